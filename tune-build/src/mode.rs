@@ -1,0 +1,87 @@
+//! The one place that decides whether a build measures, reuses or falls back.
+
+use tune_core::{Error, Result};
+use tune_driver::{Plan, Records};
+use tune_syntax::suggestion;
+
+use crate::cargo::{Cargo, variable};
+
+/// The values of `AUTOTUNE`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Auto,
+    Tune,
+    Cached,
+    Frozen,
+    Off,
+}
+
+const MODES: [(&str, Mode); 5] = [
+    ("auto", Mode::Auto),
+    ("tune", Mode::Tune),
+    ("cached", Mode::Cached),
+    ("frozen", Mode::Frozen),
+    ("off", Mode::Off),
+];
+
+pub struct Conduct {
+    pub mode: Mode,
+    pub measures: bool,
+    pub reads_log: bool,
+    /// False in a dev build under `frozen`, which only checks the records.
+    pub bakes: bool,
+}
+
+impl Conduct {
+    pub fn decide(cargo: &Cargo) -> Result<Self> {
+        let typed = variable("AUTOTUNE").unwrap_or_else(|| "auto".into());
+        let Some(&(_, asked)) = MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed)) else {
+            return Err(Error::new(format!(
+                "`AUTOTUNE` cannot be `{typed}`; {}",
+                suggestion(&typed, &MODES.map(|mode| mode.0))
+            )));
+        };
+        let bakes = cargo.is_optimised || asked == Mode::Tune;
+        let mode = if bakes || asked == Mode::Frozen { asked } else { Mode::Off };
+        let is_fetched = cargo.is_fetched();
+        let measures = !cargo.is_cross
+            && match mode {
+                Mode::Tune => true,
+                Mode::Auto => !(is_fetched || is_unattended()),
+                _ => false,
+            };
+        Ok(Self { mode, measures, bakes, reads_log: mode != Mode::Frozen })
+    }
+}
+
+/// In CI, on docs.rs, or under clippy.
+fn is_unattended() -> bool {
+    let is_set =
+        |name: &str| variable(name).is_some_and(|value| !["0", "false"].contains(&value.to_lowercase().as_str()));
+    // Clippy's runs have an `OUT_DIR` of their own, so there is nothing to watch.
+    is_set("CI") | is_set("DOCS_RS") || std::env::var_os("CLIPPY_ARGS").is_some()
+}
+
+/// Under `frozen`, lists every case that lacks a record.
+pub fn demand_records(plan: &Plan, records: &Records) -> Result<()> {
+    let mut lines = Vec::new();
+    for planned in &plan.kernels {
+        for case in planned.cases() {
+            let current = records.current(planned, case);
+            let lacking =
+                planned.settings.machines.iter().filter(|wanted| current.iter().all(|(machine, _)| machine != *wanted));
+            let mut lacking: Vec<_> = lacking.map(ToString::to_string).collect();
+            if current.is_empty() && lacking.is_empty() {
+                lacking.push(plan.target.triple.clone());
+            }
+            lines.extend(lacking.into_iter().map(|machine| {
+                let remedy = format!("run `cargo tune {}` there and commit the file", planned.name);
+                format!(
+                    "{}: `AUTOTUNE=frozen`, but autotune.json has no current record for {machine}; {remedy}",
+                    planned.mention(case)
+                )
+            }));
+        }
+    }
+    if lines.is_empty() { Ok(()) } else { Err(Error::new(lines.join("\n"))) }
+}

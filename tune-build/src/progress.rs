@@ -1,0 +1,112 @@
+//! Shows tuning as it happens.
+//!
+//! Cargo hides a script's output until it ends, so the terminal is opened directly. Standard error gets plain lines,
+//! which `cargo build -vv` shows.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use tune_driver::Event;
+
+use crate::cargo;
+
+/// Fits a standard terminal, since a line that wraps cannot be redrawn.
+const WIDTH: usize = 78;
+const CLEAR_LINE: &str = "\r\x1b[2K";
+
+pub struct Progress {
+    terminal: Option<File>,
+    case: RefCell<Option<Running>>,
+}
+
+struct Running {
+    title: String,
+    operations: f64,
+    budget: Duration,
+    /// Set by the first trial, which is the body as written.
+    start: Option<Instant>,
+    trials: usize,
+    failures: usize,
+    best: f64,
+}
+
+fn time(seconds: f64) -> String {
+    format!("{:.1?}", Duration::from_secs_f64(seconds))
+}
+
+/// A case's name is the user's text, and must not steer the terminal.
+fn printable(text: &str) -> impl Iterator<Item = char> {
+    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter })
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let is_quiet = std::env::var("CARGO_TERM_QUIET").is_ok_and(|quiet| quiet == "true")
+            || std::env::var("TERM").is_ok_and(|it| it == "dumb");
+        let terminal = File::options().write(true).open(if cfg!(windows) { "CONOUT$" } else { "/dev/tty" });
+        Self { terminal: terminal.ok().filter(|_| !is_quiet), case: RefCell::new(None) }
+    }
+
+    pub fn show(&self, event: Event<'_>) {
+        let mut running = self.case.borrow_mut();
+        match (event, running.as_mut()) {
+            (Event::Warning(message), _) => cargo::warning(message),
+            (Event::Waiting(reason), _) => self.status(reason),
+            (Event::Started { kernel, case, operations, budget }, _) => {
+                let title = format!("{} ({})", kernel.name, kernel.cases()[case].label());
+                self.status(&format!("{title}: running the body as written"));
+                *running = Some(Running {
+                    title,
+                    operations,
+                    budget,
+                    start: None,
+                    trials: 0,
+                    failures: 0,
+                    best: f64::INFINITY,
+                });
+            }
+            (Event::Trial(trial), Some(case)) => {
+                case.trials += usize::from(!trial.config.is_empty());
+                case.failures += usize::from(trial.outcome.seconds().is_none());
+                case.best = case.best.min(trial.outcome.seconds().unwrap_or(f64::INFINITY));
+                let left = case.budget.saturating_sub(case.start.get_or_insert_with(Instant::now).elapsed()).as_secs();
+                let best = if case.best.is_finite() { format!(", best {}", time(case.best)) } else { String::new() };
+                let title: String = case.title.chars().take(WIDTH / 2 - 8).collect();
+                self.status(&format!("{title}: {} trials{best}, {left}s left", case.trials));
+            }
+            (Event::Finished { kernel, record, elapsed, noisy }, Some(case)) => {
+                let mut facts = vec![time(record.seconds)];
+                facts.extend(
+                    (case.operations > 0.0).then(|| format!("{:.1} GFLOP/s", case.operations / record.seconds / 1e9)),
+                );
+                facts.extend(
+                    record.baseline_seconds.map(|plain| format!("{:.1}× the plain body", plain / record.seconds)),
+                );
+                facts.push(format!("{} trials in {elapsed:.0?}", record.trials));
+                facts.extend((case.failures > 0).then(|| format!("{} failed", case.failures)));
+                facts.extend(noisy.then(|| "on a busy machine".to_owned()));
+                self.line("Tuned", &format!("{}: {}", case.title, facts.join(", ")));
+                self.line("", &kernel.kernel.describe(&record.config));
+            }
+            (Event::Trial(_) | Event::Finished { .. }, None) => {}
+        }
+    }
+
+    fn status(&self, text: &str) {
+        self.write(&printable(&format!("{:>12} {text}", "Tuning")).take(WIDTH).chain(['\r']).collect::<String>());
+    }
+
+    fn line(&self, verb: &str, text: &str) {
+        let line: String = printable(&format!("{verb:>12} {text}")).chain(['\n']).collect();
+        eprint!("{line}");
+        self.write(&line);
+    }
+
+    fn write(&self, text: &str) {
+        if let Some(mut terminal) = self.terminal.as_ref() {
+            let _ = terminal.write_all(format!("{CLEAR_LINE}{text}").as_bytes());
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The measurement protocol: what builders and runners do, and how candidates are timed against each other.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Config, Result};
+
+/// Why a variant cannot win. A fault of the machinery is an [`Error`](crate::Error), and is never stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureClass {
+    BuildError,
+    BuildTimeout,
+    Crash,
+    RunTimeout,
+    WrongAnswer,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    #[serde(rename = "failure")]
+    pub class: FailureClass,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
+        Self { class, message: message.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    /// For one call: the mean of the fastest third of the samples, since noise only ever adds time.
+    pub seconds: f64,
+    pub samples: usize,
+    /// How far the median sample lies above the fastest, as a fraction.
+    pub spread: f64,
+}
+
+impl Measurement {
+    fn of(samples: &[f64]) -> Self {
+        let mut sorted: Vec<f64> = samples.iter().map(|seconds| seconds.max(1e-12)).collect();
+        sorted.sort_by(f64::total_cmp);
+        let fastest = &sorted[..sorted.len().div_ceil(3)];
+        let seconds = fastest.iter().sum::<f64>() / fastest.len() as f64;
+        Self { seconds, samples: sorted.len(), spread: sorted[sorted.len() / 2] / sorted[0] - 1.0 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Outcome {
+    Measured(Measurement),
+    Failed(Failure),
+}
+
+impl Outcome {
+    pub fn seconds(&self) -> Option<f64> {
+        match self {
+            Self::Measured(measurement) => Some(measurement.seconds),
+            Self::Failed(_) => None,
+        }
+    }
+}
+
+/// What a variant is built and measured for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// It will run its case alone, and may leave out code that only other sizes need.
+    Trial,
+    /// It may be shipped, so it is built whole and checked on other sizes too.
+    Final,
+}
+
+/// Makes configurations runnable.
+pub trait Builder {
+    type Artifact: Clone;
+
+    /// Gives one result for each configuration: a bad one never sinks its batch.
+    fn build(
+        &mut self,
+        configs: &[Config],
+        purpose: Purpose,
+    ) -> Result<Vec<std::result::Result<Self::Artifact, Failure>>>;
+}
+
+/// Measures artifacts, somewhere. Times are comparable within one batch.
+pub trait Runner<Artifact> {
+    /// Gives one outcome for each artifact.
+    fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>>;
+}
+
+/// How long to look at each candidate.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// Samples of each candidate that stays close to the best.
+    pub repeat: usize,
+    /// The least duration of a sample.
+    pub min_time: Duration,
+    /// The pause before each sample.
+    pub cooldown: Duration,
+    /// After this long no further round starts.
+    pub allowance: Duration,
+}
+
+/// A batch of candidates on the machine that runs them. Both calls give the seconds of one call.
+pub trait Bench {
+    fn check(&mut self, candidate: usize) -> Result<std::result::Result<f64, Failure>>;
+    fn sample(&mut self, candidate: usize, min_time: Duration) -> Result<std::result::Result<f64, Failure>>;
+}
+
+/// A call this long is not distorted by cold caches or page faults, so its check serves as a sample.
+const LONG_CALL: f64 = 0.25;
+/// Ample time for the page faults of a first call.
+const FIRST_CALL_EXTRA: f64 = 0.02;
+
+/// Checks `count` candidates, then times them in turns, so that a slow spell of the machine hits all alike.
+///
+/// Those that fall clearly behind leave early.
+pub fn interleave(bench: &mut dyn Bench, count: usize, timing: &Timing) -> Result<Vec<Outcome>> {
+    let checks = (0..count).map(|candidate| bench.check(candidate)).collect::<Result<Vec<_>>>()?;
+    let quickest = checks.iter().flatten().copied().fold(f64::INFINITY, f64::min);
+    let needs_no_warm_up = |seconds: f64| seconds > LONG_CALL || seconds > 2.0 * quickest + FIRST_CALL_EXTRA;
+    let first_samples = |seconds: f64| if needs_no_warm_up(seconds) { vec![seconds] } else { vec![] };
+    let mut samples: Vec<_> = checks.into_iter().map(|check| check.map(first_samples)).collect();
+
+    let start = Instant::now();
+    let fastest = |samples: &[f64]| samples.iter().copied().fold(f64::INFINITY, f64::min);
+    for round in 0..timing.repeat.max(1) {
+        let best = samples.iter().flatten().map(|taken| fastest(taken)).fold(quickest, f64::min);
+        let late = start.elapsed() > timing.allowance;
+        for (candidate, state) in samples.iter_mut().enumerate() {
+            let Ok(taken) = state else { continue };
+            let margin = 1.03 + 0.25 / taken.len() as f64;
+            if !taken.is_empty() && (late || taken.len() > round || fastest(taken) > margin * best) {
+                continue;
+            }
+            sleep(timing.cooldown);
+            match bench.sample(candidate, timing.min_time)? {
+                Ok(seconds) => taken.push(seconds),
+                Err(failure) => *state = Err(failure),
+            }
+        }
+    }
+    let outcome = |state: std::result::Result<Vec<f64>, Failure>| {
+        state.map_or_else(Outcome::Failed, |taken| Outcome::Measured(Measurement::of(&taken)))
+    };
+    Ok(samples.into_iter().map(outcome).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Scripted {
+        seconds: Vec<f64>,
+        sampled: Vec<usize>,
+    }
+
+    impl Bench for Scripted {
+        fn check(&mut self, candidate: usize) -> Result<std::result::Result<f64, Failure>> {
+            let seconds = self.seconds[candidate];
+            Ok(if seconds.is_nan() { Err(Failure::new(FailureClass::WrongAnswer, "no")) } else { Ok(seconds * 1.5) })
+        }
+
+        fn sample(&mut self, candidate: usize, _: Duration) -> Result<std::result::Result<f64, Failure>> {
+            self.sampled.push(candidate);
+            Ok(Ok(self.seconds[candidate]))
+        }
+    }
+
+    #[test]
+    fn close_candidates_take_turns_while_wrong_and_hopeless_ones_are_not_timed() {
+        let mut bench = Scripted { seconds: vec![0.0010, f64::NAN, 0.00102, 0.002, 4.0], sampled: vec![] };
+        let timing = Timing { repeat: 3, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::MAX };
+        let outcomes = interleave(&mut bench, 5, &timing).unwrap();
+        assert_eq!(bench.sampled, [0, 2, 3, 0, 2, 0, 2]);
+        let seconds: Vec<_> = outcomes.iter().map(Outcome::seconds).collect();
+        assert_eq!(seconds, [Some(0.0010), None, Some(0.00102), Some(0.002), Some(6.0)]);
+    }
+}

@@ -1,0 +1,81 @@
+//! Builds many variants to a rustc call, and finds the culprit when a call fails.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tune_core::{Builder, Config, Failure, FailureClass, Purpose, Result};
+
+use crate::Compiler;
+
+/// Something that the measuring process can run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Artifact {
+    /// The body as written, which is part of the harness.
+    Original,
+    Variant {
+        library: PathBuf,
+        symbol: String,
+    },
+}
+
+type Built = std::result::Result<Artifact, Failure>;
+/// Gives the source of a library that exports `variant0`, `variant1` and so on, or says why it cannot.
+type Source<'a> = dyn Fn(&[Config], Purpose) -> std::result::Result<String, String> + 'a;
+
+pub struct BatchBuilder<'a> {
+    pub compiler: &'a Compiler<'a>,
+    pub source: &'a Source<'a>,
+    pub jobs: usize,
+    pub timeout: Duration,
+}
+
+impl Builder for BatchBuilder<'_> {
+    type Artifact = Artifact;
+
+    fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Built>> {
+        let mut results: Vec<Built> = vec![Ok(Artifact::Original); configs.len()];
+        let variants: Vec<_> = (0..configs.len()).filter(|&position| !configs[position].is_empty()).collect();
+        // Dealt in turn, because neighbours tend to be alike in size.
+        let deal = |job: usize| variants.iter().copied().skip(job).step_by(self.jobs).collect::<Vec<_>>();
+        let mut groups: Vec<_> = (0..self.jobs.min(variants.len())).map(deal).collect();
+
+        while !groups.is_empty() {
+            let round: Vec<_> = groups.drain(..groups.len().min(self.jobs)).collect();
+            let source = |group: &Vec<usize>| {
+                (self.source)(&group.iter().map(|&at| configs[at].clone()).collect::<Vec<_>>(), purpose)
+            };
+            for (group, library) in round.iter().zip(self.compile(round.iter().map(source))?) {
+                match (library, &group[..]) {
+                    (Ok(library), _) => {
+                        for (number, &position) in group.iter().enumerate() {
+                            results[position] =
+                                Ok(Artifact::Variant { library: library.clone(), symbol: format!("variant{number}") });
+                        }
+                    }
+                    (Err(failure), &[culprit]) => results[culprit] = Err(failure),
+                    (Err(_), _) => groups.extend(group.chunks(group.len().div_ceil(2)).map(<[_]>::to_vec)),
+                }
+            }
+        }
+        Ok(results)
+    }
+}
+
+impl BatchBuilder<'_> {
+    /// Each compilation starts as soon as its source has been generated.
+    fn compile(
+        &self,
+        sources: impl Iterator<Item = std::result::Result<String, String>>,
+    ) -> Result<Vec<std::result::Result<PathBuf, Failure>>> {
+        let (compiler, timeout) = (self.compiler, self.timeout);
+        let compile = move |source: std::result::Result<String, String>| match source {
+            Ok(source) => compiler.library(&source, Some(timeout)),
+            Err(reason) => Ok(Err(Failure::new(FailureClass::BuildError, reason))),
+        };
+        std::thread::scope(|scope| {
+            let jobs: Vec<_> = sources.map(|source| scope.spawn(move || compile(source))).collect();
+            jobs.into_iter().map(|job| job.join().expect("compiling does not panic")).collect()
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! The measuring process, and the handle through which the tuner talks to it, a line of JSON each way.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use libloading::Library;
+use tune_core::{Error, Failure, FailureClass, Result};
+
+use super::{Workshop, roles};
+use crate::Artifact;
+
+/// Starts a reply, to tell it from whatever a variant prints.
+const MARK: &str = "@autotune ";
+/// How much of that printing is kept.
+const MOST_OUTPUT: usize = 2000;
+
+/// The harness's one export: see `tune_runtime::trial::serve`.
+type Serve = unsafe extern "C" fn(*const u8, &mut usize, *const c_void) -> *const u8;
+
+/// The measuring process's life. It ends as soon as its input closes, even while a variant hangs.
+pub(super) fn serve(harness: &Path) -> ! {
+    #[cfg(unix)]
+    // SAFETY: the limit is read during the call only.
+    unsafe {
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+    }
+    let (sender, requests) = mpsc::channel();
+    thread::spawn(move || {
+        io::stdin().lines().map_while(io::Result::ok).for_each(|line| drop(sender.send(line)));
+        std::process::exit(0)
+    });
+    // Libraries stay loaded, since they may have threads and thread-local memory.
+    let mut libraries = HashMap::new();
+    for line in requests {
+        let reply = answer(&line, harness, &mut libraries).map_err(|cause| cause.to_string());
+        println!("\n{MARK}{}", serde_json::json!(reply));
+    }
+    std::process::exit(0)
+}
+
+fn answer(
+    line: &str,
+    harness: &Path,
+    libraries: &mut HashMap<PathBuf, Library>,
+) -> std::result::Result<String, Box<dyn std::error::Error>> {
+    let (request, artifact): (String, Artifact) = serde_json::from_str(line)?;
+    let mut find = |path: &Path, symbol: &str| -> std::result::Result<*const c_void, libloading::Error> {
+        // SAFETY: the tuner built this library. If it misbehaves, only this process is lost.
+        unsafe {
+            if !libraries.contains_key(path) {
+                libraries.insert(path.to_owned(), Library::new(path)?);
+            }
+            Ok(*libraries[path].get(symbol.as_bytes())?)
+        }
+    };
+    let entry = match &artifact {
+        Artifact::Original => std::ptr::null(),
+        Artifact::Variant { library, symbol } => find(library, symbol)?,
+    };
+    let mut length = request.len();
+    // SAFETY: `serve` has this type, and returns `length` bytes that last until the next call.
+    let reply = unsafe {
+        let serve = std::mem::transmute::<*const c_void, Serve>(find(harness, "serve")?);
+        let start = serve(request.as_ptr(), &mut length, entry);
+        std::slice::from_raw_parts(start, length)
+    };
+    Ok(String::from_utf8_lossy(reply).into_owned())
+}
+
+pub(super) struct Measurer {
+    process: Child,
+    lines: Receiver<String>,
+}
+
+impl Measurer {
+    pub fn start(workshop: &Workshop, harness: &Path, threads: Option<usize>) -> Result<Self> {
+        let mut command = roles::command(roles::MEASURER, harness)?;
+        command.env("RUST_BACKTRACE", "0").envs(threads.map(|count| ("RAYON_NUM_THREADS", count.to_string())));
+        let ((process, output), (sender, lines)) = (workshop.spawn(command)?, mpsc::sync_channel(64));
+        thread::spawn(move || {
+            let mut lines = BufReader::new(output).split(b'\n').map_while(io::Result::ok);
+            lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+        });
+        Ok(Self { process, lines })
+    }
+
+    /// The text after `ok`. After a crash or a timeout this process is of no further use.
+    pub fn ask(
+        &mut self,
+        request: &str,
+        artifact: &Artifact,
+        limit: Duration,
+    ) -> Result<std::result::Result<String, Failure>> {
+        let line = serde_json::to_string(&(request, artifact)).map_err(Error::new)? + "\n";
+        // If it has died, its output says why.
+        let _ = self.process.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
+        let (start, mut printed) = (Instant::now(), String::new());
+        loop {
+            let line = match self.lines.recv_timeout(limit.saturating_sub(start.elapsed())) {
+                Ok(line) if start.elapsed() <= limit => line,
+                Ok(_) | Err(RecvTimeoutError::Timeout) => {
+                    let message = format!("it ran for more than {limit:.3?}; raise `run-timeout` to wait longer");
+                    return Ok(Err(Failure::new(FailureClass::RunTimeout, message)));
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    let status = self.process.wait().map_err(Error::new)?;
+                    return Ok(Err(Failure::new(FailureClass::Crash, format!("{printed}({status})"))));
+                }
+            };
+            if let Some(reply) = line.strip_prefix(MARK) {
+                let reply: std::result::Result<String, String> = serde_json::from_str(reply).map_err(Error::new)?;
+                let reply =
+                    reply.map_err(|cause| Error::new(format!("cannot load a library for measuring: {cause}")))?;
+                return Ok(match reply.split_once(' ') {
+                    Some(("ok", numbers)) => Ok(numbers.to_owned()),
+                    _ => Err(Failure::new(FailureClass::WrongAnswer, reply.trim_start_matches("wrong "))),
+                });
+            }
+            if !line.is_empty() && !line.starts_with("note:") && printed.len() < MOST_OUTPUT {
+                printed.extend(line.chars().take(MOST_OUTPUT).chain([' ']));
+            }
+        }
+    }
+}
+
+impl Drop for Measurer {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

@@ -1,0 +1,37 @@
+//! This executable doubles as its own helper processes.
+//!
+//! They take over before `main`, so that whatever else a user's build script does is not done again.
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+use tune_core::{Error, Result};
+
+pub const MEASURER: &str = "__AUTOTUNE_MEASURER";
+pub const JANITOR: &str = "__AUTOTUNE_JANITOR";
+
+#[used]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
+#[cfg_attr(not(any(target_vendor = "apple", windows)), unsafe(link_section = ".init_array"))]
+static BEFORE_MAIN: extern "C" fn() = take_role;
+
+extern "C" fn take_role() {
+    if let Some(harness) = std::env::var_os(MEASURER) {
+        super::child::serve(harness.as_ref());
+    }
+    if let Some(folder) = std::env::var_os(JANITOR) {
+        super::workshop::clean_up_after_parent(folder.as_ref());
+    }
+}
+
+/// The command that starts this executable in `role`.
+pub fn command(role: &str, argument: impl AsRef<OsStr>) -> Result<Command> {
+    // Were the linker to drop the hook, the child would run `main` and start children of its own.
+    std::hint::black_box(&BEFORE_MAIN);
+    let program =
+        std::env::current_exe().map_err(|cause| Error::new(format!("cannot find this executable: {cause}")))?;
+    let mut command = Command::new(program);
+    command.env(role, argument);
+    Ok(command)
+}

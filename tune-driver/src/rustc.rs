@@ -1,0 +1,111 @@
+//! Calls rustc to make libraries for measuring.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use tune_core::{Error, Failure, FailureClass, Result, digest};
+
+use crate::local::{Finished, Workshop};
+
+/// How much of a compiler's output is kept.
+const MOST_OUTPUT: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    pub rustc: PathBuf,
+    /// Those of the build's own flags that bear on speed or on linking.
+    pub flags: Vec<String>,
+}
+
+/// A toolchain with the runtime built.
+pub struct Compiler<'a> {
+    toolchain: &'a Toolchain,
+    pub workshop: &'a Workshop,
+    runtime: PathBuf,
+    libraries_made: AtomicUsize,
+}
+
+impl<'a> Compiler<'a> {
+    /// The optimised runtime is kept in `folder`, since it takes seconds to build.
+    pub fn new(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path) -> Result<Self> {
+        workshop.open()?;
+        let version = Command::new(&toolchain.rustc).arg("-vV").output().map_err(Error::io("run", &toolchain.rustc))?;
+        let sources: String = tune_runtime::source::FILES.iter().map(|(_, text)| *text).collect();
+        let identity = digest(&format!("{:?}{:?}{sources}", version.stdout, toolchain.flags));
+        let runtime = folder.join(format!("libtune_runtime-{identity}.rlib"));
+        let compiler = Self { toolchain, workshop, runtime, libraries_made: AtomicUsize::new(0) };
+        if !compiler.runtime.exists() {
+            compiler.build_runtime()?;
+        }
+        Ok(compiler)
+    }
+
+    fn build_runtime(&self) -> Result<()> {
+        let (sources, built) = (self.workshop.path("runtime"), self.workshop.path("libtune_runtime.rlib"));
+        for (name, text) in tune_runtime::source::FILES {
+            let path = sources.join(name);
+            let folder = path.parent().unwrap_or(&sources);
+            fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)).map_err(Error::io("write", &path))?;
+        }
+        let mut command = self.command(&sources.join("lib.rs"), &built);
+        command.args(["--crate-name=tune_runtime", "--crate-type=rlib", "--edition=2024", "-Ccodegen-units=4"]);
+        command.args(["--cfg", "feature=\"std\"", "--cfg", "feature=\"trial\""]);
+        self.finish(command, None)?
+            .map_err(|failure| Error::new(format!("cannot build the runtime: {}", failure.message)))?;
+        fs::rename(&built, &self.runtime).map_err(Error::io("write", &self.runtime))
+    }
+
+    /// Builds `source` into a library that can be loaded.
+    pub fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>> {
+        let name = format!("trial{}", self.libraries_made.fetch_add(1, Relaxed));
+        let input = self.workshop.path(&format!("{name}.rs"));
+        let output = input.with_extension(std::env::consts::DLL_EXTENSION);
+        fs::write(&input, source).map_err(Error::io("write", &input))?;
+        let mut runtime = std::ffi::OsString::from("--extern=tune_runtime=");
+        runtime.push(&self.runtime);
+        let mut command = self.command(&input, &output);
+        command.args(["--crate-type=cdylib", "--edition=2021", "-Ccodegen-units=1", "-Cstrip=symbols"]).arg(runtime);
+        Ok(self.finish(command, timeout)?.map(|()| output))
+    }
+
+    fn command(&self, input: &Path, output: &Path) -> Command {
+        let mut command = Command::new(&self.toolchain.rustc);
+        command.arg(input).arg("-o").arg(output).args(&self.toolchain.flags);
+        command.args([
+            "-Copt-level=3",
+            "-Cpanic=abort",
+            "-Cembed-bitcode=no",
+            "--cap-lints=allow",
+            "--error-format=short",
+        ]);
+        // The tuner counts its own jobs.
+        command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.workshop.path(""));
+        command
+    }
+
+    fn finish(&self, command: Command, timeout: Option<Duration>) -> Result<std::result::Result<(), Failure>> {
+        Ok(match self.workshop.run(command, timeout)? {
+            Finished::Exited(status, _) if status.success() => Ok(()),
+            // That would fail every variant, and is not their fault.
+            Finished::Exited(_, output) if output.contains("No space left on device") => {
+                return Err(Error::new("the disk is full; free some space and build again")
+                    .at(self.workshop.path("").display()));
+            }
+            Finished::Exited(status, output) => {
+                let output = output.replace(&*self.workshop.path("").to_string_lossy(), "");
+                let start: String = output.trim().chars().take(MOST_OUTPUT).collect();
+                Err(Failure::new(
+                    FailureClass::BuildError,
+                    if start.is_empty() { format!("rustc ended with {status}") } else { start },
+                ))
+            }
+            Finished::TimedOut(limit) => {
+                let message = format!("rustc took more than {limit:?}; raise `build-timeout` to wait longer");
+                Err(Failure::new(FailureClass::BuildTimeout, message))
+            }
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Settings, and how their values are read from text, wherever it was typed.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tune_core::{Error, Result, StrategyKind};
+use tune_syntax::suggestion;
+
+use crate::MachineName;
+
+/// Longer waits than this are surely slips, and would overflow the clock.
+const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// `None` adapts to the kernel or the machine.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub budget: Duration,
+    pub total_budget: Option<Duration>,
+    pub trials: Option<usize>,
+    pub total_trials: Option<usize>,
+    pub patience: Option<usize>,
+    pub strategy: StrategyKind,
+    pub seed: u64,
+    pub repeat: usize,
+    pub min_time: Duration,
+    pub cooldown: Duration,
+    pub build_timeout: Duration,
+    pub run_timeout: Option<Duration>,
+    pub jobs: Option<usize>,
+    pub threads: Option<usize>,
+    pub cache: Option<PathBuf>,
+    pub machines: Vec<MachineName>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            budget: Duration::from_secs(20),
+            total_budget: None,
+            trials: None,
+            total_trials: None,
+            patience: None,
+            strategy: StrategyKind::Auto,
+            seed: 0,
+            repeat: 6,
+            min_time: Duration::from_millis(2),
+            cooldown: Duration::ZERO,
+            build_timeout: Duration::from_secs(60),
+            run_timeout: None,
+            jobs: None,
+            threads: None,
+            cache: None,
+            machines: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    #[rustfmt::skip]
+    pub const KEYS: [&str; 20] = [
+        "budget", "total-budget", "trials", "total-trials", "patience", "strategy", "seed",
+        "repeat", "min-time", "cooldown", "build-timeout", "run-timeout", "jobs", "threads",
+        "cache", "machines", "server", "on", "priority", "device",
+    ];
+    /// The keys that make no sense for one kernel.
+    pub const PACKAGE_KEYS: [&str; 4] = ["total-budget", "total-trials", "cache", "jobs"];
+
+    /// A list is given with commas.
+    pub fn set(&mut self, key: &str, text: &str) -> Result<()> {
+        let text = text.trim();
+        let invalid = |expected: &str| Error::new(format!("`{key}` cannot be `{text}`; write {expected}"));
+        let time =
+            || duration(text).ok_or_else(|| invalid("a duration of at most 30 days, such as `20s`, `1.5m` or `500ms`"));
+        let count = |least: usize| {
+            let number = text.replace('_', "").parse().ok().filter(|&number| number >= least);
+            number.ok_or_else(|| invalid(&format!("a whole number, {least} or more")))
+        };
+        match key {
+            "budget" => self.budget = time()?,
+            "total-budget" => self.total_budget = Some(time()?),
+            "trials" => self.trials = Some(count(0)?),
+            "total-trials" => self.total_trials = Some(count(0)?),
+            "patience" => self.patience = Some(count(1)?),
+            "seed" => self.seed = count(0)? as u64,
+            "repeat" => self.repeat = count(1)?,
+            "min-time" => self.min_time = time()?,
+            "cooldown" => self.cooldown = time()?,
+            "build-timeout" => self.build_timeout = time()?,
+            "run-timeout" => self.run_timeout = Some(time()?),
+            "jobs" => self.jobs = Some(count(1)?),
+            "threads" => self.threads = Some(count(1)?),
+            "cache" if text.is_empty() => return Err(invalid("the path of a folder")),
+            "cache" => self.cache = Some(text.into()),
+            "strategy" => {
+                let named = StrategyKind::NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+                let names = StrategyKind::NAMED.map(|(name, _)| name).join("`, `");
+                self.strategy = named.ok_or_else(|| invalid(&format!("one of `{names}`")))?.1;
+            }
+            "machines" => {
+                let names = text.split(',').map(str::trim).filter(|name| !name.is_empty());
+                let expected =
+                    || invalid(&format!("names as in records, such as `{}` for this machine", MachineName::of_host()));
+                self.machines = names.map(MachineName::parse).collect::<Option<_>>().ok_or_else(expected)?;
+            }
+            "server" | "on" | "priority" | "device" => {
+                return Err(Error::new(format!(
+                    "`{key}` is not available in this release, which measures on this CPU; remove it"
+                )));
+            }
+            _ => return Err(Error::new(format!("unknown setting `{key}`; {}", suggestion(key, &Self::KEYS)))),
+        }
+        Ok(())
+    }
+}
+
+/// A bare number counts seconds.
+fn duration(text: &str) -> Option<Duration> {
+    let parsed = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(&text.to_lowercase()).ok(),
+    };
+    parsed.filter(|&duration| duration <= LONGEST)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_people_type_them() {
+        for text in ["90", "90.0", "90s", "90 s", "1.5m", "1.5 min", "1m30s", "1m 30s", "90000ms", "90 Seconds", "1.5M"]
+        {
+            assert_eq!(duration(text), Some(Duration::from_secs(90)), "{text}");
+        }
+        assert_eq!(["", "-1", "nan", "1,5m", "soon", "1e30"].map(duration), [None; 6]);
+    }
+
+    #[test]
+    fn a_bad_key_or_value_gets_a_remedy() {
+        let error = |key, text| Settings::default().set(key, text).unwrap_err().to_string();
+        assert_eq!(error("bugdet", "1s"), "unknown setting `bugdet`; did you mean `budget`?");
+        assert_eq!(error("total_budget", "1s"), "unknown setting `total_budget`; did you mean `total-budget`?");
+        assert_eq!(error("jobs", "0"), "`jobs` cannot be `0`; write a whole number, 1 or more");
+        assert!(error("strategy", "best").contains("`auto`, `grid`, `random`"));
+    }
+}

@@ -1,0 +1,345 @@
+//! The loops around a stage's tiles: threads, blocks, packing, and the choice of each tile's shape.
+
+use tune_runtime::pack::SLACK;
+
+use super::code::{Code, emit};
+use super::tile::{Shape, tile};
+use super::values::{Address, Lanes, Point, Values};
+use super::{StageCode, local};
+use crate::poly::{Poly, Symbol};
+use crate::schedule::{Level, Packed, Role, Side, Store, WIDEST_TAIL, points_per_thread};
+
+/// A smaller output is better left in the caches.
+const LEAST_STREAMED_BYTES: i64 = 1 << 20;
+
+impl StageCode<'_> {
+    /// `variables` names the pointers to the body's variables, and `context` binds all else.
+    pub fn emit(&self, code: &mut Code, context: &str, variables: &str) {
+        let (stage, layout, float) = (self.stage, &self.layout, self.stage.float.name());
+        code.line("{");
+        emit!(code, "type V = isa::{};\ntype S = rt::simd::portable::Lanes<{float}, 1>;", float.to_uppercase());
+        for axis in stage.axes() {
+            emit!(code, "let extent{}: isize = {};", axis.id, axis.extent);
+        }
+        let nonempty: Vec<_> = stage.spatial.iter().map(|axis| format!("extent{} > 0", axis.id)).collect();
+        emit!(code, "if {} {{", if nonempty.is_empty() { "true".into() } else { nonempty.join(" && ") });
+        let points = |axes: &mut dyn Iterator<Item = &crate::ir::Axis>| {
+            axes.fold("1isize".to_owned(), |product, axis| format!("{product}.saturating_mul(extent{})", axis.id))
+        };
+        if layout.schedule.store == Store::Streamed {
+            emit!(
+                code,
+                "let stream = {} >= {};",
+                points(&mut stage.spatial.iter()),
+                LEAST_STREAMED_BYTES / stage.float.bytes()
+            );
+        }
+
+        if let Some(split) = layout.schedule.split {
+            let axes: Vec<_> =
+                [split].into_iter().chain((0..stage.spatial.len()).filter(|&axis| axis != split)).collect();
+            let list = |each: &dyn Fn(usize, usize) -> String| {
+                axes.iter().map(|&axis| each(axis, stage.axis(axis).id)).collect::<Vec<_>>().join(", ")
+            };
+            let worth = points_per_thread(stage, self.function, layout).max(1);
+            emit!(code, "let shared = rt::parallel::Shared::new((*context, {variables}));");
+            emit!(code, "let worth = ({}.max(0) / {worth}) as usize;", points(&mut stage.axes()));
+            emit!(code, "let axes = [{}];", list(&|axis, id| format!("(extent{id}, {})", layout.granule(axis))));
+            // A closure has the target features only of the function in which it is written.
+            let ranges = list(&|_, id| format!("(low{id}, high{id})"));
+            emit!(code, "rt::parallel::split(axes, worth, {}, &move |[{ranges}]| {{", layout.schedule.tasks_per_thread);
+            emit!(code, "let ({context}, {variables}) = shared.get();");
+            for axis in &stage.reducing {
+                emit!(code, "let extent{}: isize = {};", axis.id, axis.extent);
+            }
+            self.task(code);
+            code.line("});");
+        } else {
+            stage.spatial.iter().for_each(|axis| emit!(code, "let (low{0}, high{0}) = (0isize, extent{0});", axis.id));
+            self.task(code);
+        }
+        code.lines("}\n}");
+    }
+
+    /// The stage within the box from `low` to `high`.
+    fn task(&self, code: &mut Code) {
+        let layout = &self.layout;
+        if layout.scratch > 0 {
+            emit!(code, "let mut scratch = rt::scratch::Scratch::take({});", layout.scratch);
+        }
+        let packed = layout
+            .packed
+            .iter()
+            .enumerate()
+            .map(|(number, it)| (format!("packed{number}"), it.offset, it.operand.element));
+        for (name, offset, element) in
+            packed.chain(layout.partials.map(|offset| ("partials".into(), offset, self.stage.float)))
+        {
+            emit!(code, "let {name} = scratch.start().add({offset}).cast::<{}>();", element.name());
+        }
+        self.block_sizes(code);
+        self.plain_loops(code, &layout.outer, &|code| self.levels(code, &layout.levels));
+        if layout.schedule.store == Store::Streamed {
+            code.line("rt::simd::fence();");
+        }
+    }
+
+    fn block_sizes(&self, code: &mut Code) {
+        let (layout, schedule) = (&self.layout, &self.layout.schedule);
+        for (axis, most) in [(schedule.rows, layout.block_rows), (schedule.columns, layout.block_columns)] {
+            if let Some(axis) = axis.filter(|_| most > 0) {
+                let (id, granule) = (self.stage.axis(axis).id, layout.granule(axis));
+                emit!(code, "let block{id} = rt::tiles::block(high{id} - low{id}, {most}, {granule});");
+            }
+        }
+        if layout.block_depth > 0 {
+            // An outer axis takes several steps only if the inner ones are whole, which keeps the terms' order.
+            let mut granule = if layout.rules.reduces_lanes(schedule) { layout.lanes } else { 1 } * schedule.unroll;
+            granule = if layout.block_depth % granule == 0 { granule } else { 1 };
+            emit!(code, "let room: isize = {};", layout.block_depth);
+            for id in layout.looped.iter().rev().map(|&axis| self.stage.axis(axis).id) {
+                emit!(
+                    code,
+                    "let block{id} = rt::tiles::block(extent{id}, room, {});",
+                    std::mem::replace(&mut granule, 1)
+                );
+                emit!(code, "let room = (room / extent{id}.max(1)).max(1);");
+            }
+        }
+    }
+
+    fn plain_loops(&self, code: &mut Code, axes: &[usize], body: &dyn Fn(&mut Code)) {
+        let ids = || axes.iter().map(|&axis| self.stage.axis(axis).id);
+        ids().for_each(|id| emit!(code, "let mut axis{id} = low{id};\nwhile axis{id} < high{id} {{"));
+        body(code);
+        ids().rev().for_each(|id| emit!(code, "axis{id} += 1;\n}}"));
+    }
+
+    fn levels(&self, code: &mut Code, levels: &[Level]) {
+        let (layout, schedule) = (&self.layout, &self.layout.schedule);
+        let Some((&level, inner)) = levels.split_first() else {
+            let order = if schedule.inner_tile == Side::Columns {
+                [Side::Rows, Side::Columns]
+            } else {
+                [Side::Columns, Side::Rows]
+            };
+            return self.plain_loops(code, &layout.inner, &|code| self.tiles(code, &order));
+        };
+        let closing = match level {
+            Level::Rows => self.spatial_blocks(code, schedule.rows, layout.block_rows),
+            Level::Columns => self.spatial_blocks(code, schedule.columns, layout.block_columns),
+            Level::Depth => self.depth_blocks(code),
+        };
+        for (number, packed) in layout.packed.iter().enumerate().filter(|(_, packed)| packed.level == level) {
+            self.pack(code, number, packed);
+        }
+        self.levels(code, inner);
+        code.lines(&closing);
+    }
+
+    /// Opens the loop over blocks from `start` to `end`, and returns what closes it.
+    fn spatial_blocks(&self, code: &mut Code, axis: Option<usize>, most: i64) -> String {
+        let Some(id) = self.id(axis) else { return String::new() };
+        if most == 0 {
+            emit!(code, "let (start{id}, end{id}) = (low{id}, high{id});");
+            return String::new();
+        }
+        emit!(code, "let mut start{id} = low{id};\nwhile start{id} < high{id} {{");
+        emit!(code, "let mut end{id} = start{id} + lesser(block{id}, high{id} - start{id});");
+        if axis == self.layout.schedule.columns && self.layout.schedule.store != Store::Plain {
+            // Blocks that end on a cache line spare each row a short tile at both ends.
+            let index = self.stage.stores[0].0.index.at(id, &local("end", id));
+            let others = self.stage.spatial.iter().filter(|other| other.id != id);
+            let index = others.fold(index, |index, other| index.at(other.id, &local("low", other.id)));
+            emit!(
+                code,
+                "let excess = rt::tiles::past_line_start(array{}.wrapping_offset({index}));",
+                self.stage.stores[0].0.array
+            );
+            emit!(code, "if end{id} < high{id} && excess < end{id} - start{id} {{ end{id} -= excess; }}");
+        }
+        format!("start{id} = end{id};\n}}")
+    }
+
+    /// Opens loops over blocks of the reducing axes. Each runs at least once, since empty folds still have results.
+    fn depth_blocks(&self, code: &mut Code) -> String {
+        let ids: Vec<_> = self.layout.looped.iter().map(|&axis| self.stage.axis(axis).id).collect();
+        if self.layout.block_depth == 0 {
+            ids.iter().for_each(|id| emit!(code, "let (start{id}, length{id}) = (0isize, extent{id});"));
+            return String::new();
+        }
+        for id in &ids {
+            emit!(
+                code,
+                "let mut start{id} = 0isize;\nloop {{\nlet length{id} = lesser(block{id}, extent{id} - start{id}).max(0);"
+            );
+        }
+        let all = |test: &dyn Fn(&usize) -> String| ids.iter().map(test).collect::<Vec<_>>().join(" && ");
+        emit!(code, "let first = {};", all(&|id| format!("start{id} == 0")));
+        emit!(code, "let last = {};", all(&|id| format!("start{id} + length{id} >= extent{id}")));
+        ids.iter()
+            .rev()
+            .map(|id| format!("start{id} += length{id};\nif start{id} >= extent{id} {{ break; }}\n}}\n"))
+            .collect()
+    }
+
+    fn pack(&self, code: &mut Code, number: usize, packed: &Packed<'_>) {
+        let (layout, schedule, access) = (&self.layout, &self.layout.schedule, &packed.operand.access);
+        let id = |axis: usize| self.stage.axis(axis).id;
+        let span = |id: usize| &local("end", id) - &local("start", id);
+        let lane_axis =
+            self.id(if packed.role == Role::Rows { schedule.rows } else { schedule.columns }).unwrap_or_default();
+        // The axes along a panel, outermost first, each with its first counter and its length.
+        let along: Vec<(usize, Poly, Poly)> = if packed.role == Role::Sheet {
+            Vec::from_iter(self.id(schedule.rows).map(|id| (id, local("start", id), span(id))))
+        } else {
+            let looped =
+                layout.looped.iter().map(|&axis| (id(axis), local("start", id(axis)), local("length", id(axis))));
+            looped.chain(layout.fixed.iter().map(|&(axis, extent)| (id(axis), 0.into(), extent.into()))).collect()
+        };
+        let Some(((step_axis, first_step, steps), outer)) = along.split_last() else { return };
+
+        let elements = along.iter().fold(Poly::from(packed.pitch), |elements, axis| &elements * &axis.2);
+        emit!(code, "let panel_stride{number}: isize = ({elements} + {}) / {SLACK} * {SLACK};", 2 * SLACK - 1);
+        emit!(code, "{{\nlet mut to = packed{number};");
+        let mut index = access.index.at(lane_axis, &local("start", lane_axis)).at(*step_axis, first_step);
+        for (axis, first, length) in outer {
+            emit!(code, "for step{axis} in 0..{length} {{");
+            index = index.at(*axis, &(first + &local("step", *axis)));
+        }
+        let (lanes, pitch) = (span(lane_axis), packed.pitch);
+        let width = if packed.role == Role::Sheet { lanes.clone() } else { pitch.into() };
+        emit!(code, "isa::pack_{}(&rt::pack::Block {{", packed.operand.element.name());
+        emit!(code, "from: array{}.wrapping_offset({index}),", access.array);
+        emit!(code, "lanes: {lanes}, lane_stride: {},", access.index.stride(lane_axis));
+        emit!(code, "steps: {steps}, step_stride: {},", access.index.stride(*step_axis));
+        emit!(code, "to, width: {width}, pitch: {pitch}, panel_stride: panel_stride{number},");
+        emit!(code, "shortened: {},\n}});", packed.role == Role::Rows);
+        emit!(code, "to = to.wrapping_offset({steps} * {pitch});{}\n}}", "\n}".repeat(outer.len()));
+
+        if packed.operand.whole != packed.operand.load {
+            emit!(code, "let mut mapped0 = 0;");
+            emit!(code, "while mapped0 < ({lanes} + {}) / {pitch} * panel_stride{number} {{", pitch - 1);
+            let (base, element) = (format!("packed{number}"), packed.operand.element);
+            let address = Address { base, index: local("mapped", 0), stride: 1.into(), element, is_padded: true };
+            let mut point = Point::new(Lanes { axis: Some(lane_axis), count: None });
+            point.packed.push((packed.operand.load, address.clone()));
+            let mut values = Values::new(self.function, self.stage.float, layout.isa, self.exact);
+            let value = values.evaluate([packed.operand.whole], &point).concat();
+            let store = values.store(&address, &point.lanes, &value, false);
+            emit!(code, "{}{store}\nmapped0 += V::LANES;\n}}", values.finish());
+        }
+    }
+
+    fn tiles(&self, code: &mut Code, order: &[Side]) {
+        let (layout, schedule) = (&self.layout, &self.layout.schedule);
+        let Some((&side, inner)) = order.split_first() else { return self.choose_shape(code) };
+        let Some(id) = self.id(if side == Side::Rows { schedule.rows } else { schedule.columns }) else {
+            return self.tiles(code, inner);
+        };
+        let role = if side == Side::Rows { Role::Rows } else { Role::Columns };
+        let panels = || {
+            layout.packed.iter().enumerate().filter(move |(_, packed)| packed.role == role).map(|(number, _)| number)
+        };
+        let (size, full) = if side == Side::Rows { ("height", schedule.tile_rows) } else { ("width", layout.width()) };
+
+        emit!(code, "let mut axis{id} = start{id};");
+        panels().for_each(|number| emit!(code, "let mut panel{number} = 0isize;"));
+        emit!(code, "while axis{id} < end{id} {{");
+        if side == Side::Rows {
+            emit!(code, "let height = rt::tiles::height(end{id} - axis{id}, {full});");
+        } else {
+            emit!(code, "let mut width = lesser(end{id} - axis{id}, {full});");
+            if schedule.store != Store::Plain {
+                let (output, _) = &self.stage.stores[0];
+                let rows = self.id(schedule.rows).filter(|_| !inner.is_empty());
+                let index = rows.map_or(output.index.clone(), |rows| output.index.at(rows, &local("start", rows)));
+                emit!(code, "let ahead = rt::tiles::to_line_start(array{}.wrapping_offset({index}));", output.array);
+                emit!(code, "if axis{id} == start{id} && ahead > 0 {{ width = lesser(width, ahead); }}");
+            }
+            if schedule.tile_columns > WIDEST_TAIL {
+                emit!(code, "if width < {full} {{ width = lesser(width, {}); }}", WIDEST_TAIL * layout.column_lanes);
+            }
+        }
+        self.tiles(code, inner);
+        emit!(code, "axis{id} += {size};");
+        for number in panels() {
+            // A narrow tile is followed only by the rest of its own panel.
+            let narrow =
+                if side == Side::Rows { String::new() } else { format!("if width < {full} {{ width }} else ") };
+            emit!(code, "panel{number} += {narrow}{{ panel_stride{number} }};");
+        }
+        code.line("}");
+    }
+
+    /// Each shape with the test that picks it, once those before it have failed.
+    fn shapes(&self) -> Vec<(Shape, String)> {
+        let (layout, schedule) = (&self.layout, &self.layout.schedule);
+        let (rows, vectors, lanes) = (schedule.tile_rows, schedule.tile_columns, layout.column_lanes);
+        let mut shapes = Vec::new();
+        let is_full = if schedule.columns.is_some() { format!("width == {}", layout.width()) } else { "true".into() };
+        // Latency makes a tile of fewer rows no cheaper, until it is much smaller.
+        let heights = [rows, rows - 1, if rows >= 5 { rows / 3 } else { 0 }, 0];
+        for pair in heights.windows(2).filter(|pair| pair[0] > 0) {
+            let test = if rows > 1 { format!("{is_full} && height > {}", pair[1]) } else { is_full.clone() };
+            shapes.push((Shape { rows: pair[0], vectors, clamped: pair[0] > pair[1] + 1, masked: false }, test));
+        }
+        let widest = if lanes > 1 { vectors } else { vectors - 1 }.min(WIDEST_TAIL);
+        for vectors in (1..=widest).rev() {
+            let shape = Shape { rows, vectors, clamped: rows > 1, masked: lanes > 1 };
+            shapes.push((shape, format!("width > {} && width < {}", (vectors - 1) * lanes, layout.width())));
+        }
+        shapes
+    }
+
+    /// Whether the one case that this code is for can reach `shape`.
+    fn is_needed(&self, shape: Shape) -> bool {
+        let (layout, schedule) = (&self.layout, &self.layout.schedule);
+        let extent = |axis: Option<usize>| {
+            let extent = axis.map_or(1.into(), |axis| self.stage.axis(axis).extent.clone());
+            self.only_for.filter(|_| !extent.has_axes()).map(|sizes| sizes.typical(&extent, &[]))
+        };
+        let (Some(rows), Some(columns)) = (extent(schedule.rows), extent(schedule.columns)) else { return true };
+        let is_ragged = schedule.store != Store::Plain;
+        if shape.masked || shape.vectors < schedule.tile_columns {
+            let vectors = (columns % layout.width() + layout.column_lanes - 1) / layout.column_lanes;
+            return is_ragged || vectors > WIDEST_TAIL || shape.vectors == vectors;
+        }
+        let is_cut = layout.block_rows > 0 || schedule.split.is_some();
+        let short = (schedule.tile_rows - rows % schedule.tile_rows) % schedule.tile_rows;
+        (is_ragged || columns >= layout.width())
+            && match schedule.tile_rows - shape.rows {
+                0 => true,
+                1 => short > 0,
+                _ => short > 1 && (is_cut || rows < short * (schedule.tile_rows - 1)),
+            }
+    }
+
+    fn choose_shape(&self, code: &mut Code) {
+        let mut keyword = "if";
+        for (shape, test) in self.shapes() {
+            emit!(code, "{keyword} {test} {{");
+            if !self.is_needed(shape) {
+                code.line("rt::tiles::unreached();");
+            } else {
+                if shape.masked {
+                    emit!(code, "let tail = width - {};", (shape.vectors - 1) * self.layout.lanes);
+                }
+                code.lines(&tile(self, shape));
+            }
+            keyword = "} else if";
+        }
+        code.line("}");
+    }
+
+    /// Whether a step of the last unrolled axis reads what the next row reads, as in `image[x + dx]`.
+    pub fn slides(&self) -> bool {
+        let layout = &self.layout;
+        let (Some(rows), Some(last)) = (self.id(layout.schedule.rows), self.id(layout.fixed.last().map(|it| it.0)))
+        else {
+            return false;
+        };
+        let slides = |index: &Poly| index.mentions(Symbol::Axis(rows)) && index.stride(rows) == index.stride(last);
+        !layout.schedule.pack_rows && layout.rules.operands.iter().any(|operand| slides(&operand.access.index))
+    }
+}

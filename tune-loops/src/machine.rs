@@ -1,0 +1,80 @@
+//! What the template and the model know of a processor.
+
+use crate::expr::Float;
+
+/// An instruction-set level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Isa {
+    Portable,
+    Neon,
+    Avx2,
+    Avx512,
+}
+
+impl Isa {
+    const ALL: [Self; 4] = [Self::Portable, Self::Neon, Self::Avx2, Self::Avx512];
+
+    /// Its name in records, and that of its module in the runtime.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Portable => "portable",
+            Self::Neon => "neon",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|isa| isa.name() == name)
+    }
+
+    /// Whether a processor of this level runs code for `other`.
+    pub fn includes(self, other: Self) -> bool {
+        self == other || other == Self::Portable || (self, other) == (Self::Avx512, Self::Avx2)
+    }
+
+    pub(crate) fn lanes(self, float: Float) -> i64 {
+        let bytes = match self {
+            Self::Portable | Self::Neon => 16,
+            Self::Avx2 => 32,
+            Self::Avx512 => 64,
+        };
+        bytes / float.bytes()
+    }
+
+    pub(crate) fn registers(self) -> i64 {
+        match self {
+            Self::Portable | Self::Avx2 => 16,
+            Self::Neon | Self::Avx512 => 32,
+        }
+    }
+
+    /// Whether it has prefetches and streaming stores that stable Rust can name.
+    pub(crate) fn has_cache_hints(self) -> bool {
+        matches!(self, Self::Avx2 | Self::Avx512)
+    }
+
+    pub(crate) fn attribute(self) -> &'static str {
+        match self {
+            Self::Portable | Self::Neon => "",
+            Self::Avx2 => r#"#[target_feature(enable = "avx2,fma")]"#,
+            Self::Avx512 => r#"#[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512vl")]"#,
+        }
+    }
+}
+
+/// A processor, for the model. Cache sizes are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    pub isa: Isa,
+    pub caches: [i64; 3],
+    pub threads: usize,
+}
+
+impl Machine {
+    /// A modest processor of this level. What is baked without measuring assumes it, and so is the same on any host.
+    pub fn typical(isa: Isa) -> Self {
+        let second = if isa == Isa::Avx512 { 1 << 20 } else { 512 << 10 };
+        Self { isa, caches: [32 << 10, second, 16 << 20], threads: 4 }
+    }
+}

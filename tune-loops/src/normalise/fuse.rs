@@ -1,0 +1,80 @@
+//! Joins a prologue or epilogue to its neighbour, and axes that step through memory as one.
+
+use super::Stage;
+use super::dependence::{origin, shape};
+use crate::expr::{Exprs, MOST_DEPTH};
+use crate::ir::{Axis, Function};
+use crate::poly::{Poly, Symbol};
+
+/// One stage for two in a row, if both store to the same elements, touch that array nowhere else, and one has no fold.
+pub(super) fn stages(first: &Stage, second: &Stage, function: &mut Function) -> Option<Stage> {
+    let ([(target, produced)], [(other_target, _)]) = (&first.stores[..], &second.stores[..]) else { return None };
+    let exprs = &mut function.exprs;
+    let stays_put = |stage: &Stage| {
+        exprs.loads(stage.roots()).iter().all(|load| load.array != target.array || *load == stage.stores[0].0)
+    };
+    let same_place = target.array == other_target.array
+        && first.spatial.len() == second.spatial.len()
+        && origin(&target.index, &first.spatial) == origin(&other_target.index, &second.spatial);
+    if !(same_place && (first.folds.is_empty() || second.folds.is_empty()) && stays_put(first) && stays_put(second)) {
+        return None;
+    }
+
+    // The second stage's axes are renamed to the first's, and its reducing axes keep clear of those.
+    let (ours, mut pairs) = (shape(&target.index, &first.spatial), Vec::new());
+    for (axis, theirs) in second.spatial.iter().zip(shape(&other_target.index, &second.spatial)) {
+        pairs.push((axis.id, first.spatial[ours.iter().position(|known| *known == theirs)?].id));
+    }
+    let clashes =
+        |a: &Stage, b: &Stage| a.reducing.iter().any(|axis| b.spatial.iter().any(|other| other.id == axis.id));
+    if clashes(second, first) {
+        return None;
+    }
+    let rename = |index: &Poly| {
+        let moved = pairs.iter().map(|&(from, to)| &index.stride(from) * &Symbol::Axis(to).into());
+        moved.fold(origin(index, &second.spatial), |sum, term| &sum + &term)
+    };
+    let mut fused = second.clone();
+    fused.reindex(exprs, &rename);
+    fused.map(|expr| exprs.rewrite(expr, |exprs, leaf| (exprs.load(leaf)? == target).then_some(*produced)));
+    fused.spatial = first.spatial.clone();
+    if fused.folds.is_empty() {
+        (fused.reducing, fused.folds) = (first.reducing.clone(), first.folds.clone());
+    }
+    let is_shallow = fused.roots().all(|root| exprs[root].depth <= MOST_DEPTH);
+    is_shallow.then_some(fused)
+}
+
+/// Turns spatial axes to run forwards through the output, then merges all axes that can be.
+pub(super) fn axes(stage: &mut Stage, exprs: &mut Exprs) {
+    for axis in stage.spatial.clone() {
+        if (-&stage.stores[0].0.index.stride(axis.id)).is_never_negative() {
+            let mirrored = &(&axis.extent + -1) - &Symbol::Axis(axis.id).into();
+            stage.reindex(exprs, &|index| index.at(axis.id, &mirrored));
+        }
+    }
+    while let Some((outer, inner)) = mergeable(stage, exprs) {
+        stage.reindex(exprs, &|index| index.at(outer.id, &0.into()));
+        for axes in [&mut stage.spatial, &mut stage.reducing] {
+            axes.retain(|axis| axis.id != outer.id);
+            for axis in axes.iter_mut().filter(|axis| axis.id == inner.id) {
+                axis.extent = &outer.extent * &inner.extent;
+                axis.name = format!("{}*{}", outer.name, inner.name);
+            }
+        }
+    }
+}
+
+/// Two axes where, in every index, one step of the outer is a whole run of the inner.
+fn mergeable(stage: &Stage, exprs: &Exprs) -> Option<(Axis, Axis)> {
+    let leaves = exprs.reachable(stage.roots()).into_iter().filter_map(|expr| exprs.position(expr));
+    let indices: Vec<_> = leaves.chain(stage.stores.iter().map(|(access, _)| &access.index)).collect();
+    let spatial = stage.spatial.iter().flat_map(|outer| stage.spatial.iter().map(move |inner| (outer, inner)));
+    // Reducing axes keep their order, so only neighbours merge.
+    let mut pairs = spatial.chain(stage.reducing.iter().zip(stage.reducing.iter().skip(1)));
+    let (outer, inner) = pairs.find(|(outer, inner)| {
+        let is_whole_run = |index: &&Poly| index.stride(outer.id) == &index.stride(inner.id) * &inner.extent;
+        outer.id != inner.id && !outer.extent.has_axes() && !inner.extent.has_axes() && indices.iter().all(is_whole_run)
+    })?;
+    Some((outer.clone(), inner.clone()))
+}

@@ -1,0 +1,44 @@
+//! A schedule in words.
+
+use super::{Layout, Level, Store};
+use crate::ir::Function;
+use crate::normalise::Stage;
+
+/// Such as `6 i × 16 j tiles; blocks of 256 j, 256 p; b packed`.
+pub fn describe(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Option<String> {
+    let schedule = &layout.schedule;
+    let name = |axis: usize| stage.axis(axis).name.as_str();
+    let sized = |size: i64, axis: Option<usize>| axis.filter(|_| size > 0).map(|axis| format!("{size} {}", name(axis)));
+
+    let along = schedule.vector.filter(|_| layout.rules.reduces_lanes(schedule));
+    let tile = [
+        sized(schedule.tile_rows, schedule.rows),
+        sized(layout.width(), schedule.columns),
+        sized(layout.lanes * schedule.unroll, along),
+    ];
+    let tile: Vec<_> = tile.into_iter().flatten().collect();
+    let mut parts = vec![format!("{} tiles with vectors along {}", tile.join(" × "), name(schedule.vector?))];
+
+    let depth: Vec<_> = stage.reducing.iter().map(|axis| axis.name.as_str()).collect();
+    let block = |level: Level| match level {
+        Level::Rows => sized(layout.block_rows, schedule.rows),
+        Level::Columns => sized(layout.block_columns, schedule.columns),
+        Level::Depth => (schedule.block_depth > 0).then(|| format!("{} {}", schedule.block_depth, depth.join("*"))),
+    };
+    let blocks: Vec<_> = layout.levels.into_iter().filter_map(block).collect();
+    parts.extend((!blocks.is_empty()).then(|| format!("blocks of {}", blocks.join(", "))));
+
+    let parameters = layout.packed.iter().filter_map(|it| function.arrays[it.operand.access.array].parameter);
+    let mut packed: Vec<_> = parameters.map(|number| function.parameters[number].name.as_str()).collect();
+    packed.dedup();
+    parts.extend((!packed.is_empty()).then(|| format!("{} packed", packed.join(" and "))));
+    parts.extend((schedule.unroll > 1 && along.is_none()).then(|| format!("unrolled {} times", schedule.unroll)));
+    parts.extend((schedule.prefetch > 0 || schedule.prefetch_output).then(|| "prefetching".to_owned()));
+    parts.extend(match schedule.store {
+        Store::Plain => None,
+        Store::Aligned => Some("aligned stores".to_owned()),
+        Store::Streamed => Some("streamed stores".to_owned()),
+    });
+    parts.extend(schedule.split.map(|axis| format!("threads across {}", name(axis))));
+    Some(parts.join("; "))
+}

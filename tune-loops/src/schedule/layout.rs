@@ -1,0 +1,394 @@
+//! What follows from a schedule: whether it is legal, its real block sizes, and its scratch memory.
+
+use tune_runtime::pack::SLACK;
+
+use super::{Schedule, Side, Store};
+use crate::expr::{Access, Expr, Float, Op};
+use crate::ir::Function;
+use crate::machine::Isa;
+use crate::normalise::Stage;
+use crate::poly::Symbol;
+
+const MOST_SCRATCH: i64 = 16 << 20;
+/// Bounds the time that one variant takes to compile.
+const MOST_TILE_OPERATIONS: i64 = 2048;
+const MOST_PACKED: usize = 4;
+/// The last reducing axes are unrolled whole while they are constant and have no more steps than this.
+const MOST_FIXED_STEPS: i64 = 12;
+/// The widest tile for the columns that remain after the last full one.
+pub const WIDEST_TAIL: i64 = 4;
+const LINE: i64 = 64;
+
+/// A load of a stage.
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub access: Access,
+    pub load: Expr,
+    /// The largest expression of this load and constants alone. Packing stores its value.
+    pub whole: Expr,
+    pub element: Float,
+    /// A bit for each axis that it moves with.
+    pub axes: u32,
+    /// A bit for each axis along which it is contiguous.
+    pub contiguous: u32,
+    pub is_written: bool,
+}
+
+impl Operand {
+    pub fn moves_with(&self, axis: Option<usize>) -> bool {
+        axis.is_some_and(|axis| self.axes >> axis & 1 == 1)
+    }
+
+    pub fn is_contiguous(&self, axis: Option<usize>) -> bool {
+        axis.is_some_and(|axis| self.contiguous >> axis & 1 == 1)
+    }
+}
+
+/// How an operand is packed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Panels of a tile's rows by the depth.
+    Rows,
+    /// Panels of a tile's columns by the depth.
+    Columns,
+    /// A block of rows by columns, turned so that columns are contiguous.
+    Sheet,
+}
+
+/// A block loop.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Level {
+    Rows,
+    Columns,
+    Depth,
+}
+
+/// What decides which schedules of a stage are legal.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub spatial: usize,
+    pub operands: Vec<Operand>,
+    /// The extent of each reducing axis, if it is constant.
+    constant_extents: Vec<Option<i64>>,
+    pub folds: i64,
+    operations: i64,
+    pub float: Float,
+    /// Whether lanes may run along a reducing axis.
+    pub may_regroup: bool,
+    /// Whether unfinished folds can wait in the output between blocks of depth.
+    output_holds_partials: bool,
+    /// A bit for each axis along which the first store is contiguous.
+    store_contiguous: u32,
+    may_stream: bool,
+    pub may_allocate: bool,
+    pub may_split: bool,
+}
+
+impl Rules {
+    pub fn new(stage: &Stage, function: &Function, attribute: &tune_syntax::Attribute) -> Self {
+        let exprs = &function.exprs;
+        let mask = |test: &dyn Fn(usize) -> bool| {
+            stage.axes().enumerate().map(|(position, axis)| u32::from(test(axis.id)) << position).sum::<u32>()
+        };
+        let contiguous = |access: &Access| mask(&|id| access.index.stride(id).constant() == Some(1));
+        let all = exprs.reachable(stage.roots());
+        let operand = |&load: &Expr| {
+            let access = exprs.load(load)?.clone();
+            Some(Operand {
+                load,
+                whole: whole_expression(load, stage, function),
+                element: exprs[load].float,
+                axes: mask(&|id| access.index.mentions(Symbol::Axis(id))),
+                contiguous: contiguous(&access),
+                is_written: stage.writes(access.array),
+                access,
+            })
+        };
+        let operands: Vec<_> = all.iter().filter_map(operand).collect();
+        let (output, stored) = &stage.stores[0];
+        let late_loads = exprs.loads(stage.updates().chain([*stored]));
+        Self {
+            spatial: stage.spatial.len(),
+            constant_extents: stage.reducing.iter().map(|axis| axis.extent.constant()).collect(),
+            folds: stage.folds.len() as i64,
+            operations: all.len() as i64,
+            float: stage.float,
+            may_regroup: !attribute.exact && stage.folds.iter().all(|fold| fold.combine.is_some()),
+            output_holds_partials: matches!((&stage.folds[..], stage.stores.len()), ([fold], 1)
+                if exprs[fold.update].float == function.arrays[output.array].element)
+                && late_loads.iter().all(|load| load.array != output.array),
+            store_contiguous: contiguous(output),
+            may_stream: operands.iter().all(|operand| !operand.is_written),
+            may_allocate: !attribute.no_alloc,
+            may_split: attribute.parallel.is_some(),
+            operands,
+        }
+    }
+
+    pub fn axes(&self) -> usize {
+        self.spatial + self.constant_extents.len()
+    }
+
+    pub fn reduces_lanes(&self, schedule: &Schedule) -> bool {
+        schedule.vector.is_some_and(|axis| axis >= self.spatial)
+    }
+
+    /// The reducing axes, outermost first: those that stay loops, and those that are unrolled, with their extents.
+    pub fn depth_axes(&self, schedule: &Schedule) -> (Vec<usize>, Vec<(usize, i64)>) {
+        let mut looped: Vec<_> = (self.spatial..self.axes()).collect();
+        let mut fixed = Vec::new();
+        if self.reduces_lanes(schedule) {
+            looped.sort_by_key(|&axis| Some(axis) == schedule.vector);
+            return (looped, fixed);
+        }
+        let mut steps = 1;
+        while let Some(&axis) = looped.last()
+            && let Some(extent) = self.constant_extents[axis - self.spatial]
+            && (1..=MOST_FIXED_STEPS / steps).contains(&extent)
+        {
+            steps *= extent;
+            fixed.insert(0, (axis, extent));
+            looped.pop();
+        }
+        (looped, fixed)
+    }
+
+    /// The operands that packing this side would copy.
+    pub fn packable(&self, schedule: &Schedule, side: Side) -> Vec<(&Operand, Role)> {
+        let role = |operand: &Operand| {
+            let reduces = operand.axes >> self.spatial != 0;
+            match (side, operand.moves_with(schedule.rows), operand.moves_with(schedule.columns), reduces) {
+                (Side::Rows, true, false, true) => Some(Role::Rows),
+                (Side::Columns, false, true, true) => Some(Role::Columns),
+                (Side::Columns, true, true, _) if self.folds == 0 && !operand.is_contiguous(schedule.columns) => {
+                    Some(Role::Sheet)
+                }
+                _ => None,
+            }
+        };
+        let unwritten = self.operands.iter().filter(|operand| !operand.is_written);
+        let found: Vec<_> = unwritten.filter_map(|operand| Some((operand, role(operand)?))).collect();
+        let is_allowed = self.may_allocate && schedule.vector.is_some() && !self.reduces_lanes(schedule);
+        if is_allowed && found.len() <= MOST_PACKED { found } else { Vec::new() }
+    }
+
+    pub fn needs_partials(&self, schedule: &Schedule) -> bool {
+        schedule.block_depth > 0 && !self.output_holds_partials
+    }
+
+    /// Whether a short first tile can align the stores, and whether they can be streamed.
+    pub fn allows(&self, store: Store, schedule: &Schedule, isa: Isa) -> bool {
+        let is_contiguous = schedule.vector.is_some_and(|axis| self.store_contiguous >> axis & 1 == 1);
+        let may_align = is_contiguous && schedule.block_depth == 0 && !(schedule.pack_columns && self.folds > 0);
+        match store {
+            Store::Plain => true,
+            Store::Aligned => may_align,
+            Store::Streamed => may_align && self.may_stream && isa.has_cache_hints(),
+        }
+    }
+}
+
+/// Climbs from `load` while its only user adds nothing that varies within the stage.
+fn whole_expression(load: Expr, stage: &Stage, function: &Function) -> Expr {
+    let exprs = &function.exprs;
+    let is_uniform = |expr: Expr| {
+        exprs.reachable([expr]).into_iter().all(|part| match &exprs[part].op {
+            Op::Accumulator(_) | Op::Load(_) => false,
+            Op::Integer(value) => stage.axes().all(|axis| !value.mentions(Symbol::Axis(axis.id))),
+            _ => true,
+        })
+    };
+    let (used, mut whole) = (exprs.reachable(stage.updates()), load);
+    while exprs[load].float == stage.float && stage.updates().all(|update| update != whole) {
+        let mut users = used.iter().filter(|&&user| exprs[user].operands.contains(&whole));
+        match (users.next(), users.next()) {
+            (Some(&user), None) if exprs[user].operands.iter().all(|&other| other == whole || is_uniform(other)) => {
+                whole = user
+            }
+            _ => break,
+        }
+    }
+    whole
+}
+
+/// A packed operand.
+pub struct Packed<'a> {
+    pub operand: &'a Operand,
+    pub role: Role,
+    /// Where it lies in scratch memory, in bytes.
+    pub offset: i64,
+    /// The elements from one step of a panel, or one row of a sheet, to the next.
+    pub pitch: i64,
+    /// The block loop at whose start it is packed.
+    pub level: Level,
+}
+
+/// A legal schedule, worked out.
+pub struct Layout<'a> {
+    pub rules: &'a Rules,
+    pub schedule: Schedule,
+    pub isa: Isa,
+    pub lanes: i64,
+    /// The columns in one vector: `lanes`, or 1 where lanes run along a reducing axis.
+    pub column_lanes: i64,
+    /// What a block of columns is a multiple of.
+    pub column_granule: i64,
+    /// The block sizes, rounded to whole tiles. That of depth counts only steps of `looped`.
+    pub block_rows: i64,
+    pub block_columns: i64,
+    pub block_depth: i64,
+    pub looped: Vec<usize>,
+    pub fixed: Vec<(usize, i64)>,
+    pub levels: [Level; 3],
+    /// The spatial axes besides rows and columns, outside and inside the block loops.
+    pub outer: Vec<usize>,
+    pub inner: Vec<usize>,
+    pub packed: Vec<Packed<'a>>,
+    /// Where unfinished folds wait in scratch memory, if not in the output.
+    pub partials: Option<i64>,
+    pub scratch: i64,
+}
+
+fn round_up(value: i64, multiple: i64) -> i64 {
+    (value + multiple - 1) / multiple * multiple
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(rules: &'a Rules, schedule: Schedule, isa: Isa) -> Result<Self, &'static str> {
+        let (looped, fixed) = rules.depth_axes(&schedule);
+        let steps: i64 = fixed.iter().map(|&(_, extent)| extent).product();
+        check(rules, &schedule, isa, !looped.is_empty(), steps)?;
+
+        let lanes = if schedule.vector.is_some() { isa.lanes(rules.float) } else { 1 };
+        let column_lanes = if rules.reduces_lanes(&schedule) { 1 } else { lanes };
+        let width = schedule.tile_columns * column_lanes;
+        let whole_lines = (1..).map(|tiles| tiles * width).find(|columns| columns % (LINE / 4) == 0).unwrap_or(width);
+        let column_granule = if schedule.store == Store::Plain { width } else { whole_lines };
+        let nearest = |size: i64, granule: i64| size.signum() * ((size + granule / 2) / granule).max(1) * granule;
+        let depth_granule = if rules.reduces_lanes(&schedule) { lanes * schedule.unroll } else { steps };
+        let (first, second) = match schedule.outer_block {
+            Side::Rows => (Level::Rows, Level::Columns),
+            Side::Columns => (Level::Columns, Level::Rows),
+        };
+        let mut layout = Self {
+            rules,
+            schedule,
+            isa,
+            lanes,
+            column_lanes,
+            column_granule,
+            block_rows: nearest(schedule.block_rows, schedule.tile_rows),
+            block_columns: nearest(schedule.block_columns, column_granule),
+            block_depth: nearest(schedule.block_depth, depth_granule) / steps,
+            looped,
+            fixed,
+            levels: if schedule.depth_last { [first, second, Level::Depth] } else { [first, Level::Depth, second] },
+            outer: Vec::new(),
+            inner: Vec::new(),
+            packed: Vec::new(),
+            partials: None,
+            scratch: 0,
+        };
+        layout.place_scratch(steps)?;
+        layout.place_other_axes();
+        Ok(layout)
+    }
+
+    /// The columns of a full tile.
+    pub fn width(&self) -> i64 {
+        self.schedule.tile_columns * self.column_lanes
+    }
+
+    /// What a thread's share of a spatial axis is a multiple of.
+    pub fn granule(&self, axis: usize) -> i64 {
+        match Some(axis) {
+            axis if axis == self.schedule.rows => self.schedule.tile_rows,
+            axis if axis == self.schedule.columns => self.column_granule,
+            _ => 1,
+        }
+    }
+
+    fn place_scratch(&mut self, steps: i64) -> Result<(), &'static str> {
+        let Self { rules, schedule, .. } = *self;
+        let depth = if self.looped.is_empty() { steps } else { self.block_depth * steps };
+        let rows = if schedule.rows.is_some() { self.block_rows } else { 1 };
+        let columns = if schedule.columns.is_some() { self.block_columns } else { 1 };
+        let unbounded = "what is packed or kept between blocks needs a block size for each of its axes";
+        for (side, is_packed) in [(Side::Rows, schedule.pack_rows), (Side::Columns, schedule.pack_columns)] {
+            let operands = if is_packed { rules.packable(&schedule, side) } else { continue };
+            if operands.is_empty() {
+                return Err("no operand can be packed on that side");
+            }
+            for (operand, role) in operands {
+                // An odd number of lines in a sheet's row spreads a column over all sets of the cache.
+                let line = LINE / operand.element.bytes();
+                let (pitch, panels, length, spans) = match role {
+                    Role::Rows => (schedule.tile_rows, rows / schedule.tile_rows, depth, [Level::Rows, Level::Depth]),
+                    Role::Columns => (self.width(), columns / self.width(), depth, [Level::Columns, Level::Depth]),
+                    Role::Sheet => (
+                        ((round_up(columns, line) / line) | 1) * line,
+                        columns.signum(),
+                        rows,
+                        [Level::Rows, Level::Columns],
+                    ),
+                };
+                if panels * length == 0 {
+                    return Err(unbounded);
+                }
+                let level = self.levels.into_iter().rfind(|level| spans.contains(level)).unwrap_or(Level::Depth);
+                self.packed.push(Packed { operand, role, offset: self.scratch, pitch, level });
+                self.scratch +=
+                    panels * (round_up(pitch * length, SLACK as i64) + SLACK as i64) * operand.element.bytes();
+            }
+        }
+        if rules.needs_partials(&schedule) {
+            if !(rules.may_allocate && schedule.depth_last) {
+                return Err(
+                    "the output cannot hold unfinished results, so depth must be the last block, with scratch memory",
+                );
+            }
+            if rows * columns == 0 {
+                return Err(unbounded);
+            }
+            self.partials = Some(self.scratch);
+            self.scratch += rules.folds * rows * columns * rules.float.bytes();
+        }
+        if self.scratch > MOST_SCRATCH { Err("it needs more than 16 MiB of scratch memory") } else { Ok(()) }
+    }
+
+    /// An axis goes inside the blocks if that lets its iterations share data, and nothing in scratch moves with it.
+    fn place_other_axes(&mut self) {
+        let Self { rules, schedule, .. } = *self;
+        for axis in (0..rules.spatial).filter(|&axis| ![schedule.rows, schedule.columns].contains(&Some(axis))) {
+            let mut reducing = rules.operands.iter().filter(|operand| operand.axes >> rules.spatial != 0);
+            let is_batch = rules.folds > 0 && reducing.all(|operand| operand.moves_with(Some(axis)));
+            let moves_scratch =
+                self.partials.is_some() || self.packed.iter().any(|it| it.operand.moves_with(Some(axis)));
+            if is_batch || moves_scratch { &mut self.outer } else { &mut self.inner }.push(axis);
+        }
+    }
+}
+
+fn check(rules: &Rules, schedule: &Schedule, isa: Isa, has_loop: bool, fixed_steps: i64) -> Result<(), &'static str> {
+    let Schedule { rows, columns, tile_rows, tile_columns, unroll, split, .. } = *schedule;
+    let reduces_lanes = rules.reduces_lanes(schedule);
+    let tile = tile_rows * tile_columns;
+    let accumulators = rules.folds.max(1) * tile * if reduces_lanes { unroll } else { 1 };
+    let is_small =
+        accumulators <= isa.registers() && tile * unroll * fixed_steps * rules.operations <= MOST_TILE_OPERATIONS;
+    let faults = [
+        (
+            [rows, columns, split].iter().flatten().any(|&axis| axis >= rules.spatial),
+            "a reducing axis cannot be tiled or split",
+        ),
+        (rows.is_some() && rows == columns, "rows and columns must be different axes"),
+        (reduces_lanes && !rules.may_regroup, "these folds must keep their order, so lanes cannot run along them"),
+        (rows.is_none() && (tile_rows > 1 || schedule.block_rows > 0), "there are no rows to tile"),
+        (columns.is_none() && (tile_columns > 1 || schedule.block_columns > 0), "there are no columns to tile"),
+        (!has_loop && (unroll > 1 || schedule.block_depth > 0), "there is no reducing loop to unroll or block"),
+        (tile * unroll > 1 && !is_small, "the tile is too large"),
+        (!rules.allows(schedule.store, schedule, isa), "the stores cannot be aligned or streamed"),
+        (split.is_some() && !rules.may_split, "threads need `parallel`"),
+    ];
+    faults.into_iter().find(|fault| fault.0).map_or(Ok(()), |fault| Err(fault.1))
+}

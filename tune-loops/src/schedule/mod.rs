@@ -1,0 +1,248 @@
+//! The template's parameters for one stage, and how records spell them.
+//!
+//! ```text
+//! for outer axes                      those that a packed operand moves with
+//!   for blocks of columns, depth, rows    in a chosen order; operands are packed here
+//!     for the other spatial axes
+//!       for tiles of rows and columns         in a chosen order
+//!         for the reducing axes, within the block
+//!           one register tile: `tile_rows` × `tile_columns` vectors
+//! ```
+
+mod describe;
+mod layout;
+mod model;
+mod space;
+mod suggest;
+
+pub use describe::describe;
+pub use layout::{Layout, Level, Packed, Role, Rules, WIDEST_TAIL};
+pub use model::points_per_thread;
+pub use space::LoopSpace;
+use tune_core::{Config, Value};
+
+use crate::machine::Isa;
+use crate::normalise::{Program, Stage};
+
+pub const ISA: &str = "isa";
+const NO_AXIS: &str = "none";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Rows,
+    Columns,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Store {
+    Plain,
+    /// A short first tile brings the stores to the start of a cache line.
+    Aligned,
+    /// Aligned, and past the caches where the output is large.
+    Streamed,
+}
+
+/// Axes are positions in [`Stage::axes`]. Blocks are in elements, and 0 means the whole extent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Schedule {
+    /// The axis along a vector's lanes: the columns, or a reducing axis. Without one the stage is scalar.
+    pub vector: Option<usize>,
+    pub rows: Option<usize>,
+    pub columns: Option<usize>,
+    pub tile_rows: i64,
+    pub tile_columns: i64,
+    /// Steps in one turn of the innermost reducing loop. Along the lanes, each has its own accumulators.
+    pub unroll: i64,
+    pub pack_rows: bool,
+    pub pack_columns: bool,
+    pub block_depth: i64,
+    pub block_rows: i64,
+    pub block_columns: i64,
+    pub outer_block: Side,
+    /// Whether depth is the innermost block loop, rather than the middle one.
+    pub depth_last: bool,
+    pub inner_tile: Side,
+    pub store: Store,
+    /// How many bytes ahead of its vector loads the tile prefetches.
+    pub prefetch: i64,
+    pub prefetch_output: bool,
+    /// The axis that threads divide first.
+    pub split: Option<usize>,
+    pub tasks_per_thread: i64,
+}
+
+/// A field of a [`Schedule`], as a knob.
+enum Field<'a> {
+    Axis(&'a mut Option<usize>),
+    /// With the values that a search tries. Any between the first and the last is legal.
+    Number(&'a mut i64, &'static [i64]),
+    Flag(&'a mut bool),
+    Side(&'a mut Side),
+    Store(&'a mut Store),
+}
+
+const SIDES: [(&str, Side); 2] = [("columns", Side::Columns), ("rows", Side::Rows)];
+const STORES: [(&str, Store); 3] =
+    [("plain", Store::Plain), ("aligned", Store::Aligned), ("streamed", Store::Streamed)];
+const TILE_ROWS: &[i64] = &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16];
+const TILE_COLUMNS: &[i64] = &[1, 2, 3, 4, 5, 6, 8, 12];
+const BLOCKS: &[i64] = &[0, 16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096];
+
+impl Schedule {
+    /// The loops in their order, one element at a time.
+    pub const SCALAR: Self = Self {
+        vector: None,
+        rows: None,
+        columns: None,
+        tile_rows: 1,
+        tile_columns: 1,
+        unroll: 1,
+        pack_rows: false,
+        pack_columns: false,
+        block_depth: 0,
+        block_rows: 0,
+        block_columns: 0,
+        outer_block: Side::Columns,
+        depth_last: false,
+        inner_tile: Side::Columns,
+        store: Store::Plain,
+        prefetch: 0,
+        prefetch_output: false,
+        split: None,
+        tasks_per_thread: 1,
+    };
+
+    /// The names are stored in records. Whether a knob matters depends only on those before it.
+    fn fields(&mut self) -> [(&'static str, Field<'_>); 19] {
+        [
+            ("vector", Field::Axis(&mut self.vector)),
+            ("rows", Field::Axis(&mut self.rows)),
+            ("columns", Field::Axis(&mut self.columns)),
+            ("tile-rows", Field::Number(&mut self.tile_rows, TILE_ROWS)),
+            ("tile-columns", Field::Number(&mut self.tile_columns, TILE_COLUMNS)),
+            ("unroll", Field::Number(&mut self.unroll, &[1, 2, 4, 8])),
+            ("pack-rows", Field::Flag(&mut self.pack_rows)),
+            ("pack-columns", Field::Flag(&mut self.pack_columns)),
+            ("block-depth", Field::Number(&mut self.block_depth, BLOCKS)),
+            ("block-rows", Field::Number(&mut self.block_rows, BLOCKS)),
+            ("block-columns", Field::Number(&mut self.block_columns, BLOCKS)),
+            ("outer-block", Field::Side(&mut self.outer_block)),
+            ("depth-last", Field::Flag(&mut self.depth_last)),
+            ("inner-tile", Field::Side(&mut self.inner_tile)),
+            ("store", Field::Store(&mut self.store)),
+            ("prefetch", Field::Number(&mut self.prefetch, &[0, 128, 256, 512, 1024])),
+            ("prefetch-output", Field::Flag(&mut self.prefetch_output)),
+            ("split", Field::Axis(&mut self.split)),
+            ("tasks-per-thread", Field::Number(&mut self.tasks_per_thread, &[1, 2, 4])),
+        ]
+    }
+
+    /// Takes the knobs that start with `prefix` out of `config`. Those that are missing keep their scalar value.
+    fn take(config: &mut Config, prefix: &str, stage: &Stage) -> Result<Self, String> {
+        let mut schedule = Self::SCALAR;
+        for (name, mut field) in schedule.fields() {
+            if let Some(value) = config.remove(&format!("{prefix}{name}")) {
+                field.set(&value, stage).ok_or_else(|| format!("`{prefix}{name}` cannot be `{value}`"))?;
+            }
+        }
+        if schedule.vector.is_some_and(|axis| axis < stage.spatial.len()) {
+            schedule.columns = schedule.vector;
+        }
+        Ok(schedule)
+    }
+
+    /// Adds the knobs that differ from their scalar value to `config`.
+    fn put(mut self, config: &mut Config, prefix: &str, stage: &Stage) {
+        let mut scalar = Self::SCALAR;
+        self.columns = self.columns.filter(|_| self.columns != self.vector);
+        for ((name, field), (_, default)) in self.fields().into_iter().zip(scalar.fields()) {
+            let value = field.get(stage);
+            if value != default.get(stage) {
+                config.insert(format!("{prefix}{name}"), value);
+            }
+        }
+    }
+}
+
+impl Field<'_> {
+    /// The scalar value comes first.
+    fn values(&self, stage: &Stage) -> Vec<Value> {
+        let word = |word: &str| Value::Word(word.to_owned());
+        match self {
+            Self::Axis(_) => [word(NO_AXIS)].into_iter().chain(stage.axes().map(|axis| word(&axis.name))).collect(),
+            Self::Number(_, values) => values.iter().copied().map(Value::Number).collect(),
+            Self::Flag(_) => vec![Value::Flag(false), Value::Flag(true)],
+            Self::Side(_) => SIDES.iter().map(|side| word(side.0)).collect(),
+            Self::Store(_) => STORES.iter().map(|store| word(store.0)).collect(),
+        }
+    }
+
+    fn get(&self, stage: &Stage) -> Value {
+        let word = match self {
+            Self::Number(number, _) => return Value::Number(**number),
+            Self::Flag(flag) => return Value::Flag(**flag),
+            Self::Axis(axis) => axis.map_or(NO_AXIS, |position| &stage.axis(position).name),
+            Self::Side(side) => SIDES.iter().find(|known| known.1 == **side).map_or("", |known| known.0),
+            Self::Store(store) => STORES.iter().find(|known| known.1 == **store).map_or("", |known| known.0),
+        };
+        Value::Word(word.to_owned())
+    }
+
+    fn set(&mut self, value: &Value, stage: &Stage) -> Option<()> {
+        match (self, value) {
+            (Self::Axis(axis), Value::Word(word)) if word == NO_AXIS => **axis = None,
+            (Self::Axis(axis), Value::Word(word)) => **axis = Some(stage.axes().position(|axis| axis.name == *word)?),
+            (Self::Number(number, known), Value::Number(new)) if (known[0]..=*known.last()?).contains(new) => {
+                **number = *new
+            }
+            (Self::Flag(flag), Value::Flag(new)) => **flag = *new,
+            (Self::Side(side), Value::Word(word)) => **side = SIDES.iter().find(|known| known.0 == word)?.1,
+            (Self::Store(store), Value::Word(word)) => **store = STORES.iter().find(|known| known.0 == word)?.1,
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+/// The schedules of all stages of a program.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variant {
+    pub isa: Isa,
+    pub schedules: Vec<Schedule>,
+}
+
+/// What the knobs of stage `number` start with: nothing, unless several stages have loops.
+fn prefix(program: &Program, number: usize) -> String {
+    let has_loops = |stage: &&Stage| stage.axes().next().is_some();
+    match (program.stages.iter().filter(has_loops).count(), has_loops(&&program.stages[number])) {
+        (1, true) => String::new(),
+        _ => format!("{}.", number + 1),
+    }
+}
+
+impl Variant {
+    /// Reads the knobs. It does not check that they go together: [`Layout::new`] does.
+    pub fn read(config: &Config, program: &Program) -> Result<Self, String> {
+        let mut rest = config.clone();
+        let isa = rest.remove(ISA).and_then(|name| Isa::named(&name.to_string()));
+        let isa = isa.ok_or("`isa` must be `avx512`, `avx2`, `neon` or `portable`")?;
+        let stages = program.stages.iter().enumerate();
+        let schedules = stages.map(|(number, stage)| Schedule::take(&mut rest, &prefix(program, number), stage));
+        let schedules = schedules.collect::<Result<_, _>>()?;
+        rest.keys().next().map_or(Ok(Self { isa, schedules }), |unknown| Err(format!("there is no knob `{unknown}`")))
+    }
+
+    pub fn config(&self, program: &Program) -> Config {
+        let mut config = Config::from([(ISA.to_owned(), Value::Word(self.isa.name().to_owned()))]);
+        for (number, (schedule, stage)) in self.schedules.iter().zip(&program.stages).enumerate() {
+            schedule.put(&mut config, &prefix(program, number), stage);
+        }
+        config
+    }
+
+    /// The layout of each stage, or why a schedule is illegal.
+    pub fn layouts<'a>(&self, rules: &'a [Rules]) -> Result<Vec<Layout<'a>>, String> {
+        let layout = |(rules, schedule): (&'a Rules, &Schedule)| Layout::new(rules, *schedule, self.isa);
+        rules.iter().zip(&self.schedules).map(layout).collect::<Result<_, _>>().map_err(str::to_owned)
+    }
+}

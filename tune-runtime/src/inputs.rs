@@ -1,0 +1,61 @@
+//! Seeded values for cases.
+
+use core::cell::Cell;
+pub use std::vec::Vec;
+
+/// SplitMix64. Its own few lines keep this crate, which trials compile without Cargo, free of dependencies.
+pub struct Generator(pub u64);
+
+impl Generator {
+    pub fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+}
+
+/// A type of which [`random`] makes values.
+#[diagnostic::on_unimplemented(
+    message = "`autotune::random` cannot make a `{Self}`",
+    note = "it makes integers, floats, `bool` and arrays of them; map those to your type"
+)]
+pub trait Random {
+    #[doc(hidden)]
+    fn draw(generator: &mut Generator) -> Self;
+}
+
+macro_rules! draw {
+    ($($type:ty),* => |$generator:ident| $value:expr) => {$(
+        impl Random for $type {
+            #[inline]
+            fn draw($generator: &mut Generator) -> Self {
+                $value
+            }
+        }
+    )*};
+}
+
+draw!(u8, u16, u32, usize, i8, i16, i32, i64, isize => |generator| generator.bits() as Self);
+draw!(u64 => |generator| generator.bits());
+draw!(u128, i128 => |generator| Self::from(generator.bits()) << 64 | Self::from(generator.bits()));
+draw!(bool => |generator| generator.bits() & 1 == 1);
+draw!(f32 => |generator| (generator.bits() >> 40) as f32 / (1u32 << 23) as f32 - 1.0);
+draw!(f64 => |generator| (generator.bits() >> 11) as f64 / (1u64 << 52) as f64 - 1.0);
+
+impl<T: Random, const N: usize> Random for [T; N] {
+    fn draw(generator: &mut Generator) -> Self {
+        core::array::from_fn(|_| T::draw(generator))
+    }
+}
+
+/// Makes `len` seeded values: integers over their whole range, floats from -1 up to 1 and never denormal.
+///
+/// Each call gives new values, and each thread sees the same sequence of them in every run.
+pub fn random<T: Random>(len: usize) -> Vec<T> {
+    std::thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
+    let mut generator = Generator(STATE.get());
+    let values = (0..len).map(|_| T::draw(&mut generator)).collect();
+    STATE.set(generator.0);
+    values
+}

@@ -1,0 +1,77 @@
+//! AVX-512 F, DQ and VL.
+
+use core::arch::x86_64::*;
+
+// Packing is bound by memory, and panels are often narrower than these registers.
+pub use super::avx2::{pack_f32, pack_f64};
+use super::{Vector, methods};
+
+#[inline(always)]
+fn mask_f32(count: isize) -> __mmask16 {
+    ((1u32 << count) - 1) as __mmask16
+}
+
+#[inline(always)]
+fn mask_f64(count: isize) -> __mmask8 {
+    mask_f32(count) as __mmask8
+}
+
+macro_rules! vector {
+    (
+        $name:ident($register:ty) = [$element:ty; $lanes:literal],
+        $splat:ident $load:ident $store:ident $stream:ident $load_part:ident $store_part:ident $mask:ident
+        $add:ident $sub:ident $mul:ident $div:ident $fma:ident $sqrt:ident $min:ident $max:ident
+        $xor:ident $and_not:ident $compare:ident $blend:ident
+    ) => {
+        #[derive(Clone, Copy)]
+        #[repr(transparent)]
+        pub struct $name($register);
+
+        impl Vector for $name {
+            type Element = $element;
+            const LANES: isize = $lanes;
+
+            methods! {
+                fn splat(value: $element) -> Self = Self($splat(value));
+                fn load(from: *const $element) -> Self = Self($load(from));
+                fn store(self, to: *mut $element) = $store(to, self.0);
+                fn stream(self, to: *mut $element) =
+                    if to.cast::<Self>().is_aligned() { $stream(to, self.0) } else { $store(to, self.0) };
+                fn add(self, other: Self) -> Self = Self($add(self.0, other.0));
+                fn sub(self, other: Self) -> Self = Self($sub(self.0, other.0));
+                fn mul(self, other: Self) -> Self = Self($mul(self.0, other.0));
+                fn div(self, other: Self) -> Self = Self($div(self.0, other.0));
+                fn mul_add(self, factor: Self, term: Self) -> Self = Self($fma(self.0, factor.0, term.0));
+                fn neg(self) -> Self = Self($xor(self.0, $splat(-0.0)));
+                fn abs(self) -> Self = Self($and_not($splat(-0.0), self.0));
+                fn sqrt(self, _: impl Fn($element) -> $element) -> Self = Self($sqrt(self.0));
+                fn lesser(self, other: Self) -> Self = Self($min(self.0, other.0));
+                fn greater(self, other: Self) -> Self = Self($max(self.0, other.0));
+                fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self =
+                    Self($blend($compare::<_CMP_LT_OQ>(self.0, other.0), otherwise.0, then.0));
+                fn if_at_most(self, other: Self, then: Self, otherwise: Self) -> Self =
+                    Self($blend($compare::<_CMP_LE_OQ>(self.0, other.0), otherwise.0, then.0));
+                fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self =
+                    Self($blend($compare::<_CMP_EQ_OQ>(self.0, other.0), otherwise.0, then.0));
+                fn load_part(from: *const $element, count: isize) -> Self = Self($load_part($mask(count), from));
+                fn store_part(self, to: *mut $element, count: isize) = $store_part(to, $mask(count), self.0);
+                fn first(self, count: isize, rest: Self) -> Self = Self($blend($mask(count), rest.0, self.0));
+                fn has_nan(self) -> bool = $compare::<_CMP_UNORD_Q>(self.0, self.0) != 0;
+            }
+        }
+    };
+}
+
+vector! {
+    F32(__m512) = [f32; 16],
+    _mm512_set1_ps _mm512_loadu_ps _mm512_storeu_ps _mm512_stream_ps _mm512_maskz_loadu_ps _mm512_mask_storeu_ps mask_f32
+    _mm512_add_ps _mm512_sub_ps _mm512_mul_ps _mm512_div_ps _mm512_fmadd_ps _mm512_sqrt_ps _mm512_min_ps _mm512_max_ps
+    _mm512_xor_ps _mm512_andnot_ps _mm512_cmp_ps_mask _mm512_mask_blend_ps
+}
+
+vector! {
+    F64(__m512d) = [f64; 8],
+    _mm512_set1_pd _mm512_loadu_pd _mm512_storeu_pd _mm512_stream_pd _mm512_maskz_loadu_pd _mm512_mask_storeu_pd mask_f64
+    _mm512_add_pd _mm512_sub_pd _mm512_mul_pd _mm512_div_pd _mm512_fmadd_pd _mm512_sqrt_pd _mm512_min_pd _mm512_max_pd
+    _mm512_xor_pd _mm512_andnot_pd _mm512_cmp_pd_mask _mm512_mask_blend_pd
+}

@@ -1,0 +1,28 @@
+//! This crate as text. Build scripts link it unoptimised, so the tuner compiles its own copy for trials.
+
+macro_rules! files {
+    ($($path:literal),* $(,)?) => { &[$(($path, include_str!($path))),*] };
+}
+
+/// Paths below `src`, with their contents.
+pub const FILES: &[(&str, &str)] = files![
+    "lib.rs",
+    "cpu.rs",
+    "entry.rs",
+    "inputs.rs",
+    "pack.rs",
+    "parallel.rs",
+    "scratch.rs",
+    "simd/mod.rs",
+    "simd/avx2.rs",
+    "simd/avx512.rs",
+    "simd/neon.rs",
+    "simd/portable.rs",
+    "tiles.rs",
+    "trial/mod.rs",
+    "trial/buffer.rs",
+    "trial/compare.rs",
+    "trial/memory.rs",
+    "trial/pool.rs",
+    "trial/problem.rs",
+];

@@ -1,0 +1,113 @@
+//! A slice's memory, placed so that a stray access shows.
+
+use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
+
+/// A multiple of every system's page size.
+const GUARD: usize = 1 << 16;
+/// Filler around the slice. As floats it is NaN, so reading it spoils a result.
+const CANARY: u8 = 0xff;
+const MARGIN: usize = 256;
+
+/// Where the slice lies between the two pages that fault.
+#[derive(Clone, Copy)]
+pub(super) enum Placement {
+    AtStart,
+    AtEnd,
+    /// Two words past a cache line, where allocators put a large `Vec`, and this many lines into a page.
+    LikeVec(usize),
+}
+
+pub(super) struct Buffer {
+    memory: *mut u8,
+    layout: Layout,
+    offset: usize,
+    pub len: usize,
+    pub wide: bool,
+}
+
+impl Buffer {
+    pub fn new(len: usize, wide: bool, placement: Placement) -> Self {
+        let bytes = len * if wide { 8 } else { 4 };
+        let room = (bytes + 4096 + MARGIN).next_multiple_of(GUARD);
+        let layout = Layout::from_size_align(room + 2 * GUARD, GUARD).expect("the driver checked the size");
+        let offset = match placement {
+            Placement::AtStart => 0,
+            Placement::AtEnd => room - bytes,
+            Placement::LikeVec(lines) => lines * 64 % 4096 + 16,
+        };
+        // SAFETY: the layout is not empty, and the room between the guards is filled.
+        let memory = unsafe {
+            let memory = alloc(layout);
+            if memory.is_null() {
+                handle_alloc_error(layout);
+            }
+            memory.add(GUARD).write_bytes(CANARY, room);
+            memory
+        };
+        let buffer = Self { memory, layout, offset: GUARD + offset, len, wide };
+        buffer.protect_guards(true);
+        buffer
+    }
+
+    #[cfg(unix)]
+    fn protect_guards(&self, protected: bool) {
+        unsafe extern "C" {
+            fn mprotect(start: *mut u8, length: usize, protection: i32) -> i32;
+        }
+        const READ_AND_WRITE: i32 = 3;
+        for offset in [0, self.layout.size() - GUARD] {
+            // SAFETY: these whole pages belong to this buffer and hold nothing.
+            unsafe { mprotect(self.memory.add(offset), GUARD, if protected { 0 } else { READ_AND_WRITE }) };
+        }
+    }
+
+    #[cfg(not(unix))]
+    fn protect_guards(&self, _: bool) {}
+
+    pub fn start(&self) -> *mut u8 {
+        self.memory.wrapping_add(self.offset)
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the slice lies in the filled room.
+        unsafe { core::slice::from_raw_parts_mut(self.start(), self.len * if self.wide { 8 } else { 4 }) }
+    }
+
+    pub fn fill(&mut self, mut value: impl FnMut(usize, f64) -> f64) {
+        for index in 0..self.len {
+            // SAFETY: the index is in range, and every placement keeps the element's alignment.
+            unsafe {
+                if self.wide {
+                    let element = self.start().cast::<f64>().add(index);
+                    *element = value(index, *element);
+                } else {
+                    let element = self.start().cast::<f32>().add(index);
+                    *element = value(index, f64::from(*element)) as f32;
+                }
+            }
+        }
+    }
+
+    /// Whether the filler on both sides is as it was. It is put back if not.
+    pub fn mend_margins(&mut self) -> bool {
+        let end = self.offset + self.bytes().len();
+        let margins =
+            [(self.offset - MARGIN).max(GUARD)..self.offset, end..(end + MARGIN).min(self.layout.size() - GUARD)];
+        let mut intact = true;
+        for margin in margins {
+            // SAFETY: the margin lies in the filled room.
+            let bytes = unsafe { core::slice::from_raw_parts_mut(self.memory.add(margin.start), margin.len()) };
+            intact &= bytes.iter().all(|&byte| byte == CANARY);
+            bytes.fill(CANARY);
+        }
+        intact
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.protect_guards(false);
+        // SAFETY: allocated in `new` with this layout.
+        unsafe { dealloc(self.memory, self.layout) };
+    }
+}

@@ -1,0 +1,210 @@
+//! The harness inside a kernel's trial library: it makes inputs, checks variants and times them.
+//!
+//! It lives here because the process that loads the library is an unoptimised build script.
+
+mod buffer;
+mod compare;
+mod memory;
+#[cfg(not(feature = "rayon"))]
+pub(crate) mod pool;
+mod problem;
+
+use std::string::{String, ToString};
+use std::sync::Mutex;
+use std::time::Instant;
+use std::vec::Vec;
+use std::{format, vec};
+
+pub use memory::Capped;
+use problem::Problem;
+
+/// An argument as a variant receives it. Only the fields of its kind are set.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Argument {
+    pub start: *mut u8,
+    /// A slice's length or an integer's value.
+    pub size: i64,
+    pub float: f64,
+}
+
+/// Runs a kernel and stores the value that it returns, if any. False means that its entry check refused.
+pub type Entry = unsafe extern "C" fn(*const Argument, &mut f64) -> bool;
+
+/// What an argument is.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Integer,
+    Float,
+    Slice { wide: bool, read: bool, written: bool },
+}
+
+/// The value that a case gives to an argument.
+pub enum Given {
+    Nothing,
+    Integer(i64),
+    Float(f64),
+    Narrow(Vec<f32>),
+    Wide(Vec<f64>),
+}
+
+/// The values that make wrong results show, for slices that a case leaves out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fill {
+    /// Small multiples of a quarter, whose sums are the same in any order.
+    Quarters,
+    /// Full precision, so that minima differ and any change of rounding shows.
+    Fine,
+    /// Mostly ±1, so that long products stay finite.
+    Units,
+}
+
+/// All that the harness knows of a kernel.
+pub struct Kernel {
+    pub arguments: &'static [Kind],
+    pub given: fn(case: usize) -> Vec<Given>,
+    pub original: Entry,
+    pub fill: Fill,
+    /// Whether inputs must be positive, for roots and logarithms.
+    pub positive: bool,
+    /// Whether any value is rounded to `f32`.
+    pub narrow: bool,
+    pub exact: bool,
+    pub cold: bool,
+    /// The user's bound, which replaces the harness's own.
+    pub tolerance: Option<f64>,
+}
+
+/// A case with its expected results, and the odd sizes on which finalists are checked too.
+struct Session {
+    case: Problem,
+    odd: Vec<Problem>,
+}
+
+// SAFETY: a problem owns the memory behind its pointers.
+unsafe impl Send for Session {}
+
+static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+
+/// Answers one request of the measuring process with `ok` and numbers, or `wrong` and a reason.
+///
+/// | Request | Answer |
+/// |---|---|
+/// | `sizes CASE BYTES` | Each argument's size, or `-` where the case gives none, using at most `BYTES` |
+/// | `open CASE SEED TERMS SIZE… / TERMS SIZE… \n FILE` | Seconds that `entry` took to make the expected results |
+/// | `check`, `check odd` | Seconds of one call of `entry` |
+/// | `time SECONDS` | Seconds for each call of `entry`, over at least `SECONDS` |
+///
+/// Without an `entry`, the body as written runs.
+///
+/// # Safety
+/// `entry` was generated for `kernel`, and the sizes pass its entry check.
+pub unsafe fn answer(kernel: &'static Kernel, request: &str, entry: Option<Entry>) -> String {
+    let entry = entry.unwrap_or(kernel.original);
+    let (verb, rest) = request.split_once(' ').unwrap_or((request, ""));
+    let mut session = SESSION.lock().expect("a panic ends the process");
+    let result = match (verb, &mut *session) {
+        ("sizes", _) => Ok(sizes(kernel, &numbers(rest))),
+        ("open", session) => {
+            let (opened, seconds) = Session::open(kernel, rest, entry);
+            *session = Some(opened);
+            Ok(seconds.to_string())
+        }
+        ("check", Some(session)) => session.check(entry, rest == "odd").map(|seconds| seconds.to_string()),
+        ("time", Some(session)) => Ok(session.time(entry, rest.parse().expect("seconds"), kernel.cold).to_string()),
+        _ => panic!("unknown request `{request}`"),
+    };
+    result.map_or_else(|reason| format!("wrong {reason}"), |numbers| format!("ok {numbers}"))
+}
+
+fn numbers(text: &str) -> Vec<i64> {
+    text.split_whitespace().map(|word| word.parse().expect("an integer")).collect()
+}
+
+fn sizes(kernel: &Kernel, request: &[i64]) -> String {
+    let given = memory::within(request[1] as usize, || (kernel.given)(request[0] as usize));
+    let size = |given: &Given| match given {
+        Given::Nothing | Given::Float(_) => None,
+        Given::Integer(value) => Some(*value),
+        Given::Narrow(values) => Some(values.len() as i64),
+        Given::Wide(values) => Some(values.len() as i64),
+    };
+    given.iter().map(|given| size(given).map_or("- ".into(), |size| format!("{size} "))).collect()
+}
+
+impl Session {
+    fn open(kernel: &'static Kernel, request: &str, reference: Entry) -> (Self, f64) {
+        let (problems, file) = request.split_once('\n').expect("a file");
+        let problems: Vec<_> = problems.split('/').map(numbers).collect();
+        let (&[case, seed], sizes) = problems[0].split_first_chunk().expect("a case and a seed");
+        let given = (kernel.given)(case as usize);
+        let scalars = || given.iter().map(|given| if let Given::Float(value) = given { *value } else { 0.0 }).collect();
+        let odd = problems[1..].iter().zip(1..).map(|(sizes, number)| {
+            let mut problem = Problem::guarded(kernel, sizes, scalars(), seed as u64 ^ number << 32, number % 3 == 0);
+            if number % 4 == 0 {
+                problem.add_special_values(number);
+            }
+            problem.expect(kernel.original, None);
+            problem
+        });
+        let odd = odd.collect();
+        let mut case = Problem::for_timing(kernel, sizes, scalars(), given, seed as u64);
+        let seconds = case.expect(reference, Some(file.as_ref()));
+        (Self { case, odd }, seconds)
+    }
+
+    fn check(&mut self, entry: Entry, odd_sizes: bool) -> Result<f64, String> {
+        for problem in self.odd.iter_mut().filter(|_| odd_sizes) {
+            problem.check(entry).map_err(|reason| format!("with sizes {:?}, {reason}", problem.sizes()))?;
+        }
+        self.case.check(entry)
+    }
+
+    fn time(&mut self, entry: Entry, least: f64, cold: bool) -> f64 {
+        let problem = &mut self.case;
+        let one_at_a_time = cold || problem.updates_in_place();
+        let mut run = |calls: u64| {
+            if one_at_a_time {
+                problem.restore();
+            }
+            if cold {
+                problem.flush();
+            }
+            problem.call(entry, calls).1
+        };
+        // The first call warms up, unless it is so long that warmth does not matter.
+        let first = run(1);
+        if first >= 4.0 * least {
+            return first;
+        }
+        let (start, mut batch, mut calls, mut seconds) = (Instant::now(), 1, 0, 0.0);
+        while calls == 0 || start.elapsed().as_secs_f64() < least {
+            seconds += run(batch);
+            calls += batch;
+            if !one_at_a_time && seconds < least / 8.0 {
+                batch *= 2;
+            }
+        }
+        seconds / calls as f64
+    }
+}
+
+/// The body of a library's exported function: [`answer`] between raw bytes.
+///
+/// # Safety
+/// As for [`answer`], and `request` points to `length` bytes of text. The reply lives until the next call.
+pub unsafe fn serve(
+    kernel: &'static Kernel,
+    request: *const u8,
+    length: &mut usize,
+    entry: Option<Entry>,
+) -> *const u8 {
+    static REPLY: Mutex<Vec<u8>> = Mutex::new(vec![]);
+    // SAFETY: passed on to the caller.
+    let text =
+        unsafe { answer(kernel, str::from_utf8_unchecked(core::slice::from_raw_parts(request, *length)), entry) };
+    let mut reply = REPLY.lock().expect("a panic ends the process");
+    *reply = text.into_bytes();
+    *length = reply.len();
+    reply.as_ptr()
+}

@@ -1,0 +1,98 @@
+//! The arguments of `#[autotune(…)]`.
+
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::{Error, Ident, Token};
+
+use crate::case::{Case, positive_number};
+use crate::suggestion;
+
+/// The most cases of one kernel. Each adds code to the program.
+const MOST_CASES: usize = 64;
+
+const OPTIONS: [&str; 9] =
+    ["case", "parallel", "exact", "relaxed", "no_alloc", "tolerance", "cold", "original", "schedule"];
+const NOT_YET: [&str; 9] = ["knobs", "require", "check", "gpu", "c", "cuda", "block", "grid", "shared_bytes"];
+
+#[derive(Clone, Default)]
+pub struct Attribute {
+    pub cases: Vec<Case>,
+    /// The word itself, for errors.
+    pub parallel: Option<Ident>,
+    pub exact: bool,
+    pub no_alloc: bool,
+    pub cold: bool,
+    pub tolerance: Option<f64>,
+    pub original: Option<Ident>,
+    pub schedule: Option<Ident>,
+}
+
+impl Parse for Attribute {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let (mut attribute, mut given) = (Self::default(), Vec::<Ident>::new());
+        while !input.is_empty() {
+            let unreadable = |error: Error| Error::new(error.span(), "expected an option, such as `case(n = 1024)`");
+            let option = Ident::parse_any(input).map_err(unreadable)?;
+            if option != "case" && given.contains(&option) {
+                return Err(Error::new(option.span(), format!("`{option}` is given twice; remove one")));
+            }
+            attribute.parse_option(&option, input)?;
+            if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
+                let hint = if input.peek(Ident) { "" } else { "; it takes nothing more" };
+                return Err(input.error(format!("expected `,` after `{option}`{hint}")));
+            }
+            given.push(option);
+        }
+        for [one, other] in [["exact", "relaxed"], ["exact", "tolerance"], ["parallel", "no_alloc"]] {
+            let mut both = given.iter().filter(|option| *option == one || *option == other);
+            if let Some(second) = both.nth(1) {
+                return Err(Error::new(
+                    second.span(),
+                    format!("`{one}` and `{other}` contradict each other; remove one"),
+                ));
+            }
+        }
+        Ok(attribute)
+    }
+}
+
+impl Attribute {
+    fn parse_option(&mut self, option: &Ident, input: ParseStream<'_>) -> syn::Result<()> {
+        let refuse = |message: String| Err(Error::new(option.span(), message));
+        let equals = |example: &str| {
+            let missing = |_| Error::new(option.span(), format!("`{option}` needs a value: `{option} = {example}`"));
+            input.parse::<Token![=]>().map_err(missing)
+        };
+        match option.to_string().as_str() {
+            "case" if self.cases.len() == MOST_CASES => {
+                return refuse(format!(
+                    "a kernel has at most {MOST_CASES} cases; a call uses the nearest, so drop some"
+                ));
+            }
+            "case" => self.cases.push(Case::parse(option, input)?),
+            "parallel" => self.parallel = Some(option.clone()),
+            "exact" => self.exact = true,
+            // Floats never decide an integer in the bodies that are accepted, so they are always reordered.
+            "relaxed" => {}
+            "no_alloc" => self.no_alloc = true,
+            "cold" => self.cold = true,
+            "tolerance" => {
+                equals("1e-4")?;
+                self.tolerance = Some(positive_number(input, "the tolerance")?);
+            }
+            "original" | "schedule" => {
+                equals("name_of_a_new_function")?;
+                let unnamed = |error: Error| Error::new(error.span(), "expected a function's name, without quotes");
+                let slot = if option == "original" { &mut self.original } else { &mut self.schedule };
+                *slot = Some(input.parse().map_err(unnamed)?);
+            }
+            name if NOT_YET.contains(&name) => {
+                return refuse(format!(
+                    "`{name}` is not available in this release, which tunes loop kernels; remove it"
+                ));
+            }
+            name => return refuse(format!("unknown option `{name}`; {}", suggestion(name, &OPTIONS))),
+        }
+        Ok(())
+    }
+}

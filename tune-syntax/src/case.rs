@@ -1,0 +1,142 @@
+//! `case(arg = expr, …).weight(w).name("…")`.
+
+use proc_macro2::Span;
+use syn::ext::IdentExt;
+use syn::parse::ParseStream;
+use syn::{BinOp, Error, Expr, Ident, Lit, LitStr, Token, parenthesized, token};
+
+use crate::{spelling, suggestion};
+
+/// One workload to tune for.
+#[derive(Clone)]
+pub struct Case {
+    pub span: Span,
+    pub arguments: Vec<CaseArgument>,
+    pub weight: f64,
+    pub name: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct CaseArgument {
+    pub name: Ident,
+    pub value: Expr,
+}
+
+impl Case {
+    pub(crate) fn parse(word: &Ident, input: ParseStream<'_>) -> syn::Result<Self> {
+        if !input.peek(token::Paren) {
+            return Err(Error::new(word.span(), "`case` takes arguments in parentheses: `case(n = 1024)`"));
+        }
+        let mut case = Self { span: word.span(), arguments: Vec::new(), weight: 1.0, name: None };
+        let list;
+        parenthesized!(list in input);
+        for argument in list.parse_terminated(CaseArgument::parse, Token![,])? {
+            if case.argument(&argument.name.unraw().to_string()).is_some() {
+                let message = format!("this case gives `{}` twice; remove one", argument.name);
+                return Err(Error::new(argument.name.span(), message));
+            }
+            case.arguments.push(argument);
+        }
+
+        while input.parse::<Option<Token![.]>>()?.is_some() {
+            let (method, value): (Ident, _);
+            method = input.parse()?;
+            parenthesized!(value in input);
+            match method.to_string().as_str() {
+                "weight" => case.weight = positive_number(&value, "a weight")?,
+                "name" => {
+                    let unquoted =
+                        |error: Error| Error::new(error.span(), "a case's name is a string: `.name(\"large\")`");
+                    case.name = Some(value.parse::<LitStr>().map_err(unquoted)?.value());
+                }
+                other => {
+                    let message = format!("a case has no `.{other}`; {}", suggestion(other, &["weight", "name"]));
+                    return Err(Error::new(method.span(), message));
+                }
+            }
+            value.parse::<Option<Token![,]>>()?;
+        }
+        Ok(case)
+    }
+
+    pub fn argument(&self, name: &str) -> Option<&CaseArgument> {
+        self.arguments.iter().find(|argument| argument.name.unraw() == name)
+    }
+
+    /// What records call this case: its arguments by name, whatever their order and spelling.
+    pub fn key(&self) -> String {
+        let spell = |argument: &CaseArgument| {
+            let value = argument.integer().map_or_else(|| spelling(&argument.value), |value| value.to_string());
+            format!("{}={value}", argument.name.unraw())
+        };
+        let mut arguments: Vec<_> = self.arguments.iter().map(spell).collect();
+        arguments.sort();
+        arguments.join(",")
+    }
+
+    /// What people call this case.
+    pub fn label(&self) -> String {
+        self.name.clone().unwrap_or_else(|| self.key())
+    }
+}
+
+impl CaseArgument {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let malformed = |error: Error| Error::new(error.span(), "expected `argument = value`, such as `n = 1024`");
+        let name = Ident::parse_any(input).map_err(malformed)?;
+        input.parse::<Token![=]>().map_err(malformed)?;
+        Ok(Self { name, value: input.parse()? })
+    }
+
+    /// The value, if it is arithmetic on integer literals. That spares most cases a compilation.
+    pub fn integer(&self) -> Option<i128> {
+        fold(&self.value)
+    }
+}
+
+fn fold(expr: &Expr) -> Option<i128> {
+    match expr {
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Int(integer) if !integer.suffix().starts_with('f') => integer.base10_parse().ok(),
+            _ => None,
+        },
+        Expr::Paren(inner) => fold(&inner.expr),
+        Expr::Group(inner) => fold(&inner.expr),
+        Expr::Binary(binary) => {
+            let (left, right) = (fold(&binary.left)?, fold(&binary.right)?);
+            match binary.op {
+                BinOp::Add(_) => left.checked_add(right),
+                BinOp::Sub(_) => left.checked_sub(right),
+                BinOp::Mul(_) => left.checked_mul(right),
+                BinOp::Div(_) => left.checked_div(right),
+                BinOp::Shl(_) => left.checked_mul(2i128.checked_pow(right.try_into().ok()?)?),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+pub(crate) fn positive_number(input: ParseStream<'_>, what: &str) -> syn::Result<f64> {
+    let span = input.span();
+    let number = match input.parse() {
+        Ok(Lit::Int(integer)) => integer.base10_parse::<f64>().ok(),
+        Ok(Lit::Float(float)) => float.base10_parse().ok(),
+        _ => None,
+    };
+    let valid = number.filter(|number| number.is_finite() && *number > 0.0);
+    valid.ok_or_else(|| Error::new(span, format!("{what} is a number above zero, written as a literal")))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Attribute;
+
+    #[test]
+    fn a_key_ignores_order_spelling_weight_and_name() {
+        let text = r#"case(n = 1 << 10, alpha = 1.5, m = 2 * (3 + 1)), case(m = 8, n = 1_024usize, alpha = 1.5,).weight(2).name("x")"#;
+        let cases = syn::parse_str::<Attribute>(text).unwrap().cases;
+        assert_eq!([cases[0].key(), cases[1].key()], ["alpha=1.5,m=8,n=1024"; 2]);
+        assert_eq!((cases[1].weight, cases[1].label().as_str()), (2.0, "x"));
+    }
+}

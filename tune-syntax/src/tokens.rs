@@ -1,0 +1,109 @@
+//! Tokens as data: one spelling for all layouts, and limits on size.
+
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use quote::ToTokens;
+
+/// The most tokens in a kernel.
+const MOST_TOKENS: usize = 8192;
+/// The deepest nesting of brackets in a kernel.
+const MOST_NESTING: usize = 48;
+/// The longest run of operators without a bracket or a statement's end. The parser nests once for each.
+const MOST_OPERATORS: usize = 512;
+
+/// The text of `tokens`, less all that rustfmt may change and less doc comments.
+///
+/// Unlike `to_string`, it is the same in a macro and in a build script.
+pub fn spelling(tokens: impl ToTokens) -> String {
+    let mut text = String::new();
+    spell(tokens.into_token_stream(), &mut text);
+    text
+}
+
+fn spell(tokens: TokenStream, text: &mut String) {
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    for token in tokens {
+        let TokenTree::Group(group) = token else {
+            let word = token.to_string();
+            if word == ";" && text.ends_with([';', '}']) {
+                continue;
+            }
+            if text.ends_with(is_word) && word.starts_with(is_word) {
+                text.push(' ');
+            }
+            text.push_str(&word);
+            continue;
+        };
+        let (open, close) = match group.delimiter() {
+            Delimiter::Parenthesis => ("(", ")"),
+            Delimiter::Brace => ("{", "}"),
+            Delimiter::Bracket => ("[", "]"),
+            Delimiter::None => ("", ""),
+        };
+        let inner = spelling(group.stream());
+        let mut members = group.stream().into_iter();
+        let only_member = members.next().filter(|_| members.next().is_none());
+        if open == "[" && inner.starts_with("doc=") && text.ends_with('#') {
+            text.pop();
+        } else if open == "(" && matches!(only_member, Some(TokenTree::Group(_))) && inner.starts_with('(') {
+            text.push_str(&inner);
+        } else {
+            text.extend([open, inner.trim_end_matches([',', ';']), close]);
+        }
+    }
+}
+
+/// Refuses a kernel that is too long or too deep, before anything recursive sees it.
+pub fn check_size(tokens: TokenStream) -> syn::Result<()> {
+    let (mut open, mut count) = (vec![(tokens.into_iter(), 0)], 0);
+    while let Some((siblings, operators)) = open.last_mut() {
+        let Some(token) = siblings.next() else {
+            open.pop();
+            continue;
+        };
+        count += 1;
+        match &token {
+            TokenTree::Punct(mark) if matches!(mark.as_char(), ';' | ',' | '#') => *operators = 0,
+            TokenTree::Punct(_) => *operators += 1,
+            TokenTree::Group(group) => open.push((group.stream().into_iter(), 0)),
+            _ => {}
+        }
+        let refusal = if count > MOST_TOKENS {
+            format!("this kernel is longer than the limit of {MOST_TOKENS} tokens; split it into several functions")
+        } else if open.len() > MOST_NESTING {
+            format!("brackets nest deeper than the limit of {MOST_NESTING} here; name the inner parts with `let`")
+        } else if open.iter().map(|(_, operators)| operators).sum::<usize>() > MOST_OPERATORS {
+            format!("this expression passes the limit of {MOST_OPERATORS} operators; name its parts with `let`")
+        } else {
+            continue;
+        };
+        return Err(syn::Error::new(token.span(), refusal));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tokens(text: &str) -> TokenStream {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn layout_does_not_change_the_spelling() {
+        assert_eq!(
+            spelling(tokens("random :: <f32> (\r\n 1 << 4 as usize, /* why */\n)")),
+            "random::<f32>(1<<4 as usize)"
+        );
+        assert_eq!(spelling(tokens("{ /// Why.\n x = ((a + b)) * c;; return x; }")), "{x=(a+b)*c;return x}");
+    }
+
+    #[test]
+    fn each_limit_is_named() {
+        let refusal = |text: String| check_size(tokens(&text)).unwrap_err().to_string();
+        assert!(refusal("a;".repeat(MOST_TOKENS)).contains("8192 tokens"));
+        assert!(refusal("(".repeat(60) + &")".repeat(60)).contains("nest deeper"));
+        assert!(refusal("a+".repeat(600)).contains("512 operators"));
+        assert!(check_size(tokens(&"a + b * (c - d);".repeat(500))).is_ok());
+    }
+}
