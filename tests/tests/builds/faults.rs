@@ -1,0 +1,117 @@
+//! Bad cases, and builds that are interrupted.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use autotune_tests::{Package, target_folder};
+
+use crate::{TWO_KERNELS, scheduled};
+
+#[test]
+fn a_case_that_cannot_be_measured_is_refused_with_its_place() {
+    let package = Package::new("bad_cases", TWO_KERNELS);
+    for (from, to, phrases) in [
+        ("m = 40, n = 48", "m = 1 << 24, n = 1 << 24", ["src/main.rs:4: `product`, case `small`", "too large"]),
+        ("m = 40, n = 48", "m = 1 << 40, n = 1 << 40", ["`product`", "too large"]),
+        ("(4096)", "(1 << 42)", ["`energy`", "too large"]),
+        ("k = 32)", "k = 32, a = vec![1.0; 7])", ["the body as written fails on it", "index out of bounds"]),
+        ("(4096)", "(\"x\".parse().expect(\"no size\"))", ["its expressions failed", "no size"]),
+    ] {
+        package.write("src/main.rs", &TWO_KERNELS.replace(from, to));
+        package.fails("build --release", &phrases);
+    }
+    assert!(package.logged("").is_empty());
+}
+
+#[test]
+fn an_unsupported_body_is_an_error_unless_tuning_is_off() {
+    let package = Package::new(
+        "unsupported",
+        &TWO_KERNELS.replace("let mut total = 0.0;", "let mut total = 0.0; while x.is_empty() {}"),
+    );
+    package.fails("build", &["write `for i in 0..n`", "due to 1 previous error"]);
+    assert_eq!(scheduled(&package.succeeds("AUTOTUNE=off run").stdout), [false, false]);
+
+    package
+        .write("src/main.rs", &TWO_KERNELS.replace("original = product_plain", "parallel, original = product_plain"));
+    package.fails("build", &["`parallel` needs the `rayon` feature"]);
+}
+
+#[test]
+fn variants_that_time_out_leave_the_body_as_written() {
+    let package = Package::new("timeouts", TWO_KERNELS);
+    assert_eq!(scheduled(&package.succeeds("AUTOTUNE_BUILD_TIMEOUT=1ms run --release").stdout), [false, false]);
+    let failures: Vec<_> =
+        package.logged("trials").into_iter().filter(|trial| trial["failure"] == "build-timeout").collect();
+    assert_eq!(failures.len(), 4);
+    assert!(failures[0]["message"].as_str().unwrap().contains("`build-timeout`"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_interrupted_build_leaves_no_process_and_no_files_and_is_resumed() {
+    use std::os::unix::process::CommandExt;
+
+    let package = Package::new("interrupted", TWO_KERNELS);
+    // Only the processes that this build started have this in their environment.
+    let mark = package.path("log").into_os_string().into_encoded_bytes();
+    let survivors = || {
+        let environments = std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(|it| std::fs::read(it.path().join("environ")).ok());
+        environments.filter(|environment| environment.windows(mark.len()).any(|window| window == mark)).count()
+    };
+    let trial_folders = || {
+        let scripts = std::fs::read_dir(target_folder().join("release/build")).unwrap().flatten();
+        scripts.filter(|script| script.path().join("out/autotune-trials").exists()).count()
+    };
+    let eventually = |what: &str, holds: &dyn Fn() -> bool| {
+        let start = Instant::now();
+        while !holds() {
+            assert!(start.elapsed() < Duration::from_secs(600), "never {what}");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    };
+
+    // Ctrl-C reaches Cargo's whole group, `kill -9` of a group leaves no time for anything, and Cargo may die alone.
+    for (signal, group) in [("INT", "-"), ("KILL", "-"), ("KILL", "")] {
+        let before = package.logged("trials").len();
+        let mut command =
+            package.command("AUTOTUNE_TRIALS=9999 AUTOTUNE_BUDGET=1h AUTOTUNE_STRATEGY=random build --release");
+        let mut cargo = command.process_group(0).stderr(Stdio::null()).spawn().unwrap();
+        eventually("made a trial", &|| package.logged("trials").len() > before + 1);
+        assert!(survivors() > 2 && trial_folders() == 1);
+        let kill = format!("kill -{signal} {group}{}", cargo.id());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        cargo.wait().unwrap();
+        eventually("cleaned up", &|| survivors() == 0 && trial_folders() == 0);
+    }
+
+    let schedules = || {
+        let trials = package.logged("trials").into_iter().filter(|trial| trial["kernel"] == "product");
+        trials.map(|trial| trial["config"].to_string()).filter(|config| config != "{}").collect::<Vec<_>>()
+    };
+    let earlier = schedules();
+    assert_eq!(earlier.iter().collect::<std::collections::BTreeSet<_>>().len(), earlier.len());
+    package.succeeds("run --release");
+    assert_eq!(schedules(), earlier);
+    assert_eq!(package.logged("winners")[0]["trials"], earlier.len());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn progress_reaches_the_terminal() {
+    let package = Package::new("progress", TWO_KERNELS);
+    let cargo = package.command("TERM=xterm");
+    let mut terminal = std::process::Command::new("script");
+    terminal.args(["-qec", &format!("'{}' build --release", env!("CARGO")), "/dev/null"]).current_dir(package.path(""));
+    for (name, value) in cargo.get_envs() {
+        match value {
+            Some(value) => terminal.env(name, value),
+            None => terminal.env_remove(name),
+        };
+    }
+    let shown = String::from_utf8_lossy(&terminal.stdin(Stdio::null()).output().unwrap().stdout).into_owned();
+    assert!(shown.contains("Tuning product (small): 1 trials") && shown.contains("Tuned product (small)"), "{shown}");
+}

@@ -1,0 +1,93 @@
+//! Kernels wherever a package can have them.
+
+use autotune_tests::{BUILD_SCRIPT, Package, dependencies, manifest};
+
+use crate::{TWO_KERNELS, scheduled};
+
+/// A kernel `name`, distinct for each `factor`, and `check_name`, which asserts that generated code serves it.
+fn kernel(name: &str, factor: u32) -> String {
+    format!(
+        "#[autotune::autotune(case(n = 2000), schedule = {name}_schedule)]
+        pub fn {name}(n: usize, x: &[f32]) -> f32 {{ let mut s = 0.0; for i in 0..n {{ s += {factor}.0 * x[i]; }} s }}
+        pub fn check_{name}() {{
+            assert_eq!({name}(99, &[1.0; 99]), 99.0 * {factor}.0);
+            assert!({name}_schedule(99, &[1.0; 99]).contains(\"vectors\"), \"{name}\");
+        }}\n"
+    )
+}
+
+#[test]
+fn kernels_are_found_in_every_kind_of_target_and_module() {
+    let package = Package::new("places", "fn main() { places::check(); }");
+    package.append(
+        "Cargo.toml",
+        "[features]\nabsent = []\n[[bench]]\nname = \"speed\"\npath = \"other/speed.rs\"\nharness = false\n",
+    );
+    let aliased = kernel("aliased", 4)
+        .replace("#[autotune::autotune(", "#[cfg_attr(any(unix, windows), tuned(")
+        .replace("schedule)]", "schedule))]");
+    let lib = format!(
+        "pub mod a; #[path = \"../far/away.rs\"] pub mod b; pub mod inline {{ pub mod deep; }} {aliased} use autotune::autotune as tuned;
+        #[cfg(feature = \"absent\")] mod off {{ {} }}
+        pub fn check() {{ a::child::check_child(); b::check_far(); inline::deep::check_deep(); check_aliased(); }}",
+        kernel("disabled", 5)
+    );
+    package.write("src/lib.rs", &lib);
+    package.write("src/a.rs", "pub mod child;");
+    package.write("src/a/child/mod.rs", &kernel("child", 1));
+    package.write("far/away.rs", &kernel("far", 2));
+    package.write("src/inline/deep.rs", &kernel("deep", 3));
+    package.write("examples/demo/main.rs", &format!("fn main() {{ {} check_nested(); }}", kernel("nested", 6)));
+    package.write("other/speed.rs", &(kernel("bench", 7) + "fn main() { check_bench(); }"));
+    package.succeeds("run --release");
+    package.succeeds("run --release --example demo");
+    package.succeeds("bench --bench speed");
+
+    package.write("tests/late.rs", &(kernel("late", 8) + "#[test] fn it_is_tuned() { check_late(); }"));
+    assert!(package.succeeds("test --release --test late").stdout.contains("1 passed"));
+    let mut tuned = package.tuned();
+    tuned.sort();
+    assert_eq!(tuned, ["a::child::child", "aliased", "b::far", "bench", "inline::deep::deep", "late", "main::nested"]);
+}
+
+#[test]
+fn members_and_path_dependencies_tune_but_fetched_packages_only_bake() {
+    let package = Package::new("app", "fn main() { member::check_own(); fetched::check_theirs(); }");
+    package.append("Cargo.toml", "member = { path = \"member\" }\nfetched = { path = \"vendor/fetched\" }\n[workspace]\nexclude = [\"vendor\"]\n");
+    for (folder, name, source) in
+        [("member", "member", kernel("own", 1)), ("vendor/fetched", "fetched", kernel("theirs", 2))]
+    {
+        package.write(&format!("{folder}/Cargo.toml"), &manifest(name, &dependencies("")).replace("2024", "2021"));
+        package.write(&format!("{folder}/build.rs"), BUILD_SCRIPT);
+        package.write(&format!("{folder}/src/lib.rs"), &source);
+    }
+    package.write("vendor/fetched/.cargo-ok", "");
+    package.succeeds("run --release");
+    assert_eq!(package.tuned(), ["own"]);
+}
+
+#[test]
+fn a_renamed_dependency_works_and_the_rest_of_the_script_runs_once() {
+    let package = Package::new("renamed", &TWO_KERNELS.replace("use autotune::", "use fast_loops::"));
+    package.edit("Cargo.toml", "\nautotune = {", "\nfast-loops = { package = \"autotune\",");
+    let count = r#"let runs = std::fs::read_to_string("runs").unwrap_or_default(); std::fs::write("runs", runs + "x").unwrap();"#;
+    package.edit("build.rs", "tune_build", &format!("{count} tune_build"));
+    assert_eq!(scheduled(&package.succeeds("run --release").stdout), [true, true]);
+    assert_eq!((package.read("runs").as_str(), package.tuned().len()), ("x", 2));
+}
+
+#[test]
+fn without_a_build_script_the_body_runs_as_written() {
+    let package = Package::new("scriptless", TWO_KERNELS);
+    std::fs::remove_file(package.path("build.rs")).unwrap();
+    assert_eq!(scheduled(&package.succeeds("run --release").stdout), [false, false]);
+}
+
+#[test]
+fn a_kernel_made_by_a_macro_gets_a_warning_or_under_frozen_an_error() {
+    let made = kernel("hidden", 1);
+    let package =
+        Package::new("hidden", &format!("macro_rules! make {{ () => {{ {made} }} }} make!(); fn main() {{}}"));
+    assert!(package.succeeds("build --release").stderr.contains("did not find `hidden`"));
+    package.fails("AUTOTUNE=frozen build --release", &["did not find `hidden`"]);
+}

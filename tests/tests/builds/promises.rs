@@ -1,0 +1,36 @@
+//! What a tuned function promises, seen from a program that calls it.
+
+use autotune_tests::{Package, dependencies, manifest};
+
+#[test]
+fn tuned_functions_behave_as_written_for_any_arguments() {
+    let package = Package::new("promises", include_str!("../../programs/promises.rs"));
+    package.write("Cargo.toml", &manifest("promises", &(dependencies(", features = [\"rayon\"]") + "rayon = \"1\"\n")));
+    package.write("src/kernels.rs", include_str!("../../programs/strict_kernels.rs"));
+    // The machine model's schedules, since a measured winner may rightly be the body as written.
+    package.succeeds("AUTOTUNE=cached run --release");
+    package.succeeds("AUTOTUNE=cached clippy --release -- -D warnings -D clippy::pedantic");
+    package.succeeds("run --release -- measured");
+    assert_eq!(package.logged("trials").iter().filter(|trial| trial["failure"].is_string()).count(), 0);
+}
+
+#[test]
+fn a_library_without_std_chooses_its_code_at_compile_time() {
+    let main = "fn main() {
+        let (a, mut c) = (vec![1.0; 300 * 300], vec![0.0; 300 * 300]);
+        bare::product(300, &a, &a, &mut c);
+        assert!(c.iter().all(|&sum| sum == 300.0));
+        println!(\"{}\", bare::schedule(300, &a, &a, &mut c));
+    }";
+    let package = Package::new("bare", main);
+    package.write("Cargo.toml", &manifest("bare", &dependencies(", default-features = false")));
+    let lib = "#![no_std]
+        #[autotune::autotune(case(n = 512), schedule = schedule)]
+        pub fn product(n: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
+            for i in 0..n { for j in 0..n { for p in 0..n { c[i * n + j] += a[i * n + p] * b[j * n + p]; } } }
+        }";
+    package.write("src/lib.rs", lib);
+    let schedule = package.succeeds("AUTOTUNE=cached run --release").stdout;
+    let baseline = if cfg!(target_arch = "aarch64") { "neon" } else { "portable" };
+    assert!(schedule.starts_with(baseline) && !schedule.contains("packed"), "{schedule}");
+}
