@@ -17,8 +17,7 @@ import tvm
 from tvm import te
 from tvm.s_tir import meta_schedule as ms
 from tvm.target import Target, codegen
-
-from workloads import WORKLOADS, Array, Call, Shape, Workload
+from workloads import TWELVE, Array, Peer, Shape, Workload, aligned, interior
 
 TRIALS = 256
 
@@ -87,9 +86,10 @@ DEFINITIONS: dict[str, Callable[..., te.Tensor]] = {
 }
 
 
-def prim_func(workload: Workload) -> tvm.tirx.PrimFunc:
+def prim_func(name: str, workload: Workload) -> tvm.tirx.PrimFunc:
     inputs = [te.placeholder(shape, "float32", f"in{i}") for i, shape in enumerate(workload.input_shapes)]
-    return te.create_prim_func([*inputs, DEFINITIONS[workload.name](workload.output_shape, *inputs)])
+    out, _ = interior(workload, aligned(workload.output_shape))
+    return te.create_prim_func([*inputs, DEFINITIONS[name](out.shape, *inputs)])
 
 
 def build(module: tvm.IRModule, target: Target, _params: object = None) -> tvm.runtime.Module:
@@ -100,14 +100,14 @@ def build(module: tvm.IRModule, target: Target, _params: object = None) -> tvm.r
     return tvm.tirx.build(module, target=target)
 
 
-def module_path(folder: Path, workload: Workload) -> Path:
+def module_path(folder: Path, name: str) -> Path:
     """A module is tuned for one CPU, so each CPU has a folder."""
-    return folder / str(codegen.llvm_get_system_cpu()) / f"{workload.name}.so"
+    return folder / str(codegen.llvm_get_system_cpu()) / f"{name}.so"
 
 
-def tune(workload: Workload, module: Path) -> None:
+def tune(name: str, module: Path) -> None:
     target = Target({"kind": "llvm", "mcpu": codegen.llvm_get_system_cpu(), "num-cores": 1})
-    func = prim_func(workload)
+    func = prim_func(name, TWELVE[name])
     with tempfile.TemporaryDirectory() as work_dir, contextlib.redirect_stdout(sys.stderr):
         start = time.perf_counter()
         builder = ms.builder.LocalBuilder(max_workers=1, f_build=build)
@@ -120,29 +120,29 @@ def tune(workload: Workload, module: Path) -> None:
     build(schedule.mod, target).export_library(str(module))
 
 
-def peers(workload: Workload, inputs: list[Array], out: Array) -> Iterator[tuple[str, Call]]:
-    module = tvm.runtime.load_module(str(module_path(Path(os.environ["TVM_MODULES"]), workload)))
-    kernel = module["main"]
+def peers(name: str, workload: Workload, inputs: list[Array], out: Array) -> Iterator[Peer]:
+    path, (out, padded) = module_path(Path(os.environ["TVM_MODULES"]), name), interior(workload, out)
+    module = tvm.runtime.load_module(str(path))
     tensors = [tvm.runtime.from_dlpack(array) for array in (*inputs, out)]
 
-    def call() -> Array:
-        kernel(*tensors)
-        return out
+    def run(calls: int) -> float:
+        """TVM's own timer spares it the cost of a call from Python."""
+        return float(module.time_evaluator("main", tvm.cpu(), number=calls, repeat=1)(*tensors).mean) * calls
 
-    yield "TVM", call
+    yield Peer("TVM", run, padded, path.with_suffix(".json").read_text())
 
 
 def main() -> None:
     # Worker processes inherit these. With binding off, TVM leaves CPU affinity to the caller.
     os.environ.update(TVM_NUM_THREADS="1", TVM_BIND_THREADS="0", OMP_NUM_THREADS="1")
-    modules = {workload: module_path(Path(sys.argv[1]), workload) for workload in WORKLOADS.values()}
-    missing = {workload: module for workload, module in modules.items() if not module.exists()}
+    modules = {name: module_path(Path(sys.argv[1]), name) for name in TWELVE}
+    missing = {name: module for name, module in modules.items() if not module.exists()}
     if missing:
         # The search needs this slow import once; doing it here keeps it out of the tuning time.
         importlib.import_module("tvm.s_tir.tensor_intrin")
-    for workload, module in missing.items():
-        print(f"TVM is tuning {workload.name}", flush=True)
-        tune(workload, module)
+    for name, module in missing.items():
+        print(f"TVM is tuning {name}", flush=True)
+        tune(name, module)
 
 
 if __name__ == "__main__":

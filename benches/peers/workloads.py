@@ -1,101 +1,211 @@
-"""The twelve f32 workloads: shapes, operation counts, inputs and f64 references."""
+"""Every workload of the benchmark: its kernel and sizes, its arrays, its operation count and an f64 reference."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 Array = np.ndarray[Any, Any]
 Shape = tuple[int, ...]
-# Runs one workload and returns its result.
-Call = Callable[[], Any]
 
 TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class Workload:
-    """A computation over row-major arrays; `flops` is its nominal operation count."""
+    """A computation over row-major arrays. The output starts as zeros."""
 
-    name: str
+    kernel: str
+    sizes: Shape
     input_shapes: tuple[Shape, ...]
     output_shape: Shape
     flops: int
-    reference: Callable[..., Array]
+    reference: Callable[..., Any]
+    dtype: str = "float32"
 
     def inputs(self) -> list[Array]:
         rng = np.random.default_rng(0)
-        arrays = [aligned(shape) for shape in self.input_shapes]
+        arrays = [aligned(shape, self.dtype) for shape in self.input_shapes]
         for array in arrays:
             array[...] = rng.uniform(-1, 1, array.shape)
         return arrays
 
-    def check(self, inputs: list[Array], output: Array) -> None:
-        """Fail unless `output` agrees with the f64 reference, relative to its largest value."""
-        expected = self.reference(*(x.astype(np.float64) for x in inputs))
-        error = np.abs(output.reshape(self.output_shape) - expected).max() / np.abs(expected).max()
-        if not error <= TOLERANCE:
-            raise AssertionError(f"{self.name}: relative error {error:.3g}")
+
+@dataclass(frozen=True)
+class Peer:
+    """One way to run a workload. `run(calls)` returns the seconds that they took."""
+
+    name: str
+    run: Callable[[int], float]
+    # Gives the last call's result. The machine's limits have none.
+    result: Callable[[], Any] | None
+    note: str = ""
 
 
-def aligned(shape: Shape) -> Array:
-    """Return an f32 array of NaNs that starts on a cache line."""
+def timed(repeat: Callable[[int], object]) -> Callable[[int], float]:
+    def run(calls: int) -> float:
+        start = time.perf_counter()
+        repeat(calls)
+        return time.perf_counter() - start
+
+    return run
+
+
+def from_python(name: str, call: Callable[[], Any]) -> Peer:
+    """A peer that is called from a Python loop, and returns its result."""
+
+    def repeat(calls: int) -> None:
+        for _ in range(calls):
+            call()
+
+    return Peer(name, timed(repeat), call)
+
+
+def aligned(shape: Shape, dtype: str = "float32") -> Array:
+    """Return an array of zeros that starts on a cache line."""
     size = math.prod(shape)
-    storage = np.full(size + 16, np.nan, np.float32)
-    start = -storage.ctypes.data % 64 // 4
+    storage = np.zeros(size + 16, dtype)
+    start = -storage.ctypes.data % 64 // storage.itemsize
     return storage[start : start + size].reshape(shape)
 
 
-def windows(image: Array) -> Array:
-    """View an HWC image as its 3×3 patches, with axes (y, x, dy, dx, c)."""
-    return np.moveaxis(np.lib.stride_tricks.sliding_window_view(image, (3, 3), (0, 1)), 2, -1)
+def interior(workload: Workload, out: Array) -> tuple[Array, Callable[[], Array]]:
+    """Return the output for a compiler, whose stencil has no border, and what gives that in the workload's shape."""
+    if workload.kernel != "stencil5":
+        return out, lambda: out
+    inner = aligned(out[1:-1, 1:-1].shape)
+    return inner, lambda: np.pad(inner, 1)
 
 
-def matmul(name: str, m: int, n: int, k: int, batch: Shape = ()) -> Workload:
-    flops = 2 * m * n * k * math.prod(batch)
-    return Workload(name, ((*batch, m, k), (*batch, k, n)), (*batch, m, n), flops, np.matmul)
+def windows(image: Array, taps: int = 3) -> Array:
+    """View an HWC image as its patches, with axes (y, x, dy, dx, c)."""
+    return np.moveaxis(sliding_window_view(image, (taps, taps), (0, 1)), 2, -1)  # type: ignore[call-overload, unused-ignore]
 
 
-def _dense_nt(a: Array, w: Array, bias: Array) -> Any:
-    return np.maximum(bias + a @ w.T, 0)
+def product(kernel: str, m: int, n: int, k: int) -> Workload:
+    return Workload(kernel, (m, n, k), ((m, k), (k, n)), (m, n), 2 * m * n * k, np.matmul)
 
 
-def _conv2d(image: Array, weights: Array) -> Any:
-    return np.tensordot(windows(image), weights, 3)
+def dense(m: int, n: int, k: int) -> Workload:
+    shapes = ((m, k), (n, k), (n,))
+    return Workload("dense_nt", (m, n, k), shapes, (m, n), 2 * m * n * k, lambda x, w, b: np.maximum(b + x @ w.T, 0))
 
 
-def _depthwise(image: Array, weights: Array) -> Any:
-    return (windows(image) * weights).sum((2, 3))
+def conv2d(h: int, w: int, c: int) -> Workload:
+    shapes, flops = ((h + 2, w + 2, c), (3, 3, c, c)), 18 * h * w * c * c
+    return Workload("conv2d", (h, w, c, c), shapes, (h, w, c), flops, lambda x, f: np.tensordot(windows(x), f, 3))
 
 
-def _stencil5(a: Array) -> Any:
-    return 0.2 * (a[1:-1, 1:-1] + a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:])
+def depthwise(h: int, w: int, c: int) -> Workload:
+    shapes, flops = ((h + 2, w + 2, c), (3, 3, c)), 18 * h * w * c
+    return Workload("depthwise", (h, w, c), shapes, (h, w, c), flops, lambda x, f: (windows(x) * f).sum((2, 3)))
 
 
-def _pairwise_l2(x: Array, y: Array) -> Any:
-    return np.stack([((row - y) ** 2).sum(1) for row in x])
+def gemv(rows: int, cols: int) -> Workload:
+    return Workload("gemv", (rows, cols), ((rows, cols), (cols,)), (rows,), 2 * rows * cols, np.matmul)
 
 
-def _minplus(a: Array, b: Array) -> Any:
-    return np.stack([(row[:, None] + b).min(0) for row in a])
+def stencil5(n: int) -> Workload:
+    def reference(a: Array) -> Any:
+        return np.pad(0.2 * (a[1:-1, 1:-1] + a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:]), 1)
+
+    return Workload("stencil5", (n,), ((n, n),), (n, n), 5 * (n - 2) ** 2, reference)
 
 
-WORKLOADS = {
-    workload.name: workload
-    for workload in (
-        matmul("matmul_1024", 1024, 1024, 1024),
-        matmul("matmul_odd", 257, 509, 383),
-        matmul("matmul_small", 48, 48, 48),
-        Workload("dense_nt", ((128, 768), (3072, 768), (3072,)), (128, 3072), 2 * 128 * 3072 * 768, _dense_nt),
-        matmul("batch_matmul", 128, 128, 64, batch=(12,)),
-        Workload("conv2d", ((58, 58, 64), (3, 3, 64, 64)), (56, 56, 64), 2 * 56**2 * 9 * 64**2, _conv2d),
-        Workload("depthwise", ((114, 114, 32), (3, 3, 32)), (112, 112, 32), 2 * 112**2 * 9 * 32, _depthwise),
-        Workload("gemv", ((4096, 1024), (1024,)), (4096,), 2 * 4096 * 1024, np.matmul),
-        Workload("stencil5", ((2048, 2048),), (2046, 2046), 5 * 2046**2, _stencil5),
-        Workload("transpose", ((2048, 2048),), (2048, 2048), 0, np.transpose),
-        Workload("pairwise_l2", ((512, 128), (512, 128)), (512, 512), 3 * 512**2 * 128, _pairwise_l2),
-        Workload("minplus", ((512, 512), (512, 512)), (512, 512), 2 * 512**3, _minplus),
-    )
+def transpose(n: int) -> Workload:
+    return Workload("transpose", (n, n), ((n, n),), (n, n), 0, np.transpose)
+
+
+def pairwise_l2(m: int, n: int, dim: int) -> Workload:
+    def reference(x: Array, y: Array) -> Any:
+        return np.stack([((row - y) ** 2).sum(1) for row in x])
+
+    return Workload("pairwise_l2", (m, n, dim), ((m, dim), (n, dim)), (m, n), 3 * m * n * dim, reference)
+
+
+def minplus(n: int) -> Workload:
+    def reference(a: Array, b: Array) -> Any:
+        return np.stack([(row[:, None] + b).min(0) for row in a])
+
+    return Workload("minplus", (n,), ((n, n), (n, n)), (n, n), 2 * n**3, reference)
+
+
+def skinny(m: int, n: int, k: int) -> Workload:
+    return Workload("skinny", (m, n, k), ((m, k), (n, k)), (m, n), 2 * m * n * k, lambda a, b: a @ b.T)
+
+
+def contracted(
+    kernel: str, sizes: Shape, shapes: tuple[Shape, ...], out: Shape, depth: int, reference: Any
+) -> Workload:
+    return Workload(kernel, sizes, shapes, out, 2 * depth * math.prod(out), reference)
+
+
+def patches(image: Array, taps: int) -> Any:
+    """View the last two axes as (y, x, dy, dx)."""
+    return sliding_window_view(image, (taps, taps), (-2, -1))  # type: ignore[call-overload, unused-ignore]
+
+
+# fmt: off
+TWELVE = {
+    "matmul_1024": product("matmul", 1024, 1024, 1024),
+    "matmul_odd": product("matmul", 257, 509, 383),
+    "matmul_small": product("matmul", 48, 48, 48),
+    "dense_nt": dense(128, 3072, 768),
+    "batch_matmul": contracted("batch_matmul", (12, 128, 128, 64), ((12, 128, 64), (12, 64, 128)), (12, 128, 128), 64,
+                               np.matmul),
+    "conv2d": conv2d(56, 56, 64),
+    "depthwise": depthwise(112, 112, 32),
+    "gemv": gemv(4096, 1024),
+    "stencil5": stencil5(2048),
+    "transpose": transpose(2048),
+    "pairwise_l2": pairwise_l2(512, 512, 128),
+    "minplus": minplus(512),
 }
+
+TEN_TIMES = {
+    "matmul_1024": product("matmul", 2206, 2206, 2206),
+    "dense_nt": dense(1280, 3072, 768),
+    "conv2d": conv2d(177, 177, 64),
+    "depthwise": depthwise(354, 354, 32),
+    "gemv": gemv(40960, 1024),
+    "stencil5": stencil5(6476),
+    "transpose": transpose(6476),
+    "pairwise_l2": pairwise_l2(1619, 1619, 128),
+    "minplus": minplus(1103),
+}
+
+OTHERS = {
+    "gemm_tn": Workload("gemm_tn", (512,) * 3, ((512, 512),) * 2, (512, 512), 2 * 512**3, lambda a, b: 1.5 * a.T @ b,
+                        "float64"),
+    "column_major": contracted("column_major", (600, 640), ((600, 640),) * 2, (600, 600), 600,
+                               lambda a, b: 0.5 * b[:, :600] @ a[:, :600]),
+    "tall": skinny(8192, 24, 128),
+    "flat": skinny(12, 1024, 256),
+    "deep": skinny(32, 32, 16384),
+    "conv_nchw": contracted("conv_nchw", (56, 32, 48), ((32, 58, 58), (48, 32, 3, 3)), (48, 56, 56), 288,
+                            lambda x, f: np.einsum("iyxab,oiab->oyx", patches(x, 3), f, optimize=True)),
+    "conv_strided": contracted("conv_strided", (28, 5, 2, 24, 64), ((59, 59, 24), (64, 5, 5, 24)), (28, 28, 64), 600,
+                               lambda x, f: np.einsum("yxabi,oabi->yxo", windows(x, 5)[::2, ::2], f, optimize=True)),
+    "fir": contracted("fir", (65536, 63), ((65598,), (63,)), (65536,), 63, lambda x, w: np.convolve(x, w, "valid")),
+    "filter5x5": contracted("filter5x5", (512,), ((516, 516), (5, 5)), (512, 512), 25,
+                            lambda x, w: np.tensordot(patches(x, 5), w, 2)),
+    "contraction": contracted("contraction", (24,), ((24,) * 4,) * 2, (24,) * 4, 576,
+                              lambda x, y: np.einsum("aecf,dfbe->abcd", x, y, optimize=True)),
+    "max_times": contracted("max_times", (384,), ((384, 384),) * 2, (384, 384), 384,
+                            lambda a, b: np.stack([(row * b).max(1) for row in a])),
+}
+# fmt: on
+
+
+def named(name: str) -> Workload:
+    """Besides the tables' names, there are `NAME*10` and `KERNEL:N` for a square product."""
+    if name.endswith("*10"):
+        return TEN_TIMES[name.removesuffix("*10")]
+    if ":" in name:
+        kernel, size = name.split(":")
+        return product(kernel, int(size), int(size), int(size))
+    return (TWELVE | OTHERS)[name]

@@ -120,7 +120,7 @@ fn main() {
     assert_eq!(outcome(&a[..99], |x| ramp(99, x)), outcome(&a[..99], |x| ramp_plain(99, x)));
     minima_skip_nan();
     borders_stay_untouched();
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(5).build().unwrap();
+    let pool = rayon_core::ThreadPoolBuilder::new().num_threads(5).build().unwrap();
     for tuned in [gemm, exact, threaded, frugal] {
         pool.install(|| any_sizes_and_alignments(tuned));
         bad_arguments(tuned);

@@ -84,7 +84,7 @@ impl Progress {
                 facts.extend(
                     record.baseline_seconds.map(|plain| format!("{:.1}× the plain body", plain / record.seconds)),
                 );
-                facts.push(format!("{} trials in {elapsed:.0?}", record.trials));
+                facts.push(format!("{} trials in {:.1}s", record.trials, elapsed.as_secs_f64()));
                 facts.extend((case.failures > 0).then(|| format!("{} failed", case.failures)));
                 facts.extend(noisy.then(|| "on a busy machine".to_owned()));
                 self.line("Tuned", &format!("{}: {}", case.title, facts.join(", ")));

@@ -80,7 +80,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         let start = Instant::now();
         let mut standings = Standings { scores: BTreeMap::new(), artifacts: BTreeMap::new(), since_gain: 0 };
         let in_space = |trial: &&Trial| self.space.canonical(&trial.config).as_ref() == Some(&trial.config);
-        for trial in earlier.iter().filter(in_space).filter(|trial| !trial.config.is_empty()) {
+        for trial in earlier.iter().filter(|trial| !trial.config.is_empty()).filter(in_space) {
             standings.scores.insert(trial.config.clone(), trial.outcome.seconds());
             self.strategy.tell(self.space, &trial.config, trial.outcome.seconds());
         }

@@ -72,7 +72,7 @@ mod tests {
         let plain = fingerprint("case(n = 1)", "fn a(n: usize, x: &mut [f32]) { for i in 0..n { x[i] += 1.0 } }");
         let dressed =
             "/// Doc.\npub fn b(\n n: usize,\n x: &mut [f32],\n) {\n // Why.\n for i in 0..n { x[i]+=1.0; }\n}";
-        assert_eq!(plain, "FINGERPRINT");
+        assert_eq!(plain, "a9179bb92d03b9b8bdbde1a393078de7");
         assert_eq!(plain, fingerprint("case(n = 2), original = c", dressed));
         assert_ne!(plain, fingerprint("exact", dressed));
         assert_ne!(plain, fingerprint("", &dressed.replace("1.0", "2.0")));

@@ -74,11 +74,11 @@ fn an_interrupted_build_leaves_no_process_and_no_files_and_is_resumed() {
         }
     };
 
-    // Ctrl-C reaches Cargo's whole group, `kill -9` of a group leaves no time for anything, and Cargo may die alone.
-    for (signal, group) in [("INT", "-"), ("KILL", "-"), ("KILL", "")] {
+    // As from Ctrl-C, which background jobs ignore; with no time for anything; and with Cargo dying alone.
+    for (signal, group) in [("TERM", "-"), ("KILL", "-"), ("KILL", "")] {
         let before = package.logged("trials").len();
         let mut command =
-            package.command("AUTOTUNE_TRIALS=9999 AUTOTUNE_BUDGET=1h AUTOTUNE_STRATEGY=random build --release");
+            package.command("AUTOTUNE_TRIALS=9999 AUTOTUNE_BUDGET=10m AUTOTUNE_STRATEGY=random build --release");
         let mut cargo = command.process_group(0).stderr(Stdio::null()).spawn().unwrap();
         eventually("made a trial", &|| package.logged("trials").len() > before + 1);
         assert!(survivors() > 2 && trial_folders() == 1);

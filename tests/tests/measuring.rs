@@ -1,0 +1,105 @@
+//! The real builder and runner, given variants that misbehave.
+
+use std::time::Duration;
+
+use tune_core::{Builder, Config, FailureClass, Outcome, Purpose, Runner, Timing, Value};
+use tune_driver::{Artifact, BatchBuilder, Compiler, LocalRunner, Problem, Settings, Toolchain, Workshop};
+use tune_loops::LoopKernel;
+use tune_syntax::Kernel;
+
+const AXPY: &str =
+    "fn axpy(n: usize, x: &[f32], y: &mut [f32], z: &mut [f32]) { for i in 0..n { y[i] += x[i]; z[i] = 0.0; } }";
+const RIGHT: &str = "for i in 0..n { *y.add(i) += *x.add(i); *z.add(i) = 0.0; }";
+const TIMING: Timing =
+    Timing { repeat: 2, min_time: Duration::from_micros(200), cooldown: Duration::ZERO, allowance: Duration::MAX };
+
+/// A library in which each variant's code is its configuration's one value.
+fn source(configs: &[Config], _: Purpose) -> Result<String, String> {
+    let variant = |(number, config): (usize, &Config)| {
+        format!(
+            "#[no_mangle] unsafe extern \"C\" fn variant{number}(all: *const tune_runtime::trial::Argument, result: &mut f64) -> bool {{
+                let (n, [x, y, z]) = ((*all).size as usize, [1, 2, 3].map(|at| (*all.add(at)).start.cast::<f32>()));
+                {}; true }}\n",
+            config["code"]
+        )
+    };
+    Ok(configs.iter().enumerate().map(variant).collect())
+}
+
+/// The class of each body's failure, if any.
+fn measure(arguments: &str, function: &str, bodies: &[String], purpose: Purpose) -> Vec<Option<FailureClass>> {
+    let kernel =
+        LoopKernel::new(Kernel::parse(arguments.parse().unwrap(), function.parse().unwrap()).unwrap()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let (toolchain, workshop) =
+        (Toolchain { rustc: "rustc".into(), flags: Vec::new() }, Workshop::new(folder.path().join("trials")));
+    let compiler = Compiler::new(&toolchain, &workshop, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
+    let harness = compiler.library(&kernel.harness_source(), None).unwrap().unwrap();
+
+    let sizes = kernel.sizes(&kernel.literal_sizes(&kernel.syntax.attribute.cases[0]).unwrap());
+    let problem = Problem { kernel: &kernel, case: 0, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
+    let settings = Settings { run_timeout: Some(Duration::from_secs(3)), ..Settings::default() };
+    let mut runner = LocalRunner::new(&workshop, &harness, &settings, &problem);
+    runner.open(Artifact::Original, Duration::MAX).unwrap().unwrap();
+
+    let configs: Vec<_> =
+        bodies.iter().map(|body| Config::from([("code".into(), Value::Word(body.clone()))])).collect();
+    let mut builder = BatchBuilder { compiler: &compiler, source: &source, jobs: 2, timeout: Duration::from_secs(600) };
+    let built = builder.build(&configs, purpose).unwrap();
+    let artifacts: Vec<_> = built.iter().flatten().cloned().collect();
+    let mut outcomes = runner.run(&artifacts, purpose, &TIMING).unwrap().into_iter();
+    let class = |built: Result<Artifact, _>| match built.map_or_else(Outcome::Failed, |_| outcomes.next().unwrap()) {
+        Outcome::Measured(_) => None,
+        Outcome::Failed(failure) => Some(failure.class),
+    };
+    built.into_iter().map(class).collect()
+}
+
+#[test]
+fn each_fault_costs_its_own_variant_and_no_other() {
+    use FailureClass::*;
+    let expected = [
+        (RIGHT.to_owned(), None),
+        ("not rust".into(), Some(BuildError)),
+        ("std::ptr::null_mut::<f32>().write_volatile(0.0)".into(), Some(Crash)),
+        ("panic!()".into(), Some(Crash)),
+        ("std::process::exit(0)".into(), Some(Crash)),
+        ("loop { std::thread::park() }".into(), Some(RunTimeout)),
+        (format!("print!(\"noise\"); {RIGHT}"), None),
+        (String::new(), Some(WrongAnswer)),
+        // After a right variant, what it left behind must not help.
+        (RIGHT.replace("*z.add(i) = 0.0;", ""), Some(WrongAnswer)),
+        (format!("{RIGHT} *y.add(n / 2) += 0.01"), Some(WrongAnswer)),
+        (format!("{RIGHT} *z.add(n) = 0.0"), Some(WrongAnswer)),
+        (format!("{RIGHT} return false"), Some(WrongAnswer)),
+        // Timing starts each call from the same inputs, which are below 2.
+        (format!("assert!((*y).abs() < 2.0); {RIGHT}"), None),
+    ];
+    let (bodies, classes): (Vec<_>, Vec<_>) = expected.into_iter().unzip();
+    assert_eq!(measure("case(n = 1024), cold", AXPY, &bodies, Purpose::Trial), classes);
+}
+
+#[test]
+fn a_finalist_that_is_right_only_on_its_case_fails() {
+    let bodies = [
+        RIGHT.to_owned(),
+        RIGHT.replace("0..n", "0..n / 8 * 8"),
+        format!("x.add(n.next_multiple_of(8) - 1).read_volatile(); {RIGHT}"),
+    ];
+    assert_eq!(measure("case(n = 1024)", AXPY, &bodies, Purpose::Trial), [None; 3]);
+    let stray_read = cfg!(unix).then_some(FailureClass::Crash);
+    assert_eq!(
+        measure("case(n = 1024)", AXPY, &bodies, Purpose::Final),
+        [None, Some(FailureClass::WrongAnswer), stray_read]
+    );
+}
+
+#[test]
+fn a_reordered_sum_passes_unless_exact_and_a_lost_term_never() {
+    let function = "fn sum(n: usize, x: &[f32], _y: &[f32], _z: &[f32]) -> f32 { let mut s = 0.0; for i in 0..n { s += x[i] / 3.0; } s }";
+    let sum = |range: &str| format!("let mut s = 0f32; for i in {range} {{ s += *x.add(i) / 3.0 }} *result = s as f64");
+    let (bodies, wrong) = ([sum("0..n"), sum("(0..n).rev()"), sum("1..n")], Some(FailureClass::WrongAnswer));
+    assert_eq!(measure("case(n = 4000)", function, &bodies, Purpose::Final), [None, None, wrong]);
+    assert_eq!(measure("case(n = 4000), exact", function, &bodies, Purpose::Final), [None, wrong, wrong]);
+    assert_eq!(measure("case(n = 4000), tolerance = 0.9", function, &bodies, Purpose::Trial), [None; 3]);
+}
