@@ -14,12 +14,15 @@ import numpy as np
 from workloads import TOLERANCE, Peer, aligned, named
 
 SAMPLE_SECONDS = 0.015
+# Native peers hold only the addresses of the current workload's arrays.
+KEPT_ALIVE: list[object] = []
 
 
 def prepare(family: Any, name: str) -> dict[str, tuple[Peer, int]]:
     """Return each peer with the calls that fill a sample."""
     workload = named(name)
     inputs, out = workload.inputs(), aligned(workload.output_shape, workload.dtype)
+    KEPT_ALIVE[:] = [inputs, out]
     ready, expected = {}, None
     for peer in family.peers(name, workload, inputs, out):
         out.fill(0)

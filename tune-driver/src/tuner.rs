@@ -210,8 +210,7 @@ impl<'a> Tuner<'a> {
 
         let space = kernel.space(sizes, machine::host(settings.threads));
         let jobs = settings.jobs.unwrap_or_else(machine::cores);
-        let source =
-            |configs: &[Config], purpose| kernel.variants_source(configs, (purpose == Purpose::Trial).then_some(sizes));
+        let source = |configs: &[Config], purpose| kernel.variants_source(configs, sizes, purpose);
         let mut builder =
             BatchBuilder { compiler: self.compiler()?, source: &source, jobs, timeout: settings.build_timeout };
         let mut runner = LocalRunner::new(self.workshop, harness, settings, &problem);

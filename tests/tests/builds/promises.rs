@@ -5,7 +5,10 @@ use autotune_tests::{Package, dependencies, manifest};
 #[test]
 fn tuned_functions_behave_as_written_for_any_arguments() {
     let package = Package::new("promises", include_str!("../../programs/promises.rs"));
-    package.write("Cargo.toml", &manifest("promises", &(dependencies(", features = [\"rayon\"]") + "rayon-core = \"1\"\n")));
+    package.write(
+        "Cargo.toml",
+        &manifest("promises", &(dependencies(", features = [\"rayon\"]") + "rayon-core = \"1\"\n")),
+    );
     package.write("src/kernels.rs", include_str!("../../programs/strict_kernels.rs"));
     // The machine model's schedules, since a measured winner may rightly be the body as written.
     package.succeeds("AUTOTUNE=cached run --release");

@@ -11,7 +11,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use fastrand::Rng;
-use tune_core::{Config, Space, Value};
+use tune_core::{Config, Purpose, Space, Value};
 use tune_driver::{MachineName, Problem};
 use tune_loops::{Isa, LoopKernel, Machine};
 use tune_syntax::Kernel;
@@ -85,15 +85,10 @@ impl Platform {
             sizes,
             seed,
         };
-        let whole = kernel.variants_source(&configs, None).unwrap();
-        // A trial's variant has only the tile shapes of its case. It keeps its thresholds, as they decide those.
-        let trial = kernel
-            .variants_source(&configs[configs.len() - 1..], Some(&problem.sizes))
-            .unwrap()
-            .replace("variant0", "trial");
+        let whole = kernel.variants_source(&configs, &problem.sizes, Purpose::Final).unwrap();
         // Threads and streamed stores are otherwise kept for sizes too large for a test.
         let whole = whole.replace("let worth = ", "let worth = 9 + ").replace("let stream = ", "let stream = true || ");
-        let mut program = format!("{}\nmod whole {{ {whole} }}\nmod lean {{ {trial} }}", kernel.harness_source());
+        let mut program = kernel.harness_source() + &whole;
         program += &main_function(&problem.opening(), &folder.join(format!("expected{seed}")), configs.len());
         if self.is_emulated {
             program = program
@@ -131,20 +126,19 @@ fn draw(space: &dyn Space, rng: &mut Rng) -> Config {
 }
 
 fn main_function(opening: &str, expected: &Path, variants: usize) -> String {
-    let names =
-        (0..variants).map(|number| (format!("variant{number}"), "check odd")).chain([("trial".to_owned(), "check")]);
-    let check = |(name, request): (String, &str)| {
+    let check = |number: usize| {
+        let name = format!("variant{number}");
         format!(
             "unsafe extern \"C\" {{ fn {name}(arguments: *const rt::trial::Argument, result: &mut f64) -> bool; }}
             eprintln!(\"{name}\");
-            let reply = rt::trial::answer(&KERNEL, {request:?}, Some({name}));
+            let reply = rt::trial::answer(&KERNEL, \"check odd\", Some({name}));
             assert!(reply.starts_with(\"ok\"), \"{{reply}}\");\n"
         )
     };
     let opening = format!("{opening}\n{}", expected.display());
     format!(
         "fn main() {{ unsafe {{ rt::trial::answer(&KERNEL, {opening:?}, None);\n{} }} }}",
-        names.map(check).collect::<String>()
+        (0..variants).map(check).collect::<String>()
     )
 }
 

@@ -1,20 +1,17 @@
-//! The loops around a stage's tiles: threads, blocks, packing, and the choice of each tile's shape.
-
-use tune_runtime::pack::SLACK;
+//! The loops around a stage's tiles: threads, blocks, and the choice of each tile's shape.
 
 use super::code::{Code, emit};
 use super::tile::{Shape, tile};
-use super::values::{Address, Lanes, Point, Values};
 use super::{StageCode, local};
 use crate::poly::{Poly, Symbol};
-use crate::schedule::{Level, Packed, Role, Side, Store, WIDEST_TAIL, points_per_thread};
+use crate::schedule::{Level, Role, Side, Store, WIDEST_TAIL, points_per_thread};
 
 /// A smaller output is better left in the caches.
 const LEAST_STREAMED_BYTES: i64 = 1 << 20;
 
 impl StageCode<'_> {
-    /// `variables` names the pointers to the body's variables, and `context` binds all else.
-    pub fn emit(&self, code: &mut Code, context: &str, variables: &str) {
+    /// `variables` names the pointers to the body's variables, and `bindings` binds all else from `context`.
+    pub fn emit(&self, code: &mut Code, bindings: &str, variables: &str) {
         let (stage, layout, float) = (self.stage, &self.layout, self.stage.float.name());
         code.line("{");
         emit!(code, "type V = isa::{};\ntype S = rt::simd::portable::Lanes<{float}, 1>;", float.to_uppercase());
@@ -48,7 +45,7 @@ impl StageCode<'_> {
             // A closure has the target features only of the function in which it is written.
             let ranges = list(&|_, id| format!("(low{id}, high{id})"));
             emit!(code, "rt::parallel::split(axes, worth, {}, &move |[{ranges}]| {{", layout.schedule.tasks_per_thread);
-            emit!(code, "let ({context}, {variables}) = shared.get();");
+            emit!(code, "let (context, {variables}) = shared.get();\nlet context = &context;\n{bindings}");
             for axis in &stage.reducing {
                 emit!(code, "let extent{}: isize = {};", axis.id, axis.extent);
             }
@@ -183,54 +180,6 @@ impl StageCode<'_> {
             .collect()
     }
 
-    fn pack(&self, code: &mut Code, number: usize, packed: &Packed<'_>) {
-        let (layout, schedule, access) = (&self.layout, &self.layout.schedule, &packed.operand.access);
-        let id = |axis: usize| self.stage.axis(axis).id;
-        let span = |id: usize| &local("end", id) - &local("start", id);
-        let lane_axis =
-            self.id(if packed.role == Role::Rows { schedule.rows } else { schedule.columns }).unwrap_or_default();
-        // The axes along a panel, outermost first, each with its first counter and its length.
-        let along: Vec<(usize, Poly, Poly)> = if packed.role == Role::Sheet {
-            Vec::from_iter(self.id(schedule.rows).map(|id| (id, local("start", id), span(id))))
-        } else {
-            let looped =
-                layout.looped.iter().map(|&axis| (id(axis), local("start", id(axis)), local("length", id(axis))));
-            looped.chain(layout.fixed.iter().map(|&(axis, extent)| (id(axis), 0.into(), extent.into()))).collect()
-        };
-        let Some(((step_axis, first_step, steps), outer)) = along.split_last() else { return };
-
-        let elements = along.iter().fold(Poly::from(packed.pitch), |elements, axis| &elements * &axis.2);
-        emit!(code, "let panel_stride{number}: isize = ({elements} + {}) / {SLACK} * {SLACK};", 2 * SLACK - 1);
-        emit!(code, "{{\nlet mut to = packed{number};");
-        let mut index = access.index.at(lane_axis, &local("start", lane_axis)).at(*step_axis, first_step);
-        for (axis, first, length) in outer {
-            emit!(code, "for step{axis} in 0..{length} {{");
-            index = index.at(*axis, &(first + &local("step", *axis)));
-        }
-        let (lanes, pitch) = (span(lane_axis), packed.pitch);
-        let width = if packed.role == Role::Sheet { lanes.clone() } else { pitch.into() };
-        emit!(code, "isa::pack_{}(&rt::pack::Block {{", packed.operand.element.name());
-        emit!(code, "from: array{}.wrapping_offset({index}),", access.array);
-        emit!(code, "lanes: {lanes}, lane_stride: {},", access.index.stride(lane_axis));
-        emit!(code, "steps: {steps}, step_stride: {},", access.index.stride(*step_axis));
-        emit!(code, "to, width: {width}, pitch: {pitch}, panel_stride: panel_stride{number},");
-        emit!(code, "shortened: {},\n}});", packed.role == Role::Rows);
-        emit!(code, "to = to.wrapping_offset({steps} * {pitch});{}\n}}", "\n}".repeat(outer.len()));
-
-        if packed.operand.whole != packed.operand.load {
-            emit!(code, "let mut mapped0 = 0;");
-            emit!(code, "while mapped0 < ({lanes} + {}) / {pitch} * panel_stride{number} {{", pitch - 1);
-            let (base, element) = (format!("packed{number}"), packed.operand.element);
-            let address = Address { base, index: local("mapped", 0), stride: 1.into(), element, is_padded: true };
-            let mut point = Point::new(Lanes { axis: Some(lane_axis), count: None });
-            point.packed.push((packed.operand.load, address.clone()));
-            let mut values = Values::new(self.function, self.stage.float, layout.isa, self.exact);
-            let value = values.evaluate([packed.operand.whole], &point).concat();
-            let store = values.store(&address, &point.lanes, &value, false);
-            emit!(code, "{}{store}\nmapped0 += V::LANES;\n}}", values.finish());
-        }
-    }
-
     fn tiles(&self, code: &mut Code, order: &[Side]) {
         let (layout, schedule) = (&self.layout, &self.layout.schedule);
         let Some((&side, inner)) = order.split_first() else { return self.choose_shape(code) };
@@ -316,6 +265,7 @@ impl StageCode<'_> {
     }
 
     fn choose_shape(&self, code: &mut Code) {
+        self.look_ahead(code);
         let mut keyword = "if";
         for (shape, test) in self.shapes() {
             emit!(code, "{keyword} {test} {{");

@@ -10,7 +10,7 @@ use super::entry;
 use crate::poly::Symbol;
 use crate::schedule::Variant;
 use crate::sizes::Sizes;
-use crate::{Branch, LoopKernel, MODULE};
+use crate::{Branch, Isa, LoopKernel, MODULE};
 
 /// Items that define `MODULE::run(arguments)`. It returns `None` where the body is to run as written.
 pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<String, String> {
@@ -33,6 +33,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
     let result = if part == Part::Code { entry::result_type(function) } else { "&'static str" };
     emit!(code, "#[inline(always)]\npub(super) fn run({}) -> Option<{result}> {{", entry::parameters(function));
     emit!(code, "let context = check({arguments})?;\nlet cpu = rt::cpu::Cpu::current();");
+    let mut specialised = Vec::new();
     for Branch { isa, model, cases } in branches {
         let level = format!("rt::cpu::Level::{isa:?}");
         match model {
@@ -41,11 +42,36 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
             }
             None => emit!(code, "if cpu.has({level}) {{"),
         }
+        // Portable code serves too few CPUs for a second copy, unless it is all that there is.
+        let is_worth_it = part == Part::Code
+            && !kernel.syntax.attribute.cases.is_empty()
+            && (*isa != Isa::Portable || branches.len() == 1);
+        for case @ (sizes, _) in cases.iter().filter(|(_, config)| is_worth_it && !config.is_empty()) {
+            let number = specialised.iter().position(|&known| known == case).unwrap_or_else(|| {
+                specialised.push(case);
+                specialised.len() - 1
+            });
+            emit!(
+                code,
+                "if {} {{ return Some(unsafe {{ case{number}::run(&context) }}); }}",
+                super::is_case(&kernel.program, sizes)
+            );
+        }
         let cases: Vec<_> = cases.iter().map(|(sizes, config)| (sizes, outcomes[config].as_str())).collect();
         nearest(&mut code, &steering(kernel), &cases);
         code.line("}");
     }
-    code.lines("None\n}\n}");
+    code.lines("None\n}");
+    for (number, (sizes, config)) in specialised.into_iter().enumerate() {
+        super::variant(
+            &mut code,
+            kernel,
+            &format!("case{number}"),
+            &Variant::read(config, &kernel.program)?,
+            Some(sizes),
+        )?;
+    }
+    code.line("}");
     entry::math(&mut code, &kernel.program, MODULE);
     Ok(code.finish())
 }

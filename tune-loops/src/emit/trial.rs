@@ -1,9 +1,10 @@
 //! The libraries that are built for measuring: a kernel's harness, and batches of its variants.
 
 use quote::ToTokens;
+use tune_core::Purpose;
 
 use super::code::{Code, emit};
-use super::{entry, variant};
+use super::{entry, is_case, variant};
 use crate::LoopKernel;
 use crate::expr::{Float, Op};
 use crate::ir::{Function, ParameterKind};
@@ -36,17 +37,24 @@ fn keep_result(function: &Function, call: &str) -> String {
 }
 
 /// A library that exports `variant0`, `variant1` and so on.
-pub fn variants(kernel: &LoopKernel, variants: &[Variant], only_for: Option<&Sizes>) -> Result<String, String> {
+pub fn variants(kernel: &LoopKernel, variants: &[Variant], case: &Sizes, purpose: Purpose) -> Result<String, String> {
     let (function, mut code) = (&kernel.program.function, Code::default());
     code.lines("mod kernel {\nuse ::tune_runtime as rt;");
     entry::check(&mut code, function);
     emit!(code, "#[inline(never)]\nunsafe fn enter(arguments: *const rt::trial::Argument) -> Option<Context> {{");
     emit!(code, "check({})\n}}", unpacked(function));
     for (number, each) in variants.iter().enumerate() {
-        variant(&mut code, kernel, &format!("code{number}"), each, only_for)?;
+        variant(&mut code, kernel, &format!("case{number}"), each, Some(case))?;
+        let mut otherwise = "return false".to_owned();
+        if purpose == Purpose::Final {
+            variant(&mut code, kernel, &format!("any{number}"), each, None)?;
+            otherwise = format!("any{number}::run(&context)");
+        }
+        let call =
+            format!("(if {} {{ case{number}::run(&context) }} else {{ {otherwise} }})", is_case(&kernel.program, case));
         emit!(code, "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn variant{number}({ENTRY_PARAMETERS}) -> bool {{");
         code.line("let Some(context) = enter(arguments) else { return false };");
-        emit!(code, "{}\ntrue\n}}", keep_result(function, &format!("code{number}::run(&context)")));
+        emit!(code, "{}\ntrue\n}}", keep_result(function, &call));
     }
     code.line("}");
     entry::math(&mut code, &kernel.program, "kernel");

@@ -33,7 +33,10 @@ pub fn describe(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Opti
     packed.dedup();
     parts.extend((!packed.is_empty()).then(|| format!("{} packed", packed.join(" and "))));
     parts.extend((schedule.unroll > 1 && along.is_none()).then(|| format!("unrolled {} times", schedule.unroll)));
-    parts.extend((schedule.prefetch > 0 || schedule.prefetch_output).then(|| "prefetching".to_owned()));
+    parts.extend(
+        (schedule.prefetch > 0 || schedule.prefetch_output || schedule.prefetch_packed)
+            .then(|| "prefetching".to_owned()),
+    );
     parts.extend(match schedule.store {
         Store::Plain => None,
         Store::Aligned => Some("aligned stores".to_owned()),

@@ -16,7 +16,7 @@ mod space;
 mod suggest;
 
 pub use describe::describe;
-pub use layout::{Layout, Level, Packed, Role, Rules, WIDEST_TAIL};
+pub use layout::{Layout, Level, Operand, Packed, Role, Rules, WIDEST_TAIL};
 pub use model::points_per_thread;
 pub use space::LoopSpace;
 use tune_core::{Config, Value};
@@ -66,6 +66,8 @@ pub struct Schedule {
     /// How many bytes ahead of its vector loads the tile prefetches.
     pub prefetch: i64,
     pub prefetch_output: bool,
+    /// Whether the tiles prefetch the block that is packed next.
+    pub prefetch_packed: bool,
     /// The axis that threads divide first.
     pub split: Option<usize>,
     pub tasks_per_thread: i64,
@@ -108,12 +110,13 @@ impl Schedule {
         store: Store::Plain,
         prefetch: 0,
         prefetch_output: false,
+        prefetch_packed: false,
         split: None,
         tasks_per_thread: 1,
     };
 
     /// The names are stored in records. Whether a knob matters depends only on those before it.
-    fn fields(&mut self) -> [(&'static str, Field<'_>); 19] {
+    fn fields(&mut self) -> [(&'static str, Field<'_>); 20] {
         [
             ("vector", Field::Axis(&mut self.vector)),
             ("rows", Field::Axis(&mut self.rows)),
@@ -132,6 +135,7 @@ impl Schedule {
             ("store", Field::Store(&mut self.store)),
             ("prefetch", Field::Number(&mut self.prefetch, &[0, 128, 256, 512, 1024])),
             ("prefetch-output", Field::Flag(&mut self.prefetch_output)),
+            ("prefetch-packed", Field::Flag(&mut self.prefetch_packed)),
             ("split", Field::Axis(&mut self.split)),
             ("tasks-per-thread", Field::Number(&mut self.tasks_per_thread, &[1, 2, 4])),
         ]

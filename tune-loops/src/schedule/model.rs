@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Layout, Level, Role, Rules, Side, Store};
+use super::{Layout, Level, Operand, Role, Rules, Side, Store};
 use crate::expr::{Expr, Op};
 use crate::ir::Function;
 use crate::machine::{Isa, Machine};
@@ -14,6 +14,7 @@ use crate::sizes::Sizes;
 const PORTS: f64 = 2.0;
 const INSTRUCTIONS_PER_CYCLE: f64 = 4.5;
 const LATENCY: f64 = 4.5;
+const MASKED_STORE: f64 = 20.0;
 const LINE: f64 = 64.0;
 /// Bytes per cycle from the second cache, the third, and memory.
 const BANDWIDTH: [f64; 3] = [28.0, 14.0, 6.0];
@@ -153,9 +154,26 @@ impl Workload {
         let total: f64 = self.streams.iter().map(|stream| footprint(stream, extents, WAY[1]).fetched).sum();
         let source = BANDWIDTH[if total < 0.7 * machine.caches[2] as f64 { 1 } else { 2 }];
         let near = self.traffic(layout, &spans, 0, machine.caches[0]) / BANDWIDTH[0];
-        let far = self.traffic(layout, &spans, 1, machine.caches[1]) / source;
+        let far = self.traffic(layout, &spans, 1, machine.caches[1]) / source * self.starvation(layout);
         let source = if total < 0.7 * machine.caches[1] as f64 { BANDWIDTH[0] } else { source };
         compute.max(near).max(far) + 0.08 * near + 0.25 * far + self.packing_cycles(layout, extents, source)
+    }
+
+    /// How much slower than its bandwidth memory is, because the tile has too few lines in flight, or too many rows.
+    fn starvation(&self, layout: &Layout<'_>) -> f64 {
+        let Layout { rules, schedule, .. } = layout;
+        let is_packed = |load: Expr| layout.packed.iter().any(|it| it.operand.load == load);
+        let direct = self.streams.iter().filter_map(|it| rules.operands.get(it.operand?)).filter(|it| !is_packed(it.load));
+        let apart = |operand: &Operand, axis, count: i64| {
+            if operand.moves_with(axis) && !operand.is_contiguous(axis) { count as f64 } else { 1.0 }
+        };
+        let runs = |it| apart(it, schedule.rows, schedule.tile_rows) * apart(it, schedule.columns, schedule.tile_columns);
+        let runs = direct.filter(|it| it.axes.count_ones() > 1 || rules.axes() == 1).map(runs).sum::<f64>();
+        if runs == 0.0 {
+            return 1.0;
+        }
+        let in_flight = runs + if schedule.prefetch > 0 { 3.0 } else { 0.0 };
+        0.8 + 0.6 / in_flight + 0.05 * (runs - 8.0).max(0.0)
     }
 
     /// The cycles if all data were in the first cache.
@@ -175,20 +193,24 @@ impl Workload {
         let steps = depth / turn * (turn / along).ceil();
         let loops = if layout.looped.is_empty() { 0.0 } else { (depth / turn).max(blocks) };
 
-        let mut cycles = 0.0;
-        for (height, tiles) in [(full, row_tiles - short), (full - 1, short)] {
-            for (width, across) in
-                [(schedule.tile_columns, vectors / schedule.tile_columns), (vectors % schedule.tile_columns, 1)]
-            {
-                if height * tiles * width * across > 0 {
-                    let tile = [height as f64, width as f64];
-                    let each =
-                        steps * self.step_cycles(layout, tile) + blocks * self.end_cycles(layout, tile) + 8.0 * loops;
-                    cycles += (tiles * across) as f64 * each;
-                }
-            }
+        let cycles = |height: i64, width: i64| {
+            let tile = [height as f64, width as f64];
+            steps * self.step_cycles(layout, tile) + blocks * self.end_cycles(layout, tile) + 8.0 * loops
+        };
+        let (whole, rest) = (vectors / schedule.tile_columns, vectors % schedule.tile_columns);
+        let (mut total, mut masked) = (0.0, f64::from(extent(schedule.columns) % layout.column_lanes != 0));
+        for (height, tiles) in [(full, row_tiles - short), (full - 1, short)].into_iter().filter(|it| it.0 * it.1 > 0) {
+            total += (tiles * whole) as f64 * cycles(height, schedule.tile_columns);
         }
-        cycles * others
+        if rest > 0 {
+            total += row_tiles as f64 * cycles(full, rest);
+        }
+        // Aligning cuts one vector of each row into two partial ones.
+        if schedule.store != Store::Plain {
+            total += row_tiles as f64 * cycles(full, 1);
+            masked = 2.0;
+        }
+        (total + masked * blocks * rows as f64 * MASKED_STORE) * others
     }
 
     /// The load slots that one vector of access `number` takes, if it is not packed.
@@ -241,12 +263,14 @@ impl Workload {
         let chains = if rules.reduces_lanes(schedule) { schedule.unroll as f64 } else { 1.0 };
         let is_simple = looping().count() <= 2 && looping().any(|it| it.fuses) && unfused == 0.0;
         let registers =
-            rules.folds as f64 * tile[0] * tile[1] * chains + held[0].min(held[1]) + if is_simple { 1.0 } else { 2.0 };
-        let spills = 3.0 * (registers - layout.isa.registers() as f64).max(0.0);
+            rules.folds as f64 * tile[0] * tile[1] * chains + held[0].min(held[1]) + if is_simple { 1.0 } else { 4.0 };
+        // The compiler wants room for temporaries, and spills a little before it must.
+        let spills = if is_simple { 3.0 } else { 1.0 } * (registers - layout.isa.registers() as f64).max(0.0);
 
         let issue = (arithmetic + loads + spills + 4.0 / (schedule.unroll as f64 * fixed)) / INSTRUCTIONS_PER_CYCLE;
         // Without a loop, neighbouring tiles overlap and hide the latency.
         let latency = if layout.looped.is_empty() { 0.0 } else { LATENCY / chains };
+        let loads = loads * if schedule.prefetch > 0 { 1.3 } else { 1.0 };
         let bounds = [arithmetic / PORTS, (loads + spills) / PORTS, issue, latency];
         // Two limits that are nearly met together cost more than either.
         fixed * (bounds.iter().map(|bound| bound.powi(8)).sum::<f64>().powf(0.125) + spills / 2.0)
@@ -257,7 +281,7 @@ impl Workload {
         let (rules, vectors) = (layout.rules, tile[0] * tile[1]);
         let once = self.operations.iter().filter(|it| !it.in_loop);
         let arithmetic: f64 = once.map(|it| it.cost * copies(layout, it.axes, tile)).sum();
-        let load = |(number, operand): (usize, &super::layout::Operand)| {
+        let load = |(number, operand): (usize, &Operand)| {
             let is_packed = layout.packed.iter().any(|it| it.operand.load == operand.load);
             copies(layout, operand.axes, tile) * if is_packed { 1.0 } else { self.load_cost(layout, number) }
         };
@@ -336,7 +360,8 @@ impl Workload {
             } else {
                 (1.5, 1.0)
             };
-            let fetching = (bytes + RUN_START[1] / run.max(16.0)) / bandwidth;
+            let hidden = if schedule.prefetch_packed { 0.5 } else { 1.0 };
+            let fetching = (hidden * (bytes + RUN_START[1] / run.max(16.0)) / bandwidth).max(bytes / BANDWIDTH[0]);
             outer
                 * again
                 * extent(lanes)

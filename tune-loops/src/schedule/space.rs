@@ -71,6 +71,10 @@ impl StageSpace<'_> {
             s.prefetch = 0;
         }
         s.prefetch_output &= isa.has_cache_hints() && !reduces_lanes && s.store != Store::Streamed;
+        let is_flat = looped.len() <= 1 && fixed.is_empty();
+        let packs_again = (s.pack_rows && cuts_rows) || (s.pack_columns && cuts_columns) || (is_sheet && cuts_rows);
+        let packs_again = packs_again || ((s.pack_rows || s.pack_columns) && cuts(s.block_depth, depth));
+        s.prefetch_packed &= isa.has_cache_hints() && is_flat && packs_again;
         if !rules.may_split || rules.spatial == 0 {
             s.split = None;
         } else if self.threads(&Layout::new(rules, *s, isa).ok()?) < 2 {

@@ -6,7 +6,7 @@ use crate::machine::Isa;
 
 /// How many choices of axes, and tiles for each, go on to be blocked.
 const AXES_KEPT: usize = 4;
-const TILES_KEPT: usize = 3;
+const TILES_KEPT: usize = 7;
 const MOST_SUGGESTED: usize = 40;
 /// How much worse a suggestion ranks for each earlier one with its axes and packing, and with its tile.
 const SAME_KIND: f64 = 1.04;
@@ -81,7 +81,7 @@ impl StageSpace<'_> {
     /// The usual ways to block, pack and split one tile, the best first.
     fn blocked(&self, tile: Schedule, isa: Isa) -> Vec<(Schedule, f64)> {
         let mut scored: Vec<(Schedule, f64)> = Vec::new();
-        for plan in self.block_plans(tile, isa) {
+        for plan in self.block_plans(tile, isa).into_iter().map(|plan| Schedule { prefetch_packed: true, ..plan }) {
             if let Some(layout) = self.simplified(plan, isa)
                 && scored.iter().all(|known| known.0 != layout.schedule)
             {
@@ -102,7 +102,7 @@ impl StageSpace<'_> {
         let near = |size: i64| at_least(BLOCKS, (size * 3 / 4).max(1));
         let mut plans = vec![tile];
         if self.rules.depth_axes(&tile).0.is_empty() {
-            plans.push(Schedule { block_columns: near(first / 8), ..tile });
+            plans.extend([Schedule { prefetch: 512, ..tile }, Schedule { block_columns: near(first / 8), ..tile }]);
             for (block_rows, block_columns) in [(64, 64), (256, 128), (near(second / 512), 256)] {
                 plans.push(Schedule { block_rows, block_columns, pack_columns: true, ..tile });
             }
@@ -119,11 +119,11 @@ impl StageSpace<'_> {
 
         let width = tile.tile_columns * isa.lanes(self.rules.float);
         let deep = self.workload.points(self.rules.spatial..self.rules.axes()).min(4096.0) as i64;
-        let shallow = near((first * 3 / 4 / (width + tile.tile_rows)).max(192)).min(deep);
+        let shallow = near((first * 3 / 4 / (width + tile.tile_rows)).max(192));
         // Few long rows at once suit an operand that is read once.
         plans.push(Schedule { block_depth: 16, block_columns: near(first / 2), ..tile });
         plans.push(Schedule { inner_tile: Side::Rows, ..tile });
-        for block_depth in [shallow, (2 * shallow).min(deep)].map(near) {
+        for block_depth in [shallow, 2 * shallow, 4 * shallow].map(|depth| at_least(BLOCKS, depth.min(deep))) {
             let half_cache = near(second / 2 / block_depth);
             // Tiles sweep either a block of columns or a block of rows, which then stays in the second cache.
             let across = Schedule { block_depth, block_columns: half_cache, ..tile };
@@ -145,7 +145,7 @@ impl StageSpace<'_> {
     /// Changes of several knobs at once: another good tile, or the same cache footprint in another shape.
     pub fn leaps(&self, from: Schedule, isa: Isa) -> Vec<Schedule> {
         let axes = Schedule { vector: from.vector, rows: from.rows, columns: from.columns, ..Schedule::SCALAR };
-        let retiled = self.tiles(axes, isa).into_iter().take(2 * TILES_KEPT).map(|tile| Schedule {
+        let retiled = self.tiles(axes, isa).into_iter().take(TILES_KEPT).map(|tile| Schedule {
             tile_rows: tile.tile_rows,
             tile_columns: tile.tile_columns,
             unroll: if self.rules.reduces_lanes(&from) { tile.unroll } else { from.unroll },

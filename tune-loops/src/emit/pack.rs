@@ -1,0 +1,134 @@
+//! Copies an operand's block into scratch memory, and fetches the next block meanwhile.
+
+use tune_runtime::pack::SLACK;
+
+use super::code::{Code, emit};
+use super::values::{Address, Lanes, Point, Values};
+use super::{StageCode, local};
+use crate::poly::Poly;
+use crate::schedule::{Level, Packed, Role};
+
+/// An axis of a block, with its first counter and its length.
+struct Run {
+    id: usize,
+    first: Poly,
+    length: Poly,
+}
+
+impl StageCode<'_> {
+    fn spatial_run(&self, axis: Option<usize>) -> Option<Run> {
+        self.id(axis).map(|id| Run { id, first: local("start", id), length: &local("end", id) - &local("start", id) })
+    }
+
+    /// The axis across a panel, and those along it, outermost first.
+    fn runs(&self, role: Role) -> Option<(Run, Vec<Run>)> {
+        let (layout, schedule) = (&self.layout, &self.layout.schedule);
+        let across = self.spatial_run(if role == Role::Rows { schedule.rows } else { schedule.columns })?;
+        if role == Role::Sheet {
+            return Some((across, vec![self.spatial_run(schedule.rows)?]));
+        }
+        let id = |axis: usize| self.stage.axis(axis).id;
+        let looped = layout.looped.iter().map(|&axis| id(axis));
+        let looped = looped.map(|id| Run { id, first: local("start", id), length: local("length", id) });
+        let fixed =
+            layout.fixed.iter().map(|&(axis, extent)| Run { id: id(axis), first: 0.into(), length: extent.into() });
+        Some((across, looped.chain(fixed).collect()))
+    }
+
+    fn looks_ahead(&self) -> bool {
+        self.layout.schedule.prefetch_packed && self.layout.looped.len() <= 1 && self.layout.fixed.is_empty()
+    }
+
+    /// What each tile does for the next blocks.
+    pub(super) fn look_ahead(&self, code: &mut Code) {
+        (0..self.layout.packed.len())
+            .filter(|_| self.looks_ahead())
+            .for_each(|number| emit!(code, "lookahead{number}.advance();"));
+    }
+
+    pub(super) fn pack(&self, code: &mut Code, number: usize, packed: &Packed<'_>) {
+        let (access, pitch) = (&packed.operand.access, packed.pitch);
+        let (across, along) = self.runs(packed.role).expect("a packed operand moves with these axes");
+        let (steps, outer) = along.split_last().expect("a packed operand moves along its panel");
+
+        let elements = along.iter().fold(Poly::from(pitch), |elements, run| &elements * &run.length);
+        emit!(code, "let panel_stride{number}: isize = ({elements} + {}) / {SLACK} * {SLACK};", 2 * SLACK - 1);
+        emit!(code, "let mut to = packed{number};");
+        let mut index = access.index.at(across.id, &across.first).at(steps.id, &steps.first);
+        for Run { id, first, length } in outer {
+            emit!(code, "for step{id} in 0..{length} {{");
+            index = index.at(*id, &(first + &local("step", *id)));
+        }
+        let width = if packed.role == Role::Sheet { across.length.clone() } else { pitch.into() };
+        emit!(code, "let block = rt::pack::Block {{\nfrom: array{}.wrapping_offset({index}),", access.array);
+        emit!(code, "lanes: {}, lane_stride: {},", across.length, access.index.stride(across.id));
+        emit!(code, "steps: {}, step_stride: {},", steps.length, access.index.stride(steps.id));
+        emit!(code, "to, width: {width}, pitch: {pitch}, panel_stride: panel_stride{number},");
+        emit!(
+            code,
+            "shortened: {},\n}};\nisa::pack_{}(&block);",
+            packed.role == Role::Rows,
+            packed.operand.element.name()
+        );
+        emit!(code, "to = to.wrapping_offset({} * {pitch});{}", steps.length, "\n}".repeat(outer.len()));
+
+        if self.looks_ahead() {
+            self.start_lookahead(code, number, packed, [&across, steps]);
+        }
+        if packed.operand.whole != packed.operand.load {
+            self.map_panels(code, number, packed, &across);
+        }
+    }
+
+    fn start_lookahead(&self, code: &mut Code, number: usize, packed: &Packed<'_>, [across, along]: [&Run; 2]) {
+        let (layout, schedule, access) = (&self.layout, &self.layout.schedule, &packed.operand.access);
+        let across_level = if packed.role == Role::Rows { Level::Rows } else { Level::Columns };
+        let (inner, outer) = if packed.level == across_level { (across, along) } else { (along, across) };
+        let is_spatial = self.stage.spatial.iter().any(|axis| axis.id == inner.id);
+        let (low, high) = if is_spatial {
+            (local("low", inner.id), local("high", inner.id))
+        } else {
+            (0.into(), local("extent", inner.id))
+        };
+        let end = |run: &Run| &run.first + &run.length;
+        let onwards = access.index.at(inner.id, &end(inner)).at(outer.id, &outer.first);
+        let wrapped = access.index.at(inner.id, &low).at(outer.id, &end(outer));
+        emit!(code, "let next = if {} < {high} {{ {onwards} }} else {{ {wrapped} }};", end(inner));
+
+        let mut tiles: Vec<_> = layout.inner.iter().map(|&axis| (self.stage.axis(axis).id, true, 1)).collect();
+        let sides =
+            [(Level::Rows, schedule.rows, schedule.tile_rows), (Level::Columns, schedule.columns, layout.width())];
+        for (level, axis, size) in sides {
+            let is_inside = layout.levels.iter().skip_while(|&&it| it != packed.level).skip(1).any(|&it| it == level);
+            tiles.extend(self.id(axis).map(|id| (id, is_inside, size)));
+        }
+        let count = |&(id, is_whole, size): &(usize, bool, i64)| {
+            let (from, to) = if is_whole { ("low", "high") } else { ("start", "end") };
+            format!("(({to}{id} - {from}{id} + {}) / {size})", size - 1)
+        };
+        let tiles = tiles.iter().map(count).collect::<Vec<_>>().join(" * ");
+        emit!(
+            code,
+            "let mut lookahead{number} = rt::pack::Lookahead::new(&block, array{}.wrapping_offset(next), {tiles});",
+            access.array
+        );
+    }
+
+    /// Applies to the panels what the body does to each loaded value alone, such as scaling it.
+    fn map_panels(&self, code: &mut Code, number: usize, packed: &Packed<'_>, across: &Run) {
+        let (base, element, pitch) = (format!("packed{number}"), packed.operand.element, packed.pitch);
+        emit!(
+            code,
+            "let mut mapped0 = 0;\nwhile mapped0 < ({} + {}) / {pitch} * panel_stride{number} {{",
+            across.length,
+            pitch - 1
+        );
+        let address = Address { base, index: local("mapped", 0), stride: 1.into(), element, is_padded: true };
+        let mut point = Point::new(Lanes { axis: Some(across.id), count: None });
+        point.packed.push((packed.operand.load, address.clone()));
+        let mut values = Values::new(self.function, self.stage.float, self.layout.isa, self.exact);
+        let value = values.evaluate([packed.operand.whole], &point).concat();
+        let store = values.store(&address, &point.lanes, &value, false);
+        emit!(code, "{}{store}\nmapped0 += V::LANES;\n}}", values.finish());
+    }
+}
