@@ -3,7 +3,7 @@
 //! Element `(lane, step)` goes to `to[lane / width * panel_stride + step * pitch + lane % width]`.
 //! The lanes that fill up the last panel get zeros or copies; no result is ever taken from them.
 
-use crate::simd::{MOST_PACKED_LANES, Transpose, prefetch};
+use crate::simd::{MOST_PACKED_LANES, Transpose};
 use crate::tiles::{height, lesser};
 
 /// Elements that a panel needs after its last step, because stores are whole vectors.
@@ -11,10 +11,6 @@ pub const SLACK: isize = 16;
 
 /// Steps copied together, so that each line of the source and of a panel is visited once.
 const STEPS_AT_ONCE: isize = 8;
-
-const LINE: isize = 64;
-/// More prefetches in a row would only wait for each other.
-const MOST_LINES_AT_ONCE: usize = 64;
 
 /// One block to pack. All of its `lanes × steps` elements must be readable, and its panels writable.
 #[derive(Clone, Copy)]
@@ -32,40 +28,34 @@ pub struct Block<T> {
     pub shortened: bool,
 }
 
-/// Fetches the lines of the block that will be packed next, a few before each tile, so that packing waits less.
-pub struct Lookahead {
-    run: *const u8,
-    offset: isize,
-    run_bytes: isize,
-    stride: isize,
-    lines_per_tile: usize,
+/// Shares out among tiles the prefetching of the block that is packed next, so that packing waits less.
+///
+/// Each tile takes one line through the block along the steps, and prefetches on it once in each turn of its loop.
+pub struct Lookahead<T> {
+    next: *const T,
+    lane: isize,
+    last_lane: isize,
+    phase: isize,
 }
 
-impl Lookahead {
-    /// The next block starts at `next`, is taken to be shaped like `block`, and is packed after `tiles` tiles.
-    #[inline]
-    pub fn new<T>(block: &Block<T>, next: *const T, tiles: isize) -> Self {
-        let (run, runs, stride) = match block.lane_stride {
-            1 => (block.lanes, block.steps, block.step_stride),
-            _ => (block.steps, block.lanes, block.lane_stride),
-        };
-        let size = size_of::<T>() as isize;
-        // One more line, since a run may start anywhere in its first.
-        let run_bytes = run.max(0) * size + LINE - size;
-        let lines = (run_bytes + LINE - 1) / LINE * runs.max(0);
-        let lines_per_tile = (lines as usize).div_ceil(tiles.max(1) as usize).min(MOST_LINES_AT_ONCE);
-        Self { run: next.cast(), offset: 0, run_bytes, stride: stride.wrapping_mul(size), lines_per_tile }
+impl<T> Lookahead<T> {
+    /// The next block starts at `next`, and is taken to be shaped like `block`.
+    #[inline(always)]
+    pub fn new(block: &Block<T>, next: *const T) -> Self {
+        Self { next, lane: 0, last_lane: block.lanes - 1, phase: 0 }
     }
 
+    /// Where the next tile starts, if a turn of its loop is `turn` steps.
     #[inline(always)]
-    pub fn advance(&mut self) {
-        for _ in 0..self.lines_per_tile {
-            prefetch(self.run.wrapping_offset(self.offset));
-            self.offset += LINE;
-            if self.offset >= self.run_bytes {
-                (self.run, self.offset) = (self.run.wrapping_offset(self.stride), 0);
-            }
+    pub fn advance(&mut self, lane_stride: isize, step_stride: isize, turn: isize) -> *const T {
+        let offset = self.lane.wrapping_mul(lane_stride).wrapping_add(self.phase.wrapping_mul(step_stride));
+        // Contiguous lanes share cache lines, but then each step has its own.
+        let (lanes, phases) = if lane_stride == 1 { (64 / size_of::<T>() as isize, turn) } else { (1, 1) };
+        self.phase += 1;
+        if self.phase == phases {
+            (self.lane, self.phase) = (lesser(self.lane + lanes, self.last_lane), 0);
         }
+        self.next.wrapping_offset(offset)
     }
 }
 

@@ -3,7 +3,6 @@
 use super::code::{Code, emit};
 use super::tile::{Shape, tile};
 use super::{StageCode, local};
-use crate::poly::{Poly, Symbol};
 use crate::schedule::{Level, Role, Side, Store, WIDEST_TAIL, points_per_thread};
 
 /// A smaller output is better left in the caches.
@@ -197,6 +196,11 @@ impl StageCode<'_> {
         emit!(code, "while axis{id} < end{id} {{");
         if side == Side::Rows {
             emit!(code, "let height = rt::tiles::height(end{id} - axis{id}, {full});");
+            if schedule.spread_rows {
+                // The rows are cut into one part for each row of the tile, and the remainder follows as usual.
+                emit!(code, "let part = (end{id} - start{id}) / {full};\nlet is_spread = axis{id} < start{id} + part;");
+                emit!(code, "let (height, apart0) = if is_spread {{ ({full}, part) }} else {{ (height, 1) }};");
+            }
         } else {
             emit!(code, "let mut width = lesser(end{id} - axis{id}, {full});");
             if schedule.store != Store::Plain {
@@ -211,7 +215,12 @@ impl StageCode<'_> {
             }
         }
         self.tiles(code, inner);
-        emit!(code, "axis{id} += {size};");
+        if side == Side::Rows && schedule.spread_rows {
+            emit!(code, "axis{id} += if is_spread {{ 1 }} else {{ height }};");
+            emit!(code, "if is_spread && axis{id} == start{id} + part {{ axis{id} = start{id} + part * {full}; }}");
+        } else {
+            emit!(code, "axis{id} += {size};");
+        }
         for number in panels() {
             // A narrow tile is followed only by the rest of its own panel.
             let narrow =
@@ -254,7 +263,7 @@ impl StageCode<'_> {
             let vectors = (columns % layout.width() + layout.column_lanes - 1) / layout.column_lanes;
             return is_ragged || vectors > WIDEST_TAIL || shape.vectors == vectors;
         }
-        let is_cut = layout.block_rows > 0 || schedule.split.is_some();
+        let is_cut = layout.block_rows > 0 || schedule.split.is_some() || schedule.spread_rows;
         let short = (schedule.tile_rows - rows % schedule.tile_rows) % schedule.tile_rows;
         (is_ragged || columns >= layout.width())
             && match schedule.tile_rows - shape.rows {
@@ -265,7 +274,13 @@ impl StageCode<'_> {
     }
 
     fn choose_shape(&self, code: &mut Code) {
-        self.look_ahead(code);
+        for (number, [across, along]) in self.lookaheads() {
+            emit!(
+                code,
+                "let ahead{number} = lookahead{number}.advance({across}, {along}, {});",
+                self.layout.schedule.unroll
+            );
+        }
         let mut keyword = "if";
         for (shape, test) in self.shapes() {
             emit!(code, "{keyword} {test} {{");
@@ -280,16 +295,5 @@ impl StageCode<'_> {
             keyword = "} else if";
         }
         code.line("}");
-    }
-
-    /// Whether a step of the last unrolled axis reads what the next row reads, as in `image[x + dx]`.
-    pub fn slides(&self) -> bool {
-        let layout = &self.layout;
-        let (Some(rows), Some(last)) = (self.id(layout.schedule.rows), self.id(layout.fixed.last().map(|it| it.0)))
-        else {
-            return false;
-        };
-        let slides = |index: &Poly| index.mentions(Symbol::Axis(rows)) && index.stride(rows) == index.stride(last);
-        !layout.schedule.pack_rows && layout.rules.operands.iter().any(|operand| slides(&operand.access.index))
     }
 }

@@ -39,6 +39,11 @@ struct StageCode<'a> {
 }
 
 impl StageCode<'_> {
+    /// From one row of a tile to the next.
+    fn row_step(&self) -> Poly {
+        if self.layout.schedule.spread_rows { local("apart", 0) } else { 1.into() }
+    }
+
     /// The id of the axis at this position of the stage.
     fn id(&self, position: Option<usize>) -> Option<usize> {
         position.map(|position| self.stage.axis(position).id)

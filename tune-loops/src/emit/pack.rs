@@ -6,7 +6,7 @@ use super::code::{Code, emit};
 use super::values::{Address, Lanes, Point, Values};
 use super::{StageCode, local};
 use crate::poly::Poly;
-use crate::schedule::{Level, Packed, Role};
+use crate::schedule::{Layout, Level, Packed, Role};
 
 /// An axis of a block, with its first counter and its length.
 struct Run {
@@ -35,15 +35,15 @@ impl StageCode<'_> {
         Some((across, looped.chain(fixed).collect()))
     }
 
-    fn looks_ahead(&self) -> bool {
-        self.layout.schedule.prefetch_packed && self.layout.looped.len() <= 1 && self.layout.fixed.is_empty()
-    }
-
-    /// What each tile does for the next blocks.
-    pub(super) fn look_ahead(&self, code: &mut Code) {
-        (0..self.layout.packed.len())
-            .filter(|_| self.looks_ahead())
-            .for_each(|number| emit!(code, "lookahead{number}.advance();"));
+    /// The number of each packed operand whose next block the tiles prefetch, with its strides across and along.
+    pub(super) fn lookaheads(&self) -> Vec<(usize, [Poly; 2])> {
+        let Layout { schedule, looped, fixed, packed, .. } = &self.layout;
+        let strides = |(number, packed): (usize, &Packed<'_>)| {
+            let (across, along) = self.runs(packed.role)?;
+            Some((number, [across.id, along[0].id].map(|id| packed.operand.access.index.stride(id))))
+        };
+        let is_on = schedule.prefetch_packed && looped.len() == 1 && fixed.is_empty();
+        packed.iter().enumerate().filter(|_| is_on).filter_map(strides).collect()
     }
 
     pub(super) fn pack(&self, code: &mut Code, number: usize, packed: &Packed<'_>) {
@@ -72,7 +72,7 @@ impl StageCode<'_> {
         );
         emit!(code, "to = to.wrapping_offset({} * {pitch});{}", steps.length, "\n}".repeat(outer.len()));
 
-        if self.looks_ahead() {
+        if !self.lookaheads().is_empty() {
             self.start_lookahead(code, number, packed, [&across, steps]);
         }
         if packed.operand.whole != packed.operand.load {
@@ -81,37 +81,17 @@ impl StageCode<'_> {
     }
 
     fn start_lookahead(&self, code: &mut Code, number: usize, packed: &Packed<'_>, [across, along]: [&Run; 2]) {
-        let (layout, schedule, access) = (&self.layout, &self.layout.schedule, &packed.operand.access);
-        let across_level = if packed.role == Role::Rows { Level::Rows } else { Level::Columns };
-        let (inner, outer) = if packed.level == across_level { (across, along) } else { (along, across) };
-        let is_spatial = self.stage.spatial.iter().any(|axis| axis.id == inner.id);
-        let (low, high) = if is_spatial {
-            (local("low", inner.id), local("high", inner.id))
-        } else {
-            (0.into(), local("extent", inner.id))
+        let access = &packed.operand.access;
+        let (inner, outer, low, high) = match packed.level {
+            Level::Depth => (along, across, 0.into(), local("extent", along.id)),
+            _ => (across, along, local("low", across.id), local("high", across.id)),
         };
         let end = |run: &Run| &run.first + &run.length;
         let onwards = access.index.at(inner.id, &end(inner)).at(outer.id, &outer.first);
         let wrapped = access.index.at(inner.id, &low).at(outer.id, &end(outer));
         emit!(code, "let next = if {} < {high} {{ {onwards} }} else {{ {wrapped} }};", end(inner));
-
-        let mut tiles: Vec<_> = layout.inner.iter().map(|&axis| (self.stage.axis(axis).id, true, 1)).collect();
-        let sides =
-            [(Level::Rows, schedule.rows, schedule.tile_rows), (Level::Columns, schedule.columns, layout.width())];
-        for (level, axis, size) in sides {
-            let is_inside = layout.levels.iter().skip_while(|&&it| it != packed.level).skip(1).any(|&it| it == level);
-            tiles.extend(self.id(axis).map(|id| (id, is_inside, size)));
-        }
-        let count = |&(id, is_whole, size): &(usize, bool, i64)| {
-            let (from, to) = if is_whole { ("low", "high") } else { ("start", "end") };
-            format!("(({to}{id} - {from}{id} + {}) / {size})", size - 1)
-        };
-        let tiles = tiles.iter().map(count).collect::<Vec<_>>().join(" * ");
-        emit!(
-            code,
-            "let mut lookahead{number} = rt::pack::Lookahead::new(&block, array{}.wrapping_offset(next), {tiles});",
-            access.array
-        );
+        emit!(code, "let next = array{}.wrapping_offset(next);", access.array);
+        emit!(code, "let mut lookahead{number} = rt::pack::Lookahead::new(&block, next);");
     }
 
     /// Applies to the panels what the body does to each loaded value alone, such as scaling it.
@@ -128,7 +108,7 @@ impl StageCode<'_> {
         point.packed.push((packed.operand.load, address.clone()));
         let mut values = Values::new(self.function, self.stage.float, self.layout.isa, self.exact);
         let value = values.evaluate([packed.operand.whole], &point).concat();
-        let store = values.store(&address, &point.lanes, &value, false);
+        let store = values.store(&address, &point.lanes, &value);
         emit!(code, "{}{store}\nmapped0 += V::LANES;\n}}", values.finish());
     }
 }

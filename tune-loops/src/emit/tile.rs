@@ -5,7 +5,7 @@ use super::{StageCode, local};
 use crate::expr::Op;
 use crate::normalise::Combine;
 use crate::poly::{Poly, Symbol};
-use crate::schedule::{Role, Side, Store};
+use crate::schedule::{Role, Sharing, Side, Store};
 
 /// The code of a tile is made for one shape.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +30,7 @@ struct Tile<'a, 'b> {
 pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
     let mut cells: Vec<_> =
         (0..shape.rows).flat_map(|row| (0..shape.vectors).map(move |vector| (row, vector))).collect();
-    if shape.vectors > shape.rows || of.slides() {
+    if shape.vectors > shape.rows {
         cells.sort_by_key(|&(_, vector)| vector);
     }
     let values = Values::new(of.function, of.stage.float, of.layout.isa, of.exact);
@@ -46,7 +46,10 @@ pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
 
     let mut rows = String::new();
     if let Some(axis) = of.id(of.layout.schedule.rows).filter(|_| shape.clamped) {
-        rows.extend((1..shape.rows).map(|row| format!("let row{row} = axis{axis} + lesser({row}, height - 1);\n")));
+        rows.extend(
+            (1..shape.rows)
+                .map(|row| format!("let row{row} = axis{axis} + lesser({row}, height - 1) * {};\n", of.row_step())),
+        );
     }
     rows + &tile.values.finish()
 }
@@ -69,7 +72,11 @@ impl Tile<'_, '_> {
         let mut point = Point { accumulators: self.accumulators(cell, None), ..Point::new(Lanes { axis, count }) };
         if let Some(axis) = of.id(schedule.rows) {
             let is_clamped = self.shape.clamped && row > 0;
-            let counter = if is_clamped { local("row", row as usize) } else { &Poly::from(Symbol::Axis(axis)) + row };
+            let counter = if is_clamped {
+                local("row", row as usize)
+            } else {
+                &Poly::from(Symbol::Axis(axis)) + &(&of.row_step() * &row.into())
+            };
             point.counters.push((axis, counter));
         }
         if let Some(axis) = of.id(schedule.columns) {
@@ -237,8 +244,19 @@ impl Tile<'_, '_> {
         }
         let (step, along) = (format!("{STEP}{last}"), self.of.layout.lanes / self.of.layout.column_lanes);
         self.values.barrier(format!("let mut {step} = 0isize;"));
-        if unroll * along > 1 {
+        if let Sharing::Vectors(_) = self.of.layout.sharing() {
+            let lanes = self.of.layout.lanes;
+            for steps in std::iter::successors(Some(unroll), |steps| Some(steps / 2)).take_while(|&steps| steps > 1) {
+                self.values
+                    .barrier(format!("while {step} < length{last} - {} {{\nfor _ in 0..{lanes} {{", steps * lanes - 1));
+                self.turn(steps, false, numbers);
+                self.values.barrier(format!("{step} += 1;\n}}\n{step} += {};\n}}", (steps - 1) * lanes));
+            }
+        } else if unroll * along > 1 {
             self.values.barrier(format!("while {step} < length{last} - {} {{", unroll * along - 1));
+            for (number, [_, stride]) in self.of.lookaheads() {
+                self.values.barrier(format!("rt::simd::prefetch(ahead{number}.wrapping_offset({step} * {stride}));"));
+            }
             self.turn(unroll, false, numbers);
             self.values.barrier(format!("{step} += {};\n}}", unroll * along));
         }
@@ -255,30 +273,39 @@ impl Tile<'_, '_> {
     fn turn(&mut self, unroll: i64, masked: bool, numbers: &[bool]) {
         let fixed = &self.of.layout.fixed;
         let steps = unroll * fixed.iter().map(|&(_, extent)| extent).product::<i64>();
-        // Where neighbouring rows share loads, each cell takes a whole run of steps before the next cell.
-        let run = fixed.last().filter(|_| self.of.slides()).map_or(1, |&(_, extent)| extent);
-        let mut current = std::collections::BTreeMap::new();
-        for first in (0..steps).step_by(run as usize) {
-            for (cell, step) in
-                self.cells.clone().into_iter().flat_map(|cell| (first..first + run).map(move |step| (cell, step)))
-            {
-                let names = self.accumulators(cell, self.reduces_lanes.then_some(step));
-                let mut point = self.step_point(cell, step, masked);
-                point.accumulators = current.get(&names).unwrap_or(&names).clone();
-                point.numbers = numbers.to_vec();
-                let mut next = self.values.evaluate(self.of.stage.updates(), &point);
-                for (value, old) in next.iter_mut().zip(&point.accumulators) {
-                    // A copy, lest it name an accumulator that is assigned before this one.
-                    if masked || value.starts_with("acc") {
-                        *value = self.values.bind(if masked {
-                            format!("V::first({value}, count, {old})")
-                        } else {
-                            value.clone()
-                        });
-                    }
-                }
-                current.insert(names, next);
+        let mut order: Vec<_> = (0..steps).flat_map(|step| self.cells.iter().map(move |&cell| (cell, step))).collect();
+        // All uses of a shared load come together, so that it needs a register only briefly.
+        match (self.of.layout.sharing(), fixed.last()) {
+            (Sharing::Rows, Some(&(_, run))) => {
+                order.sort_by_key(|&((row, vector), step)| (step / run, vector, row + step % run))
             }
+            (Sharing::Vectors(sign), _) => order.sort_by_key(|&((_, vector), step)| vector + sign * step),
+            _ => {}
+        }
+        let accumulators =
+            (self.cells.len() * self.of.stage.folds.len()) as i64 * if self.reduces_lanes { unroll } else { 1 };
+        let is_crowded = self.of.layout.lanes > 1 && 2 * accumulators >= self.of.layout.isa.registers();
+        let mut current = std::collections::BTreeMap::new();
+        for (cell, step) in order {
+            let names = self.accumulators(cell, self.reduces_lanes.then_some(step));
+            let mut point = self.step_point(cell, step, masked);
+            point.accumulators = current.get(&names).unwrap_or(&names).clone();
+            point.numbers = numbers.to_vec();
+            let mut next = self.values.evaluate(self.of.stage.updates(), &point);
+            for (value, old) in next.iter_mut().zip(&point.accumulators) {
+                // A copy, lest it name an accumulator that is assigned before this one.
+                if masked || value.starts_with("acc") {
+                    *value = self.values.bind(if masked {
+                        format!("V::first({value}, count, {old})")
+                    } else {
+                        value.clone()
+                    });
+                }
+            }
+            if is_crowded {
+                next.iter_mut().for_each(|value| *value = self.values.bind(format!("V::pin({value})")));
+            }
+            current.insert(names, next);
         }
         for (name, value) in current.iter().flat_map(|(names, values)| names.iter().zip(values)) {
             self.values.barrier(format!("{name} = {value};"));
@@ -292,6 +319,8 @@ impl Tile<'_, '_> {
         if self.reduces_lanes {
             point.lanes = Lanes { axis: self.of.id(layout.schedule.vector), count: masked.then_some("count") };
         }
+        let apart =
+            if self.reduces_lanes || matches!(layout.sharing(), Sharing::Vectors(_)) { layout.lanes } else { 1 };
         // From the innermost axis outwards: the counter, and the position among the block's steps.
         let (mut rest, mut position, mut pitch) = (step, Poly::default(), Poly::from(1));
         for &(axis, extent) in layout.fixed.iter().rev() {
@@ -300,7 +329,7 @@ impl Tile<'_, '_> {
             (rest, pitch) = (rest / extent, &pitch * &extent.into());
         }
         for axis in layout.looped.iter().rev().map(|&axis| stage.axis(axis).id) {
-            let within = &local(STEP, axis) + std::mem::take(&mut rest) * layout.lanes / layout.column_lanes;
+            let within = &local(STEP, axis) + std::mem::take(&mut rest) * apart;
             point.counters.push((axis, &within + &local("start", axis)));
             position = &position + &(&pitch * &within);
             pitch = &pitch * &local("length", axis);
@@ -323,7 +352,7 @@ impl Tile<'_, '_> {
             if may_pause {
                 self.values.barrier(if pauses { "} else {" } else { "if last {" });
             }
-            // A cell reads nothing that another writes, so each can be stored as soon as it is computed.
+            let mut stores = String::new();
             for cell in self.cells.clone() {
                 let point = self.point(cell);
                 let (addresses, values): (Vec<_>, _) = if pauses {
@@ -336,16 +365,26 @@ impl Tile<'_, '_> {
                     (stage.stores.iter().map(|store| point.address(&store.0, self.of.function)).collect(), values)
                 };
                 for (address, value) in addresses.iter().zip(values) {
-                    let store =
-                        self.values.store(address, &point.lanes, &value, layout.schedule.store == Store::Streamed);
+                    let mut store = self.values.store(address, &point.lanes, &value);
+                    if layout.schedule.store == Store::Streamed
+                        && address.stride.constant() == Some(1)
+                        && address.element == stage.float
+                    {
+                        // A line that is streamed in part and stored in part is very slow.
+                        let line = 64 / stage.float.bytes();
+                        let needed = if self.shape.masked { (cell.1 * layout.lanes / line + 1) * line } else { 0 };
+                        let at = self.values.pointer(&address.base, &address.index);
+                        store = format!(
+                            "if stream && width >= {needed} {{ V::stream({value}, {at}); }} else {{ {store} }}"
+                        );
+                    }
                     let is_guarded = self.shape.clamped && cell.0 > 0;
-                    self.values.code.line(if is_guarded {
-                        format!("if {} < height {{ {store} }}", cell.0)
-                    } else {
-                        store
-                    });
+                    stores +=
+                        &if is_guarded { format!("if {} < height {{ {store} }}\n", cell.0) } else { store + "\n" };
                 }
             }
+            // Stores come last, since a load stalls behind a store whose address merely ends in the same bits.
+            self.values.code.lines(&stores);
         }
         self.values.barrier(if may_pause { "}" } else { "" });
     }

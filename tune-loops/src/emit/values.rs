@@ -115,7 +115,7 @@ impl<'a> Values<'a> {
         name.clone()
     }
 
-    fn pointer(&mut self, base: &str, index: &Poly) -> String {
+    pub fn pointer(&mut self, base: &str, index: &Poly) -> String {
         let offset = |pointer: &str, by: &Poly| {
             if by.is_zero() { pointer.to_owned() } else { format!("{pointer}.wrapping_offset({by})") }
         };
@@ -157,15 +157,12 @@ impl<'a> Values<'a> {
         self.bind(load)
     }
 
-    /// The statement that stores `value`. With `streams`, it passes the caches if the variable `stream` says so.
-    pub fn store(&mut self, address: &Address, lanes: &Lanes, value: &str, streams: bool) -> String {
+    /// The statement that stores `value`.
+    pub fn store(&mut self, address: &Address, lanes: &Lanes, value: &str) -> String {
         let (v, at) = (lanes.rust_type(), self.pointer(&address.base, &address.index));
         let stride = if lanes.axis.is_some() { address.stride.clone() } else { 1.into() };
         let count = lanes.count.filter(|_| !address.is_padded);
         match (stride.constant(), count, address.element == self.float) {
-            (Some(1), None, true) if streams => {
-                format!("if stream {{ V::stream({value}, {at}) }} else {{ V::store({value}, {at}) }}")
-            }
             (Some(1), None, true) => format!("{v}::store({value}, {at});"),
             (Some(1), Some(count), true) => format!("{v}::store_part({value}, {at}, {count});"),
             (None, None, true) => format!("{v}::store_strided({value}, {at}, {stride});"),

@@ -37,6 +37,7 @@ pub fn describe(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Opti
         (schedule.prefetch > 0 || schedule.prefetch_output || schedule.prefetch_packed)
             .then(|| "prefetching".to_owned()),
     );
+    parts.extend(schedule.spread_rows.then(|| "rows far apart".to_owned()));
     parts.extend(match schedule.store {
         Store::Plain => None,
         Store::Aligned => Some("aligned stores".to_owned()),

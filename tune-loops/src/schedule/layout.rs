@@ -15,6 +15,8 @@ const MOST_TILE_OPERATIONS: i64 = 2048;
 const MOST_PACKED: usize = 4;
 /// The last reducing axes are unrolled whole while they are constant and have no more steps than this.
 const MOST_FIXED_STEPS: i64 = 12;
+/// The same where that leaves no loop at all, as in a filter of 7 by 7.
+const MOST_STEPS_WITHOUT_LOOP: i64 = 49;
 /// The widest tile for the columns that remain after the last full one.
 pub const WIDEST_TAIL: i64 = 4;
 const LINE: i64 = 64;
@@ -70,6 +72,8 @@ pub struct Rules {
     pub operands: Vec<Operand>,
     /// The extent of each reducing axis, if it is constant.
     constant_extents: Vec<Option<i64>>,
+    /// See [`Self::overlap`].
+    overlaps: Vec<(usize, usize, i64)>,
     pub folds: i64,
     operations: i64,
     pub float: Float,
@@ -107,7 +111,22 @@ impl Rules {
         let operands: Vec<_> = all.iter().filter_map(operand).collect();
         let (output, stored) = &stage.stores[0];
         let late_loads = exprs.loads(stage.updates().chain([*stored]));
+        let mut overlaps = Vec::new();
+        for (spatial, reducing) in (0..stage.spatial.len())
+            .flat_map(|at| (stage.spatial.len()..stage.axes().count()).map(move |other| (at, other)))
+        {
+            for operand in operands.iter().filter(|operand| operand.moves_with(Some(spatial))) {
+                let [ours, theirs] = [spatial, reducing].map(|axis| operand.access.index.stride(stage.axis(axis).id));
+                overlaps.extend(
+                    [1, -1]
+                        .into_iter()
+                        .filter(|&sign| ours == &theirs * &sign.into())
+                        .map(|sign| (spatial, reducing, sign)),
+                );
+            }
+        }
         Self {
+            overlaps,
             spatial: stage.spatial.len(),
             constant_extents: stage.reducing.iter().map(|axis| axis.extent.constant()).collect(),
             folds: stage.folds.len() as i64,
@@ -141,16 +160,26 @@ impl Rules {
             looped.sort_by_key(|&axis| Some(axis) == schedule.vector);
             return (looped, fixed);
         }
-        let mut steps = 1;
+        let all = self.constant_extents.iter().try_fold(1i64, |steps, &extent| steps.checked_mul(extent?));
+        let is_window = self.constant_extents.len() > 1 && all.is_some_and(|steps| steps <= MOST_STEPS_WITHOUT_LOOP);
+        let (mut steps, most) = (1, if is_window { MOST_STEPS_WITHOUT_LOOP } else { MOST_FIXED_STEPS });
         while let Some(&axis) = looped.last()
             && let Some(extent) = self.constant_extents[axis - self.spatial]
-            && (1..=MOST_FIXED_STEPS / steps).contains(&extent)
+            && (1..=most / steps).contains(&extent)
         {
             steps *= extent;
             fixed.insert(0, (axis, extent));
             looped.pop();
         }
+        if self.may_regroup {
+            fixed.sort_by_key(|&(axis, _)| self.overlap(schedule.rows, axis) == Some(1));
+        }
         (looped, fixed)
+    }
+
+    /// 1 or -1 if a step of `reducing` moves some operand as far as a step of `spatial` does, forwards or backwards.
+    fn overlap(&self, spatial: Option<usize>, reducing: usize) -> Option<i64> {
+        self.overlaps.iter().find(|it| (Some(it.0), it.1) == (spatial, reducing)).map(|it| it.2)
     }
 
     /// The operands that packing this side would copy.
@@ -221,6 +250,16 @@ pub struct Packed<'a> {
     pub pitch: i64,
     /// The block loop at whose start it is packed.
     pub level: Level,
+}
+
+/// How the cells of a tile share the loads of a sliding window, such as `image[x + dx]`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    None,
+    /// The next row reads what this one reads a step of the last unrolled axis later.
+    Rows,
+    /// The next vector reads what this one reads `lanes` steps later, or earlier for -1. A turn takes steps so far apart.
+    Vectors(i64),
 }
 
 /// A legal schedule, worked out.
@@ -297,6 +336,19 @@ impl<'a> Layout<'a> {
     /// The columns of a full tile.
     pub fn width(&self) -> i64 {
         self.schedule.tile_columns * self.column_lanes
+    }
+
+    pub fn sharing(&self) -> Sharing {
+        let Self { rules, schedule, .. } = self;
+        if let Some(&(last, _)) = self.fixed.last() {
+            let slides = !schedule.pack_rows && rules.overlap(schedule.rows, last) == Some(1);
+            return if slides { Sharing::Rows } else { Sharing::None };
+        }
+        // With several rows, each load is shared already.
+        let is_single =
+            schedule.tile_rows == 1 && schedule.unroll > 1 && self.packed.is_empty() && self.column_lanes > 1;
+        let sign = self.looped.last().and_then(|&last| rules.overlap(schedule.columns, last));
+        sign.filter(|_| is_single && rules.may_regroup).map_or(Sharing::None, Sharing::Vectors)
     }
 
     /// What a thread's share of a spatial axis is a multiple of.
@@ -387,6 +439,7 @@ fn check(rules: &Rules, schedule: &Schedule, isa: Isa, has_loop: bool, fixed_ste
         (columns.is_none() && (tile_columns > 1 || schedule.block_columns > 0), "there are no columns to tile"),
         (!has_loop && (unroll > 1 || schedule.block_depth > 0), "there is no reducing loop to unroll or block"),
         (tile * unroll > 1 && !is_small, "the tile is too large"),
+        (schedule.spread_rows && !(reduces_lanes && tile_rows > 1), "only rows beside a reducing vector can be spread"),
         (!rules.allows(schedule.store, schedule, isa), "the stores cannot be aligned or streamed"),
         (split.is_some() && !rules.may_split, "threads need `parallel`"),
     ];

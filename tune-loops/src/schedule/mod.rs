@@ -16,7 +16,7 @@ mod space;
 mod suggest;
 
 pub use describe::describe;
-pub use layout::{Layout, Level, Operand, Packed, Role, Rules, WIDEST_TAIL};
+pub use layout::{Layout, Level, Operand, Packed, Role, Rules, Sharing, WIDEST_TAIL};
 pub use model::points_per_thread;
 pub use space::LoopSpace;
 use tune_core::{Config, Value};
@@ -62,6 +62,8 @@ pub struct Schedule {
     /// Whether depth is the innermost block loop, rather than the middle one.
     pub depth_last: bool,
     pub inner_tile: Side,
+    /// Whether a tile's rows lie far apart, so that each is one long run through memory from tile to tile.
+    pub spread_rows: bool,
     pub store: Store,
     /// How many bytes ahead of its vector loads the tile prefetches.
     pub prefetch: i64,
@@ -107,6 +109,7 @@ impl Schedule {
         outer_block: Side::Columns,
         depth_last: false,
         inner_tile: Side::Columns,
+        spread_rows: false,
         store: Store::Plain,
         prefetch: 0,
         prefetch_output: false,
@@ -116,7 +119,7 @@ impl Schedule {
     };
 
     /// The names are stored in records. Whether a knob matters depends only on those before it.
-    fn fields(&mut self) -> [(&'static str, Field<'_>); 20] {
+    fn fields(&mut self) -> [(&'static str, Field<'_>); 21] {
         [
             ("vector", Field::Axis(&mut self.vector)),
             ("rows", Field::Axis(&mut self.rows)),
@@ -132,6 +135,7 @@ impl Schedule {
             ("outer-block", Field::Side(&mut self.outer_block)),
             ("depth-last", Field::Flag(&mut self.depth_last)),
             ("inner-tile", Field::Side(&mut self.inner_tile)),
+            ("spread-rows", Field::Flag(&mut self.spread_rows)),
             ("store", Field::Store(&mut self.store)),
             ("prefetch", Field::Number(&mut self.prefetch, &[0, 128, 256, 512, 1024])),
             ("prefetch-output", Field::Flag(&mut self.prefetch_output)),

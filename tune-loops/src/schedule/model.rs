@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Layout, Level, Operand, Role, Rules, Side, Store};
+use super::{Layout, Level, Operand, Role, Rules, Sharing, Side, Store};
 use crate::expr::{Expr, Op};
 use crate::ir::Function;
 use crate::machine::{Isa, Machine};
@@ -19,7 +19,7 @@ const LINE: f64 = 64.0;
 /// Bytes per cycle from the second cache, the third, and memory.
 const BANDWIDTH: [f64; 3] = [28.0, 14.0, 6.0];
 /// What starting a new run of addresses costs, in bytes, behind the first cache and behind the second.
-const RUN_START: [f64; 2] = [16.0, 192.0];
+const RUN_START: [f64; 2] = [48.0, 192.0];
 /// Addresses this far apart share a set of the first cache, and of the second.
 const WAY: [i64; 2] = [4 << 10, 64 << 10];
 /// The work that pays for waking one more thread.
@@ -163,17 +163,19 @@ impl Workload {
     fn starvation(&self, layout: &Layout<'_>) -> f64 {
         let Layout { rules, schedule, .. } = layout;
         let is_packed = |load: Expr| layout.packed.iter().any(|it| it.operand.load == load);
-        let direct = self.streams.iter().filter_map(|it| rules.operands.get(it.operand?)).filter(|it| !is_packed(it.load));
+        let direct =
+            self.streams.iter().filter_map(|it| rules.operands.get(it.operand?)).filter(|it| !is_packed(it.load));
         let apart = |operand: &Operand, axis, count: i64| {
             if operand.moves_with(axis) && !operand.is_contiguous(axis) { count as f64 } else { 1.0 }
         };
-        let runs = |it| apart(it, schedule.rows, schedule.tile_rows) * apart(it, schedule.columns, schedule.tile_columns);
+        let runs =
+            |it| apart(it, schedule.rows, schedule.tile_rows) * apart(it, schedule.columns, schedule.tile_columns);
         let runs = direct.filter(|it| it.axes.count_ones() > 1 || rules.axes() == 1).map(runs).sum::<f64>();
         if runs == 0.0 {
             return 1.0;
         }
         let in_flight = runs + if schedule.prefetch > 0 { 3.0 } else { 0.0 };
-        0.8 + 0.6 / in_flight + 0.05 * (runs - 8.0).max(0.0)
+        (if schedule.spread_rows { 0.7 } else { 0.8 }) + 0.6 / in_flight + 0.05 * (runs - 8.0).max(0.0)
     }
 
     /// The cycles if all data were in the first cache.
@@ -218,7 +220,7 @@ impl Workload {
         match layout.schedule.vector.map_or(0, |axis| self.strides[number][axis].abs()) {
             0 => 1.0,
             // Slices are rarely aligned, so some vectors straddle two lines.
-            1 => 1.0 + (layout.lanes * layout.rules.float.bytes()) as f64 / LINE / 2.0,
+            1 => 1.0 + (layout.lanes * layout.rules.float.bytes()) as f64 / LINE * 0.8,
             _ => 2.0 * layout.lanes as f64,
         }
     }
@@ -236,19 +238,21 @@ impl Workload {
         let cost = |it: &Operation| (it.cost + if it.fuses { unfused } else { 0.0 }) * copies(layout, it.axes, tile);
         let arithmetic: f64 = looping().map(cost).sum();
 
-        let (mut loads, mut held) = (0.0, [0.0; 2]);
+        let (mut loads, mut held, mut window) = (0.0, [0.0f64; 2], 0.0f64);
         for (number, operand) in rules.operands.iter().enumerate().filter(|(_, it)| it.axes >> rules.spatial != 0) {
             let mut count = copies(layout, operand.axes, tile);
             if layout.packed.iter().any(|it| it.operand.load == operand.load) {
                 loads += count;
             } else {
-                let strides = &self.strides[number];
-                if let (Some(rows), Some(&(last, taps))) = (schedule.rows, layout.fixed.last())
-                    && strides[rows] != 0
-                    && strides[rows] == strides[last]
-                {
-                    count *= (tile[0] + taps as f64 - 1.0) / (tile[0] * taps as f64);
-                }
+                let (side, steps) = match (layout.sharing(), layout.fixed.last()) {
+                    (Sharing::Rows, Some(&(_, taps))) if operand.moves_with(schedule.rows) => (tile[0], taps as f64),
+                    (Sharing::Vectors(_), _) if operand.moves_with(schedule.columns) => {
+                        (tile[1], schedule.unroll as f64)
+                    }
+                    _ => (1.0, 1.0),
+                };
+                count *= (side + steps - 1.0) / (side * steps);
+                window = window.max(steps);
                 // Each row needs an address register of its own, and x86 has few.
                 let rows = if operand.moves_with(schedule.rows) { tile[0] } else { 0.0 };
                 loads += count * self.load_cost(layout, number)
@@ -262,8 +266,9 @@ impl Workload {
         }
         let chains = if rules.reduces_lanes(schedule) { schedule.unroll as f64 } else { 1.0 };
         let is_simple = looping().count() <= 2 && looping().any(|it| it.fuses) && unfused == 0.0;
-        let registers =
-            rules.folds as f64 * tile[0] * tile[1] * chains + held[0].min(held[1]) + if is_simple { 1.0 } else { 4.0 };
+        let registers = rules.folds as f64 * tile[0] * tile[1] * chains
+            + if window > 1.0 { window } else { held[0].min(held[1]) }
+            + if is_simple { 1.0 } else { 4.0 };
         // The compiler wants room for temporaries, and spills a little before it must.
         let spills = if is_simple { 3.0 } else { 1.0 } * (registers - layout.isa.registers() as f64).max(0.0);
 

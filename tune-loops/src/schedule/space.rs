@@ -64,6 +64,7 @@ impl StageSpace<'_> {
         if s.rows.is_none() || s.columns.is_none() {
             s.inner_tile = Side::Columns;
         }
+        s.spread_rows &= reduces_lanes && s.tile_rows > 1;
         if !rules.allows(s.store, s, isa) {
             s.store = Store::Plain;
         }
@@ -71,10 +72,10 @@ impl StageSpace<'_> {
             s.prefetch = 0;
         }
         s.prefetch_output &= isa.has_cache_hints() && !reduces_lanes && s.store != Store::Streamed;
-        let is_flat = looped.len() <= 1 && fixed.is_empty();
-        let packs_again = (s.pack_rows && cuts_rows) || (s.pack_columns && cuts_columns) || (is_sheet && cuts_rows);
-        let packs_again = packs_again || ((s.pack_rows || s.pack_columns) && cuts(s.block_depth, depth));
-        s.prefetch_packed &= isa.has_cache_hints() && is_flat && packs_again;
+        let packs = s.pack_rows || s.pack_columns;
+        let packs_again =
+            (s.pack_rows && cuts_rows) || (s.pack_columns && cuts_columns) || (packs && cuts(s.block_depth, depth));
+        s.prefetch_packed &= isa.has_cache_hints() && looped.len() == 1 && s.unroll > 1 && packs_again;
         if !rules.may_split || rules.spatial == 0 {
             s.split = None;
         } else if self.threads(&Layout::new(rules, *s, isa).ok()?) < 2 {

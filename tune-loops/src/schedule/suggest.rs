@@ -61,7 +61,7 @@ impl StageSpace<'_> {
             for &tile_columns in TILE_COLUMNS.iter().filter(|&&columns| columns == 1 || axes.columns.is_some()) {
                 let fits = |rows: i64| rows * tile_columns * if reduces_lanes { unroll } else { 1 } <= room.max(1);
                 let heights = TILE_ROWS.iter().filter(|&&rows| (rows == 1 || axes.rows.is_some()) && fits(rows));
-                for &tile_rows in heights.rev().take(3) {
+                for &tile_rows in heights.rev().take(if reduces_lanes { 6 } else { 3 }) {
                     let tile = Schedule { tile_rows, tile_columns, unroll, ..axes };
                     let packed = Schedule { pack_rows: tile_rows > 8, pack_columns: true, ..tile };
                     let tries = [packed, tile, Schedule { unroll: 1, ..packed }, Schedule { unroll: 1, ..tile }];
@@ -114,6 +114,7 @@ impl StageSpace<'_> {
                 near(second / 2 / self.workload.points(self.rules.spatial..self.rules.axes()).min(4096.0) as i64);
             plans.extend([0, 4096].map(|block_depth| Schedule { block_columns, block_depth, ..tile }));
             plans.push(Schedule { inner_tile: Side::Rows, block_rows: block_columns, ..tile });
+            plans.extend([0, 256].map(|prefetch| Schedule { spread_rows: true, prefetch, ..tile }));
             return plans;
         }
 

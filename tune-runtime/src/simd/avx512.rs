@@ -31,6 +31,13 @@ macro_rules! vector {
             type Element = $element;
             const LANES: isize = $lanes;
 
+            #[inline]
+            #[target_feature(enable = "avx512f")]
+            unsafe fn pin(mut self) -> Self {
+                unsafe { core::arch::asm!("/* {0} */", inout(zmm_reg) self.0, options(nostack, preserves_flags)) };
+                self
+            }
+
             methods! {
                 fn splat(value: $element) -> Self = Self($splat(value));
                 fn load(from: *const $element) -> Self = Self($load(from));

@@ -139,6 +139,14 @@ pub trait Vector: Copy {
         unsafe { self.store(to) }
     }
 
+    /// The same value, computed before any later load is issued. It costs no instruction.
+    ///
+    /// Left free, the compiler moves loads ahead, and then spills the accumulators of a tile that fills the registers.
+    #[inline(always)]
+    unsafe fn pin(self) -> Self {
+        self
+    }
+
     /// The first `count` lanes of `self`, then those of `rest`.
     #[inline(always)]
     unsafe fn first(self, count: isize, rest: Self) -> Self {

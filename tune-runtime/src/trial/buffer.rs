@@ -7,13 +7,15 @@ const GUARD: usize = 1 << 16;
 /// Filler around the slice. As floats it is NaN, so reading it spoils a result.
 const CANARY: u8 = 0xff;
 const MARGIN: usize = 256;
+/// From this size on, allocators map fresh pages, so that all such slices share their low address bits.
+const OWN_PAGES: usize = 128 << 10;
 
 /// Where the slice lies between the two pages that fault.
 #[derive(Clone, Copy)]
 pub(super) enum Placement {
     AtStart,
     AtEnd,
-    /// Two words past a cache line, where allocators put a large `Vec`, and this many lines into a page.
+    /// Two words past a cache line, as allocators do. A large slice starts a page, a small one lies this many lines in.
     LikeVec(usize),
 }
 
@@ -33,6 +35,7 @@ impl Buffer {
         let offset = match placement {
             Placement::AtStart => 0,
             Placement::AtEnd => room - bytes,
+            Placement::LikeVec(_) if bytes >= OWN_PAGES => 16,
             Placement::LikeVec(lines) => lines * 64 % 4096 + 16,
         };
         // SAFETY: the layout is not empty, and the room between the guards is filled.
