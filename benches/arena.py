@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,11 @@ def untuned(features: str) -> Path:
     return cargo_build("bench-kernels", f"untuned{features}", features, **settings)[0]
 
 
+@cache
+def rivals() -> Path:
+    return cargo_build("bench-rivals", "rivals")[0]
+
+
 @dataclass(frozen=True)
 class Result:
     seconds: float
@@ -75,7 +81,7 @@ class Arena:
         env |= {f"{library}_NUM_THREADS": str(threads) for library in counts}
         env |= {
             "OUR_LIBRARIES": json.dumps({name: str(path) for name, path in ours.items()}),
-            "RIVALS_LIBRARY": str(cargo_build("bench-rivals", "rivals")[0]),
+            "RIVALS_LIBRARY": str(rivals()),
             "TVM_MODULES": str(WORK / "tvm"),
             "TVM_BIND_THREADS": "0",
             # A Rust `Vec` asks for no huge pages either.

@@ -60,7 +60,7 @@ pub(crate) fn frugal(m: usize, n: usize, k: usize, ld: usize, a: &[f32], b: &[f3
     }
 }
 
-#[autotune(case(n = 64), original = relax_plain, schedule = relax_schedule)]
+#[autotune(case(n = 16), original = relax_plain, schedule = relax_schedule)]
 pub(crate) fn relax(n: usize, a: &[f64], c: &mut [f64]) {
     for i in 0..n {
         for p in 0..n {

@@ -102,7 +102,7 @@ pub struct Timing {
     pub min_time: Duration,
     /// The pause before each sample.
     pub cooldown: Duration,
-    /// After this long no further round starts.
+    /// No further round starts that could not end within this time.
     pub allowance: Duration,
 }
 
@@ -131,11 +131,11 @@ pub fn interleave(bench: &mut dyn Bench, count: usize, timing: &Timing) -> Resul
     let fastest = |samples: &[f64]| samples.iter().copied().fold(f64::INFINITY, f64::min);
     for round in 0..timing.repeat.max(1) {
         let best = samples.iter().flatten().map(|taken| fastest(taken)).fold(quickest, f64::min);
-        let late = start.elapsed() > timing.allowance;
+        let time_left = timing.allowance.saturating_sub(start.elapsed()).as_secs_f64();
         for (candidate, state) in samples.iter_mut().enumerate() {
             let Ok(taken) = state else { continue };
             let margin = 1.03 + 0.25 / taken.len() as f64;
-            if !taken.is_empty() && (late || taken.len() > round || fastest(taken) > margin * best) {
+            if !taken.is_empty() && (taken.len() > round || fastest(taken) > time_left.min(margin * best)) {
                 continue;
             }
             sleep(timing.cooldown);

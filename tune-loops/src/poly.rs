@@ -117,23 +117,16 @@ impl Poly {
 
     /// Rust that computes the value as an `isize`, or leaves through `?` on overflow.
     pub fn checked(&self) -> String {
-        let product = |(symbols, coefficient): (&[Symbol], i64)| {
-            let constant =
-                (coefficient.abs() != 1 || symbols.is_empty()).then(|| format!("{}isize", coefficient.abs()));
-            let factors = symbols.iter().map(Symbol::to_string).chain(constant);
-            (
-                factors.reduce(|product, factor| format!("{product}.checked_mul({factor})?")).unwrap_or_default(),
-                coefficient,
-            )
+        // Factoring out the commonest symbol saves most multiplications.
+        let uses = |symbol: &Symbol| self.terms().filter(|(symbols, _)| symbols.contains(symbol)).count();
+        let Some(symbol) = self.symbols().max_by_key(uses) else { return format!("({}isize)", self.constant_term()) };
+        let (factor, rest) = (self.coefficient(symbol), self.only(|symbols| !symbols.contains(&symbol)));
+        let product = if factor.constant() == Some(1) {
+            symbol.to_string()
+        } else {
+            format!("{symbol}.checked_mul({})?", factor.checked())
         };
-        let mut terms: Vec<_> = self.terms().map(product).collect();
-        terms.sort_by_key(|(_, coefficient)| *coefficient < 0);
-        let sum = terms.into_iter().fold(None, |sum, (term, coefficient)| match (sum, coefficient > 0) {
-            (None, true) => Some(term),
-            (Some(sum), true) => Some(format!("{sum}.checked_add({term})?")),
-            (sum, false) => Some(format!("{}.checked_sub({term})?", sum.unwrap_or_else(|| "0isize".into()))),
-        });
-        sum.unwrap_or_else(|| "0isize".into())
+        if rest.is_zero() { product } else { format!("{product}.checked_add({})?", rest.checked()) }
     }
 }
 
@@ -227,7 +220,7 @@ mod tests {
         assert_eq!((index.stride(0), index.stride(1)), (n.clone(), 1.into()));
         let last = index.at(1, &(&n + -1)).at(0, &(&m + -1));
         assert_eq!(last.to_string(), "(size0 * size1 - 1)");
-        assert_eq!(last.checked(), "size0.checked_mul(size1)?.checked_sub(1isize)?");
+        assert_eq!(last.checked(), "size1.checked_mul(size0)?.checked_add((-1isize))?");
         assert_eq!((last.evaluate(&|_| 3), last.evaluate(&|_| i64::MAX)), (Some(8), None));
     }
 }

@@ -179,6 +179,9 @@ impl Generator {
 
     /// The statements, and the return type with its arrow.
     fn body(&mut self) -> (String, String) {
+        if self.one_in(8) {
+            return (self.filter(), String::new());
+        }
         let (spatial, reducing) = self.pick(&[
             (2, 1),
             (2, 1),
@@ -214,6 +217,22 @@ impl Generator {
             self.contraction(&format!("{out}[{index}]"), spatial, reducing)
         };
         (body, String::new())
+    }
+
+    /// A sliding window, whose loads neighbouring outputs share: long in one dimension, or constant in two.
+    fn filter(&mut self) -> String {
+        let slice = format!("&[{}]", self.float);
+        let (x, w) = (self.parameter("x", &slice, None), self.parameter("x", &slice, None));
+        let (out, n) = (self.parameter("out", &slice.replace('&', "&mut "), None), self.size(40..200));
+        if self.rng.bool() {
+            let taps = self.size(20..150);
+            let tap = self.pick(&["p".to_owned(), format!("{taps} - 1 - p")]);
+            return format!("for i in 0..{n} {{ for p in 0..{taps} {{ {out}[i] += {x}[i + {tap}] * {w}[p]; }} }}");
+        }
+        let (rows, taps) = (self.size(5..30), self.rng.usize(2..8));
+        let term = format!("{x}[(i + p) * ({n} + {taps}) + j + q] * {w}[p * {taps} + q]");
+        let sum = format!("let mut sum = 0.0; for p in 0..{taps} {{ for q in 0..{taps} {{ sum += {term}; }} }}");
+        format!("for i in 0..{rows} {{ for j in 0..{n} {{ {sum} {out}[i * {n} + j] = sum; }} }}")
     }
 
     fn map(&mut self, out: &str, index: &str, spatial: &[Loop]) -> String {

@@ -7,6 +7,7 @@ use tune_syntax::{Part, RUNTIME};
 
 use super::code::{Code, emit};
 use super::entry;
+use crate::beyond::case_beyond;
 use crate::poly::Symbol;
 use crate::schedule::Variant;
 use crate::sizes::Sizes;
@@ -17,8 +18,12 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
     let (function, mut code) = (&kernel.program.function, Code::default());
     emit!(code, "mod {MODULE} {{\nuse {RUNTIME} as rt;");
     entry::check(&mut code, function);
+    // Portable code serves too few CPUs to be worth more copies, unless it is all that there is.
+    let is_common = |isa: Isa| isa != Isa::Portable || branches.len() == 1;
+    let beyond: Vec<_> =
+        branches.iter().map(|it| is_common(it.isa).then(|| case_beyond(kernel, it)).flatten()).collect();
     let mut outcomes = BTreeMap::from([(Config::new(), "None".to_owned())]);
-    for (_, config) in branches.iter().flat_map(|branch| &branch.cases) {
+    for (_, config) in branches.iter().flat_map(|branch| &branch.cases).chain(beyond.iter().flatten()) {
         let name = format!("variant{}", outcomes.len());
         let Entry::Vacant(slot) = outcomes.entry(config.clone()) else { continue };
         if part == Part::Code {
@@ -34,7 +39,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
     emit!(code, "#[inline(always)]\npub(super) fn run({}) -> Option<{result}> {{", entry::parameters(function));
     emit!(code, "let context = check({arguments})?;\nlet cpu = rt::cpu::Cpu::current();");
     let mut specialised = Vec::new();
-    for Branch { isa, model, cases } in branches {
+    for (Branch { isa, model, cases }, beyond) in branches.iter().zip(&beyond) {
         let level = format!("rt::cpu::Level::{isa:?}");
         match model {
             Some([vendor, family, model]) => {
@@ -42,10 +47,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
             }
             None => emit!(code, "if cpu.has({level}) {{"),
         }
-        // Portable code serves too few CPUs for a second copy, unless it is all that there is.
-        let is_worth_it = part == Part::Code
-            && !kernel.syntax.attribute.cases.is_empty()
-            && (*isa != Isa::Portable || branches.len() == 1);
+        let is_worth_it = part == Part::Code && !kernel.syntax.attribute.cases.is_empty() && is_common(*isa);
         for case @ (sizes, _) in cases.iter().filter(|(_, config)| is_worth_it && !config.is_empty()) {
             let number = specialised.iter().position(|&known| known == case).unwrap_or_else(|| {
                 specialised.push(case);
@@ -57,7 +59,8 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
                 super::is_case(&kernel.program, sizes)
             );
         }
-        let cases: Vec<_> = cases.iter().map(|(sizes, config)| (sizes, outcomes[config].as_str())).collect();
+        let cases: Vec<_> =
+            cases.iter().chain(beyond).map(|(sizes, config)| (sizes, outcomes[config].as_str())).collect();
         nearest(&mut code, &steering(kernel), &cases);
         code.line("}");
     }

@@ -14,6 +14,7 @@ use crate::sizes::Sizes;
 const PORTS: f64 = 2.0;
 const INSTRUCTIONS_PER_CYCLE: f64 = 4.5;
 const LATENCY: f64 = 4.5;
+/// The cycles of a partial store, except on AVX-512, which has cheap masks.
 const MASKED_STORE: f64 = 20.0;
 const LINE: f64 = 64.0;
 /// Bytes per cycle from the second cache, the third, and memory.
@@ -212,7 +213,7 @@ impl Workload {
             total += row_tiles as f64 * cycles(full, 1);
             masked = 2.0;
         }
-        (total + masked * blocks * rows as f64 * MASKED_STORE) * others
+        (total + masked * blocks * rows as f64 * if layout.isa == Isa::Avx512 { 2.0 } else { MASKED_STORE }) * others
     }
 
     /// The load slots that one vector of access `number` takes, if it is not packed.
@@ -238,6 +239,7 @@ impl Workload {
         let cost = |it: &Operation| (it.cost + if it.fuses { unfused } else { 0.0 }) * copies(layout, it.axes, tile);
         let arithmetic: f64 = looping().map(cost).sum();
 
+        let mut conflicts = 0.0;
         let (mut loads, mut held, mut window) = (0.0, [0.0f64; 2], 0.0f64);
         for (number, operand) in rules.operands.iter().enumerate().filter(|(_, it)| it.axes >> rules.spatial != 0) {
             let mut count = copies(layout, operand.axes, tile);
@@ -253,6 +255,9 @@ impl Workload {
                 };
                 count *= (side + steps - 1.0) / (side * steps);
                 window = window.max(steps);
+                // Rows a multiple of a way apart fight over one set of the first cache.
+                let apart = schedule.rows.map_or(0, |rows| self.strides[number][rows] * operand.element.bytes());
+                conflicts += if apart != 0 && apart % WAY[0] == 0 { 0.006 * tile[0] } else { 0.0 };
                 // Each row needs an address register of its own, and x86 has few.
                 let rows = if operand.moves_with(schedule.rows) { tile[0] } else { 0.0 };
                 loads += count * self.load_cost(layout, number)
@@ -278,7 +283,7 @@ impl Workload {
         let loads = loads * if schedule.prefetch > 0 { 1.3 } else { 1.0 };
         let bounds = [arithmetic / PORTS, (loads + spills) / PORTS, issue, latency];
         // Two limits that are nearly met together cost more than either.
-        fixed * (bounds.iter().map(|bound| bound.powi(8)).sum::<f64>().powf(0.125) + spills / 2.0)
+        (1.0 + conflicts) * fixed * (bounds.iter().map(|bound| bound.powi(8)).sum::<f64>().powf(0.125) + spills / 2.0)
     }
 
     /// Starting and finishing one tile.

@@ -1,0 +1,35 @@
+//! A schedule for calls far larger than every case, whose winner may have had no need of blocks or packing.
+
+use tune_core::{Config, Space};
+
+use crate::ir::ParameterKind;
+use crate::{Branch, LoopKernel, Machine, Sizes};
+
+/// Sizes up to this are taken for channels or taps, which do not grow with the problem.
+const SMALL: i64 = 8;
+/// Sizes are doubled until the slices leave a typical last cache.
+const LARGE_BYTES: f64 = 32e6;
+const MOST_DOUBLINGS: u32 = 16;
+/// The model is rough, so a measured winner gives way only if it looks this much slower.
+const CLEAR_LOSS: f64 = 1.12;
+
+/// A made-up case beyond the largest of `branch`, if the model has a clearly better schedule there.
+pub fn case_beyond(kernel: &LoopKernel, branch: &Branch) -> Option<(Sizes, Config)> {
+    let (largest, winner) = branch.cases.iter().max_by(|a, b| kernel.bytes(&a.0).total_cmp(&kernel.bytes(&b.0)))?;
+    let function = &kernel.program.function;
+    let doubled = |times: u32| {
+        let size = |(number, &value): (usize, &i64)| {
+            let steers = matches!(function.parameters[number].kind, ParameterKind::Integer(_))
+                || function.measured.contains(&number);
+            steers.then(|| if value > SMALL { value.saturating_mul(1 << times) } else { value })
+        };
+        kernel.sizes(&largest.values.iter().enumerate().map(size).collect::<Vec<_>>())
+    };
+    let sizes = (1..=MOST_DOUBLINGS).map(doubled).find(|sizes| kernel.bytes(sizes) >= LARGE_BYTES)?;
+    if winner.is_empty() || !kernel.accepts(&sizes) {
+        return None;
+    }
+    let space = kernel.space(&sizes, Machine::typical(branch.isa));
+    let guess = space.best_guess();
+    (space.estimate(winner)? > CLEAR_LOSS * space.estimate(&guess)?).then_some((sizes, guess))
+}
