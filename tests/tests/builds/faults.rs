@@ -115,3 +115,15 @@ fn progress_reaches_the_terminal() {
     let shown = String::from_utf8_lossy(&terminal.stdin(Stdio::null()).output().unwrap().stdout).into_owned();
     assert!(shown.contains("Tuning product (small): 1 trials") && shown.contains("Tuned product (small)"), "{shown}");
 }
+
+#[test]
+fn a_body_too_slow_to_wait_for_is_cut_short() {
+    // The plain loops take a minute or more, and vectors about a second.
+    let package = Package::new("slow_body", &TWO_KERNELS.replace("m = 40, n = 48, k = 32", "m = 2048, n = 2048, k = 2048"));
+    assert_eq!(scheduled(&package.succeeds("AUTOTUNE_TRIALS=1 run --release").stdout), [true, true]);
+    let winner = &package.logged("winners")[0];
+    let trials = package.logged(&format!("trials-{}", winner["fingerprint"].as_str().unwrap()));
+    assert!(trials[1]["seconds"].is_number(), "{trials:?}");
+    // Only a very fast machine finishes the body as written.
+    assert_eq!(winner["baseline_seconds"].is_null(), trials[0]["failure"] == "run-timeout");
+}
