@@ -18,6 +18,7 @@ pub const FILES: &[(&str, &str)] = files![
     "simd/avx512.rs",
     "simd/neon.rs",
     "simd/portable.rs",
+    "simd/x86.rs",
     "tiles.rs",
     "trial/mod.rs",
     "trial/buffer.rs",

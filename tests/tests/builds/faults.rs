@@ -119,7 +119,8 @@ fn progress_reaches_the_terminal() {
 #[test]
 fn a_body_too_slow_to_wait_for_is_cut_short() {
     // The plain loops take a minute or more, and vectors about a second.
-    let package = Package::new("slow_body", &TWO_KERNELS.replace("m = 40, n = 48, k = 32", "m = 2048, n = 2048, k = 2048"));
+    let package =
+        Package::new("slow_body", &TWO_KERNELS.replace("m = 40, n = 48, k = 32", "m = 2048, n = 2048, k = 2048"));
     assert_eq!(scheduled(&package.succeeds("AUTOTUNE_TRIALS=1 run --release").stdout), [true, true]);
     let winner = &package.logged("winners")[0];
     let trials = package.logged(&format!("trials-{}", winner["fingerprint"].as_str().unwrap()));

@@ -260,16 +260,17 @@ fn regroups(exprs: &Exprs, expr: Expr, number: usize, combine: Combine) -> bool 
     let leads = |chain: Expr, term: Expr| is_term(term) && regroups(exprs, chain, number, combine);
     match (&exprs[expr].op, combine, &exprs[expr].operands[..]) {
         (&Op::Accumulator(found), ..) => found == number,
-        (Op::Add, Combine::Sum, &[a, b])
-        | (Op::Mul, Combine::Product, &[a, b])
-        | (Op::Min, Combine::Min, &[a, b])
-        | (Op::Max, Combine::Max, &[a, b]) => leads(a, b) || leads(b, a),
+        (Op::Add, Combine::Sum, &[a, b]) | (Op::Mul, Combine::Product, &[a, b]) => leads(a, b) || leads(b, a),
+        // A comparison keeps a NaN that `min` would replace, so the two do not mix.
+        (Op::Min, Combine::Min, &[a, b]) | (Op::Max, Combine::Max, &[a, b]) => [(a, b), (b, a)]
+            .into_iter()
+            .any(|(chain, term)| !matches!(exprs[chain].op, Op::Select(_)) && leads(chain, term)),
         (Op::Sub, Combine::Sum, &[a, b]) => leads(a, b),
         (Op::MulAdd, Combine::Sum, &[a, b, c]) => is_term(a) && leads(c, b),
         // `if x < best { best = x }` skips a NaN term, as `min` does. With the branches swapped it would not.
         (Op::Select(Test::Less | Test::AtMost), Combine::Min, &[term, chain, then, otherwise])
         | (Op::Select(Test::Less | Test::AtMost), Combine::Max, &[chain, term, then, otherwise]) => {
-            (then, otherwise) == (term, chain) && leads(chain, term)
+            (then, otherwise) == (term, chain) && !matches!(exprs[chain].op, Op::Min | Op::Max) && leads(chain, term)
         }
         _ => false,
     }

@@ -12,12 +12,14 @@
 mod describe;
 mod layout;
 mod model;
+mod rules;
 mod space;
 mod suggest;
 
 pub use describe::describe;
-pub use layout::{Layout, Level, Operand, Packed, Role, Rules, Sharing, WIDEST_TAIL};
+pub use layout::{Layout, Level, Packed, Sharing, WIDEST_TAIL};
 pub use model::points_per_thread;
+pub use rules::{Operand, Role, Rules};
 pub use space::LoopSpace;
 use tune_core::{Config, Value};
 

@@ -23,9 +23,8 @@ unsafe fn mask_f64(count: isize) -> __m256i {
 macro_rules! vector {
     (
         $name:ident($register:ty) = [$element:ty; $lanes:literal],
-        $splat:ident $load:ident $store:ident $stream:ident $load_part:ident $store_part:ident $mask:ident
-        $add:ident $sub:ident $mul:ident $div:ident $fma:ident $sqrt:ident $min:ident $max:ident
-        $xor:ident $and_not:ident $compare:ident $blend:ident $signs:ident
+        $splat:ident $load:ident $store:ident $($arithmetic:ident)*,
+        $load_part:ident $store_part:ident $mask:ident $compare:ident $blend:ident $signs:ident
     ) => {
         #[derive(Clone, Copy)]
         #[repr(transparent)]
@@ -35,29 +34,9 @@ macro_rules! vector {
             type Element = $element;
             const LANES: isize = $lanes;
 
-            #[inline]
-            #[target_feature(enable = "avx")]
-            unsafe fn pin(mut self) -> Self {
-                unsafe { core::arch::asm!("/* {0} */", inout(ymm_reg) self.0, options(nostack, preserves_flags)) };
-                self
-            }
+            super::x86::arithmetic!($element, ymm_reg, "avx", $splat $load $store $($arithmetic)*);
 
             methods! {
-                fn splat(value: $element) -> Self = Self($splat(value));
-                fn load(from: *const $element) -> Self = Self($load(from));
-                fn store(self, to: *mut $element) = $store(to, self.0);
-                fn stream(self, to: *mut $element) =
-                    if to.cast::<Self>().is_aligned() { $stream(to, self.0) } else { $store(to, self.0) };
-                fn add(self, other: Self) -> Self = Self($add(self.0, other.0));
-                fn sub(self, other: Self) -> Self = Self($sub(self.0, other.0));
-                fn mul(self, other: Self) -> Self = Self($mul(self.0, other.0));
-                fn div(self, other: Self) -> Self = Self($div(self.0, other.0));
-                fn mul_add(self, factor: Self, term: Self) -> Self = Self($fma(self.0, factor.0, term.0));
-                fn neg(self) -> Self = Self($xor(self.0, $splat(-0.0)));
-                fn abs(self) -> Self = Self($and_not($splat(-0.0), self.0));
-                fn sqrt(self, _: impl Fn($element) -> $element) -> Self = Self($sqrt(self.0));
-                fn lesser(self, other: Self) -> Self = Self($min(self.0, other.0));
-                fn greater(self, other: Self) -> Self = Self($max(self.0, other.0));
                 fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self =
                     Self($blend(otherwise.0, then.0, $compare::<_CMP_LT_OQ>(self.0, other.0)));
                 fn if_at_most(self, other: Self, then: Self, otherwise: Self) -> Self =
@@ -76,16 +55,16 @@ macro_rules! vector {
 
 vector! {
     F32(__m256) = [f32; 8],
-    _mm256_set1_ps _mm256_loadu_ps _mm256_storeu_ps _mm256_stream_ps _mm256_maskload_ps _mm256_maskstore_ps mask_f32
-    _mm256_add_ps _mm256_sub_ps _mm256_mul_ps _mm256_div_ps _mm256_fmadd_ps _mm256_sqrt_ps _mm256_min_ps _mm256_max_ps
-    _mm256_xor_ps _mm256_andnot_ps _mm256_cmp_ps _mm256_blendv_ps _mm256_movemask_ps
+    _mm256_set1_ps _mm256_loadu_ps _mm256_storeu_ps _mm256_stream_ps _mm256_add_ps _mm256_sub_ps _mm256_mul_ps
+    _mm256_div_ps _mm256_fmadd_ps _mm256_sqrt_ps _mm256_min_ps _mm256_max_ps _mm256_xor_ps _mm256_andnot_ps,
+    _mm256_maskload_ps _mm256_maskstore_ps mask_f32 _mm256_cmp_ps _mm256_blendv_ps _mm256_movemask_ps
 }
 
 vector! {
     F64(__m256d) = [f64; 4],
-    _mm256_set1_pd _mm256_loadu_pd _mm256_storeu_pd _mm256_stream_pd _mm256_maskload_pd _mm256_maskstore_pd mask_f64
-    _mm256_add_pd _mm256_sub_pd _mm256_mul_pd _mm256_div_pd _mm256_fmadd_pd _mm256_sqrt_pd _mm256_min_pd _mm256_max_pd
-    _mm256_xor_pd _mm256_andnot_pd _mm256_cmp_pd _mm256_blendv_pd _mm256_movemask_pd
+    _mm256_set1_pd _mm256_loadu_pd _mm256_storeu_pd _mm256_stream_pd _mm256_add_pd _mm256_sub_pd _mm256_mul_pd
+    _mm256_div_pd _mm256_fmadd_pd _mm256_sqrt_pd _mm256_min_pd _mm256_max_pd _mm256_xor_pd _mm256_andnot_pd,
+    _mm256_maskload_pd _mm256_maskstore_pd mask_f64 _mm256_cmp_pd _mm256_blendv_pd _mm256_movemask_pd
 }
 
 // Loading half registers does the exchange between halves, which spares the shuffle port.

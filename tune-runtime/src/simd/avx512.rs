@@ -19,9 +19,8 @@ fn mask_f64(count: isize) -> __mmask8 {
 macro_rules! vector {
     (
         $name:ident($register:ty) = [$element:ty; $lanes:literal],
-        $splat:ident $load:ident $store:ident $stream:ident $load_part:ident $store_part:ident $mask:ident
-        $add:ident $sub:ident $mul:ident $div:ident $fma:ident $sqrt:ident $min:ident $max:ident
-        $xor:ident $and_not:ident $compare:ident $blend:ident
+        $splat:ident $load:ident $store:ident $($arithmetic:ident)*,
+        $load_part:ident $store_part:ident $mask:ident $compare:ident $blend:ident
     ) => {
         #[derive(Clone, Copy)]
         #[repr(transparent)]
@@ -31,29 +30,9 @@ macro_rules! vector {
             type Element = $element;
             const LANES: isize = $lanes;
 
-            #[inline]
-            #[target_feature(enable = "avx512f")]
-            unsafe fn pin(mut self) -> Self {
-                unsafe { core::arch::asm!("/* {0} */", inout(zmm_reg) self.0, options(nostack, preserves_flags)) };
-                self
-            }
+            super::x86::arithmetic!($element, zmm_reg, "avx512f", $splat $load $store $($arithmetic)*);
 
             methods! {
-                fn splat(value: $element) -> Self = Self($splat(value));
-                fn load(from: *const $element) -> Self = Self($load(from));
-                fn store(self, to: *mut $element) = $store(to, self.0);
-                fn stream(self, to: *mut $element) =
-                    if to.cast::<Self>().is_aligned() { $stream(to, self.0) } else { $store(to, self.0) };
-                fn add(self, other: Self) -> Self = Self($add(self.0, other.0));
-                fn sub(self, other: Self) -> Self = Self($sub(self.0, other.0));
-                fn mul(self, other: Self) -> Self = Self($mul(self.0, other.0));
-                fn div(self, other: Self) -> Self = Self($div(self.0, other.0));
-                fn mul_add(self, factor: Self, term: Self) -> Self = Self($fma(self.0, factor.0, term.0));
-                fn neg(self) -> Self = Self($xor(self.0, $splat(-0.0)));
-                fn abs(self) -> Self = Self($and_not($splat(-0.0), self.0));
-                fn sqrt(self, _: impl Fn($element) -> $element) -> Self = Self($sqrt(self.0));
-                fn lesser(self, other: Self) -> Self = Self($min(self.0, other.0));
-                fn greater(self, other: Self) -> Self = Self($max(self.0, other.0));
                 fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self =
                     Self($blend($compare::<_CMP_LT_OQ>(self.0, other.0), otherwise.0, then.0));
                 fn if_at_most(self, other: Self, then: Self, otherwise: Self) -> Self =
@@ -71,14 +50,14 @@ macro_rules! vector {
 
 vector! {
     F32(__m512) = [f32; 16],
-    _mm512_set1_ps _mm512_loadu_ps _mm512_storeu_ps _mm512_stream_ps _mm512_maskz_loadu_ps _mm512_mask_storeu_ps mask_f32
-    _mm512_add_ps _mm512_sub_ps _mm512_mul_ps _mm512_div_ps _mm512_fmadd_ps _mm512_sqrt_ps _mm512_min_ps _mm512_max_ps
-    _mm512_xor_ps _mm512_andnot_ps _mm512_cmp_ps_mask _mm512_mask_blend_ps
+    _mm512_set1_ps _mm512_loadu_ps _mm512_storeu_ps _mm512_stream_ps _mm512_add_ps _mm512_sub_ps _mm512_mul_ps
+    _mm512_div_ps _mm512_fmadd_ps _mm512_sqrt_ps _mm512_min_ps _mm512_max_ps _mm512_xor_ps _mm512_andnot_ps,
+    _mm512_maskz_loadu_ps _mm512_mask_storeu_ps mask_f32 _mm512_cmp_ps_mask _mm512_mask_blend_ps
 }
 
 vector! {
     F64(__m512d) = [f64; 8],
-    _mm512_set1_pd _mm512_loadu_pd _mm512_storeu_pd _mm512_stream_pd _mm512_maskz_loadu_pd _mm512_mask_storeu_pd mask_f64
-    _mm512_add_pd _mm512_sub_pd _mm512_mul_pd _mm512_div_pd _mm512_fmadd_pd _mm512_sqrt_pd _mm512_min_pd _mm512_max_pd
-    _mm512_xor_pd _mm512_andnot_pd _mm512_cmp_pd_mask _mm512_mask_blend_pd
+    _mm512_set1_pd _mm512_loadu_pd _mm512_storeu_pd _mm512_stream_pd _mm512_add_pd _mm512_sub_pd _mm512_mul_pd
+    _mm512_div_pd _mm512_fmadd_pd _mm512_sqrt_pd _mm512_min_pd _mm512_max_pd _mm512_xor_pd _mm512_andnot_pd,
+    _mm512_maskz_loadu_pd _mm512_mask_storeu_pd mask_f64 _mm512_cmp_pd_mask _mm512_mask_blend_pd
 }

@@ -1,0 +1,192 @@
+//! The reducing loops of a tile.
+
+use std::collections::BTreeMap;
+
+use super::{Tile, accumulator};
+use crate::emit::local;
+use crate::emit::values::{Lanes, Point, STEP, is_number, literal, rounded};
+use crate::expr::Op;
+use crate::normalise::{Combine, Fold};
+use crate::poly::Poly;
+use crate::schedule::{Role, Sharing};
+
+impl Tile<'_, '_> {
+    pub(super) fn reduce(&mut self) {
+        let (stage, exprs) = (self.of.stage, &self.of.function.exprs);
+        let unroll = if self.shape.masked && !self.reduces_lanes { 1 } else { self.of.layout.schedule.unroll };
+        if self.reduces_lanes {
+            self.start_chains(unroll);
+        }
+        // `min` is one instruction rather than three if the accumulator is not NaN, and then it stays so.
+        let stays_number = |(number, fold): (usize, &Fold)| {
+            let assumed: Vec<_> = (0..=number).map(|other| other == number).collect();
+            matches!(exprs[fold.update].op, Op::Min | Op::Max) && is_number(exprs, fold.update, &assumed)
+        };
+        let numbers: Vec<_> = stage.folds.iter().enumerate().map(stays_number).collect();
+        let doubtful =
+            (0..numbers.len()).filter(|&fold| numbers[fold] && !is_number(exprs, stage.folds[fold].init, &[]));
+        let v = self.point((0, 0)).lanes.rust_type();
+        let tests = doubtful.flat_map(|fold| {
+            self.cells.iter().map(move |&cell| format!("{v}::has_nan({})", accumulator(fold, cell, None)))
+        });
+        let tests: Vec<_> = tests.collect();
+
+        self.values.prefetch = self.of.layout.schedule.prefetch;
+        if tests.is_empty() {
+            self.loops(unroll, &numbers);
+        } else {
+            self.values.barrier(format!("if {} {{", tests.join(" | ")));
+            self.loops(1, &[]);
+            self.values.barrier("} else {");
+            self.loops(unroll, &numbers);
+            self.values.barrier("}");
+        }
+        self.values.prefetch = 0;
+        if self.reduces_lanes {
+            self.join_chains(unroll);
+        }
+    }
+
+    /// Starts vectors of partial results beside the scalar accumulators.
+    fn start_chains(&mut self, chains: i64) {
+        for (number, fold) in self.of.stage.folds.iter().enumerate() {
+            for (cell, chain) in self.cells.iter().flat_map(|&cell| (0..chains).map(move |chain| (cell, chain))) {
+                let start = match fold.combine {
+                    Some(Combine::Sum) => literal(-0.0, self.of.stage.float),
+                    Some(Combine::Product) => literal(1.0, self.of.stage.float),
+                    _ => format!("S::lane({}, 0)", accumulator(number, cell, None)),
+                };
+                self.values.barrier(format!("let mut {} = V::splat({start});", accumulator(number, cell, Some(chain))));
+            }
+        }
+    }
+
+    /// Combines the vectors of partial results into the scalar accumulators.
+    fn join_chains(&mut self, chains: i64) {
+        for (number, fold) in self.of.stage.folds.iter().enumerate() {
+            let method = match fold.combine {
+                Some(Combine::Product) => "mul",
+                Some(Combine::Min) => "min",
+                Some(Combine::Max) => "max",
+                _ => "add",
+            };
+            for &cell in &self.cells {
+                let vectors = (0..chains).map(|chain| accumulator(number, cell, Some(chain)));
+                let vector = vectors.reduce(|all, next| format!("V::{method}({all}, {next})")).unwrap_or_default();
+                let name = accumulator(number, cell, None);
+                self.values.barrier(format!("{name} = S::{method}({name}, V::fold::<S>({vector}, S::{method}));"));
+                if self.of.function.exprs[fold.update].float != self.of.stage.float {
+                    self.values.barrier(format!("{name} = {};", rounded("S", &name)));
+                }
+            }
+        }
+    }
+
+    fn loops(&mut self, unroll: i64, numbers: &[bool]) {
+        let looped: Vec<_> = self.of.layout.looped.iter().map(|&axis| self.of.stage.axis(axis).id).collect();
+        let Some((last, outer)) = looped.split_last() else { return self.turn(1, false, numbers) };
+        for axis in outer {
+            self.values.barrier(format!("let mut {STEP}{axis} = 0isize;\nwhile {STEP}{axis} < length{axis} {{"));
+        }
+        let (step, along) = (format!("{STEP}{last}"), self.of.layout.lanes / self.of.layout.column_lanes);
+        self.values.barrier(format!("let mut {step} = 0isize;"));
+        if let Sharing::Vectors(_) = self.of.layout.sharing() {
+            let lanes = self.of.layout.lanes;
+            for steps in std::iter::successors(Some(unroll), |steps| Some(steps / 2)).take_while(|&steps| steps > 1) {
+                self.values
+                    .barrier(format!("while {step} < length{last} - {} {{\nfor _ in 0..{lanes} {{", steps * lanes - 1));
+                self.turn(steps, false, numbers);
+                self.values.barrier(format!("{step} += 1;\n}}\n{step} += {};\n}}", (steps - 1) * lanes));
+            }
+        } else if unroll * along > 1 {
+            self.values.barrier(format!("while {step} < length{last} - {} {{", unroll * along - 1));
+            for (number, [_, stride]) in self.of.lookaheads() {
+                self.values.barrier(format!("rt::simd::prefetch(ahead{number}.wrapping_offset({step} * {stride}));"));
+            }
+            self.turn(unroll, false, numbers);
+            self.values.barrier(format!("{step} += {};\n}}", unroll * along));
+        }
+        self.values.barrier(format!("while {step} < length{last} {{"));
+        if self.reduces_lanes {
+            self.values.barrier(format!("let count = lesser(length{last} - {step}, {along});"));
+        }
+        self.turn(1, self.reduces_lanes, numbers);
+        self.values.barrier(format!("{step} += {along};\n}}"));
+        outer.iter().rev().for_each(|axis| self.values.barrier(format!("{STEP}{axis} += 1;\n}}")));
+    }
+
+    /// The body of the innermost loop: `unroll` steps of it, each with all steps of the unrolled axes.
+    fn turn(&mut self, unroll: i64, masked: bool, numbers: &[bool]) {
+        let fixed = &self.of.layout.fixed;
+        let steps = unroll * fixed.iter().map(|&(_, extent)| extent).product::<i64>();
+        let mut order: Vec<_> = (0..steps).flat_map(|step| self.cells.iter().map(move |&cell| (cell, step))).collect();
+        // All uses of a shared load come together, so that it needs a register only briefly.
+        match (self.of.layout.sharing(), fixed.last()) {
+            (Sharing::Rows, Some(&(_, run))) => {
+                order.sort_by_key(|&((row, vector), step)| (step / run, vector, row + step % run))
+            }
+            (Sharing::Vectors(sign), _) => order.sort_by_key(|&((_, vector), step)| vector + sign * step),
+            _ => {}
+        }
+        let accumulators =
+            (self.cells.len() * self.of.stage.folds.len()) as i64 * if self.reduces_lanes { unroll } else { 1 };
+        let is_crowded = self.of.layout.lanes > 1 && 2 * accumulators >= self.of.layout.isa.registers();
+        let mut current = BTreeMap::new();
+        for (cell, step) in order {
+            let names = self.accumulators(cell, self.reduces_lanes.then_some(step));
+            let mut point = self.step_point(cell, step, masked);
+            point.accumulators = current.get(&names).unwrap_or(&names).clone();
+            point.numbers = numbers.to_vec();
+            let mut next = self.values.evaluate(self.of.stage.updates(), &point);
+            for (value, old) in next.iter_mut().zip(&point.accumulators) {
+                // A copy, lest it name an accumulator that is assigned before this one.
+                if masked || value.starts_with("acc") {
+                    *value = self.values.bind(if masked {
+                        format!("V::first({value}, count, {old})")
+                    } else {
+                        value.clone()
+                    });
+                }
+            }
+            if is_crowded {
+                next.iter_mut().for_each(|value| *value = self.values.bind(format!("V::pin({value})")));
+            }
+            current.insert(names, next);
+        }
+        for (name, value) in current.iter().flat_map(|(names, values)| names.iter().zip(values)) {
+            self.values.barrier(format!("{name} = {value};"));
+        }
+    }
+
+    /// A cell at one of a turn's steps.
+    fn step_point(&self, cell @ (row, vector): (i64, i64), step: i64, masked: bool) -> Point {
+        let (layout, stage) = (&self.of.layout, self.of.stage);
+        let mut point = self.point(cell);
+        if self.reduces_lanes {
+            point.lanes = Lanes { axis: self.of.id(layout.schedule.vector), count: masked.then_some("count") };
+        }
+        let apart =
+            if self.reduces_lanes || matches!(layout.sharing(), Sharing::Vectors(_)) { layout.lanes } else { 1 };
+        // From the innermost axis outwards: the counter, and the position among the block's steps.
+        let (mut rest, mut position, mut pitch) = (step, Poly::default(), Poly::from(1));
+        for &(axis, extent) in layout.fixed.iter().rev() {
+            point.counters.push((stage.axis(axis).id, (rest % extent).into()));
+            position = &position + &(&pitch * &(rest % extent).into());
+            (rest, pitch) = (rest / extent, &pitch * &extent.into());
+        }
+        for axis in layout.looped.iter().rev().map(|&axis| stage.axis(axis).id) {
+            let within = &local(STEP, axis) + std::mem::take(&mut rest) * apart;
+            point.counters.push((axis, &within + &local("start", axis)));
+            position = &position + &(&pitch * &within);
+            pitch = &pitch * &local("length", axis);
+        }
+        for (number, packed) in layout.packed.iter().enumerate() {
+            let lane = if packed.role == Role::Rows { row } else { vector * layout.lanes };
+            let index = &(&(&position * &packed.pitch.into()) + &local("panel", number)) + lane;
+            let mut address = self.scratch(format!("packed{number}"), index, packed.operand.element, true);
+            address.stride = i64::from(packed.role != Role::Rows).into();
+            point.packed.push((packed.operand.whole, address));
+        }
+        point
+    }
+}

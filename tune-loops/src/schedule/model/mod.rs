@@ -1,0 +1,147 @@
+//! Estimates a schedule's cycles from registers, ports and caches. It only has to rank; measuring corrects it.
+
+mod compute;
+mod memory;
+
+use std::collections::BTreeMap;
+
+use super::{Layout, Rules};
+use crate::expr::{Expr, Op};
+use crate::ir::Function;
+use crate::machine::Machine;
+use crate::normalise::Stage;
+use crate::poly::{Poly, Symbol};
+use crate::sizes::Sizes;
+
+/// Vector operations, and loads, that start in one cycle.
+const PORTS: f64 = 2.0;
+const LINE: f64 = 64.0;
+/// Addresses this far apart share a set of the first cache, and of the second.
+const WAY: [i64; 2] = [4 << 10, 64 << 10];
+/// The work that pays for waking one more thread.
+const CYCLES_PER_THREAD: f64 = 150_000.0;
+
+/// An arithmetic operation of a stage.
+struct Operation {
+    expr: Expr,
+    axes: u32,
+    /// In issue slots of a vector port.
+    cost: f64,
+    in_loop: bool,
+    /// Whether it adds to a product, and so takes no register and no slot of its own.
+    fuses: bool,
+}
+
+/// Accesses to one array with the same strides, such as a stencil's neighbours.
+struct Stream {
+    /// In bytes, by axis.
+    strides: Vec<i64>,
+    bytes: f64,
+    /// The first of [`Rules::operands`] in it, unless it is only stored to.
+    operand: Option<usize>,
+    is_stored: bool,
+}
+
+/// A stage at the sizes of one case.
+pub struct Workload {
+    pub extents: Vec<i64>,
+    /// How often the serial loops around it run it.
+    repeats: f64,
+    operations: Vec<Operation>,
+    streams: Vec<Stream>,
+    /// The strides in elements of each operand, then of each store.
+    strides: Vec<Vec<i64>>,
+}
+
+fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
+    let exprs = &function.exprs;
+    let (looping, mut axes, mut found) = (exprs.reachable(stage.updates()), BTreeMap::new(), Vec::new());
+    for expr in exprs.reachable(stage.roots()) {
+        let node = &exprs[expr];
+        let moves = |index: &Poly| {
+            stage.axes().enumerate().map(|(at, axis)| u32::from(index.mentions(Symbol::Axis(axis.id))) << at).sum()
+        };
+        let own = if matches!(node.op, Op::Accumulator(_)) { u32::MAX } else { exprs.position(expr).map_or(0, moves) };
+        let mask = node.operands.iter().fold(own, |mask, operand| mask | axes[operand]);
+        axes.insert(expr, mask);
+        let fuses = matches!(node.op, Op::Add | Op::Sub) && node.operands.iter().any(|&term| exprs[term].op == Op::Mul);
+        let cost = match node.op {
+            Op::Constant(_) | Op::Parameter(_) | Op::Load(_) | Op::Accumulator(_) => continue,
+            Op::Call(_) => 200.0,
+            Op::Div | Op::Sqrt => 10.0,
+            Op::Select(_) | Op::Integer(_) | Op::Cast => 2.0,
+            _ => f64::from(u8::from(!fuses)),
+        };
+        found.push(Operation {
+            expr,
+            axes: mask,
+            cost,
+            in_loop: looping.contains(&expr) && mask >> stage.spatial.len() != 0,
+            fuses,
+        });
+    }
+    found
+}
+
+/// The points of a stage's axes that pay for one thread. It does not depend on the sizes.
+pub fn points_per_thread(stage: &Stage, function: &Function, layout: &Layout<'_>) -> i64 {
+    let counted = operations(stage, function).into_iter().filter(|it| it.in_loop || stage.folds.is_empty());
+    let all_axes = (1 << layout.rules.axes()) - 1;
+    let unshared = layout.rules.operands.iter().filter(|operand| operand.axes == all_axes).count();
+    let traffic = 4.0 * (unshared + usize::from(stage.folds.is_empty())) as f64;
+    let slots = counted.map(|operation| operation.cost).sum::<f64>().max(1.0) + traffic;
+    (CYCLES_PER_THREAD * PORTS * layout.lanes as f64 / slots) as i64
+}
+
+impl Workload {
+    pub fn new(stage: &Stage, function: &Function, rules: &Rules, sizes: &Sizes) -> Self {
+        let value = |poly: &Poly| sizes.typical(poly, &stage.around).clamp(-(1 << 40), 1 << 40);
+        let accesses =
+            rules.operands.iter().map(|operand| &operand.access).chain(stage.stores.iter().map(|store| &store.0));
+        let (mut streams, mut all_strides) = (BTreeMap::new(), Vec::new());
+        for (number, access) in accesses.enumerate() {
+            let strides: Vec<_> = stage.axes().map(|axis| value(&access.index.stride(axis.id))).collect();
+            let (bytes, is_stored) = (function.arrays[access.array].element.bytes(), number >= rules.operands.len());
+            let stream = streams.entry((access.array, strides.clone())).or_insert_with(|| Stream {
+                strides: strides.iter().map(|stride| stride.abs() * bytes).collect(),
+                bytes: bytes as f64,
+                operand: (!is_stored).then_some(number),
+                is_stored,
+            });
+            stream.is_stored |= is_stored;
+            all_strides.push(strides);
+        }
+        Self {
+            extents: stage.axes().map(|axis| value(&axis.extent).max(1)).collect(),
+            repeats: sizes.points(stage, &stage.around),
+            operations: operations(stage, function),
+            streams: streams.into_values().collect(),
+            strides: all_strides,
+        }
+    }
+
+    pub fn extent(&self, axis: Option<usize>) -> i64 {
+        axis.map_or(1, |axis| self.extents[axis])
+    }
+
+    /// The number of points of `axes`.
+    pub fn points(&self, axes: impl IntoIterator<Item = usize>) -> f64 {
+        axes.into_iter().map(|axis| self.extents[axis] as f64).product()
+    }
+
+    /// The cycles of the whole stage, on `threads` threads if it is split.
+    pub fn cycles(&self, layout: &Layout<'_>, machine: &Machine, threads: usize) -> f64 {
+        let Some(split) = layout.schedule.split.filter(|_| threads > 1) else {
+            return self.repeats * self.task_cycles(layout, machine, &self.extents);
+        };
+        let (mut extents, mut tasks) = (self.extents.clone(), threads as i64 * layout.schedule.tasks_per_thread);
+        for axis in [split].into_iter().chain((0..layout.rules.spatial).filter(|&axis| axis != split)) {
+            let granule = layout.granule(axis);
+            let parts = tasks.min((extents[axis] + granule - 1) / granule);
+            extents[axis] = extents[axis].min(((extents[axis] + parts - 1) / parts + granule - 1) / granule * granule);
+            tasks = (tasks + parts - 1) / parts;
+        }
+        let busiest = layout.schedule.tasks_per_thread as f64 * self.task_cycles(layout, machine, &extents);
+        self.repeats * (busiest + CYCLES_PER_THREAD / 2.0)
+    }
+}

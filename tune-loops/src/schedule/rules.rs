@@ -1,0 +1,225 @@
+//! The facts about a stage that decide what its schedules may do.
+
+use super::{Schedule, Side, Store};
+use crate::expr::{Access, Expr, Float, Op};
+use crate::ir::Function;
+use crate::machine::Isa;
+use crate::normalise::Stage;
+use crate::poly::Symbol;
+
+const MOST_PACKED: usize = 4;
+/// The last reducing axes are unrolled whole while they are constant and have no more steps than this.
+const MOST_FIXED_STEPS: i64 = 12;
+/// The same where that leaves no loop at all, as in a filter of 7 by 7.
+const MOST_STEPS_WITHOUT_LOOP: i64 = 49;
+
+/// A load of a stage.
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub access: Access,
+    pub load: Expr,
+    /// The largest expression of this load and constants alone. Packing stores its value.
+    pub whole: Expr,
+    pub element: Float,
+    /// A bit for each axis that it moves with.
+    pub axes: u32,
+    /// A bit for each axis along which it is contiguous.
+    pub contiguous: u32,
+    pub is_written: bool,
+}
+
+impl Operand {
+    pub fn moves_with(&self, axis: Option<usize>) -> bool {
+        axis.is_some_and(|axis| self.axes >> axis & 1 == 1)
+    }
+
+    pub fn is_contiguous(&self, axis: Option<usize>) -> bool {
+        axis.is_some_and(|axis| self.contiguous >> axis & 1 == 1)
+    }
+}
+
+/// How an operand is packed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Panels of a tile's rows by the depth.
+    Rows,
+    /// Panels of a tile's columns by the depth.
+    Columns,
+    /// A block of rows by columns, turned so that columns are contiguous.
+    Sheet,
+}
+
+/// What decides which schedules of a stage are legal.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub spatial: usize,
+    pub operands: Vec<Operand>,
+    /// The extent of each reducing axis, if it is constant.
+    constant_extents: Vec<Option<i64>>,
+    /// See [`Self::overlap`].
+    overlaps: Vec<(usize, usize, i64)>,
+    pub folds: i64,
+    pub operations: i64,
+    pub float: Float,
+    /// Whether lanes may run along a reducing axis.
+    pub may_regroup: bool,
+    /// Whether unfinished folds can wait in the output between blocks of depth.
+    output_holds_partials: bool,
+    /// A bit for each axis along which the first store is contiguous.
+    store_contiguous: u32,
+    may_stream: bool,
+    pub may_allocate: bool,
+    pub may_split: bool,
+}
+
+impl Rules {
+    pub fn new(stage: &Stage, function: &Function, attribute: &tune_syntax::Attribute) -> Self {
+        let exprs = &function.exprs;
+        let mask = |test: &dyn Fn(usize) -> bool| {
+            stage.axes().enumerate().map(|(position, axis)| u32::from(test(axis.id)) << position).sum::<u32>()
+        };
+        let contiguous = |access: &Access| mask(&|id| access.index.stride(id).constant() == Some(1));
+        let all = exprs.reachable(stage.roots());
+        let operand = |&load: &Expr| {
+            let access = exprs.load(load)?.clone();
+            Some(Operand {
+                load,
+                whole: whole_expression(load, stage, function),
+                element: exprs[load].float,
+                axes: mask(&|id| access.index.mentions(Symbol::Axis(id))),
+                contiguous: contiguous(&access),
+                is_written: stage.writes(access.array),
+                access,
+            })
+        };
+        let operands: Vec<_> = all.iter().filter_map(operand).collect();
+        let (output, stored) = &stage.stores[0];
+        let late_loads = exprs.loads(stage.updates().chain([*stored]));
+        let mut overlaps = Vec::new();
+        for (spatial, reducing) in (0..stage.spatial.len())
+            .flat_map(|at| (stage.spatial.len()..stage.axes().count()).map(move |other| (at, other)))
+        {
+            for operand in operands.iter().filter(|operand| operand.moves_with(Some(spatial))) {
+                let [ours, theirs] = [spatial, reducing].map(|axis| operand.access.index.stride(stage.axis(axis).id));
+                overlaps.extend(
+                    [1, -1]
+                        .into_iter()
+                        .filter(|&sign| ours == &theirs * &sign.into())
+                        .map(|sign| (spatial, reducing, sign)),
+                );
+            }
+        }
+        Self {
+            overlaps,
+            spatial: stage.spatial.len(),
+            constant_extents: stage.reducing.iter().map(|axis| axis.extent.constant()).collect(),
+            folds: stage.folds.len() as i64,
+            operations: all.len() as i64,
+            float: stage.float,
+            may_regroup: !attribute.exact && stage.folds.iter().all(|fold| fold.combine.is_some()),
+            output_holds_partials: matches!((&stage.folds[..], stage.stores.len()), ([fold], 1)
+                if exprs[fold.update].float == function.arrays[output.array].element)
+                && late_loads.iter().all(|load| load.array != output.array),
+            store_contiguous: contiguous(output),
+            may_stream: operands.iter().all(|operand| !operand.is_written),
+            may_allocate: !attribute.no_alloc,
+            may_split: attribute.parallel.is_some(),
+            operands,
+        }
+    }
+
+    pub fn axes(&self) -> usize {
+        self.spatial + self.constant_extents.len()
+    }
+
+    pub fn reduces_lanes(&self, schedule: &Schedule) -> bool {
+        schedule.vector.is_some_and(|axis| axis >= self.spatial)
+    }
+
+    /// The reducing axes, outermost first: those that stay loops, and those that are unrolled, with their extents.
+    pub fn depth_axes(&self, schedule: &Schedule) -> (Vec<usize>, Vec<(usize, i64)>) {
+        let mut looped: Vec<_> = (self.spatial..self.axes()).collect();
+        let mut fixed = Vec::new();
+        if self.reduces_lanes(schedule) {
+            looped.sort_by_key(|&axis| Some(axis) == schedule.vector);
+            return (looped, fixed);
+        }
+        let all = self.constant_extents.iter().try_fold(1i64, |steps, &extent| steps.checked_mul(extent?));
+        let is_window = self.constant_extents.len() > 1 && all.is_some_and(|steps| steps <= MOST_STEPS_WITHOUT_LOOP);
+        let (mut steps, most) = (1, if is_window { MOST_STEPS_WITHOUT_LOOP } else { MOST_FIXED_STEPS });
+        while let Some(&axis) = looped.last()
+            && let Some(extent) = self.constant_extents[axis - self.spatial]
+            && (1..=most / steps).contains(&extent)
+        {
+            steps *= extent;
+            fixed.insert(0, (axis, extent));
+            looped.pop();
+        }
+        if self.may_regroup {
+            fixed.sort_by_key(|&(axis, _)| self.overlap(schedule.rows, axis) == Some(1));
+        }
+        (looped, fixed)
+    }
+
+    /// 1 or -1 if a step of `reducing` moves some operand as far as a step of `spatial` does, forwards or backwards.
+    pub fn overlap(&self, spatial: Option<usize>, reducing: usize) -> Option<i64> {
+        self.overlaps.iter().find(|it| (Some(it.0), it.1) == (spatial, reducing)).map(|it| it.2)
+    }
+
+    /// The operands that packing this side would copy.
+    pub fn packable(&self, schedule: &Schedule, side: Side) -> Vec<(&Operand, Role)> {
+        let role = |operand: &Operand| {
+            let reduces = operand.axes >> self.spatial != 0;
+            match (side, operand.moves_with(schedule.rows), operand.moves_with(schedule.columns), reduces) {
+                (Side::Rows, true, false, true) => Some(Role::Rows),
+                (Side::Columns, false, true, true) => Some(Role::Columns),
+                (Side::Columns, true, true, _) if self.folds == 0 && !operand.is_contiguous(schedule.columns) => {
+                    Some(Role::Sheet)
+                }
+                _ => None,
+            }
+        };
+        let unwritten = self.operands.iter().filter(|operand| !operand.is_written);
+        let found: Vec<_> = unwritten.filter_map(|operand| Some((operand, role(operand)?))).collect();
+        let is_allowed = self.may_allocate && schedule.vector.is_some() && !self.reduces_lanes(schedule);
+        if is_allowed && found.len() <= MOST_PACKED { found } else { Vec::new() }
+    }
+
+    pub fn needs_partials(&self, schedule: &Schedule) -> bool {
+        schedule.block_depth > 0 && !self.output_holds_partials
+    }
+
+    /// Whether a short first tile can align the stores, and whether they can be streamed.
+    pub fn allows(&self, store: Store, schedule: &Schedule, isa: Isa) -> bool {
+        let is_contiguous = schedule.vector.is_some_and(|axis| self.store_contiguous >> axis & 1 == 1);
+        let may_align = is_contiguous && schedule.block_depth == 0 && !(schedule.pack_columns && self.folds > 0);
+        match store {
+            Store::Plain => true,
+            Store::Aligned => may_align,
+            Store::Streamed => may_align && self.may_stream && isa.has_cache_hints(),
+        }
+    }
+}
+
+/// Climbs from `load` while its only user adds nothing that varies within the stage.
+fn whole_expression(load: Expr, stage: &Stage, function: &Function) -> Expr {
+    let exprs = &function.exprs;
+    let is_uniform = |expr: Expr| {
+        exprs.reachable([expr]).into_iter().all(|part| match &exprs[part].op {
+            Op::Accumulator(_) | Op::Load(_) => false,
+            Op::Integer(value) => stage.axes().all(|axis| !value.mentions(Symbol::Axis(axis.id))),
+            _ => true,
+        })
+    };
+    let (used, mut whole) = (exprs.reachable(stage.updates()), load);
+    while exprs[load].float == stage.float && stage.updates().all(|update| update != whole) {
+        let mut users = used.iter().filter(|&&user| exprs[user].operands.contains(&whole));
+        match (users.next(), users.next()) {
+            (Some(&user), None) if exprs[user].operands.iter().all(|&other| other == whole || is_uniform(other)) => {
+                whole = user
+            }
+            _ => break,
+        }
+    }
+    whole
+}

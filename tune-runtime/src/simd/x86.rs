@@ -1,0 +1,35 @@
+//! The methods that AVX2 and AVX-512 spell alike but for the names of their intrinsics.
+
+macro_rules! arithmetic {
+    (
+        $element:ty, $class:ident, $feature:literal,
+        $splat:ident $load:ident $store:ident $stream:ident $add:ident $sub:ident $mul:ident $div:ident
+        $fma:ident $sqrt:ident $min:ident $max:ident $xor:ident $and_not:ident
+    ) => {
+        #[inline]
+        #[target_feature(enable = $feature)]
+        unsafe fn pin(mut self) -> Self {
+            unsafe { core::arch::asm!("/* {0} */", inout($class) self.0, options(nostack, preserves_flags)) };
+            self
+        }
+
+        methods! {
+            fn splat(value: $element) -> Self = Self($splat(value));
+            fn load(from: *const $element) -> Self = Self($load(from));
+            fn store(self, to: *mut $element) = $store(to, self.0);
+            fn stream(self, to: *mut $element) =
+                if to.cast::<Self>().is_aligned() { $stream(to, self.0) } else { $store(to, self.0) };
+            fn add(self, other: Self) -> Self = Self($add(self.0, other.0));
+            fn sub(self, other: Self) -> Self = Self($sub(self.0, other.0));
+            fn mul(self, other: Self) -> Self = Self($mul(self.0, other.0));
+            fn div(self, other: Self) -> Self = Self($div(self.0, other.0));
+            fn mul_add(self, factor: Self, term: Self) -> Self = Self($fma(self.0, factor.0, term.0));
+            fn neg(self) -> Self = Self($xor(self.0, $splat(-0.0)));
+            fn abs(self) -> Self = Self($and_not($splat(-0.0), self.0));
+            fn sqrt(self, _: impl Fn($element) -> $element) -> Self = Self($sqrt(self.0));
+            fn lesser(self, other: Self) -> Self = Self($min(self.0, other.0));
+            fn greater(self, other: Self) -> Self = Self($max(self.0, other.0));
+        }
+    };
+}
+pub(super) use arithmetic;
