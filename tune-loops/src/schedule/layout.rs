@@ -225,6 +225,10 @@ fn check(rules: &Rules, schedule: &Schedule, isa: Isa, has_loop: bool, fixed_ste
         (!has_loop && (unroll > 1 || schedule.block_depth > 0), "there is no reducing loop to unroll or block"),
         (tile * unroll > 1 && !is_small, "the tile is too large"),
         (schedule.spread_rows && !(reduces_lanes && tile_rows > 1), "only rows beside a reducing vector can be spread"),
+        (
+            schedule.delay_stores && !rules.may_delay_stores(schedule),
+            "only a row of tiles without folds can delay its stores",
+        ),
         (!rules.allows(schedule.store, schedule, isa), "the stores cannot be aligned or streamed"),
         (split.is_some() && !rules.may_split, "threads need `parallel`"),
     ];

@@ -67,6 +67,8 @@ pub struct Schedule {
     /// Whether a tile's rows lie far apart, so that each is one long run through memory from tile to tile.
     pub spread_rows: bool,
     pub store: Store,
+    /// Whether a tile without folds is stored only after the next one's loads.
+    pub delay_stores: bool,
     /// How many bytes ahead of its vector loads the tile prefetches.
     pub prefetch: i64,
     pub prefetch_output: bool,
@@ -113,6 +115,7 @@ impl Schedule {
         inner_tile: Side::Columns,
         spread_rows: false,
         store: Store::Plain,
+        delay_stores: false,
         prefetch: 0,
         prefetch_output: false,
         prefetch_packed: false,
@@ -121,7 +124,7 @@ impl Schedule {
     };
 
     /// The names are stored in records. Whether a knob matters depends only on those before it.
-    fn fields(&mut self) -> [(&'static str, Field<'_>); 21] {
+    fn fields(&mut self) -> [(&'static str, Field<'_>); 22] {
         [
             ("vector", Field::Axis(&mut self.vector)),
             ("rows", Field::Axis(&mut self.rows)),
@@ -139,6 +142,7 @@ impl Schedule {
             ("inner-tile", Field::Side(&mut self.inner_tile)),
             ("spread-rows", Field::Flag(&mut self.spread_rows)),
             ("store", Field::Store(&mut self.store)),
+            ("delay-stores", Field::Flag(&mut self.delay_stores)),
             ("prefetch", Field::Number(&mut self.prefetch, &[0, 128, 256, 512, 1024])),
             ("prefetch-output", Field::Flag(&mut self.prefetch_output)),
             ("prefetch-packed", Field::Flag(&mut self.prefetch_packed)),

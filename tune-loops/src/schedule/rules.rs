@@ -185,6 +185,10 @@ impl Rules {
         if is_allowed && found.len() <= MOST_PACKED { found } else { Vec::new() }
     }
 
+    pub fn may_delay_stores(&self, schedule: &Schedule) -> bool {
+        self.folds == 0 && schedule.columns.is_some() && schedule.inner_tile == Side::Columns
+    }
+
     pub fn needs_partials(&self, schedule: &Schedule) -> bool {
         schedule.block_depth > 0 && !self.output_holds_partials
     }

@@ -65,6 +65,7 @@ impl StageSpace<'_> {
             s.inner_tile = Side::Columns;
         }
         s.spread_rows &= reduces_lanes && s.tile_rows > 1;
+        s.delay_stores &= rules.may_delay_stores(s);
         if !rules.allows(s.store, s, isa) {
             s.store = Store::Plain;
         }

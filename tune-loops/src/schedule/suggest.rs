@@ -106,7 +106,13 @@ impl StageSpace<'_> {
             for (block_rows, block_columns) in [(64, 64), (256, 128), (near(second / 512), 256)] {
                 plans.push(Schedule { block_rows, block_columns, pack_columns: true, ..tile });
             }
-            let stored = |store| plans.iter().map(move |&plan| Schedule { store, ..plan });
+            let stored = |store| {
+                plans.iter().map(move |&plan| Schedule {
+                    store,
+                    delay_stores: store == Store::Streamed && !plan.pack_columns,
+                    ..plan
+                })
+            };
             return [Store::Plain, Store::Aligned, Store::Streamed].into_iter().flat_map(stored).collect();
         }
         if self.rules.reduces_lanes(&tile) {

@@ -1,12 +1,13 @@
 //! One register tile: start the accumulators, run the reducing loops, finish and store.
 
 mod reduce;
+mod store;
 
 use super::values::{Address, Lanes, Point, Values};
 use super::{StageCode, local};
-use crate::expr::{Float, Op};
+use crate::expr::Float;
 use crate::poly::{Poly, Symbol};
-use crate::schedule::{Role, Side, Store};
+use crate::schedule::{Role, Side};
 
 /// The code of a tile is made for one shape.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +27,8 @@ struct Tile<'a, 'b> {
     /// Each `(row, vector)`, in the order that keeps the fewest operands in registers.
     cells: Vec<(i64, i64)>,
     reduces_lanes: bool,
+    /// How many columns the cells lie past the tile's first.
+    shift: Poly,
 }
 
 pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
@@ -36,14 +39,18 @@ pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
     }
     let values = Values::new(of.function, of.stage.float, of.layout.isa, of.exact);
     let reduces_lanes = of.layout.rules.reduces_lanes(&of.layout.schedule);
-    let mut tile = Tile { of, shape, values, cells, reduces_lanes };
+    let mut tile = Tile { of, shape, values, cells, reduces_lanes, shift: Poly::default() };
     tile.prefetch_output();
     tile.values.prefetch = if of.stage.folds.is_empty() { of.layout.schedule.prefetch } else { 0 };
     if !of.stage.folds.is_empty() {
         tile.start();
         tile.reduce();
     }
-    tile.finish();
+    let is_full = !shape.clamped && !shape.masked;
+    match of.id(of.layout.schedule.columns).filter(|_| is_full && of.layout.schedule.delay_stores) {
+        Some(columns) => tile.finish_row_with_delay(columns),
+        None => tile.finish(),
+    }
 
     let mut rows = String::new();
     if let Some(axis) = of.id(of.layout.schedule.rows).filter(|_| shape.clamped) {
@@ -81,7 +88,9 @@ impl Tile<'_, '_> {
             point.counters.push((axis, counter));
         }
         if let Some(axis) = of.id(schedule.columns) {
-            point.counters.push((axis, &Poly::from(Symbol::Axis(axis)) + vector * of.layout.column_lanes));
+            point
+                .counters
+                .push((axis, &(&Poly::from(Symbol::Axis(axis)) + &self.shift) + vector * of.layout.column_lanes));
         }
         for (number, packed) in of.layout.packed.iter().enumerate().filter(|(_, it)| it.role == Role::Sheet) {
             let index = self.in_block(&point, packed.pitch);
@@ -164,50 +173,5 @@ impl Tile<'_, '_> {
             }
         }
         self.values.barrier(if may_resume { "}" } else { "" });
-    }
-
-    fn finish(&mut self) {
-        let (layout, stage) = (&self.of.layout, self.of.stage);
-        let stores_fold = matches!(self.of.function.exprs[stage.stores[0].1].op, Op::Accumulator(_));
-        let may_pause = layout.block_depth > 0 && !(layout.partials.is_none() && stores_fold);
-        for pauses in [false, true].into_iter().take(1 + usize::from(may_pause)) {
-            if may_pause {
-                self.values.barrier(if pauses { "} else {" } else { "if last {" });
-            }
-            let mut stores = String::new();
-            for cell in self.cells.clone() {
-                let point = self.point(cell);
-                let (addresses, values): (Vec<_>, _) = if pauses {
-                    (
-                        (0..stage.folds.len()).map(|fold| self.partial(fold, &point)).collect(),
-                        point.accumulators.clone(),
-                    )
-                } else {
-                    let values = self.values.evaluate(stage.stores.iter().map(|store| store.1), &point);
-                    (stage.stores.iter().map(|store| point.address(&store.0, self.of.function)).collect(), values)
-                };
-                for (address, value) in addresses.iter().zip(values) {
-                    let mut store = self.values.store(address, &point.lanes, &value);
-                    if layout.schedule.store == Store::Streamed
-                        && address.stride.constant() == Some(1)
-                        && address.element == stage.float
-                    {
-                        // A line that is streamed in part and stored in part is very slow.
-                        let line = 64 / stage.float.bytes();
-                        let needed = if self.shape.masked { (cell.1 * layout.lanes / line + 1) * line } else { 0 };
-                        let at = self.values.pointer(&address.base, &address.index);
-                        store = format!(
-                            "if stream && width >= {needed} {{ V::stream({value}, {at}); }} else {{ {store} }}"
-                        );
-                    }
-                    let is_guarded = self.shape.clamped && cell.0 > 0;
-                    stores +=
-                        &if is_guarded { format!("if {} < height {{ {store} }}\n", cell.0) } else { store + "\n" };
-                }
-            }
-            // Stores come last, since a load stalls behind a store whose address merely ends in the same bits.
-            self.values.code.lines(&stores);
-        }
-        self.values.barrier(if may_pause { "}" } else { "" });
     }
 }
