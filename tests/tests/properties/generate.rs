@@ -278,6 +278,12 @@ impl Generator {
                 ];
                 nest(&spatial[..1], &passes.join("\n"))
             }
+            // A sum of subtotals.
+            4 | 5 if reducing.len() > 1 => {
+                let subtotal = nest(&reducing[1..], &self.fold("part", &spatial, &reducing).1);
+                let step = format!("let mut part: {float} = 0.0; {subtotal} {target} += part;");
+                nest(&[&spatial[..], &reducing[..1]].concat(), &step)
+            }
             // Two folds and two outputs.
             3 => {
                 let [(first, update), (second, other)] =

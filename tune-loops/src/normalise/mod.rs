@@ -7,6 +7,7 @@ mod dependence;
 mod distribute;
 mod fuse;
 mod stage;
+mod subtotals;
 
 pub use stage::{Combine, Fold, Stage};
 
@@ -27,8 +28,11 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn new(mut function: Function) -> Self {
-        let body = std::mem::take(&mut function.body);
+    pub fn new(mut function: Function, exact: bool) -> Self {
+        let mut body = std::mem::take(&mut function.body);
+        if !exact {
+            subtotals::flatten(&mut body, &mut function.exprs);
+        }
         let (mut program, mut steps) = (Self { function, stages: Vec::new(), steps: Vec::new() }, Vec::new());
         program.add(&body, &mut Vec::new(), &mut steps);
         for stage in &mut program.stages {

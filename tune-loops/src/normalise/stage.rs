@@ -254,7 +254,7 @@ impl Stage {
 }
 
 /// Whether `expr` is accumulator `number`, combined once with terms that use no accumulator.
-fn regroups(exprs: &Exprs, expr: Expr, number: usize, combine: Combine) -> bool {
+pub(super) fn regroups(exprs: &Exprs, expr: Expr, number: usize, combine: Combine) -> bool {
     let is_term =
         |expr: Expr| !exprs.reachable([expr]).iter().any(|&part| matches!(exprs[part].op, Op::Accumulator(_)));
     let leads = |chain: Expr, term: Expr| is_term(term) && regroups(exprs, chain, number, combine);

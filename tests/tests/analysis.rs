@@ -1,0 +1,75 @@
+//! Which loops the analysis finds independent, seen in the machine model's choice. Nothing is compiled.
+
+use tune_loops::{AS_WRITTEN, Isa, LoopKernel, Machine};
+use tune_syntax::Kernel;
+
+const PARAMETERS: &str =
+    "m: usize, n: usize, k: usize, ld: usize, alpha: f32, a: &[f32], b: &[f32], c: &mut [f32], d: &mut [f32]";
+
+/// The stages that get vectors, in words.
+fn stages(options: &str, body: &str) -> Vec<String> {
+    let arguments = format!("case(m = 200, n = 256, k = 128, ld = 300, alpha = 2.0), {options}");
+    let syntax = Kernel::parse(arguments.parse().unwrap(), format!("fn f({PARAMETERS}) {{ {body} }}").parse().unwrap());
+    let kernel = syntax.and_then(LoopKernel::new).unwrap_or_else(|error| panic!("{body}\n{error}"));
+    let sizes = kernel.sizes(&kernel.literal_sizes(&kernel.syntax.attribute.cases[0]).unwrap());
+    assert!(kernel.accepts(&sizes), "{body}");
+    let words = kernel.describe(&kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess());
+    words.split(". Then ").filter(|stage| *stage != AS_WRITTEN).map(str::to_owned).collect()
+}
+
+/// The axis along each stage's vectors.
+fn vectors(options: &str, body: &str) -> Vec<String> {
+    let axis = |stage: &String| stage.split("along ").nth(1).unwrap().split(';').next().unwrap().to_owned();
+    stages(options, body).iter().map(axis).collect()
+}
+
+#[test]
+fn a_product_is_one_tiled_stage_however_it_is_written() {
+    for body in [
+        "for p in 0..k { for j in 0..n { for i in 0..m { c[i * ld + j] += alpha * a[i * k + p] * b[p * n + j]; } } }",
+        "for x in 0..m * n { c[x] = 0.0; } for i in 0..m { for p in 0..k { let s = a[i * k + p]; for j in 0..n { c[i * n + j] += s * b[p * n + j]; } } }",
+        "for i in 0..m { for j in 0..n { c[i * ld + j] *= alpha; } for p in 0..k { for j in 0..n { c[i * ld + j] = a[p * m + i].mul_add(b[p * n + j], c[i * ld + j]); } } for j in 0..n { c[i * ld + j] = c[i * ld + j].max(0.0); } }",
+        "for i in 0..m { for j in 0..n { let mut s = 0.0; for p in 0..k { let mut t = 0.0; for q in 0..ld { t += a[(i * k + p) * ld + q] * b[q * n + j]; } s += t; } c[i * n + j] = s; } }",
+        "assert!(a.len() >= m * k && ld >= n); if k == 0 { return; } for i in (0..m).rev() { let (row, out) = (&a[i * k..][..k], &mut c[i * ld..i * ld + n]); for j in 0..=n - 1 { let mut s = 0f32; for p in 0..k { s = s + row[p] * b[j * k + p]; } out[j] = if s > 0.0 { s } else { 0.1 * s }; } }",
+        "for i in 0..m { for j in 0..n { let mut s = f32::MAX; for p in 0..k { let via = a[i * k + p] + b[p * n + j]; if via < s { s = via; } } c[i * n + j] = s; } }",
+    ] {
+        let found = stages("", body);
+        assert!(
+            found.last().unwrap().contains(" i × ") && found.last().unwrap().contains("along j"),
+            "{body}\n{found:?}"
+        );
+        assert_eq!(found.len(), if body.starts_with("for x") { 2 } else { 1 }, "{body}\n{found:?}");
+    }
+}
+
+#[test]
+fn dependences_decide_which_axis_may_have_vectors() {
+    for (body, expected) in [
+        ("for i in 1..m { c[i] += c[i - 1]; }", &[][..]),
+        ("for i in 0..m { for j in 1..n { c[i * n + j] += c[i * n + j - 1]; } }", &[]),
+        ("for i in 0..n { for j in 0..n { c[i * n + j] = c[j * n + i]; } }", &[]),
+        ("for i in 1..m { for j in 0..n { c[i * n + j] += c[(i - 1) * n + j]; } }", &["j"]),
+        ("for i in 0..m { for j in 0..n { c[i + j] += a[i] * b[j]; } }", &["j"]),
+        ("for i in 0..m { for j in 0..i { c[i] += a[i * m + j] * b[j]; } }", &["j"]),
+        ("for i in 0..m { for j in 0..n { c[i] += a[i * n + j]; d[j] += a[i * n + j]; } }", &["j", "j"]),
+        ("for i in 0..m { for j in 0..n { c[i * n + j] += alpha * a[i * n + j]; } }", &["i*j"]),
+        ("for _ in 0..k { for i in 1..n { d[i] = c[i - 1] + c[i]; } for i in 1..n { c[i] = d[i]; } }", &["i", "i"]),
+        (
+            "for i in 0..m { let mut s = 0.0; for j in 0..n { s += a[i * n + j]; } for j in 0..n { c[i * n + j] = a[i * n + j] / s; } }",
+            &["j", "j"],
+        ),
+    ] {
+        assert_eq!(vectors("", body), expected, "{body}");
+    }
+}
+
+#[test]
+fn a_fold_that_must_keep_its_order_has_vectors_across_outputs_only() {
+    let rows = |update: &str| format!("for i in 0..m {{ let mut s = 0.0; for j in 0..n {{ {update} }} c[i] = s; }}");
+    assert_eq!(vectors("", &rows("s += a[i * n + j];")), ["j"]);
+    assert_eq!(vectors("exact", &rows("s += a[i * n + j];")), ["i"]);
+    assert_eq!(vectors("", &rows("s = s * alpha + a[i * n + j];")), ["i"]);
+    assert_eq!(vectors("", &rows("s = a[i * n + j] - s;")), ["i"]);
+    assert_eq!(vectors("", &rows("s = if s > a[i * n + j] { s } else { a[i * n + j] };")), ["i"]);
+    assert!(vectors("exact", "for j in 0..n { c[0] += a[j]; }").is_empty());
+}
