@@ -107,16 +107,24 @@ class Arena:
             worker.communicate()
 
     def compare(self, workload: str, rounds: int = ROUNDS) -> dict[str, Result]:
-        """Return each peer's mean over its fastest fifth of the rounds, since noise only adds time."""
-        print(f"timing {workload}", file=sys.stderr)
-        peers = [(it, name, note) for it in self.workers for name, note in ask(it, "prepare", workload).items()]
-        samples: dict[str, list[float]] = {name: [] for _, name, _ in peers}
-        for _ in range(rounds):
-            for worker, name, _ in peers:
-                time.sleep(self.pause)
-                samples[name].append(ask(worker, "sample", name))
-        kept = max(rounds // 5, 1)
-        return {name: Result(sum(sorted(samples[name])[:kept]) / kept, note) for _, name, note in peers}
+        return in_turns([(self, workload)], rounds)[0]
+
+
+def in_turns(entries: list[tuple[Arena, str]], rounds: int = ROUNDS) -> list[dict[str, Result]]:
+    """Time each arena's peers on its workload. A time is the mean of the fastest fifth, since noise only adds."""
+    print(f"timing {entries[0][1]}", file=sys.stderr)
+    peers: list[tuple[int, subprocess.Popen[str], str, str, list[float]]] = []
+    for number, (arena, workload) in enumerate(entries):
+        for worker in arena.workers:
+            peers += [(number, worker, name, note, []) for name, note in ask(worker, "prepare", workload).items()]
+    for _ in range(rounds):
+        for _, worker, name, _, samples in peers:
+            time.sleep(max(arena.pause for arena, _ in entries))
+            samples.append(ask(worker, "sample", name))
+    kept, results = max(rounds // 5, 1), [dict[str, Result]() for _ in entries]
+    for number, _, name, note, samples in peers:
+        results[number][name] = Result(sum(sorted(samples)[:kept]) / kept, note)
+    return results
 
 
 def ask(worker: "subprocess.Popen[str]", verb: str, argument: str) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import geometric_mean
 
-from arena import ROOT, WORK, Arena, Result, tuned, tuning_efforts, untuned
+from arena import ROOT, WORK, Arena, Result, in_turns, tuned, tuning_efforts, untuned
 from peers.workloads import OTHERS, TEN_TIMES, TWELVE, named
 
 LIBRARIES = ["OpenBLAS", "PyTorch", "ONNX Runtime", "gemm", "faer"]
@@ -161,7 +161,7 @@ def sizes() -> None:
     )
 
     with Arena({"autotune": library}, []) as small, Arena({"autotune": library}, []) as large:
-        pairs = {name: [small.compare(name), large.compare(f"{name}*10", ROUNDS_FOR_LARGE)] for name in TEN_TIMES}
+        pairs = {name: in_turns([(small, name), (large, f"{name}*10")], ROUNDS_FOR_LARGE) for name in TEN_TIMES}
     growth = []
     for name, (before, after) in pairs.items():
         work = [
@@ -189,7 +189,8 @@ def threads() -> None:
         rows = []
         for size in THREADED:
             name = f"matmul_parallel:{size}"
-            run = many.compare(name) | {"one": one.compare(f"matmul:{size}")["autotune"]}
+            run, alone = in_turns([(many, name), (one, f"matmul:{size}")], 10)
+            run["one"] = alone["autotune"]
             speeds = [speed(name, run[peer]) for peer in ("autotune", "OpenBLAS", "one")]
             rows.append([str(size), *speeds, ratio(lead(run, ["OpenBLAS"])), ratio(lead(run, ["one"]))])
     table(f"{count} threads", ["Size", "parallel", "OpenBLAS", "One thread", "Over OpenBLAS", "Over one thread"], rows)

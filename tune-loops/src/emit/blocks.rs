@@ -38,13 +38,13 @@ impl StageCode<'_> {
                 axes.iter().map(|&axis| each(axis, stage.axis(axis).id)).collect::<Vec<_>>().join(", ")
             };
             let worth = points_per_thread(stage, self.function, layout).max(1);
-            emit!(code, "let shared = rt::parallel::Shared::new((*context, {variables}));");
+            emit!(code, "let shared = rt::parallel::Shared::new((context, {variables}));");
             emit!(code, "let worth = ({}.max(0) / {worth}) as usize;", points(&mut stage.axes()));
             emit!(code, "let axes = [{}];", list(&|axis, id| format!("(extent{id}, {})", layout.granule(axis))));
             // A closure has the target features only of the function in which it is written.
             let ranges = list(&|_, id| format!("(low{id}, high{id})"));
             emit!(code, "rt::parallel::split(axes, worth, {}, &move |[{ranges}]| {{", layout.schedule.tasks_per_thread);
-            emit!(code, "let (context, {variables}) = shared.get();\nlet context = &context;\n{bindings}");
+            emit!(code, "let (context, {variables}) = shared.get();\n{bindings}");
             for axis in &stage.reducing {
                 emit!(code, "let extent{}: isize = {};", axis.id, axis.extent);
             }
