@@ -55,6 +55,12 @@ pub trait Space {
         true
     }
 
+    /// One try at a random canonical configuration. `below(n)` gives a random number under `n`.
+    fn draw(&self, below: &mut dyn FnMut(usize) -> usize) -> Option<Config> {
+        let draw = |knob: &Knob| (knob.name.clone(), knob.values[below(knob.values.len())].clone());
+        self.canonical(&self.knobs().iter().map(draw).collect())
+    }
+
     /// A model's guess at the cost, in any unit.
     fn estimate(&self, _config: &Config) -> Option<f64> {
         None

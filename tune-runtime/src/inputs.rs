@@ -1,6 +1,7 @@
 //! Seeded values for cases.
 
 use core::cell::Cell;
+pub use std::string::String;
 pub use std::vec::Vec;
 
 /// SplitMix64. Its own few lines keep this crate, which trials compile without Cargo, free of dependencies.

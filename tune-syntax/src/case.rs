@@ -1,9 +1,10 @@
 //! `case(arg = expr, …).weight(w).name("…")`.
 
 use proc_macro2::Span;
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
-use syn::{BinOp, Error, Expr, Ident, Lit, LitStr, Token, parenthesized, token};
+use syn::{BinOp, Error, Expr, Ident, Lit, LitStr, Token, Type, UnOp, parenthesized, token};
 
 use crate::{spelling, suggestion};
 
@@ -85,6 +86,12 @@ impl CaseArgument {
         let malformed = |error: Error| Error::new(error.span(), "expected `argument = value`, such as `n = 1024`");
         let name = Ident::parse_any(input).map_err(malformed)?;
         input.parse::<Token![=]>().map_err(malformed)?;
+        // A generic parameter may be given a type, which need not read as an expression.
+        let ahead = input.fork();
+        let is_generic = name.to_string().starts_with(char::is_uppercase);
+        if is_generic && ahead.parse::<Type>().is_ok() && (ahead.is_empty() || ahead.peek(Token![,])) {
+            return Ok(Self { name, value: Expr::Verbatim(input.parse::<Type>()?.into_token_stream()) });
+        }
         Ok(Self { name, value: input.parse()? })
     }
 
@@ -94,12 +101,14 @@ impl CaseArgument {
     }
 }
 
-fn fold(expr: &Expr) -> Option<i128> {
+/// The value of arithmetic on integer literals.
+pub fn fold(expr: &Expr) -> Option<i128> {
     match expr {
         Expr::Lit(literal) => match &literal.lit {
             Lit::Int(integer) if !integer.suffix().starts_with('f') => integer.base10_parse().ok(),
             _ => None,
         },
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => fold(&unary.expr)?.checked_neg(),
         Expr::Paren(inner) => fold(&inner.expr),
         Expr::Group(inner) => fold(&inner.expr),
         Expr::Binary(binary) => {

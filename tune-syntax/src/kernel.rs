@@ -1,11 +1,13 @@
 //! A function with its attribute.
 
-use proc_macro2::TokenStream;
-use syn::ItemFn;
+use std::path::Path;
+
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use syn::{Generics, ItemFn, Type};
 use tune_core::digest;
 
 use crate::tokens::check_size;
-use crate::{Attribute, Case, spelling};
+use crate::{Attribute, Case, Knob, spelling};
 
 /// What is generated for a kernel. Both parts choose among variants in the same way.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,6 +16,28 @@ pub enum Part {
     Code,
     /// Describes it, for `schedule = name`.
     Words,
+}
+
+/// The block in which a function stands. Only the build script can see it.
+#[derive(Clone, Default)]
+pub enum Home {
+    #[default]
+    Module,
+    Impl {
+        generics: Generics,
+        owner: Box<Type>,
+        of_trait: Option<syn::Path>,
+    },
+    Trait {
+        generics: Generics,
+        name: syn::Ident,
+    },
+}
+
+/// The file of generated code for the one kernel whose name stands at this place, where tokens cannot tell it apart.
+pub fn located_file(source: &Path, line: usize, baked_file: &str) -> String {
+    let source = source.canonicalize().unwrap_or_else(|_| source.to_owned());
+    format!("{}-{baked_file}", digest(&format!("{}:{line}", source.display())))
 }
 
 #[derive(Clone)]
@@ -26,9 +50,18 @@ impl Kernel {
     /// Parses what is between the attribute's parentheses, and the item below it.
     pub fn parse(arguments: TokenStream, item: TokenStream) -> syn::Result<Self> {
         check_size(arguments.clone())?;
-        let attribute = syn::parse2(arguments)?;
-        // The last group is the body. Long documentation in front of it is no burden.
-        check_size(item.clone().into_iter().last().into_iter().collect())?;
+        let attribute: Attribute = syn::parse2(arguments)?;
+        let mut item: Vec<_> = item.into_iter().collect();
+        match (&attribute.c, item.last_mut()) {
+            (Some(_), Some(last @ TokenTree::Punct(_))) => *last = Group::new(Delimiter::Brace, TokenStream::new()).into(),
+            (Some(file), _) => {
+                return Err(syn::Error::new(file.span(), "a C kernel's body is in its file; end the signature with `;`"));
+            }
+            // The last group is the body, which is analysed only in a loop kernel.
+            (None, Some(body)) if attribute.knobs.is_none() => check_size(body.clone().into())?,
+            (None, _) => {}
+        }
+        let item = item.into_iter().collect();
         let misplaced =
             |error: syn::Error| syn::Error::new(error.span(), "`#[autotune]` belongs on a function with a body");
         Ok(Self { attribute, function: syn::parse2(item).map_err(misplaced)? })
@@ -43,14 +76,29 @@ impl Kernel {
         let flags: Vec<_> = flags.into_iter().filter_map(|(name, set)| set.then_some(name)).collect();
         let ItemFn { sig, block, .. } = &self.function;
         let inputs = spelling(&sig.inputs);
-        digest(&[&flags.join(","), inputs.trim_end_matches(','), &spelling(&sig.output), &spelling(block)].join("\n"))
+        let text = [&flags.join(","), inputs.trim_end_matches(','), &spelling(&sig.output), &spelling(block)].join("\n");
+        digest(&(text + &self.choices()))
+    }
+
+    /// What a knob kernel's fingerprint holds beyond a loop kernel's.
+    fn choices(&self) -> String {
+        let Attribute { knobs: Some(knobs), requires, check, tolerance, c, .. } = &self.attribute else {
+            return String::new();
+        };
+        let generics = &self.function.sig.generics;
+        let generics = [spelling(&generics.params), spelling(&generics.where_clause)];
+        let judges = [spelling(check), format!("{tolerance:?}"), spelling(c)];
+        let lines = knobs.iter().map(Knob::spelling).chain(requires.iter().map(spelling)).chain(generics).chain(judges);
+        lines.map(|line| format!("\n{}", line.trim_end_matches(','))).collect()
     }
 
     /// The file through which the build script hands this part of the generated code to the macro.
     pub fn baked_file(&self, part: Part) -> String {
         let cases: Vec<_> = self.attribute.cases.iter().map(Case::key).collect();
         let suffix = if part == Part::Words { "-words" } else { "" };
-        format!("{}{suffix}.rs", digest(&format!("{}\n{}", self.fingerprint(), cases.join("\n"))))
+        // One C file may hold several functions of one signature.
+        let name = self.attribute.c.as_ref().map(|_| self.function.sig.ident.to_string()).unwrap_or_default();
+        format!("{}{suffix}.rs", digest(&format!("{}{name}\n{}", self.fingerprint(), cases.join("\n"))))
     }
 
     /// The parts that the macro will ask for.

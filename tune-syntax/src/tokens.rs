@@ -1,6 +1,6 @@
 //! Tokens as data: one spelling for all layouts, and limits on size.
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 
 /// The most tokens in a kernel.
@@ -50,6 +50,37 @@ fn spell(tokens: TokenStream, text: &mut String) {
             text.extend([open, inner.trim_end_matches([',', ';']), close]);
         }
     }
+}
+
+/// Whether any word of `tokens`, at any depth, passes `test`.
+pub fn mentions(tokens: impl ToTokens, test: &dyn Fn(&str) -> bool) -> bool {
+    tokens.into_token_stream().into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions(group.stream(), test),
+        TokenTree::Ident(word) => test(&word.to_string()),
+        _ => false,
+    })
+}
+
+/// Replaces words at any depth. `replacement` is told whether `::` follows, and is not asked about members of others.
+pub fn substitute(tokens: impl ToTokens, replacement: &dyn Fn(&Ident, bool) -> Option<TokenStream>) -> TokenStream {
+    let tokens: Vec<_> = tokens.into_token_stream().into_iter().collect();
+    let mark = |at: usize| match tokens.get(at) {
+        Some(TokenTree::Punct(mark)) => Some((mark.as_char(), mark.spacing())),
+        _ => None,
+    };
+    let is_separator = |at: usize| mark(at) == Some((':', Spacing::Joint)) && matches!(mark(at + 1), Some((':', _)));
+    let replace = |(at, token): (usize, &TokenTree)| match token {
+        TokenTree::Group(group) => {
+            let mut copy = Group::new(group.delimiter(), substitute(group.stream(), replacement));
+            copy.set_span(group.span());
+            copy.into_token_stream()
+        }
+        TokenTree::Ident(word) if at < 2 || !is_separator(at - 2) => {
+            replacement(word, is_separator(at + 1)).unwrap_or_else(|| word.to_token_stream())
+        }
+        _ => token.to_token_stream(),
+    };
+    tokens.iter().enumerate().map(replace).collect()
 }
 
 /// Refuses a kernel that is too long or too deep, before anything recursive sees it.

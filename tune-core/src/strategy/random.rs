@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use crate::{Config, Knob, Space, Strategy};
+use crate::{Config, Space, Strategy};
 
 /// After this many useless draws in a row, the space counts as used up.
 const MOST_MISSES: usize = 5_000;
@@ -21,8 +21,7 @@ impl Random {
 
     fn next(&mut self, space: &dyn Space) -> Option<Config> {
         (0..MOST_MISSES).find_map(|_| {
-            let draw = |knob: &Knob| (knob.name.clone(), knob.values[self.rng.usize(..knob.values.len())].clone());
-            let config = space.canonical(&space.knobs().iter().map(draw).collect())?;
+            let config = space.draw(&mut |count| self.rng.usize(..count))?;
             self.seen.insert(config.clone()).then_some(config)
         })
     }

@@ -1,0 +1,262 @@
+//! The code that makes a copy of the user's crate into a library for measuring. See `tune_runtime::knob_trial`.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::Type;
+use syn::visit_mut::VisitMut;
+use tune_core::Config;
+use tune_syntax::{Case, Home, substitute};
+
+use crate::KnobKernel;
+use crate::cases::{InExpression, generic_names, generics_of};
+use crate::signature::{Parameter, Passing, Shape};
+
+/// The function that such a library exports, beside `variant0`, `variant1` and so on.
+pub const SERVE: &str = "autotune_serve";
+
+/// One set of variables for the arguments.
+fn variable(set: &str, number: usize) -> Ident {
+    format_ident!("__{set}{number}")
+}
+
+/// One case's function.
+struct CaseCode<'a> {
+    kernel: &'a KnobKernel,
+    home: &'a Home,
+    case: &'a Case,
+}
+
+/// A result that is compared: its name for people, its value after the default and its value after the variant.
+struct Output {
+    what: String,
+    expected: TokenStream,
+    found: TokenStream,
+    is_slice: bool,
+}
+
+impl KnobKernel {
+    /// Two blocks for the macro: items that go in front of the body, and the dispatch among `configs`.
+    pub fn trial_source(&self, home: &Home, configs: &[Config]) -> Result<String, String> {
+        let cases = self.syntax.attribute.cases.iter().map(|case| CaseCode { kernel: self, home, case }.statements());
+        let (numbers, serve) = (0..configs.len(), format_ident!("{SERVE}"));
+        let symbols = numbers.clone().map(|number| format!("variant{number}"));
+        let items = quote! {
+            const _: () = {
+                use ::core::hint::black_box as __opaque;
+                use ::core::option::Option as __Option;
+                use ::tune_runtime::knob_trial as __trial;
+                use ::tune_runtime::knob_trial::abilities::{
+                    Clones as _, Compares as _, HoldsFloats as _, Probe as __Probe, Shows as _, Unable as _,
+                };
+                mod autotune { pub use ::tune_runtime::inputs::random; }
+                static __CASES: &[fn(&mut __trial::Session)] = &[#(|__session| { #cases }),*];
+                #(const _: () = { #[unsafe(export_name = #symbols)] static NUMBER: usize = #numbers; };)*
+                #[unsafe(no_mangle)]
+                unsafe extern "C" fn #serve(__text: *const u8, __length: &mut usize, __variant: __Option<&usize>) -> *const u8 {
+                    unsafe { __trial::serve(__CASES, __text, __length, __variant) }
+                }
+            };
+        };
+        Ok(format!("{{ {items} }}\n{{ {} }}\n", self.trial_dispatch(home, configs)?))
+    }
+}
+
+impl CaseCode<'_> {
+    fn parameters(&self) -> impl Iterator<Item = (usize, &Parameter)> {
+        self.kernel.signature.parameters.iter().enumerate()
+    }
+
+    /// `tokens` without generic parameters or `Self`, which an item in the body cannot see.
+    fn concrete(&self, tokens: impl ToTokens) -> TokenStream {
+        let owner = match self.home {
+            Home::Impl { owner, .. } => {
+                let mut owner = (**owner).clone();
+                InExpression.visit_type_mut(&mut owner);
+                Some(owner)
+            }
+            _ => None,
+        };
+        let with_owner = substitute(tokens, &|word, starts_path| match owner.as_ref().filter(|_| word == "Self")? {
+            owner if starts_path && !matches!(owner, Type::Path(_)) => Some(quote!(<#owner>)),
+            owner => Some(quote!(#owner)),
+        });
+        let is_outer = |word: &Ident| generics_of(self.home).into_iter().flat_map(generic_names).any(|(name, _)| name == word);
+        substitute(self.kernel.instantiate(with_owner, self.case), &|word, _| is_outer(word).then(|| quote!(_)))
+    }
+
+    fn function(&self) -> TokenStream {
+        let (name, turbofish) = (&self.kernel.syntax.function.sig.ident, self.kernel.turbofish(self.case));
+        let owner = match self.home {
+            Home::Module => quote!(),
+            Home::Impl { of_trait: None, .. } => quote!(<Self>::),
+            Home::Impl { of_trait: Some(path), .. } => {
+                let mut path = path.clone();
+                InExpression.visit_path_mut(&mut path);
+                quote!(<Self as #path>::)
+            }
+            Home::Trait { name, generics } => {
+                let owner = if self.case.argument("Self").is_some() { quote!(Self) } else { quote!(_) };
+                let arguments = generic_names(generics).map(|(name, _)| name);
+                quote!(<#owner as #name<#(#arguments),*>>::)
+            }
+        };
+        let owner = self.concrete(owner);
+        quote!(#owner #name::<#turbofish>)
+    }
+
+    /// Calls the kernel with the variables of `set` for the arguments that it spends, and the inputs for the others.
+    fn call(&self, set: &str) -> TokenStream {
+        let arguments = self.parameters().map(|(number, parameter)| {
+            let variable = variable(if parameter.is_spent() { set } else { "input" }, number);
+            let kept = self::variable("kept", number);
+            let passed = parameter.passed(&variable, quote!(#kept));
+            match parameter.passing {
+                Passing::Value if parameter.is_spent() && set == "copy" => quote!(__opaque(#variable.take().unwrap())),
+                Passing::Mutable if set == "copy" && parameter.is_slice() => quote!(__opaque(&mut (*#variable)[#kept])),
+                Passing::Mutable if set == "copy" && parameter.shape != Shape::Text => quote!(&mut *__opaque(&mut *#variable)),
+                // The call may yet coerce these, which it could not do to what `black_box` returns.
+                Passing::Shared if !matches!(parameter.shape, Shape::Slice | Shape::Text) => quote!(&*__opaque(#passed)),
+                _ if set == "copy" => quote!(__opaque(#passed)),
+                _ => passed,
+            }
+        });
+        let function = self.function();
+        quote!(unsafe { #function(#(#arguments),*) })
+    }
+
+    /// Binds `set` to fresh copies of what a call spends.
+    fn copies(&self, set: &str) -> TokenStream {
+        let copy = |(number, parameter): (usize, &Parameter)| {
+            let (input, copy, name) = (variable("input", number), variable(set, number), &parameter.name);
+            let reason = format!("`{name}` cannot be cloned, so it cannot be restored between calls; implement `Clone` for its type");
+            quote!(let __Option::Some(mut #copy) = (&__Probe(&#input)).try_clone() else { return __session.refuse(#reason) };)
+        };
+        self.parameters().filter(|(_, parameter)| parameter.is_spent()).map(copy).collect()
+    }
+
+    /// The return value, then each `&mut` argument.
+    fn outputs(&self) -> Vec<Output> {
+        let (expected, found) = (quote!(__expected), quote!(__found));
+        let returned = Output { what: "the return value".into(), expected, found, is_slice: false };
+        let written = self.parameters().filter(|(_, it)| it.passing == Passing::Mutable).map(|(number, parameter)| {
+            let [expected, found] = ["expected", "found"].map(|set| variable(set, number).into_token_stream());
+            Output { what: format!("`{}`", parameter.name), expected, found, is_slice: parameter.is_slice() }
+        });
+        self.kernel.signature.returns.then_some(returned).into_iter().chain(written).collect()
+    }
+
+    /// Statements that end the case if a result cannot be compared, and statements that give `__verdict`.
+    fn comparison(&self) -> (TokenStream, TokenStream) {
+        let (attribute, outputs) = (&self.kernel.syntax.attribute, self.outputs());
+        let views = |output: &Output| {
+            [&output.expected, &output.found].map(|value| if output.is_slice { quote!(&#value[..]) } else { quote!(&#value) })
+        };
+        if let Some(check) = &attribute.check {
+            let (expected, found): (Vec<_>, Vec<_>) = outputs.iter().map(views).map(|[a, b]| (a, b)).unzip();
+            let arguments = match &outputs[..] {
+                [Output { expected, found, .. }] => quote!(&#expected, &#found),
+                _ => quote!((#(#expected),*), (#(#found),*)),
+            };
+            let (reason, check) = (format!("`{}` rejects its results", tune_syntax::spelling(check)), self.concrete(check));
+            return (quote!(), quote!(let __verdict = #check(#arguments).then_some(()).ok_or_else(|| #reason.into());));
+        }
+        let tolerance = match (attribute.exact, attribute.tolerance) {
+            (true, _) => quote!(Exact),
+            (_, Some(tolerance)) => quote!(Given(#tolerance)),
+            (_, None) => quote!(Default),
+        };
+        let mut vetting = TokenStream::new();
+        let mut verdict = quote! {
+            let __judge = __session.judge(__trial::Tolerance::#tolerance);
+            let __verdict = ::core::result::Result::Ok(());
+        };
+        for output in &outputs {
+            let (what, [expected, found]) = (&output.what, views(output));
+            let reason = format!("{what} cannot be compared; implement `PartialEq` for its type, or add `check = function`");
+            vetting.extend(quote! {
+                if (&__Probe(#expected)).try_equals(#expected).is_none() { return __session.refuse(#reason); }
+            });
+            verdict.extend(quote! {
+                let __verdict = __verdict.and_then(|()| __judge.compare(
+                    #what,
+                    (&__Probe(#expected)).try_equals(#found),
+                    (&__Probe(#expected)).try_floats().zip((&__Probe(#found)).try_floats()),
+                    || (&__Probe(#expected)).try_show().zip((&__Probe(#found)).try_show()),
+                ));
+            });
+        }
+        (vetting, verdict)
+    }
+
+    /// Times rounds of calls, whose copies are made before the clock starts and dropped after it stops.
+    fn timing(&self) -> TokenStream {
+        let spent: Vec<_> = self.parameters().filter(|(_, parameter)| parameter.is_spent()).collect();
+        let names = spent.iter().map(|&(number, _)| variable("copy", number));
+        let values = spent.iter().map(|&(number, parameter)| {
+            let copy = variable("copy", number);
+            if parameter.passing == Passing::Value { quote!(__Option::Some(#copy)) } else { quote!(#copy) }
+        });
+        let (copies, call) = (self.copies("copy"), self.call("copy"));
+        quote! {
+            while let __Option::Some(__calls) = __session.round() {
+                let mut __copies = ::tune_runtime::inputs::Vec::with_capacity(__calls);
+                for _ in 0..__calls {
+                    #copies
+                    __copies.push((#(#values,)*));
+                }
+                __session.start();
+                for (#(#names,)*) in &mut __copies {
+                    __opaque(#call);
+                }
+                __session.stop();
+            }
+        }
+    }
+
+    fn statements(&self) -> TokenStream {
+        let (kernel, runtime) = (self.kernel, quote!(::tune_runtime));
+        let inputs = self.parameters().map(|(number, parameter)| {
+            let (input, kept) = (variable("input", number), variable("kept", number));
+            let (annotation, value) = (parameter.annotation(self.case, &runtime), self.concrete(parameter.given(self.case)));
+            let kept = parameter.is_slice().then(|| quote!(let #kept = __session.kept(#input.len());));
+            quote!(let mut #input #annotation = #value; #kept)
+        });
+        let measures = kernel.signature.measures.iter().map(|measure| match kernel.signature.position(&measure.root) {
+            Some(number) => measure.value(variable("input", number), &runtime),
+            None => {
+                let constant = self.concrete(&measure.root);
+                quote!(((#constant) as i128))
+            }
+        });
+        let measures: Vec<_> = measures.collect();
+        let sizes = measures.iter().zip(&kernel.signature.measures).filter(|(_, it)| it.size_name.is_some()).map(|it| it.0);
+        let cold = kernel.syntax.attribute.cold.then(|| quote!(__session.make_cold();));
+        let [typing, reference, trial] = ["input", "expected", "found"].map(|set| self.call(set));
+        let ([expected, found], (vetting, verdict)) = (["expected", "found"].map(|set| self.copies(set)), self.comparison());
+        let timing = self.timing();
+        quote! {
+            #(#inputs)*
+            // Settles the inputs' types before they are probed.
+            if false { let _ = #typing; return; }
+            #expected
+            __session.start();
+            let __expected = #reference;
+            __session.stop();
+            #vetting
+            #cold
+            __session.opened(&[#(&#measures),*], &[#(#sizes),*]);
+            loop {
+                if __session.is_asked_to_check() {
+                    #found
+                    __session.start();
+                    let __found = #trial;
+                    __session.stop();
+                    #verdict
+                    __session.checked(__verdict);
+                } else {
+                    #timing
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Generated code.
+//!
+//! The build script writes the dispatch and the harness as text. Where a variant needs the user's own tokens it leaves
+//! a placeholder, which the macro fills, so that panics, errors and hygiene keep their places in the source.
+
+mod body;
+mod dispatch;
+mod harness;
+mod inputs;
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use tune_loops::Isa;
+
+pub use self::dispatch::Branch;
+pub use self::harness::SERVE;
+pub use self::inputs::hide_arguments;
+use crate::KnobKernel;
+use crate::constraint::Point;
+
+/// Stands for the statements of the body.
+const BODY: &str = "__AUTOTUNE_BODY";
+/// Stands for the same with [`RECEIVER`] for `self`.
+const RENAMED_BODY: &str = "__AUTOTUNE_RENAMED_BODY";
+const RECEIVER: &str = "__autotune_self";
+/// With a case's number, stands for the expression that it gives for `self`.
+const EXAMPLE: &str = "__AUTOTUNE_EXAMPLE_";
+
+/// What a variant of this level may use beyond the target's own, by the names that rustc and C compilers share.
+pub fn features(isa: Isa) -> &'static [&'static str] {
+    const ALL: [&str; 10] =
+        ["avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt", "avx512f", "avx512dq", "avx512vl", "avx512bw"];
+    match isa {
+        Isa::Portable | Isa::Neon => &[],
+        Isa::Avx2 => &ALL[..6],
+        Isa::Avx512 => &ALL,
+    }
+}
+
+/// The default's copy of the body is the one that is linted. In others, a branch that a knob rules out may overflow.
+fn unlinted() -> TokenStream {
+    quote!(#[allow(warnings, unconditional_panic, arithmetic_overflow, overflowing_literals, clippy::all)])
+}
+
+impl KnobKernel {
+    /// The knobs as items.
+    fn items(&self, point: &Point) -> TokenStream {
+        let items = self.knobs().iter().zip(point).map(|(knob, &position)| {
+            let (name, value) = (knob.name.to_string().parse::<TokenStream>().ok(), knob.values.tokens(position));
+            match &knob.constant {
+                Some(declared) => quote!(const #name: #declared = #value;),
+                None => quote!(type #name = #value;),
+            }
+        });
+        quote!(#(#[allow(warnings)] #items)*)
+    }
+
+    /// Tests a call's arguments. `None` if `point` suits them all.
+    fn guard(&self, point: &Point, runtime: &impl ToTokens) -> Option<TokenStream> {
+        let runtime = runtime.to_token_stream();
+        let measures: Vec<_> = self.signature.measures.iter().map(|it| it.value(&it.root, &runtime)).collect();
+        self.constraints.guard(point, &measures)
+    }
+}

@@ -1,0 +1,112 @@
+//! Kernels in C: how a variant is compiled and called.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::Error;
+use syn::ext::IdentExt;
+use tune_core::{Config, Value, digest};
+use tune_loops::Isa;
+use tune_syntax::{Knob, Part};
+
+use crate::cases::generic_names;
+use crate::signature::{Passing, Shape, Signature};
+use crate::{KnobKernel, Variant};
+
+#[rustfmt::skip]
+const C_TYPES: [(&str, &str); 13] = [
+    ("u8", "uint8_t"), ("u16", "uint16_t"), ("u32", "uint32_t"), ("u64", "uint64_t"), ("usize", "size_t"),
+    ("i8", "int8_t"), ("i16", "int16_t"), ("i32", "int32_t"), ("i64", "int64_t"), ("isize", "ptrdiff_t"),
+    ("f32", "float"), ("f64", "double"), ("bool", "_Bool"),
+];
+
+/// One compilation of a C kernel's file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CUnit {
+    /// The function's name in the file.
+    pub function: String,
+    /// Its name in this build, which is also that of the static library.
+    pub symbol: String,
+    pub isa: Isa,
+    pub definitions: Vec<(String, String)>,
+    /// The configuration, for errors.
+    pub words: String,
+}
+
+pub fn check(sig: &syn::Signature, signature: &Signature) -> syn::Result<()> {
+    if !signature.is_unsafe {
+        return Err(Error::new(sig.fn_token.span, "Rust cannot check what C does with its arguments; write `unsafe fn`"));
+    }
+    if let Some((name, _)) = generic_names(&sig.generics).next() {
+        return Err(Error::new(name.span(), "a C kernel cannot be generic; declare one function for each type"));
+    }
+    let is_rust_only = |shape| matches!(shape, Shape::Text | Shape::Collection);
+    match signature.parameters.iter().find(|it| it.name == "self" || is_rust_only(it.shape)) {
+        Some(parameter) => {
+            let message = format!("C cannot take `{}`; pass a slice, a number or a `#[repr(C)]` type", parameter.name);
+            Err(Error::new(parameter.name.span(), message))
+        }
+        None => Ok(()),
+    }
+}
+
+fn definition(knob: &Knob, position: usize) -> String {
+    let tokens = knob.values.tokens(position);
+    match (knob.values.value(position), syn::parse2::<syn::Expr>(tokens)) {
+        (Value::Flag(flag), _) => u8::from(flag).to_string(),
+        (Value::Number(number), _) if number < 0 => format!("({number})"),
+        (Value::Number(number), _) => number.to_string(),
+        (_, Ok(syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }))) => text.value(),
+        (Value::Word(word), _) if knob.constant.is_none() => {
+            C_TYPES.iter().find(|(rust, _)| *rust == word).map_or(word, |(_, c)| (*c).to_owned())
+        }
+        (Value::Word(word), _) => match (crate::constraint::float_literal(&word), tune_syntax::spelling(&knob.constant)) {
+            (Some(float), name) if name == "f32" => format!("({float:?}f)"),
+            (Some(float), name) if name == "f64" => format!("({float:?})"),
+            _ => word.rsplit("::").next().unwrap_or_default().to_owned(),
+        },
+    }
+}
+
+impl KnobKernel {
+    fn unit(&self, variant: &Variant) -> CUnit {
+        let (function, words) = (self.syntax.function.sig.ident.unraw(), self.words(variant.isa.name(), &variant.point));
+        let identity = digest(&format!("{}\n{}\n{words}", self.package, self.syntax.baked_file(Part::Code)));
+        let definitions = self.knobs().iter().zip(&variant.point).map(|(knob, &at)| (knob.name.to_string(), definition(knob, at)));
+        CUnit {
+            function: function.to_string(),
+            symbol: format!("autotune_{function}_{}", &identity[..16]),
+            isa: variant.isa,
+            definitions: definitions.collect(),
+            words,
+        }
+    }
+
+    /// What must be compiled for a legal configuration: nothing in Rust, and every default for the empty one.
+    pub fn c_units(&self, config: &Config) -> Vec<CUnit> {
+        let defaults = || self.defaults.iter().map(|point| Variant { isa: Isa::Portable, point: point.clone() }).collect();
+        let variants: Vec<_> = self.variant(config).map_or_else(|_| defaults(), |variant| vec![variant]);
+        variants.iter().filter(|_| self.syntax.attribute.c.is_some()).map(|variant| self.unit(variant)).collect()
+    }
+
+    /// The statements that call the C function of `variant` and give its result.
+    pub(crate) fn c_call(&self, variant: &Variant) -> TokenStream {
+        let (library, sig) = (self.unit(variant).symbol, &self.syntax.function.sig);
+        let (symbol, lifetimes, output) = (format_ident!("{library}"), &sig.generics, &sig.output);
+        let passed = self.signature.parameters.iter().map(|parameter| {
+            let (name, declared) = (&parameter.name, &parameter.declared);
+            match (parameter.shape, parameter.passing) {
+                (Shape::Slice, Passing::Mutable) => (quote!(*mut ::core::ffi::c_void), quote!(#name.as_mut_ptr().cast())),
+                (Shape::Slice, _) => (quote!(*const ::core::ffi::c_void), quote!(#name.as_ptr().cast())),
+                _ => (quote!(#declared), quote!(#name)),
+            }
+        });
+        let (types, arguments): (Vec<_>, Vec<_>) = passed.unzip();
+        quote! {
+            #[link(name = #library, kind = "static")]
+            unsafe extern "C" {
+                fn #symbol #lifetimes(#(_: #types),*) #output;
+            }
+            unsafe { #symbol(#(#arguments),*) }
+        }
+    }
+}

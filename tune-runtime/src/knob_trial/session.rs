@@ -1,0 +1,135 @@
+//! What the generated function of one case asks and tells.
+
+use std::hint::black_box;
+use std::string::String;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::Instant;
+use std::vec::Vec;
+use std::{format, vec};
+
+use super::{Judge, Tolerance};
+
+/// Calls are timed in rounds of at least this many seconds, against which reading the clock is cheap.
+const LEAST_ROUND: f64 = 50e-6;
+/// A round grows no further once its inputs take this long to copy, so that they stay in the cache.
+const MOST_COPYING: f64 = 50e-6;
+const MOST_CALLS: usize = 1 << 20;
+/// More than a last-level cache holds.
+const EVICTION_BYTES: usize = 128 << 20;
+
+pub(super) enum Request {
+    Check,
+    /// For at least these seconds.
+    Time(f64),
+}
+
+pub struct Session {
+    requests: Receiver<Request>,
+    replies: Sender<String>,
+    cut: usize,
+    /// The largest of the case's sizes.
+    largest: f64,
+    /// Written to empty the caches, in a `cold` kernel.
+    eviction: Vec<u8>,
+    started: Instant,
+    /// Of the last timed region, and of the time between it and the one before.
+    seconds: f64,
+    untimed_seconds: f64,
+    rounds: Option<Rounds>,
+}
+
+struct Rounds {
+    least: f64,
+    began: Instant,
+    /// In the round that was last handed out. Zero before the first.
+    calls: usize,
+    is_warm: bool,
+    all_calls: usize,
+    all_seconds: f64,
+}
+
+impl Session {
+    pub(super) fn new(requests: Receiver<Request>, replies: Sender<String>, cut: usize) -> Self {
+        let (started, eviction) = (Instant::now(), Vec::new());
+        Self { requests, replies, cut, largest: 1.0, eviction, started, seconds: 0.0, untimed_seconds: 0.0, rounds: None }
+    }
+
+    fn reply(&self, text: String) {
+        self.replies.send(text).expect("the tuner waits for a reply");
+    }
+
+    /// The part of a slice of this length that the kernel gets.
+    pub fn kept(&self, len: usize) -> core::ops::RangeTo<usize> {
+        ..len.saturating_sub(self.cut)
+    }
+
+    pub fn make_cold(&mut self) {
+        self.eviction = vec![0; EVICTION_BYTES];
+    }
+
+    #[inline]
+    pub fn start(&mut self) {
+        black_box(&mut self.eviction).iter_mut().step_by(64).for_each(|byte| *byte = byte.wrapping_add(1));
+        let now = Instant::now();
+        self.untimed_seconds = (now - self.started).as_secs_f64() - self.seconds;
+        self.started = now;
+    }
+
+    #[inline]
+    pub fn stop(&mut self) {
+        self.seconds = self.started.elapsed().as_secs_f64();
+    }
+
+    /// The default has run. `measures` are the values that constraints and dispatch read.
+    pub fn opened(&mut self, measures: &[&dyn core::fmt::Display], sizes: &[i128]) {
+        self.largest = sizes.iter().fold(1.0, |largest, &size| largest.max(size as f64));
+        let words: String = measures.iter().map(|measure| format!(" {measure}")).collect();
+        self.reply(format!("ok {}{words}", self.seconds));
+    }
+
+    /// The case cannot be measured.
+    pub fn refuse(&self, reason: &str) {
+        self.reply(format!("wrong {reason}"));
+    }
+
+    /// Waits for a request. True asks for [`Self::checked`] and false for each [`Self::round`].
+    pub fn is_asked_to_check(&mut self) -> bool {
+        let Request::Time(least) = self.requests.recv().expect("a case is never closed") else { return true };
+        let began = Instant::now();
+        self.rounds = Some(Rounds { least, began, calls: 0, is_warm: false, all_calls: 0, all_seconds: 0.0 });
+        false
+    }
+
+    pub fn judge(&self, tolerance: Tolerance) -> Judge {
+        Judge { tolerance, largest_size: self.largest }
+    }
+
+    pub fn checked(&self, verdict: Result<(), String>) {
+        self.reply(verdict.map_or_else(|reason| format!("wrong {reason}"), |()| format!("ok {}", self.seconds)));
+    }
+
+    /// How many calls to time next, each on fresh inputs. `None` once the request is answered.
+    pub fn round(&mut self) -> Option<usize> {
+        let rounds = self.rounds.as_mut()?;
+        if rounds.calls == 0 {
+            rounds.calls = 1;
+            return Some(1);
+        }
+        let may_grow = self.untimed_seconds < MOST_COPYING && rounds.calls < MOST_CALLS && self.eviction.is_empty();
+        let is_short = self.seconds < LEAST_ROUND && may_grow;
+        // The first call warms up, unless it is so long that warmth does not matter.
+        if !is_short && (rounds.is_warm || self.seconds >= 4.0 * rounds.least) {
+            rounds.all_calls += rounds.calls;
+            rounds.all_seconds += self.seconds;
+        }
+        rounds.is_warm = true;
+        if rounds.all_calls > 0 && rounds.began.elapsed().as_secs_f64() >= rounds.least {
+            let each = rounds.all_seconds / rounds.all_calls as f64;
+            self.rounds = None;
+            self.reply(format!("ok {each}"));
+            return None;
+        }
+        rounds.calls *= if is_short { 2 } else { 1 };
+        Some(rounds.calls)
+    }
+}
