@@ -9,9 +9,15 @@ use tune_driver::{Target, Toolchain};
 
 use crate::cfg::Predicate;
 
+/// Set for the build that a script starts to measure within its crate. It holds the first build's target folder.
+pub const NESTED: &str = "__AUTOTUNE_NESTED";
+/// The folder in `OUT_DIR` that lasts only while the script runs.
+pub const TRIALS_FOLDER: &str = "autotune-trials";
+
 pub struct Cargo {
     pub package: PathBuf,
     pub name: String,
+    pub version: String,
     pub out: PathBuf,
     pub target: Target,
     pub is_cross: bool,
@@ -39,6 +45,10 @@ pub fn set_variable(name: &str, value: impl Display) {
     println!("cargo::rustc-env={name}={value}");
 }
 
+pub fn link_from(folder: &Path) {
+    println!("cargo::rustc-link-search=native={}", folder.display());
+}
+
 // Each line gets its own prefix, so that no text in a message can pass for a directive.
 pub fn warning(message: impl Display) {
     message.to_string().lines().for_each(|line| println!("cargo::warning={line}"));
@@ -56,6 +66,7 @@ impl Cargo {
         Ok(Self {
             package: given("CARGO_MANIFEST_DIR")?.into(),
             name: given("CARGO_PKG_NAME")?,
+            version: given("CARGO_PKG_VERSION")?,
             out: given("OUT_DIR")?.into(),
             target: Target::new(&triple, &given("CARGO_CFG_TARGET_ARCH")?, &features.split(',').collect::<Vec<_>>()),
             is_cross: triple != given("HOST")?,
@@ -73,6 +84,19 @@ impl Cargo {
     pub fn target_folder(&self) -> &Path {
         let folder = self.out.ancestors().nth(4).unwrap_or(&self.out);
         folder.parent().filter(|_| folder.ends_with(&self.target.triple)).unwrap_or(folder)
+    }
+
+    /// Reruns the script when the `cc` crate would choose another compiler or other flags.
+    pub fn watch_c_compiler(&self) {
+        let triple = &self.target.triple;
+        for name in ["CC", "CFLAGS", "AR", "ARFLAGS"] {
+            let underscored = format!("{name}_{}", triple.replace(['-', '.'], "_"));
+            for name in
+                [name, &format!("{name}_{triple}"), &underscored, &format!("HOST_{name}"), &format!("TARGET_{name}")]
+            {
+                variable(name);
+            }
+        }
     }
 
     /// Whether Cargo unpacked the package from a registry or git, or `cargo vendor` copied it from one.

@@ -19,6 +19,9 @@ pub struct Manifest {
     pub roots: Vec<PathBuf>,
     /// Where a new target would appear.
     pub target_folders: Vec<PathBuf>,
+    /// The root of its workspace, or its own folder.
+    pub workspace: PathBuf,
+    package: Table,
     /// Each `metadata.autotune` table with its place, the workspace's first.
     tables: Vec<(String, Table)>,
     /// The settings in the environment, each with its variable.
@@ -57,7 +60,24 @@ impl Manifest {
         let mut target_folders = TARGETS.map(|(_, folder)| cargo.package.join(folder)).to_vec();
         let roots = roots(&package, &cargo.package, &target_folders);
         target_folders.extend(["src/lib.rs", "src/main.rs"].map(|file| cargo.package.join(file)));
-        Ok(Self { roots, target_folders, tables, environment: environment()? })
+        let workspace = workspace.map_or_else(|| cargo.package.clone(), |(_, folder)| folder);
+        Ok(Self { roots, target_folders, workspace, package, tables, environment: environment()? })
+    }
+
+    /// Cargo's flag for the target whose first file is `root`.
+    pub fn selection(&self, cargo: &Cargo, root: &Path) -> String {
+        let is_here = |target: &&Value| {
+            target.get("path").and_then(Value::as_str).is_some_and(|it| cargo.package.join(it) == root)
+        };
+        let listed = TARGETS.iter().find_map(|(kind, _)| {
+            Some((*kind, self.package.get(*kind)?.as_array()?.iter().find(is_here)?.get("name")?.as_str()?))
+        });
+        let discovered = TARGETS.iter().find_map(|(kind, folder)| {
+            let first = root.strip_prefix(cargo.package.join(folder)).ok()?.iter().next()?;
+            Some((*kind, first.to_str()?.trim_end_matches(".rs")))
+        });
+        let main = (root == cargo.package.join("src/main.rs")).then_some(("bin", &*cargo.name));
+        listed.or(discovered).or(main).map_or("--lib".into(), |(kind, name)| format!("--{kind}={name}"))
     }
 
     /// The defaults, overridden in turn by the workspace, the package, the kernel's own tables and the environment.
@@ -65,7 +85,7 @@ impl Manifest {
         let mut settings = Settings::default();
         for (place, table) in &self.tables {
             for (key, value) in table.iter().filter(|(key, _)| *key != "kernels") {
-                settings.set(key, &text(value)).map_err(|error| error.at(place))?;
+                settings.set(key, &setting(key, value)).map_err(|error| error.at(place))?;
             }
         }
         for (place, name, table) in self.kernel_tables()? {
@@ -77,7 +97,7 @@ impl Manifest {
                         Error::new(format!("`{key}` holds for the whole package; move it out of this table")).at(place)
                     );
                 }
-                own.set(key, &text(value)).map_err(|error| error.at(&place))?;
+                own.set(key, &setting(key, value)).map_err(|error| error.at(&place))?;
             }
             if kernel.is_some_and(|kernel| is_called(kernel, name)) {
                 settings = own;
@@ -126,6 +146,15 @@ fn as_table<'a>(value: &'a Value, place: &str) -> Result<&'a Table> {
     value.as_table().ok_or_else(|| Error::new("expected a table of settings, such as `budget = \"20s\"`").at(place))
 }
 
+fn setting(key: &str, value: &Value) -> String {
+    match value {
+        Value::Array(items) if Settings::TEXT_LISTS.contains(&key) => {
+            items.iter().map(|item| format!("{}{}", text(item), Settings::END)).collect()
+        }
+        _ => text(value),
+    }
+}
+
 fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
@@ -156,8 +185,10 @@ fn environment() -> Result<Vec<(String, &'static str, String)>> {
 }
 
 fn roots(manifest: &Table, package: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
-    let listed =
-        TARGETS.iter().filter_map(|(kind, _)| manifest.get(*kind)?.as_array()).flatten().chain(manifest.get("lib"));
+    let listed = manifest
+        .get("lib")
+        .into_iter()
+        .chain(TARGETS.iter().filter_map(|(kind, _)| manifest.get(*kind)?.as_array()).flatten());
     let paths = listed.filter_map(|target| target.get("path")?.as_str()).chain(["src/lib.rs", "src/main.rs"]);
     let mut roots: Vec<_> = paths.map(|path| package.join(path)).collect();
     let entries =

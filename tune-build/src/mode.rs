@@ -4,7 +4,7 @@ use tune_core::{Error, Result};
 use tune_driver::{Plan, Records};
 use tune_syntax::suggestion;
 
-use crate::cargo::{Cargo, variable};
+use crate::cargo::{Cargo, NESTED, variable};
 
 /// The values of `AUTOTUNE`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +28,7 @@ pub struct Conduct {
     pub mode: Mode,
     pub measures: bool,
     pub reads_log: bool,
-    /// False in a dev build under `frozen`, which only checks the records.
+    /// False under `off`, and in a dev build under `frozen`, which only checks the records.
     pub bakes: bool,
 }
 
@@ -41,10 +41,11 @@ impl Conduct {
                 suggestion(&typed, &MODES.map(|mode| mode.0))
             )));
         };
-        let bakes = cargo.is_optimised || asked == Mode::Tune;
+        let bakes = (cargo.is_optimised && asked != Mode::Off) || asked == Mode::Tune;
         let mode = if bakes || asked == Mode::Frozen { asked } else { Mode::Off };
         let is_fetched = cargo.is_fetched();
         let measures = !cargo.is_cross
+            && std::env::var_os(NESTED).is_none()
             && match mode {
                 Mode::Tune => true,
                 Mode::Auto => !(is_fetched || is_unattended()),

@@ -7,15 +7,28 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Block, Meta, Signature};
-use tune_syntax::Kernel;
+use syn::{Attribute, Block, Item, Meta, Signature};
+use tune_syntax::{Home, Kernel};
 
 use crate::cfg::{self, Oracle};
 
 pub struct Found {
     pub name: String,
     pub place: String,
+    /// The file and the line of its name.
+    pub location: (PathBuf, usize),
+    /// The first file of its crate, and the modules that lead from there.
+    pub root: PathBuf,
+    pub module: Vec<String>,
+    pub home: Home,
     pub kernel: Kernel,
+}
+
+/// An item that may be compiled. One inside a function counts as its module's.
+pub struct Placed {
+    pub module: Vec<String>,
+    pub file: PathBuf,
+    pub item: Item,
 }
 
 #[derive(Default)]
@@ -36,6 +49,8 @@ struct Scanner<'a> {
     /// Each file that was read, and whether a `cfg` had turned it off.
     visited: BTreeSet<(PathBuf, bool)>,
     at: Position,
+    /// `None` unless all items are wanted, and not the kernels.
+    items: Option<Vec<Placed>>,
 }
 
 #[derive(Clone, Default)]
@@ -45,30 +60,58 @@ struct Position {
     folder: PathBuf,
     /// What a `#[path]` is relative to.
     base: PathBuf,
+    /// The names of all that it is in, and those of the modules alone.
     modules: Vec<String>,
+    module: Vec<String>,
+    root: PathBuf,
+    home: Home,
     is_disabled: bool,
 }
 
 /// Files that cannot be read or parsed are passed over: rustc will say what is wrong with them.
 pub fn scan(roots: &[PathBuf], package: &Path, oracle: &Oracle<'_>) -> Scan {
-    let spellings = BTreeSet::from(["autotune".to_owned()]);
-    let mut scanner = Scanner {
-        scan: Scan::default(),
-        package,
-        oracle,
-        spellings,
-        visited: BTreeSet::new(),
-        at: Position::default(),
-    };
-    roots.iter().for_each(|root| scanner.file(root, parent(root)));
+    let mut scanner = Scanner::new(package, oracle, None);
+    for root in roots {
+        scanner.at.root = root.clone();
+        scanner.file(root, parent(root));
+    }
     scanner.scan
+}
+
+/// All items of one crate, and its files.
+pub fn items(root: &Path, oracle: &Oracle<'_>) -> (Vec<Placed>, BTreeSet<PathBuf>) {
+    let mut scanner = Scanner::new(root, oracle, Some(Vec::new()));
+    scanner.file(root, parent(root));
+    (scanner.items.unwrap_or_default(), scanner.scan.files)
+}
+
+/// Whether a Rust file at or below `path` may declare a C kernel. This parses nothing, so dev builds can afford it.
+pub fn may_have_c_kernel(path: &Path) -> bool {
+    if let Ok(entries) = std::fs::read_dir(path) {
+        let is_link =
+            |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|it| it.is_symlink()) && entry.path().is_dir();
+        return entries.flatten().any(|entry| !is_link(&entry) && may_have_c_kernel(&entry.path()));
+    }
+    let is_rust = path.extension().is_some_and(|extension| extension == "rs");
+    let text: String = is_rust.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
+    let is_option = |(at, _): (usize, &str)| {
+        let before = text[..at].trim_end().strip_suffix('c');
+        before.is_some_and(|it| !it.ends_with(|letter: char| letter.is_alphanumeric() || letter == '_'))
+            && text[at + 1..].trim_start().trim_start_matches(['r', '#']).starts_with('"')
+    };
+    text.match_indices('=').any(is_option)
 }
 
 fn parent(file: &Path) -> PathBuf {
     file.parent().unwrap_or(file).to_owned()
 }
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    fn new(package: &'a Path, oracle: &'a Oracle<'a>, items: Option<Vec<Placed>>) -> Self {
+        let (spellings, (scan, visited, at)) = (BTreeSet::from(["autotune".to_owned()]), Default::default());
+        Self { scan, package, oracle, spellings, visited, at, items }
+    }
+
     fn file(&mut self, path: &Path, folder: PathBuf) {
         let Ok(real) = path.canonicalize() else { return };
         if !self.visited.insert((real, self.at.is_disabled)) {
@@ -77,8 +120,9 @@ impl Scanner<'_> {
         self.scan.files.insert(path.to_owned());
         let text = std::fs::read_to_string(path).unwrap_or_default();
         // Parsing is slow in an unoptimised script, and most files hold nothing of interest.
-        let words = self.spellings.iter().map(String::as_str).chain(["mod ", "mod\t", "include!"]);
-        let Some(Ok(file)) = words.into_iter().any(|word| text.contains(word)).then(|| syn::parse_file(&text)) else {
+        let words = || self.spellings.iter().map(String::as_str).chain(["mod ", "mod\t", "include!"]);
+        let is_wanted = self.items.is_some() || words().any(|word| text.contains(word));
+        let Some(Ok(file)) = is_wanted.then(|| syn::parse_file(&text)) else {
             return;
         };
         self.within(&file.attrs, None, |this, _| {
@@ -103,32 +147,74 @@ impl Scanner<'_> {
         self.at = outer;
     }
 
-    fn function(&mut self, attributes: &[Attribute], signature: &Signature, body: &Block) {
+    fn bodiless(&mut self, tokens: &TokenStream) {
+        if let Ok(function) = syn::parse2::<syn::ForeignItemFn>(tokens.clone()) {
+            self.function(&function.attrs, &function.sig, None);
+        }
+    }
+
+    fn function(&mut self, attributes: &[Attribute], signature: &Signature, body: Option<&Block>) {
         self.within(attributes, Some(signature.ident.unraw().to_string()), |this, metas| {
-            for (meta, applies) in metas {
+            let home = std::mem::take(&mut this.at.home);
+            for (meta, applies) in metas.iter().filter(|_| this.items.is_none()) {
                 if !meta.path().segments.last().is_some_and(|last| this.spellings.contains(&last.ident.to_string())) {
                     continue;
                 }
                 let name = this.at.modules.join("::");
                 this.scan.names.push(name.clone());
                 let arguments = meta.require_list().map_or_else(|_| TokenStream::new(), |list| list.tokens.clone());
+                let end = body.is_none().then(|| quote!(;));
                 if let (true, Ok(kernel)) =
-                    (*applies && !this.at.is_disabled, Kernel::parse(arguments, quote!(#signature #body)))
+                    (*applies && !this.at.is_disabled, Kernel::parse(arguments, quote!(#signature #body #end)))
                 {
                     let file = this.at.file.strip_prefix(this.package).unwrap_or(&this.at.file);
-                    let place = format!("{}:{}", file.display(), signature.ident.span().start().line);
-                    this.scan.kernels.push(Found { name, place, kernel });
+                    let line = signature.ident.span().start().line;
+                    let (place, location) = (format!("{}:{line}", file.display()), (this.at.file.clone(), line));
+                    let (root, module, home) = (this.at.root.clone(), this.at.module.clone(), home.clone());
+                    this.scan.kernels.push(Found { name, place, location, root, module, home, kernel });
                 }
             }
-            this.visit_block(body);
+            body.into_iter().for_each(|body| this.visit_block(body));
         });
     }
 }
 
 impl Visit<'_> for Scanner<'_> {
+    fn visit_item(&mut self, item: &Item) {
+        let attributes = match item {
+            Item::Const(it) => &it.attrs[..],
+            Item::Fn(it) => &it.attrs,
+            Item::Impl(it) => &it.attrs,
+            Item::Macro(it) => &it.attrs,
+            Item::Static(it) => &it.attrs,
+            Item::Struct(it) => &it.attrs,
+            Item::Type(it) => &it.attrs,
+            Item::Use(it) => &it.attrs,
+            _ => &[],
+        };
+        if let Some(items) = self.items.as_mut().filter(|_| !self.at.is_disabled && !matches!(item, Item::Mod(_)))
+            && cfg::expand(attributes, self.oracle).1
+        {
+            items.push(Placed { module: self.at.module.clone(), file: self.at.file.clone(), item: item.clone() });
+        }
+        // A C kernel has no body, which makes it no item that syn knows.
+        if let Item::Verbatim(tokens) = item {
+            self.bodiless(tokens);
+        }
+        visit::visit_item(self, item);
+    }
+
+    fn visit_impl_item(&mut self, item: &syn::ImplItem) {
+        if let syn::ImplItem::Verbatim(tokens) = item {
+            self.bodiless(tokens);
+        }
+        visit::visit_impl_item(self, item);
+    }
+
     fn visit_item_mod(&mut self, module: &syn::ItemMod) {
         let name = module.ident.unraw().to_string();
         self.within(&module.attrs, Some(name.clone()), |this, metas| {
+            this.at.module.push(name.clone());
             let named = metas.iter().filter(|(meta, applies)| *applies && meta.path().is_ident("path"));
             let paths = named.filter_map(|(meta, _)| cfg::string(&meta.require_name_value().ok()?.value));
             let paths: Vec<_> = paths.map(|path| this.at.base.join(path)).collect();
@@ -164,22 +250,29 @@ impl Visit<'_> for Scanner<'_> {
             syn::Type::Path(path) => path.path.segments.last().map(|last| last.ident.to_string()),
             _ => None,
         };
-        self.within(&block.attrs, name, |this, _| visit::visit_item_impl(this, block));
+        self.within(&block.attrs, name, |this, _| {
+            let of_trait = block.trait_.clone().map(|(path, _)| path);
+            this.at.home = Home::Impl { generics: block.generics.clone(), owner: block.self_ty.clone(), of_trait };
+            visit::visit_item_impl(this, block);
+        });
     }
 
     fn visit_item_trait(&mut self, block: &syn::ItemTrait) {
-        self.within(&block.attrs, Some(block.ident.to_string()), |this, _| visit::visit_item_trait(this, block));
+        self.within(&block.attrs, Some(block.ident.to_string()), |this, _| {
+            this.at.home = Home::Trait { generics: block.generics.clone(), name: block.ident.clone() };
+            visit::visit_item_trait(this, block);
+        });
     }
 
     fn visit_item_fn(&mut self, function: &syn::ItemFn) {
-        self.function(&function.attrs, &function.sig, &function.block);
+        self.function(&function.attrs, &function.sig, Some(&function.block));
     }
 
     fn visit_impl_item_fn(&mut self, function: &syn::ImplItemFn) {
-        self.function(&function.attrs, &function.sig, &function.block);
+        self.function(&function.attrs, &function.sig, Some(&function.block));
     }
 
     fn visit_trait_item_fn(&mut self, function: &syn::TraitItemFn) {
-        function.default.iter().for_each(|body| self.function(&function.attrs, &function.sig, body));
+        function.default.iter().for_each(|body| self.function(&function.attrs, &function.sig, Some(body)));
     }
 }

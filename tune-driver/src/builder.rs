@@ -6,7 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tune_core::{Builder, Config, Failure, FailureClass, Purpose, Result};
 
-use crate::Compiler;
+/// Makes libraries that can be loaded.
+pub trait Compile: Sync {
+    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>>;
+}
 
 /// Something that the measuring process can run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +27,7 @@ type Built = std::result::Result<Artifact, Failure>;
 type Source<'a> = dyn Fn(&[Config], Purpose) -> std::result::Result<String, String> + 'a;
 
 pub struct BatchBuilder<'a> {
-    pub compiler: &'a Compiler<'a>,
+    pub compiler: &'a dyn Compile,
     pub source: &'a Source<'a>,
     pub jobs: usize,
     pub timeout: Duration,

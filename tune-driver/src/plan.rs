@@ -1,12 +1,13 @@
 //! What is to be tuned, and for what.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use tune_core::Key;
-use tune_loops::{Isa, LoopKernel};
-use tune_syntax::Case;
+use tune_loops::Isa;
+use tune_syntax::{Case, Home, Part, located_file};
 
-use crate::{Settings, Toolchain};
+use crate::{Kind, Settings, Toolchain};
 
 pub struct Plan {
     pub kernels: Vec<PlannedKernel>,
@@ -23,23 +24,52 @@ pub struct PlannedKernel {
     pub name: String,
     /// `file:line`.
     pub place: String,
-    pub kernel: LoopKernel,
+    /// The file and the line of its name, as the macro sees them.
+    pub location: (PathBuf, usize),
+    /// The first file of its crate.
+    pub root: PathBuf,
+    pub home: Home,
+    pub kernel: Box<dyn Kind>,
+    /// A digest of its tokens and of what its body reaches.
     pub fingerprint: String,
+    pub reach: Reach,
     pub settings: Settings,
 }
 
+/// Digests of the items, files and dependencies that a kernel uses.
+#[derive(Default)]
+pub struct Reach {
+    pub of_body: Option<String>,
+    /// By the key of each case that uses any.
+    pub of_cases: BTreeMap<String, String>,
+}
+
+impl Reach {
+    pub fn fingerprint(&self, kernel: &tune_syntax::Kernel) -> String {
+        let own = kernel.fingerprint();
+        self.of_body.as_ref().map_or(own.clone(), |reached| tune_core::digest(&(own + reached)))
+    }
+}
+
 impl PlannedKernel {
-    pub fn new(name: String, place: String, kernel: LoopKernel, settings: Settings) -> Self {
-        Self { name, place, fingerprint: kernel.syntax.fingerprint(), kernel, settings }
+    pub fn cases(&self) -> &[Case] {
+        &self.kernel.syntax().attribute.cases
     }
 
-    pub fn cases(&self) -> &[Case] {
-        &self.kernel.syntax.attribute.cases
+    /// What records call this case.
+    pub fn case_key(&self, case: &Case) -> String {
+        let key = case.key();
+        self.reach.of_cases.get(&key).map_or(key.clone(), |reached| format!("{key} #{}", &reached[..16]))
     }
 
     pub fn key(&self, case: &Case, target: &Target, machine: impl ToString) -> Key {
         let (fingerprint, target) = (self.fingerprint.clone(), target.triple.clone());
-        Key { fingerprint, case: case.key(), target, machine: machine.to_string() }
+        Key { fingerprint, case: self.case_key(case), target, machine: machine.to_string() }
+    }
+
+    /// The file of generated code for this kernel alone, and for no other with the same tokens.
+    pub fn located_file(&self, part: Part) -> String {
+        located_file(&self.location.0, self.location.1, &self.kernel.syntax().baked_file(part))
     }
 
     /// How messages begin.

@@ -59,7 +59,7 @@ impl Records {
 
     /// The records of this very kernel and case.
     pub fn current(&self, kernel: &PlannedKernel, case: &Case) -> Vec<(MachineName, &Record)> {
-        let (all, case) = (self.by_fingerprint.get(&kernel.fingerprint).into_iter().flatten(), case.key());
+        let (all, case) = (self.by_fingerprint.get(&kernel.fingerprint).into_iter().flatten(), kernel.case_key(case));
         all.filter(|(_, stored)| stored.record.key.case == case)
             .map(|(machine, stored)| (*machine, &stored.record))
             .collect()
@@ -69,7 +69,7 @@ impl Records {
     pub fn older(&self, kernel: &PlannedKernel, case: &Case) -> Vec<(MachineName, &Record)> {
         let others = self.by_fingerprint.iter().filter(|(fingerprint, _)| **fingerprint != kernel.fingerprint);
         let (named, case) =
-            (others.flat_map(|(_, all)| all).filter(|(_, stored)| stored.kernel == kernel.name), case.key());
+            (others.flat_map(|(_, all)| all).filter(|(_, stored)| stored.kernel == kernel.name), kernel.case_key(case));
         let records = named.map(|(machine, stored)| (*machine, &stored.record));
         records
             .filter(|(machine, it)| it.key.case == case && kernel.kernel.check(&it.config, machine.isa).is_ok())

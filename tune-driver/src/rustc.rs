@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tune_core::{Error, Failure, FailureClass, Result, digest};
 
+use crate::Compile;
 use crate::local::{Finished, Workshop};
 
 /// How much of a compiler's output is kept.
@@ -60,15 +61,25 @@ impl<'a> Compiler<'a> {
 
     /// Builds `source` into a library that can be loaded.
     pub fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>> {
-        let name = format!("trial{}", self.libraries_made.fetch_add(1, Relaxed));
+        let name = self.new_name();
         let input = self.workshop.path(&format!("{name}.rs"));
         let output = input.with_extension(std::env::consts::DLL_EXTENSION);
         fs::write(&input, source).map_err(Error::io("write", &input))?;
-        let mut runtime = std::ffi::OsString::from("--extern=tune_runtime=");
-        runtime.push(&self.runtime);
         let mut command = self.command(&input, &output);
-        command.args(["--crate-type=cdylib", "--edition=2021", "-Ccodegen-units=1", "-Cstrip=symbols"]).arg(runtime);
+        command
+            .args(["--crate-type=cdylib", "--edition=2021", "-Ccodegen-units=1", "-Cstrip=symbols"])
+            .arg(self.runtime_argument());
         Ok(self.finish(command, timeout)?.map(|()| output))
+    }
+
+    pub(crate) fn new_name(&self) -> String {
+        format!("trial{}", self.libraries_made.fetch_add(1, Relaxed))
+    }
+
+    pub(crate) fn runtime_argument(&self) -> std::ffi::OsString {
+        let mut argument = std::ffi::OsString::from("--extern=tune_runtime=");
+        argument.push(&self.runtime);
+        argument
     }
 
     fn command(&self, input: &Path, output: &Path) -> Command {
@@ -81,12 +92,16 @@ impl<'a> Compiler<'a> {
             "--cap-lints=allow",
             "--error-format=short",
         ]);
-        // The tuner counts its own jobs.
-        command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.workshop.path(""));
         command
     }
 
-    fn finish(&self, command: Command, timeout: Option<Duration>) -> Result<std::result::Result<(), Failure>> {
+    pub(crate) fn finish(
+        &self,
+        mut command: Command,
+        timeout: Option<Duration>,
+    ) -> Result<std::result::Result<(), Failure>> {
+        // The tuner counts its own jobs.
+        command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.workshop.path(""));
         Ok(match self.workshop.run(command, timeout)? {
             Finished::Exited(status, _) if status.success() => Ok(()),
             // That would fail every variant, and is not their fault.
@@ -107,5 +122,11 @@ impl<'a> Compiler<'a> {
                 Err(Failure::new(FailureClass::BuildTimeout, message))
             }
         })
+    }
+}
+
+impl Compile for Compiler<'_> {
+    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>> {
+        self.library(source, timeout)
     }
 }

@@ -30,6 +30,9 @@ pub struct Settings {
     pub threads: Option<usize>,
     pub cache: Option<PathBuf>,
     pub machines: Vec<MachineName>,
+    /// Relative to the package.
+    pub c_include: Vec<PathBuf>,
+    pub c_flags: Vec<String>,
 }
 
 impl Default for Settings {
@@ -51,21 +54,27 @@ impl Default for Settings {
             threads: None,
             cache: None,
             machines: Vec::new(),
+            c_include: Vec::new(),
+            c_flags: Vec::new(),
         }
     }
 }
 
 impl Settings {
     #[rustfmt::skip]
-    pub const KEYS: [&str; 20] = [
+    pub const KEYS: [&str; 22] = [
         "budget", "total-budget", "trials", "total-trials", "patience", "strategy", "seed",
         "repeat", "min-time", "cooldown", "build-timeout", "run-timeout", "jobs", "threads",
-        "cache", "machines", "server", "on", "priority", "device",
+        "cache", "machines", "c-include", "c-flags", "server", "on", "priority", "device",
     ];
     /// The keys that make no sense for one kernel.
     pub const PACKAGE_KEYS: [&str; 4] = ["total-budget", "total-trials", "cache", "jobs"];
 
-    /// A list is given with commas.
+    /// The keys whose items may hold commas, and so are each ended by [`Self::END`].
+    pub const TEXT_LISTS: [&str; 2] = ["c-include", "c-flags"];
+    pub const END: char = '\0';
+
+    /// Other lists are given with commas.
     pub fn set(&mut self, key: &str, text: &str) -> Result<()> {
         let text = text.trim();
         let invalid = |expected: &str| Error::new(format!("`{key}` cannot be `{text}`; write {expected}"));
@@ -91,6 +100,16 @@ impl Settings {
             "threads" => self.threads = Some(count(1)?),
             "cache" if text.is_empty() => return Err(invalid("the path of a folder")),
             "cache" => self.cache = Some(text.into()),
+            "c-include" if text.contains(Self::END) => {
+                self.c_include = text.split_terminator(Self::END).map(Into::into).collect()
+            }
+            "c-include" => {
+                self.c_include = std::env::split_paths(text).filter(|path| !path.as_os_str().is_empty()).collect()
+            }
+            "c-flags" if text.contains(Self::END) => {
+                self.c_flags = text.split_terminator(Self::END).map(Into::into).collect()
+            }
+            "c-flags" => self.c_flags = text.split_whitespace().map(Into::into).collect(),
             "strategy" => {
                 let named = StrategyKind::NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
                 let names = StrategyKind::NAMED.map(|(name, _)| name).join("`, `");

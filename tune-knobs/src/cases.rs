@@ -38,7 +38,9 @@ pub fn check(kernel: &Kernel, signature: &Signature) -> syn::Result<()> {
     let check_one = |case: &Case| {
         // A name in capitals may be a parameter of the `impl`, which the macro cannot see.
         let is_known = |name: &str| names.iter().any(|known| known == name) || name.starts_with(char::is_uppercase);
-        if let Some(CaseArgument { name, .. }) = case.arguments.iter().find(|it| !is_known(&it.name.unraw().to_string())) {
+        if let Some(CaseArgument { name, .. }) =
+            case.arguments.iter().find(|it| !is_known(&it.name.unraw().to_string()))
+        {
             let hint = suggestion(&name.to_string(), &names.iter().map(String::as_str).collect::<Vec<_>>());
             return Err(Error::new(name.span(), format!("the function has no argument `{name}`; {hint}")));
         }
@@ -48,7 +50,7 @@ pub fn check(kernel: &Kernel, signature: &Signature) -> syn::Result<()> {
         }
     };
     let mut errors = Errors::default();
-    kernel.attribute.cases.iter().for_each(|case| drop(errors.keep(check_one(case))));
+    kernel.attribute.cases.iter().filter_map(|case| check_one(case).err()).for_each(|error| errors.push(error));
     errors.finish()
 }
 
@@ -86,7 +88,8 @@ impl KnobKernel {
         let receiver = case.argument("self").map(|it| spelling(&it.value)).unwrap_or_default();
         // `Table::<u32>::new(9)` names its instance before the first argument.
         let named = receiver.split('(').next().and_then(|path| path.rfind('>').map(|end| path[..end].to_owned()));
-        let mut given: Vec<_> = self.generic_arguments(case).map(|it| format!("{}={}", it.name, spelling(&it.value))).collect();
+        let mut given: Vec<_> =
+            self.generic_arguments(case).map(|it| format!("{}={}", it.name, spelling(&it.value))).collect();
         given.sort();
         given.into_iter().chain(named).collect::<Vec<_>>().join(",")
     }
@@ -117,7 +120,8 @@ impl KnobKernel {
     /// Whether `case` leaves it to its receiver's type to say which instance of the surrounding block it means.
     pub(crate) fn infers_owner(&self, case: &Case, home: &Home) -> bool {
         let mut names = generics_of(home).into_iter().flat_map(generic_names);
-        let is_open = matches!(home, Home::Trait { .. }) || names.any(|(name, _)| case.argument(&name.to_string()).is_none());
+        let is_open =
+            matches!(home, Home::Trait { .. }) || names.any(|(name, _)| case.argument(&name.to_string()).is_none());
         is_open && case.argument("Self").is_none()
     }
 
@@ -128,7 +132,10 @@ impl KnobKernel {
         for case in &self.syntax.attribute.cases {
             let is_known = |name: &Ident| known.contains(&name.to_string()) || name == "Self";
             if let Some(unknown) = self.generic_arguments(case).find(|argument| !is_known(&argument.name)) {
-                return Err(format!("a case gives `{}`, which is no argument or generic parameter; remove it", unknown.name));
+                return Err(format!(
+                    "a case gives `{}`, which is no argument or generic parameter; remove it",
+                    unknown.name
+                ));
             }
             let names_owner = case.argument("self").is_some_and(|it| !mentions(&it.value, &|word| word == "Self"));
             if self.infers_owner(case, home) && !names_owner {

@@ -34,7 +34,10 @@ pub struct CUnit {
 
 pub fn check(sig: &syn::Signature, signature: &Signature) -> syn::Result<()> {
     if !signature.is_unsafe {
-        return Err(Error::new(sig.fn_token.span, "Rust cannot check what C does with its arguments; write `unsafe fn`"));
+        return Err(Error::new(
+            sig.fn_token.span,
+            "Rust cannot check what C does with its arguments; write `unsafe fn`",
+        ));
     }
     if let Some((name, _)) = generic_names(&sig.generics).next() {
         return Err(Error::new(name.span(), "a C kernel cannot be generic; declare one function for each type"));
@@ -59,19 +62,23 @@ fn definition(knob: &Knob, position: usize) -> String {
         (Value::Word(word), _) if knob.constant.is_none() => {
             C_TYPES.iter().find(|(rust, _)| *rust == word).map_or(word, |(_, c)| (*c).to_owned())
         }
-        (Value::Word(word), _) => match (crate::constraint::float_literal(&word), tune_syntax::spelling(&knob.constant)) {
-            (Some(float), name) if name == "f32" => format!("({float:?}f)"),
-            (Some(float), name) if name == "f64" => format!("({float:?})"),
-            _ => word.rsplit("::").next().unwrap_or_default().to_owned(),
-        },
+        (Value::Word(word), _) => {
+            match (crate::constraint::float_literal(&word), tune_syntax::spelling(&knob.constant)) {
+                (Some(float), name) if name == "f32" => format!("({float:?}f)"),
+                (Some(float), name) if name == "f64" => format!("({float:?})"),
+                _ => word.rsplit("::").next().unwrap_or_default().to_owned(),
+            }
+        }
     }
 }
 
 impl KnobKernel {
     fn unit(&self, variant: &Variant) -> CUnit {
-        let (function, words) = (self.syntax.function.sig.ident.unraw(), self.words(variant.isa.name(), &variant.point));
+        let (function, words) =
+            (self.syntax.function.sig.ident.unraw(), self.words(variant.isa.name(), &variant.point));
         let identity = digest(&format!("{}\n{}\n{words}", self.package, self.syntax.baked_file(Part::Code)));
-        let definitions = self.knobs().iter().zip(&variant.point).map(|(knob, &at)| (knob.name.to_string(), definition(knob, at)));
+        let definitions =
+            self.knobs().iter().zip(&variant.point).map(|(knob, &at)| (knob.name.to_string(), definition(knob, at)));
         CUnit {
             function: function.to_string(),
             symbol: format!("autotune_{function}_{}", &identity[..16]),
@@ -83,7 +90,8 @@ impl KnobKernel {
 
     /// What must be compiled for a legal configuration: nothing in Rust, and every default for the empty one.
     pub fn c_units(&self, config: &Config) -> Vec<CUnit> {
-        let defaults = || self.defaults.iter().map(|point| Variant { isa: Isa::Portable, point: point.clone() }).collect();
+        let defaults =
+            || self.defaults.iter().map(|point| Variant { isa: Isa::Portable, point: point.clone() }).collect();
         let variants: Vec<_> = self.variant(config).map_or_else(|_| defaults(), |variant| vec![variant]);
         variants.iter().filter(|_| self.syntax.attribute.c.is_some()).map(|variant| self.unit(variant)).collect()
     }
@@ -95,7 +103,9 @@ impl KnobKernel {
         let passed = self.signature.parameters.iter().map(|parameter| {
             let (name, declared) = (&parameter.name, &parameter.declared);
             match (parameter.shape, parameter.passing) {
-                (Shape::Slice, Passing::Mutable) => (quote!(*mut ::core::ffi::c_void), quote!(#name.as_mut_ptr().cast())),
+                (Shape::Slice, Passing::Mutable) => {
+                    (quote!(*mut ::core::ffi::c_void), quote!(#name.as_mut_ptr().cast()))
+                }
                 (Shape::Slice, _) => (quote!(*const ::core::ffi::c_void), quote!(#name.as_ptr().cast())),
                 _ => (quote!(#declared), quote!(#name)),
             }

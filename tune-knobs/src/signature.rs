@@ -59,7 +59,10 @@ impl Signature {
             return Err(Error::new(word.span, "a kernel picks its variant at run time; remove `const`"));
         }
         if let Some(word) = sig.asyncness {
-            return Err(Error::new(word.span, "an `async` function cannot be timed; tune a plain function that it calls"));
+            return Err(Error::new(
+                word.span,
+                "an `async` function cannot be timed; tune a plain function that it calls",
+            ));
         }
         if mentions(&sig.output, &|word| word == "impl") {
             let message = "each variant would return another type; name the type, or collect the result into a `Vec`";
@@ -67,8 +70,10 @@ impl Signature {
         }
         let parameters = sig.inputs.iter().map(Parameter::read).collect::<syn::Result<Vec<_>>>()?;
         let returns = matches!(&sig.output, ReturnType::Type(_, returned) if spelling(returned) != "()");
-        if !returns && parameters.iter().all(|it| it.passing != Passing::Mutable) && !kernel.attribute.cases.is_empty() {
-            let message = "variants of this function cannot be checked; return its result, or write it to a `&mut` argument";
+        if !returns && parameters.iter().all(|it| it.passing != Passing::Mutable) && !kernel.attribute.cases.is_empty()
+        {
+            let message =
+                "variants of this function cannot be checked; return its result, or write it to a `&mut` argument";
             return Err(Error::new(sig.ident.span(), message));
         }
         let measures = parameters.iter().filter_map(Parameter::size).collect();
@@ -109,7 +114,8 @@ impl Parameter {
             Type::Reference(to) if to.mutability.is_some() => (Passing::Mutable, shape(&to.elem)),
             Type::Reference(to) => (Passing::Shared, shape(&to.elem)),
             Type::Ptr(pointer) if matches!(pointer.mutability, syn::PointerMutability::Mut(_)) => {
-                let message = format!("what `{name}` points to can be neither restored nor checked; take a `&mut` slice");
+                let message =
+                    format!("what `{name}` points to can be neither restored nor checked; take a `&mut` slice");
                 return Err(Error::new_spanned(pointer, message));
             }
             other => (Passing::Value, shape(other)),

@@ -32,11 +32,13 @@ pub struct KnobSpace<'a> {
 impl<'a> KnobSpace<'a> {
     pub(crate) fn new(kernel: &'a KnobKernel, measures: &[Number], isa: Isa, seed: u64) -> Self {
         // NEON is part of its target's baseline, so portable code has it.
-        let levels: Vec<_> = [Isa::Avx512, Isa::Avx2, Isa::Portable].into_iter().filter(|&it| isa.includes(it)).collect();
+        let levels: Vec<_> =
+            [Isa::Avx512, Isa::Avx2, Isa::Portable].into_iter().filter(|&it| isa.includes(it)).collect();
         let level = Knob { name: ISA.into(), values: levels.iter().map(|it| Value::Word(it.name().into())).collect() };
         let declared = kernel.knobs().iter().map(|knob| {
             let mut values: Vec<_> = (0..knob.values.count()).map(|position| knob.values.value(position)).collect();
-            if matches!(knob.values, Values::Listed(_)) && values.iter().all(|value| matches!(value, Value::Number(_))) {
+            if matches!(knob.values, Values::Listed(_)) && values.iter().all(|value| matches!(value, Value::Number(_)))
+            {
                 values.sort();
             }
             Knob { name: knob.name.to_string(), values }
@@ -97,7 +99,8 @@ impl Space for KnobSpace<'_> {
 
     /// The default at each level, then random points at the highest, which tends to win, then at the others.
     fn suggestions(&self) -> Vec<Config> {
-        let (mut rng, mut seen, mut misses) = (Rng::with_seed(self.seed), BTreeSet::from_iter(self.default.cloned()), 0);
+        let (mut rng, mut seen, mut misses) =
+            (Rng::with_seed(self.seed), BTreeSet::from_iter(self.default.cloned()), 0);
         let mut points = Vec::new();
         while points.len() < MOST_SUGGESTIONS && misses < MOST_MISSES {
             let point = self.draw_point(&mut |count| rng.usize(..count)).filter(|point| seen.insert(point.clone()));
@@ -179,7 +182,9 @@ mod tests {
     #[test]
     fn an_empty_space_names_the_constraint() {
         let error = |needs: &str| kernel(&format!("{HUGE}, {needs}")).err().unwrap();
-        assert!(error("require(A < B), require(B + D > 2000)").starts_with("no configuration meets `require(B+D>2000)`;"));
+        assert!(
+            error("require(A < B), require(B + D > 2000)").starts_with("no configuration meets `require(B+D>2000)`;")
+        );
         assert!(error("require(D > 9), require(D < 5)").contains("`require(D>9)` and `require(D<5)`"));
         assert!(error("require((2 * A + 2 * B + 2 * C) % 2 == 1)").contains("within the limit"));
     }

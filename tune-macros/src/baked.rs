@@ -3,19 +3,50 @@
 use std::env;
 use std::path::Path;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use tune_syntax::{BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME};
+use tune_syntax::{BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME, TRIAL_FOLDER, located_file};
+
+/// The file for this very kernel, where another has the same tokens. Editors may not know a span's file.
+fn own_file(kernel: &Kernel, part: Part) -> Option<String> {
+    let name = kernel.function.sig.ident.span().unwrap();
+    Some(located_file(&name.local_file()?, name.line(), &kernel.baked_file(part)))
+}
+
+fn parse(text: &str, runtime: &syn::Path) -> syn::Result<TokenStream> {
+    // Parsed text has the macro's spans, so the user's lints, `forbid(unsafe_code)` among them, pass over it.
+    Ok(text.replace(RUNTIME, &runtime.to_token_stream().to_string()).parse()?)
+}
+
+/// The harness and the dispatch, if the crate is being built to measure this kernel.
+pub fn trial(kernel: &Kernel, runtime: &syn::Path) -> syn::Result<Option<[TokenStream; 2]>> {
+    let path =
+        env::var_os(TRIAL_FOLDER).and_then(|folder| Some(Path::new(&folder).join(own_file(kernel, Part::Code)?)));
+    let Some(text) = path.and_then(|path| std::fs::read_to_string(path).ok()) else { return Ok(None) };
+    let inside = |block| if let TokenTree::Group(block) = block { Some(block.stream()) } else { None };
+    Ok(parse(&text, runtime)?.into_iter().filter_map(inside).collect::<Vec<_>>().try_into().ok())
+}
 
 /// `None` if the body is to run as written.
 pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Option<TokenStream>> {
     // A Cargo that a test starts inherits the variables of the test's package.
     let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
     let is_ours = env::var(BAKED_DIGEST).is_ok_and(|digest| digest.split(' ').next() == Some(&package));
-    let Some(folder) = env::var_os(BAKED_FOLDER).filter(|_| is_ours) else { return Ok(None) };
+    let folder = env::var_os(BAKED_FOLDER).filter(|_| is_ours);
+    let read = |file: String| std::fs::read_to_string(Path::new(folder.as_ref()?).join(file)).ok();
 
     let name = &kernel.function.sig.ident;
-    let Ok(text) = std::fs::read_to_string(Path::new(&folder).join(kernel.baked_file(part))) else {
+    let Some(text) = own_file(kernel, part).and_then(read).or_else(|| read(kernel.baked_file(part))) else {
+        if let Some(file) = &kernel.attribute.c {
+            let message = format!(
+                "nothing compiled this file; call `tune_build::tune()` in build.rs, and declare `{name}` in a module, \
+                 outside any macro"
+            );
+            return Err(syn::Error::new(file.span(), message));
+        }
+        if folder.is_none() {
+            return Ok(None);
+        }
         let message = format!(
             "autotune's build script did not find `{name}`, so it is not tuned; \
              the script cannot see into macros, so write the function out in a module"
@@ -27,7 +58,6 @@ pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Opt
         eprintln!("warning: {message}");
         return Ok(None);
     };
-    // Parsed text has the macro's spans, so the user's lints, `forbid(unsafe_code)` among them, pass over it.
-    let code: TokenStream = text.replace(RUNTIME, &runtime.to_token_stream().to_string()).parse()?;
+    let code = parse(&text, runtime)?;
     Ok((!code.is_empty()).then_some(code))
 }

@@ -18,8 +18,13 @@ const OPTIONS: [&str; 13] = [
     "parallel", "exact", "relaxed", "no_alloc", "tolerance", "cold", "original", "schedule",
 ];
 const NOT_YET: [&str; 5] = ["gpu", "cuda", "block", "grid", "shared_bytes"];
-const CONTRADICTIONS: [[&str; 2]; 5] =
-    [["exact", "relaxed"], ["exact", "tolerance"], ["parallel", "no_alloc"], ["check", "tolerance"], ["check", "exact"]];
+const CONTRADICTIONS: [[&str; 2]; 5] = [
+    ["exact", "relaxed"],
+    ["exact", "tolerance"],
+    ["parallel", "no_alloc"],
+    ["check", "tolerance"],
+    ["check", "exact"],
+];
 
 #[derive(Clone, Default)]
 pub struct Attribute {
@@ -61,7 +66,10 @@ impl Parse for Attribute {
         }
         let needs_knobs = given.iter().find(|option| *option == "require" || *option == "check");
         if let Some(option) = needs_knobs.filter(|_| attribute.knobs.is_none()) {
-            return Err(Error::new(option.span(), format!("`{option}` is for knob kernels; add `knobs(…)` or remove it")));
+            return Err(Error::new(
+                option.span(),
+                format!("`{option}` is for knob kernels; add `knobs(…)` or remove it"),
+            ));
         }
         for [one, other] in CONTRADICTIONS {
             let mut both = given.iter().filter(|option| *option == one || *option == other);
@@ -146,7 +154,10 @@ fn knobs(input: ParseStream<'_>) -> syn::Result<Vec<Knob>> {
             return Err(Error::new(name.span(), format!("`{name}` is declared twice; remove one")));
         }
         if knobs.len() == MOST_KNOBS {
-            return Err(Error::new(name.span(), format!("a kernel has at most {MOST_KNOBS} knobs; fix some as constants")));
+            return Err(Error::new(
+                name.span(),
+                format!("a kernel has at most {MOST_KNOBS} knobs; fix some as constants"),
+            ));
         }
         knobs.push(knob);
     }

@@ -53,9 +53,14 @@ impl Kernel {
         let attribute: Attribute = syn::parse2(arguments)?;
         let mut item: Vec<_> = item.into_iter().collect();
         match (&attribute.c, item.last_mut()) {
-            (Some(_), Some(last @ TokenTree::Punct(_))) => *last = Group::new(Delimiter::Brace, TokenStream::new()).into(),
+            (Some(_), Some(last @ TokenTree::Punct(_))) => {
+                *last = Group::new(Delimiter::Brace, TokenStream::new()).into()
+            }
             (Some(file), _) => {
-                return Err(syn::Error::new(file.span(), "a C kernel's body is in its file; end the signature with `;`"));
+                return Err(syn::Error::new(
+                    file.span(),
+                    "a C kernel's body is in its file; end the signature with `;`",
+                ));
             }
             // The last group is the body, which is analysed only in a loop kernel.
             (None, Some(body)) if attribute.knobs.is_none() => check_size(body.clone().into())?,
@@ -76,7 +81,8 @@ impl Kernel {
         let flags: Vec<_> = flags.into_iter().filter_map(|(name, set)| set.then_some(name)).collect();
         let ItemFn { sig, block, .. } = &self.function;
         let inputs = spelling(&sig.inputs);
-        let text = [&flags.join(","), inputs.trim_end_matches(','), &spelling(&sig.output), &spelling(block)].join("\n");
+        let text =
+            [&flags.join(","), inputs.trim_end_matches(','), &spelling(&sig.output), &spelling(block)].join("\n");
         digest(&(text + &self.choices()))
     }
 

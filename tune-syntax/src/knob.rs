@@ -163,7 +163,9 @@ fn implied_type(name: &Ident, values: &Expr) -> syn::Result<Type> {
 
 fn constants(expr: &Expr) -> syn::Result<Values> {
     match expr {
-        Expr::Array(list) => Ok(Values::Listed(list.elems.iter().map(|it| (stored(it), it.to_token_stream())).collect())),
+        Expr::Array(list) => {
+            Ok(Values::Listed(list.elems.iter().map(|it| (stored(it), it.to_token_stream())).collect()))
+        }
         Expr::Call(call) if spelling(&call.func) == "pow2" && call.args.len() == 1 => {
             let (first, last) = bounds(&call.args[0])?;
             let powers = (0..63).map(|exponent| 1i64 << exponent).filter(|power| (first..=last).contains(power));
@@ -171,7 +173,10 @@ fn constants(expr: &Expr) -> syn::Result<Values> {
         }
         Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
             let step = fold(&call.args[0]).and_then(|step| i64::try_from(step).ok()).filter(|&step| step > 0);
-            stepped(&call.receiver, step.ok_or_else(|| Error::new_spanned(&call.args, "a step is a number above zero"))?)
+            stepped(
+                &call.receiver,
+                step.ok_or_else(|| Error::new_spanned(&call.args, "a step is a number above zero"))?,
+            )
         }
         _ => stepped(expr, 1),
     }
@@ -190,7 +195,10 @@ fn stepped(range: &Expr, step: i64) -> syn::Result<Values> {
     let count = ((i128::from(last) - i128::from(first)).div_euclid(step.into()) + 1).max(0);
     if count > MOST_VALUES || last.checked_sub(first).is_none() {
         let remedy = "use `pow2(…)` or `(…).step_by(n)`";
-        return Err(Error::new_spanned(range, format!("a knob has at most {MOST_VALUES} values, not {count}; {remedy}")));
+        return Err(Error::new_spanned(
+            range,
+            format!("a knob has at most {MOST_VALUES} values, not {count}; {remedy}"),
+        ));
     }
     Ok(Values::Stepped { first, step, count: count as usize })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -19,6 +19,8 @@ use crate::Artifact;
 const MARK: &str = "@autotune ";
 /// How much of that printing is kept.
 const MOST_OUTPUT: usize = 2000;
+/// A longer line is taken in pieces, lest it fill the memory.
+const LONGEST_LINE: u64 = 1 << 20;
 
 /// The harness's one export: see `tune_runtime::trial::serve`.
 type Serve = unsafe extern "C" fn(*const u8, &mut usize, *const c_void) -> *const u8;
@@ -59,14 +61,16 @@ fn answer(
             Ok(*libraries[path].get(symbol.as_bytes())?)
         }
     };
-    let entry = match &artifact {
-        Artifact::Original => std::ptr::null(),
-        Artifact::Variant { library, symbol } => find(library, symbol)?,
+    let (entry, library) = match &artifact {
+        Artifact::Original => (std::ptr::null(), harness),
+        Artifact::Variant { library, symbol } => (find(library, symbol)?, &**library),
     };
+    // Each library of a knob kernel has a harness of its own.
+    let serve = find(library, tune_knobs::SERVE).or_else(|_| find(harness, "serve"))?;
     let mut length = request.len();
     // SAFETY: `serve` has this type, and returns `length` bytes that last until the next call.
     let reply = unsafe {
-        let serve = std::mem::transmute::<*const c_void, Serve>(find(harness, "serve")?);
+        let serve = std::mem::transmute::<*const c_void, Serve>(serve);
         let start = serve(request.as_ptr(), &mut length, entry);
         std::slice::from_raw_parts(start, length)
     };
@@ -76,6 +80,10 @@ fn answer(
 pub(super) struct Measurer {
     process: Child,
     lines: Receiver<String>,
+    /// Whether the last request did.
+    pub has_printed: bool,
+    /// Makes printing a failure.
+    pub must_be_silent: bool,
 }
 
 impl Measurer {
@@ -84,10 +92,31 @@ impl Measurer {
         command.env("RUST_BACKTRACE", "0").envs(threads.map(|count| ("RAYON_NUM_THREADS", count.to_string())));
         let ((process, output), (sender, lines)) = (workshop.spawn(command)?, mpsc::sync_channel(64));
         thread::spawn(move || {
-            let mut lines = BufReader::new(output).split(b'\n').map_while(io::Result::ok);
-            lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+            let (mut output, mut line) = (BufReader::new(output), Vec::new());
+            while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0)
+                && sender.send(String::from_utf8_lossy(line.trim_ascii_end()).into_owned()).is_ok()
+            {
+                line.clear();
+            }
         });
-        Ok(Self { process, lines })
+        Ok(Self { process, lines, has_printed: false, must_be_silent: false })
+    }
+
+    /// The most bytes that it has had in memory, or zero where the system does not say.
+    pub fn peak_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap_or_default();
+        let kibibytes = |field: &str| status.split_once(field)?.1.split_whitespace().next()?.parse::<u64>().ok();
+        kibibytes("VmHWM:").max(kibibytes("VmData:")).unwrap_or(0) << 10
+    }
+
+    /// Makes allocation beyond `_bytes` fail. Only Linux has such a limit.
+    pub fn limit_memory(&self, _bytes: u64) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the limit is read during the call only, and the process is this one's child.
+        unsafe {
+            let limit = libc::rlimit { rlim_cur: _bytes as _, rlim_max: _bytes as _ };
+            libc::prlimit(self.process.id() as _, libc::RLIMIT_DATA, &limit, std::ptr::null_mut());
+        }
     }
 
     /// The text after `ok`. After a crash or a timeout this process is of no further use.
@@ -117,7 +146,12 @@ impl Measurer {
                 let reply: std::result::Result<String, String> = serde_json::from_str(reply).map_err(Error::new)?;
                 let reply =
                     reply.map_err(|cause| Error::new(format!("cannot load a library for measuring: {cause}")))?;
+                self.has_printed = !printed.is_empty();
                 return Ok(match reply.split_once(' ') {
+                    Some(("ok", _)) if self.has_printed && self.must_be_silent => {
+                        let message = format!("it printed what the default does not: {}", printed.trim_end());
+                        Err(Failure::new(FailureClass::WrongAnswer, message))
+                    }
                     Some(("ok", numbers)) => Ok(numbers.to_owned()),
                     _ => Err(Failure::new(FailureClass::WrongAnswer, reply.trim_start_matches("wrong "))),
                 });

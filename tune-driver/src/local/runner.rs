@@ -55,7 +55,7 @@ pub struct LocalRunner<'a> {
     cut_short: Option<Duration>,
 }
 
-type Seconds = std::result::Result<f64, Failure>;
+pub(super) type Seconds = std::result::Result<f64, Failure>;
 
 impl<'a> LocalRunner<'a> {
     pub fn new(workshop: &'a Workshop, harness: &'a Path, settings: &'a Settings, problem: &Problem<'_>) -> Self {
@@ -145,7 +145,7 @@ impl Drop for LocalRunner<'_> {
     }
 }
 
-fn seconds(reply: std::result::Result<String, Failure>) -> Result<Seconds> {
+pub(super) fn seconds(reply: std::result::Result<String, Failure>) -> Result<Seconds> {
     match reply {
         Ok(text) => text.parse().map(Ok).map_err(|_| Error::new(format!("the harness answered `{text}`"))),
         Err(failure) => Ok(Err(failure)),

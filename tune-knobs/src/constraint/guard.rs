@@ -60,7 +60,9 @@ impl Writer<'_> {
                 let test = self.test(term);
                 quote!((#test as i128))
             }
-            (_, Term::Binary(op, sides)) => arithmetic(*op, term.is_float(), sides.each_ref().map(|side| self.number(side))),
+            (_, Term::Binary(op, sides)) => {
+                arithmetic(*op, term.is_float(), sides.each_ref().map(|side| self.number(side)))
+            }
             (_, Term::Constant(_) | Term::Table(..) | Term::Stepped { .. }) => unreachable!("a point fixes these"),
         }
     }

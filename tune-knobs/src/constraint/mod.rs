@@ -62,8 +62,16 @@ enum Term {
     Constant(Number),
     /// A number for each of a knob's values.
     Table(usize, Vec<Number>),
-    Stepped { knob: usize, first: i128, step: i128 },
-    Measure { position: usize, is_float: bool, is_unsigned: bool },
+    Stepped {
+        knob: usize,
+        first: i128,
+        step: i128,
+    },
+    Measure {
+        position: usize,
+        is_float: bool,
+        is_unsigned: bool,
+    },
     ToFloat(Box<Term>),
     ToWhole(Box<Term>),
     Binary(Op, Box<[Term; 2]>),

@@ -100,7 +100,9 @@ impl Reader<'_> {
             },
             Expr::Path(_) => self.name(expr)?,
             Expr::Unary(not) if matches!(not.op, UnOp::Not(_)) => binary(Op::Equal, self.test(&not.expr)?, whole(0)),
-            Expr::Unary(minus) if matches!(minus.op, UnOp::Neg(_)) => binary(Op::Subtract, whole(0), self.term(&minus.expr)?),
+            Expr::Unary(minus) if matches!(minus.op, UnOp::Neg(_)) => {
+                binary(Op::Subtract, whole(0), self.term(&minus.expr)?)
+            }
             Expr::Cast(cast) => match (self.term(&cast.expr)?, spelling(&cast.ty).as_str()) {
                 (term, "f32" | "f64") if !term.is_float() => Term::ToFloat(Box::new(term)),
                 (term, name) if INTEGERS.contains(&name) && term.is_float() => Term::ToWhole(Box::new(term)),
@@ -109,14 +111,16 @@ impl Reader<'_> {
             Expr::Binary(operation) => self.operation(operation)?.ok_or_else(unsupported)?,
             Expr::MethodCall(call) => self.method(call)?.ok_or_else(unsupported)?,
             Expr::Call(call) if call.args.is_empty() => self.size_of(&spelling(&call.func)).ok_or_else(unsupported)?,
-            Expr::Macro(call) if call.mac.path.is_ident("matches") => call.mac.parse_body_with(|input: syn::parse::ParseStream<'_>| {
-                let (subject, _): (Expr, syn::Token![,]) = (input.parse()?, input.parse()?);
-                let mut any = whole(0);
-                for pattern in input.parse_terminated(syn::Pat::parse_single, syn::Token![|])? {
-                    any = binary(Op::Or, any, self.test(&syn::parse2(quote!(#subject == #pattern))?)?);
-                }
-                Ok(any)
-            })?,
+            Expr::Macro(call) if call.mac.path.is_ident("matches") => {
+                call.mac.parse_body_with(|input: syn::parse::ParseStream<'_>| {
+                    let (subject, _): (Expr, syn::Token![,]) = (input.parse()?, input.parse()?);
+                    let mut any = whole(0);
+                    for pattern in input.parse_terminated(syn::Pat::parse_single, syn::Token![|])? {
+                        any = binary(Op::Or, any, self.test(&syn::parse2(quote!(#subject == #pattern))?)?);
+                    }
+                    Ok(any)
+                })?
+            }
             _ => return Err(unsupported()),
         })
     }
@@ -130,7 +134,9 @@ impl Reader<'_> {
         let Some(position) = self.knob(expr) else {
             let known: Vec<_> = self.knobs.iter().map(|knob| knob.name.to_string()).collect();
             let hint = suggestion(&name, &known.iter().map(String::as_str).collect::<Vec<_>>());
-            let message = format!("`{name}` is no knob or scalar argument, and `require` reads constants only as literals; {hint}");
+            let message = format!(
+                "`{name}` is no knob or scalar argument, and `require` reads constants only as literals; {hint}"
+            );
             return name.split_once("::").and_then(limit).ok_or_else(|| Error::new_spanned(expr, message));
         };
         let values = match &self.knobs[position].values {
@@ -143,7 +149,9 @@ impl Reader<'_> {
             Value::Flag(flag) => Ok(Number::Whole((*flag).into())),
             Value::Number(number) => Ok(Number::Whole((*number).into())),
             Value::Word(word) => word.parse().map(Number::Whole).or_else(|_| {
-                let message = format!("`require` cannot compute with `{word}`; write the values of `{name}` as literals, or use `==`");
+                let message = format!(
+                    "`require` cannot compute with `{word}`; write the values of `{name}` as literals, or use `==`"
+                );
                 float_literal(word).map(Number::Float).ok_or_else(|| Error::new_spanned(expr, message))
             }),
         };
@@ -167,7 +175,8 @@ impl Reader<'_> {
             Some(parameter) if access.is_empty() && parameter.passing == Passing::Value => parameter.shape,
             Some(_) => Shape::Integer,
             None => {
-                let is_given = self.kernel.attribute.cases.iter().any(|case| case.argument(&root.to_string()).is_some());
+                let is_given =
+                    self.kernel.attribute.cases.iter().any(|case| case.argument(&root.to_string()).is_some());
                 let is_own = generic_names(&self.kernel.function.sig.generics).any(|(name, _)| name == root);
                 ((is_given || is_own) && self.knob(root).is_none()).then_some(Shape::Integer)?
             }
@@ -188,9 +197,13 @@ impl Reader<'_> {
             let position = self.knob(expr)?;
             let values = &self.knobs[position].values;
             let is_name = matches!(values.value(0), Value::Word(word) if float_literal(&word).is_none());
-            is_name.then(|| (position, (0..values.count()).map(|at| last(values.value(at).to_string())).collect::<Vec<_>>()))
+            is_name.then(|| {
+                (position, (0..values.count()).map(|at| last(values.value(at).to_string())).collect::<Vec<_>>())
+            })
         };
-        let Some(((knob, known), other)) = names(left).map(|it| (it, right)).or_else(|| names(right).map(|it| (it, left))) else {
+        let Some(((knob, known), other)) =
+            names(left).map(|it| (it, right)).or_else(|| names(right).map(|it| (it, left)))
+        else {
             return Ok(None);
         };
         let number = |name: &String| Number::Whole(known.iter().position(|it| it == name).map_or(-1, |at| at as i128));
@@ -199,7 +212,10 @@ impl Reader<'_> {
             (None, name) if known.contains(&name) => Term::Constant(number(&name)),
             (None, name) => {
                 let hint = suggestion(&name, &known.iter().map(String::as_str).collect::<Vec<_>>());
-                return Err(Error::new_spanned(other, format!("this is no value of `{}`; {hint}", self.knobs[knob].name)));
+                return Err(Error::new_spanned(
+                    other,
+                    format!("this is no value of `{}`; {hint}", self.knobs[knob].name),
+                ));
             }
         };
         Ok(Some(binary(Op::Equal, Term::Table(knob, known.iter().map(number).collect()), other)))
@@ -221,7 +237,9 @@ impl Reader<'_> {
         let op = match op {
             BinOp::Gt(_) => return Ok(Some(binary(Op::Less, right, left))),
             BinOp::Ge(_) => return Ok(Some(binary(Op::AtMost, right, left))),
-            BinOp::Shl(_) if are_whole => return Ok(Some(binary(Op::Multiply, left, binary(Op::Power, whole(2), right)))),
+            BinOp::Shl(_) if are_whole => {
+                return Ok(Some(binary(Op::Multiply, left, binary(Op::Power, whole(2), right))));
+            }
             BinOp::Add(_) => Op::Add,
             BinOp::Sub(_) => Op::Subtract,
             BinOp::Mul(_) => Op::Multiply,
@@ -264,7 +282,9 @@ impl Reader<'_> {
     /// `size_of::<T>`, for a primitive type or a knob of them.
     fn size_of(&self, function: &str) -> Option<Term> {
         let name = function.split_once("size_of::<")?.1.strip_suffix('>')?;
-        let Some(position) = self.knobs.iter().position(|knob| knob.name == name) else { return size_of(name).map(whole) };
+        let Some(position) = self.knobs.iter().position(|knob| knob.name == name) else {
+            return size_of(name).map(whole);
+        };
         let values = &self.knobs[position].values;
         let sizes = (0..values.count()).map(|at| size_of(&values.value(at).to_string()).map(Number::Whole));
         Some(Term::Table(position, sizes.collect::<Option<_>>()?))

@@ -17,9 +17,11 @@ impl Constraints {
         for (knobs, group) in self.groups() {
             let firsts = self.firsts(knobs, &group)?;
             if firsts.is_empty() {
-                let is_empty = |one: &&&Constraint| self.firsts(one.knobs, &[one]).is_ok_and(|firsts| firsts.is_empty());
+                let is_empty =
+                    |one: &&&Constraint| self.firsts(one.knobs, &[one]).is_ok_and(|firsts| firsts.is_empty());
                 let culprits = group.iter().find(is_empty).map_or(&group[..], std::slice::from_ref);
-                let message = format!("no configuration meets {}; loosen it or add values", named(culprits.iter().copied()));
+                let message =
+                    format!("no configuration meets {}; loosen it or add values", named(culprits.iter().copied()));
                 return Err(Error::new_spanned(&culprits[0].written, message));
             }
             // Other knobs are at position zero in both, and only one group has several firsts.
@@ -34,7 +36,8 @@ impl Constraints {
         let mut groups: Vec<(u64, Vec<&Constraint>)> = Vec::new();
         for constraint in &self.list {
             let is_linked = |(knobs, group): &mut (u64, Vec<&Constraint>)| {
-                *knobs & constraint.knobs != 0 || (constraint.reads_arguments && group.iter().any(|it| it.reads_arguments))
+                *knobs & constraint.knobs != 0
+                    || (constraint.reads_arguments && group.iter().any(|it| it.reads_arguments))
             };
             let linked: Vec<_> = groups.extract_if(.., is_linked).collect();
             let knobs = linked.iter().fold(constraint.knobs, |all, (knobs, _)| all | knobs);
@@ -45,7 +48,8 @@ impl Constraints {
 
     fn firsts(&self, knobs: u64, group: &[&Constraint]) -> syn::Result<Vec<Point>> {
         let refuse = |message: String| Err(Error::new_spanned(&group[0].written, message));
-        let start = self.everything.iter().enumerate().map(|(knob, &all)| if knobs >> knob & 1 == 1 { all } else { (0, 0) });
+        let start =
+            self.everything.iter().enumerate().map(|(knob, &all)| if knobs >> knob & 1 == 1 { all } else { (0, 0) });
         let (mut open, mut found): (Vec<Region>, Vec<Point>) = (vec![start.collect()], Vec::new());
         for _ in 0..MOST_STEPS {
             let Some(mut region) = open.pop() else { return Ok(found) };
@@ -64,12 +68,17 @@ impl Constraints {
             } else if found.len() < MOST_DEFAULTS {
                 found.push(region.iter().map(|&(position, _)| position).collect());
             } else {
-                let (names, remedy) = (named(group.iter().copied()), "list first the values that suit the most arguments");
-                return refuse(format!("{names} makes more than {MOST_DEFAULTS} configurations the default for some call; {remedy}"));
+                let (names, remedy) =
+                    (named(group.iter().copied()), "list first the values that suit the most arguments");
+                return refuse(format!(
+                    "{names} makes more than {MOST_DEFAULTS} configurations the default for some call; {remedy}"
+                ));
             }
         }
         let names = named(group.iter().copied());
-        refuse(format!("no configuration was found to meet {names} within the limit of {MOST_STEPS} steps; list a valid one first"))
+        refuse(format!(
+            "no configuration was found to meet {names} within the limit of {MOST_STEPS} steps; list a valid one first"
+        ))
     }
 }
 
@@ -87,7 +96,9 @@ fn implies(test: &Term, later: Scope<'_>, earlier: Scope<'_>) -> bool {
     let Term::Binary(op, sides) = test else { return false };
     match (op, &**sides) {
         (Op::And | Op::Or, sides) => sides.iter().all(|side| implies(side, later, earlier)),
-        (Op::Less | Op::AtMost, [small, large]) => is_at_most(small, earlier, later) && is_at_most(large, later, earlier),
+        (Op::Less | Op::AtMost, [small, large]) => {
+            is_at_most(small, earlier, later) && is_at_most(large, later, earlier)
+        }
         (Op::Equal, [Term::Binary(Op::Remainder, parts), zero]) => {
             let divides = match (earlier.bounds(&parts[1]), later.bounds(&parts[1])) {
                 (Between(factor, same), Between(low, high)) => {
@@ -105,7 +116,9 @@ fn implies(test: &Term, later: Scope<'_>, earlier: Scope<'_>) -> bool {
 /// Whether the term in `low` is never above the term in `high`, for the same arguments. False if unsure.
 fn is_at_most(term: &Term, low: Scope<'_>, high: Scope<'_>) -> bool {
     let is_natural = |term: &Term| [low, high].iter().all(|scope| matches!(scope.bounds(term), Between(0.., _)));
-    if is_same(term, low, high) || matches!((low.bounds(term), high.bounds(term)), (Between(_, a), Between(b, _)) if a <= b) {
+    if is_same(term, low, high)
+        || matches!((low.bounds(term), high.bounds(term)), (Between(_, a), Between(b, _)) if a <= b)
+    {
         return true;
     }
     let Term::Binary(op, sides) = term else { return false };

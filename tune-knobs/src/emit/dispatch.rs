@@ -63,10 +63,13 @@ impl KnobKernel {
                 let level = format_ident!("{}", format!("{isa:?}"));
                 let level = quote!(#runtime::cpu::Level::#level);
                 let is_cpu = match model {
-                    Some([vendor, family, model]) => quote!(== #runtime::cpu::Cpu::new(#level, #vendor, #family, #model)),
+                    Some([vendor, family, model]) => {
+                        quote!(== #runtime::cpu::Cpu::new(#level, #vendor, #family, #model))
+                    }
                     None => quote!(.has(#level)),
                 };
-                let nearest = self.nearest(&cases.iter().map(|(sizes, config)| (sizes, number(config))).collect::<Vec<_>>());
+                let nearest =
+                    self.nearest(&cases.iter().map(|(sizes, config)| (sizes, number(config))).collect::<Vec<_>>());
                 choices.extend(quote!(if #(#is_instance &&)* __autotune_cpu #is_cpu { #nearest } else));
             }
         }
@@ -108,7 +111,8 @@ impl KnobKernel {
     fn instance_tests(&self, home: &Home, case: Option<usize>) -> Vec<TokenStream> {
         let Some(number) = case else { return Vec::new() };
         let (case, runtime): (&Case, _) = (&self.syntax.attribute.cases[number], runtime());
-        let generics = || generics_of(home).into_iter().chain([&self.syntax.function.sig.generics]).flat_map(generic_names);
+        let generics =
+            || generics_of(home).into_iter().chain([&self.syntax.function.sig.generics]).flat_map(generic_names);
         let given = self.generic_arguments(case).map(|argument| {
             let (name, value) = (&argument.name, &argument.value);
             if generics().any(|(known, is_constant)| known == name && is_constant) {
@@ -135,7 +139,9 @@ impl KnobKernel {
             let mut values: Vec<_> = cases.iter().map(|(sizes, _)| size(sizes, name)).collect();
             values.sort_unstable();
             values.dedup();
-            (1..values.len()).map(move |at| ((values[at] as f64 + 0.5) / (values[at - 1] as f64 + 0.5), measure, name, values[at] * values[at - 1]))
+            (1..values.len()).map(move |at| {
+                ((values[at] as f64 + 0.5) / (values[at - 1] as f64 + 0.5), measure, name, values[at] * values[at - 1])
+            })
         });
         let differ = cases.iter().any(|case| case.1 != cases[0].1);
         let Some((_, measure, name, product)) = gaps.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| differ) else {
@@ -155,7 +161,8 @@ impl KnobKernel {
         let (output, mut body) = (&sig.output, word(BODY));
         let mut names: Vec<_> = self.signature.parameters.iter().map(|parameter| &parameter.name).collect();
         if matches!(home, Home::Module) {
-            let (generics, clause, inputs, safety) = (&sig.generics, &sig.generics.where_clause, &sig.inputs, &sig.safety);
+            let (generics, clause, inputs, safety) =
+                (&sig.generics, &sig.generics.where_clause, &sig.inputs, &sig.safety);
             let arguments = generic_names(generics).map(|(name, _)| name);
             return quote! {
                 #featured #inlining #safety fn __autotune_variant #generics(#inputs) #output #clause { #items #body }

@@ -80,7 +80,8 @@ impl CaseCode<'_> {
             owner if starts_path && !matches!(owner, Type::Path(_)) => Some(quote!(<#owner>)),
             owner => Some(quote!(#owner)),
         });
-        let is_outer = |word: &Ident| generics_of(self.home).into_iter().flat_map(generic_names).any(|(name, _)| name == word);
+        let is_outer =
+            |word: &Ident| generics_of(self.home).into_iter().flat_map(generic_names).any(|(name, _)| name == word);
         substitute(self.kernel.instantiate(with_owner, self.case), &|word, _| is_outer(word).then(|| quote!(_)))
     }
 
@@ -113,9 +114,13 @@ impl CaseCode<'_> {
             match parameter.passing {
                 Passing::Value if parameter.is_spent() && set == "copy" => quote!(__opaque(#variable.take().unwrap())),
                 Passing::Mutable if set == "copy" && parameter.is_slice() => quote!(__opaque(&mut (*#variable)[#kept])),
-                Passing::Mutable if set == "copy" && parameter.shape != Shape::Text => quote!(&mut *__opaque(&mut *#variable)),
+                Passing::Mutable if set == "copy" && parameter.shape != Shape::Text => {
+                    quote!(&mut *__opaque(&mut *#variable))
+                }
                 // The call may yet coerce these, which it could not do to what `black_box` returns.
-                Passing::Shared if !matches!(parameter.shape, Shape::Slice | Shape::Text) => quote!(&*__opaque(#passed)),
+                Passing::Shared if !matches!(parameter.shape, Shape::Slice | Shape::Text) => {
+                    quote!(&*__opaque(#passed))
+                }
                 _ if set == "copy" => quote!(__opaque(#passed)),
                 _ => passed,
             }
@@ -128,7 +133,9 @@ impl CaseCode<'_> {
     fn copies(&self, set: &str) -> TokenStream {
         let copy = |(number, parameter): (usize, &Parameter)| {
             let (input, copy, name) = (variable("input", number), variable(set, number), &parameter.name);
-            let reason = format!("`{name}` cannot be cloned, so it cannot be restored between calls; implement `Clone` for its type");
+            let reason = format!(
+                "`{name}` cannot be cloned, so it cannot be restored between calls; implement `Clone` for its type"
+            );
             quote!(let __Option::Some(mut #copy) = (&__Probe(&#input)).try_clone() else { return __session.refuse(#reason) };)
         };
         self.parameters().filter(|(_, parameter)| parameter.is_spent()).map(copy).collect()
@@ -149,7 +156,8 @@ impl CaseCode<'_> {
     fn comparison(&self) -> (TokenStream, TokenStream) {
         let (attribute, outputs) = (&self.kernel.syntax.attribute, self.outputs());
         let views = |output: &Output| {
-            [&output.expected, &output.found].map(|value| if output.is_slice { quote!(&#value[..]) } else { quote!(&#value) })
+            [&output.expected, &output.found]
+                .map(|value| if output.is_slice { quote!(&#value[..]) } else { quote!(&#value) })
         };
         if let Some(check) = &attribute.check {
             let (expected, found): (Vec<_>, Vec<_>) = outputs.iter().map(views).map(|[a, b]| (a, b)).unzip();
@@ -157,7 +165,8 @@ impl CaseCode<'_> {
                 [Output { expected, found, .. }] => quote!(&#expected, &#found),
                 _ => quote!((#(#expected),*), (#(#found),*)),
             };
-            let (reason, check) = (format!("`{}` rejects its results", tune_syntax::spelling(check)), self.concrete(check));
+            let (reason, check) =
+                (format!("`{}` rejects its results", tune_syntax::spelling(check)), self.concrete(check));
             return (quote!(), quote!(let __verdict = #check(#arguments).then_some(()).ok_or_else(|| #reason.into());));
         }
         let tolerance = match (attribute.exact, attribute.tolerance) {
@@ -172,7 +181,8 @@ impl CaseCode<'_> {
         };
         for output in &outputs {
             let (what, [expected, found]) = (&output.what, views(output));
-            let reason = format!("{what} cannot be compared; implement `PartialEq` for its type, or add `check = function`");
+            let reason =
+                format!("{what} cannot be compared; implement `PartialEq` for its type, or add `check = function`");
             vetting.extend(quote! {
                 if (&__Probe(#expected)).try_equals(#expected).is_none() { return __session.refuse(#reason); }
             });
@@ -217,7 +227,8 @@ impl CaseCode<'_> {
         let (kernel, runtime) = (self.kernel, quote!(::tune_runtime));
         let inputs = self.parameters().map(|(number, parameter)| {
             let (input, kept) = (variable("input", number), variable("kept", number));
-            let (annotation, value) = (parameter.annotation(self.case, &runtime), self.concrete(parameter.given(self.case)));
+            let (annotation, value) =
+                (parameter.annotation(self.case, &runtime), self.concrete(parameter.given(self.case)));
             let kept = parameter.is_slice().then(|| quote!(let #kept = __session.kept(#input.len());));
             quote!(let mut #input #annotation = #value; #kept)
         });
@@ -229,10 +240,12 @@ impl CaseCode<'_> {
             }
         });
         let measures: Vec<_> = measures.collect();
-        let sizes = measures.iter().zip(&kernel.signature.measures).filter(|(_, it)| it.size_name.is_some()).map(|it| it.0);
+        let sizes =
+            measures.iter().zip(&kernel.signature.measures).filter(|(_, it)| it.size_name.is_some()).map(|it| it.0);
         let cold = kernel.syntax.attribute.cold.then(|| quote!(__session.make_cold();));
         let [typing, reference, trial] = ["input", "expected", "found"].map(|set| self.call(set));
-        let ([expected, found], (vetting, verdict)) = (["expected", "found"].map(|set| self.copies(set)), self.comparison());
+        let ([expected, found], (vetting, verdict)) =
+            (["expected", "found"].map(|set| self.copies(set)), self.comparison());
         let timing = self.timing();
         quote! {
             #(#inputs)*

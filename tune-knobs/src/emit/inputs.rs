@@ -95,7 +95,8 @@ impl KnobKernel {
 
     fn values_check(&self, knob: &Knob) -> Option<TokenStream> {
         let last = knob.values.count() - 1;
-        let positions: Vec<_> = if matches!(knob.values, Values::Listed(_)) { (0..=last).collect() } else { vec![0, last] };
+        let positions: Vec<_> =
+            if matches!(knob.values, Values::Listed(_)) { (0..=last).collect() } else { vec![0, last] };
         let at_name = |token: TokenTree| match (token, &knob.values) {
             (mut token, Values::Stepped { .. }) => {
                 token.set_span(knob.name.span());
@@ -103,7 +104,8 @@ impl KnobKernel {
             }
             (token, Values::Listed(_)) => token,
         };
-        let values = positions.into_iter().map(|at| knob.values.tokens(at).into_iter().map(at_name).collect::<TokenStream>());
+        let values =
+            positions.into_iter().map(|at| knob.values.tokens(at).into_iter().map(at_name).collect::<TokenStream>());
         // In C, a word is C's.
         let is_c = self.syntax.attribute.c.is_some() && matches!(knob.values.value(0), tune_core::Value::Word(_));
         (!is_c).then(|| match &knob.constant {
@@ -119,9 +121,8 @@ impl KnobKernel {
         let is_own = |word: &str| generic_names(&sig.generics).any(|(name, _)| name == word);
         let mut outer = case.clone();
         outer.arguments.retain(|argument| !is_own(&argument.name.to_string()));
-        let is_hidden = |word: &str| {
-            word == "Self" || (word.len() == 1 && word.starts_with(char::is_uppercase) && !is_own(word))
-        };
+        let is_hidden =
+            |word: &str| word == "Self" || (word.len() == 1 && word.starts_with(char::is_uppercase) && !is_own(word));
         let (generics, clause) = (&sig.generics, &sig.generics.where_clause);
         let [generics, clause] = [quote!(#generics), quote!(#clause)].map(|tokens| self.instantiate(tokens, &outer));
         let can_declare = !mentions(quote!(#generics #clause), &is_hidden);

@@ -41,10 +41,13 @@ impl Judge {
     ) -> Result<(), String> {
         let widen = |values: &[f32]| values.iter().copied().map(f64::from).collect::<Vec<_>>();
         let verdict = match floats {
-            Some((Floats::Narrow(expected), Floats::Narrow(found))) => self.floats(&widen(expected), &widen(found), true),
+            Some((Floats::Narrow(expected), Floats::Narrow(found))) => {
+                self.floats(&widen(expected), &widen(found), true)
+            }
             Some((Floats::Wide(expected), Floats::Wide(found))) => self.floats(expected, found, false),
             _ if is_equal == Some(true) => Ok(()),
-            _ => text().map_or(Err("differs from the default's".into()), |(expected, found)| self.texts(&expected, &found)),
+            _ => text()
+                .map_or(Err("differs from the default's".into()), |(expected, found)| self.texts(&expected, &found)),
         };
         verdict.map_err(|reason| format!("{what} {reason}"))
     }
@@ -74,7 +77,8 @@ impl Judge {
         let ((expected_rest, expected), (found_rest, found)) = (split_floats(expected), split_floats(found));
         if expected_rest != found_rest {
             let same = expected_rest.chars().zip(found_rest.chars()).take_while(|(a, b)| a == b).count();
-            let excerpt = |text: &str| text.chars().skip(same.saturating_sub(CONTEXT)).take(2 * CONTEXT).collect::<String>();
+            let excerpt =
+                |text: &str| text.chars().skip(same.saturating_sub(CONTEXT)).take(2 * CONTEXT).collect::<String>();
             return Err(format!("has `{}` where the default has `{}`", excerpt(&found_rest), excerpt(&expected_rest)));
         }
         // The values are unequal, so the same text hides the difference, unless NaN explains it.

@@ -51,7 +51,17 @@ struct Rounds {
 impl Session {
     pub(super) fn new(requests: Receiver<Request>, replies: Sender<String>, cut: usize) -> Self {
         let (started, eviction) = (Instant::now(), Vec::new());
-        Self { requests, replies, cut, largest: 1.0, eviction, started, seconds: 0.0, untimed_seconds: 0.0, rounds: None }
+        Self {
+            requests,
+            replies,
+            cut,
+            largest: 1.0,
+            eviction,
+            started,
+            seconds: 0.0,
+            untimed_seconds: 0.0,
+            rounds: None,
+        }
     }
 
     fn reply(&self, text: String) {

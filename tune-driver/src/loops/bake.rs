@@ -37,13 +37,13 @@ impl Known<'_> {
 /// The text of each part for the macro to splice in. It is empty if every CPU runs the body as written.
 ///
 /// `sizes` are those of the cases that have no record, where they are known.
-pub fn bake(
+pub(super) fn bake(
+    kernel: &LoopKernel,
     planned: &PlannedKernel,
     sizes: &[Option<Sizes>],
     records: &Records,
     target: &Target,
 ) -> Result<Vec<(Part, String)>> {
-    let kernel = &planned.kernel;
     let guessed = || kernel.sizes_by_name(&Default::default());
     let known = |(case, sizes): (&tune_syntax::Case, &Option<Sizes>)| {
         let current = records.current(planned, case);

@@ -1,0 +1,80 @@
+//! The lock file of the build, which Cargo does not name to a script.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+
+use crate::cargo::Cargo;
+
+pub struct Lock {
+    /// The root of its workspace.
+    pub folder: PathBuf,
+    packages: Vec<Value>,
+}
+
+fn field<'a>(package: &'a Value, name: &str) -> &'a str {
+    package.get(name).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// Each is a name, and a version too where the name is not enough.
+fn dependencies(package: &Value) -> impl Iterator<Item = &str> {
+    package.get("dependencies").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+impl Lock {
+    /// That of a workspace which depends on the package, else the package's own.
+    ///
+    /// A fetched package keeps its own, so that the records which it ships stay current.
+    pub fn find(cargo: &Cargo) -> Option<Self> {
+        let nearest = |start: &Path| start.ancestors().find_map(Self::read);
+        let callers = [cargo_folder(), Some(cargo.target_folder().to_owned())].into_iter().flatten();
+        let mut outer = callers.filter(|_| !cargo.is_fetched()).filter_map(|folder| nearest(&folder));
+        let is_ours = |entry: &str| entry.split(' ').next() == Some(&cargo.name);
+        let own = || nearest(&cargo.package).filter(|lock| lock.named(&cargo.name).next().is_some());
+        outer.find(|lock| lock.packages.iter().flat_map(dependencies).any(is_ours)).or_else(own)
+    }
+
+    fn read(folder: &Path) -> Option<Self> {
+        let mut table: Table = std::fs::read_to_string(folder.join("Cargo.lock")).ok()?.parse().ok()?;
+        let Value::Array(packages) = table.remove("package")? else { return None };
+        Some(Self { folder: folder.to_owned(), packages })
+    }
+
+    fn named<'a>(&'a self, entry: &'a str) -> impl Iterator<Item = &'a Value> {
+        let mut words = entry.split(' ');
+        let (name, version) = (words.next().unwrap_or_default(), words.next());
+        self.packages
+            .iter()
+            .filter(move |it| field(it, "name") == name && version.is_none_or(|v| field(it, "version") == v))
+    }
+
+    /// The exact release of `user`'s dependency `name`, and of all that it depends on.
+    pub fn releases(&self, user: &str, name: &str) -> BTreeSet<String> {
+        let mut open: Vec<_> =
+            self.named(user).flat_map(dependencies).filter(|it| it.split(' ').next() == Some(name)).collect();
+        let mut found = BTreeSet::new();
+        while let Some(entry) = open.pop() {
+            for package in self.named(entry) {
+                let commit = field(package, "source").split_once('#').unwrap_or_default().1;
+                let name = field(package, "name");
+                if name != "autotune"
+                    && name != "tune-build"
+                    && found.insert(format!("{name} {} {commit}", field(package, "version")))
+                {
+                    open.extend(dependencies(package));
+                }
+            }
+        }
+        found
+    }
+}
+
+/// Where Cargo was started.
+fn cargo_folder() -> Option<PathBuf> {
+    #[cfg(target_os = "linux")]
+    if let Ok(folder) = std::fs::read_link(format!("/proc/{}/cwd", std::os::unix::process::parent_id())) {
+        return Some(folder);
+    }
+    std::env::var_os("PWD").map(PathBuf::from)
+}

@@ -1,0 +1,367 @@
+//! The items of crates by module and name. A crate is read when a path first leads into it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::{Ident, ImplItem, Item, TraitItem, UseTree};
+
+use super::mentions::Mentions;
+use super::packages::{Dependency, Package};
+use crate::cargo::{self, Cargo};
+use crate::cfg::{self, Predicate};
+use crate::scan::{self, Placed};
+
+/// Words after which a macro's tokens name a new item.
+const DEFINERS: [&str; 7] = ["fn", "const", "static", "ref", "struct", "enum", "type"];
+
+pub(super) struct Definition {
+    pub syntax: Box<dyn ToTokens>,
+    pub module: usize,
+    pub file: PathBuf,
+    /// That of a function's name.
+    pub line: Option<usize>,
+    pub is_macro: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Target {
+    Definition(usize),
+    Module(usize),
+    Package { user: String, name: String },
+}
+
+#[derive(Clone)]
+enum Entry {
+    Here(Target),
+    Import(Vec<String>),
+}
+
+struct Module {
+    package: Option<Rc<Package>>,
+    root: usize,
+    parent: Option<usize>,
+    names: BTreeMap<String, Vec<Entry>>,
+    globs: Vec<Vec<String>>,
+    /// In a root: the crate's macros, which are found by name alone.
+    macros: BTreeMap<String, Vec<usize>>,
+    foreign_traits: Option<Vec<Target>>,
+}
+
+/// An `impl` or a trait, whose members are reached by name.
+struct Block {
+    module: usize,
+    owner: TokenStream,
+    of_trait: Option<syn::Path>,
+    members: Vec<(String, usize)>,
+    /// The definitions that the header names, and whether the language may call the members without naming them.
+    resolved: Option<(Vec<usize>, bool)>,
+}
+
+pub(super) struct Index<'a> {
+    cargo: &'a Cargo,
+    pub definitions: Vec<Definition>,
+    modules: Vec<Module>,
+    blocks: Vec<Block>,
+    roots: BTreeMap<PathBuf, usize>,
+    /// Lookups that are under way. Imports may form cycles.
+    asking: BTreeSet<(usize, String)>,
+}
+
+impl<'a> Index<'a> {
+    pub fn new(cargo: &'a Cargo) -> Self {
+        let (definitions, modules, blocks, roots, asking) = Default::default();
+        Self { cargo, definitions, modules, blocks, roots, asking }
+    }
+
+    /// The module at `path` in the package's crate that starts with the file `root`.
+    pub fn module(&mut self, root: &Path, path: &[String]) -> usize {
+        let root = self.load(&self.cargo.package, Some(root));
+        self.descend(root, path)
+    }
+
+    /// Reads the crate that starts with `root`, or the package's library.
+    fn load(&mut self, folder: &Path, root: Option<&Path>) -> usize {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let key = real(root.unwrap_or(folder));
+        if let Some(&known) = self.roots.get(&key) {
+            return known;
+        }
+        let package = Package::read(folder).map(Rc::new);
+        let file = root.map(Path::to_owned).or_else(|| Some(package.as_ref()?.library.clone())).unwrap_or_default();
+        let top = self.new_module(package, self.modules.len(), None);
+        self.roots.insert(key, top);
+        // Cargo tells a script the features of its own package alone.
+        let (cargo, is_own) = (self.cargo, real(folder) == real(&self.cargo.package));
+        let oracle = |predicate: &Predicate| cargo.cfg(predicate).filter(|_| is_own || predicate.name != "feature");
+        let (items, files) = scan::items(&file, &oracle);
+        files.iter().for_each(|file| cargo::watch(file));
+        for Placed { module, file, item } in items {
+            let module = self.descend(top, &module);
+            self.add(item, module, &file, &oracle);
+        }
+        top
+    }
+
+    fn new_module(&mut self, package: Option<Rc<Package>>, root: usize, parent: Option<usize>) -> usize {
+        let (names, globs, macros) = Default::default();
+        self.modules.push(Module { package, root, parent, names, globs, macros, foreign_traits: None });
+        self.modules.len() - 1
+    }
+
+    fn descend(&mut self, from: usize, path: &[String]) -> usize {
+        path.iter().fold(from, |parent, name| {
+            let mut entries = self.modules[parent].names.get(name).into_iter().flatten();
+            let known =
+                entries.find_map(|it| if let Entry::Here(Target::Module(child)) = it { Some(*child) } else { None });
+            known.unwrap_or_else(|| {
+                let child =
+                    self.new_module(self.modules[parent].package.clone(), self.modules[parent].root, Some(parent));
+                self.name(parent, name.clone(), Entry::Here(Target::Module(child)));
+                child
+            })
+        })
+    }
+
+    fn name(&mut self, module: usize, name: String, entry: Entry) {
+        self.modules[module].names.entry(name).or_default().push(entry);
+    }
+
+    fn define(&mut self, syntax: impl ToTokens + 'static, module: usize, file: &Path, name: Option<&Ident>) -> usize {
+        let line = name.map(|name| name.span().start().line);
+        self.definitions.push(Definition {
+            syntax: Box::new(syntax),
+            module,
+            file: file.to_owned(),
+            line,
+            is_macro: false,
+        });
+        self.definitions.len() - 1
+    }
+
+    fn add(&mut self, item: Item, module: usize, file: &Path, oracle: &cfg::Oracle<'_>) {
+        let text = |name: &Ident| name.unraw().to_string();
+        let name = match &item {
+            Item::Const(item) => item.ident.clone(),
+            Item::Enum(item) => item.ident.clone(),
+            Item::Fn(item) => item.sig.ident.clone(),
+            Item::Static(item) => item.ident.clone(),
+            Item::Struct(item) => item.ident.clone(),
+            Item::Type(item) => item.ident.clone(),
+            Item::Union(item) => item.ident.clone(),
+            Item::Use(item) => return self.import(&item.tree, Vec::new(), module),
+            Item::ExternCrate(item) => {
+                let name = item.rename.as_ref().map_or(&item.ident, |(_, name)| name);
+                return self.name(module, text(name), Entry::Import(vec![text(&item.ident)]));
+            }
+            Item::Impl(block) => {
+                let members = block.items.iter().filter_map(|member| match member {
+                    ImplItem::Const(it) => Some((&it.ident, &it.attrs, member)),
+                    ImplItem::Fn(it) => Some((&it.sig.ident, &it.attrs, member)),
+                    ImplItem::Type(it) => Some((&it.ident, &it.attrs, member)),
+                    _ => None,
+                });
+                let members = members.filter(|(_, attributes, _)| cfg::expand(attributes, oracle).1);
+                let members = members
+                    .map(|(name, _, it)| (text(name), self.define(it.clone(), module, file, Some(name))))
+                    .collect();
+                let (owner, of_trait) = (block.self_ty.to_token_stream(), block.trait_.clone().map(|(path, _)| path));
+                return self.blocks.push(Block { module, owner, of_trait, members, resolved: None });
+            }
+            Item::Trait(block) => {
+                let members = block.items.iter().filter_map(|member| match member {
+                    TraitItem::Const(it) => Some((&it.ident, member)),
+                    TraitItem::Fn(it) => Some((&it.sig.ident, member)),
+                    _ => None,
+                });
+                let members =
+                    members.map(|(name, it)| (text(name), self.define(it.clone(), module, file, Some(name)))).collect();
+                self.blocks.push(Block { module, owner: quote!(), of_trait: None, members, resolved: None });
+                let (name, bounds) = (&block.ident, &block.supertraits);
+                let header = self.define(quote!(trait #name: #bounds), module, file, None);
+                return self.name(module, text(name), Entry::Here(Target::Definition(header)));
+            }
+            _ => return self.add_opaque(item, module, file),
+        };
+        let number = self.define(item, module, file, Some(&name));
+        self.name(module, text(&name), Entry::Here(Target::Definition(number)));
+    }
+
+    /// A macro, a call of one or an `extern` block answers to every name that it seems to define.
+    fn add_opaque(&mut self, item: Item, module: usize, file: &Path) {
+        let (tokens, own_name) = match &item {
+            Item::Macro(call) => (call.mac.tokens.clone(), call.ident.as_ref().map(Ident::to_string)),
+            other => (other.to_token_stream(), None),
+        };
+        let words = words(tokens);
+        let defined = words.windows(2).filter(|pair| DEFINERS.contains(&&*pair[0])).map(|pair| pair[1].clone());
+        let mut names: BTreeSet<_> = defined.collect();
+        let number = self.define(item, module, file, None);
+        // Any of them may be a method.
+        let members = names.iter().map(|name| (name.clone(), number)).collect();
+        self.blocks.push(Block { module, owner: quote!(), of_trait: None, members, resolved: None });
+        if own_name.is_some() {
+            self.definitions[number].is_macro = true;
+            let root = self.modules[module].root;
+            for name in names.into_iter().chain(own_name) {
+                self.modules[root].macros.entry(name).or_default().push(number);
+            }
+            return;
+        }
+        if names.is_empty() {
+            names.extend(words.into_iter().filter(|word| !tune_syntax::is_primitive(word)));
+        }
+        names.into_iter().for_each(|name| self.name(module, name, Entry::Here(Target::Definition(number))));
+    }
+
+    fn import(&mut self, tree: &UseTree, mut path: Vec<String>, module: usize) {
+        let (last, name) = match tree {
+            UseTree::Path(step) => {
+                path.push(step.ident.unraw().to_string());
+                return self.import(&step.tree, path, module);
+            }
+            UseTree::Group(group) => {
+                return group.items.iter().for_each(|tree| self.import(tree, path.clone(), module));
+            }
+            UseTree::Glob(_) => return self.modules[module].globs.push(path),
+            UseTree::Name(it) => (&it.ident, None),
+            UseTree::Rename(it) => (&it.ident, Some(it.rename.unraw().to_string())),
+        };
+        path.extend((last != "self").then(|| last.unraw().to_string()));
+        self.name(module, name.or_else(|| path.last().cloned()).unwrap_or_default(), Entry::Import(path));
+    }
+
+    /// All that `path` may mean in `module`. A path through a definition means that definition.
+    pub fn resolve(&mut self, module: usize, path: &[String]) -> Vec<Target> {
+        let Some((first, rest)) = path.split_first() else { return Vec::new() };
+        let mut targets = self.lookup(module, first);
+        if !targets.iter().any(|target| matches!(target, Target::Module(_))) {
+            targets.extend(self.dependency(module, first, !rest.is_empty() || !self.asking.is_empty()));
+        }
+        for name in rest {
+            let step =
+                |target| if let Target::Module(inner) = target { self.lookup(inner, name) } else { vec![target] };
+            targets = targets.into_iter().flat_map(step).collect();
+        }
+        targets
+    }
+
+    fn dependency(&mut self, module: usize, name: &str, may_be_crate: bool) -> Option<Target> {
+        let package = self.modules[module].package.clone().filter(|_| may_be_crate)?;
+        Some(match package.dependencies.get(name)? {
+            Dependency::Local(folder) => Target::Module(self.load(folder, None)),
+            Dependency::Released(name) => Target::Package { user: package.name.clone(), name: name.clone() },
+        })
+    }
+
+    fn lookup(&mut self, module: usize, name: &str) -> Vec<Target> {
+        let Module { root, parent, names, globs, .. } = &self.modules[module];
+        match name {
+            "crate" => return vec![Target::Module(*root)],
+            "self" => return vec![Target::Module(module)],
+            "super" => return parent.iter().map(|&parent| Target::Module(parent)).collect(),
+            _ if !self.asking.insert((module, name.to_owned())) => return Vec::new(),
+            _ => {}
+        }
+        let (entries, globs) = (names.get(name).cloned().unwrap_or_default(), globs.clone());
+        let macros = self.modules[*root].macros.get(name).into_iter().flatten();
+        let mut targets: Vec<_> = macros.map(|&number| Target::Definition(number)).collect();
+        let is_declared = entries.iter().any(|entry| !matches!(entry, Entry::Here(Target::Module(_))));
+        for entry in entries {
+            match entry {
+                Entry::Here(target) => targets.push(target),
+                Entry::Import(path) => targets.extend(self.resolve(module, &path)),
+            }
+        }
+        // The start of a glob's own path is not looked for in globs, which would take exponential time.
+        let is_start = globs.iter().any(|glob| glob.first().is_some_and(|first| first == name));
+        for glob in globs.iter().filter(|_| !is_declared && !is_start) {
+            for source in self.resolve(module, glob) {
+                match source {
+                    Target::Module(source) => targets.extend(self.lookup(source, name)),
+                    Target::Package { .. } => targets.push(source),
+                    Target::Definition(_) => {}
+                }
+            }
+        }
+        self.asking.remove(&(module, name.to_owned()));
+        targets
+    }
+
+    /// What `module` imports from other crates but never names: traits, whose methods any call there may use.
+    pub fn foreign_traits(&mut self, module: usize) -> Vec<Target> {
+        if let Some(known) = &self.modules[module].foreign_traits {
+            return known.clone();
+        }
+        let imports = self.modules[module].names.iter().filter(|(name, _)| !name.starts_with(char::is_lowercase));
+        let imports =
+            imports.flat_map(|(name, entries)| entries.iter().map(move |entry| (name.clone(), entry.clone())));
+        let mut unnamed = Vec::new();
+        for (name, entry) in imports.collect::<Vec<_>>() {
+            let Entry::Import(path) = entry else { continue };
+            let mut targets = self.resolve(module, &path);
+            targets.retain(|target| matches!(target, Target::Package { .. }));
+            let mut here = self.definitions.iter().filter(|definition| definition.module == module);
+            let is_path = |it: &Definition| {
+                Mentions::of(it.syntax.to_token_stream()).paths.iter().any(|path| path.len() > 1 && path[0] == name)
+            };
+            if !targets.is_empty() && !here.any(is_path) {
+                unnamed.extend(targets);
+            }
+        }
+        self.modules[module].foreign_traits.insert(unnamed).clone()
+    }
+
+    /// The members that are in use and not yet among `reached`.
+    pub fn members_used(&mut self, names: &BTreeSet<String>, reached: &BTreeSet<usize>) -> Vec<usize> {
+        let mut used = Vec::new();
+        for number in 0..self.blocks.len() {
+            let block = &self.blocks[number];
+            if block.of_trait.is_none() && !block.members.iter().any(|(name, _)| names.contains(name)) {
+                continue;
+            }
+            let (owners, is_implicit) = self.owners(number);
+            if owners.is_empty() || owners.iter().any(|owner| reached.contains(owner)) {
+                let is_named = |name: &String| names.contains(name) || (name == "fmt" && names.contains("to_string"));
+                let is_used = |name: &String| is_named(name) || (is_implicit && name != "fmt");
+                let members = self.blocks[number].members.iter();
+                used.extend(members.filter(|(name, it)| is_used(name) && !reached.contains(it)).map(|(_, it)| *it));
+            }
+        }
+        used
+    }
+
+    fn owners(&mut self, number: usize) -> (Vec<usize>, bool) {
+        let Block { module, owner, of_trait, resolved, .. } = &self.blocks[number];
+        if let Some(known) = resolved {
+            return known.clone();
+        }
+        let (module, owner, of_trait) = (*module, owner.clone(), of_trait.clone());
+        let mut defined = |tokens: TokenStream| -> Vec<usize> {
+            let targets = Mentions::of(tokens).paths.into_iter().flat_map(|path| self.resolve(module, &path));
+            targets.filter_map(|it| if let Target::Definition(number) = it { Some(number) } else { None }).collect()
+        };
+        // Operators, `Drop`, `Iterator` and other crates' traits are called from code that is not in sight.
+        let foreign = of_trait.filter(|path| {
+            let names = path.segments.iter().map(|segment| &segment.ident);
+            defined(quote!(#(#names)::*)).is_empty()
+        });
+        let owners = defined(quote!(#owner; #foreign));
+        let is_implicit = foreign.is_some() && !owners.is_empty();
+        self.blocks[number].resolved.insert((owners, is_implicit)).clone()
+    }
+}
+
+/// The identifiers in order, less a macro's own `$variables` and less `mut`.
+fn words(tokens: TokenStream) -> Vec<String> {
+    let within = |token| match token {
+        TokenTree::Group(group) => words(group.stream()),
+        TokenTree::Ident(word) if word != "mut" => vec![word.to_string()],
+        TokenTree::Punct(mark) if mark.as_char() == '$' => vec!["$".to_owned()],
+        _ => Vec::new(),
+    };
+    tokens.into_iter().flat_map(within).collect()
+}

@@ -1,0 +1,88 @@
+//! Decides what each CPU of the target runs for each case of a knob kernel, and has that written or compiled.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use tune_core::{Config, Error, Record, Result};
+use tune_knobs::{Branch, KnobKernel};
+use tune_syntax::Part;
+
+use super::c::{C_FOLDER, CCompiler};
+use crate::{MachineName, PlannedKernel, Records, Target, Tuner, machine};
+
+/// The current records of one case.
+type Known<'a> = Vec<(MachineName, &'a Record)>;
+
+pub(super) fn bake(
+    kernel: &KnobKernel,
+    planned: &PlannedKernel,
+    records: Option<&Records>,
+    tuner: &Tuner<'_>,
+) -> Result<Vec<(Part, String)>> {
+    let instances = records.map(|records| instances(kernel, planned, records, &tuner.plan.target)).unwrap_or_default();
+    if let Some(file) = &kernel.syntax.attribute.c {
+        let cases = instances.iter().flat_map(|(_, branches)| branches).flat_map(|branch| &branch.cases);
+        let configs: BTreeSet<_> = cases.map(|(_, config)| config.clone()).chain([Config::new()]).collect();
+        let mut units: Vec<_> = configs.iter().flat_map(|config| kernel.c_units(config)).collect();
+        units.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+        units.dedup();
+        let (settings, folder) = (&planned.settings, tuner.plan.work_folder.join(C_FOLDER));
+        let compiler = CCompiler::new(file.value(), settings, tuner.workshop, folder);
+        for (unit, result) in
+            units.iter().zip(compiler.libraries(&units, settings.jobs.unwrap_or_else(machine::cores))?)
+        {
+            let message = |output| format!("`{}` does not compile ({}):\n{output}", planned.name, unit.words);
+            result.map_err(|failure| Error::new(message(failure.message)).at(&planned.place))?;
+        }
+    }
+    let text = |part| {
+        let code =
+            kernel.baked_source(&planned.home, &instances, part).map_err(|it| Error::new(it).at(&planned.place))?;
+        // Through the comment, compiler caches see a change in C.
+        Ok((part, format!("// {}\n{code}", planned.fingerprint)))
+    };
+    kernel.syntax.parts().map(text).collect()
+}
+
+/// The branches of each instance that a case names, with the number of one such case.
+///
+/// Older records are not used: a knob's value was checked only against the code as it was.
+fn instances(
+    kernel: &KnobKernel,
+    planned: &PlannedKernel,
+    records: &Records,
+    target: &Target,
+) -> Vec<(Option<usize>, Vec<Branch>)> {
+    let mut cases: Vec<_> = planned.cases().iter().enumerate().collect();
+    cases.sort_by_key(|(_, case)| Reverse(case.weight.to_bits()));
+    let mut instances = BTreeMap::<_, (usize, Vec<Known<'_>>)>::new();
+    for (number, case) in cases {
+        let (_, known) = instances.entry(kernel.instance(case)).or_insert((number, Vec::new()));
+        known.extend(Some(records.current(planned, case)).filter(|current| !current.is_empty()));
+    }
+    if instances.is_empty() {
+        return vec![(None, branches(kernel, &[], target))];
+    }
+    instances.into_values().map(|(case, known)| (Some(case), branches(kernel, &known, target))).collect()
+}
+
+fn branches(kernel: &KnobKernel, cases: &[Known<'_>], target: &Target) -> Vec<Branch> {
+    let branch = |machine: MachineName| {
+        // The record of the same model, else of the same level, else any whose code this level runs.
+        let choice = |known: &Known<'_>| {
+            let usable = known.iter().filter(|(_, record)| kernel.check(&record.config, machine.isa).is_ok());
+            let nearest = usable.min_by_key(|(name, _)| (*name != machine, name.isa != machine.isa, Reverse(name.isa)));
+            let config = nearest.map_or_else(|| kernel.unmeasured(machine.isa), |(_, record)| record.config.clone());
+            (known[0].1.sizes.clone(), config)
+        };
+        let unmeasured = cases.is_empty().then(|| (BTreeMap::new(), kernel.unmeasured(machine.isa)));
+        Branch { isa: machine.isa, model: machine.model, cases: cases.iter().map(choice).chain(unmeasured).collect() }
+    };
+    let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName { isa, model: None })).collect();
+    let machines: BTreeSet<_> = cases.iter().flatten().map(|(machine, _)| *machine).collect();
+    let is_special = |model: &Branch| {
+        model.model.is_some() && !levels.iter().any(|level| (level.isa, &level.cases) == (model.isa, &model.cases))
+    };
+    let models: Vec<_> = machines.into_iter().map(branch).filter(is_special).collect();
+    [models, levels].concat()
+}

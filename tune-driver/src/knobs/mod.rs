@@ -1,0 +1,116 @@
+//! Knob kernels, in Rust and in C. Their variants and their harness are built within the user's crate.
+
+mod bake;
+mod builder;
+mod c;
+mod symbols;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use tune_core::{Config, Error, Verdict};
+use tune_knobs::KnobKernel;
+use tune_loops::Isa;
+use tune_syntax::{Kernel, Part};
+
+use self::builder::KnobBuilder;
+pub use self::c::C_FOLDER;
+use crate::kind::{Kind, Workload};
+use crate::local::{KnobRunner, Reference, Task};
+use crate::tuner::CaseSearch;
+use crate::within_crate::CrateCompiler;
+use crate::{Fault, MachineName, PlannedKernel, Records, Tuner, machine};
+
+/// Variants to a rustc call, each of which checks the whole crate again.
+const VARIANTS_PER_JOB: usize = 16;
+
+/// What the cases of one kernel share.
+struct Shared<'a> {
+    kernel: &'a KnobKernel,
+    planned: &'a PlannedKernel,
+    tuner: &'a Tuner<'a>,
+    compiler: CrateCompiler<'a>,
+    harness: std::path::PathBuf,
+    /// The default's run on every case, whole and perhaps cut.
+    references: Vec<Reference>,
+}
+
+struct KnobCase<'a> {
+    shared: Rc<Shared<'a>>,
+    case: usize,
+}
+
+impl Kind for KnobKernel {
+    fn syntax(&self) -> &Kernel {
+        &self.syntax
+    }
+
+    fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
+        self.check(config, isa)
+    }
+
+    fn describe(&self, config: &Config) -> String {
+        self.describe(config)
+    }
+
+    fn prepare<'a>(
+        &'a self,
+        planned: &'a PlannedKernel,
+        cases: &[usize],
+        tuner: &'a Tuner<'a>,
+    ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+        // A C compiler's error is shown once, and as it gave it.
+        self.bake(planned, None, tuner).map_err(Fault::Case)?;
+        let compiler = tuner.within_crate(planned)?;
+        let harness = compiler.harness(&self.trial_source(&planned.home, &[]).map_err(Error::new)?)?;
+        let mut references = Vec::new();
+        for (number, case) in planned.cases().iter().enumerate() {
+            let probe = |cut| Reference::probe(tuner.workshop, &harness, &planned.settings, Task { case: number, cut });
+            let unloadable = |error: Error| Fault::Unbuilt(error.at(&compiler.mention));
+            let whole = probe(0).map_err(unloadable)?;
+            references.push(whole.map_err(|reason| Fault::Case(Error::new(reason).at(planned.mention(case))))?);
+            // Cases tend to have round sizes, which hide a forgotten remainder. The default may refuse others.
+            if self.may_cut_slices() {
+                references.extend(probe(1)?.ok());
+            }
+        }
+        let shared = Rc::new(Shared { kernel: self, planned, tuner, compiler, harness, references });
+        Ok(cases.iter().map(|&case| Box::new(KnobCase { shared: shared.clone(), case }) as Box<dyn Workload>).collect())
+    }
+
+    fn bake(
+        &self,
+        planned: &PlannedKernel,
+        records: Option<&Records>,
+        tuner: &Tuner<'_>,
+    ) -> Result<Vec<(Part, String)>, Error> {
+        bake::bake(self, planned, records, tuner)
+    }
+}
+
+impl KnobCase<'_> {
+    fn reference(&self) -> &Reference {
+        let whole = Task { case: self.case, cut: 0 };
+        self.shared.references.iter().find(|reference| reference.task == whole).expect("every case was probed")
+    }
+}
+
+impl Workload for KnobCase<'_> {
+    fn sizes(&self) -> BTreeMap<String, i64> {
+        self.shared.kernel.named_sizes(&self.reference().measures)
+    }
+
+    fn search(&self, search: &mut CaseSearch<'_>) -> Result<Verdict, Fault> {
+        let Shared { kernel, planned, tuner, compiler, harness, references } = &*self.shared;
+        let (settings, timed) = (&planned.settings, self.reference());
+        let space = kernel.space(&timed.measures, MachineName::of_host().isa, settings.seed);
+        let jobs = settings.jobs.unwrap_or_else(machine::cores);
+        let mut builder = KnobBuilder { kernel, planned, compiler, jobs, built: BTreeMap::new() };
+        // The winner will serve calls between the cases too, so it must be right on all of its instance.
+        let instance = |case: usize| kernel.instance(&planned.cases()[case]);
+        let others =
+            references.iter().filter(|it| it.task != timed.task && instance(it.task.case) == instance(self.case));
+        let mut runner = KnobRunner::new(tuner.workshop, harness, settings, timed, others.collect());
+        Ok(search.run(&space, &mut builder, &mut runner, VARIANTS_PER_JOB * jobs)?)
+    }
+}

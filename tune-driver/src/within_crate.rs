@@ -1,0 +1,176 @@
+//! Builds libraries for measuring from the user's whole crate, so that a kernel may use all that it can see.
+//!
+//! The crate is built once more, with this executable as a wrapper that records rustc's command for it. Each library
+//! replays that command, while the macro splices trial code into the one kernel.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tune_core::{Error, Failure, Result};
+use tune_syntax::TRIAL_FOLDER;
+
+use crate::local::{Finished, Workshop, roles};
+use crate::{Compile, Compiler, Fault};
+
+/// The argument that marks the rustc command to record.
+pub const RECORDED: &str = "--cfg=autotune_trial";
+/// Options that a replay sets itself.
+const OWN_OPTIONS: [&str; 5] = ["--crate-type", "--emit", "--out-dir", "--error-format", "--json"];
+#[rustfmt::skip]
+const OWN_CODEGEN_OPTIONS: [&str; 11] = [
+    "incremental", "extra-filename", "lto", "linker-plugin-lto", "embed-bitcode", "panic", "strip",
+    "debuginfo", "split-debuginfo", "codegen-units", "prefer-dynamic",
+];
+/// How many of a failed build's last lines are shown.
+const LAST_LINES: usize = 12;
+
+/// How rustc was called for a crate.
+#[derive(Serialize, Deserialize)]
+pub struct Invocation {
+    program: String,
+    arguments: Vec<String>,
+    variables: Vec<(String, String)>,
+    folder: PathBuf,
+}
+
+/// What the wrapper is told.
+#[derive(Serialize, Deserialize)]
+struct Order {
+    /// Build scripts inherit the order too, and must not follow it.
+    wrapper: PathBuf,
+    users_wrapper: Option<String>,
+    file: PathBuf,
+}
+
+/// The wrapper's life, if this process is the wrapper. It records the marked command in place of running it.
+pub(crate) fn wrap_rustc(order: &str) {
+    let Ok(Order { wrapper, users_wrapper, file }) = serde_json::from_str(order) else { return };
+    if std::env::current_exe().ok() != Some(wrapper) {
+        return;
+    }
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let mut words: Vec<_> = std::env::args_os().skip(1).map(text).collect();
+    if words.iter().any(|word| word == RECORDED) {
+        let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
+        let folder = std::env::current_dir().unwrap_or_default();
+        let invocation = Invocation { program: words.remove(0), arguments: words, variables, folder };
+        let _ = serde_json::to_vec(&invocation).map(|json| fs::write(file, json));
+        std::process::exit(1);
+    }
+    let mut words = users_wrapper.into_iter().chain(words);
+    let mut command = Command::new(words.next().unwrap_or_default());
+    std::process::exit(command.args(words).status().ok().and_then(|status| status.code()).unwrap_or(1));
+}
+
+impl Invocation {
+    /// Runs `build`, which must pass [`RECORDED`] to rustc for the crate, and honour `RUSTC_WRAPPER`.
+    pub fn record(mut build: Command, workshop: &Workshop) -> Result<Self> {
+        let (wrapper, file) = (roles::executable()?, workshop.path("invocation.json"));
+        let users_wrapper = std::env::var("RUSTC_WRAPPER").ok().filter(|name| !name.is_empty());
+        let order = serde_json::to_string(&Order { wrapper: wrapper.clone(), users_wrapper, file: file.clone() });
+        build.env("RUSTC_WRAPPER", wrapper).env(roles::WRAPPER, order.map_err(Error::new)?);
+        let _ = fs::remove_file(&file);
+        match (workshop.run(build, None)?, fs::read(&file)) {
+            (_, Ok(json)) => serde_json::from_slice(&json).map_err(Error::new),
+            (Finished::Exited(_, output), _) => {
+                let lines: Vec<_> =
+                    output.lines().skip_while(|line| !line.starts_with("error")).take(LAST_LINES).collect();
+                Err(Error::new(format!("its crate cannot be built for measuring: {}", lines.join("\n"))))
+            }
+            (Finished::TimedOut(_), _) => unreachable!("it has no limit"),
+        }
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.current_dir(&self.folder).env_clear().envs(self.variables.iter().cloned()).env_remove(roles::WRAPPER);
+        let mut arguments = self.arguments.iter().peekable();
+        while let Some(argument) = arguments.next() {
+            let name = |option: &'_ str| option.split('=').next().unwrap_or_default().to_owned();
+            let is_own_codegen = |option: &str| OWN_CODEGEN_OPTIONS.contains(&&*name(option));
+            if OWN_OPTIONS.contains(&&**argument)
+                || (argument == "-C" && arguments.peek().is_some_and(|it| is_own_codegen(it)))
+            {
+                arguments.next();
+            } else if argument == "--test" {
+                command.arg("--cfg=test");
+            } else if let Some(library) = argument.strip_suffix(".rmeta") {
+                // A library is compiled against its dependencies' metadata alone, and this one is linked.
+                command.arg(format!("{library}.rlib"));
+            } else if !OWN_OPTIONS.contains(&&*name(argument))
+                && !argument.strip_prefix("-C").is_some_and(is_own_codegen)
+            {
+                command.arg(argument);
+            }
+        }
+        // A library that is loaded cannot have a static C runtime.
+        if self.arguments.iter().any(|argument| argument.contains("+crt-static")) {
+            command.arg("-Ctarget-feature=-crt-static");
+        }
+        command
+    }
+}
+
+/// Builds one kernel's trial code within its crate.
+pub struct CrateCompiler<'a> {
+    pub compiler: &'a Compiler<'a>,
+    pub invocation: std::sync::Arc<Invocation>,
+    /// The file in which the macro looks for this kernel's trial code.
+    pub file: String,
+    /// How messages begin.
+    pub mention: String,
+}
+
+impl CrateCompiler<'_> {
+    /// Where the static libraries of C variants go.
+    pub fn native_folder(&self) -> PathBuf {
+        self.compiler.workshop.path("native")
+    }
+
+    fn command(&self, output: &Path) -> Command {
+        let mut command = self.invocation.command();
+        command.args([
+            "--crate-type=cdylib",
+            "-Ccodegen-units=1",
+            "-Cstrip=symbols",
+            "-Cpanic=abort",
+            "-Cembed-bitcode=no",
+        ]);
+        command.arg("--cap-lints=allow").arg(self.compiler.runtime_argument()).arg("-L").arg(self.native_folder());
+        command.arg("-o").arg(output);
+        command
+    }
+
+    /// Like [`Compile::library`], for code that must compile.
+    pub fn harness(&self, source: &str) -> std::result::Result<PathBuf, Fault> {
+        let failure = match self.library(source, None)? {
+            Ok(path) => return Ok(path),
+            Err(failure) => failure,
+        };
+        let mut plain = self.command(&self.compiler.workshop.path("plain.rmeta"));
+        plain.arg("--emit=metadata");
+        Err(match self.compiler.finish(plain, None)? {
+            // The build itself is about to show these errors, and better.
+            Err(_) => Fault::Unbuilt(Error::new("its crate does not compile").at(&self.mention)),
+            Ok(()) => {
+                let message = format!("its cases or its `check` do not fit its signature:\n{}", failure.message);
+                Fault::Case(Error::new(message).at(&self.mention))
+            }
+        })
+    }
+}
+
+impl Compile for CrateCompiler<'_> {
+    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>> {
+        let folder = self.compiler.workshop.path(&self.compiler.new_name());
+        let (input, output) =
+            (folder.join(&self.file), folder.join("trial").with_extension(std::env::consts::DLL_EXTENSION));
+        fs::create_dir_all(&folder).and_then(|()| fs::write(&input, source)).map_err(Error::io("write", &input))?;
+        let mut command = self.command(&output);
+        command.env(TRIAL_FOLDER, &folder);
+        Ok(self.compiler.finish(command, timeout)?.map(|()| output))
+    }
+}

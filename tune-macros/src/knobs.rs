@@ -1,0 +1,95 @@
+//! The expansion of a knob kernel.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::quote;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, ItemFn, Stmt};
+use tune_knobs::{KnobKernel, hide_arguments};
+use tune_syntax::{Kernel, Part, spelling};
+
+use crate::{baked, dependency, siblings, watched_variables};
+
+pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
+    let [name, version] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"].map(|name| std::env::var(name).unwrap_or_default());
+    let (kernel, runtime) = (KnobKernel::new(syntax, format!("{name} {version}"))?, dependency::runtime());
+    let (syntax, function) = (&kernel.syntax, &kernel.syntax.function);
+    let [harness, dispatch] = match baked::trial(syntax, &runtime)? {
+        Some(trial) => trial,
+        None => [TokenStream::new(), baked::code(syntax, Part::Code, &runtime)?.unwrap_or_default()],
+    };
+    let (watched, checks, harness) =
+        (watched_variables(), kernel.type_checks(&runtime), hide_arguments(harness, &function.sig));
+    // The body's items stay in a block of their own, where the cases' expressions cannot see them.
+    let mut inner = (*function.block).clone();
+    inner.stmts = vec![verbatim(kernel.body(kernel.fill(dispatch), &runtime))];
+    let tuned = with_body(function, quote!(#watched #checks #harness #inner));
+
+    let original = syntax.attribute.original.clone().map(|name| {
+        let mut plain = with_body(function, kernel.body(TokenStream::new(), &runtime));
+        if let Ok(mut block) = syn::parse2(quote::ToTokens::to_token_stream(&plain.block)) {
+            Recursion { from: &function.sig.ident, to: &name }.visit_block_mut(&mut block);
+            *plain.block = block;
+        }
+        siblings::original(&plain, name)
+    });
+    let schedule = match syntax.attribute.schedule.clone() {
+        Some(name) => {
+            let words = baked::code(syntax, Part::Words, &runtime)?.map(|words| kernel.fill(words));
+            let default = kernel.default_words(&runtime);
+            Some(siblings::schedule(function, name, quote!(#words #default)))
+        }
+        None => None,
+    };
+    Ok(quote!(#tuned #original #schedule))
+}
+
+fn verbatim(statements: TokenStream) -> Stmt {
+    Stmt::Item(syn::Item::Verbatim(statements))
+}
+
+fn with_body(function: &ItemFn, statements: TokenStream) -> ItemFn {
+    let mut copy = function.clone();
+    copy.block.stmts = vec![verbatim(statements)];
+    copy
+}
+
+/// Makes the untuned copy of a recursive kernel call itself.
+struct Recursion<'a> {
+    from: &'a Ident,
+    to: &'a Ident,
+}
+
+impl VisitMut for Recursion<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let called = match expr {
+            Expr::MethodCall(call) if spelling(&call.receiver) == "self" => Some(&mut call.method),
+            Expr::Call(call) => match &mut *call.func {
+                Expr::Path(to) if to.path.segments.len() == 1 || to.path.segments[0].ident == "Self" => {
+                    to.path.segments.last_mut().map(|last| &mut last.ident)
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        if let Some(name) = called.filter(|name| *name == self.from) {
+            *name = self.to.clone();
+        }
+        visit_mut::visit_expr_mut(self, expr);
+    }
+
+    /// A function in the body may have the kernel's name, and then hides it.
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        if !block.stmts.iter().any(|it| matches!(it, Stmt::Item(syn::Item::Fn(inner)) if inner.sig.ident == *self.from))
+        {
+            visit_mut::visit_block_mut(self, block);
+        }
+    }
+}
+
+/// What stands beside an error. A body would lack its knobs, and a C kernel has none: either would add errors.
+pub fn stand_in(item: TokenStream, has_knobs: bool) -> TokenStream {
+    let mut tokens: Vec<_> = item.clone().into_iter().collect();
+    let is_bodiless = matches!(tokens.pop(), Some(TokenTree::Punct(_)));
+    let hollow = quote!(#[allow(warnings)] #(#tokens)* { loop {} });
+    if (has_knobs || is_bodiless) && syn::parse2::<ItemFn>(hollow.clone()).is_ok() { hollow } else { item }
+}
