@@ -36,11 +36,11 @@ fn a_record_is_stale_after_an_edit_to_what_the_kernel_reaches_and_no_other() {
     package.write("src/helpers.rs", HELPERS);
     package.append("Cargo.toml", "itoa = \"1\"\nnear = { path = \"near\" }\n");
     package.write("near/Cargo.toml", &manifest("near", ""));
-    package.write("near/src/lib.rs", "pub fn shift(value: u32) -> u32 { value + 31 }\npub fn aside() -> u32 { 32 }");
+    package.write("near/src/lib.rs", "pub fn shift(value: u32) -> u32 { value + 31 }\npub fn aside() -> u32 { 42 }");
     package.succeeds("build --release");
     package.commit(&package.logged("winners"));
 
-    let unrelated = [("src/main.rs", "11"), ("src/main.rs", "13"), ("src/helpers.rs", "24"), ("near/src/lib.rs", "32")];
+    let unrelated = [("src/main.rs", "11"), ("src/main.rs", "13"), ("src/helpers.rs", "24"), ("near/src/lib.rs", "42")];
     unrelated.iter().for_each(|(file, number)| package.edit(file, number, "99"));
     package.edit("src/helpers.rs", "// Note.", "\n/// Another.\n");
     package.succeeds("AUTOTUNE=frozen build --release");

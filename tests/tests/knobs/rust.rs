@@ -32,6 +32,7 @@ fn a_library_outside_the_workspace_is_tuned_with_its_features_and_dependencies()
     let package = Package::new("knob-app", main);
     let library = "shelf = { path = \"shelf\", features = [\"quick\"] }\n[profile.release]\nlto = \"thin\"\n";
     package.write("Cargo.toml", &manifest("knob-app", &format!("[dependencies]\n{library}")));
+    package.write("build.rs", "fn main() {}");
     let rest = format!("[features]\nquick = []\n{}itoa = \"1\"\n", dependencies(""));
     package.write("shelf/Cargo.toml", &manifest("shelf", &rest));
     package.write("shelf/build.rs", BUILD_SCRIPT);
