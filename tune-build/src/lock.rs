@@ -78,3 +78,23 @@ fn cargo_folder() -> Option<PathBuf> {
     }
     std::env::var_os("PWD").map(PathBuf::from)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dependency_has_its_own_version_and_those_below_it_and_no_other() {
+        let text = r#"package = [
+            { name = "app", version = "0.1.0", dependencies = ["hash 2.0.0", "log"] },
+            { name = "hash", version = "1.0.0" },
+            { name = "hash", version = "2.0.0", dependencies = ["bits"] },
+            { name = "bits", version = "0.3.0", source = "git+https://example.com/bits#abc" },
+            { name = "log", version = "0.4.0", dependencies = ["hash 1.0.0"] },
+        ]"#;
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("Cargo.lock"), text).unwrap();
+        let releases = Lock::read(folder.path()).unwrap().releases("app", "hash");
+        assert_eq!(Vec::from_iter(releases), ["bits 0.3.0 abc", "hash 2.0.0 "]);
+    }
+}

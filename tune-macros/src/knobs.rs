@@ -9,7 +9,12 @@ use tune_syntax::{Kernel, Part, spelling};
 
 use crate::{baked, dependency, siblings, watched_variables};
 
-pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
+pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
+    // Clippy sees the default alone, and takes for needless what other values of the knobs need.
+    syntax.function.attrs.insert(0, syn::parse_quote!(#[allow(
+        clippy::absurd_extreme_comparisons, clippy::assertions_on_constants, clippy::identity_op, clippy::erasing_op,
+        clippy::modulo_one, clippy::reversed_empty_ranges, clippy::unnecessary_cast, clippy::useless_conversion
+    )]));
     let [name, version] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"].map(|name| std::env::var(name).unwrap_or_default());
     let (kernel, runtime) = (KnobKernel::new(syntax, format!("{name} {version}"))?, dependency::runtime());
     let (syntax, function) = (&kernel.syntax, &kernel.syntax.function);

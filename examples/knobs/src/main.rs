@@ -27,7 +27,10 @@ fn compare<T: Clone + PartialEq>(name: &str, schedule: &str, input: T, runs: [&d
         assert!(default == tuned, "{name} disagrees with its default");
     }
     let [default, tuned]: [Duration; 2] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
-    println!("{name}: default {default:.2?}, tuned {tuned:.2?}, {:.2}×\n    {schedule}", default.div_duration_f64(tuned));
+    println!(
+        "{name}: default {default:.2?}, tuned {tuned:.2?}, {:.2}×\n    {schedule}",
+        default.div_duration_f64(tuned)
+    );
 }
 
 fn main() {

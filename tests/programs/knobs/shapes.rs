@@ -135,6 +135,13 @@ fn ones(words: &[u64]) -> u32 {
     words.iter().map(|word| word.count_ones()).sum()
 }
 
+#[autotune(knobs(FAST = [false, true]), case(bytes = *b"abc"))]
+fn take_first(bytes: &mut [u8]) -> &[u8] {
+    dawdle(FAST);
+    bytes[0] = 0;
+    &bytes[1..]
+}
+
 fn x() -> Vec<f32> {
     vec![0.5; SIZE]
 }
@@ -161,6 +168,7 @@ fn main() {
     assert!(same_members(&members(3), &[0, 1, 2]));
     assert_eq!([calls(1), calls(5000), calls(1)], [0, 1, 2]);
     assert_eq!(ones(&[3, 7]), 5);
+    assert_eq!(take_first(&mut [1, 2]), [2]);
     let mut y = [0.0];
     double(1, &[2.0], &mut y);
     assert_eq!(y, [4.0]);

@@ -18,6 +18,7 @@ fn kernels_of_every_shape_get_their_winners_and_run_their_defaults_in_dev() {
     let winners = package.logged("winners");
     let winner = |name: &str| winners.iter().find(|winner| winner["kernel"] == name).expect(name);
     assert_eq!(winner("Unclonable::weigh")["config"]["FAST"], true);
+    assert_eq!(winner("take_first")["config"]["FAST"], true);
     assert_eq!(winner("double")["sizes"]["n"], 100);
 
     package.commit(&winners);

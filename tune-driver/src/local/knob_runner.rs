@@ -53,6 +53,11 @@ fn opening_limit(settings: &Settings) -> Duration {
     settings.run_timeout.map_or(OPENING_TIMEOUT, |limit| limit + LEAST_TIMEOUT)
 }
 
+/// An overflow of the stack ends the process without a word.
+fn may_be_overflow(failure: &Failure) -> bool {
+    failure.class == FailureClass::Crash && !failure.message.contains("panicked")
+}
+
 impl Reference {
     /// Runs the default twice, or says why that fails.
     pub fn probe(
@@ -70,8 +75,7 @@ impl Reference {
             let reply = match measurer.ask(&task.request("open", stack), &Artifact::Original, limit)? {
                 Ok(reply) => reply,
                 Err(failure) if failure.class == FailureClass::WrongAnswer => return Ok(Err(failure.message)),
-                // An overflow of the stack ends the process without a word.
-                Err(failure) if failure.message.starts_with('(') && stacks.peek().is_some() => continue,
+                Err(failure) if may_be_overflow(&failure) && stacks.peek().is_some() => continue,
                 Err(failure) => return Ok(Err(failed(failure))),
             };
             let seconds = match seconds(measurer.ask(&task.request("check", ""), &Artifact::Original, limit)?)? {

@@ -141,6 +141,12 @@ impl CaseCode<'_> {
         self.parameters().filter(|(_, parameter)| parameter.is_spent()).map(copy).collect()
     }
 
+    /// Whether the result may keep a `&mut` argument borrowed, so that another call must give that one's value.
+    fn may_return_borrowed(&self) -> bool {
+        tune_syntax::spelling(&self.kernel.syntax.function.sig.output).contains(['&', '\''])
+            && self.parameters().any(|(_, parameter)| parameter.passing == Passing::Mutable)
+    }
+
     /// The return value, then each `&mut` argument.
     fn outputs(&self) -> Vec<Output> {
         let (expected, found) = (quote!(__expected), quote!(__found));
@@ -194,6 +200,8 @@ impl CaseCode<'_> {
                     || (&__Probe(#expected)).try_show().zip((&__Probe(#found)).try_show()),
                 ));
             });
+            // The return value may borrow the arguments that are compared next.
+            verdict.extend((output.found.to_string() == "__found").then(|| quote!(::core::mem::drop(__found);)));
         }
         (vetting, verdict)
     }
@@ -247,13 +255,18 @@ impl CaseCode<'_> {
         let ([expected, found], (vetting, verdict)) =
             (["expected", "found"].map(|set| self.copies(set)), self.comparison());
         let timing = self.timing();
+        let [held, holding] = [self.copies("held"), self.call("held")];
+        let reference = if self.may_return_borrowed() {
+            quote!(#held let _ = #reference; __session.start(); let __expected = #holding;)
+        } else {
+            quote!(__session.start(); let __expected = #reference;)
+        };
         quote! {
             #(#inputs)*
             // Settles the inputs' types before they are probed.
             if false { let _ = #typing; return; }
             #expected
-            __session.start();
-            let __expected = #reference;
+            #reference
             __session.stop();
             #vetting
             #cold
