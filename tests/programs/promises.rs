@@ -110,7 +110,7 @@ fn main() {
         assert!(large == near_large && large != small && large.contains("packed"), "{large}\n{small}");
         assert_eq!(gemm_schedule(200, 300, 401, 300, &a, &a, &mut c), "the body as written");
         // Far beyond its only case, a kernel has blocks that the case did not need.
-        let (mut large, small) = (vec![0.0; 2048 * 2048], relax_schedule(16, &[0.0; 4096], &mut [0.0; 4096]));
+        let (mut large, small) = (vec![0.0; 2048 * 2048], relax_schedule(16, &[0.0; 256], &mut [0.0; 256]));
         let beyond = relax_schedule(2048, &large.clone(), &mut large);
         assert!(beyond != small && beyond.contains("packed"), "{small}\n{beyond}");
         assert!(threaded_schedule(300, 300, 300, 300, &a, &a, &mut c).contains("threads across"));

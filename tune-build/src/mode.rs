@@ -76,7 +76,7 @@ pub fn demand_records(plan: &Plan, records: &Records) -> Result<()> {
                 lacking.push(plan.target.triple.clone());
             }
             lines.extend(lacking.into_iter().map(|machine| {
-                let remedy = format!("run `cargo tune {}` there and commit the file", planned.name);
+                let remedy = "run `AUTOTUNE=tune cargo build --release` there, and add the winner from the trial log";
                 format!(
                     "{}: `AUTOTUNE=frozen`, but autotune.json has no current record for {machine}; {remedy}",
                     planned.mention(case)

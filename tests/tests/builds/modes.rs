@@ -58,7 +58,10 @@ fn frozen_builds_read_the_committed_file_alone() {
     let package = Package::new("frozen", TWO_KERNELS);
     let frozen = "AUTOTUNE=frozen run --release";
     package.succeeds("build --release");
-    package.fails(frozen, &["src/main.rs:4: `product`, case `small`", "cargo tune product", "`energy`"]);
+    package.fails(
+        frozen,
+        &["src/main.rs:4: `product`, case `small`", "run `AUTOTUNE=tune cargo build --release`", "`energy`"],
+    );
 
     let mut winners = package.logged("winners");
     let isa = winners[0]["config"]["isa"].clone();
