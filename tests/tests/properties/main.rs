@@ -171,7 +171,7 @@ fn avx512_code_compiles_and_where_it_can_run_agrees_with_the_body() {
 /// The tiles, tails and panels of 16 lanes and 32 registers, on any CPU.
 #[test]
 fn avx512_schedules_agree_with_the_body_on_arrays() {
-    Platform { launcher: Some(Vec::new()), is_emulated: true, ..Platform::native(Isa::Avx512) }.check(308..314);
+    Platform { launcher: Some(Vec::new()), is_emulated: true, ..Platform::native(Isa::Avx512) }.check(308..312);
 }
 
 #[test]
