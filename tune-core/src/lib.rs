@@ -20,7 +20,7 @@ pub use error::{Error, Result};
 pub use log::Log;
 pub use measure::{Bench, Builder, Failure, FailureClass, Measurement, Outcome, Purpose, Runner, Timing, interleave};
 pub use record::{Key, Record, Trial};
-pub use search::{Limits, Observer, Search, Verdict};
+pub use search::{Ending, Limits, Observer, Search, Verdict};
 pub use space::{Config, Knob, Space, Value};
 pub use strategy::{Strategy, StrategyKind};
 pub use text::{digest, is_slip, nearest, read_text};

@@ -1,7 +1,10 @@
 //! The one search loop: ask, build, run, tell, and a final race.
 
 use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
+
+use serde::Serialize;
 
 use crate::{Builder, Config, Error, Measurement, Outcome, Purpose, Result, Runner, Space, Strategy, Timing, Trial};
 
@@ -12,6 +15,8 @@ const FINALISTS: usize = 4;
 const FINALIST_MARGIN: f64 = 1.1;
 /// Smaller differences are within the noise.
 const CLEAR_GAIN: f64 = 0.99;
+/// A recorded winner gives way only to this, so that records do not churn between near ties.
+const GAIN_OVER_INCUMBENT: f64 = 0.97;
 /// A race whose winner's samples spread more than this is run again.
 const NOISY_SPREAD: f64 = 0.15;
 const RACE_ROUNDS: usize = 24;
@@ -31,6 +36,29 @@ pub struct Limits {
 /// Hears of each trial as soon as it is known.
 pub trait Observer {
     fn trial(&mut self, trial: &Trial);
+
+    /// Whether to stop with the best so far. It is asked between the steps of a search.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+}
+
+/// Why a search ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Budget,
+    Trials,
+    Patience,
+    /// The strategy had nothing more to try.
+    Exhausted,
+    Interrupted,
+}
+
+impl Display for Ending {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 /// The result of a search.
@@ -42,6 +70,9 @@ pub struct Verdict {
     pub trials: usize,
     /// Whether the machine was too busy for the race to be trusted, twice.
     pub noisy: bool,
+    pub ending: Ending,
+    /// Whether `config` is the incumbent, which nothing beat clearly.
+    pub kept_incumbent: bool,
 }
 
 /// The parts of one search.
@@ -53,6 +84,8 @@ pub struct Search<'a, Artifact> {
     pub observer: &'a mut dyn Observer,
     pub limits: Limits,
     pub timing: Timing,
+    /// The winner of an earlier search. It is always raced, and stays unless it is clearly beaten.
+    pub incumbent: Option<&'a Config>,
 }
 
 /// What a search has learnt. Scores are seconds, corrected for the machine's drift between batches.
@@ -84,24 +117,34 @@ impl<Artifact: Clone> Search<'_, Artifact> {
             standings.scores.insert(trial.config.clone(), trial.outcome.seconds());
             self.strategy.tell(self.space, &trial.config, trial.outcome.seconds());
         }
-        self.try_batch(vec![Config::new()], &mut standings)?;
+        let incumbent = self.incumbent.filter(|config| !config.is_empty()).cloned();
+        self.try_batch([Config::new()].into_iter().chain(incumbent).collect(), &mut standings)?;
 
         let searching = self.limits.budget.mul_f64(1.0 - RACE_SHARE);
         // Until a trial's cost is known, a small batch keeps a short budget.
         let (mut affordable, mut made) = (self.limits.batch.div_ceil(2), 0);
         let first_batch = Instant::now();
-        while standings.since_gain < self.limits.patience {
-            let count = affordable.min(self.limits.batch).min(self.limits.trials.saturating_sub(standings.trials()));
-            let configs = if count == 0 { Vec::new() } else { self.strategy.ask(self.space, count) };
+        let ending = loop {
+            let trials_left = self.limits.trials.saturating_sub(standings.trials());
+            let reasons = [
+                (self.observer.is_interrupted(), Ending::Interrupted),
+                (trials_left == 0, Ending::Trials),
+                (standings.since_gain >= self.limits.patience, Ending::Patience),
+                (affordable == 0, Ending::Budget),
+            ];
+            if let Some((_, ending)) = reasons.into_iter().find(|(holds, _)| *holds) {
+                break ending;
+            }
+            let configs = self.strategy.ask(self.space, affordable.min(self.limits.batch).min(trials_left));
             if configs.is_empty() {
-                break;
+                break Ending::Exhausted;
             }
             made += configs.len();
             self.try_batch(configs, &mut standings)?;
             let each = first_batch.elapsed().as_secs_f64() / made as f64;
             affordable = (searching.saturating_sub(start.elapsed()).as_secs_f64() / each) as usize;
-        }
-        self.race(standings)
+        };
+        self.race(standings, ending)
     }
 
     /// Builds `configs`, reports those that fail to, and returns the others.
@@ -123,16 +166,19 @@ impl<Artifact: Clone> Search<'_, Artifact> {
 
     fn try_batch(&mut self, configs: Vec<Config>, standings: &mut Standings<Artifact>) -> Result<()> {
         let (configs, mut batch) = self.build(configs, Purpose::Trial, standings)?;
+        if self.observer.is_interrupted() && standings.scores.contains_key(&Config::new()) {
+            return Ok(());
+        }
         // The baseline may be slow, and says little about the drift that fast variants see.
         let runnable = |(config, _): &(&Config, f64)| !config.is_empty() && standings.artifacts.contains_key(*config);
-        let incumbent = standings.ranked().into_iter().find(runnable).map(|(config, score)| (config.clone(), score));
-        batch.extend(incumbent.iter().map(|(config, _)| standings.artifacts[config].clone()));
+        let leader = standings.ranked().into_iter().find(runnable).map(|(config, score)| (config.clone(), score));
+        batch.extend(leader.iter().map(|(config, _)| standings.artifacts[config].clone()));
 
         let outcomes = self.runner.run(&batch, Purpose::Trial, &self.timing)?;
         let mut drift = 1.0;
-        if let Some((config, score)) = incumbent {
+        if let Some((config, score)) = leader {
             match outcomes[configs.len()].clone() {
-                // Halfway, because the incumbent's own time is noisy and was picked for being lucky.
+                // Halfway, because the leader's own time is noisy and was picked for being lucky.
                 Outcome::Measured(now) => {
                     let settled = (score * now.seconds).sqrt();
                     drift = settled / now.seconds;
@@ -162,20 +208,25 @@ impl<Artifact: Clone> Search<'_, Artifact> {
     }
 
     /// Builds the best few whole, and times them against each other. Those that fail make room for the next.
-    fn race(mut self, mut standings: Standings<Artifact>) -> Result<Verdict> {
+    fn race(mut self, mut standings: Standings<Artifact>, ending: Ending) -> Result<Verdict> {
+        let is_hurried = ending == Ending::Interrupted;
         loop {
             let ranked = standings.ranked();
             let &(_, best) = ranked.first().ok_or_else(|| Error::new("no configuration ran, not even the baseline"))?;
             let close = ranked.iter().filter(|(config, score)| !config.is_empty() && *score <= FINALIST_MARGIN * best);
             let baseline = ranked.iter().find(|(config, score)| config.is_empty() && *score <= 2.0 * best);
-            let finalists = baseline.into_iter().chain(close.take(FINALISTS)).map(|(config, _)| (*config).clone());
+            let mut finalists: Vec<_> =
+                baseline.into_iter().chain(close.take(if is_hurried { 1 } else { FINALISTS })).collect();
+            let incumbent = ranked.iter().find(|it| Some(it.0) == self.incumbent && !finalists.contains(it));
+            finalists.extend(incumbent);
+            let finalists = finalists.into_iter().map(|(config, _)| (*config).clone());
 
             let (configs, batch) = self.build(finalists.collect(), Purpose::Final, &mut standings)?;
-            let mut results = self.heat(&configs, &batch, &mut standings)?;
+            let mut results = self.heat(&configs, &batch, is_hurried, &mut standings)?;
             let is_noisy =
                 |results: &[(Config, Measurement)]| results.first().is_some_and(|it| it.1.spread > NOISY_SPREAD);
-            if is_noisy(&results) {
-                results = self.heat(&configs, &batch, &mut standings)?;
+            if is_noisy(&results) && !is_hurried {
+                results = self.heat(&configs, &batch, is_hurried, &mut standings)?;
             }
             // A finalist that failed may have kept a sound variant out of the race.
             let Some((config, winner)) = results.first().filter(|_| results.len() == configs.len()) else { continue };
@@ -186,19 +237,23 @@ impl<Artifact: Clone> Search<'_, Artifact> {
                 baseline_seconds: raced_baseline.or(standings.scores[&Config::new()]),
                 trials: standings.trials(),
                 noisy: is_noisy(&results),
+                ending,
+                kept_incumbent: Some(config) == self.incumbent,
             });
         }
     }
 
-    /// Returns those that finish, the winner first. The baseline wins unless it is clearly beaten.
+    /// Returns those that finish, the winner first. The incumbent and the baseline win unless clearly beaten.
     fn heat(
         &mut self,
         configs: &[Config],
         batch: &[Artifact],
+        is_hurried: bool,
         standings: &mut Standings<Artifact>,
     ) -> Result<Vec<(Config, Measurement)>> {
         let allowance = self.limits.budget.mul_f64(RACE_SHARE / 2.0);
-        let timing = Timing { repeat: self.timing.repeat.max(RACE_ROUNDS), allowance, ..self.timing };
+        let thorough = Timing { repeat: self.timing.repeat.max(RACE_ROUNDS), allowance, ..self.timing };
+        let timing = if is_hurried { self.timing } else { thorough };
         let mut results = Vec::new();
         for (config, outcome) in configs.iter().cloned().zip(self.runner.run(batch, Purpose::Final, &timing)?) {
             match outcome {
@@ -206,7 +261,11 @@ impl<Artifact: Clone> Search<'_, Artifact> {
                 outcome => self.learn(Trial { config, outcome }, 1.0, standings),
             }
         }
-        let cost = |(config, it): &(Config, Measurement)| it.seconds * if config.is_empty() { CLEAR_GAIN } else { 1.0 };
+        let cost = |(config, it): &(Config, Measurement)| match config {
+            _ if Some(config) == self.incumbent => it.seconds * GAIN_OVER_INCUMBENT,
+            _ if config.is_empty() => it.seconds * CLEAR_GAIN,
+            _ => it.seconds,
+        };
         results.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
         Ok(results)
     }

@@ -80,6 +80,7 @@ fn search(kind: StrategyKind, mut machine: Bowl, limits: Limits, earlier: &[Tria
         observer: &mut seen,
         limits,
         timing,
+        incumbent: None,
     };
     (search.run(earlier).unwrap(), seen.0)
 }

@@ -184,7 +184,7 @@ impl<'a> Tuner<'a> {
         let key = planned.key(&planned.cases()[case], &self.plan.target, MachineName::of_host());
         let recorder = Recorder { log: self.log, report: self.report, planned, key: &key, is_writable: true };
         let mut search = CaseSearch { limits, case, recorder };
-        let Verdict { config, seconds, baseline_seconds, trials, noisy } = workload.search(&mut search)?;
+        let Verdict { config, seconds, baseline_seconds, trials, noisy, .. } = workload.search(&mut search)?;
 
         let record = Record { key: key.clone(), sizes: workload.sizes(), config, seconds, baseline_seconds, trials };
         search.recorder.note(self.log.add_winner(&planned.name, &record));
@@ -218,7 +218,8 @@ impl CaseSearch<'_> {
             allowance: limits.budget / 16,
         };
         let strategy = &mut *settings.strategy.start(settings.seed);
-        let search = Search { space, strategy, builder, runner, observer: &mut self.recorder, limits, timing };
+        let search =
+            Search { space, strategy, builder, runner, observer: &mut self.recorder, limits, timing, incumbent: None };
         search.run(&earlier).map_err(|error| error.at(planned.mention(&planned.cases()[self.case])))
     }
 }
