@@ -42,6 +42,8 @@ pub struct Reach {
     pub of_body: Option<String>,
     /// By the key of each case that uses any.
     pub of_cases: BTreeMap<String, String>,
+    /// What the analysis of a loop kernel reads beyond its tokens. `of_body` covers it.
+    pub surroundings: tune_syntax::Surroundings,
 }
 
 impl Reach {

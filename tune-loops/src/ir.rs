@@ -141,3 +141,9 @@ pub struct Function {
     pub measured: BTreeSet<usize>,
     pub inferred: Vec<Inferred>,
 }
+
+impl Function {
+    pub fn array_name(&self, array: usize) -> &str {
+        self.arrays[array].parameter.map_or("a variable", |number| &self.parameters[number].name)
+    }
+}

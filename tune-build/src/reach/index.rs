@@ -25,13 +25,20 @@ pub(super) struct Definition {
     /// That of a function's name.
     pub line: Option<usize>,
     pub is_macro: bool,
+    /// For a member of an `impl`, that block without members.
+    pub home: Option<TokenStream>,
 }
 
 #[derive(Clone)]
 pub(super) enum Target {
     Definition(usize),
     Module(usize),
-    Package { user: String, name: String },
+    Package {
+        user: String,
+        name: String,
+    },
+    /// A path into the standard library, which may or may not exist.
+    Standard(Vec<String>),
 }
 
 #[derive(Clone)]
@@ -138,6 +145,7 @@ impl<'a> Index<'a> {
             file: file.to_owned(),
             line,
             is_macro: false,
+            home: None,
         });
         self.definitions.len() - 1
     }
@@ -165,9 +173,11 @@ impl<'a> Index<'a> {
                     _ => None,
                 });
                 let members = members.filter(|(_, attributes, _)| cfg::expand(attributes, oracle).1);
-                let members = members
+                let members: Vec<_> = members
                     .map(|(name, _, it)| (text(name), self.define(it.clone(), module, file, Some(name))))
                     .collect();
+                let home = syn::ItemImpl { attrs: Vec::new(), items: Vec::new(), ..block.clone() }.into_token_stream();
+                members.iter().for_each(|&(_, number)| self.definitions[number].home = Some(home.clone()));
                 let (owner, of_trait) = (block.self_ty.to_token_stream(), block.trait_.clone().map(|(path, _)| path));
                 return self.blocks.push(Block { module, owner, of_trait, members, resolved: None });
             }
@@ -237,13 +247,19 @@ impl<'a> Index<'a> {
     /// All that `path` may mean in `module`. A path through a definition means that definition.
     pub fn resolve(&mut self, module: usize, path: &[String]) -> Vec<Target> {
         let Some((first, rest)) = path.split_first() else { return Vec::new() };
+        if first == "std" || first == "core" {
+            return vec![Target::Standard(path.to_vec())];
+        }
         let mut targets = self.lookup(module, first);
         if !targets.iter().any(|target| matches!(target, Target::Module(_))) {
             targets.extend(self.dependency(module, first, !rest.is_empty() || !self.asking.is_empty()));
         }
         for name in rest {
-            let step =
-                |target| if let Target::Module(inner) = target { self.lookup(inner, name) } else { vec![target] };
+            let step = |target| match target {
+                Target::Module(inner) => self.lookup(inner, name),
+                Target::Standard(path) => vec![Target::Standard([path, vec![name.clone()]].concat())],
+                other => vec![other],
+            };
             targets = targets.into_iter().flat_map(step).collect();
         }
         targets
@@ -283,6 +299,7 @@ impl<'a> Index<'a> {
                 match source {
                     Target::Module(source) => targets.extend(self.lookup(source, name)),
                     Target::Package { .. } => targets.push(source),
+                    Target::Standard(path) => targets.push(Target::Standard([path, vec![name.to_owned()]].concat())),
                     Target::Definition(_) => {}
                 }
             }

@@ -7,6 +7,7 @@ mod c_sources;
 mod index;
 mod mentions;
 mod packages;
+mod surroundings;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -60,7 +61,9 @@ impl<'a> Reacher<'a> {
             body.facts.extend(sources.map_err(|error: Error| error.at(&found.place))?);
             body.facts.insert(format!("{:?}", settings.c_flags));
         }
-        if let Some(knobs) = &attribute.knobs {
+        let is_analysed_with_items = attribute.knobs.is_none() && found.kernel.looks_outside();
+        if attribute.knobs.is_some() || is_analysed_with_items {
+            let knobs = attribute.knobs.as_deref().unwrap_or_default();
             let (sig, block, check) = (&function.sig, &function.block, &attribute.check);
             let (generics, clause, inputs, output) =
                 (&sig.generics, &sig.generics.where_clause, &sig.inputs, &sig.output);
@@ -75,6 +78,9 @@ impl<'a> Reacher<'a> {
         }
 
         let mut reach = Reach { of_body: digest_of(body.facts.iter()), ..Reach::default() };
+        if is_analysed_with_items {
+            reach.surroundings = surroundings::gather(&mut self.index, found, &body.definitions);
+        }
         for case in &attribute.cases {
             let Some(tokens) = unplain(case) else { continue };
             let mut all = body.clone();
@@ -138,7 +144,7 @@ impl<'a> Reacher<'a> {
                 Target::Package { user, name } => {
                     reached.facts.extend(self.lock().iter().flat_map(|it| it.releases(&user, &name)))
                 }
-                Target::Module(_) => {}
+                Target::Module(_) | Target::Standard(_) => {}
             }
         }
         definitions

@@ -12,6 +12,7 @@
 mod describe;
 mod layout;
 mod model;
+mod outline;
 mod rules;
 mod space;
 mod suggest;
@@ -19,6 +20,7 @@ mod suggest;
 pub use describe::describe;
 pub use layout::{Layout, Level, Packed, Sharing, WIDEST_TAIL};
 pub use model::points_per_thread;
+pub use outline::outline;
 pub use rules::{Operand, Role, Rules};
 pub use space::LoopSpace;
 use tune_core::{Config, Value};

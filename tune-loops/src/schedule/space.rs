@@ -176,6 +176,18 @@ impl<'a> LoopSpace<'a> {
         Variant { isa: self.isa, schedules: self.first().schedules.iter().map(plain).collect() }.config(self.program)
     }
 
+    /// An estimate: the product of how many values each knob has near the model's choice.
+    pub fn size(&self) -> f64 {
+        let best = self.best_guess();
+        let choices = |knob: &Knob| {
+            let with = |value: &Value| {
+                self.canonical(&best.clone().into_iter().chain([(knob.name.clone(), value.clone())]).collect())
+            };
+            knob.values.iter().filter_map(with).collect::<std::collections::BTreeSet<_>>().len().max(1) as f64
+        };
+        self.knobs.iter().map(choices).product()
+    }
+
     fn first(&self) -> Variant {
         Variant { isa: self.isa, schedules: self.ranked.iter().map(|ranked| ranked[0].0).collect() }
     }

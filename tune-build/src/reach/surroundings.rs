@@ -1,0 +1,48 @@
+//! Hands the items that a loop kernel reaches to its analysis.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use tune_syntax::{Definition, Home, Meaning, Surroundings};
+
+use super::index::{Index, Target};
+use super::mentions::Mentions;
+use crate::scan::Found;
+
+pub(super) fn gather(index: &mut Index<'_>, found: &Found, reached: &BTreeSet<usize>) -> Surroundings {
+    let home = match &found.home {
+        Home::Impl { generics, owner, .. } => Some(quote!(impl #generics #owner {})),
+        _ => None,
+    };
+    let (function, own_module) = (&found.kernel.function, index.module(&found.root, &found.module));
+    let (mut modules, mut texts) = (vec![own_module], vec![(0, quote!(#home #function))]);
+    let mut surroundings = Surroundings { home: home.map(|home| home.to_string()), ..Surroundings::default() };
+    for definition in reached.iter().map(|&number| &index.definitions[number]) {
+        modules.extend((!modules.contains(&definition.module)).then_some(definition.module));
+        let scope = modules.iter().position(|&known| known == definition.module).unwrap_or_default();
+        let (syntax, home) = (&definition.syntax, &definition.home);
+        let source = quote!(#syntax).to_string();
+        surroundings.definitions.push(Definition { source, scope, home: home.as_ref().map(TokenStream::to_string) });
+        texts.push((scope, quote!(#home #syntax)));
+    }
+
+    surroundings.scopes = vec![BTreeMap::new(); modules.len()];
+    let meaning = |target: Target| match target {
+        Target::Definition(number) => reached.iter().position(|&known| known == number).map(Meaning::Definition),
+        Target::Standard(path) => Some(Meaning::Standard(path.join("::"))),
+        Target::Module(_) | Target::Package { .. } => None,
+    };
+    for (scope, tokens) in texts {
+        for path in Mentions::of(tokens).paths {
+            for start in (1..=path.len()).map(|length| &path[..length]) {
+                let meanings: BTreeSet<_> =
+                    index.resolve(modules[scope], start).into_iter().filter_map(meaning).collect();
+                if !meanings.is_empty() {
+                    surroundings.scopes[scope].insert(start.join("::"), meanings.into_iter().collect());
+                }
+            }
+        }
+    }
+    surroundings
+}

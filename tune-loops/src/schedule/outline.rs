@@ -1,0 +1,51 @@
+//! A schedule as loops that a person can read.
+
+use super::{Layout, Level, Side};
+use crate::ir::Function;
+use crate::normalise::Stage;
+
+/// One line for each loop, outermost first, and last the tile.
+pub fn outline(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Vec<String> {
+    let schedule = &layout.schedule;
+    let name = |axis: usize| stage.axis(axis).name.as_str();
+    let whole = |&axis: &usize| format!("for {}", name(axis));
+    let stepped = |axis: Option<usize>, what: &str, size: i64| {
+        axis.filter(|_| size > 0).map(|axis| format!("for {what} of {size} {}", name(axis)))
+    };
+    let depth = layout.looped.iter().map(|&axis| name(axis)).collect::<Vec<_>>().join(", ");
+
+    let mut lines = Vec::from_iter(schedule.split.map(|axis| format!("for each thread's share of {}", name(axis))));
+    lines.extend(layout.outer.iter().map(whole));
+    for level in layout.levels {
+        let block = match level {
+            Level::Rows => stepped(schedule.rows, "blocks", layout.block_rows),
+            Level::Columns => stepped(schedule.columns, "blocks", layout.block_columns),
+            Level::Depth => (layout.block_depth > 0).then(|| format!("for blocks of {} {depth}", layout.block_depth)),
+        };
+        let packed = layout.packed.iter().filter(|packed| packed.level == level);
+        let packed: Vec<_> = packed.map(|packed| function.array_name(packed.operand.access.array)).collect();
+        let packing = if packed.is_empty() { String::new() } else { format!(": pack {}", packed.join(" and ")) };
+        lines.extend(block.map(|block| block + &packing).or((!packed.is_empty()).then(|| format!("once{packing}"))));
+    }
+    lines.extend(layout.inner.iter().map(whole));
+    let mut tiles =
+        [stepped(schedule.rows, "tiles", schedule.tile_rows), stepped(schedule.columns, "tiles", layout.width())];
+    if schedule.inner_tile == Side::Rows {
+        tiles.reverse();
+    }
+    lines.extend(tiles.into_iter().flatten());
+    lines.extend(layout.looped.iter().map(whole));
+    if let Some(last) = lines.last_mut().filter(|_| schedule.unroll > 1) {
+        *last += &format!(", unrolled {} times", schedule.unroll);
+    }
+    lines.extend(layout.fixed.iter().map(|&(axis, _)| format!("for {}, unrolled whole", name(axis))));
+
+    let mut outputs: Vec<_> = stage.stores.iter().map(|(access, _)| function.array_name(access.array)).collect();
+    outputs.dedup();
+    let vectors = schedule.vector.map_or(String::new(), |axis| {
+        let count = schedule.tile_rows * schedule.tile_columns;
+        format!(" in {count} × {} lanes along {}", layout.lanes, name(axis))
+    });
+    lines.push(format!("compute {}{vectors}", outputs.join(" and ")));
+    lines
+}
