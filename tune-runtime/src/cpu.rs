@@ -7,7 +7,7 @@ pub enum Level {
     Neon = 2,
     /// AVX2 and FMA.
     Avx2 = 3,
-    /// AVX-512 F, DQ and VL.
+    /// AVX-512 F, DQ, VL and BW.
     Avx512 = 4,
 }
 
@@ -47,7 +47,8 @@ impl Cpu {
     #[cfg(not(all(feature = "std", target_arch = "x86_64")))]
     #[inline(always)]
     pub fn current() -> Self {
-        let level = if cfg!(all(target_feature = "avx512dq", target_feature = "avx512vl")) {
+        let level = if cfg!(all(target_feature = "avx512dq", target_feature = "avx512vl", target_feature = "avx512bw"))
+        {
             Level::Avx512
         } else if cfg!(all(target_feature = "avx2", target_feature = "fma")) {
             Level::Avx2
@@ -68,7 +69,7 @@ impl Cpu {
 
         let level = if !(has!("avx2") && has!("fma")) {
             Level::Portable
-        } else if has!("avx512f") && has!("avx512dq") && has!("avx512vl") {
+        } else if has!("avx512f") && has!("avx512dq") && has!("avx512vl") && has!("avx512bw") {
             Level::Avx512
         } else {
             Level::Avx2

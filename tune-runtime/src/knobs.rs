@@ -11,7 +11,7 @@ use crate::cpu::Cpu;
 pub fn cpu() -> Cpu {
     use std::is_x86_feature_detected as has;
     static DETECTED: std::sync::LazyLock<Cpu> = std::sync::LazyLock::new(|| {
-        lowered(Cpu::current(), has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt"), has!("avx512bw"))
+        lowered(Cpu::current(), has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt"))
     });
     *DETECTED
 }
@@ -22,20 +22,14 @@ pub fn cpu() -> Cpu {
 pub fn cpu() -> Cpu {
     let bits = cfg!(all(target_feature = "bmi1", target_feature = "bmi2"));
     let counts = cfg!(all(target_feature = "lzcnt", target_feature = "popcnt"));
-    lowered(Cpu::current(), bits && counts, cfg!(target_feature = "avx512bw"))
+    lowered(Cpu::current(), bits && counts)
 }
 
 #[inline(always)]
-fn lowered(cpu: Cpu, has_bit_instructions: bool, has_byte_vectors: bool) -> Cpu {
+fn lowered(cpu: Cpu, has_bit_instructions: bool) -> Cpu {
     use crate::cpu::Level;
     let [vendor, family, model] = cpu.model();
-    if cpu.has(Level::Avx2) && !has_bit_instructions {
-        Cpu::new(Level::Portable, vendor, family, model)
-    } else if cpu.has(Level::Avx512) && !has_byte_vectors {
-        Cpu::new(Level::Avx2, vendor, family, model)
-    } else {
-        cpu
-    }
+    if cpu.has(Level::Avx2) && !has_bit_instructions { Cpu::new(Level::Portable, vendor, family, model) } else { cpu }
 }
 
 /// Whether two types are the same but for lifetimes. It folds to a constant.

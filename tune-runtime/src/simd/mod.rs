@@ -4,6 +4,9 @@
 pub mod avx2;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 pub mod avx512;
+mod constants;
+mod functions;
+mod integers;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub mod neon;
 pub mod portable;
@@ -12,6 +15,8 @@ mod x86;
 
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
+pub use self::functions::Functions;
+pub use self::integers::{Integer, Integers};
 use crate::tiles::lesser;
 
 const MOST_LANES: usize = 16;
@@ -31,10 +36,18 @@ pub trait Float:
     fn from_f64(value: f64) -> Self;
     fn to_f64(self) -> f64;
     fn abs(self) -> Self;
+    /// The float whose bits are the lowest of `pattern`.
+    fn from_pattern(pattern: i64) -> Self;
+    /// The bits, sign-extended.
+    fn pattern(self) -> i64;
+    /// `as`, from the signed integer of this width.
+    fn from_int(value: i64) -> Self;
+    /// `as`, to the signed integer of this width.
+    fn to_int(self) -> i64;
 }
 
 macro_rules! float {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $integer:ty),*) => {$(
         impl Float for $type {
             #[inline(always)]
             fn from_f64(value: f64) -> Self {
@@ -48,12 +61,28 @@ macro_rules! float {
             fn abs(self) -> Self {
                 <$type>::abs(self)
             }
+            #[inline(always)]
+            fn from_pattern(pattern: i64) -> Self {
+                Self::from_bits(pattern as _)
+            }
+            #[inline(always)]
+            fn pattern(self) -> i64 {
+                (self.to_bits() as $integer).into()
+            }
+            #[inline(always)]
+            fn from_int(value: i64) -> Self {
+                value as $integer as Self
+            }
+            #[inline(always)]
+            fn to_int(self) -> i64 {
+                (self as $integer).into()
+            }
         }
     )*};
 }
-float!(f32, f64);
+float!(f32: i32, f64: i64);
 
-/// A register of floats.
+/// A register of floats. Loads, stores and selections move any bits unchanged, so that it can hold [`Integers`].
 ///
 /// # Safety of every method
 /// The CPU has the type's instructions. A pointer is valid for the lanes that are used, and needs only its
@@ -274,7 +303,7 @@ pub fn fence() {
     }
 }
 
-/// Defines methods of [`Vector`], one to a line.
+/// Defines methods of a vector, one to a line.
 macro_rules! methods {
     ($(fn $name:ident($($arguments:tt)*) $(-> $result:ty)? = $body:expr;)*) => {$(
         #[inline(always)]

@@ -1,6 +1,6 @@
 //! Vectors as arrays, which the compiler maps to whatever the target has. One lane makes a scalar.
 
-use super::{Float, Transpose, Vector, methods};
+use super::{Float, Functions, Integers, Transpose, Vector, methods};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -48,6 +48,9 @@ impl<T: Float, const N: usize> Vector for Lanes<T, N> {
             then.choose(otherwise, |at| self.0[at] == other.0[at]);
     }
 }
+
+impl<T: Float, const N: usize> Integers for Lanes<T, N> {}
+impl<T: Float, const N: usize> Functions for Lanes<T, N> {}
 
 impl Transpose for F32 {}
 impl Transpose for F64 {}

@@ -33,3 +33,25 @@ macro_rules! arithmetic {
     };
 }
 pub(super) use arithmetic;
+
+macro_rules! rounding {
+    ($vector:ty, $element:ty, $round:ident) => {
+        impl $crate::simd::Functions for $vector {
+            methods! {
+                fn floor(self, _: impl Fn($element) -> $element) -> Self =
+                    Self($round::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(self.0));
+                fn ceil(self, _: impl Fn($element) -> $element) -> Self =
+                    Self($round::<{ _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC }>(self.0));
+                fn trunc(self, _: impl Fn($element) -> $element) -> Self =
+                    Self($round::<{ _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC }>(self.0));
+                fn round(self, _: impl Fn($element) -> $element) -> Self = {
+                    let further = $crate::simd::functions::half_further(self);
+                    Self($round::<{ _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC }>(further.0))
+                };
+                fn round_ties_even(self, _: impl Fn($element) -> $element) -> Self =
+                    Self($round::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(self.0));
+            }
+        }
+    };
+}
+pub(super) use rounding;

@@ -1,5 +1,7 @@
 //! AVX2 with FMA.
 
+mod integers;
+
 use core::arch::x86_64::*;
 
 use super::{MOST_PACKED_LANES, Transpose, Vector, methods};
@@ -66,6 +68,9 @@ vector! {
     _mm256_div_pd _mm256_fmadd_pd _mm256_sqrt_pd _mm256_min_pd _mm256_max_pd _mm256_xor_pd _mm256_andnot_pd,
     _mm256_maskload_pd _mm256_maskstore_pd mask_f64 _mm256_cmp_pd _mm256_blendv_pd _mm256_movemask_pd
 }
+
+super::x86::rounding!(F32, f32, _mm256_round_ps);
+super::x86::rounding!(F64, f64, _mm256_round_pd);
 
 // Loading half registers does the exchange between halves, which spares the shuffle port.
 impl Transpose for F32 {

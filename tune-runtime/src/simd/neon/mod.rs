@@ -1,8 +1,10 @@
 //! NEON on aarch64.
 
+mod integers;
+
 use core::arch::aarch64::*;
 
-use super::{Transpose, Vector, methods};
+use super::{Functions, Transpose, Vector, methods};
 
 crate::pack::packers!(F32, F64);
 
@@ -10,13 +12,24 @@ macro_rules! vector {
     (
         $name:ident($register:ty) = [$element:ty; $lanes:literal],
         $splat:ident $load:ident $store:ident $add:ident $sub:ident $mul:ident $div:ident $fma:ident $sqrt:ident
-        $neg:ident $abs:ident $min:ident $max:ident $less:ident $at_most:ident $equal:ident $select:ident
+        $neg:ident $abs:ident $min:ident $max:ident $less:ident $at_most:ident $equal:ident $select:ident,
+        $floor:ident $ceil:ident $trunc:ident $round:ident $round_ties_even:ident
     ) => {
         #[derive(Clone, Copy)]
         #[repr(transparent)]
         pub struct $name($register);
 
         impl Transpose for $name {}
+
+        impl Functions for $name {
+            methods! {
+                fn floor(self, _: impl Fn($element) -> $element) -> Self = Self($floor(self.0));
+                fn ceil(self, _: impl Fn($element) -> $element) -> Self = Self($ceil(self.0));
+                fn trunc(self, _: impl Fn($element) -> $element) -> Self = Self($trunc(self.0));
+                fn round(self, _: impl Fn($element) -> $element) -> Self = Self($round(self.0));
+                fn round_ties_even(self, _: impl Fn($element) -> $element) -> Self = Self($round_ties_even(self.0));
+            }
+        }
 
         impl Vector for $name {
             type Element = $element;
@@ -52,11 +65,13 @@ macro_rules! vector {
 vector! {
     F32(float32x4_t) = [f32; 4],
     vdupq_n_f32 vld1q_f32 vst1q_f32 vaddq_f32 vsubq_f32 vmulq_f32 vdivq_f32 vfmaq_f32 vsqrtq_f32
-    vnegq_f32 vabsq_f32 vminnmq_f32 vmaxnmq_f32 vcltq_f32 vcleq_f32 vceqq_f32 vbslq_f32
+    vnegq_f32 vabsq_f32 vminnmq_f32 vmaxnmq_f32 vcltq_f32 vcleq_f32 vceqq_f32 vbslq_f32,
+    vrndmq_f32 vrndpq_f32 vrndq_f32 vrndaq_f32 vrndnq_f32
 }
 
 vector! {
     F64(float64x2_t) = [f64; 2],
     vdupq_n_f64 vld1q_f64 vst1q_f64 vaddq_f64 vsubq_f64 vmulq_f64 vdivq_f64 vfmaq_f64 vsqrtq_f64
-    vnegq_f64 vabsq_f64 vminnmq_f64 vmaxnmq_f64 vcltq_f64 vcleq_f64 vceqq_f64 vbslq_f64
+    vnegq_f64 vabsq_f64 vminnmq_f64 vmaxnmq_f64 vcltq_f64 vcleq_f64 vceqq_f64 vbslq_f64,
+    vrndmq_f64 vrndpq_f64 vrndq_f64 vrndaq_f64 vrndnq_f64
 }

@@ -1,4 +1,6 @@
-//! AVX-512 F, DQ and VL.
+//! AVX-512 F, DQ, VL and BW.
+
+mod integers;
 
 use core::arch::x86_64::*;
 
@@ -61,3 +63,6 @@ vector! {
     _mm512_div_pd _mm512_fmadd_pd _mm512_sqrt_pd _mm512_min_pd _mm512_max_pd _mm512_xor_pd _mm512_andnot_pd,
     _mm512_maskz_loadu_pd _mm512_mask_storeu_pd mask_f64 _mm512_cmp_pd_mask _mm512_mask_blend_pd
 }
+
+super::x86::rounding!(F32, f32, _mm512_roundscale_ps);
+super::x86::rounding!(F64, f64, _mm512_roundscale_pd);
