@@ -1,5 +1,6 @@
-//! What Cargo tells a build script, and what the script tells Cargo.
+//! What Cargo tells a build script, and what the script tells Cargo. `cargo tune` stands in for Cargo.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -20,25 +21,22 @@ pub struct Cargo {
     pub version: String,
     pub out: PathBuf,
     pub target: Target,
-    pub is_cross: bool,
     pub is_optimised: bool,
     pub jobs: usize,
-    jobserver: Option<jobserver::Client>,
+    /// `None` in a build script.
+    pub command_line: Option<CommandLine>,
+    variables: BTreeMap<String, String>,
 }
 
-/// A variable of Cargo's own. Cargo reruns the script by itself when one changes.
-fn given(name: &str) -> Result<String> {
-    env::var(name).map_err(|_| Error::new(format!("`{name}` is not set; call `tune_build::tune()` from build.rs")))
-}
-
-/// A variable of the user's, unless it is empty. The script is rerun when it changes.
-pub fn variable(name: &str) -> Option<String> {
-    println!("cargo::rerun-if-env-changed={name}");
-    env::var_os(name).map(|value| value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-pub fn watch(path: &Path) {
-    println!("cargo::rerun-if-changed={}", path.display());
+/// What `cargo tune` knows and a build script does not.
+pub struct CommandLine {
+    /// The folder of `Cargo.lock`.
+    pub workspace: PathBuf,
+    /// Settings that were given as flags, by key.
+    pub settings: Vec<(&'static str, String)>,
+    pub is_offline: bool,
+    /// Runs the package's build script, and gives its `OUT_DIR`.
+    pub run_script: Box<dyn Fn() -> Result<PathBuf>>,
 }
 
 pub fn set_variable(name: &str, value: impl Display) {
@@ -60,24 +58,52 @@ pub fn error(message: impl Display) {
 
 impl Cargo {
     pub fn from_environment() -> Result<Self> {
-        // SAFETY: Cargo opened the descriptors that it names, and nothing here has closed or reused them.
-        let jobserver = unsafe { jobserver::Client::from_env() };
-        let (triple, features) = (given("TARGET")?, given("CARGO_CFG_TARGET_FEATURE").unwrap_or_default());
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        Self::new(env::vars_os().filter_map(text).collect(), None)
+    }
+
+    /// `variables` are those that Cargo sets for a build script.
+    pub fn new(variables: BTreeMap<String, String>, command_line: Option<CommandLine>) -> Result<Self> {
+        let unset = |name| Error::new(format!("`{name}` is not set; call `tune_build::tune()` from build.rs"));
+        let needed = |name| variables.get(name).ok_or_else(|| unset(name));
+        let features: Vec<_> = variables.get("CARGO_CFG_TARGET_FEATURE").map_or("", |it| it).split(',').collect();
         Ok(Self {
-            package: given("CARGO_MANIFEST_DIR")?.into(),
-            name: given("CARGO_PKG_NAME")?,
-            version: given("CARGO_PKG_VERSION")?,
-            out: given("OUT_DIR")?.into(),
-            target: Target::new(&triple, &given("CARGO_CFG_TARGET_ARCH")?, &features.split(',').collect::<Vec<_>>()),
-            is_cross: triple != given("HOST")?,
-            is_optimised: given("OPT_LEVEL")? != "0",
-            jobs: given("NUM_JOBS")?.parse().unwrap_or(1),
-            jobserver,
+            package: needed("CARGO_MANIFEST_DIR")?.into(),
+            name: needed("CARGO_PKG_NAME")?.clone(),
+            version: needed("CARGO_PKG_VERSION")?.clone(),
+            out: needed("OUT_DIR")?.into(),
+            target: Target::new(needed("TARGET")?, needed("HOST")?, needed("CARGO_CFG_TARGET_ARCH")?, &features),
+            is_optimised: needed("OPT_LEVEL")? != "0",
+            jobs: needed("NUM_JOBS")?.parse().unwrap_or(1),
+            command_line,
+            variables,
         })
     }
 
-    pub fn jobserver(&self) -> Option<jobserver::Client> {
-        self.jobserver.clone()
+    /// A variable of Cargo's own. Cargo reruns the script by itself when one changes.
+    pub fn given(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    /// A variable of the user's, unless it is empty. The script is rerun when it changes.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        if self.command_line.is_none() {
+            println!("cargo::rerun-if-env-changed={name}");
+        }
+        env::var_os(name).map(|value| value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    pub fn watch(&self, path: &Path) {
+        if self.command_line.is_none() {
+            println!("cargo::rerun-if-changed={}", path.display());
+        }
+    }
+
+    /// Where the package's build script has written its files.
+    pub fn script_output(&self) -> Result<PathBuf> {
+        self.command_line.as_ref().map_or_else(|| Ok(self.out.clone()), |it| (it.run_script)())
     }
 
     /// `OUT_DIR` is `target/[triple/]profile/build/package/out`.
@@ -94,7 +120,7 @@ impl Cargo {
             for name in
                 [name, &format!("{name}_{triple}"), &underscored, &format!("HOST_{name}"), &format!("TARGET_{name}")]
             {
-                variable(name);
+                self.variable(name);
             }
         }
     }
@@ -107,22 +133,23 @@ impl Cargo {
 
     /// Libraries for measuring run here, so a cross build's flags are not for them.
     pub fn toolchain(&self) -> Toolchain {
-        let encoded = given("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+        let encoded = self.given("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
         let options =
             encoded.split('\x1f').map(|flag| flag.trim_start_matches("--codegen=").trim_start_matches("-C").trim());
         // A library that is loaded cannot have a static C runtime.
         let for_speed =
             options.filter(|option| option.starts_with("target-cpu=") || option.starts_with("target-feature="));
         let options = for_speed.map(|option| option.replace("+crt-static", "-crt-static"));
-        let linker = given("RUSTC_LINKER").ok().map(|linker| format!("linker={linker}"));
-        let flags = options.chain(linker).filter(|_| !self.is_cross).map(|option| format!("-C{option}")).collect();
-        Toolchain { rustc: given("RUSTC").unwrap_or_else(|_| "rustc".into()).into(), flags }
+        let linker = self.given("RUSTC_LINKER").map(|linker| format!("linker={linker}"));
+        let flags =
+            options.chain(linker).filter(|_| !self.target.is_cross()).map(|option| format!("-C{option}")).collect();
+        Toolchain { rustc: self.given("RUSTC").unwrap_or("rustc").into(), flags }
     }
 
     /// `None` if it differs between the package's targets, as `test` does, or is not told to scripts.
     pub fn cfg(&self, Predicate { name, value }: &Predicate) -> Option<bool> {
         let is_told = name.starts_with("target_") || ["feature", "unix", "windows"].contains(&name.as_str());
-        let set = given(&format!("CARGO_CFG_{}", name.to_uppercase())).ok();
+        let set = self.given(&format!("CARGO_CFG_{}", name.to_uppercase()));
         is_told
             .then(|| set.is_some_and(|set| value.as_ref().is_none_or(|value| set.split(',').any(|each| each == value))))
     }
@@ -137,14 +164,14 @@ impl Cargo {
         fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
         for (number, path) in paths.iter().enumerate() {
             if path.exists() {
-                watch(path);
+                self.watch(path);
             } else {
                 link(path, &folder.join(number.to_string()));
             }
         }
         let long_ago = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_000_000_000);
         if fs::File::open(&folder).and_then(|opened| opened.set_modified(long_ago)).is_ok() {
-            watch(&folder);
+            self.watch(&folder);
         }
         Ok(())
     }

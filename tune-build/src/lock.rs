@@ -27,6 +27,9 @@ impl Lock {
     ///
     /// A fetched package keeps its own, so that the records which it ships stay current.
     pub fn find(cargo: &Cargo) -> Option<Self> {
+        if let Some(command_line) = &cargo.command_line {
+            return Self::read(&command_line.workspace);
+        }
         let nearest = |start: &Path| start.ancestors().find_map(Self::read);
         let callers = [cargo_folder(), Some(cargo.target_folder().to_owned())].into_iter().flatten();
         let mut outer = callers.filter(|_| !cargo.is_fetched()).filter_map(|folder| nearest(&folder));

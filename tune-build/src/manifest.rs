@@ -8,7 +8,7 @@ use tune_core::{Error, Result, is_slip, read_text};
 use tune_driver::Settings;
 use tune_syntax::suggestion;
 
-use crate::cargo::{self, Cargo};
+use crate::cargo::Cargo;
 
 /// The kinds of target that Cargo discovers, with their folders.
 const TARGETS: [(&str, &str); 4] =
@@ -24,8 +24,8 @@ pub struct Manifest {
     package: Table,
     /// Each `metadata.autotune` table with its place, the workspace's first.
     tables: Vec<(String, Table)>,
-    /// The settings in the environment, each with its variable.
-    environment: Vec<(String, &'static str, String)>,
+    /// The settings in the environment and then on the command line, each with its variable or flag.
+    overrides: Vec<(String, &'static str, String)>,
 }
 
 fn read(folder: &Path) -> Result<Table> {
@@ -47,7 +47,7 @@ impl Manifest {
         let sections = workspace.iter().map(|(manifest, folder)| ("workspace", manifest, folder));
         for (section, manifest, folder) in sections.chain([("package", &package, &cargo.package)]) {
             let file = folder.join("Cargo.toml");
-            cargo::watch(&file);
+            cargo.watch(&file);
             let place = format!("{}, [{section}.metadata.autotune]", file.display());
             if let Some(found) = manifest.get(section).and_then(|it| it.get("metadata")?.get("autotune")) {
                 let mut table = as_table(found, &place)?.clone();
@@ -61,7 +61,7 @@ impl Manifest {
         let roots = roots(&package, &cargo.package, &target_folders);
         target_folders.extend(["src/lib.rs", "src/main.rs"].map(|file| cargo.package.join(file)));
         let workspace = workspace.map_or_else(|| cargo.package.clone(), |(_, folder)| folder);
-        Ok(Self { roots, target_folders, workspace, package, tables, environment: environment()? })
+        Ok(Self { roots, target_folders, workspace, package, tables, overrides: overrides(cargo)? })
     }
 
     /// Cargo's flag for the target whose first file is `root`.
@@ -80,7 +80,7 @@ impl Manifest {
         listed.or(discovered).or(main).map_or("--lib".into(), |(kind, name)| format!("--{kind}={name}"))
     }
 
-    /// The defaults, overridden in turn by the workspace, the package, the kernel's own tables and the environment.
+    /// The defaults, overridden in turn by the workspace, the package, the kernel's tables, the environment and flags.
     pub fn settings(&self, kernel: Option<&str>) -> Result<Settings> {
         let mut settings = Settings::default();
         for (place, table) in &self.tables {
@@ -103,8 +103,8 @@ impl Manifest {
                 settings = own;
             }
         }
-        for (variable, key, value) in &self.environment {
-            settings.set(key, value).map_err(|error| error.at(variable))?;
+        for (place, key, value) in &self.overrides {
+            settings.set(key, value).map_err(|error| error.at(place))?;
         }
         Ok(settings)
     }
@@ -138,7 +138,7 @@ impl Manifest {
 }
 
 /// A kernel answers to its name with any number of its modules.
-fn is_called(kernel: &str, name: &str) -> bool {
+pub fn is_called(kernel: &str, name: &str) -> bool {
     kernel.strip_suffix(name).is_some_and(|modules| modules.is_empty() || modules.ends_with("::"))
 }
 
@@ -165,7 +165,7 @@ fn text(value: &Value) -> String {
     }
 }
 
-fn environment() -> Result<Vec<(String, &'static str, String)>> {
+fn overrides(cargo: &Cargo) -> Result<Vec<(String, &'static str, String)>> {
     let variable = |key: &str| format!("AUTOTUNE_{}", key.to_uppercase().replace('-', "_"));
     // The environment is shared with other tools, so only a near miss is an error.
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
@@ -178,10 +178,10 @@ fn environment() -> Result<Vec<(String, &'static str, String)>> {
             return Err(Error::new(format!("unknown setting `{name}`; did you mean `{}`?", variable(key))));
         }
     }
-    Ok(Settings::KEYS
-        .into_iter()
-        .filter_map(|key| Some((variable(key), key, cargo::variable(&variable(key))?)))
-        .collect())
+    let variables =
+        Settings::KEYS.into_iter().filter_map(|key| Some((variable(key), key, cargo.variable(&variable(key))?)));
+    let flags = cargo.command_line.iter().flat_map(|it| &it.settings);
+    Ok(variables.chain(flags.map(|(key, value)| (format!("--{key}"), *key, value.clone()))).collect())
 }
 
 fn roots(manifest: &Table, package: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {

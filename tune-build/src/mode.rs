@@ -4,7 +4,7 @@ use tune_core::{Error, Result};
 use tune_driver::{Plan, Records};
 use tune_syntax::suggestion;
 
-use crate::cargo::{Cargo, NESTED, variable};
+use crate::cargo::{Cargo, NESTED};
 
 /// The values of `AUTOTUNE`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +24,7 @@ const MODES: [(&str, Mode); 5] = [
     ("off", Mode::Off),
 ];
 
+#[derive(Debug)]
 pub struct Conduct {
     pub mode: Mode,
     pub measures: bool,
@@ -34,31 +35,34 @@ pub struct Conduct {
 
 impl Conduct {
     pub fn decide(cargo: &Cargo) -> Result<Self> {
-        let typed = variable("AUTOTUNE").unwrap_or_else(|| "auto".into());
+        let typed = cargo.variable("AUTOTUNE").unwrap_or_else(|| "auto".into());
         let Some(&(_, asked)) = MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed)) else {
             return Err(Error::new(format!(
                 "`AUTOTUNE` cannot be `{typed}`; {}",
                 suggestion(&typed, &MODES.map(|mode| mode.0))
             )));
         };
+        // The build that records are about to be measured with cannot demand them.
+        let is_nested = std::env::var_os(NESTED).is_some();
+        let asked = if is_nested && asked == Mode::Frozen { Mode::Cached } else { asked };
         let bakes = (cargo.is_optimised && asked != Mode::Off) || asked == Mode::Tune;
         let mode = if bakes || asked == Mode::Frozen { asked } else { Mode::Off };
         let is_fetched = cargo.is_fetched();
-        let measures = !cargo.is_cross
-            && std::env::var_os(NESTED).is_none()
+        let measures = !cargo.target.is_cross()
+            && !is_nested
             && match mode {
                 Mode::Tune => true,
-                Mode::Auto => !(is_fetched || is_unattended()),
+                Mode::Auto => !(is_fetched || is_unattended(cargo)),
                 _ => false,
             };
-        Ok(Self { mode, measures, bakes, reads_log: mode != Mode::Frozen })
+        Ok(Self { mode, measures, bakes, reads_log: mode != Mode::Frozen && mode != Mode::Off })
     }
 }
 
 /// In CI, on docs.rs, or under clippy.
-fn is_unattended() -> bool {
+fn is_unattended(cargo: &Cargo) -> bool {
     let is_set =
-        |name: &str| variable(name).is_some_and(|value| !["0", "false"].contains(&value.to_lowercase().as_str()));
+        |name: &str| cargo.variable(name).is_some_and(|value| !["0", "false"].contains(&value.to_lowercase().as_str()));
     // Clippy's runs have an `OUT_DIR` of their own, so there is nothing to watch.
     is_set("CI") | is_set("DOCS_RS") || std::env::var_os("CLIPPY_ARGS").is_some()
 }
@@ -66,23 +70,14 @@ fn is_unattended() -> bool {
 /// Under `frozen`, lists every case that lacks a record.
 pub fn demand_records(plan: &Plan, records: &Records) -> Result<()> {
     let mut lines = Vec::new();
-    for planned in &plan.kernels {
-        for case in planned.cases() {
-            let current = records.current(planned, case);
-            let lacking =
-                planned.settings.machines.iter().filter(|wanted| current.iter().all(|(machine, _)| machine != *wanted));
-            let mut lacking: Vec<_> = lacking.map(ToString::to_string).collect();
-            if current.is_empty() && lacking.is_empty() {
-                lacking.push(plan.target.triple.clone());
-            }
-            lines.extend(lacking.into_iter().map(|machine| {
-                let remedy = "run `AUTOTUNE=tune cargo build --release` there, and add the winner from the trial log";
-                format!(
-                    "{}: `AUTOTUNE=frozen`, but autotune.json has no current record for {machine}; {remedy}",
-                    planned.mention(case)
-                )
-            }));
-        }
+    for job in plan.kernels.iter().flat_map(|kernel| kernel.jobs()) {
+        lines.extend(records.lacking(job, &plan.target).into_iter().map(|machine| {
+            let (place, name) = (job.mention(), &job.kernel.name);
+            format!(
+                "{place}: `AUTOTUNE=frozen`, but autotune.json has no current record for {machine}; \
+                 run `cargo tune {name}` there and commit the file"
+            )
+        }));
     }
     if lines.is_empty() { Ok(()) } else { Err(Error::new(lines.join("\n"))) }
 }

@@ -29,6 +29,9 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path) -> Result<Comman
     let built = cargo.out.ancestors().nth(3).unwrap_or(&cargo.out);
     let profile_folder = built.file_name().filter(|_| cargo.is_optimised).unwrap_or("release".as_ref());
     let triple = (built.parent() != Some(outer)).then_some(&cargo.target.triple);
+    // Several runs of `cargo tune` may be here at once.
+    let turn = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join(".reuse-lock")));
+    let _turn = turn.inspect(|file| drop(file.lock()));
     for relative in triple.map(Path::new).into_iter().chain([Path::new("")]).map(|it| it.join(profile_folder)) {
         // What cannot be reused is compiled.
         let _ = reuse(&outer.join(&relative), &folder.join(&relative));
@@ -48,14 +51,16 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path) -> Result<Comman
     let profile = if profile_folder == "debug" { "dev".into() } else { profile_folder.to_string_lossy() };
     // With link-time optimisation, dependencies would hold no machine code for a trial to link.
     command.env(format!("CARGO_PROFILE_{}_LTO", profile.to_uppercase().replace('-', "_")), "false");
-    command.args(["rustc", "--offline", "--locked", "--keep-going", "--color=never", &format!("--profile={profile}")]);
+    command.args(["rustc", "--locked", "--keep-going", "--color=never", &format!("--profile={profile}")]);
+    // Before a build script runs, Cargo has fetched all that it needs.
+    command.args(cargo.command_line.as_ref().is_none_or(|it| it.is_offline).then_some("--offline"));
     command.arg(format!("--jobs={}", cargo.jobs)).args(triple.map(|triple| format!("--target={triple}")));
     command.arg(format!("--package={}@{}", cargo.name, cargo.version)).arg(manifest.selection(cargo, root));
     // Cargo takes features only for a member. For another package it works out the same ones again.
     if lock.folder == manifest.workspace {
         command
             .arg("--no-default-features")
-            .arg(format!("--features={}", env::var("CARGO_CFG_FEATURE").unwrap_or_default()));
+            .arg(format!("--features={}", cargo.given("CARGO_CFG_FEATURE").unwrap_or_default()));
     }
     command.args(["--", RECORDED]);
     Ok(command)

@@ -8,7 +8,8 @@ use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use tune_driver::Event;
+use tune_core::printable;
+use tune_driver::{Event, Tuned};
 
 use crate::cargo;
 
@@ -36,11 +37,6 @@ fn time(seconds: f64) -> String {
     format!("{:.1?}", Duration::from_secs_f64(seconds))
 }
 
-/// A case's name is the user's text, and must not steer the terminal.
-fn printable(text: &str) -> impl Iterator<Item = char> {
-    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter })
-}
-
 impl Progress {
     pub fn new() -> Self {
         let is_quiet = std::env::var("CARGO_TERM_QUIET").is_ok_and(|quiet| quiet == "true")
@@ -53,9 +49,10 @@ impl Progress {
         let mut running = self.case.borrow_mut();
         match (event, running.as_mut()) {
             (Event::Warning(message), _) => cargo::warning(message),
+            (Event::Unbuilt(error), _) => cargo::warning(format!("{error}; it is not measured")),
             (Event::Waiting(reason), _) => self.status(reason),
-            (Event::Started { kernel, case, operations, budget }, _) => {
-                let title = format!("{} ({})", kernel.name, kernel.cases()[case].label());
+            (Event::Started { job, operations, budget, .. }, _) => {
+                let title = job.title();
                 self.status(&format!("{title}: running the body as written"));
                 *running = Some(Running {
                     title,
@@ -67,7 +64,7 @@ impl Progress {
                     best: f64::INFINITY,
                 });
             }
-            (Event::Trial(trial), Some(case)) => {
+            (Event::Trial { trial, .. }, Some(case)) => {
                 case.trials += usize::from(!trial.config.is_empty());
                 case.failures += usize::from(trial.outcome.seconds().is_none());
                 case.best = case.best.min(trial.outcome.seconds().unwrap_or(f64::INFINITY));
@@ -76,7 +73,7 @@ impl Progress {
                 let title: String = case.title.chars().take(WIDTH / 2 - 8).collect();
                 self.status(&format!("{title}: {} trials{best}, {left}s left", case.trials));
             }
-            (Event::Finished { kernel, record, elapsed, noisy }, Some(case)) => {
+            (Event::Finished { job, tuned: Tuned { record, elapsed, noisy, .. } }, Some(case)) => {
                 let mut facts = vec![time(record.seconds)];
                 facts.extend(
                     (case.operations > 0.0).then(|| format!("{:.1} GFLOP/s", case.operations / record.seconds / 1e9)),
@@ -88,18 +85,20 @@ impl Progress {
                 facts.extend((case.failures > 0).then(|| format!("{} failed", case.failures)));
                 facts.extend(noisy.then(|| "on a busy machine".to_owned()));
                 self.line("Tuned", &format!("{}: {}", case.title, facts.join(", ")));
-                self.line("", &kernel.kernel.describe(&record.config));
+                self.line("", &job.kernel.kernel.describe(&record.config));
             }
-            (Event::Trial(_) | Event::Finished { .. }, None) => {}
+            (Event::Trial { .. } | Event::Finished { .. }, None) => {}
         }
     }
 
     fn status(&self, text: &str) {
-        self.write(&printable(&format!("{:>12} {text}", "Tuning")).take(WIDTH).chain(['\r']).collect::<String>());
+        self.write(
+            &printable(&format!("{:>12} {text}", "Tuning")).chars().take(WIDTH).chain(['\r']).collect::<String>(),
+        );
     }
 
     fn line(&self, verb: &str, text: &str) {
-        let line: String = printable(&format!("{verb:>12} {text}")).chain(['\n']).collect();
+        let line = printable(&format!("{verb:>12} {text}")) + "\n";
         eprint!("{line}");
         self.write(&line);
     }

@@ -8,6 +8,7 @@ use quote::quote;
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Block, Item, Meta, Signature};
+use tune_core::Error;
 use tune_syntax::{Home, Kernel};
 
 use crate::cfg::{self, Oracle};
@@ -22,6 +23,15 @@ pub struct Found {
     pub module: Vec<String>,
     pub home: Home,
     pub kernel: Kernel,
+    /// The attribute's arguments and the function, as tokens.
+    pub source: String,
+}
+
+impl Found {
+    /// How messages begin.
+    pub fn mention(&self) -> String {
+        format!("{}: `{}`", self.place, self.name)
+    }
 }
 
 /// An item that may be compiled. One inside a function counts as its module's.
@@ -38,6 +48,8 @@ pub struct Scan {
     /// Of all kernels, even those that a `cfg` turns off.
     pub names: Vec<String>,
     pub files: BTreeSet<PathBuf>,
+    /// What may hide a kernel: files and attributes that cannot be read. In a build, rustc reports those.
+    pub faults: Vec<Error>,
 }
 
 struct Scanner<'a> {
@@ -68,7 +80,6 @@ struct Position {
     is_disabled: bool,
 }
 
-/// Files that cannot be read or parsed are passed over: rustc will say what is wrong with them.
 pub fn scan(roots: &[PathBuf], package: &Path, oracle: &Oracle<'_>) -> Scan {
     let mut scanner = Scanner::new(package, oracle, None);
     for root in roots {
@@ -102,6 +113,15 @@ pub fn may_have_c_kernel(path: &Path) -> bool {
     text.match_indices('=').any(is_option)
 }
 
+/// Each message of `error` with its line and column in `file`.
+pub fn located(error: syn::Error, file: &Path, package: &Path) -> impl Iterator<Item = Error> + use<> {
+    let file = file.strip_prefix(package).unwrap_or(file).display().to_string();
+    error.into_iter().map(move |each| {
+        let start = each.span().start();
+        Error::new(&each).at(format!("{file}:{}:{}", start.line, start.column + 1))
+    })
+}
+
 fn parent(file: &Path) -> PathBuf {
     file.parent().unwrap_or(file).to_owned()
 }
@@ -118,12 +138,14 @@ impl<'a> Scanner<'a> {
             return;
         }
         self.scan.files.insert(path.to_owned());
-        let text = std::fs::read_to_string(path).unwrap_or_default();
+        let text = tune_core::read_text(path).map_err(|error| self.fault([error])).unwrap_or_default();
         // Parsing is slow in an unoptimised script, and most files hold nothing of interest.
         let words = || self.spellings.iter().map(String::as_str).chain(["mod ", "mod\t", "include!"]);
         let is_wanted = self.items.is_some() || words().any(|word| text.contains(word));
-        let Some(Ok(file)) = is_wanted.then(|| syn::parse_file(&text)) else {
-            return;
+        let file = match is_wanted.then(|| syn::parse_file(&text)) {
+            Some(Ok(file)) => file,
+            Some(Err(error)) => return self.fault(located(error, path, self.package)),
+            None => return,
         };
         self.within(&file.attrs, None, |this, _| {
             this.at = Position { file: path.to_owned(), folder, base: parent(path), ..this.at.clone() };
@@ -131,6 +153,10 @@ impl<'a> Scanner<'a> {
             let (uses, rest): (Vec<_>, Vec<_>) = file.items.iter().partition(|item| matches!(item, syn::Item::Use(_)));
             uses.into_iter().chain(rest).for_each(|item| this.visit_item(item));
         });
+    }
+
+    fn fault(&mut self, errors: impl IntoIterator<Item = Error>) {
+        self.scan.faults.extend(errors.into_iter().filter(|_| !self.at.is_disabled));
     }
 
     /// Visits the inside of an item with these attributes, which `visit` gets with `cfg_attr` opened.
@@ -156,7 +182,7 @@ impl<'a> Scanner<'a> {
     fn function(&mut self, attributes: &[Attribute], signature: &Signature, body: Option<&Block>) {
         self.within(attributes, Some(signature.ident.unraw().to_string()), |this, metas| {
             let home = std::mem::take(&mut this.at.home);
-            for (meta, applies) in metas.iter().filter(|_| this.items.is_none()) {
+            for (meta, applies) in if this.items.is_none() { metas } else { &[] } {
                 if !meta.path().segments.last().is_some_and(|last| this.spellings.contains(&last.ident.to_string())) {
                     continue;
                 }
@@ -164,14 +190,20 @@ impl<'a> Scanner<'a> {
                 this.scan.names.push(name.clone());
                 let arguments = meta.require_list().map_or_else(|_| TokenStream::new(), |list| list.tokens.clone());
                 let end = body.is_none().then(|| quote!(;));
-                if let (true, Ok(kernel)) =
-                    (*applies && !this.at.is_disabled, Kernel::parse(arguments, quote!(#signature #body #end)))
-                {
-                    let file = this.at.file.strip_prefix(this.package).unwrap_or(&this.at.file);
-                    let line = signature.ident.span().start().line;
-                    let (place, location) = (format!("{}:{line}", file.display()), (this.at.file.clone(), line));
-                    let (root, module, home) = (this.at.root.clone(), this.at.module.clone(), home.clone());
-                    this.scan.kernels.push(Found { name, place, location, root, module, home, kernel });
+                if !applies || this.at.is_disabled {
+                    continue;
+                }
+                let function = quote!(#signature #body #end);
+                let source = format!("{arguments}\n{function}");
+                match Kernel::parse(arguments, function) {
+                    Ok(kernel) => {
+                        let file = this.at.file.strip_prefix(this.package).unwrap_or(&this.at.file);
+                        let line = signature.ident.span().start().line;
+                        let (place, location) = (format!("{}:{line}", file.display()), (this.at.file.clone(), line));
+                        let (root, module, home) = (this.at.root.clone(), this.at.module.clone(), home.clone());
+                        this.scan.kernels.push(Found { name, place, location, root, module, home, kernel, source });
+                    }
+                    Err(error) => this.fault(located(error, &this.at.file, this.package)),
                 }
             }
             body.into_iter().for_each(|body| this.visit_block(body));

@@ -15,12 +15,12 @@ mod space;
 mod strategy;
 mod text;
 
-pub use database::{Database, Stored};
+pub use database::{Database, Stored, write_atomically};
 pub use error::{Error, Result};
-pub use log::Log;
+pub use log::{Log, LogLine};
 pub use measure::{Bench, Builder, Failure, FailureClass, Measurement, Outcome, Purpose, Runner, Timing, interleave};
-pub use record::{Key, Record, Trial};
+pub use record::{Effort, Key, LoggedTrial, Record, Trial};
 pub use search::{Ending, Limits, Observer, Search, Verdict};
 pub use space::{Config, Knob, Space, Value};
 pub use strategy::{Strategy, StrategyKind};
-pub use text::{digest, is_slip, nearest, read_text};
+pub use text::{digest, is_slip, nearest, printable, read_text};

@@ -3,31 +3,57 @@
 //! Each kernel's trials have a file of their own and the winners share one, so that a build with nothing to tune
 //! reads no trials.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use crate::{Error, Key, Record, Result, Stored, Trial};
+use crate::{Effort, Error, Key, LoggedTrial, Record, Result, Stored, Trial};
 
 const FORMAT: u64 = 1;
+/// A longer line is damage, and is not held in memory.
+const LONGEST_LINE: u64 = 1 << 20;
 
-#[derive(Serialize, Deserialize)]
-struct Line<T> {
+/// One line of a file of the log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LogLine<T> {
     format: u64,
-    kernel: String,
+    pub kernel: String,
     #[serde(flatten)]
-    entry: T,
+    pub entry: T,
+}
+
+impl<T> LogLine<T> {
+    pub fn new(kernel: &str, entry: T) -> Self {
+        Self { format: FORMAT, kernel: kernel.to_owned(), entry }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
-struct KeyedTrial {
+struct Winner {
     #[serde(flatten)]
-    key: Key,
-    #[serde(flatten)]
-    trial: Trial,
+    record: Record,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    effort: Option<Effort>,
+}
+
+/// As much of a trial as counting needs, which is read several times faster.
+#[derive(Deserialize)]
+struct Glance<'a> {
+    format: u64,
+    #[serde(borrow)]
+    case: Cow<'a, str>,
+    #[serde(borrow)]
+    target: Cow<'a, str>,
+    #[serde(borrow)]
+    machine: Cow<'a, str>,
+    #[serde(borrow)]
+    config: &'a RawValue,
 }
 
 #[derive(Clone, Debug)]
@@ -40,31 +66,76 @@ impl Log {
         Self { folder: folder.into() }
     }
 
-    pub fn add_trial(&self, kernel: &str, key: &Key, trial: &Trial) -> Result<()> {
-        append(&self.trials_file(key), kernel, KeyedTrial { key: key.clone(), trial: trial.clone() })
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
-    pub fn add_winner(&self, kernel: &str, record: &Record) -> Result<()> {
-        append(&self.winners_file(), kernel, record)
+    pub fn add_trial(&self, kernel: &str, trial: &LoggedTrial) -> Result<()> {
+        append(&self.trials_file(&trial.key.fingerprint), kernel, trial)
+    }
+
+    pub fn add_winner(&self, kernel: &str, record: &Record, effort: &Effort) -> Result<()> {
+        append(&self.winners_file(), kernel, Winner { record: record.clone(), effort: Some(effort.clone()) })
     }
 
     /// The trials of `key`, oldest first.
     pub fn trials(&self, key: &Key) -> Vec<Trial> {
-        let entries = read::<KeyedTrial>(&self.trials_file(key)).map(|(_, line)| line.entry);
+        let entries = self.trials_of(&key.fingerprint).map(|line| line.entry);
         entries.filter(|entry| entry.key == *key).map(|entry| entry.trial).collect()
+    }
+
+    /// The trials of one kernel on all cases and machines, oldest first.
+    pub fn trials_of(&self, fingerprint: &str) -> impl Iterator<Item = LogLine<LoggedTrial>> + use<> {
+        read(&self.trials_file(fingerprint)).filter_map(|(_, line)| line.ok())
+    }
+
+    /// Every line of a file of trials with its number. One that is no trial gives the reason.
+    pub fn trials_in(file: &Path) -> impl Iterator<Item = (usize, Result<LogLine<LoggedTrial>>)> + use<> {
+        read(file)
+    }
+
+    /// How many trials each of `keys` has, not counting the baseline. All have one fingerprint.
+    pub fn counts(&self, keys: &[Key]) -> Vec<usize> {
+        let mut counts = vec![0; keys.len()];
+        for (_, line) in keys.first().into_iter().flat_map(|key| lines(&self.trials_file(&key.fingerprint))) {
+            let Ok(Glance { format: FORMAT, case, target, machine, config }) = serde_json::from_str(&line) else {
+                continue;
+            };
+            for (key, count) in keys.iter().zip(&mut counts) {
+                let is_own = key.case == case && key.target == target && key.machine == machine;
+                *count += usize::from(is_own && config.get().contains('"'));
+            }
+        }
+        counts
+    }
+
+    /// The fingerprints that have trials, sorted.
+    pub fn fingerprints(&self) -> Vec<String> {
+        let names = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let fingerprint = |name: &str| Some(name.strip_prefix("trials-")?.strip_suffix(".jsonl")?.to_owned());
+        let mut found: Vec<_> = names.filter_map(|name| fingerprint(name.to_str()?)).collect();
+        found.sort();
+        found
     }
 
     /// All winners, oldest first.
     pub fn winners(&self) -> Vec<Stored> {
         let file = self.winners_file();
-        let place = |number: usize| format!("{}:{number}", file.display());
-        read(&file)
-            .map(|(number, line)| Stored { kernel: line.kernel, record: line.entry, place: place(number) })
-            .collect()
+        let stored = |(number, line): (usize, Result<LogLine<Record>>)| {
+            let LogLine { kernel, entry: record, .. } = line.ok()?;
+            Some(Stored { kernel, record, place: format!("{}:{number}", file.display()) })
+        };
+        read(&file).filter_map(stored).collect()
     }
 
-    fn trials_file(&self, key: &Key) -> PathBuf {
-        self.folder.join(format!("trials-{}.jsonl", key.fingerprint))
+    /// The latest search of each key, where its winner tells.
+    pub fn efforts(&self) -> BTreeMap<Key, Effort> {
+        let winners = read::<Winner>(&self.winners_file()).filter_map(|(_, line)| Some(line.ok()?.entry));
+        winners.filter_map(|winner| Some((winner.record.key, winner.effort?))).collect()
+    }
+
+    pub fn trials_file(&self, fingerprint: &str) -> PathBuf {
+        self.folder.join(format!("trials-{fingerprint}.jsonl"))
     }
 
     fn winners_file(&self) -> PathBuf {
@@ -74,7 +145,7 @@ impl Log {
 
 fn append(path: &Path, kernel: &str, entry: impl Serialize) -> Result<()> {
     let write = || -> io::Result<()> {
-        let mut line = serde_json::to_vec(&Line { format: FORMAT, kernel: kernel.to_owned(), entry })?;
+        let mut line = serde_json::to_vec(&LogLine::new(kernel, entry))?;
         line.push(b'\n');
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         let mut file = File::options().read(true).append(true).create(true).open(path)?;
@@ -92,10 +163,26 @@ fn append(path: &Path, kernel: &str, entry: impl Serialize) -> Result<()> {
     write().map_err(Error::io("write", path))
 }
 
-/// Numbered lines. The log is a cache, so a missing file is empty, and torn or newer lines are passed over.
-fn read<T: DeserializeOwned>(path: &Path) -> impl Iterator<Item = (usize, Line<T>)> + use<T> {
-    let file = File::open(path).ok().filter(|file| file.lock_shared().is_ok());
-    let lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(io::Result::ok));
-    let parsed = (1..).zip(lines).filter_map(|(number, line)| Some((number, serde_json::from_slice(&line).ok()?)));
-    parsed.filter(|(_, line): &(usize, Line<T>)| line.format == FORMAT)
+/// The numbered lines that are not blank. The log is a cache, so a missing file is empty.
+fn lines(path: &Path) -> impl Iterator<Item = (usize, String)> + use<> {
+    // Only Windows keeps readers out of a locked file. Elsewhere a slow reader must not hold up a search.
+    let mut file = File::open(path).ok().filter(|file| cfg!(unix) || file.lock_shared().is_ok()).map(BufReader::new);
+    let next = move || {
+        let (file, mut line) = (file.as_mut()?, Vec::new());
+        file.take(LONGEST_LINE).read_until(b'\n', &mut line).ok().filter(|&count| count > 0)?;
+        if !line.ends_with(b"\n") {
+            file.skip_until(b'\n').ok()?;
+        }
+        let text = String::from_utf8(line).unwrap_or_else(|torn| String::from_utf8_lossy(torn.as_bytes()).into_owned());
+        Some(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    };
+    (1..).zip(std::iter::from_fn(next)).filter(|(_, line)| !line.trim().is_empty())
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> impl Iterator<Item = (usize, Result<LogLine<T>>)> + use<T> {
+    let parse = |text: String| match serde_json::from_str::<LogLine<T>>(&text).map_err(Error::new)? {
+        line if line.format == FORMAT => Ok(line),
+        line => Err(Error::new(format!("it has format {} and this release reads {FORMAT}", line.format))),
+    };
+    lines(path).map(move |(number, text)| (number, parse(text)))
 }

@@ -32,10 +32,44 @@ pub struct Record {
     pub trials: usize,
 }
 
+impl Record {
+    /// With times of four digits, since more are noise to whoever reviews the file.
+    pub fn rounded(self) -> Self {
+        let round = |seconds: f64| format!("{seconds:.3e}").parse().unwrap_or(seconds);
+        Self { seconds: round(self.seconds), baseline_seconds: self.baseline_seconds.map(round), ..self }
+    }
+}
+
 /// One configuration and what became of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub config: Config,
     #[serde(flatten)]
     pub outcome: Outcome,
+}
+
+/// A trial as the log holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoggedTrial {
+    #[serde(flatten)]
+    pub key: Key,
+    #[serde(flatten)]
+    pub trial: Trial,
+    /// What the search spent since its trial before. The first of a batch bears the cost of all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tuning_seconds: Option<f64>,
+}
+
+/// The limits under which a winner was found, which tell whether another search could find more.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Effort {
+    pub budget_seconds: f64,
+    pub total_budget_seconds: Option<f64>,
+    pub trials: Option<usize>,
+    pub total_trials: Option<usize>,
+    pub patience: Option<usize>,
+    pub strategy: String,
+    pub seed: u64,
+    /// The name of an [`Ending`](crate::Ending).
+    pub ending: String,
 }

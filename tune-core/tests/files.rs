@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use tune_core::{Database, FailureClass, Log, Outcome, Record, Result, Value};
+use tune_core::{Database, FailureClass, Log, LoggedTrial, Outcome, Record, Result, Value};
 
 const FORMAT_1: &str = include_str!("fixtures/format-1.json");
 
@@ -63,16 +63,17 @@ fn damage_is_reported_with_its_line_and_a_remedy() {
 fn concurrent_writers_and_torn_lines_lose_no_trial() {
     let key = fixture_log().winners().remove(0).record.key;
     let (trial, folder) = (fixture_log().trials(&key).remove(1), tempfile::tempdir().unwrap());
-    let log = Log::at(folder.path());
-    log.add_trial("a", &key, &trial).unwrap();
+    let (log, logged) = (Log::at(folder.path()), LoggedTrial { key: key.clone(), trial, tuning_seconds: Some(0.5) });
+    log.add_trial("a", &logged).unwrap();
     let file = fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().path();
     fs::File::options().append(true).open(file).unwrap().write_all(b"{\"format\":1,\"kernel\":\"\xc3").unwrap();
     assert_eq!(log.trials(&key).len(), 1);
 
     std::thread::scope(|scope| {
         for _ in 0..8 {
-            scope.spawn(|| (0..50).for_each(|_| log.add_trial("line\nbreak", &key, &trial).unwrap()));
+            scope.spawn(|| (0..50).for_each(|_| log.add_trial("line\nbreak", &logged).unwrap()));
         }
     });
-    assert_eq!(log.trials(&key), vec![trial; 401]);
+    assert_eq!(log.trials(&key), vec![logged.trial; 401]);
+    assert_eq!(log.counts(&[key]), [401]);
 }

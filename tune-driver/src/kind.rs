@@ -1,13 +1,13 @@
 //! What differs between kinds of kernel. Search, records, the log and the modes are the same for all.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use tune_core::{Config, Result, Verdict};
+use tune_core::{Builder, Config, Result, Runner, Space};
 use tune_loops::Isa;
-use tune_syntax::{Kernel, Part};
+use tune_syntax::{Case, Kernel, Part};
 
-use crate::tuner::CaseSearch;
-use crate::{Fault, PlannedKernel, Records, Tuner};
+use crate::{Artifact, Fault, PlannedKernel, Records, Tuner};
 
 pub trait Kind {
     fn syntax(&self) -> &Kernel;
@@ -17,6 +17,22 @@ pub trait Kind {
 
     /// A legal configuration in words.
     fn describe(&self, config: &Config) -> String;
+
+    /// A legal configuration as loops or as source, for people to read.
+    fn listing(&self, config: &Config) -> String;
+
+    /// About how many configurations `case` has on a CPU of level `isa`. `sizes` are a record's, if it has one.
+    fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64;
+
+    /// The float operations of one call with a record's `sizes`, or zero if they are not known.
+    fn operations(&self, _sizes: &BTreeMap<String, i64>) -> f64 {
+        0.0
+    }
+
+    /// Text from [`Self::bake`] as the compiler will see it.
+    fn spliced(&self, baked: &str) -> String {
+        baked.to_owned()
+    }
 
     /// Makes these cases ready to search, or finds what is wrong with them.
     fn prepare<'a>(
@@ -40,11 +56,17 @@ pub trait Workload {
     /// As its record stores them.
     fn sizes(&self) -> BTreeMap<String, i64>;
 
-    /// The float operations of one call, or zero if they are not known.
-    fn operations(&self) -> f64 {
-        0.0
-    }
+    /// Sets up what measures this case, and lends it to `job`. The body as written may take `budget` at least.
+    fn with_rig(&self, budget: Duration, job: &mut dyn FnMut(Rig<'_>) -> Result<()>) -> std::result::Result<(), Fault>;
+}
 
-    /// Runs `search` with this case's space, builder and runner.
-    fn search(&self, search: &mut CaseSearch<'_>) -> std::result::Result<Verdict, Fault>;
+/// What measures one case.
+pub struct Rig<'a> {
+    pub space: &'a dyn Space,
+    pub builder: &'a mut dyn Builder<Artifact = Artifact>,
+    pub runner: &'a mut dyn Runner<Artifact>,
+    /// How many variants are best built together.
+    pub batch: usize,
+    /// False if nothing but the body as written is worth a trial.
+    pub has_variants: bool,
 }

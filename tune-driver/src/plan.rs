@@ -1,13 +1,15 @@
 //! What is to be tuned, and for what.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use tune_core::Key;
 use tune_loops::Isa;
 use tune_syntax::{Case, Home, Part, located_file};
 
-use crate::{Kind, Settings, Toolchain};
+use crate::{Kind, MachineName, Settings, Toolchain};
+
+const LONGEST_LABEL: usize = 36;
 
 pub struct Plan {
     pub kernels: Vec<PlannedKernel>,
@@ -17,6 +19,8 @@ pub struct Plan {
     pub settings: Settings,
     /// A folder of the tuner's own, for what it builds.
     pub work_folder: PathBuf,
+    /// Where the libraries of baked C variants go.
+    pub c_folder: PathBuf,
 }
 
 pub struct PlannedKernel {
@@ -44,6 +48,8 @@ pub struct Reach {
     pub of_cases: BTreeMap<String, String>,
     /// What the analysis of a loop kernel reads beyond its tokens. `of_body` covers it.
     pub surroundings: tune_syntax::Surroundings,
+    /// The files in which those definitions stand.
+    pub files: BTreeSet<PathBuf>,
 }
 
 impl Reach {
@@ -56,6 +62,10 @@ impl Reach {
 impl PlannedKernel {
     pub fn cases(&self) -> &[Case] {
         &self.kernel.syntax().attribute.cases
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = Job<'_>> {
+        (0..self.cases().len()).map(|number| Job { kernel: self, number })
     }
 
     /// What records call this case.
@@ -80,21 +90,70 @@ impl PlannedKernel {
     }
 }
 
+/// One case of one kernel.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub kernel: &'a PlannedKernel,
+    /// Its position in the attribute.
+    pub number: usize,
+}
+
+impl<'a> Job<'a> {
+    pub fn case(&self) -> &'a Case {
+        &self.kernel.cases()[self.number]
+    }
+
+    /// That of its record on this machine.
+    pub fn key(&self, target: &Target) -> Key {
+        self.kernel.key(self.case(), target, MachineName::of_host())
+    }
+
+    /// The fingerprint and the case of its records on all targets and machines.
+    pub fn identity(&self) -> (String, String) {
+        (self.kernel.fingerprint.clone(), self.kernel.case_key(self.case()))
+    }
+
+    pub fn mention(&self) -> String {
+        self.kernel.mention(self.case())
+    }
+
+    /// For progress and tables.
+    pub fn title(&self) -> String {
+        format!("{} ({})", self.kernel.name, self.short_label())
+    }
+
+    /// A case may spell out long expressions, and then its number tells it apart.
+    pub fn short_label(&self) -> String {
+        let label = self.case().label();
+        match label.char_indices().nth(LONGEST_LABEL) {
+            Some(_) => format!("{}: {}…", self.number + 1, String::from_iter(label.chars().take(LONGEST_LABEL - 8))),
+            None => label,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Target {
     pub triple: String,
+    /// The triple of the machine that builds.
+    pub host: String,
     /// The instruction-set levels that its CPUs may have, the highest first.
     pub levels: Vec<Isa>,
 }
 
 impl Target {
     /// `arch` and `features` are the values of `target_arch` and `target_feature`.
-    pub fn new(triple: &str, arch: &str, features: &[&str]) -> Self {
+    pub fn new(triple: &str, host: &str, arch: &str, features: &[&str]) -> Self {
         let levels = match arch {
             "x86_64" if features.contains(&"sse2") => vec![Isa::Avx512, Isa::Avx2, Isa::Portable],
             "aarch64" if features.contains(&"neon") => vec![Isa::Neon],
             _ => vec![Isa::Portable],
         };
-        Self { triple: triple.to_owned(), levels }
+        Self { triple: triple.to_owned(), host: host.to_owned(), levels }
+    }
+
+    /// Nothing is measured for such a target.
+    pub fn is_cross(&self) -> bool {
+        self.triple != self.host
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tune_core::{Error, Record, Result, Stored};
 use tune_syntax::Case;
 
-use crate::{MachineName, PlannedKernel, Target};
+use crate::{Job, MachineName, PlannedKernel, Target};
 
 /// Records of one target by fingerprint. Where several have one key, the first counts.
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Records {
                 Some(reason) if is_committed => {
                     let name = &stored.kernel;
                     let message =
-                        format!("this record of `{name}` is illegal: {reason}; delete it and tune `{name}` again");
+                        format!("this record of `{name}` is illegal: {reason}; delete it and run `cargo tune {name}`");
                     return Err(Error::new(message).at(&stored.place));
                 }
                 Some(_) => {}
@@ -63,6 +63,22 @@ impl Records {
         all.filter(|(_, stored)| stored.record.key.case == case)
             .map(|(machine, stored)| (*machine, &stored.record))
             .collect()
+    }
+
+    /// The current record of `job` on this machine.
+    pub fn own(&self, job: Job<'_>) -> Option<&Record> {
+        let mut current = self.current(job.kernel, job.case()).into_iter();
+        current.find(|(machine, _)| *machine == MachineName::of_host()).map(|(_, record)| record)
+    }
+
+    /// The machines that `machines` names and that have no record of `job`. Without that setting, the target if none has.
+    pub fn lacking(&self, job: Job<'_>, target: &Target) -> Vec<String> {
+        let (current, wanted) = (self.current(job.kernel, job.case()), &job.kernel.settings.machines);
+        if wanted.is_empty() && current.is_empty() {
+            return vec![target.triple.clone()];
+        }
+        let lacking = wanted.iter().filter(|wanted| current.iter().all(|(machine, _)| machine != *wanted));
+        lacking.map(ToString::to_string).collect()
     }
 
     /// The records of this case from before the kernel was edited, whose schedules are still legal.

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tune_core::{Error, Result, StrategyKind};
+use tune_core::{Effort, Ending, Error, Result, StrategyKind, Timing};
 use tune_syntax::suggestion;
 
 use crate::MachineName;
 
 /// Longer waits than this are surely slips, and would overflow the clock.
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+/// The default limit on a run is at least this many times the reference's time.
+const TIMEOUT_FACTOR: f64 = 12.0;
 
 /// `None` adapts to the kernel or the machine.
 #[derive(Clone, Debug, PartialEq)]
@@ -129,6 +131,31 @@ impl Settings {
             _ => return Err(Error::new(format!("unknown setting `{key}`; {}", suggestion(key, &Self::KEYS)))),
         }
         Ok(())
+    }
+
+    /// The limit on one run of a variant, where the reference takes `seconds`. The default is `least` or more.
+    pub fn run_limit(&self, least: Duration, seconds: f64) -> Duration {
+        self.run_timeout.unwrap_or(least.max(Duration::from_secs_f64(TIMEOUT_FACTOR * seconds)))
+    }
+
+    /// For the trials of a search that has `budget`.
+    pub fn timing(&self, budget: Duration) -> Timing {
+        Timing { repeat: self.repeat, min_time: self.min_time, cooldown: self.cooldown, allowance: budget / 16 }
+    }
+
+    /// What the log notes of a search with these settings.
+    pub fn effort(&self, ending: Ending) -> Effort {
+        let strategy = StrategyKind::NAMED.iter().find(|(_, kind)| *kind == self.strategy).map_or("", |it| it.0);
+        Effort {
+            budget_seconds: self.budget.as_secs_f64(),
+            total_budget_seconds: self.total_budget.map(|total| total.as_secs_f64()),
+            trials: self.trials,
+            total_trials: self.total_trials,
+            patience: self.patience,
+            strategy: strategy.to_owned(),
+            seed: self.seed,
+            ending: ending.to_string(),
+        }
     }
 }
 

@@ -58,10 +58,7 @@ fn frozen_builds_read_the_committed_file_alone() {
     let package = Package::new("frozen", TWO_KERNELS);
     let frozen = "AUTOTUNE=frozen run --release";
     package.succeeds("build --release");
-    package.fails(
-        frozen,
-        &["src/main.rs:4: `product`, case `small`", "run `AUTOTUNE=tune cargo build --release`", "`energy`"],
-    );
+    package.fails(frozen, &["src/main.rs:4: `product`, case `small`", "run `cargo tune product`", "`energy`"]);
 
     let mut winners = package.logged("winners");
     let isa = winners[0]["config"]["isa"].clone();

@@ -6,10 +6,11 @@ use std::path::Path;
 use tune_core::{Error, Result};
 use tune_driver::Settings;
 
-use crate::cargo;
+use crate::cargo::Cargo;
 
 /// Every `#include` counts, whatever `#if` it stands in. Headers that only the compiler can find do not.
-pub(super) fn texts(package: &Path, file: &str, settings: &Settings) -> Result<Vec<String>> {
+pub(super) fn texts(cargo: &Cargo, file: &str, settings: &Settings) -> Result<Vec<String>> {
+    let package = &cargo.package;
     let flagged = settings.c_flags.iter().filter_map(|flag| flag.strip_prefix("-I")).map(Path::new);
     let folders: Vec<_> = settings.c_include.iter().map(|it| &**it).chain(flagged).map(|it| package.join(it)).collect();
     let (mut open, mut seen, mut texts) = (vec![package.join(file)], BTreeSet::new(), Vec::new());
@@ -20,7 +21,7 @@ pub(super) fn texts(package: &Path, file: &str, settings: &Settings) -> Result<V
         if !seen.insert(path.canonicalize().map_err(unreadable)?) {
             continue;
         }
-        cargo::watch(&path);
+        cargo.watch(&path);
         let text = essence(&String::from_utf8_lossy(&std::fs::read(&path).map_err(unreadable)?));
         for name in text.lines().filter_map(|line| line.strip_prefix("#include")?.split(['"', '<', '>']).nth(1)) {
             let mut places =

@@ -11,7 +11,7 @@ use syn::{Ident, ImplItem, Item, TraitItem, UseTree};
 
 use super::mentions::Mentions;
 use super::packages::{Dependency, Package};
-use crate::cargo::{self, Cargo};
+use crate::cargo::Cargo;
 use crate::cfg::{self, Predicate};
 use crate::scan::{self, Placed};
 
@@ -105,7 +105,7 @@ impl<'a> Index<'a> {
         let (cargo, is_own) = (self.cargo, real(folder) == real(&self.cargo.package));
         let oracle = |predicate: &Predicate| cargo.cfg(predicate).filter(|_| is_own || predicate.name != "feature");
         let (items, files) = scan::items(&file, &oracle);
-        files.iter().for_each(|file| cargo::watch(file));
+        files.iter().for_each(|file| cargo.watch(file));
         for Placed { module, file, item } in items {
             let module = self.descend(top, &module);
             self.add(item, module, &file, &oracle);

@@ -20,7 +20,7 @@ use tune_syntax::{Case, Home, is_primitive, spelling};
 
 use self::index::{Index, Target};
 use self::mentions::Mentions;
-use crate::cargo::{self, Cargo};
+use crate::cargo::Cargo;
 use crate::cfg::Predicate;
 use crate::lock::Lock;
 use crate::scan::Found;
@@ -57,7 +57,7 @@ impl<'a> Reacher<'a> {
         let (attribute, function) = (&found.kernel.attribute, &found.kernel.function);
         let mut body = Reached::default();
         if let Some(file) = &attribute.c {
-            let sources = c_sources::texts(&self.cargo.package, &file.value(), settings);
+            let sources = c_sources::texts(self.cargo, &file.value(), settings);
             body.facts.extend(sources.map_err(|error: Error| error.at(&found.place))?);
             body.facts.insert(format!("{:?}", settings.c_flags));
         }
@@ -74,28 +74,29 @@ impl<'a> Reacher<'a> {
                 found,
                 quote!(#generics #clause (#inputs) #output #block #check; #owner; #(#values;)*),
                 &mut body,
-            );
+            )?;
         }
 
         let mut reach = Reach { of_body: digest_of(body.facts.iter()), ..Reach::default() };
         if is_analysed_with_items {
             reach.surroundings = surroundings::gather(&mut self.index, found, &body.definitions);
+            reach.files = body.definitions.iter().map(|&number| self.index.definitions[number].file.clone()).collect();
         }
         for case in &attribute.cases {
             let Some(tokens) = unplain(case) else { continue };
             let mut all = body.clone();
-            self.follow(found, tokens, &mut all);
+            self.follow(found, tokens, &mut all)?;
             reach.of_cases.extend(digest_of(all.facts.difference(&body.facts)).map(|it| (case.key(), it)));
         }
         Ok(reach)
     }
 
     /// Adds all that `tokens`, which stand beside the kernel, lead to.
-    fn follow(&mut self, kernel: &Found, tokens: TokenStream, reached: &mut Reached) {
+    fn follow(&mut self, kernel: &Found, tokens: TokenStream, reached: &mut Reached) -> Result<()> {
         let module = self.index.module(&kernel.root, &kernel.module);
         let mut open = vec![(tokens, module, kernel.location.0.clone())];
         while let Some((tokens, module, file)) = open.pop() {
-            let mut new = self.scan(tokens, module, &file, reached);
+            let mut new = self.scan(tokens, module, &file, reached)?;
             new.retain(|number| !reached.definitions.contains(number));
             if open.is_empty() && new.is_empty() {
                 new = self.index.members_used(&reached.members, &reached.definitions);
@@ -113,23 +114,25 @@ impl<'a> Reacher<'a> {
                 }
             }
         }
+        Ok(())
     }
 
     /// Notes the facts that `tokens` mention, and returns the definitions that they name.
-    fn scan(&mut self, tokens: TokenStream, module: usize, file: &Path, reached: &mut Reached) -> Vec<usize> {
+    fn scan(&mut self, tokens: TokenStream, module: usize, file: &Path, reached: &mut Reached) -> Result<Vec<usize>> {
         let mentions = Mentions::of(tokens);
         for feature in mentions.features {
             let is_on = self.cargo.cfg(&Predicate { name: "feature".into(), value: Some(feature.clone()) });
             reached.facts.insert(format!("feature {feature} {is_on:?}"));
         }
-        for path in mentions.included.iter().map(|parts| self.included(parts, file)).filter(|path| path.is_file()) {
+        let included = mentions.included.iter().map(|parts| self.included(parts, file)).collect::<Result<Vec<_>>>()?;
+        for path in included.into_iter().filter(|path| path.is_file()) {
             let bytes = std::fs::read(&path).unwrap_or_default();
             // Git may check text out with either line ending.
             let text = String::from_utf8(bytes)
                 .map_or_else(|it| it.as_bytes().escape_ascii().to_string(), |it| it.replace('\r', ""));
             reached.facts.insert(digest(&text));
             if !path.starts_with(&self.cargo.out) {
-                cargo::watch(&path);
+                self.cargo.watch(&path);
             }
         }
         let mut targets: Vec<_> = mentions.paths.iter().flat_map(|path| self.index.resolve(module, path)).collect();
@@ -147,24 +150,25 @@ impl<'a> Reacher<'a> {
                 Target::Module(_) | Target::Standard(_) => {}
             }
         }
-        definitions
+        Ok(definitions)
     }
 
     /// The file that `include!` and its kin name with these strings.
-    fn included(&self, parts: &[String], from: &Path) -> PathBuf {
-        match parts {
+    fn included(&self, parts: &[String], from: &Path) -> Result<PathBuf> {
+        Ok(match parts {
             [variable, rest @ ..] if variable == "OUT_DIR" => {
-                self.cargo.out.join(rest.concat().trim_start_matches('/'))
+                self.cargo.script_output()?.join(rest.concat().trim_start_matches('/'))
             }
             [variable, rest @ ..] if variable == "CARGO_MANIFEST_DIR" => {
                 self.cargo.package.join(rest.concat().trim_start_matches('/'))
             }
             _ => from.with_file_name(parts.concat()),
-        }
+        })
     }
 
     fn lock(&self) -> &Option<Lock> {
-        self.lock.get_or_init(|| Lock::find(self.cargo).inspect(|lock| cargo::watch(&lock.folder.join("Cargo.lock"))))
+        self.lock
+            .get_or_init(|| Lock::find(self.cargo).inspect(|lock| self.cargo.watch(&lock.folder.join("Cargo.lock"))))
     }
 }
 

@@ -7,7 +7,7 @@ use tune_core::{Config, Error, Record, Result};
 use tune_knobs::{Branch, KnobKernel};
 use tune_syntax::Part;
 
-use super::c::{C_FOLDER, CCompiler};
+use super::c::CCompiler;
 use crate::{MachineName, PlannedKernel, Records, Target, Tuner, machine};
 
 /// The current records of one case.
@@ -26,8 +26,8 @@ pub(super) fn bake(
         let mut units: Vec<_> = configs.iter().flat_map(|config| kernel.c_units(config)).collect();
         units.sort_by(|a, b| a.symbol.cmp(&b.symbol));
         units.dedup();
-        let (settings, folder) = (&planned.settings, tuner.plan.work_folder.join(C_FOLDER));
-        let compiler = CCompiler::new(file.value(), settings, tuner.workshop, folder);
+        let (settings, folder) = (&planned.settings, tuner.plan.c_folder.clone());
+        let compiler = CCompiler::new(file.value(), settings, &tuner.plan.target, tuner.workshop, folder);
         for (unit, result) in
             units.iter().zip(compiler.libraries(&units, settings.jobs.unwrap_or_else(machine::cores))?)
         {

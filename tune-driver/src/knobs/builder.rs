@@ -7,13 +7,14 @@ use tune_knobs::KnobKernel;
 
 use super::c::CCompiler;
 use crate::within_crate::CrateCompiler;
-use crate::{Artifact, BatchBuilder, PlannedKernel};
+use crate::{Artifact, BatchBuilder, PlannedKernel, Target};
 
 type Built = std::result::Result<Artifact, Failure>;
 
 pub(super) struct KnobBuilder<'a> {
     pub kernel: &'a KnobKernel,
     pub planned: &'a PlannedKernel,
+    pub target: &'a Target,
     pub compiler: &'a CrateCompiler<'a>,
     pub jobs: usize,
     /// A trial is built whole, so it serves in the final race too.
@@ -30,8 +31,8 @@ impl Builder for KnobBuilder<'_> {
         if let Some(file) = &kernel.syntax.attribute.c {
             let (workshop, folder) = (self.compiler.compiler.workshop, self.compiler.native_folder());
             let units: Vec<_> = new.iter().flat_map(|config| kernel.c_units(config)).collect();
-            let results =
-                CCompiler::for_trials(file.value(), settings, workshop, folder).libraries(&units, self.jobs)?;
+            let results = CCompiler::for_trials(file.value(), settings, self.target, workshop, folder)
+                .libraries(&units, self.jobs)?;
             self.built
                 .extend(new.iter().zip(results).filter_map(|(config, it)| Some((config.clone(), Err(it.err()?)))));
             new.retain(|config| !self.built.contains_key(config));

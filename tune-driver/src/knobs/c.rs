@@ -8,11 +8,9 @@ use tune_knobs::{CUnit, features};
 use tune_loops::Isa;
 
 use super::symbols;
-use crate::Settings;
 use crate::local::{Finished, Workshop};
+use crate::{Settings, Target};
 
-/// The folder, in the plan's own, of the libraries that are baked.
-pub const C_FOLDER: &str = "autotune-c";
 /// How much of a compiler's output is kept.
 const MOST_OUTPUT: usize = 16_000;
 
@@ -27,7 +25,7 @@ pub(super) struct CCompiler<'a> {
 }
 
 impl<'a> CCompiler<'a> {
-    pub fn new(file: String, settings: &'a Settings, workshop: &'a Workshop, folder: PathBuf) -> Self {
+    pub fn new(file: String, settings: &'a Settings, target: &Target, workshop: &'a Workshop, folder: PathBuf) -> Self {
         let mut build = cc::Build::new();
         build
             .cargo_metadata(false)
@@ -35,12 +33,22 @@ impl<'a> CCompiler<'a> {
             .warnings(false)
             .out_dir(&folder)
             .includes(&settings.c_include);
+        // Outside a build script, Cargo has not told `cc` what to build for.
+        if std::env::var_os("OPT_LEVEL").is_none() {
+            build.opt_level(3).debug(false).target(&target.triple).host(&target.host);
+        }
         Self { file, settings, workshop, folder, build }
     }
 
     /// Optimises whatever the profile says.
-    pub fn for_trials(file: String, settings: &'a Settings, workshop: &'a Workshop, folder: PathBuf) -> Self {
-        let mut compiler = Self::new(file, settings, workshop, folder);
+    pub fn for_trials(
+        file: String,
+        settings: &'a Settings,
+        target: &Target,
+        workshop: &'a Workshop,
+        folder: PathBuf,
+    ) -> Self {
+        let mut compiler = Self::new(file, settings, target, workshop, folder);
         compiler.build.opt_level(3).debug(false);
         compiler
     }

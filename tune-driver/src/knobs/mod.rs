@@ -7,17 +7,16 @@ mod symbols;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::Duration;
 
-use tune_core::{Config, Error, Verdict};
+use tune_core::{Config, Error};
 use tune_knobs::KnobKernel;
 use tune_loops::Isa;
-use tune_syntax::{Kernel, Part};
+use tune_syntax::{Case, Kernel, Part};
 
 use self::builder::KnobBuilder;
-pub use self::c::C_FOLDER;
-use crate::kind::{Kind, Workload};
+use crate::kind::{Kind, Rig, Workload};
 use crate::local::{KnobRunner, Reference, Task};
-use crate::tuner::CaseSearch;
 use crate::within_crate::CrateCompiler;
 use crate::{Fault, MachineName, PlannedKernel, Records, Tuner, machine};
 
@@ -51,6 +50,18 @@ impl Kind for KnobKernel {
 
     fn describe(&self, config: &Config) -> String {
         self.describe(config)
+    }
+
+    fn listing(&self, config: &Config) -> String {
+        self.listing(config)
+    }
+
+    fn space_size(&self, _: &Case, _: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64 {
+        self.space_size(isa)
+    }
+
+    fn spliced(&self, baked: &str) -> String {
+        baked.parse().map_or_else(|_| baked.to_owned(), |tokens| self.fill(tokens).to_string())
     }
 
     fn prepare<'a>(
@@ -100,17 +111,19 @@ impl Workload for KnobCase<'_> {
         self.shared.kernel.named_sizes(&self.reference().measures)
     }
 
-    fn search(&self, search: &mut CaseSearch<'_>) -> Result<Verdict, Fault> {
+    fn with_rig(&self, _: Duration, job: &mut dyn FnMut(Rig<'_>) -> Result<(), Error>) -> Result<(), Fault> {
         let Shared { kernel, planned, tuner, compiler, harness, references } = &*self.shared;
         let (settings, timed) = (&planned.settings, self.reference());
         let space = kernel.space(&timed.measures, MachineName::of_host().isa, settings.seed);
         let jobs = settings.jobs.unwrap_or_else(machine::cores);
-        let mut builder = KnobBuilder { kernel, planned, compiler, jobs, built: BTreeMap::new() };
+        let mut builder =
+            KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, jobs, built: BTreeMap::new() };
         // The winner will serve calls between the cases too, so it must be right on all of its instance.
         let instance = |case: usize| kernel.instance(&planned.cases()[case]);
         let others =
             references.iter().filter(|it| it.task != timed.task && instance(it.task.case) == instance(self.case));
         let mut runner = KnobRunner::new(tuner.workshop, harness, settings, timed, others.collect());
-        Ok(search.run(&space, &mut builder, &mut runner, VARIANTS_PER_JOB * jobs)?)
+        let (builder, runner) = (&mut builder, &mut runner);
+        Ok(job(Rig { space: &space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: true })?)
     }
 }

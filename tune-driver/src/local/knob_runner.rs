@@ -15,9 +15,8 @@ use super::child::Measurer;
 use super::runner::{Seconds, seconds};
 use crate::{Artifact, Settings, machine};
 
-/// The default limit on a call is this, or this many times the default's time.
+/// The default limit on a call is at least this.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(3);
-const TIMEOUT_FACTOR: f64 = 12.0;
 /// The default limit on making a case's inputs and running the default once.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(60);
 /// Variants get the least of these stacks on which the default runs. The first is that of a new thread.
@@ -144,10 +143,7 @@ impl<'a> KnobRunner<'a> {
             }
         }
         measurer.must_be_silent = !on.prints && *artifact != Artifact::Original;
-        let call = self
-            .settings
-            .run_timeout
-            .unwrap_or(LEAST_TIMEOUT.max(Duration::from_secs_f64(TIMEOUT_FACTOR * on.seconds)));
+        let call = self.settings.run_limit(LEAST_TIMEOUT, on.seconds);
         let limit = if verb == "time" { 2 * (call + duration) } else { call };
         let reply = measurer.ask(&on.task.request(verb, duration.as_secs_f64()), artifact, limit)?;
         // Even a wrong answer may have come with stray writes, or have spoilt a static.

@@ -10,9 +10,8 @@ use super::Workshop;
 use super::child::Measurer;
 use crate::{Artifact, Settings};
 
-/// The default limit on a request is this, or this many times the reference's time.
+/// The default limit on a request is at least this.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
-const TIMEOUT_FACTOR: f64 = 12.0;
 /// A body as written that takes longer is not run again just to be checked against itself.
 const SLOW_ORIGINAL: f64 = 0.1;
 /// A body as written that is this much slower than a plain vector schedule cannot win.
@@ -100,9 +99,7 @@ impl<'a> LocalRunner<'a> {
     }
 
     fn limit(&self) -> Duration {
-        self.settings
-            .run_timeout
-            .unwrap_or(LEAST_TIMEOUT.max(Duration::from_secs_f64(TIMEOUT_FACTOR * self.reference.1)))
+        self.settings.run_limit(LEAST_TIMEOUT, self.reference.1)
     }
 
     fn ask(&mut self, request: &str, artifact: &Artifact, limit: Duration) -> Result<Seconds> {

@@ -7,12 +7,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, FailureClass, Purpose, Verdict};
-use tune_loops::{Isa, LoopKernel, LoopSpace, Sizes};
-use tune_syntax::{Kernel, Part};
+use tune_core::{Builder, Config, Error, FailureClass, Purpose};
+use tune_loops::{Isa, LoopKernel, LoopSpace, Machine, Sizes};
+use tune_syntax::{Case, Kernel, Part};
 
-use crate::kind::{Kind, Workload};
-use crate::tuner::CaseSearch;
+use crate::kind::{Kind, Rig, Workload};
 use crate::{Artifact, BatchBuilder, Event, Fault, LocalRunner, PlannedKernel, Problem, Records, Tuner, machine};
 
 /// Measuring keeps this many copies of a case's slices at most.
@@ -43,6 +42,20 @@ impl Kind for LoopKernel {
 
     fn describe(&self, config: &Config) -> String {
         self.describe(config)
+    }
+
+    fn listing(&self, config: &Config) -> String {
+        if config.is_empty() { String::new() } else { self.loops(config) }
+    }
+
+    fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64 {
+        let literal = self.literal_sizes(case).map(|given| self.sizes(&given));
+        let sizes = literal.unwrap_or_else(|| self.sizes_by_name(sizes.unwrap_or(&BTreeMap::new())));
+        if self.accepts(&sizes) { self.space_size(&sizes, Machine::typical(isa)).max(1.0) } else { 1.0 }
+    }
+
+    fn operations(&self, sizes: &BTreeMap<String, i64>) -> f64 {
+        self.operations(&self.sizes_by_name(sizes))
     }
 
     fn prepare<'a>(
@@ -102,11 +115,7 @@ impl Workload for LoopCase<'_> {
         self.kernel.named_sizes(&self.sizes)
     }
 
-    fn operations(&self) -> f64 {
-        self.kernel.operations(&self.sizes)
-    }
-
-    fn search(&self, search: &mut CaseSearch<'_>) -> Result<Verdict, Fault> {
+    fn with_rig(&self, budget: Duration, job: &mut dyn FnMut(Rig<'_>) -> Result<(), Error>) -> Result<(), Fault> {
         let Self { kernel, planned, tuner, sizes, .. } = self;
         let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, kernel.accepts(sizes));
         let awkward = if is_tunable { kernel.awkward_sizes(sizes, AWKWARD_SIZES, settings.seed) } else { Vec::new() };
@@ -119,8 +128,7 @@ impl Workload for LoopCase<'_> {
             BatchBuilder { compiler: tuner.compiler()?, source: &source, jobs, timeout: settings.build_timeout };
         let mut runner = LocalRunner::new(tuner.workshop, &self.harness, settings, &problem);
         let has_schedules = is_tunable && !space.best_guess().is_empty();
-        let patience =
-            if has_schedules { search.limits.budget.max(LEAST_PATIENCE_WITH_ORIGINAL) } else { Duration::MAX };
+        let patience = if has_schedules { budget.max(LEAST_PATIENCE_WITH_ORIGINAL) } else { Duration::MAX };
         match runner.open(Artifact::Original, patience)? {
             Ok(_) => {}
             Err(failure) if failure.class == FailureClass::RunTimeout => stand_in(&space, &mut builder, &mut runner)?,
@@ -133,10 +141,8 @@ impl Workload for LoopCase<'_> {
             let reason = "a loop is empty, writes overlap or an early exit is taken, so it runs as written; choose typical sizes";
             (tuner.report)(Event::Warning(format!("{}: {reason}", planned.mention(case))));
         }
-        if !has_schedules {
-            search.limits.trials = 0;
-        }
-        Ok(search.run(&space, &mut builder, &mut runner, VARIANTS_PER_JOB * jobs)?)
+        let (builder, runner) = (&mut builder, &mut runner);
+        Ok(job(Rig { space: &space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: has_schedules })?)
     }
 }
 

@@ -10,6 +10,7 @@ mod inputs;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use tune_core::Config;
 use tune_loops::Isa;
 
 pub use self::dispatch::Branch;
@@ -45,14 +46,31 @@ fn unlinted() -> TokenStream {
 impl KnobKernel {
     /// The knobs as items.
     fn items(&self, point: &Point) -> TokenStream {
-        let items = self.knobs().iter().zip(point).map(|(knob, &position)| {
+        let items = self.declarations(point);
+        quote!(#(#[allow(warnings)] #items)*)
+    }
+
+    fn declarations(&self, point: &Point) -> impl Iterator<Item = TokenStream> {
+        self.knobs().iter().zip(point).map(|(knob, &position)| {
             let (name, value) = (knob.name.to_string().parse::<TokenStream>().ok(), knob.values.tokens(position));
             match &knob.constant {
                 Some(declared) => quote!(const #name: #declared = #value;),
                 None => quote!(type #name = #value;),
             }
-        });
-        quote!(#(#[allow(warnings)] #items)*)
+        })
+    }
+
+    /// The function with the knobs of `config` in its body, or for C the definitions that its file is compiled with.
+    pub fn listing(&self, config: &Config) -> String {
+        let (sig, statements) = (&self.syntax.function.sig, &self.syntax.function.block.stmts);
+        if let Some(file) = &self.syntax.attribute.c {
+            let definitions = self.c_units(config).remove(0).definitions.into_iter();
+            let lines: String = definitions.map(|(name, value)| format!("#define {name} {value}\n")).collect();
+            return format!("{lines}#include {:?}\n", file.value());
+        }
+        let point = self.variant(config).map_or_else(|_| self.defaults[0].clone(), |variant| variant.point);
+        let items = self.declarations(&point);
+        quote!(#sig { #(#items)* #(#statements)* }).to_string()
     }
 
     /// Tests a call's arguments. `None` if `point` suits them all.

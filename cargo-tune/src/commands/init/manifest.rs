@@ -1,0 +1,111 @@
+//! Adds the two dependencies to a manifest, keeping its comments and layout.
+
+use std::path::{Path, PathBuf};
+
+use toml_edit::{DocumentMut, InlineTable, Item, Value};
+use tune_core::{Error, Result};
+
+use crate::features::{dependencies, members};
+use crate::workspace::VERSION;
+
+const WANTED: [(&str, &str); 2] = [("dependencies", "autotune"), ("build-dependencies", "tune-build")];
+/// The keys of an entry that say where its package comes from, other than `path`.
+const SOURCE_KEYS: [&str; 6] = ["version", "registry", "git", "branch", "tag", "rev"];
+
+/// The package's build script, which need not exist yet.
+pub fn script(manifest: &DocumentMut, folder: &Path) -> Result<PathBuf> {
+    match manifest.get("package").and_then(|package| package.get("build")) {
+        Some(off) if off.as_bool() == Some(false) => {
+            let message = "`build = false` turns build scripts off; remove that line";
+            Err(Error::new(message).at(folder.join("Cargo.toml").display()))
+        }
+        named => Ok(folder.join(named.and_then(Item::as_str).unwrap_or("build.rs"))),
+    }
+}
+
+fn named<'a>(mut entries: impl Iterator<Item = (&'a str, &'a Item)>, package: &str) -> Option<(&'a str, &'a Item)> {
+    entries.find(|(key, entry)| entry.get("package").and_then(Item::as_str).unwrap_or(key) == package)
+}
+
+/// `None` if it has both. `root` is the workspace's manifest.
+pub fn with_dependencies(text: &str, root: &DocumentMut, checkout: Option<&Path>) -> Result<Option<String>> {
+    let old: DocumentMut = text.parse().map_err(Error::new)?;
+    let mut new = old.clone();
+    let shared = |package| named(members(root.get("workspace").and_then(|it| it.get("dependencies"))), package);
+    let own = |kind, package| {
+        let inherited = || dependencies(&old, kind).find(|(key, _)| shared(package).is_some_and(|it| it.0 == *key));
+        named(dependencies(&old, kind), package).or_else(inherited)
+    };
+    let missing: Vec<_> = WANTED.into_iter().filter(|&(kind, package)| own(kind, package).is_none()).collect();
+    // The two must come from one release, so one that is there says where the other is.
+    let sibling = WANTED.into_iter().find_map(|(kind, package)| own(kind, package)).map(|(_, entry)| entry);
+    for &(kind, package) in &missing {
+        let (key, entry) = match (shared(package), sibling.filter(|it| it.get("workspace").is_none()), checkout) {
+            (Some((key, _)), ..) => (key, InlineTable::from_iter([("workspace", true)]).into()),
+            (None, Some(sibling), _) => (package, beside(sibling, package)),
+            (None, None, Some(checkout)) => {
+                let path = checkout.join(package).to_string_lossy().into_owned();
+                (package, InlineTable::from_iter([("version", VERSION), ("path", &path)]).into())
+            }
+            (None, None, None) => (package, VERSION.into()),
+        };
+        let table = new.entry(kind).or_insert_with(toml_edit::table).as_table_like_mut();
+        let table = table.ok_or_else(|| Error::new(format!("`{kind}` is no table")))?;
+        let was_sorted = table.iter().map(|(key, _)| key).is_sorted();
+        table.insert(key, Item::Value(entry));
+        if was_sorted {
+            table.sort_values();
+        }
+    }
+    Ok((!missing.is_empty()).then(|| new.to_string()))
+}
+
+/// The entry of `package` from the same source as `sibling`.
+fn beside(sibling: &Item, package: &str) -> Value {
+    if let Some(version) = sibling.as_str() {
+        return version.into();
+    }
+    let text = |key| Some((key, sibling.get(key)?.as_str()?.to_owned()));
+    let path =
+        text("path").map(|(key, path)| (key, Path::new(&path).with_file_name(package).to_string_lossy().into_owned()));
+    SOURCE_KEYS.into_iter().filter_map(text).chain(path).collect::<InlineTable>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn added(text: &str, root: &str) -> Option<String> {
+        with_dependencies(text, &root.parse().unwrap(), None).unwrap()
+    }
+
+    #[test]
+    fn comments_order_and_spacing_stay() {
+        let old = "[package]\nname='a'   # Odd.\n\n[dependencies]\n# Why.\nzed   = \"1\"\nanyhow = \"1\"\n\n[profile.release]\nlto = true\n";
+        let new = added(old, "").unwrap();
+        let expected = old.replace("\n\n[profile", "\nautotune = \"0.1.0\"\n\n[profile");
+        assert_eq!(new, expected + "\n[build-dependencies]\ntune-build = \"0.1.0\"\n");
+        assert_eq!(added(&new, ""), None);
+    }
+
+    #[test]
+    fn the_missing_one_comes_from_where_the_other_does() {
+        let renamed = added(
+            "[dependencies]\nfast = { package = 'autotune', path = '../x/autotune', features = ['rayon'] }\n",
+            "",
+        );
+        assert!(
+            renamed
+                .unwrap()
+                .ends_with("'rayon'] }\n\n[build-dependencies]\ntune-build = { path = \"../x/tune-build\" }\n")
+        );
+        let inherited = added(
+            "[dependencies]\nfast.workspace = true\n",
+            "[workspace.dependencies]\nfast = { package = 'autotune' }\ntune-build = '1'",
+        );
+        assert_eq!(
+            inherited.unwrap(),
+            "[dependencies]\nfast.workspace = true\n\n[build-dependencies]\ntune-build = { workspace = true }\n"
+        );
+    }
+}

@@ -1,0 +1,86 @@
+//! `cargo tune list`.
+
+use serde_json::{Value, json};
+use tune_core::{Key, Log, Result};
+
+use crate::Exit;
+use crate::project::Project;
+use crate::selection::Selection;
+use crate::shell::{Shell, object};
+use crate::standing::{Standing, State, figures, speed_up};
+use crate::table::Table;
+use crate::units::{self, UNKNOWN, or_unknown};
+use crate::workspace::Workspace;
+
+const HEADINGS: [&str; 7] = ["kernel", "case", ">space", ">trials", ">best", ">speed-up", "state"];
+
+pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Result<Exit> {
+    let projects = workspace.projects()?;
+    selection.verify(&projects)?;
+    let mut table = Table::new(&HEADINGS);
+    for project in &projects {
+        for (mut cells, facts) in rows(project, selection)? {
+            if projects.len() > 1 {
+                cells[0] = format!("{}: {}", project.member.name, cells[0]);
+            }
+            table.add(cells);
+            if shell.is_json {
+                shell.print(facts);
+            }
+        }
+    }
+    if !shell.is_json {
+        shell.print(table);
+    }
+    Ok(Exit::Success)
+}
+
+fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Value)>> {
+    let known = project.known()?;
+    let standings: Vec<_> = selection.jobs(project).into_iter().map(|job| Standing::of(job, project, &known)).collect();
+    // A record knows its own count, so trials are read only for a search that was cut off.
+    let unrecorded = standings.iter().filter(|standing| standing.record().is_none());
+    let mut logged = counts(&project.log, &unrecorded.map(|it| it.job.key(&project.plan.target)).collect::<Vec<_>>());
+
+    let mut rows = Vec::new();
+    for standing in &standings {
+        let (job, record, space) = (standing.job, standing.record(), standing.space_size(project));
+        // A search that gained nothing leaves the committed record as it was, and its count in the log.
+        let searches = known.all.current(job.kernel, job.case()).into_iter().map(|(_, it)| it);
+        let recorded = searches.filter(|it| Some(&it.key) == record.map(|it| &it.key)).map(|it| it.trials).max();
+        let trials = recorded.or_else(|| logged.next()).unwrap_or(0);
+        let cells = [
+            job.kernel.name.clone(),
+            job.short_label(),
+            units::count(space),
+            trials.to_string(),
+            or_unknown(record, |record| units::time(record.seconds)),
+            or_unknown(record.and_then(speed_up), units::speed_up),
+            standing.words(),
+        ];
+        let facts = json!({ "trials": trials, "space": space, "weight": job.case().weight });
+        let figures = record.map(|record| figures(job, record)).unwrap_or_default();
+        rows.push((cells, object([project.naming(job), standing.json(), figures, facts])));
+    }
+    for kernel in selection.kernels(project).into_iter().filter(|kernel| kernel.cases().is_empty()) {
+        let cells = [&kernel.name, UNKNOWN, UNKNOWN, "0", UNKNOWN, UNKNOWN, "has no case, so needs no record"];
+        let (package, state) = (&project.member.name, State::Current);
+        let facts = json!({ "package": package, "kernel": kernel.name, "case": null, "state": state, "trials": 0 });
+        rows.push((cells.map(str::to_owned), facts));
+    }
+    Ok(rows)
+}
+
+/// The trials of each key, read on all cores, since a log may have millions.
+fn counts(log: &Log, keys: &[Key]) -> impl Iterator<Item = usize> + use<> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let count = |keys: &[Key]| -> Vec<usize> {
+        keys.chunk_by(|a, b| a.fingerprint == b.fingerprint).flat_map(|keys| log.counts(keys)).collect()
+    };
+    let counts: Vec<_> = std::thread::scope(|scope| {
+        let shares = keys.chunks(keys.len().div_ceil(cores).max(1));
+        let threads: Vec<_> = shares.map(|share| scope.spawn(move || count(share))).collect();
+        threads.into_iter().flat_map(|thread| thread.join().expect("counting does not panic")).collect()
+    });
+    counts.into_iter()
+}

@@ -1,0 +1,10 @@
+//! The commands other than tuning, one to a file.
+
+pub mod check;
+pub mod export;
+pub mod init;
+pub mod list;
+pub mod merge;
+pub mod prune;
+pub mod remeasure;
+pub mod show;

@@ -1,0 +1,122 @@
+//! `cargo tune remeasure`: builds and times recorded configurations again, and leaves the records as they are.
+
+mod results;
+mod source;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use tune_core::{Error, Result};
+use tune_driver::{Event, Job, MachineName};
+
+use self::results::{ILLEGAL, Results, STALE};
+use self::source::{Entries, Entry};
+use crate::Exit;
+use crate::project::Project;
+use crate::selection::Selection;
+use crate::shell::{Shell, shown};
+use crate::units::counted;
+use crate::workspace::Workspace;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// A database, a trial log's folder or a .jsonl file of trials [default: autotune.json]
+    #[arg(long, value_name = "PATH")]
+    from: Option<PathBuf>,
+    /// Only the N fastest of each case and machine. Without --from, the package's trial log is read too
+    #[arg(long, value_name = "N")]
+    top: Option<NonZero<usize>>,
+    /// The new winners as a database, or all new trials if it ends in .csv or .jsonl [default: remeasured.json in the trial log]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
+    let (projects, selection) = (workspace.projects()?, &arguments.selection);
+    selection.verify(&projects)?;
+    projects.iter().try_for_each(Project::demand_host)?;
+    let output = arguments.output.clone().unwrap_or_else(|| projects[0].log.folder().join("remeasured.json"));
+    refuse_to_overwrite(&output, projects.iter().map(Project::database_path).chain(arguments.from.clone()))?;
+
+    let mut entries = read(&projects, shell, arguments)?;
+    if entries.is_empty() {
+        return Err(Error::new("there is no record to measure again; run `cargo tune`, or name a file with `--from`"));
+    }
+    let mut results = Results::new(shell);
+    for project in &projects {
+        let jobs: BTreeMap<_, _> = selection.jobs(project).into_iter().map(|job| (job.identity(), job)).collect();
+        let identity = |entry: &Entry| (entry.key.fingerprint.clone(), entry.key.case.clone());
+        let own: Vec<_> = entries.extract_if(.., |entry| jobs.contains_key(&identity(entry))).collect();
+        let mut wanted = BTreeMap::<_, Vec<_>>::new();
+        for entry in &own {
+            match jobs[&identity(entry)].kernel.kernel.check(&entry.config, MachineName::of_host().isa) {
+                Ok(()) => wanted.entry(identity(entry)).or_default().push(entry),
+                Err(reason) => results.skip(entry, ILLEGAL, reason),
+            }
+        }
+        let wanted: Vec<_> = wanted.into_iter().map(|(identity, entries)| (jobs[&identity], entries)).collect();
+        measure(project, shell, &wanted, &mut results)?;
+    }
+    for entry in entries.iter().filter(|entry| selection.cases.is_empty() && selection.has_name(&entry.kernel)) {
+        results.skip(entry, STALE, "its kernel or its case has changed or gone".into());
+    }
+    results.finish(&output)
+}
+
+fn refuse_to_overwrite(output: &Path, mut sources: impl Iterator<Item = PathBuf>) -> Result<()> {
+    let real = output.canonicalize().ok();
+    if real.is_none() || !sources.any(|source| source.canonicalize().ok() == real) {
+        return Ok(());
+    }
+    let remedy = "choose another `--output`, and add it with `cargo tune merge`";
+    Err(Error::new(format!("the result would replace {}; {remedy}", shown(output))))
+}
+
+fn read(projects: &[Project], shell: &Shell, arguments: &Arguments) -> Result<Vec<Entry>> {
+    let mut entries = Entries::new(arguments.top.map(NonZero::get));
+    if let Some(path) = &arguments.from {
+        entries.add_path(path, shell)?;
+        return Ok(entries.finish());
+    }
+    for project in projects {
+        for kernel in arguments.selection.kernels(project).into_iter().filter(|_| arguments.top.is_some()) {
+            entries.add_trials(&project.log.trials_file(&kernel.fingerprint), shell);
+        }
+        entries.add_records(project.known()?.database.records);
+    }
+    Ok(entries.finish())
+}
+
+fn measure(
+    project: &Project,
+    shell: &Shell,
+    wanted: &[(Job<'_>, Vec<&Entry>)],
+    results: &mut Results<'_>,
+) -> Result<()> {
+    let configs =
+        |entries: &[&Entry]| Vec::from_iter(entries.iter().map(|it| it.config.clone()).collect::<BTreeSet<_>>());
+    let requests: Vec<_> = wanted.iter().map(|(job, entries)| (*job, configs(entries))).collect();
+    let unbuilt = RefCell::new(None);
+    let report = |event: Event<'_>| match event {
+        Event::Waiting(reason) => shell.activity(reason),
+        Event::Warning(message) => shell.warning(message),
+        Event::Unbuilt(error) => drop(unbuilt.replace(Some(error))),
+        _ => {}
+    };
+    let spent = project.with_tools(|tools| {
+        let spent = tools.tuner(&report).remeasure(&requests, &mut |done| {
+            let asked = wanted.iter().find(|(job, _)| job.identity() == done.job.identity()).expect("it was asked for");
+            shell.status("Remeasured", format!("{}: {}", done.job.title(), counted(asked.1.len(), "record")));
+            results.add(project, done, &asked.1);
+        });
+        Ok(spent?)
+    })?;
+    results.spent.building += spent.building;
+    results.spent.running += spent.running;
+    unbuilt.into_inner().map_or(Ok(()), Err)
+}

@@ -1,0 +1,100 @@
+//! `cargo tune show`.
+
+use clap::Args;
+use console::style;
+use serde_json::json;
+use tune_core::Result;
+use tune_driver::PlannedKernel;
+
+use crate::project::{Known, Project};
+use crate::selection::Selection;
+use crate::shell::{Shell, lines, object};
+use crate::standing::{Standing, figures, figures_in_words};
+use crate::units::counted;
+use crate::workspace::Workspace;
+use crate::{Exit, source};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Print the generated code, with the description as comments
+    #[arg(long)]
+    code: bool,
+}
+
+pub fn run(workspace: &Workspace, shell: &Shell, Arguments { selection, code }: &Arguments) -> Result<Exit> {
+    let projects = workspace.projects()?;
+    selection.verify(&projects)?;
+    let mut sections = Vec::new();
+    for project in &projects {
+        let known = project.known()?;
+        for kernel in selection.kernels(project) {
+            let generate = || project.with_tools(|tools| source::generated(kernel, &known.all, &tools.baker()));
+            let code = code.then(generate).transpose()?;
+            if shell.is_json {
+                print_json(shell, project, &known, kernel, selection, code);
+                continue;
+            }
+            let text = lines(words(project, &known, kernel, selection));
+            let (title, rest) = text.split_once('\n').unwrap_or((&text, ""));
+            sections.push(match code {
+                Some(code) => format!("{}\n{}", indented(&text, "// "), lines(code)),
+                None => format!("{}\n{rest}", style(title).bold()),
+            });
+        }
+    }
+    if !shell.is_json {
+        shell.print(sections.join("\n\n"));
+    }
+    Ok(Exit::Success)
+}
+
+fn indented(text: &str, start: &str) -> String {
+    text.lines().map(|line| format!("{start}{line}").trim_end().to_owned() + "\n").collect()
+}
+
+fn words(project: &Project, known: &Known, kernel: &PlannedKernel, selection: &Selection) -> String {
+    let mut text = format!("{} at {}\n", kernel.name, kernel.place);
+    if kernel.cases().is_empty() {
+        text += "\n  It has no case, so it is never measured.\n";
+    }
+    for job in selection.jobs_of(kernel) {
+        let standing = Standing::of(job, project, known);
+        text += &format!("\n  case {}: {}\n", job.case().label(), standing.words());
+        if standing.records.is_empty() {
+            text += &format!("    Run `cargo tune {}` to measure it.\n", kernel.name);
+        }
+        for (number, (machine, record)) in standing.records.iter().enumerate() {
+            let (figures, trials) = (figures_in_words(job, record), counted(record.trials, "trial"));
+            text += &format!("    on {machine}: {figures}, after {trials}\n");
+            text += &indented(&kernel.kernel.describe(&record.config), "      ");
+            let listing = if number == 0 { source::listing(kernel, &record.config) } else { String::new() };
+            if !listing.is_empty() {
+                text += &format!("\n{}\n", indented(&listing, "        "));
+            }
+        }
+    }
+    text.trim_end().to_owned()
+}
+
+fn print_json(
+    shell: &Shell,
+    project: &Project,
+    known: &Known,
+    kernel: &PlannedKernel,
+    selection: &Selection,
+    code: Option<String>,
+) {
+    for job in selection.jobs_of(kernel) {
+        let standing = Standing::of(job, project, known);
+        let winner = standing.record().map(|record| {
+            let (words, listing) = (kernel.kernel.describe(&record.config), source::listing(kernel, &record.config));
+            object([figures(job, record), json!({ "schedule": words, "listing": listing })])
+        });
+        shell.print(object([project.naming(job), standing.json(), winner.unwrap_or_default()]));
+    }
+    if let Some(code) = code {
+        shell.print(json!({ "package": project.member.name, "kernel": kernel.name, "code": code }));
+    }
+}

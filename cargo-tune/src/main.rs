@@ -1,0 +1,66 @@
+//! `cargo tune`: tunes a package's kernels, and keeps the winners in `autotune.json`.
+
+mod cli;
+mod commands;
+mod features;
+mod project;
+mod selection;
+mod settings;
+mod shell;
+mod source;
+mod standing;
+mod table;
+mod trial_file;
+mod tuning;
+mod units;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tune_core::Result;
+
+use crate::cli::{Cli, Command};
+use crate::shell::Shell;
+use crate::workspace::Workspace;
+
+/// How a command ended. The numbers are exit codes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Success = 0,
+    /// A record is missing or no longer holds.
+    Stale = 1,
+    /// The command line, the package or one of its files is at fault.
+    Broken = 2,
+    Interrupted = 130,
+}
+
+fn main() -> ExitCode {
+    // Cargo passes the subcommand's own name first.
+    let arguments = std::env::args_os().enumerate().filter(|(position, word)| *position != 1 || word != "tune");
+    let cli = Cli::parse_from(arguments.map(|(_, word)| word));
+    let config = workspace::configuration();
+    let shell = Shell::new(&cli.output, config.as_ref().ok().map(|config| &config.term));
+    let exit = config.and_then(|config| run(cli, config, &shell)).unwrap_or_else(|error| {
+        shell.error(error);
+        Exit::Broken
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
+    let open = || Workspace::open(cli.cargo, cli.settings, config);
+    match cli.command {
+        None => tuning::run(&open()?, shell, &cli.tuning),
+        Some(_) if cli.tuning.is_given() => Err(cli::misplaced_tuning_arguments()),
+        Some(Command::Init(arguments)) => commands::init::run(&open()?, shell, &arguments),
+        Some(Command::List(selection)) => commands::list::run(&open()?, shell, &selection),
+        Some(Command::Show(arguments)) => commands::show::run(&open()?, shell, &arguments),
+        Some(Command::Check(selection)) => commands::check::run(&open()?, shell, &selection),
+        Some(Command::Remeasure(arguments)) => commands::remeasure::run(&open()?, shell, &arguments),
+        Some(Command::Merge(arguments)) => commands::merge::run(open, shell, &arguments),
+        Some(Command::Prune(arguments)) => commands::prune::run(&open()?, shell, &arguments),
+        Some(Command::Export(arguments)) => commands::export::run(&open()?, shell, &arguments),
+        Some(Command::Completions { shell: kind }) => Ok(cli::print_completions(kind, shell)),
+    }
+}

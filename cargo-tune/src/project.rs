@@ -1,0 +1,115 @@
+//! One package with its kernels, its records and the means to measure them.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tune_build::__private::{Package, Survey};
+use tune_core::{Database, Error, Log, Result, Stored};
+use tune_driver::{Event, Job, MachineName, Plan, Rebuild, Records, Tuner, Workshop};
+
+use crate::workspace::{Member, Workspace};
+
+pub struct Project {
+    pub member: Member,
+    pub plan: Plan,
+    /// Of all kernels, even those that a `cfg` turns off.
+    pub names: Vec<String>,
+    pub log: Log,
+    package: Package,
+}
+
+/// A project's records at one moment.
+pub struct Known {
+    pub database: Database,
+    pub logged: Vec<Stored>,
+    /// Those that a `frozen` build sees.
+    pub committed: Records,
+    /// Those that other builds see: the log's winners too.
+    pub all: Records,
+}
+
+/// What a [`Tuner`] borrows.
+pub struct Tools<'a> {
+    project: &'a Project,
+    workshop: Workshop,
+    rebuild: Box<Rebuild<'a>>,
+}
+
+impl Project {
+    pub fn read(workspace: &Workspace, member: Member, triple: &str) -> Result<Self> {
+        let package = workspace.package(&member, triple)?;
+        let Survey { kernels, names, mut faults } = package.survey(true)?;
+        let mut plan = package.plan(kernels, &mut faults)?;
+        if !faults.is_empty() {
+            let lines: String = faults.iter().map(|fault| format!("\n  {fault}")).collect();
+            return Err(Error::new(format!("`{}` has errors that would stop its build too:{lines}", member.name)));
+        }
+        plan.c_folder = own_folder(&plan).join("c");
+        Ok(Self { member, plan, names, log: package.log(), package })
+    }
+
+    pub fn database_path(&self) -> PathBuf {
+        self.package.database()
+    }
+
+    /// A damaged database or an illegal record is an error.
+    pub fn known(&self) -> Result<Known> {
+        let (database, logged) = (Database::open(&self.database_path())?, self.log.winners());
+        let (committed, all) = (self.records(&database, Vec::new())?, self.records(&database, logged.clone())?);
+        Ok(Known { database, logged, committed, all })
+    }
+
+    pub fn records(&self, database: &Database, logged: Vec<Stored>) -> Result<Records> {
+        Records::new(database.records.clone(), logged, &self.plan.kernels, &self.plan.target)
+    }
+
+    /// This machine, or for another target its most common kind.
+    pub fn machine(&self) -> MachineName {
+        let levels = &self.plan.target.levels;
+        let common = MachineName { isa: levels[(levels.len() - 1) / 2], model: None };
+        if self.plan.target.is_cross() { common } else { MachineName::of_host() }
+    }
+
+    pub fn demand_host(&self) -> Result<()> {
+        let target = &self.plan.target;
+        if !target.is_cross() {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "`{}` cannot be measured on this machine, which is `{}`; run `cargo tune` on one of that target and \
+             commit autotune.json, or pass `--target {1}`",
+            target.triple, target.host
+        )))
+    }
+
+    /// The members by which JSON output names a case.
+    pub fn naming(&self, job: Job<'_>) -> Value {
+        json!({ "package": self.member.name, "kernel": job.kernel.name, "case": job.case().label() })
+    }
+
+    /// Runs `work` in the package's folder, as a build script would, where cases and C kernels look for their files.
+    pub fn with_tools<'a, T>(&'a self, work: impl FnOnce(&Tools<'a>) -> Result<T>) -> Result<T> {
+        let enter = |folder: &Path| std::env::set_current_dir(folder).map_err(Error::io("enter", folder));
+        let start = std::env::current_dir().map_err(Error::new)?;
+        enter(&self.member.folder)?;
+        let rebuild = Box::new(|root: &Path| self.package.rebuild(root));
+        let result = work(&Tools { project: self, workshop: Workshop::new(own_folder(&self.plan)), rebuild });
+        enter(&start).and(result)
+    }
+}
+
+/// Several runs may share a target folder.
+fn own_folder(plan: &Plan) -> PathBuf {
+    plan.work_folder.join(format!("trials-{}", std::process::id()))
+}
+
+impl Tools<'_> {
+    pub fn tuner<'a>(&'a self, report: &'a dyn Fn(Event<'_>)) -> Tuner<'a> {
+        Tuner::new(&self.project.plan, &self.workshop, &self.project.log, report, Some(&*self.rebuild))
+    }
+
+    /// One that only bakes, as a build that measures nothing does.
+    pub fn baker(&self) -> Tuner<'_> {
+        Tuner::new(&self.project.plan, &self.workshop, &self.project.log, &|_| (), None)
+    }
+}

@@ -1,0 +1,121 @@
+//! Where one case stands: whether it has a record, and whose.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use tune_core::{Record, Stored};
+use tune_driver::{Job, MachineName, Records};
+
+use crate::project::{Known, Project};
+use crate::units;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Current,
+    /// Its records are from before an edit.
+    Stale,
+    Missing,
+}
+
+pub struct Standing<'a> {
+    pub job: Job<'a>,
+    pub state: State,
+    /// One for each machine that has one, that of this machine or the nearest first.
+    pub records: Vec<(MachineName, &'a Record)>,
+    /// Whether the first of those is from another machine.
+    pub is_borrowed: bool,
+    /// Whether it is in `autotune.json`, and not in the trial log alone.
+    pub is_committed: bool,
+    /// The machines, or else the target, that must have a record and have none.
+    pub lacking: Vec<String>,
+}
+
+impl<'a> Standing<'a> {
+    /// As a build that may read the log finds it.
+    pub fn of(job: Job<'a>, project: &Project, known: &'a Known) -> Self {
+        Self::among(job, project, known, &known.all, &known.logged)
+    }
+
+    /// As a `frozen` build finds it.
+    pub fn committed(job: Job<'a>, project: &Project, known: &'a Known) -> Self {
+        Self::among(job, project, known, &known.committed, &[])
+    }
+
+    fn among(job: Job<'a>, project: &Project, known: &Known, records: &'a Records, logged: &[Stored]) -> Self {
+        let (here, target) = (project.machine(), &project.plan.target);
+        let (lacking, mut records) = (records.lacking(job, target), records.current(job.kernel, job.case()));
+        records.sort_by_key(|(machine, _)| (*machine != here, machine.isa != here.isa, *machine));
+        records.dedup_by_key(|(machine, _)| *machine);
+        let case = job.case().key();
+        let is_older = |Stored { kernel, record: Record { key, .. }, .. }: &Stored| {
+            (*kernel == job.kernel.name || key.fingerprint == job.kernel.fingerprint)
+                && key.target == target.triple
+                && key.case.split(" #").next() == case.split(" #").next()
+                && (&key.fingerprint, &key.case) != (&job.kernel.fingerprint, &job.kernel.case_key(job.case()))
+        };
+        let state = match lacking[..] {
+            [] => State::Current,
+            _ if records.is_empty() && known.database.records.iter().chain(logged).any(is_older) => State::Stale,
+            _ => State::Missing,
+        };
+        let is_borrowed = records.first().is_some_and(|(machine, _)| *machine != here && !target.is_cross());
+        let is_committed = records.first().is_some_and(|(_, record)| known.database.get(&record.key).is_some());
+        Self { job, state, records, is_borrowed, is_committed, lacking }
+    }
+
+    pub fn record(&self) -> Option<&'a Record> {
+        self.records.first().map(|(_, record)| *record)
+    }
+
+    pub fn space_size(&self, project: &Project) -> f64 {
+        self.job.kernel.kernel.space_size(self.job.case(), self.record().map(|it| &it.sizes), project.machine().isa)
+    }
+
+    pub fn words(&self) -> String {
+        let notes = match (self.state, self.records.first()) {
+            (State::Stale, _) => return "stale".into(),
+            (State::Missing, None) => return "missing".into(),
+            (State::Missing, Some(_)) => return format!("missing for {}", self.lacking.join(", ")),
+            (State::Current, first) => [
+                first.filter(|_| self.is_borrowed).map(|(machine, _)| format!("borrowed from {machine}")),
+                (!self.is_committed).then(|| "not in autotune.json".to_owned()),
+            ],
+        };
+        ["current".to_owned()].into_iter().chain(notes.into_iter().flatten()).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn json(&self) -> Value {
+        let machines: Vec<_> = self.records.iter().map(|(machine, _)| machine.to_string()).collect();
+        json!({
+            "state": self.state,
+            "committed": self.is_committed,
+            "borrowed": self.is_borrowed,
+            "machines": machines,
+            "lacking": self.lacking,
+        })
+    }
+}
+
+pub fn speed_up(record: &Record) -> Option<f64> {
+    record.baseline_seconds.map(|plain| plain / record.seconds)
+}
+
+/// A record's figures, for JSON output.
+pub fn figures(job: Job<'_>, record: &Record) -> Value {
+    json!({
+        "machine": record.key.machine,
+        "config": record.config,
+        "seconds": record.seconds,
+        "baseline_seconds": record.baseline_seconds,
+        "speed_up": speed_up(record),
+        "gflops": units::gflops(job.kernel.kernel.operations(&record.sizes), record.seconds),
+        "trials": record.trials,
+    })
+}
+
+/// The same in words, less the trials.
+pub fn figures_in_words(job: Job<'_>, record: &Record) -> String {
+    let rate = units::rate(job.kernel.kernel.operations(&record.sizes), record.seconds);
+    let gain = speed_up(record).map(|ratio| format!(", {} the plain body", units::speed_up(ratio)));
+    format!("{}, {rate}{}", units::time(record.seconds), gain.unwrap_or_default())
+}

@@ -1,0 +1,34 @@
+//! Decides whether a winner goes into `autotune.json`.
+
+use tune_core::{Database, Record, Result};
+use tune_driver::Job;
+
+use crate::project::{Known, Project};
+
+/// Times from different runs differ by this much for no reason.
+const CLEAR_GAIN: f64 = 0.97;
+
+/// Whether `new` is to replace `old`, which it has not raced against.
+pub fn is_clearly_better(new: &Record, old: &Record) -> bool {
+    new.config != old.config && new.seconds < CLEAR_GAIN * old.seconds
+}
+
+/// Says whether the file changed. `known` is what the searches started from.
+pub fn commit(project: &Project, known: &Known, winners: &[(Job<'_>, &Record)]) -> Result<bool> {
+    if winners.is_empty() {
+        return Ok(false);
+    }
+    Database::update(&project.database_path(), |database| {
+        project.records(database, Vec::new())?;
+        for &(job, new) in winners {
+            let has_beaten = |old: &Record| known.all.own(job).is_some_and(|raced| raced.config == old.config);
+            let is_gain =
+                |old: &Record| if has_beaten(old) { new.config != old.config } else { is_clearly_better(new, old) };
+            if database.get(&new.key).is_none_or(|stored| is_gain(&stored.record)) {
+                database.put(&job.kernel.name, new.clone());
+            }
+        }
+        database.add_entries(project.names.iter().map(String::as_str));
+        Ok(())
+    })
+}

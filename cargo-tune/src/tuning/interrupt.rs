@@ -1,0 +1,51 @@
+//! Ctrl-C, and the signal with which CI ends a job.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tune_core::{Error, Result};
+
+use crate::Exit;
+use crate::shell::Shell;
+
+#[derive(Default)]
+struct Flags {
+    has_come: AtomicBool,
+    is_deferred: AtomicBool,
+}
+
+pub struct Interrupt(Arc<Flags>);
+
+impl Interrupt {
+    /// Ending at once is safe at any time: files are written whole, and the children follow.
+    pub fn catch(shell: &Shell) -> Result<Self> {
+        let (flags, shell) = (Arc::new(Flags::default()), shell.clone());
+        let interrupt = Self(flags.clone());
+        let handle = move || {
+            if flags.has_come.swap(true, Relaxed) || !flags.is_deferred.load(Relaxed) {
+                let _ = shell.bars.clear();
+                std::process::exit(Exit::Interrupted as i32);
+            }
+            shell.status("Stopping", "after checking the best so far; press Ctrl-C again to stop now");
+        };
+        ctrlc::set_handler(handle).map_err(|cause| Error::new(format!("cannot catch Ctrl-C: {cause}")))?;
+        Ok(interrupt)
+    }
+
+    /// While a search has something to keep, the first signal only sets the flag.
+    pub fn defer(&self, is_deferred: bool) {
+        self.0.is_deferred.store(is_deferred, Relaxed);
+    }
+
+    pub fn flag(&self) -> &AtomicBool {
+        &self.0.has_come
+    }
+
+    pub fn raise(&self) {
+        self.0.has_come.store(true, Relaxed);
+    }
+
+    pub fn has_come(&self) -> bool {
+        self.0.has_come.load(Relaxed)
+    }
+}

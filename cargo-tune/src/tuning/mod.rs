@@ -1,0 +1,139 @@
+//! `cargo tune` itself: searches, and writes each winner to `autotune.json` as soon as it is known.
+
+mod commit;
+mod display;
+mod interrupt;
+mod summary;
+mod wanted;
+
+use std::cell::{Cell, RefCell};
+
+use clap::Args;
+use tune_core::{Error, Result};
+use tune_driver::{Conditions, Event, Job};
+
+use self::commit::commit;
+pub use self::commit::is_clearly_better;
+use self::display::Display;
+use self::interrupt::Interrupt;
+use self::summary::Summary;
+pub use self::summary::class_name;
+use self::wanted::Wanted;
+use crate::Exit;
+use crate::project::{Known, Project};
+use crate::selection::Selection;
+use crate::shell::{Shell, shown};
+use crate::workspace::Workspace;
+
+#[derive(Args)]
+#[group(id = "tuning")]
+pub struct Arguments {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Search from the start, whatever the trial log holds
+    #[arg(long)]
+    pub fresh: bool,
+}
+
+impl Arguments {
+    pub fn is_given(&self) -> bool {
+        self.fresh || !self.selection.is_everything()
+    }
+}
+
+pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
+    let projects = workspace.projects()?;
+    arguments.selection.verify(&projects)?;
+    let known = projects.iter().map(|it| it.demand_host().and_then(|()| it.known())).collect::<Result<Vec<_>>>()?;
+    let mut round = Round { shell, interrupt: Interrupt::catch(shell)?, summary: Summary::default(), failures: 0 };
+    for (project, known) in projects.iter().zip(&known) {
+        if round.interrupt.has_come() {
+            break;
+        }
+        for kernel in arguments.selection.kernels(project).into_iter().filter(|kernel| kernel.cases().is_empty()) {
+            shell
+                .warning(format!("{}: `{}` has nothing to be measured on; add a `case(…)`", kernel.place, kernel.name));
+        }
+        let (jobs, wanted) = (arguments.selection.jobs(project), Wanted::new(workspace, project, known));
+        let searched: Vec<_> = jobs.iter().copied().filter(|&job| arguments.fresh || wanted.has(job)).collect();
+        round.tune(project, known, &jobs, &searched, arguments.fresh)?;
+    }
+    round.finish()
+}
+
+/// One run of the command, over all its packages.
+struct Round<'a> {
+    shell: &'a Shell,
+    interrupt: Interrupt,
+    summary: Summary,
+    /// Kernels whose crate could not be built.
+    failures: usize,
+}
+
+impl Round<'_> {
+    /// Searches `searched`, and leaves all `jobs` that have a winner in the database and in the summary.
+    fn tune(
+        &mut self,
+        project: &Project,
+        known: &Known,
+        jobs: &[Job<'_>],
+        searched: &[Job<'_>],
+        is_fresh: bool,
+    ) -> Result<()> {
+        let keys: Vec<_> = searched.iter().map(|job| job.key(&project.plan.target)).collect();
+        let settled =
+            jobs.iter().filter_map(|&job| Some((job, known.all.own(job)?))).filter(|it| !keys.contains(&it.1.key));
+        let has_written = Cell::new(commit(project, known, &settled.collect::<Vec<_>>())?);
+
+        let (display, errors) = (Display::new(self.shell, project, searched), RefCell::new(Vec::new()));
+        let (interrupt, unbuilt) = (&self.interrupt, Cell::new(0));
+        let report = |event: Event<'_>| {
+            match &event {
+                Event::Started { .. } => interrupt.defer(true),
+                Event::Unbuilt(_) => unbuilt.set(unbuilt.get() + 1),
+                Event::Finished { job, tuned } => match commit(project, known, &[(*job, &tuned.record)]) {
+                    Ok(has_changed) => has_written.set(has_written.get() || has_changed),
+                    Err(error) => {
+                        errors.borrow_mut().push(error);
+                        interrupt.raise();
+                    }
+                },
+                _ => {}
+            }
+            display.show(event);
+        };
+        let mut records = project.records(&known.database, known.logged.clone())?;
+        let conditions = Conditions { is_fresh, interrupt: Some(interrupt.flag()), ..Conditions::default() };
+        let result = project.with_tools(|tools| Ok(tools.tuner(&report).tune(searched, &mut records, &conditions)?));
+        interrupt.defer(false);
+        let searches = display.finish();
+        errors.into_inner().into_iter().next().map_or(result, Err)?;
+
+        self.failures += unbuilt.get();
+        self.summary.add(project, known, jobs, &searches);
+        if has_written.get() {
+            self.shell.status("Updated", shown(&project.database_path()));
+        } else if !jobs.is_empty() {
+            self.shell.status("Unchanged", shown(&project.database_path()));
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Exit> {
+        self.summary.print(self.shell);
+        if self.interrupt.has_come() {
+            self.shell.note("interrupted; the best so far is kept, and `cargo tune` resumes from here");
+            return Ok(Exit::Interrupted);
+        }
+        if self.failures > 0 {
+            let kernels = crate::units::counted(self.failures, "kernel");
+            return Err(Error::new(format!(
+                "{kernels} could not be measured; see whether `cargo build --release` works"
+            )));
+        }
+        if self.summary.searched_nothing() {
+            self.shell.note("nothing was left to search; raise `--budget` or `--trials`, or start over with `--fresh`");
+        }
+        Ok(Exit::Success)
+    }
+}

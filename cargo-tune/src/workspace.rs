@@ -1,0 +1,246 @@
+//! Asks Cargo and rustc what a release build would tell each package's build script, without building anything.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+
+use cargo_config2::Config;
+use serde::Deserialize;
+use tune_build::__private::{Cargo, CommandLine, Package};
+use tune_core::{Error, Result};
+
+use crate::cli::CargoFlags;
+use crate::features::Features;
+use crate::project::Project;
+use crate::settings::SettingFlags;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// As `cargo metadata` prints it.
+#[derive(Deserialize)]
+pub struct Metadata {
+    pub workspace_root: PathBuf,
+    pub packages: Vec<Listed>,
+    pub workspace_default_members: Vec<String>,
+    target_directory: PathBuf,
+    build_directory: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+pub struct Listed {
+    pub id: String,
+    pub name: String,
+    pub version: String,
+    pub manifest_path: PathBuf,
+}
+
+/// A package that the command line selects.
+#[derive(Clone)]
+pub struct Member {
+    pub name: String,
+    pub version: String,
+    pub folder: PathBuf,
+    pub features: Features,
+}
+
+pub struct Workspace {
+    pub flags: CargoFlags,
+    pub settings: SettingFlags,
+    pub metadata: Metadata,
+    pub host: String,
+    /// The one that the command line or Cargo's configuration names.
+    named_target: Option<String>,
+    config: Config,
+    /// Where the command started.
+    start: PathBuf,
+    /// What a script is told of each target.
+    told: RefCell<BTreeMap<String, Rc<BTreeMap<String, String>>>>,
+}
+
+/// Reads Cargo's configuration, and sets the variables that it gives to build scripts.
+pub fn configuration() -> Result<Config> {
+    let config = Config::load().map_err(explained)?;
+    for (name, entry) in config.env.iter().filter(|(name, it)| it.force || std::env::var_os(name).is_none()) {
+        // SAFETY: no other thread has started yet.
+        unsafe { std::env::set_var(name, &entry.value) };
+    }
+    Ok(config)
+}
+
+fn explained(error: cargo_config2::Error) -> Error {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    Error::new(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+}
+
+/// The program shows its own errors.
+fn output_of(command: &mut Command, purpose: &str) -> Result<String> {
+    let program = PathBuf::from(command.get_program());
+    let output = command.stderr(Stdio::inherit()).output().map_err(Error::io("run", &program))?;
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    if output.status.success() { Ok(text) } else { Err(Error::new(format!("cannot {purpose}"))) }
+}
+
+fn cargo(flags: &CargoFlags, start: &Path, subcommand: &str) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(start).args([subcommand, "--quiet", "--color=never"]);
+    command.args(flags.manifest_path.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()]));
+    command.envs(flags.target_dir.iter().map(|folder| ("CARGO_TARGET_DIR", folder)));
+    let switches = [("--offline", flags.offline), ("--locked", flags.locked), ("--frozen", flags.frozen)];
+    command.args(switches.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)));
+    command
+}
+
+impl Workspace {
+    pub fn open(flags: CargoFlags, settings: SettingFlags, config: Config) -> Result<Self> {
+        let start = config.current_dir().to_owned();
+        let mut command = cargo(&flags, &start, "metadata");
+        let text = output_of(command.args(["--no-deps", "--format-version=1"]), "read the workspace")?;
+        let metadata = serde_json::from_str(&text).map_err(|cause| Error::new(cause).at("cargo metadata"))?;
+        let host = config.host_triple().map_err(explained)?.to_owned();
+        let targets = config.build_target_for_cli(&flags.target).map_err(explained)?;
+        let is_host = |triple: &String| *triple == host || triple == "host-tuple";
+        let named_target = if targets.iter().any(is_host) { Some(host.clone()) } else { targets.into_iter().next() };
+        Ok(Self { flags, settings, metadata, host, named_target, config, start, told: RefCell::default() })
+    }
+
+    pub fn target(&self) -> &str {
+        self.named_target.as_ref().unwrap_or(&self.host)
+    }
+
+    /// With the flags that choose packages, features and the target.
+    fn selecting(&self, subcommand: &str) -> Command {
+        let (flags, mut command) = (&self.flags, cargo(&self.flags, &self.start, subcommand));
+        let lists = [("package", &flags.package), ("exclude", &flags.exclude), ("features", &flags.features)];
+        command.args(lists.iter().flat_map(|(flag, values)| values.iter().map(move |it| format!("--{flag}={it}"))));
+        command.args(flags.workspace.then_some("--workspace")).args(flags.all_features.then_some("--all-features"));
+        command.args(flags.no_default_features.then_some("--no-default-features"));
+        command.args(self.named_target.iter().map(|triple| format!("--target={triple}")));
+        command
+    }
+
+    /// The selected packages that use autotune. Only `cargo tree` tells their features as a build resolves them.
+    pub fn members(&self) -> Result<Vec<Member>> {
+        let mut command = self.selecting("tree");
+        command.args(["--depth=1", "--prefix=depth", "--edges=normal,build", "--no-dedupe", "--format=|{f}|{p}"]);
+        let mut members = Vec::<(Member, bool)>::new();
+        for line in output_of(&mut command, "resolve the packages and their features")?.lines() {
+            let [depth, features, package] = line.splitn(3, '|').collect::<Vec<_>>()[..] else { continue };
+            let mut words = package.splitn(3, ' ');
+            let [name, version, source] = [(); 3].map(|()| words.next().unwrap_or_default());
+            let version = version.trim_start_matches('v').to_owned();
+            if depth == "0" {
+                let source = source.trim_start_matches("(proc-macro) ");
+                let folder = PathBuf::from(source.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(""));
+                let manifest = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+                let is_user = folder.is_absolute() && manifest.contains("autotune");
+                let features = features.split_terminator(',').map(str::to_owned).collect();
+                members.push((Member { name: name.to_owned(), version, folder, features }, is_user));
+            } else if let Some((member, is_user)) = members.last_mut().filter(|_| name == "autotune") {
+                *is_user = member.folder.is_absolute();
+                if version != VERSION {
+                    return Err(Error::new(format!(
+                        "`{}` uses autotune {version} and this is cargo-tune {VERSION}, which may generate other code; \
+                         install cargo-tune {version}",
+                        member.name
+                    )));
+                }
+            }
+        }
+        let mut users: Vec<_> = members.into_iter().filter(|(_, is_user)| *is_user).map(|(member, _)| member).collect();
+        users.dedup_by(|a, b| a.folder == b.folder);
+        if users.is_empty() {
+            let remedy = "run `cargo tune init`, or choose other packages with `-p` or `--workspace`";
+            return Err(Error::new(format!("no selected package depends on `autotune`; {remedy}")));
+        }
+        Ok(users)
+    }
+
+    /// The selected packages that have kernels. It is an error if none has.
+    pub fn projects(&self) -> Result<Vec<Project>> {
+        let projects = self.members()?.into_iter().map(|member| Project::read(self, member, self.target()));
+        let mut projects = projects.collect::<Result<Vec<_>>>()?;
+        let are_off = projects.iter().any(|project| !project.names.is_empty());
+        projects.retain(|project| !project.plan.kernels.is_empty());
+        match (projects.is_empty(), are_off) {
+            (false, _) => Ok(projects),
+            (true, true) => Err(Error::new("a `cfg` turns every kernel off; choose other `--features` or `--target`")),
+            (true, false) => Err(Error::new(
+                "found no kernel; put `#[autotune]` on a function outside any macro, or choose other packages \
+                 with `-p` or `--workspace`",
+            )),
+        }
+    }
+
+    /// `member` as a release build for `triple` sees it.
+    pub fn package(&self, member: &Member, triple: &str) -> Result<Package> {
+        let mut variables = (*self.told_of(triple)?).clone();
+        let folder = self.metadata.build_directory.as_ref().unwrap_or(&self.metadata.target_directory);
+        let named = self.named_target.as_ref().filter(|named| *named == triple);
+        let out = folder.join(named.map_or("", |named| named)).join("release/build/cargo-tune/out");
+        let own = [
+            ("CARGO_MANIFEST_DIR", member.folder.to_string_lossy().into_owned()),
+            ("CARGO_PKG_NAME", member.name.clone()),
+            ("CARGO_PKG_VERSION", member.version.clone()),
+            ("CARGO_CFG_FEATURE", Vec::from_iter(member.features.iter().cloned()).join(",")),
+            ("OUT_DIR", out.to_string_lossy().into_owned()),
+        ];
+        variables.extend(own.map(|(name, value)| (name.to_owned(), value)));
+        let command_line = CommandLine {
+            workspace: self.metadata.workspace_root.clone(),
+            settings: self.settings.0.clone(),
+            is_offline: self.flags.offline || self.flags.frozen,
+            run_script: self.script_runner(member),
+        };
+        Package::read(Cargo::new(variables, Some(command_line))?)
+    }
+
+    fn told_of(&self, triple: &str) -> Result<Rc<BTreeMap<String, String>>> {
+        if let Some(known) = self.told.borrow().get(triple) {
+            return Ok(known.clone());
+        }
+        let flags = self.config.rustflags(triple).map_err(explained)?.unwrap_or_default();
+        let rustc = self.config.build.rustc.clone().unwrap_or("rustc".into());
+        let mut command = Command::new(&rustc);
+        command.current_dir(&self.start).args(["--print=cfg", &format!("--target={triple}")]).args(&flags.flags);
+        let mut variables = BTreeMap::<_, String>::new();
+        for line in output_of(&mut command, &format!("ask rustc about the target `{triple}`"))?.lines() {
+            let (name, value) = line.split_once('=').unwrap_or((line, ""));
+            let values = variables.entry(format!("CARGO_CFG_{}", name.to_uppercase())).or_default();
+            values.extend([if values.is_empty() { "" } else { "," }, value.trim_matches('"')]);
+        }
+
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32);
+        let jobs = self.config.build.jobs.map_or(cores, |jobs| if jobs < 0 { cores + jobs } else { jobs });
+        let linker = self.config.linker(triple).map_err(explained)?;
+        let others = [
+            ("TARGET", triple.to_owned()),
+            ("HOST", self.host.clone()),
+            ("OPT_LEVEL", "3".to_owned()),
+            ("NUM_JOBS", jobs.max(1).to_string()),
+            ("RUSTC", rustc.to_string_lossy().into_owned()),
+            ("CARGO_ENCODED_RUSTFLAGS", flags.encode().map_err(explained)?),
+        ];
+        let linker = linker.map(|path| ("RUSTC_LINKER", path.to_string_lossy().into_owned()));
+        variables.extend(others.into_iter().chain(linker).map(|(name, value)| (name.to_owned(), value)));
+        Ok(self.told.borrow_mut().entry(triple.to_owned()).or_insert(Rc::new(variables)).clone())
+    }
+
+    /// Only a kernel that includes a file from `OUT_DIR` needs a build for its key. That build measures nothing.
+    fn script_runner(&self, member: &Member) -> Box<dyn Fn() -> Result<PathBuf>> {
+        let mut command = self.selecting("check");
+        command.args(["--release", "--message-format=json-render-diagnostics"]).env("AUTOTUNE", "off");
+        let listed = self.metadata.packages.iter().find(|listed| listed.name == member.name);
+        let (id, purpose) = (listed.map(|it| it.id.clone()), format!("run the build script of `{}`", member.name));
+        let (command, folder) = (RefCell::new(command), OnceCell::new());
+        let run = move || {
+            let text = output_of(&mut command.borrow_mut(), &purpose)?;
+            let mut messages = text.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+            let ran = messages.rfind(|it| it["out_dir"].is_string() && it["package_id"].as_str() == id.as_deref());
+            let folder = ran.and_then(|message| Some(PathBuf::from(message["out_dir"].as_str()?)));
+            folder.ok_or_else(|| Error::new(format!("cannot {purpose}; run `cargo tune` in that package's workspace")))
+        };
+        Box::new(move || folder.get_or_init(&run).clone())
+    }
+}

@@ -1,0 +1,124 @@
+//! From a package's files to a plan. A build script and `cargo tune` both come this way, and so agree on every key.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tune_core::{Error, Log, Result};
+use tune_driver::{Kind, Plan, PlannedKernel, Reach, Settings};
+use tune_knobs::KnobKernel;
+use tune_loops::LoopKernel;
+
+use crate::cargo::{Cargo, NESTED};
+use crate::manifest::Manifest;
+use crate::nested;
+use crate::reach::Reacher;
+use crate::scan::{self, Found};
+
+pub struct Package {
+    pub cargo: Cargo,
+    pub(crate) manifest: Manifest,
+    pub settings: Settings,
+}
+
+/// A kernel with its key, before its body is analysed.
+pub struct Keyed {
+    pub found: Found,
+    pub settings: Settings,
+    pub reach: Reach,
+    pub fingerprint: String,
+}
+
+/// What a package's sources hold.
+pub struct Survey {
+    pub kernels: Vec<Keyed>,
+    /// Of all kernels, even those that a `cfg` turns off.
+    pub names: Vec<String>,
+    /// What rustc or the macro will refuse.
+    pub faults: Vec<Error>,
+}
+
+impl Package {
+    pub fn read(cargo: Cargo) -> Result<Self> {
+        let manifest = Manifest::read(&cargo)?;
+        let mut settings = manifest.settings(None)?;
+        settings.jobs.get_or_insert(cargo.jobs);
+        Ok(Self { cargo, manifest, settings })
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.cargo.package.join("autotune.json")
+    }
+
+    pub fn log(&self) -> Log {
+        let target = std::env::var_os(NESTED).map_or_else(|| self.cargo.target_folder().to_owned(), PathBuf::from);
+        Log::at(self.settings.cache.as_ref().map_or(target.join("autotune"), |it| self.cargo.package.join(it)))
+    }
+
+    /// The command that builds the crate whose first file is `root` once more, for measuring within it.
+    pub fn rebuild(&self, root: &Path) -> Result<Command> {
+        nested::command(&self.cargo, &self.manifest, root)
+    }
+
+    /// Without `needs_keys`, only C kernels get theirs, which name their libraries.
+    pub fn survey(&self, needs_keys: bool) -> Result<Survey> {
+        let (cargo, mut reacher) = (&self.cargo, Reacher::new(&self.cargo));
+        let scan = scan::scan(&self.manifest.roots, &cargo.package, &|predicate| cargo.cfg(predicate));
+        scan.files.iter().for_each(|file| cargo.watch(file));
+        self.manifest.check_kernel_names(&scan.names)?;
+        let keyed = |found: Found| {
+            let mut settings = self.manifest.settings(Some(&found.name))?;
+            settings.jobs.get_or_insert(cargo.jobs);
+            let needs_key = needs_keys || found.kernel.attribute.c.is_some();
+            let reach = if needs_key { reacher.reach(&found, &settings)? } else { Reach::default() };
+            Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach })
+        };
+        let kernels = scan.kernels.into_iter().map(keyed).collect::<Result<_>>()?;
+        Ok(Survey { kernels, names: scan.names, faults: scan.faults })
+    }
+
+    /// Analyses `kernels`. Those that the macro will refuse are left out, with its errors in `faults`.
+    pub fn plan(&self, kernels: Vec<Keyed>, faults: &mut Vec<Error>) -> Result<Plan> {
+        let (cargo, mut planned) = (&self.cargo, Vec::new());
+        for keyed in kernels {
+            match self.analyse(&keyed)? {
+                Ok(kernel) => {
+                    let Keyed { found: Found { name, place, location, root, home, .. }, settings, reach, fingerprint } =
+                        keyed;
+                    planned.push(PlannedKernel {
+                        name,
+                        place,
+                        location,
+                        root,
+                        home,
+                        kernel,
+                        fingerprint,
+                        reach,
+                        settings,
+                    });
+                }
+                Err(error) => faults.extend(scan::located(error, &keyed.found.location.0, &cargo.package)),
+            }
+        }
+        Ok(Plan {
+            kernels: planned,
+            target: cargo.target.clone(),
+            toolchain: cargo.toolchain(),
+            settings: self.settings.clone(),
+            work_folder: cargo.out.clone(),
+            c_folder: cargo.out.join("autotune-c"),
+        })
+    }
+
+    /// The outer error is one that the macro cannot see.
+    fn analyse(&self, Keyed { found, .. }: &Keyed) -> Result<syn::Result<Box<dyn Kind>>> {
+        let syntax = found.kernel.clone();
+        if syntax.attribute.knobs.is_none() {
+            return Ok(LoopKernel::new(syntax).map(|kernel| Box::new(kernel) as _));
+        }
+        let kernel = KnobKernel::new(syntax, format!("{} {}", self.cargo.name, self.cargo.version));
+        if let Ok(kernel) = &kernel {
+            kernel.check_in(&found.home).map_err(|reason| Error::new(reason).at(found.mention()))?;
+        }
+        Ok(kernel.map(|kernel| Box::new(kernel) as _))
+    }
+}

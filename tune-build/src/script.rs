@@ -1,0 +1,122 @@
+//! What a build script does: tunes what is missing, if it may, and bakes.
+
+use std::path::Path;
+
+use tune_core::{Database, Log, Result, Stored};
+use tune_driver::{Conditions, Event, Fault, Plan, Rebuild, Records, Tuner, Workshop};
+
+use crate::cargo::{self, Cargo, TRIALS_FOLDER};
+use crate::mode::{self, Conduct, Mode};
+use crate::output::{self, Baked};
+use crate::package::{Keyed, Package};
+use crate::progress::Progress;
+use crate::scan;
+use crate::store::{Circumstances, Store};
+
+pub fn run() -> Result<()> {
+    let cargo = Cargo::from_environment()?;
+    // SAFETY: Cargo opened the descriptors that it names, and nothing here has closed or reused them.
+    let slots = unsafe { jobserver::Client::from_env() }.map(|client| (client, cargo.jobs));
+    let conduct = Conduct::decide(&cargo)?;
+    if conduct.mode == Mode::Off && !may_have_c_kernel(&cargo) {
+        return Ok(());
+    }
+    let package = Package::read(cargo)?;
+    let (cargo, log) = (&package.cargo, package.log());
+    let kernels = package.survey(conduct.mode != Mode::Off)?.kernels;
+    kernels.iter().for_each(|kernel| warn_if_unmeasured(kernel, &conduct));
+    let (committed, logged) = (committed(&package, &conduct)?, winners(&log, &conduct));
+
+    // Analysing and baking are slow without optimisation, so both are kept for the kernels that need them.
+    let (mut store, mut files, mut changed) = (Store::open(cargo)?, Vec::new(), Vec::new());
+    let circumstances = Circumstances::new(&conduct, &log, &committed, &logged);
+    for kernel in kernels {
+        match store.recall(&circumstances, &Store::identity(&kernel)) {
+            Some(digests) => files.extend(Baked::parts(&kernel.found.kernel, &kernel.found.location, &digests)),
+            None => changed.push(kernel),
+        }
+    }
+    let identities: Vec<_> = changed.iter().map(|it| (it.found.location.clone(), Store::identity(it))).collect();
+    // The macro reports a bad kernel, at its own tokens.
+    let plan = package.plan(changed, &mut Vec::new())?;
+    let mut records = Records::new(committed.clone(), logged, &plan.kernels, &plan.target)?;
+    if conduct.mode == Mode::Frozen {
+        mode::demand_records(&plan, &records)?;
+    }
+    link_c_kernels(cargo, &plan);
+
+    let progress = Progress::new();
+    let report = |event: Event<'_>| progress.show(event);
+    let workshop = Workshop::new(cargo.out.join(TRIALS_FOLDER));
+    let rebuild = |root: &Path| package.rebuild(root);
+    let tuner = Tuner::new(&plan, &workshop, &log, &report, conduct.measures.then_some(&rebuild as &Rebuild<'_>));
+    let jobs = plan.kernels.iter().flat_map(|kernel| kernel.jobs());
+    let missing: Vec<_> = jobs.filter(|&job| conduct.measures && records.own(job).is_none()).collect();
+    if !missing.is_empty() {
+        tune_driver::exit_with_parent();
+        match tuner.tune(&missing, &mut records, &Conditions { slots, ..Conditions::default() }) {
+            Err(Fault::Setup(error)) if conduct.mode == Mode::Auto => {
+                cargo::warning(format!("{error}; going on without measuring"))
+            }
+            result => result?,
+        }
+    }
+
+    let circumstances = match missing[..] {
+        [] => circumstances,
+        _ => Circumstances::new(&conduct, &log, &committed, &winners(&log, &conduct)),
+    };
+    for planned in &plan.kernels {
+        let (syntax, parts) =
+            (planned.kernel.syntax(), planned.kernel.bake(planned, conduct.bakes.then_some(&records), &tuner)?);
+        let digests = parts.iter().map(|(_, code)| store.add(code)).collect::<Result<Vec<_>>>()?;
+        files.extend(Baked::parts(syntax, &planned.location, &digests));
+        // A C kernel's libraries are not stored, and what could not be tuned is to be tried again.
+        let is_settled = !conduct.measures || planned.jobs().all(|job| records.own(job).is_some());
+        let own = identities.iter().find(|(location, it)| *location == planned.location && it.name == planned.name);
+        if let Some((_, identity)) = own.filter(|_| is_settled && syntax.attribute.c.is_none()) {
+            store.remember(&circumstances, identity, digests);
+        }
+    }
+    output::publish(cargo, &mut store, &files, conduct.mode == Mode::Frozen)?;
+    store.close()
+}
+
+/// A C kernel has no body to run as written, so even a build that tunes nothing must find and compile it.
+fn may_have_c_kernel(cargo: &Cargo) -> bool {
+    let sources = cargo.package.join("src");
+    if !sources.is_dir() {
+        return true;
+    }
+    cargo.watch(&sources);
+    ["src", "examples", "tests", "benches"].iter().any(|folder| scan::may_have_c_kernel(&cargo.package.join(folder)))
+}
+
+fn warn_if_unmeasured(Keyed { found, .. }: &Keyed, conduct: &Conduct) {
+    let attribute = &found.kernel.attribute;
+    if conduct.measures && attribute.cases.is_empty() && attribute.knobs.as_ref().is_some_and(|it| !it.is_empty()) {
+        let reason = "has nothing to be measured on, so it keeps its default knobs; add a `case(…)`";
+        cargo::warning(format!("{} {reason}", found.mention()));
+    }
+}
+
+fn committed(package: &Package, conduct: &Conduct) -> Result<Vec<Stored>> {
+    if conduct.mode == Mode::Off {
+        return Ok(Vec::new());
+    }
+    let database = package.database();
+    let records = Database::open(&database)?.records;
+    package.cargo.watch_though_missing(&[&[database], &package.manifest.target_folders[..]].concat())?;
+    Ok(records)
+}
+
+fn winners(log: &Log, conduct: &Conduct) -> Vec<Stored> {
+    if conduct.reads_log { log.winners() } else { Vec::new() }
+}
+
+fn link_c_kernels(cargo: &Cargo, plan: &Plan) {
+    if plan.kernels.iter().any(|planned| planned.kernel.syntax().attribute.c.is_some()) {
+        cargo.watch_c_compiler();
+        cargo::link_from(&plan.c_folder);
+    }
+}

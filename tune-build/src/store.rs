@@ -1,0 +1,121 @@
+//! Keeps generated code between runs of a build script, under a digest of all that it depends on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+
+use quote::quote;
+use tune_core::{Error, Log, Result, Stored, digest};
+use tune_syntax::Home;
+
+use crate::cargo::Cargo;
+use crate::mode::Conduct;
+use crate::package::Keyed;
+
+const INDEX: &str = "index";
+
+/// What a kernel's code depends on in its package's sources and settings.
+pub struct Identity {
+    pub name: String,
+    fingerprint: String,
+    rest: String,
+}
+
+/// What it depends on elsewhere.
+pub struct Circumstances {
+    build: String,
+    /// The records of each fingerprint, and those of each name, which serve after an edit.
+    records: BTreeMap<String, String>,
+}
+
+impl Circumstances {
+    pub fn new(conduct: &Conduct, log: &Log, committed: &[Stored], logged: &[Stored]) -> Self {
+        let mut records = BTreeMap::<_, String>::new();
+        for (source, all) in [("committed", committed), ("logged", logged)] {
+            for Stored { kernel, record, .. } in all {
+                let line = format!("{source} {:?} {:?} {:?}", record.key, record.sizes, record.config);
+                for owner in [kernel, &record.key.fingerprint] {
+                    let _ = writeln!(records.entry(owner.clone()).or_default(), "{line}");
+                }
+            }
+        }
+        // A script that was compiled again may generate other code.
+        let script = std::env::current_exe().and_then(fs::metadata).and_then(|it| Ok((it.len(), it.modified()?)));
+        let machine = tune_driver::MachineName::of_host();
+        Self { build: format!("{script:?} {conduct:?} {machine} {:?}", log.folder()), records }
+    }
+
+    fn key(&self, kernel: &Identity) -> String {
+        let [by_name, by_fingerprint] =
+            [&kernel.name, &kernel.fingerprint].map(|it| self.records.get(it).map_or("", |it| it));
+        digest(&[&self.build, &kernel.fingerprint, &kernel.rest, by_name, by_fingerprint].join("\n"))
+    }
+}
+
+/// Files named by the digest of their text, and an index from each key to the files of its parts.
+pub struct Store {
+    folder: PathBuf,
+    earlier: BTreeMap<String, Vec<String>>,
+    index: BTreeMap<String, Vec<String>>,
+}
+
+impl Store {
+    pub fn open(cargo: &Cargo) -> Result<Self> {
+        let folder = cargo.out.join("autotune-store");
+        fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
+        let entry = |line: &str| {
+            let mut words = line.split(' ').map(str::to_owned);
+            Some((words.next()?, words.collect()))
+        };
+        let earlier = fs::read_to_string(folder.join(INDEX)).unwrap_or_default().lines().filter_map(entry).collect();
+        Ok(Self { folder, earlier, index: BTreeMap::new() })
+    }
+
+    pub fn identity(Keyed { found, settings, reach, fingerprint }: &Keyed) -> Identity {
+        let home = match &found.home {
+            Home::Module => quote!(),
+            Home::Impl { generics, owner, of_trait } => quote!(impl #generics #of_trait for #owner),
+            Home::Trait { generics, name } => quote!(trait #name #generics),
+        };
+        let rest = format!("{home} {} {:?}", found.source, (&reach.of_cases, &reach.surroundings, &settings.machines));
+        Identity { name: found.name.clone(), fingerprint: fingerprint.clone(), rest }
+    }
+
+    pub fn path(&self, digest: &str) -> PathBuf {
+        self.folder.join(digest)
+    }
+
+    /// The digests of the kernel's parts, if the last run baked them from the same inputs.
+    pub fn recall(&mut self, circumstances: &Circumstances, kernel: &Identity) -> Option<Vec<String>> {
+        let key = circumstances.key(kernel);
+        let digests = self.earlier.get(&key).filter(|digests| digests.iter().all(|it| self.path(it).exists()))?;
+        self.index.insert(key, digests.clone());
+        Some(digests.clone())
+    }
+
+    pub fn remember(&mut self, circumstances: &Circumstances, kernel: &Identity, digests: Vec<String>) {
+        self.index.insert(circumstances.key(kernel), digests);
+    }
+
+    /// Returns the digest of `code`.
+    pub fn add(&mut self, code: &str) -> Result<String> {
+        let name = digest(code);
+        self.write(&name, code).map(|()| name)
+    }
+
+    /// Through a draft, since a script may be killed at any time.
+    fn write(&self, name: &str, text: &str) -> Result<()> {
+        let (draft, path) = (self.path("draft"), self.path(name));
+        fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path)).map_err(Error::io("write", &path))
+    }
+
+    /// Keeps what this run used, and nothing else.
+    pub fn close(self) -> Result<()> {
+        let kept: BTreeSet<_> = self.index.values().flatten().map(|digest| self.path(digest)).collect();
+        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        files.filter(|file| !kept.contains(file)).for_each(|file| drop(fs::remove_file(file)));
+        let lines: String = self.index.iter().map(|(key, digests)| format!("{key} {}\n", digests.join(" "))).collect();
+        self.write(INDEX, &lines)
+    }
+}
