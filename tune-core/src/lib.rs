@@ -1,26 +1,30 @@
-//! The parts of an autotuner that know nothing of Rust syntax or Cargo.
-//!
-//! A [`Space`] says which configurations exist, a [`Strategy`] picks the next ones, a [`Builder`] makes them
-//! runnable and a [`Runner`] measures them. [`Search`] joins the four. [`Database`] and [`Log`] keep the results.
-//!
-//! This API is internal to `autotune` for now: any release may change it. The file formats are stable.
+#![doc = include_str!("../README.md")]
 
+mod budget;
 mod database;
 mod error;
 mod log;
 mod measure;
+mod product;
 mod record;
 mod search;
 mod space;
 mod strategy;
 mod text;
 
-pub use database::{Database, Stored, write_atomically};
-pub use error::{Error, Result};
-pub use log::{Log, LogLine};
-pub use measure::{Bench, Builder, Failure, FailureClass, Measurement, Outcome, Purpose, Runner, Timing, interleave};
-pub use record::{Effort, Key, LoggedTrial, Record, Trial};
-pub use search::{Ending, Limits, Observer, Search, Verdict};
+pub use product::Product;
 pub use space::{Config, Knob, Space, Value};
-pub use strategy::{Strategy, StrategyKind};
-pub use text::{digest, is_slip, nearest, printable, read_text};
+pub use strategy::{Strategy, StrategyKind, minimize};
+
+// The rest is internal to `autotune`: any release may change it.
+#[doc(hidden)]
+pub use self::{
+    budget::{Searches, Totals, Turn, share_budget},
+    database::{Database, Stored, write_atomically},
+    error::{Error, Result},
+    log::{Log, LogLine},
+    measure::{Bench, Builder, Failure, FailureClass, Measurement, Outcome, Purpose, Runner, Timing, interleave},
+    record::{Effort, Key, LoggedTrial, Record, Trial},
+    search::{Ending, Limits, Observer, Progress, Search, Verdict},
+    text::{digest, is_slip, nearest, printable, read_text},
+};

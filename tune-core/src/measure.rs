@@ -91,6 +91,9 @@ pub trait Builder {
 pub trait Runner<Artifact> {
     /// Gives one outcome for each artifact.
     fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>>;
+
+    /// Frees what it can, since others are about to run. It may be used again.
+    fn rest(&mut self) {}
 }
 
 /// How long to look at each candidate.

@@ -1,17 +1,55 @@
 //! Knobs, configurations and the spaces that they form.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-/// A knob's setting. Records store these, never a position in a list, so they outlive changes to a space.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// A knob's setting. Store these, not positions in a list, so that results outlive changes to a space.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a boolean, an integer or a string")]
 pub enum Value {
+    /// On or off.
     Flag(bool),
+    /// Strategies expect close numbers to behave alike.
     Number(i64),
+    /// One of several alternatives in no order.
     Word(String),
+}
+
+impl Value {
+    /// The flag, if it is one.
+    pub fn as_flag(&self) -> Option<bool> {
+        if let Self::Flag(flag) = self { Some(*flag) } else { None }
+    }
+
+    /// The number, if it is one.
+    pub fn as_number(&self) -> Option<i64> {
+        if let Self::Number(number) = self { Some(*number) } else { None }
+    }
+
+    /// The word, if it is one.
+    pub fn as_word(&self) -> Option<&str> {
+        if let Self::Word(word) = self { Some(word) } else { None }
+    }
+}
+
+impl From<bool> for Value {
+    fn from(flag: bool) -> Self {
+        Self::Flag(flag)
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(word: &str) -> Self {
+        Self::Word(word.to_owned())
+    }
 }
 
 impl Display for Value {
@@ -24,25 +62,60 @@ impl Display for Value {
     }
 }
 
-/// Values by knob name. The empty configuration is the baseline: the code as its author wrote it.
+/// Values by knob name.
+// To a `Search`, the empty one is the baseline: the code as its author wrote it.
 pub type Config = BTreeMap<String, Value>;
 
-/// One choice. Numbers are listed in ascending order.
+/// One choice.
 #[derive(Clone, Debug)]
 pub struct Knob {
+    /// Its key in a [`Config`].
     pub name: String,
+    /// At least one, all distinct. If all are numbers, they ascend.
     pub values: Vec<Value>,
 }
 
 impl Knob {
+    /// Drops repeated values, and sorts them if all are numbers.
+    ///
+    /// # Panics
+    /// If there are no values.
+    pub fn new(name: &str, values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
+        let mut seen = BTreeSet::new();
+        let mut values: Vec<_> = values.into_iter().map(Into::into).filter(|it| seen.insert(it.clone())).collect();
+        assert!(!values.is_empty(), "the knob `{name}` has no values; give it at least one");
+        if values.iter().all(|value| value.as_number().is_some()) {
+            values.sort();
+        }
+        Self { name: name.to_owned(), values }
+    }
+
     /// A configuration that leaves a knob out means its first value.
     pub fn value_in<'a>(&'a self, config: &'a Config) -> &'a Value {
         config.get(&self.name).unwrap_or(&self.values[0])
     }
+
+    /// Whether its values are numbers, so that those side by side tend to behave alike.
+    pub(crate) fn is_ordered(&self) -> bool {
+        matches!((self.values.first(), self.values.last()), (Some(Value::Number(_)), Some(Value::Number(_))))
+    }
+
+    /// The position of `value`, or for a number that is not listed, of the closest one.
+    pub(crate) fn nearest(&self, value: &Value) -> Option<usize> {
+        let (Value::Number(wanted), true) = (value, self.is_ordered()) else {
+            return self.values.iter().position(|known| known == value);
+        };
+        let gap = |at: &usize| self.values[*at].as_number().map_or(u64::MAX, |known| known.abs_diff(*wanted));
+        self.values.binary_search(value).ok().or_else(|| (0..self.values.len()).min_by_key(gap))
+    }
 }
 
-/// The configurations that may be tried.
+/// The configurations that may be tried. [`Product`](crate::Product) is one.
+///
+/// Implement it for a conditional space, in which some knobs matter only at some values of others, or to pass on what
+/// you know.
 pub trait Space {
+    /// The same on every call.
     fn knobs(&self) -> &[Knob];
 
     /// The one spelling of all configurations that behave like `config`, or `None` if it breaks a constraint.
@@ -61,7 +134,7 @@ pub trait Space {
         self.canonical(&self.knobs().iter().map(draw).collect())
     }
 
-    /// A model's guess at the cost, in any unit.
+    /// A guess at the cost: positive, in any unit. `auto` learns how far to trust it.
     fn estimate(&self, _config: &Config) -> Option<f64> {
         None
     }

@@ -1,27 +1,15 @@
-//! The search loop and the strategies, on a made-up machine whose costs are known.
+//! The search loop, on a made-up machine whose costs are known.
 
 use std::time::Duration;
 
 use tune_core::*;
 
-struct Plane(Vec<Knob>);
-
-fn plane() -> Plane {
-    Plane(["x", "y"].map(|name| Knob { name: name.into(), values: (0..12).map(Value::Number).collect() }).into())
+fn plane() -> Product<'static> {
+    Product::new().knob("x", 0..12).knob("y", 0..12).require(|config| point(config).iter().sum::<i64>() <= 16)
 }
 
 fn point(config: &Config) -> [i64; 2] {
     ["x", "y"].map(|name| config[name].to_string().parse().unwrap())
-}
-
-impl Space for Plane {
-    fn knobs(&self) -> &[Knob] {
-        &self.0
-    }
-
-    fn canonical(&self, config: &Config) -> Option<Config> {
-        Some(config.clone()).filter(|config| point(config).iter().sum::<i64>() <= 16)
-    }
 }
 
 /// Costs rise with the distance from (9, 4).
@@ -55,11 +43,18 @@ impl Runner<Config> for Bowl {
     }
 }
 
-struct Seen(Vec<Trial>);
+struct Seen {
+    trials: Vec<Trial>,
+    interrupt_after: usize,
+}
 
 impl Observer for Seen {
     fn trial(&mut self, trial: &Trial) {
-        self.0.push(trial.clone());
+        self.trials.push(trial.clone());
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.trials.len() > self.interrupt_after
     }
 }
 
@@ -69,20 +64,55 @@ const UNLIMITED: Limits =
 /// The points that meet the constraint.
 const VALID: usize = 123;
 
-fn search(kind: StrategyKind, mut machine: Bowl, limits: Limits, earlier: &[Trial]) -> (Verdict, Vec<Trial>) {
-    let timing = Timing { repeat: 1, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::MAX };
-    let (space, strategy, mut seen) = (&plane(), &mut *kind.start(7), Seen(Vec::new()));
+const TIMING: Timing =
+    Timing { repeat: 1, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::MAX };
+
+/// What a test may change of a search.
+struct Setup<'a> {
+    kind: StrategyKind,
+    limits: Limits,
+    earlier: &'a [Trial],
+    incumbent: Option<[i64; 2]>,
+    interrupt_after: usize,
+}
+
+const GRID: Setup<'_> =
+    Setup { kind: StrategyKind::Grid, limits: UNLIMITED, earlier: &[], incumbent: None, interrupt_after: usize::MAX };
+
+fn run(setup: Setup<'_>, runner: &mut dyn Runner<Config>) -> (Verdict, Vec<Trial>) {
+    let mut seen = Seen { trials: Vec::new(), interrupt_after: setup.interrupt_after };
+    let incumbent = setup.incumbent.map(|[x, y]| Config::from([("x".into(), x.into()), ("y".into(), y.into())]));
     let search = Search {
-        space,
-        strategy,
-        builder: &mut { machine },
-        runner: &mut machine,
+        space: &plane(),
+        strategy: &mut *setup.kind.start(7),
+        builder: &mut { SOUND },
+        runner,
         observer: &mut seen,
-        limits,
-        timing,
-        incumbent: None,
+        limits: setup.limits,
+        timing: TIMING,
+        incumbent: incumbent.as_ref(),
     };
-    (search.run(earlier).unwrap(), seen.0)
+    (search.run(setup.earlier).unwrap(), seen.trials)
+}
+
+fn search(kind: StrategyKind, mut machine: Bowl, limits: Limits, earlier: &[Trial]) -> (Verdict, Vec<Trial>) {
+    run(Setup { kind, limits, earlier, ..GRID }, &mut machine)
+}
+
+/// A machine whose times for [`SOUND`] are changed by a function of the time, the rounds and the number of the batch.
+struct Warped<F>(F, usize);
+
+impl<F: FnMut(f64, usize, usize) -> f64> Runner<Config> for Warped<F> {
+    fn run(&mut self, batch: &[Config], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
+        let mut outcomes = { SOUND }.run(batch, purpose, timing)?;
+        for outcome in &mut outcomes {
+            if let Outcome::Measured(measurement) = outcome {
+                measurement.seconds = self.0(measurement.seconds, timing.repeat, self.1);
+            }
+        }
+        self.1 += 1;
+        Ok(outcomes)
+    }
 }
 
 #[test]
@@ -96,7 +126,7 @@ fn grid_and_random_try_each_valid_point_once() {
 }
 
 #[test]
-fn descent_finds_the_bottom_in_half_the_trials() {
+fn auto_finds_the_bottom_in_half_the_trials() {
     let (verdict, _) = search(StrategyKind::Auto, SOUND, Limits { trials: VALID / 2, ..UNLIMITED }, &[]);
     assert_eq!((point(&verdict.config), verdict.seconds, verdict.baseline_seconds), ([9, 4], 1.0, Some(9.0)));
 }
@@ -123,4 +153,49 @@ fn limits_hold_and_a_resumed_search_repeats_nothing() {
     assert!(later[1..].iter().all(|trial| !earlier.contains(trial)));
     assert!(search(StrategyKind::Grid, SOUND, Limits { patience: 5, ..UNLIMITED }, &[]).0.trials < 20);
     assert_eq!(search(StrategyKind::Grid, SOUND, Limits { budget: Duration::ZERO, ..UNLIMITED }, &[]).0.trials, 3);
+}
+
+#[test]
+fn a_search_says_why_it_ended() {
+    let ending = |limits| search(StrategyKind::Grid, SOUND, limits, &[]).0.ending;
+    assert_eq!(ending(UNLIMITED), Ending::Exhausted);
+    assert_eq!(ending(Limits { trials: 9, ..UNLIMITED }), Ending::Trials);
+    assert_eq!(ending(Limits { patience: 5, ..UNLIMITED }), Ending::Patience);
+    assert_eq!(ending(Limits { budget: Duration::ZERO, ..UNLIMITED }), Ending::Budget);
+}
+
+#[test]
+fn an_interrupted_search_keeps_its_best_and_resumes() {
+    let (first, earlier) = run(Setup { interrupt_after: 20, ..GRID }, &mut { SOUND });
+    assert_eq!((first.ending, first.trials, point(&first.config)), (Ending::Interrupted, 21, [1, 4]));
+    let (second, later) = run(Setup { earlier: &earlier, ..GRID }, &mut { SOUND });
+    assert_eq!((point(&second.config), later.len()), ([9, 4], 1 + VALID - 21));
+}
+
+#[test]
+fn the_incumbent_stays_unless_clearly_beaten_or_wrong() {
+    let winner = |runner: &mut dyn Runner<Config>| {
+        let (verdict, _) = run(Setup { incumbent: Some([8, 4]), ..GRID }, runner);
+        (point(&verdict.config), verdict.kept_incumbent)
+    };
+    assert_eq!(winner(&mut { SOUND }), ([9, 4], false));
+    assert_eq!(winner(&mut Warped(|seconds: f64, _, _| seconds.powf(0.1), 0)), ([8, 4], true));
+    assert_eq!(winner(&mut Bowl { fails: |point, _| point == [9, 4], ..SOUND }), ([8, 4], true));
+    assert_eq!(winner(&mut Bowl { fails: |[x, _], _| x == 8 || x == 9, ..SOUND }), ([10, 4], false));
+}
+
+#[test]
+fn droplet_starts_from_the_incumbent() {
+    let (verdict, trials) = run(Setup { kind: StrategyKind::Droplet, incumbent: Some([7, 5]), ..GRID }, &mut { SOUND });
+    assert_eq!([1, 2].map(|at| point(&trials[at].config)), [[7, 5], [6, 5]]);
+    assert_eq!((point(&verdict.config), verdict.ending), ([9, 4], Ending::Exhausted));
+}
+
+#[test]
+fn neither_a_slowing_machine_nor_lucky_trials_decide_the_winner() {
+    let slowing = |seconds: f64, _, batch| seconds * if batch > 12 { 2.5 } else { 1.0 };
+    assert_eq!(point(&run(GRID, &mut Warped(slowing, 0)).0.config), [9, 4]);
+    // With few rounds, six others look a little better than the best.
+    let lucky = |seconds: f64, rounds, _| if rounds == 1 && (1.1..1.45).contains(&seconds) { 0.95 } else { seconds };
+    assert_eq!(point(&run(GRID, &mut Warped(lucky, 0)).0.config), [9, 4]);
 }

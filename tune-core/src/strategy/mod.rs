@@ -1,40 +1,98 @@
 //! Strategies choose what to try next. They build and run nothing.
 
-mod descent;
+mod droplet;
+mod genetic;
 mod grid;
+mod history;
+mod model;
+mod opening;
+mod point;
 mod random;
 
+use self::model::{Guidance, Model};
 use crate::{Config, Space};
 
-/// Hands out configurations and is told their costs.
+/// Hands out configurations and is told their costs. Lower costs are better.
+///
+/// Every call to one strategy must be given the same space. To resume a search, start a new strategy and
+/// [`tell`](Self::tell) it the earlier results.
 pub trait Strategy {
-    /// Up to `count` canonical configurations that it neither gave nor was told before. None means that it is done.
+    /// Up to `count` valid configurations that it neither gave nor was told before. None means that it is done, unless
+    /// results are outstanding.
     fn ask(&mut self, space: &dyn Space, count: usize) -> Vec<Config>;
 
     /// The cost of `config`, or `None` if it failed. A later word on the same configuration replaces an earlier one.
     fn tell(&mut self, space: &dyn Space, config: &Config, cost: Option<f64>);
+
+    /// Offers the results of a related search as a starting point, such as the same problem on other data.
+    ///
+    /// Its knobs, values and unit of cost may differ. Call this once for each such search, the most alike first.
+    fn recall(&mut self, _space: &dyn Space, _results: &[(Config, Option<f64>)]) {}
+
+    /// The standard error of the cost that was just told, as a fraction of it.
+    #[doc(hidden)]
+    fn tell_error(&mut self, _config: &Config, _error: f64) {}
+
+    /// Where a local search begins.
+    #[doc(hidden)]
+    fn start_from(&mut self, _space: &dyn Space, _config: &Config) {}
 }
 
-/// The strategies that the `strategy` setting names.
+/// The built-in strategies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum StrategyKind {
-    /// Starts from the space's suggestions, and descends from the best.
+    /// [`Self::Model`], helped by the space's own estimates and by a local search around the best.
     #[default]
     Auto,
     /// Every configuration in order.
     Grid,
-    /// Seeded, uniform draws.
+    /// Random draws.
     Random,
+    /// Crosses and mutates the best so far.
+    Genetic,
+    /// A learned model of cost and failure ranks the candidates that evolution proposes.
+    Model,
+    /// Changes one knob at a time, moves only for a significant gain, and ends where there is none.
+    Droplet,
 }
 
 impl StrategyKind {
-    pub const NAMED: [(&str, Self); 3] = [("auto", Self::Auto), ("grid", Self::Grid), ("random", Self::Random)];
+    #[doc(hidden)]
+    pub const NAMED: [(&str, Self); 6] = [
+        ("auto", Self::Auto),
+        ("grid", Self::Grid),
+        ("random", Self::Random),
+        ("genetic", Self::Genetic),
+        ("model", Self::Model),
+        ("droplet", Self::Droplet),
+    ];
 
+    /// A new search. Within one release and platform, the same seed and costs give the same configurations.
     pub fn start(self, seed: u64) -> Box<dyn Strategy> {
         match self {
-            Self::Auto => Box::new(descent::Descent::new(seed)),
+            Self::Auto => Box::new(Model::new(seed, Guidance::Everything)),
             Self::Grid => Box::new(grid::Grid::default()),
             Self::Random => Box::new(random::Random::new(seed)),
+            Self::Genetic => Box::new(genetic::Genetic::new(seed)),
+            Self::Model => Box::new(Model::new(seed, Guidance::TrialsAlone)),
+            Self::Droplet => Box::new(droplet::Droplet::new(seed)),
         }
     }
+}
+
+/// Tries up to `trials` configurations one after another, and returns the cheapest. `cost` gives `None` for a failure.
+pub fn minimize(
+    space: &dyn Space,
+    strategy: &mut dyn Strategy,
+    trials: usize,
+    mut cost: impl FnMut(&Config) -> Option<f64>,
+) -> Option<(Config, f64)> {
+    let try_next = |_| {
+        let config = strategy.ask(space, 1).pop()?;
+        let cost = cost(&config).filter(|cost| cost.is_finite());
+        strategy.tell(space, &config, cost);
+        Some(cost.map(|cost| (config, cost)))
+    };
+    (0..trials).map_while(try_next).flatten().min_by(|a, b| a.1.total_cmp(&b.1))
 }

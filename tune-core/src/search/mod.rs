@@ -1,0 +1,256 @@
+//! The one search loop: ask, build, run, tell, and a final race.
+
+mod race;
+mod standings;
+
+use std::fmt::{self, Display};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use self::standings::Standings;
+use crate::{Builder, Config, Outcome, Purpose, Result, Runner, Space, Strategy, Timing, Trial};
+
+/// The part of the budget that is kept for the final race.
+const RACE_SHARE: f64 = 0.15;
+/// Smaller differences are within the noise.
+const CLEAR_GAIN: f64 = 0.99;
+/// One of the best so far is timed again for each so many trials of a batch.
+const TRIALS_PER_LEADER: usize = 6;
+const MOST_LEADERS: usize = 3;
+/// A leader was picked for being lucky, by up to about this much. Any more of a change in its time is drift.
+const LUCK: f64 = 0.03;
+
+/// When a search ends.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub budget: Duration,
+    /// Not counting the baseline.
+    pub trials: usize,
+    /// Trials in a row without a clear gain.
+    pub patience: usize,
+    /// Trials that are built and measured together.
+    pub batch: usize,
+}
+
+/// Hears of each trial as soon as it is known.
+pub trait Observer {
+    fn trial(&mut self, trial: &Trial);
+
+    /// Whether to stop with the best so far. It is asked between the steps of a search.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+}
+
+/// Why a search ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Budget,
+    Trials,
+    Patience,
+    /// The strategy had nothing more to try.
+    Exhausted,
+    Interrupted,
+}
+
+impl Display for Ending {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// The result of a search.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub config: Config,
+    pub seconds: f64,
+    pub baseline_seconds: Option<f64>,
+    pub trials: usize,
+    /// Whether the machine was too busy for the race to be trusted, twice.
+    pub noisy: bool,
+    pub ending: Ending,
+    /// Whether `config` is the incumbent, which nothing beat clearly.
+    pub kept_incumbent: bool,
+}
+
+/// The parts of one search.
+pub struct Search<'a, Artifact> {
+    pub space: &'a dyn Space,
+    pub strategy: &'a mut dyn Strategy,
+    pub builder: &'a mut dyn Builder<Artifact = Artifact>,
+    pub runner: &'a mut dyn Runner<Artifact>,
+    pub observer: &'a mut dyn Observer,
+    pub limits: Limits,
+    pub timing: Timing,
+    /// The winner of an earlier search. It is always raced, and stays unless it is clearly beaten.
+    pub incumbent: Option<&'a Config>,
+}
+
+/// How far a search has come. It lets several searches take turns.
+pub struct Progress<Artifact> {
+    standings: Standings<Artifact>,
+    spent: Duration,
+    /// The trials of this run, and the time of their batches.
+    made: (usize, Duration),
+}
+
+impl<Artifact> Progress<Artifact> {
+    /// With those of earlier runs.
+    pub fn trials(&self) -> usize {
+        self.standings.trials()
+    }
+
+    pub fn best_seconds(&self) -> Option<f64> {
+        self.standings.best()
+    }
+
+    pub fn time_per_trial(&self) -> Option<Duration> {
+        self.made.1.checked_div(self.made.0.try_into().ok()?)
+    }
+}
+
+impl<Artifact: Clone> Search<'_, Artifact> {
+    /// Finds the fastest configuration, without repeating the trials of an `earlier` search that was cut off.
+    pub fn run(mut self, earlier: &[Trial]) -> Result<Verdict> {
+        let mut progress = self.begin(earlier)?;
+        loop {
+            if let Some(ending) = self.advance(&mut progress, usize::MAX)? {
+                return self.conclude(progress, ending);
+            }
+        }
+    }
+
+    /// Takes in the `earlier` trials, and times the baseline and the incumbent.
+    pub fn begin(&mut self, earlier: &[Trial]) -> Result<Progress<Artifact>> {
+        let (start, mut standings) = (Instant::now(), Standings::default());
+        let in_space = |trial: &&Trial| self.space.canonical(&trial.config).as_ref() == Some(&trial.config);
+        for trial in earlier.iter().filter(|trial| !trial.config.is_empty()).filter(in_space) {
+            self.score(&trial.config, &trial.outcome, 1.0, &mut standings);
+        }
+        let incumbent = self.incumbent.filter(|config| !config.is_empty());
+        incumbent.inspect(|config| self.strategy.start_from(self.space, config));
+        self.try_batch([Config::new()].into_iter().chain(incumbent.cloned()).collect(), &mut standings)?;
+        standings.since_gain = 0;
+        Ok(Progress { standings, spent: start.elapsed(), made: (0, Duration::ZERO) })
+    }
+
+    /// Tries one batch of at most `most` configurations, and says why the search is over if it is.
+    pub fn advance(&mut self, progress: &mut Progress<Artifact>, most: usize) -> Result<Option<Ending>> {
+        let (start, count) = (Instant::now(), self.room(progress));
+        if let Ok(count) = count.map(|count| count.min(most))
+            && count > 0
+        {
+            let configs = self.strategy.ask(self.space, count);
+            if configs.is_empty() {
+                return Ok(Some(Ending::Exhausted));
+            }
+            progress.made.0 += configs.len();
+            self.try_batch(configs, &mut progress.standings)?;
+            progress.made.1 += start.elapsed();
+            progress.spent += start.elapsed();
+        }
+        Ok(self.room(progress).err())
+    }
+
+    /// How many trials the limits allow in the next batch, or which allows none.
+    fn room(&self, progress: &Progress<Artifact>) -> std::result::Result<usize, Ending> {
+        let Limits { budget, trials, patience, batch } = self.limits;
+        let time_left = budget.mul_f64(1.0 - RACE_SHARE).saturating_sub(progress.spent);
+        // Until a trial's cost is known, a small batch keeps a short budget.
+        let affordable =
+            progress.time_per_trial().map(|each| time_left.div_duration_f64(each.max(Duration::from_nanos(1))));
+        let rooms = [
+            (if self.observer.is_interrupted() { 0 } else { batch }, Ending::Interrupted),
+            (trials.saturating_sub(progress.trials()), Ending::Trials),
+            (if progress.standings.since_gain < patience { batch } else { 0 }, Ending::Patience),
+            (affordable.map_or(batch.div_ceil(2), |count| count as usize), Ending::Budget),
+        ];
+        match rooms.into_iter().min_by_key(|(room, _)| *room).expect("there are limits") {
+            (0, ending) => Err(ending),
+            (room, _) => Ok(room),
+        }
+    }
+
+    /// Builds those of `configs` that have no artifact yet, and reports those that fail to.
+    fn build_trials(&mut self, configs: &[Config], standings: &mut Standings<Artifact>) -> Result<()> {
+        let unbuilt = configs.iter().filter(|config| !standings.artifacts.contains_key(*config)).cloned().collect();
+        let built = self.build(unbuilt, Purpose::Trial, standings)?;
+        standings.artifacts.extend(built);
+        Ok(())
+    }
+
+    /// Builds `configs`, reports those that fail to, and returns the others.
+    fn build(
+        &mut self,
+        configs: Vec<Config>,
+        purpose: Purpose,
+        standings: &mut Standings<Artifact>,
+    ) -> Result<Vec<(Config, Artifact)>> {
+        let (results, mut built) = (self.builder.build(&configs, purpose)?, Vec::new());
+        for (config, result) in configs.into_iter().zip(results) {
+            match result {
+                Ok(artifact) => built.push((config, artifact)),
+                Err(failure) => self.learn(Trial { config, outcome: Outcome::Failed(failure) }, 1.0, standings),
+            }
+        }
+        Ok(built)
+    }
+
+    /// Times `new` beside the best so far, whose change of pace tells how the machine has drifted.
+    fn try_batch(&mut self, new: Vec<Config>, standings: &mut Standings<Artifact>) -> Result<()> {
+        let is_first = new.contains(&Config::new());
+        let count = if is_first { 0 } else { new.len().div_ceil(TRIALS_PER_LEADER).min(MOST_LEADERS) };
+        let mut leaders = standings.best_variants(count);
+        standings.note_leader(leaders.first());
+        let all: Vec<_> = new.iter().chain(leaders.iter().map(|(config, _)| config)).cloned().collect();
+        self.build_trials(&all, standings)?;
+        if !is_first && self.observer.is_interrupted() {
+            return Ok(());
+        }
+        leaders.retain(|(config, _)| standings.artifacts.contains_key(config));
+        let batch: Vec<_> = all.iter().filter_map(|config| standings.artifacts.get(config).cloned()).collect();
+        let mut outcomes = self.runner.run(&batch, Purpose::Trial, &self.timing)?;
+
+        let of_leaders = outcomes.split_off(batch.len() - leaders.len());
+        let again: Vec<_> = leaders.into_iter().zip(of_leaders).collect();
+        let changes: Vec<_> =
+            again.iter().filter_map(|((_, score), now)| Some((score / now.seconds()?).ln())).collect();
+        let change = changes.iter().sum::<f64>() / changes.len().max(1) as f64;
+        let drift = (change - (change / 2.0).clamp(-LUCK, LUCK)).exp();
+        for ((config, score), outcome) in again {
+            match outcome.seconds() {
+                // Halfway between its old and its new place among the leaders.
+                Some(now) => {
+                    self.score(&config, &outcome, drift * ((score / now).ln() - change).midpoint(0.0).exp(), standings)
+                }
+                None => self.learn(Trial { config, outcome }, 1.0, standings),
+            }
+        }
+        let built: Vec<_> = new.into_iter().filter(|config| standings.artifacts.contains_key(config)).collect();
+        for (config, outcome) in built.into_iter().zip(outcomes) {
+            self.learn(Trial { config, outcome }, drift, standings);
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, trial: Trial, drift: f64, standings: &mut Standings<Artifact>) {
+        self.observer.trial(&trial);
+        let best = standings.best().unwrap_or(f64::INFINITY);
+        let gained = trial.outcome.seconds().is_some_and(|seconds| seconds * drift < CLEAR_GAIN * best);
+        standings.since_gain = if gained { 0 } else { standings.since_gain + 1 };
+        self.score(&trial.config, &trial.outcome, drift, standings);
+    }
+
+    fn score(&mut self, config: &Config, outcome: &Outcome, drift: f64, standings: &mut Standings<Artifact>) {
+        let score = outcome.seconds().map(|seconds| seconds * drift);
+        standings.set(config, score);
+        if !config.is_empty() {
+            self.strategy.tell(self.space, config, score);
+            if let Outcome::Measured(measurement) = outcome {
+                self.strategy.tell_error(config, measurement.spread / (measurement.samples.max(1) as f64).sqrt());
+            }
+        }
+    }
+}

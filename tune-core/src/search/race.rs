@@ -1,0 +1,128 @@
+//! Decides the winner. The best scores owe much to luck, so many are timed again, and the best of those built whole.
+
+use super::standings::Standings;
+use super::{CLEAR_GAIN, Ending, Progress, RACE_SHARE, Search, Verdict};
+use crate::{Config, Error, Measurement, Outcome, Purpose, Result, Timing, Trial};
+
+/// The best few and the latest few that once led meet in a heat, if their scores are within this of the best.
+const BEST_IN_HEAT: usize = 10;
+const PAST_LEADERS_IN_HEAT: usize = 4;
+const HEAT_MARGIN: f64 = 1.25;
+const HEAT_ROUNDS: usize = 16;
+const FINALISTS: usize = 3;
+const FINALIST_MARGIN: f64 = 1.1;
+const FINAL_ROUNDS: usize = 24;
+/// The baseline is raced if it is at most this much slower.
+const BASELINE_MARGIN: f64 = 2.0;
+/// A recorded winner gives way only to this, so that records do not churn between near ties.
+const GAIN_OVER_INCUMBENT: f64 = 0.97;
+/// A final whose winner's samples spread more than this is run again.
+const NOISY_SPREAD: f64 = 0.15;
+
+/// Those that finished, the winner first.
+type Results = Vec<(Config, Measurement)>;
+
+fn is_noisy(results: &Results) -> bool {
+    results.first().is_some_and(|(_, winner)| winner.spread > NOISY_SPREAD)
+}
+
+impl<Artifact: Clone> Search<'_, Artifact> {
+    /// Races the best. After an interrupt only one challenger is built, and timed briefly.
+    pub fn conclude(&mut self, progress: Progress<Artifact>, ending: Ending) -> Result<Verdict> {
+        let (mut standings, is_hurried) = (progress.standings, ending == Ending::Interrupted);
+        let mut qualified = if is_hurried { Vec::new() } else { self.heat(&mut standings)? };
+        let timing = if is_hurried { self.timing } else { self.thorough(FINAL_ROUNDS) };
+        loop {
+            let finalists = self.finalists(&qualified, if is_hurried { 1 } else { FINALISTS }, &standings)?;
+            let (count, built) = (finalists.len(), self.build(finalists, Purpose::Final, &mut standings)?);
+            let mut results = self.race(&built, Purpose::Final, &timing, &mut standings)?;
+            if is_noisy(&results) && !is_hurried {
+                results = self.race(&built, Purpose::Final, &timing, &mut standings)?;
+            }
+            // A finalist that failed may have kept a sound variant out of the race.
+            let Some((config, winner)) = results.first().filter(|_| results.len() == count) else {
+                qualified.retain(|(config, _)| standings.score(config).is_some());
+                continue;
+            };
+            let raced_baseline = results.iter().find(|(config, _)| config.is_empty()).map(|(_, it)| it.seconds);
+            return Ok(Verdict {
+                config: config.clone(),
+                seconds: winner.seconds,
+                baseline_seconds: raced_baseline.or(standings.score(&Config::new())),
+                trials: standings.trials(),
+                noisy: is_noisy(&results),
+                ending,
+                kept_incumbent: Some(config) == self.incumbent,
+            });
+        }
+    }
+
+    fn thorough(&self, rounds: usize) -> Timing {
+        let allowance = self.limits.budget.mul_f64(RACE_SHARE / 3.0);
+        Timing { repeat: self.timing.repeat.max(rounds), allowance, ..self.timing }
+    }
+
+    /// The variants that may be the best with their new times, the fastest first. None if all can be finalists anyway.
+    fn heat(&mut self, standings: &mut Standings<Artifact>) -> Result<Vec<(Config, f64)>> {
+        let mut entrants: Vec<_> = standings.best_variants(BEST_IN_HEAT).into_iter().map(|it| it.0).collect();
+        let past = standings.past_leaders.iter().rev().filter(|config| !entrants.contains(config));
+        entrants.extend(past.take(PAST_LEADERS_IN_HEAT).cloned().collect::<Vec<_>>());
+        let limit = HEAT_MARGIN * standings.best().unwrap_or(0.0);
+        entrants.retain(|config| standings.score(config).is_some_and(|score| score <= limit));
+        if entrants.len() <= FINALISTS {
+            return Ok(Vec::new());
+        }
+        self.build_trials(&entrants, standings)?;
+        let with_artifact = |config: Config| standings.artifacts.get(&config).cloned().map(|it| (config, it));
+        let built: Vec<_> = entrants.into_iter().filter_map(with_artifact).collect();
+        let results = self.race(&built, Purpose::Trial, &self.thorough(HEAT_ROUNDS), standings)?;
+        let mut qualified: Vec<_> = results.into_iter().map(|(config, it)| (config, it.seconds)).collect();
+        qualified.sort_by(|a, b| a.1.total_cmp(&b.1));
+        Ok(qualified)
+    }
+
+    /// The first `count` of those that `qualified`, or else of the standings, with the baseline and the incumbent.
+    fn finalists(
+        &self,
+        qualified: &[(Config, f64)],
+        count: usize,
+        standings: &Standings<Artifact>,
+    ) -> Result<Vec<Config>> {
+        let best = standings.best().ok_or_else(|| Error::new("no configuration ran, not even the baseline"))?;
+        let (ranked, lead) = match qualified {
+            [] => (standings.best_variants(count), best),
+            [(_, lead), ..] => (qualified.to_vec(), *lead),
+        };
+        let baseline = standings.score(&Config::new()).filter(|&score| score <= BASELINE_MARGIN * best);
+        let close = ranked.into_iter().take(count).filter(|(_, seconds)| *seconds <= FINALIST_MARGIN * lead);
+        let mut finalists: Vec<_> = baseline.map(|_| Config::new()).into_iter().chain(close.map(|it| it.0)).collect();
+        let incumbent = self.incumbent.filter(|it| standings.score(it).is_some() && !finalists.contains(it));
+        finalists.extend(incumbent.cloned());
+        Ok(finalists)
+    }
+
+    /// The incumbent and the baseline win unless they are clearly beaten.
+    fn race(
+        &mut self,
+        built: &[(Config, Artifact)],
+        purpose: Purpose,
+        timing: &Timing,
+        standings: &mut Standings<Artifact>,
+    ) -> Result<Results> {
+        let (configs, batch): (Vec<_>, Vec<_>) = built.iter().cloned().unzip();
+        let mut results = Vec::new();
+        for (config, outcome) in configs.into_iter().zip(self.runner.run(&batch, purpose, timing)?) {
+            match outcome {
+                Outcome::Measured(measurement) => results.push((config, measurement)),
+                outcome => self.learn(Trial { config, outcome }, 1.0, standings),
+            }
+        }
+        let cost = |(config, it): &(Config, Measurement)| match config {
+            _ if Some(config) == self.incumbent => it.seconds * GAIN_OVER_INCUMBENT,
+            _ if config.is_empty() => it.seconds * CLEAR_GAIN,
+            _ => it.seconds,
+        };
+        results.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+        Ok(results)
+    }
+}

@@ -1,0 +1,59 @@
+//! What a search has learnt.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Config;
+
+/// Scores are seconds, corrected for the machine's drift between batches.
+pub struct Standings<Artifact> {
+    scores: BTreeMap<Config, Option<f64>>,
+    /// All but the baseline, by the bits of their scores, which sort as positive floats do.
+    ranking: BTreeSet<(u64, Config)>,
+    /// As built for a trial.
+    pub artifacts: BTreeMap<Config, Artifact>,
+    /// Each that was the best at the start of some batch, the latest last.
+    pub past_leaders: Vec<Config>,
+    pub since_gain: usize,
+}
+
+impl<Artifact> Default for Standings<Artifact> {
+    fn default() -> Self {
+        let (scores, ranking, artifacts, past_leaders) = Default::default();
+        Self { scores, ranking, artifacts, past_leaders, since_gain: 0 }
+    }
+}
+
+impl<Artifact> Standings<Artifact> {
+    /// `None` is a failure.
+    pub fn set(&mut self, config: &Config, score: Option<f64>) {
+        if let Some(Some(earlier)) = self.scores.insert(config.clone(), score) {
+            self.ranking.remove(&(earlier.to_bits(), config.clone()));
+        }
+        self.ranking.extend(score.filter(|_| !config.is_empty()).map(|score| (score.to_bits(), config.clone())));
+    }
+
+    pub fn score(&self, config: &Config) -> Option<f64> {
+        *self.scores.get(config)?
+    }
+
+    /// The baseline is left out: it may be slow, and says little about the drift that fast variants see.
+    pub fn best_variants(&self, count: usize) -> Vec<(Config, f64)> {
+        self.ranking.iter().take(count).map(|(bits, config)| (config.clone(), f64::from_bits(*bits))).collect()
+    }
+
+    pub fn best(&self) -> Option<f64> {
+        let variant = self.ranking.first().map(|(bits, _)| f64::from_bits(*bits));
+        variant.into_iter().chain(self.score(&Config::new())).reduce(f64::min)
+    }
+
+    pub fn note_leader(&mut self, leader: Option<&(Config, f64)>) {
+        if let Some((leader, _)) = leader {
+            self.past_leaders.retain(|config| config != leader);
+            self.past_leaders.push(leader.clone());
+        }
+    }
+
+    pub fn trials(&self) -> usize {
+        self.scores.len() - usize::from(self.scores.contains_key(&Config::new()))
+    }
+}

@@ -1,0 +1,95 @@
+//! A learned model ranks the candidates that evolution proposes.
+
+mod advice;
+mod algebra;
+mod pool;
+mod process;
+mod scores;
+mod similarity;
+mod surrogate;
+
+use self::advice::Advice;
+use self::pool::{Pool, Sources};
+use super::history::History;
+use super::opening::Opening;
+use crate::{Config, Space, Strategy};
+
+/// Trials before the model is asked, unless related searches have taught it already.
+const OPENING: usize = 8;
+/// From this trial on, one in so many is a neighbour of the best, where a narrow optimum can hide from the model.
+const LOCAL_FROM: usize = 48;
+const LOCAL_PERIOD: usize = 6;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Guidance {
+    TrialsAlone,
+    /// The space's estimates and a local search too.
+    Everything,
+}
+
+pub(super) struct Model {
+    seed: u64,
+    guidance: Guidance,
+    history: History,
+    opening: Opening,
+    advice: Advice,
+    /// Made once the opening is over.
+    pool: Option<Pool>,
+}
+
+impl Model {
+    pub fn new(seed: u64, guidance: Guidance) -> Self {
+        let (history, advice) = Default::default();
+        Self { seed, guidance, history, opening: Opening::new(seed), advice, pool: None }
+    }
+
+    fn is_opening(&self) -> bool {
+        let recalled = self.opening.recalled_count();
+        let length = if self.advice.knows_related() { recalled } else { OPENING.max(recalled) };
+        self.history.entries.len() < length || self.history.told == 0
+    }
+
+    fn prepare_pool(&mut self, space: &dyn Space) {
+        if self.pool.is_none() && self.guidance == Guidance::Everything {
+            let estimates = self.history.best(OPENING).into_iter().filter_map(|point| space.estimate(&point.config));
+            self.advice.good_estimate = estimates.reduce(f64::min).filter(|estimate| *estimate > 0.0);
+        }
+        let sources = Sources { space, advice: &self.advice, history: &self.history };
+        match &mut self.pool {
+            Some(pool) => pool.learn(sources),
+            None => self.pool = Some(Pool::new(sources, self.opening.rest(space), self.seed)),
+        }
+    }
+}
+
+impl Strategy for Model {
+    fn ask(&mut self, space: &dyn Space, count: usize) -> Vec<Config> {
+        let (mut batch, mut is_prepared) = (Vec::new(), false);
+        while batch.len() < count {
+            if !is_prepared && !self.is_opening() {
+                self.prepare_pool(space);
+                is_prepared = true;
+            }
+            let (history, number) = (&self.history, self.history.entries.len());
+            let is_local = self.guidance == Guidance::Everything && number >= LOCAL_FROM && number % LOCAL_PERIOD == 0;
+            let sources = Sources { space, advice: &self.advice, history };
+            let picked =
+                self.pool.as_mut().filter(|_| is_prepared).and_then(|pool| pool.pick(sources, count, is_local));
+            // The pool has to meet a point that it did not pick before it picks again.
+            is_prepared &= picked.is_some();
+            let Some(point) = picked.or_else(|| self.opening.next(space, history)) else { break };
+            batch.push(self.history.hand_out(point));
+        }
+        batch
+    }
+
+    fn tell(&mut self, space: &dyn Space, config: &Config, cost: Option<f64>) {
+        self.history.tell(space, config, cost);
+    }
+
+    fn recall(&mut self, space: &dyn Space, results: &[(Config, Option<f64>)]) {
+        self.opening.recall(space, results);
+        self.advice.recall(space, results);
+        self.pool = None;
+    }
+}
