@@ -45,6 +45,10 @@ pub enum Command {
     Show(commands::show::Arguments),
     /// Exit with 1 unless autotune.json and any baked code are current; measures nothing
     Check(Selection),
+    /// Descend from the recorded winners one knob at a time, and record any clear gain
+    Refine(Selection),
+    /// Score a strategy on a recorded landscape
+    Replay(commands::replay::Arguments),
     /// Build and time recorded configurations again
     Remeasure(commands::remeasure::Arguments),
     /// Add the records of other databases, or resolve a merge conflict

@@ -49,6 +49,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
+    let settings = cli.settings.clone();
     let open = || Workspace::open(cli.cargo, cli.settings, config);
     match cli.command {
         None => tuning::run(&open()?, shell, &cli.tuning),
@@ -57,6 +58,8 @@ fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
         Some(Command::List(selection)) => commands::list::run(&open()?, shell, &selection),
         Some(Command::Show(arguments)) => commands::show::run(&open()?, shell, &arguments),
         Some(Command::Check(selection)) => commands::check::run(&open()?, shell, &selection),
+        Some(Command::Refine(selection)) => commands::refine::run(&open()?, shell, &selection),
+        Some(Command::Replay(arguments)) => commands::replay::run(shell, &settings, &arguments),
         Some(Command::Remeasure(arguments)) => commands::remeasure::run(&open()?, shell, &arguments),
         Some(Command::Merge(arguments)) => commands::merge::run(open, shell, &arguments),
         Some(Command::Prune(arguments)) => commands::prune::run(&open()?, shell, &arguments),

@@ -11,7 +11,7 @@ const HELP: [(&str, &str, &str); 18] = [
     ("trials", "N", "Configurations to try for each case"),
     ("total-trials", "N", "Configurations to try for the whole package"),
     ("patience", "N", "Trials in a row without a gain, after which a search ends"),
-    ("strategy", "NAME", "How the next configurations are chosen [default: auto]"),
+    ("strategy", "NAME", "auto, model, genetic, droplet, random or grid [default: auto]"),
     ("seed", "N", "Seed of the strategy and the inputs [default: 0]"),
     ("repeat", "N", "Samples of each promising configuration [default: 6]"),
     ("min-time", "TIME", "Least duration of a sample [default: 2ms]"),

@@ -10,8 +10,8 @@ use tune_core::{Error, LogLine, LoggedTrial, Outcome, Result};
 
 use crate::tuning::class_name;
 
-const LEADING: [&str; 5] = ["kernel", "case", "target", "machine", "fingerprint"];
-const TRAILING: [&str; 5] = ["time_ms", "samples", "spread", "failure", "message"];
+pub const LEADING: [&str; 5] = ["kernel", "case", "target", "machine", "fingerprint"];
+pub const TRAILING: [&str; 5] = ["time_ms", "samples", "spread", "failure", "message"];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {

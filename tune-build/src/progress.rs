@@ -4,6 +4,7 @@
 //! which `cargo build -vv` shows.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -19,7 +20,8 @@ const CLEAR_LINE: &str = "\r\x1b[2K";
 
 pub struct Progress {
     terminal: Option<File>,
-    case: RefCell<Option<Running>>,
+    /// By the job's identity, since cases may take turns.
+    cases: RefCell<BTreeMap<(String, String), Running>>,
 }
 
 struct Running {
@@ -42,27 +44,27 @@ impl Progress {
         let is_quiet = std::env::var("CARGO_TERM_QUIET").is_ok_and(|quiet| quiet == "true")
             || std::env::var("TERM").is_ok_and(|it| it == "dumb");
         let terminal = File::options().write(true).open(if cfg!(windows) { "CONOUT$" } else { "/dev/tty" });
-        Self { terminal: terminal.ok().filter(|_| !is_quiet), case: RefCell::new(None) }
+        Self { terminal: terminal.ok().filter(|_| !is_quiet), cases: RefCell::default() }
     }
 
     pub fn show(&self, event: Event<'_>) {
-        let mut running = self.case.borrow_mut();
-        match (event, running.as_mut()) {
+        let mut cases = self.cases.borrow_mut();
+        let identity = match &event {
+            Event::Started { job, .. } | Event::Trial { job, .. } | Event::Finished { job, .. } => Some(job.identity()),
+            _ => None,
+        };
+        match (event, identity.and_then(|identity| cases.get_mut(&identity))) {
             (Event::Warning(message), _) => cargo::warning(message),
             (Event::Unbuilt(error), _) => cargo::warning(format!("{error}; it is not measured")),
             (Event::Waiting(reason), _) => self.status(reason),
-            (Event::Started { job, operations, budget, .. }, _) => {
+            (Event::Started { budget, .. }, Some(case)) => (case.budget, case.start) = (budget, None),
+            (Event::Started { job, operations, budget, .. }, None) => {
                 let title = job.title();
                 self.status(&format!("{title}: running the body as written"));
-                *running = Some(Running {
-                    title,
-                    operations,
-                    budget,
-                    start: None,
-                    trials: 0,
-                    failures: 0,
-                    best: f64::INFINITY,
-                });
+                cases.insert(
+                    job.identity(),
+                    Running { title, operations, budget, start: None, trials: 0, failures: 0, best: f64::INFINITY },
+                );
             }
             (Event::Trial { trial, .. }, Some(case)) => {
                 case.trials += usize::from(!trial.config.is_empty());

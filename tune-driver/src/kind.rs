@@ -56,15 +56,15 @@ pub trait Workload {
     /// As its record stores them.
     fn sizes(&self) -> BTreeMap<String, i64>;
 
-    /// Sets up what measures this case, and lends it to `job`. The body as written may take `budget` at least.
-    fn with_rig(&self, budget: Duration, job: &mut dyn FnMut(Rig<'_>) -> Result<()>) -> std::result::Result<(), Fault>;
+    /// Sets up what measures this case. The body as written may take `budget` at least.
+    fn rig(&self, budget: Duration) -> std::result::Result<Rig<'_>, Fault>;
 }
 
 /// What measures one case.
 pub struct Rig<'a> {
-    pub space: &'a dyn Space,
-    pub builder: &'a mut dyn Builder<Artifact = Artifact>,
-    pub runner: &'a mut dyn Runner<Artifact>,
+    pub space: Box<dyn Space + 'a>,
+    pub builder: Box<dyn Builder<Artifact = Artifact> + 'a>,
+    pub runner: Box<dyn Runner<Artifact> + 'a>,
     /// How many variants are best built together.
     pub batch: usize,
     /// False if nothing but the body as written is worth a trial.

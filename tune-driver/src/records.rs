@@ -57,6 +57,10 @@ impl Records {
         self.by_fingerprint.entry(kernel.fingerprint.clone()).or_default().insert(0, (machine, stored));
     }
 
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Stored> {
+        self.by_fingerprint.values().flatten().map(|(_, stored)| stored)
+    }
+
     /// The records of this very kernel and case.
     pub fn current(&self, kernel: &PlannedKernel, case: &Case) -> Vec<(MachineName, &Record)> {
         let (all, case) = (self.by_fingerprint.get(&kernel.fingerprint).into_iter().flatten(), kernel.case_key(case));

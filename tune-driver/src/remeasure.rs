@@ -44,16 +44,13 @@ impl<'a> Tuner<'a> {
             let variants = configs[&job.key(target)].iter().filter(|config| !config.is_empty()).cloned();
             let all: Vec<_> = [Config::new()].into_iter().chain(variants).collect();
             let (timing, mut trials) = (settings.timing(settings.budget), Vec::new());
-            workload.with_rig(settings.budget, &mut |mut rig| {
-                let mut pacer = None;
-                for batch in all.chunks(rig.batch + 1) {
-                    for trial in measure(&mut rig, batch, &timing, &mut pacer, &mut spent.building)? {
-                        (self.report)(Event::Trial { job, trial: &trial });
-                        trials.push(trial);
-                    }
+            let (mut rig, mut pacer) = (workload.rig(settings.budget)?, None);
+            for batch in all.chunks(rig.batch + 1) {
+                for trial in measure(&mut rig, batch, &timing, &mut pacer, &mut spent.building)? {
+                    (self.report)(Event::Trial { job, trial: &trial });
+                    trials.push(trial);
                 }
-                Ok(())
-            })?;
+            }
             spent.running += start.elapsed().saturating_sub(spent.building - built_before);
             finished(Remeasured { job, sizes: workload.sizes(), trials });
         }

@@ -1,23 +1,19 @@
-//! Tunes a plan's cases on this machine, one after another.
+//! Makes a plan's cases ready to measure on this machine, and says what happens.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tune_core::{Ending, Error, Key, Limits, Log, LoggedTrial, Observer, Record, Search, StrategyKind, Trial};
+use tune_core::{Ending, Error, Log, Record, Trial};
 use tune_syntax::Part;
 
-use crate::kind::{Rig, Workload};
-use crate::local::{MeasuringLock, Slots};
+use crate::kind::Workload;
+use crate::local::MeasuringLock;
 use crate::within_crate::{CrateCompiler, Invocation};
-use crate::{Compiler, Job, MachineName, Plan, PlannedKernel, Records, Workshop};
-
-const MOST_BATCH: usize = 32;
-const DEFAULT_PATIENCE: usize = 60;
+use crate::{Compiler, Job, Plan, PlannedKernel, Workshop};
 
 /// Gives the command that builds the crate with this first file once more. See [`Invocation::record`].
 pub type Rebuild<'a> = dyn Fn(&Path) -> Result<Command, Error> + 'a;
@@ -51,7 +47,7 @@ impl From<Fault> for Error {
 /// Progress, for whoever shows it.
 pub enum Event<'a> {
     Waiting(&'a str),
-    /// `earlier` are the trials that the search resumes from.
+    /// `earlier` are the trials that the search resumes from. It comes again, without any, for each later turn.
     Started {
         job: Job<'a>,
         operations: f64,
@@ -82,28 +78,11 @@ pub struct Tuned {
     pub kept_incumbent: bool,
 }
 
-/// How a round of tuning is run.
-#[derive(Default)]
-pub struct Conditions<'a> {
-    /// The jobserver to hold still, and its number of slots.
-    pub slots: Option<(jobserver::Client, usize)>,
-    /// Whether the log's trials are ignored.
-    pub is_fresh: bool,
-    /// Once it is set, the running search ends with its best so far, and no other starts.
-    pub interrupt: Option<&'a AtomicBool>,
-}
-
-impl Conditions<'_> {
-    fn is_interrupted(&self) -> bool {
-        self.interrupt.is_some_and(|flag| flag.load(Relaxed))
-    }
-}
-
 pub struct Tuner<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) workshop: &'a Workshop,
     pub(crate) report: &'a dyn Fn(Event<'_>),
-    log: &'a Log,
+    pub(crate) log: &'a Log,
     /// `None` where a build must stay short.
     rebuild: Option<&'a Rebuild<'a>>,
     compiler: OnceCell<Compiler<'a>>,
@@ -112,12 +91,6 @@ pub struct Tuner<'a> {
     invocations: RefCell<BTreeMap<PathBuf, Result<Arc<Invocation>, Error>>>,
     /// By a digest of their source.
     pub(crate) harnesses: RefCell<BTreeMap<String, PathBuf>>,
-}
-
-/// What a package's limits leave for one case.
-struct Share {
-    budget: Duration,
-    trials: usize,
 }
 
 impl<'a> Tuner<'a> {
@@ -196,125 +169,5 @@ impl<'a> Tuner<'a> {
 
     pub(crate) fn measuring_lock(&self) -> MeasuringLock {
         MeasuringLock::take(|| (self.report)(Event::Waiting("waiting for another build to finish measuring")))
-    }
-
-    /// Tunes each job, and adds its winner to `records` and to the log. A record from this machine competes.
-    pub fn tune(&'a self, jobs: &[Job<'a>], records: &mut Records, conditions: &Conditions<'_>) -> Result<(), Fault> {
-        let work = self.prepare(jobs)?;
-        if work.is_empty() {
-            return Ok(());
-        }
-
-        let _lock = self.measuring_lock();
-        let waiting = || (self.report)(Event::Waiting("waiting for Cargo's other jobs"));
-        let _slots = conditions.slots.clone().and_then(|(client, jobs)| Slots::take(client, jobs, waiting));
-        let (start, totals, mut trials) = (Instant::now(), &self.plan.settings, 0);
-        let mut weight_left: f64 = work.iter().map(|(job, _)| job.case().weight).sum();
-        for (job, workload) in work.into_iter().take_while(|_| !conditions.is_interrupted()) {
-            let weight = job.case().weight;
-            let part = (weight / weight_left).clamp(0.0, 1.0);
-            let share = Share {
-                budget: totals
-                    .total_budget
-                    .map_or(Duration::MAX, |total| total.saturating_sub(start.elapsed()).mul_f64(part)),
-                trials: totals
-                    .total_trials
-                    .map_or(usize::MAX, |total| (total.saturating_sub(trials) as f64 * part).ceil() as usize),
-            };
-            let record = self.search(job, &*workload, &share, records.own(job), conditions)?;
-            (trials, weight_left) = (trials + record.trials, (weight_left - weight).max(f64::MIN_POSITIVE));
-            records.add(job.kernel, MachineName::of_host(), record);
-        }
-        Ok(())
-    }
-
-    fn search(
-        &self,
-        job: Job<'_>,
-        workload: &dyn Workload,
-        share: &Share,
-        incumbent: Option<&Record>,
-        conditions: &Conditions<'_>,
-    ) -> Result<Record, Fault> {
-        let (start, settings, key) = (Instant::now(), &job.kernel.settings, job.key(&self.plan.target));
-        let (budget, sizes) = (settings.budget.min(share.budget), workload.sizes());
-        let earlier = if conditions.is_fresh { Vec::new() } else { self.log.trials(&key) };
-        let operations = job.kernel.kernel.operations(&sizes);
-        (self.report)(Event::Started { job, operations, budget, earlier: &earlier });
-
-        let default_patience = if settings.strategy == StrategyKind::Auto { DEFAULT_PATIENCE } else { usize::MAX };
-        let (log, report) = (self.log, self.report);
-        let mut recorder = Recorder { log, report, job, key: &key, conditions, latest: start, is_writable: true };
-        let mut verdict = None;
-        workload.with_rig(budget, &mut |Rig { space, builder, runner, batch, has_variants }| {
-            let limits = Limits {
-                budget,
-                trials: if has_variants { settings.trials.unwrap_or(usize::MAX).min(share.trials) } else { 0 },
-                patience: settings.patience.unwrap_or(default_patience),
-                batch: batch.min(MOST_BATCH),
-            };
-            let (strategy, timing) = (&mut *settings.strategy.start(settings.seed), settings.timing(budget));
-            let (observer, incumbent) = (&mut recorder, incumbent.map(|record| &record.config));
-            let search = Search { space, strategy, builder, runner, observer, limits, timing, incumbent };
-            let mut found = search.run(&earlier).map_err(|error| error.at(job.mention()))?;
-            if !has_variants {
-                found.ending = Ending::Exhausted;
-            }
-            verdict = Some(found);
-            Ok(())
-        })?;
-        let verdict = verdict.expect("the rig was lent");
-
-        let record = Record {
-            key: key.clone(),
-            sizes,
-            config: verdict.config,
-            seconds: verdict.seconds,
-            baseline_seconds: verdict.baseline_seconds,
-            trials: verdict.trials,
-        };
-        let (record, ending) = (record.rounded(), verdict.ending);
-        recorder.note(log.add_winner(&job.kernel.name, &record, &settings.effort(ending)));
-        let (noisy, kept_incumbent) = (verdict.noisy, verdict.kept_incumbent);
-        let tuned = Tuned { record, elapsed: start.elapsed(), ending, noisy, kept_incumbent };
-        report(Event::Finished { job, tuned: &tuned });
-        Ok(tuned.record)
-    }
-}
-
-/// Stores and reports each trial.
-struct Recorder<'a> {
-    log: &'a Log,
-    report: &'a dyn Fn(Event<'_>),
-    job: Job<'a>,
-    key: &'a Key,
-    conditions: &'a Conditions<'a>,
-    /// When the last trial came.
-    latest: Instant,
-    is_writable: bool,
-}
-
-impl Recorder<'_> {
-    /// A log that cannot be written costs only the tuning's reuse.
-    fn note(&mut self, written: Result<(), Error>) {
-        if let Err(error) = written
-            && std::mem::take(&mut self.is_writable)
-        {
-            (self.report)(Event::Warning(format!("{error}; set `cache` to a writable folder to keep the results")));
-        }
-    }
-}
-
-impl Observer for Recorder<'_> {
-    fn trial(&mut self, trial: &Trial) {
-        let spent = std::mem::replace(&mut self.latest, Instant::now()).elapsed();
-        let tuning_seconds = Some(spent.as_millis() as f64 / 1e3);
-        let logged = LoggedTrial { key: self.key.clone(), trial: trial.clone(), tuning_seconds };
-        self.note(self.log.add_trial(&self.job.kernel.name, &logged));
-        (self.report)(Event::Trial { job: self.job, trial });
-    }
-
-    fn is_interrupted(&self) -> bool {
-        self.conditions.is_interrupted()
     }
 }

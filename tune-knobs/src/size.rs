@@ -1,55 +1,109 @@
-//! The size of a knob kernel's space, for showing. It needs no case, so no expression has to be compiled for it.
+//! How many configurations a knob kernel has.
+
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use tune_loops::Isa;
 
-use crate::KnobKernel;
-use crate::constraint::{Scope, only};
+use crate::constraint::Scope;
+use crate::space::levels;
+use crate::{KnobKernel, Number};
 
-/// A larger space is sampled this often, not counted.
-const MOST_POINTS: usize = 20_000;
+/// Points tested for an estimate.
+const SAMPLES: usize = 200_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Size {
+    pub count: f64,
+    /// False if the constraints were too tangled to count, so that it comes from a sample.
+    pub is_exact: bool,
+}
 
 impl KnobKernel {
-    /// The configurations that some call may use on a CPU of level `isa`.
-    pub fn space_size(&self, isa: Isa) -> f64 {
-        let counts: Vec<_> = self.constraints.everything.iter().map(|&(_, last)| last + 1).collect();
-        let all: f64 = counts.iter().map(|&count| count as f64).product();
-        let (tried, mut rng) = (all.min(MOST_POINTS as f64), Rng::with_seed(0));
-        let point = |mut rest: usize| {
-            let position = |&count: &usize| {
-                let position = if tried < all { rng.usize(..count) } else { rest % count };
-                rest /= count;
-                position
-            };
-            counts.iter().map(position).collect()
+    /// The valid configurations on a CPU of level `isa`, the default among them.
+    ///
+    /// Without `measures`, a constraint on arguments counts as met wherever some call might meet it.
+    pub fn space_size(&self, measures: Option<&[Number]>, isa: Isa) -> Size {
+        let exact = self.constraints.count(measures);
+        let points = exact.unwrap_or_else(|| self.estimated_points(measures));
+        Size { count: points * levels(isa).len() as f64, is_exact: exact.is_some() }
+    }
+
+    /// The same for a record's `sizes`, if they hold all that the constraints read.
+    pub fn space_size_of_case(&self, sizes: &BTreeMap<String, i64>, isa: Isa) -> Size {
+        let measures =
+            self.signature.measures.iter().map(|it| Some(Number::Whole((*sizes.get(it.size_name.as_ref()?)?).into())));
+        self.space_size(measures.collect::<Option<Vec<_>>>().as_deref(), isa)
+    }
+
+    fn estimated_points(&self, measures: Option<&[Number]>) -> f64 {
+        let (everything, mut rng) = (&self.constraints.everything, Rng::with_seed(0));
+        let is_valid = |_: &usize| {
+            let region = everything.iter().map(|&(_, last)| rng.usize(..=last)).map(|at| (at, at)).collect();
+            self.constraints.may_hold(Scope { region: &region, measures })
         };
-        let is_valid = |point: &Vec<usize>| self.constraints.may_hold(Scope::any_call(&only(point)));
-        let valid = if self.syntax.attribute.requires.is_empty() {
-            tried
-        } else {
-            (0..tried as usize).map(point).filter(is_valid).count().max(1) as f64
-        };
-        let levels = [Isa::Avx512, Isa::Avx2, Isa::Portable].into_iter().filter(|&level| isa.includes(level));
-        (all * valid / tried).round() * levels.count() as f64
+        let share = (0..SAMPLES).filter(is_valid).count() as f64 / SAMPLES as f64;
+        // There is always the default.
+        everything.iter().fold(share, |count, (_, last)| count * (last + 1) as f64).round().max(1.0)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use tune_syntax::Kernel;
+    use tune_core::StrategyKind;
 
     use super::*;
+    use crate::space::tests::kernel;
 
-    fn size(attribute: &str, isa: Isa) -> f64 {
-        let syntax = Kernel::parse(attribute.parse().unwrap(), "fn f(n: usize) {}".parse().unwrap()).unwrap();
-        KnobKernel::new(syntax, String::new()).unwrap().space_size(isa)
+    fn term(rng: &mut Rng, depth: usize) -> String {
+        if depth == 0 {
+            return ["A", "B", "C", "D", "A", "B", "n", "2", "3"][rng.usize(..9)].into();
+        }
+        let [left, right] = [0, 1].map(|_| {
+            let depth = rng.usize(..depth);
+            term(rng, depth)
+        });
+        match rng.usize(..7) {
+            5 => format!("{left}.min({right})"),
+            6 => format!("(({left} as f64 * 0.7) as usize)"),
+            op => format!("({left} {} {right})", ["+", "-", "*", "/", "%"][op]),
+        }
+    }
+
+    fn test(rng: &mut Rng) -> String {
+        let comparison = format!("{} {} {}", term(rng, 2), ["<", "<=", "==", "!="][rng.usize(..4)], term(rng, 1));
+        if rng.usize(..3) == 0 { format!("({comparison}) || ON && !({})", test(rng)) } else { comparison }
     }
 
     #[test]
-    fn a_small_space_is_counted_and_a_large_one_estimated() {
-        assert_eq!(size("knobs()", Isa::Avx512), 3.0);
-        assert_eq!(size("knobs(A = 1..=4, B = 1..=4), require(A < B, n > A)", Isa::Avx2), 12.0);
-        let half = size("knobs(A = 1..=1000, B = 1..=1000), require(A < B)", Isa::Neon);
-        assert!((480e3..520e3).contains(&half), "{half}");
+    fn the_count_is_what_a_walk_finds() {
+        let (mut rng, mut counts) = (Rng::with_seed(1), Vec::new());
+        let knobs = "knobs(A = 0..=4, B = [6, 1, 4], C = pow2(1..=8), D = [3, 2], ON = [true, false])";
+        while counts.len() < 60 {
+            let needs: String = (0..rng.usize(1..4)).map(|_| format!(", require({})", test(&mut rng))).collect();
+            let Ok(kernel) = kernel(&format!("{knobs}{needs}")) else { continue };
+            let measures = [Number::Whole(6), Number::Whole(6)];
+            let walked = StrategyKind::Grid.start(0).ask(&kernel.space(&measures, Isa::Portable, 0), usize::MAX).len();
+            let size = kernel.space_size(Some(&measures), Isa::Portable);
+            // The walk leaves out the default, which is the baseline.
+            assert_eq!((size.count.max(1.0), size.is_exact), (walked as f64 + 1.0, true), "{needs}");
+            assert!(kernel.space_size(None, Isa::Portable).count >= size.count, "{needs}");
+            counts.push(walked);
+        }
+        counts.sort_unstable();
+        counts.dedup();
+        assert!(counts.len() > 20, "{counts:?}");
+    }
+
+    #[test]
+    fn huge_spaces_are_counted_or_else_estimated() {
+        let size = |needs: &str| {
+            let kernel = kernel(&format!("knobs(A = 1..=300, B = 1..=300, C = 1..=300, D = 1..=300), {needs}"));
+            kernel.unwrap().space_size(None, Isa::Avx2)
+        };
+        let pairs = 300.0 * 301.0 / 2.0;
+        assert_eq!(size("require(A <= B, C <= D)"), Size { count: 2.0 * pairs * pairs, is_exact: true });
+        let tangled = size("require((A * C + B * D + A * D) % 101 < 50)");
+        assert!(!tangled.is_exact && (tangled.count / (2.0 * 8.1e9 * 50.0 / 101.0) - 1.0).abs() < 0.02, "{tangled:?}");
     }
 }

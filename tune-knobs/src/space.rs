@@ -14,8 +14,8 @@ use crate::{ISA, KnobKernel, Variant};
 const TRIES_PER_KNOB: usize = 12;
 const STARTS_PER_DRAW: usize = 4;
 /// The most random points that are suggested, and the useless draws in a row that end the looking for them.
-const MOST_SUGGESTIONS: usize = 192;
-const MOST_MISSES: usize = 1000;
+const MOST_SUGGESTIONS: usize = 32;
+const MOST_MISSES: usize = 200;
 
 pub struct KnobSpace<'a> {
     kernel: &'a KnobKernel,
@@ -29,11 +29,14 @@ pub struct KnobSpace<'a> {
     seed: u64,
 }
 
+/// The highest first. NEON is part of its target's baseline, so portable code has it.
+pub(crate) fn levels(isa: Isa) -> Vec<Isa> {
+    [Isa::Avx512, Isa::Avx2, Isa::Portable].into_iter().filter(|&it| isa.includes(it)).collect()
+}
+
 impl<'a> KnobSpace<'a> {
     pub(crate) fn new(kernel: &'a KnobKernel, measures: &[Number], isa: Isa, seed: u64) -> Self {
-        // NEON is part of its target's baseline, so portable code has it.
-        let levels: Vec<_> =
-            [Isa::Avx512, Isa::Avx2, Isa::Portable].into_iter().filter(|&it| isa.includes(it)).collect();
+        let levels = levels(isa);
         let level = Knob { name: ISA.into(), values: levels.iter().map(|it| Value::Word(it.name().into())).collect() };
         let declared = kernel.knobs().iter().map(|knob| {
             let mut values: Vec<_> = (0..knob.values.count()).map(|position| knob.values.value(position)).collect();
@@ -97,7 +100,7 @@ impl Space for KnobSpace<'_> {
         self.config(&Variant { isa: self.levels[below(self.levels.len())], point })
     }
 
-    /// The default at each level, then random points at the highest, which tends to win, then at the others.
+    /// The default at each level, then random points at the highest, which tends to win.
     fn suggestions(&self) -> Vec<Config> {
         let (mut rng, mut seen, mut misses) =
             (Rng::with_seed(self.seed), BTreeSet::from_iter(self.default.cloned()), 0);
@@ -108,35 +111,19 @@ impl Space for KnobSpace<'_> {
             points.extend(point);
         }
         let defaults = self.levels.iter().filter_map(|&isa| Some((isa, self.default?)));
-        let drawn = self.levels.iter().flat_map(|&isa| points.iter().map(move |point| (isa, point)));
+        let drawn = points.iter().map(|point| (self.levels[0], point));
         defaults.chain(drawn).filter_map(|(isa, point)| self.config(&Variant { isa, point: point.clone() })).collect()
-    }
-
-    /// Long ranges are crossed in strides, since neighbours there differ by less than the noise.
-    fn leaps(&self, config: &Config) -> Vec<Config> {
-        let Ok(from) = self.kernel.variant(config) else { return Vec::new() };
-        let mut leaps = Vec::new();
-        for (knob, declared) in self.kernel.knobs().iter().enumerate() {
-            let (at, count) = (from.point[knob], declared.values.count());
-            let strides = [at / 2, count / 4, count / 16, count / 64].into_iter().filter(|&stride| stride > 2);
-            for to in strides.flat_map(|stride| [at.wrapping_sub(stride), at + stride]).filter(|&to| to < count) {
-                let mut moved = from.clone();
-                moved.point[knob] = to;
-                leaps.extend(self.config(&moved));
-            }
-        }
-        leaps
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use tune_core::StrategyKind;
     use tune_syntax::Kernel;
 
     use super::*;
 
-    fn kernel(attribute: &str) -> Result<KnobKernel, String> {
+    pub fn kernel(attribute: &str) -> Result<KnobKernel, String> {
         let item = "fn f(n: usize, x: &[u8]) -> u8 { 0 }".parse().unwrap();
         let syntax = Kernel::parse(attribute.parse().unwrap(), item);
         syntax.and_then(|syntax| KnobKernel::new(syntax, String::new())).map_err(|error| error.to_string())

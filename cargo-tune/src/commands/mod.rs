@@ -6,5 +6,7 @@ pub mod init;
 pub mod list;
 pub mod merge;
 pub mod prune;
+pub mod refine;
 pub mod remeasure;
+pub mod replay;
 pub mod show;

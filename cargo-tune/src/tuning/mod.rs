@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 
 use clap::Args;
 use tune_core::{Error, Result};
-use tune_driver::{Conditions, Event, Job};
+use tune_driver::{Conditions, Event, Job, Start};
 
 use self::commit::commit;
 pub use self::commit::is_clearly_better;
@@ -42,23 +42,35 @@ impl Arguments {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
+    search(workspace, shell, &arguments.selection, if arguments.fresh { Start::Nothing } else { Start::Known })
+}
+
+pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start: Start) -> Result<Exit> {
     let projects = workspace.projects()?;
-    arguments.selection.verify(&projects)?;
+    selection.verify(&projects)?;
     let known = projects.iter().map(|it| it.demand_host().and_then(|()| it.known())).collect::<Result<Vec<_>>>()?;
     let mut round = Round { shell, interrupt: Interrupt::catch(shell)?, summary: Summary::default(), failures: 0 };
     for (project, known) in projects.iter().zip(&known) {
         if round.interrupt.has_come() {
             break;
         }
-        for kernel in arguments.selection.kernels(project).into_iter().filter(|kernel| kernel.cases().is_empty()) {
+        for kernel in selection.kernels(project).into_iter().filter(|kernel| kernel.cases().is_empty()) {
             shell
                 .warning(format!("{}: `{}` has nothing to be measured on; add a `case(…)`", kernel.place, kernel.name));
         }
-        let (jobs, wanted) = (arguments.selection.jobs(project), Wanted::new(workspace, project, known));
-        let searched: Vec<_> = jobs.iter().copied().filter(|&job| arguments.fresh || wanted.has(job)).collect();
-        round.tune(project, known, &jobs, &searched, arguments.fresh)?;
+        let (jobs, wanted) = (selection.jobs(project), Wanted::new(workspace, project, known));
+        let is_searched = |&job: &Job<'_>| match start {
+            Start::Known => wanted.has(job),
+            Start::Nothing => true,
+            Start::Winner => known.all.own(job).is_some(),
+        };
+        let (searched, others): (Vec<_>, Vec<_>) = jobs.iter().copied().partition(is_searched);
+        for job in others.iter().filter(|_| start == Start::Winner) {
+            shell.warning(format!("{} has no winner on this machine to refine; run `cargo tune` first", job.mention()));
+        }
+        round.tune(project, known, &jobs, &searched, start)?;
     }
-    round.finish()
+    round.finish(start)
 }
 
 /// One run of the command, over all its packages.
@@ -78,7 +90,7 @@ impl Round<'_> {
         known: &Known,
         jobs: &[Job<'_>],
         searched: &[Job<'_>],
-        is_fresh: bool,
+        start: Start,
     ) -> Result<()> {
         let keys: Vec<_> = searched.iter().map(|job| job.key(&project.plan.target)).collect();
         let settled =
@@ -103,7 +115,7 @@ impl Round<'_> {
             display.show(event);
         };
         let mut records = project.records(&known.database, known.logged.clone())?;
-        let conditions = Conditions { is_fresh, interrupt: Some(interrupt.flag()), ..Conditions::default() };
+        let conditions = Conditions { start, interrupt: Some(interrupt.flag()), ..Conditions::default() };
         let result = project.with_tools(|tools| Ok(tools.tuner(&report).tune(searched, &mut records, &conditions)?));
         interrupt.defer(false);
         let searches = display.finish();
@@ -119,10 +131,11 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn finish(self) -> Result<Exit> {
+    fn finish(self, start: Start) -> Result<Exit> {
         self.summary.print(self.shell);
         if self.interrupt.has_come() {
-            self.shell.note("interrupted; the best so far is kept, and `cargo tune` resumes from here");
+            let command = if start == Start::Winner { "cargo tune refine" } else { "cargo tune" };
+            self.shell.note(format!("interrupted; the best so far is kept, and `{command}` resumes from here"));
             return Ok(Exit::Interrupted);
         }
         if self.failures > 0 {
@@ -131,7 +144,7 @@ impl Round<'_> {
                 "{kernels} could not be measured; see whether `cargo build --release` works"
             )));
         }
-        if self.summary.searched_nothing() {
+        if self.summary.searched_nothing() && start != Start::Winner {
             self.shell.note("nothing was left to search; raise `--budget` or `--trials`, or start over with `--fresh`");
         }
         Ok(Exit::Success)

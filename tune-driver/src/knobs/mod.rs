@@ -56,8 +56,8 @@ impl Kind for KnobKernel {
         self.listing(config)
     }
 
-    fn space_size(&self, _: &Case, _: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64 {
-        self.space_size(isa)
+    fn space_size(&self, _: &Case, sizes: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64 {
+        self.space_size_of_case(sizes.unwrap_or(&BTreeMap::new()), isa).count
     }
 
     fn spliced(&self, baked: &str) -> String {
@@ -111,19 +111,19 @@ impl Workload for KnobCase<'_> {
         self.shared.kernel.named_sizes(&self.reference().measures)
     }
 
-    fn with_rig(&self, _: Duration, job: &mut dyn FnMut(Rig<'_>) -> Result<(), Error>) -> Result<(), Fault> {
+    fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
         let Shared { kernel, planned, tuner, compiler, harness, references } = &*self.shared;
         let (settings, timed) = (&planned.settings, self.reference());
         let space = kernel.space(&timed.measures, MachineName::of_host().isa, settings.seed);
         let jobs = settings.jobs.unwrap_or_else(machine::cores);
-        let mut builder =
+        let builder =
             KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, jobs, built: BTreeMap::new() };
         // The winner will serve calls between the cases too, so it must be right on all of its instance.
         let instance = |case: usize| kernel.instance(&planned.cases()[case]);
         let others =
             references.iter().filter(|it| it.task != timed.task && instance(it.task.case) == instance(self.case));
-        let mut runner = KnobRunner::new(tuner.workshop, harness, settings, timed, others.collect());
-        let (builder, runner) = (&mut builder, &mut runner);
-        Ok(job(Rig { space: &space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: true })?)
+        let runner = KnobRunner::new(tuner.workshop, harness, settings, timed, others.collect());
+        let (builder, runner) = (Box::new(builder), Box::new(runner));
+        Ok(Rig { space: Box::new(space), builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: true })
     }
 }

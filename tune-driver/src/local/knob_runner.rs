@@ -209,4 +209,8 @@ impl Runner<Artifact> for KnobRunner<'_> {
         self.measurer = None;
         interleave(&mut Batch { runner: self, artifacts, failures }, artifacts.len(), timing)
     }
+
+    fn rest(&mut self) {
+        self.measurer = None;
+    }
 }

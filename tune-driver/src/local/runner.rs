@@ -171,4 +171,8 @@ impl Runner<Artifact> for LocalRunner<'_> {
     fn run(&mut self, artifacts: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
         interleave(&mut Batch { runner: self, artifacts, purpose }, artifacts.len(), timing)
     }
+
+    fn rest(&mut self) {
+        self.measurer = None;
+    }
 }

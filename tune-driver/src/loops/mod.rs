@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, FailureClass, Purpose};
+use tune_core::{Builder, Config, Error, Failure, FailureClass, Purpose};
 use tune_loops::{Isa, LoopKernel, LoopSpace, Machine, Sizes};
 use tune_syntax::{Case, Kernel, Part};
 
@@ -115,7 +115,7 @@ impl Workload for LoopCase<'_> {
         self.kernel.named_sizes(&self.sizes)
     }
 
-    fn with_rig(&self, budget: Duration, job: &mut dyn FnMut(Rig<'_>) -> Result<(), Error>) -> Result<(), Fault> {
+    fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault> {
         let Self { kernel, planned, tuner, sizes, .. } = self;
         let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, kernel.accepts(sizes));
         let awkward = if is_tunable { kernel.awkward_sizes(sizes, AWKWARD_SIZES, settings.seed) } else { Vec::new() };
@@ -123,9 +123,8 @@ impl Workload for LoopCase<'_> {
 
         let space = kernel.space(sizes, machine::host(settings.threads));
         let jobs = settings.jobs.unwrap_or_else(machine::cores);
-        let source = |configs: &[Config], purpose| kernel.variants_source(configs, sizes, purpose);
         let mut builder =
-            BatchBuilder { compiler: tuner.compiler()?, source: &source, jobs, timeout: settings.build_timeout };
+            VariantBuilder { kernel, sizes, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
         let mut runner = LocalRunner::new(tuner.workshop, &self.harness, settings, &problem);
         let has_schedules = is_tunable && !space.best_guess().is_empty();
         let patience = if has_schedules { budget.max(LEAST_PATIENCE_WITH_ORIGINAL) } else { Duration::MAX };
@@ -141,8 +140,27 @@ impl Workload for LoopCase<'_> {
             let reason = "a loop is empty, writes overlap or an early exit is taken, so it runs as written; choose typical sizes";
             (tuner.report)(Event::Warning(format!("{}: {reason}", planned.mention(case))));
         }
-        let (builder, runner) = (&mut builder, &mut runner);
-        Ok(job(Rig { space: &space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: has_schedules })?)
+        let (space, builder, runner) = (Box::new(space), Box::new(builder), Box::new(runner));
+        Ok(Rig { space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: has_schedules })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct VariantBuilder<'a> {
+    kernel: &'a LoopKernel,
+    sizes: &'a Sizes,
+    compiler: &'a dyn crate::Compile,
+    jobs: usize,
+    timeout: Duration,
+}
+
+impl Builder for VariantBuilder<'_> {
+    type Artifact = Artifact;
+
+    fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Result<Artifact, Failure>>, Error> {
+        let Self { kernel, sizes, compiler, jobs, timeout } = *self;
+        let source = |configs: &[Config], purpose| kernel.variants_source(configs, sizes, purpose);
+        BatchBuilder { compiler, source: &source, jobs, timeout }.build(configs, purpose)
     }
 }
 
@@ -154,8 +172,12 @@ fn too_large(what: &str, room: f64) -> String {
 }
 
 /// Makes a plain vector schedule the reference for the case, once it agrees with the body on the other sizes.
-fn stand_in(space: &LoopSpace<'_>, builder: &mut BatchBuilder<'_>, runner: &mut LocalRunner<'_>) -> Result<(), Error> {
-    let failed = |failure: tune_core::Failure| {
+fn stand_in(
+    space: &LoopSpace<'_>,
+    builder: &mut VariantBuilder<'_>,
+    runner: &mut LocalRunner<'_>,
+) -> Result<(), Error> {
+    let failed = |failure: Failure| {
         Error::new(format!(
             "the body as written is too slow to check against, and its stand-in failed: {}",
             failure.message

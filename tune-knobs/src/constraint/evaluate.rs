@@ -65,17 +65,25 @@ impl<'a> Scope<'a> {
                 None if *is_unsigned => Between(0, i128::MAX),
                 None => Unknown,
             },
-            Term::ToFloat(inner) => match self.bounds(inner) {
-                Between(low, high) if low == high => Float(low as f64),
-                Between(..) => Unknown,
-                other => other,
-            },
-            Term::ToWhole(inner) => match self.bounds(inner) {
-                Float(number) => Between(number as i128, number as i128),
-                other => other,
-            },
+            Term::ToFloat(inner) => to_float(self.bounds(inner)),
+            Term::ToWhole(inner) => to_whole(self.bounds(inner)),
             Term::Binary(op, sides) => apply(*op, self.bounds(&sides[0]), self.bounds(&sides[1])),
         }
+    }
+}
+
+pub(super) fn to_float(bounds: Bounds) -> Bounds {
+    match bounds {
+        Between(low, high) if low == high => Float(low as f64),
+        Between(..) => Unknown,
+        other => other,
+    }
+}
+
+pub(super) fn to_whole(bounds: Bounds) -> Bounds {
+    match bounds {
+        Float(number) => Between(number as i128, number as i128),
+        other => other,
     }
 }
 
@@ -83,7 +91,7 @@ fn verdict(surely: bool, surely_not: bool) -> Bounds {
     Between(surely.into(), (!surely_not).into())
 }
 
-fn apply(op: Op, left: Bounds, right: Bounds) -> Bounds {
+pub(super) fn apply(op: Op, left: Bounds, right: Bounds) -> Bounds {
     match (left, right) {
         (Undefined, _) | (_, Undefined) if op.is_test() => Between(0, 0),
         (Undefined, _) | (_, Undefined) => Undefined,

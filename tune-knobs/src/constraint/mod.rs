@@ -2,6 +2,7 @@
 //!
 //! Integers are exact, whatever their declared types. A comparison is false if either side divides by zero.
 
+mod count;
 mod evaluate;
 mod guard;
 mod read;
@@ -35,7 +36,7 @@ impl FromStr for Number {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Op {
     Add,
     Subtract,

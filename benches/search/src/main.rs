@@ -1,0 +1,34 @@
+//! The parts of the search's benchmark that need the crates' insides. `benches/search.py` runs them.
+
+mod count;
+mod overhead;
+mod race;
+mod record;
+mod rig;
+
+use std::process::ExitCode;
+
+use crate::rig::Rig;
+
+const USAGE: &str = "usage: bench-search count SPACES.json
+       bench-search record KERNEL CASE KNOB=VALUE,VALUE…
+       bench-search race KERNEL CASE CONFIG…
+       bench-search overhead KERNEL CASE STRATEGY TRIALS BATCH";
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let number = |text: &str| text.parse().expect("a whole number");
+    match &arguments[..] {
+        [verb, file] if verb == "count" => count::count(file),
+        [verb, kernel, case, axes @ ..] if verb == "record" => record::record(&Rig::new(kernel, case), axes),
+        [verb, kernel, case, configs @ ..] if verb == "race" => race::race(&Rig::new(kernel, case), configs),
+        [verb, kernel, case, strategy, trials, batch] if verb == "overhead" => {
+            overhead::overhead(&Rig::new(kernel, case).space(), strategy, number(trials), number(batch));
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::FAILURE;
+        }
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,58 @@
+//! One of the benchmark's loop kernels on one case, ready to be built and timed.
+
+use std::time::Duration;
+
+use quote::ToTokens;
+use tune_core::Config;
+use tune_driver::{Artifact, BatchBuilder, Compiler, LocalRunner, Problem, Settings, Toolchain, Workshop};
+use tune_loops::{Isa, LoopKernel, LoopSpace, Machine, Sizes};
+use tune_syntax::Kernel;
+
+const SOURCES: [&str; 3] = [
+    include_str!("../../kernels/src/products.rs"),
+    include_str!("../../kernels/src/workloads.rs"),
+    include_str!("../../kernels/src/others.rs"),
+];
+
+pub struct Rig {
+    kernel: LoopKernel,
+    sizes: Sizes,
+}
+
+impl Rig {
+    pub fn new(name: &str, case: &str) -> Self {
+        let items = SOURCES.iter().flat_map(|source| syn::parse_file(source).expect("valid Rust").items);
+        let mut functions = items.filter_map(|item| if let syn::Item::Fn(it) = item { Some(it) } else { None });
+        let mut function = functions.find(|it| it.sig.ident == name).expect("a kernel of the benchmark");
+        function.attrs.clear();
+        let attribute = format!("case({case})").parse().expect("balanced brackets");
+        let kernel = Kernel::parse(attribute, function.into_token_stream()).and_then(LoopKernel::new);
+        let kernel = kernel.expect("a valid case");
+        let sizes = kernel.sizes(&kernel.literal_sizes(&kernel.syntax.attribute.cases[0]).expect("literal sizes"));
+        Self { kernel, sizes }
+    }
+
+    pub fn space(&self) -> LoopSpace<'_> {
+        self.kernel.space(&self.sizes, Machine::typical(Isa::Avx2))
+    }
+
+    pub fn with_tools<T>(&self, work: impl FnOnce(&mut BatchBuilder<'_>, &mut LocalRunner<'_>) -> T) -> T {
+        let Self { kernel, sizes } = self;
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let toolchain = Toolchain { rustc: "rustc".into(), flags: Vec::new() };
+        let workshop = Workshop::new(folder.path().join("trials"));
+        let compiler = Compiler::new(&toolchain, &workshop, folder.path()).expect("a working rustc");
+        let harness = compiler.library(&kernel.harness_source(), None).expect("a working rustc").expect("a harness");
+
+        let problem = Problem { kernel, case: 0, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
+        let settings = Settings::default();
+        let mut runner = LocalRunner::new(&workshop, &harness, &settings, &problem);
+        runner.open(Artifact::Original, Duration::MAX).expect("a measuring process").expect("a body that runs");
+        let source = |configs: &[Config], purpose| kernel.variants_source(configs, sizes, purpose);
+        let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+        work(
+            &mut BatchBuilder { compiler: &compiler, source: &source, jobs, timeout: Duration::from_secs(600) },
+            &mut runner,
+        )
+    }
+}

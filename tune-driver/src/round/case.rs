@@ -1,0 +1,133 @@
+//! The search of one case, which can rest between its turns.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use tune_core::{Ending, Error, Limits, Progress, Record, Search, Strategy, StrategyKind, Turn};
+
+use super::memory::Past;
+use super::recorder::Recorder;
+use super::{Context, Start};
+use crate::kind::{Rig, Workload};
+use crate::{Artifact, Event, Fault, Job, Tuned};
+
+const MOST_BATCH: usize = 32;
+const DEFAULT_PATIENCE: usize = 60;
+
+pub(super) struct CaseSearch<'a> {
+    parts: Parts<'a>,
+    progress: Progress<Artifact>,
+    sizes: BTreeMap<String, i64>,
+    /// In all its turns, and in the opening that its first turn has yet to report.
+    spent: Duration,
+    unreported: Duration,
+}
+
+struct Parts<'a> {
+    rig: Rig<'a>,
+    strategy: Box<dyn Strategy>,
+    recorder: Recorder<'a>,
+    limits: Limits,
+    incumbent: Option<Record>,
+}
+
+impl Parts<'_> {
+    fn lend<T>(&mut self, work: impl FnOnce(&mut Search<'_, Artifact>) -> Result<T, Error>) -> Result<T, Fault> {
+        let job = self.recorder.job;
+        self.recorder.start_clock();
+        let mut search = Search {
+            space: &*self.rig.space,
+            strategy: &mut *self.strategy,
+            builder: &mut *self.rig.builder,
+            runner: &mut *self.rig.runner,
+            observer: &mut self.recorder,
+            limits: self.limits,
+            timing: job.kernel.settings.timing(self.limits.budget),
+            incumbent: self.incumbent.as_ref().map(|record| &record.config),
+        };
+        Ok(work(&mut search).map_err(|error| error.at(job.mention()))?)
+    }
+}
+
+impl<'a> CaseSearch<'a> {
+    /// Runs the body as written and the `incumbent`.
+    pub fn open(
+        context: Context<'a>,
+        job: Job<'a>,
+        workload: &'a dyn Workload,
+        incumbent: Option<Record>,
+        past: Past,
+    ) -> Result<Self, Fault> {
+        let (start, settings, sizes) = (Instant::now(), &job.kernel.settings, workload.sizes());
+        let budget = settings.budget.min(context.plan.settings.total_budget.unwrap_or(Duration::MAX));
+        let operations = job.kernel.kernel.operations(&sizes);
+        (context.report)(Event::Started { job, operations, budget, earlier: &past.own });
+
+        let rig = workload.rig(budget)?;
+        let kind = if context.conditions.start == Start::Winner { StrategyKind::Droplet } else { settings.strategy };
+        let runs_dry = matches!(kind, StrategyKind::Grid | StrategyKind::Random | StrategyKind::Droplet);
+        let limits = Limits {
+            budget,
+            trials: if rig.has_variants { settings.trials.unwrap_or(usize::MAX) } else { 0 },
+            patience: settings.patience.unwrap_or(if runs_dry { usize::MAX } else { DEFAULT_PATIENCE }),
+            batch: rig.batch.min(MOST_BATCH),
+        };
+        let mut strategy = kind.start(settings.seed);
+        past.related.iter().filter(|_| limits.trials > 0).for_each(|results| strategy.recall(&*rig.space, results));
+        let mut parts = Parts { rig, strategy, recorder: Recorder::new(context, job), limits, incumbent };
+        let progress = parts.lend(|search| search.begin(&past.own))?;
+        Ok(Self { parts, progress, sizes, spent: Duration::ZERO, unreported: start.elapsed() })
+    }
+
+    /// Says that its trials come next.
+    pub fn announce(&self) {
+        let Recorder { context, job, .. } = self.parts.recorder;
+        let (operations, budget) =
+            (job.kernel.kernel.operations(&self.sizes), self.parts.limits.budget.saturating_sub(self.spent));
+        (context.report)(Event::Started { job, operations, budget, earlier: &[] });
+    }
+
+    pub fn turn(&mut self, until: usize) -> Result<Turn, Fault> {
+        let (start, progress) = (Instant::now(), &mut self.progress);
+        let most = until.saturating_sub(progress.trials());
+        let ending = self.parts.lend(|search| search.advance(progress, most))?;
+        let spent = start.elapsed() + std::mem::take(&mut self.unreported);
+        self.spent += spent;
+        Ok(Turn {
+            spent,
+            trials: progress.trials(),
+            time_per_trial: progress.time_per_trial().unwrap_or_default(),
+            best_seconds: progress.best_seconds().unwrap_or(f64::MAX),
+            ending: if self.parts.rig.has_variants { ending } else { Some(Ending::Exhausted) },
+        })
+    }
+
+    pub fn rest(&mut self) {
+        self.parts.rig.runner.rest();
+    }
+
+    /// Gives the record and the time of the race, which is scaled to what the case has had of a total budget.
+    pub fn conclude(self, ending: Ending, even_share: Option<Duration>) -> Result<(Record, Duration), Fault> {
+        let (Self { mut parts, progress, sizes, spent, .. }, start) = (self, Instant::now());
+        parts.limits.budget = parts.limits.budget.min(even_share.map_or(Duration::MAX, |share| share.max(spent)));
+        let verdict = parts.lend(|search| search.conclude(progress, ending))?;
+
+        let Parts { mut recorder, incumbent, .. } = parts;
+        let refined = incumbent.filter(|_| recorder.context.conditions.start == Start::Winner);
+        let record = Record {
+            key: recorder.key.clone(),
+            sizes,
+            // The incumbent is among both counts.
+            trials: refined.map_or(verdict.trials, |it| {
+                it.trials + verdict.trials.saturating_sub(usize::from(!it.config.is_empty()))
+            }),
+            config: verdict.config,
+            seconds: verdict.seconds,
+            baseline_seconds: verdict.baseline_seconds,
+        };
+        let (noisy, kept_incumbent) = (verdict.noisy, verdict.kept_incumbent);
+        let tuned = Tuned { record: record.rounded(), elapsed: spent + start.elapsed(), ending, noisy, kept_incumbent };
+        recorder.finish(&tuned);
+        Ok((tuned.record, start.elapsed()))
+    }
+}

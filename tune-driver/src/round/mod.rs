@@ -1,0 +1,132 @@
+//! One round of tuning: the searches of many cases, which take turns where they share a budget.
+
+mod case;
+mod memory;
+mod recorder;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use tune_core::{Ending, Log, Searches, Totals, Turn, share_budget};
+
+use self::case::CaseSearch;
+use self::memory::Memory;
+use crate::kind::Workload;
+use crate::local::Slots;
+use crate::{Event, Fault, Job, MachineName, Plan, Records, Tuner};
+
+/// How a round of tuning is run.
+#[derive(Default)]
+pub struct Conditions<'a> {
+    /// The jobserver to hold still, and its number of slots.
+    pub slots: Option<(jobserver::Client, usize)>,
+    pub start: Start,
+    /// Once it is set, the searches that have begun end with their best so far, and no other starts.
+    pub interrupt: Option<&'a AtomicBool>,
+}
+
+/// What a search starts from. A record of its case on this machine always competes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Start {
+    /// Its own earlier trials, and what is known of related searches.
+    #[default]
+    Known,
+    Nothing,
+    /// That record, from which it descends whatever `strategy` says.
+    Winner,
+}
+
+impl Conditions<'_> {
+    fn is_interrupted(&self) -> bool {
+        self.interrupt.is_some_and(|flag| flag.load(Relaxed))
+    }
+}
+
+/// What all searches of a round share.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    plan: &'a Plan,
+    log: &'a Log,
+    report: &'a dyn Fn(Event<'_>),
+    conditions: &'a Conditions<'a>,
+}
+
+struct Round<'a> {
+    context: Context<'a>,
+    /// With the weights of all cases that are identical to each.
+    work: Vec<(Job<'a>, &'a dyn Workload, f64)>,
+    records: &'a mut Records,
+    memory: Memory<'a>,
+    /// Those that have begun and are not concluded, by their place in `work`.
+    searches: BTreeMap<usize, CaseSearch<'a>>,
+    /// The only one that may hold a measuring process, and so its inputs.
+    awake: Option<usize>,
+}
+
+impl<'a> Tuner<'a> {
+    /// Tunes each job, and adds its winner to `records` and to the log. Identical cases are tuned once.
+    pub fn tune(&'a self, jobs: &[Job<'a>], records: &mut Records, conditions: &Conditions<'_>) -> Result<(), Fault> {
+        let prepared = self.prepare(jobs)?;
+        if prepared.is_empty() {
+            return Ok(());
+        }
+        let mut weights = BTreeMap::new();
+        jobs.iter().for_each(|job| *weights.entry(job.identity()).or_default() += job.case().weight);
+        let work = prepared.iter().map(|(job, workload)| (*job, &**workload, weights[&job.identity()])).collect();
+
+        let _lock = self.measuring_lock();
+        let waiting = || (self.report)(Event::Waiting("waiting for Cargo's other jobs"));
+        let _slots = conditions.slots.clone().and_then(|(client, jobs)| Slots::take(client, jobs, waiting));
+        let (memory, settings) = (Memory::new(self.log, records, conditions.start), &self.plan.settings);
+        let context = Context { plan: self.plan, log: self.log, report: self.report, conditions };
+        let mut round = Round { context, work, records, memory, searches: BTreeMap::new(), awake: None };
+        share_budget(&mut round, Totals { budget: settings.total_budget, trials: settings.total_trials })
+    }
+}
+
+impl Round<'_> {
+    /// Says whether another search was awake.
+    fn switch_to(&mut self, number: usize) -> bool {
+        let other = self.awake.replace(number).filter(|&awake| awake != number);
+        other.and_then(|other| self.searches.get_mut(&other)).into_iter().for_each(CaseSearch::rest);
+        other.is_some()
+    }
+}
+
+impl Searches for Round<'_> {
+    type Error = Fault;
+
+    fn weights(&self) -> Vec<f64> {
+        self.work.iter().map(|&(.., weight)| weight).collect()
+    }
+
+    fn turn(&mut self, number: usize, until: usize) -> Result<Turn, Fault> {
+        let has_switched = self.switch_to(number);
+        if let Some(search) = self.searches.get_mut(&number) {
+            if has_switched {
+                search.announce();
+            }
+            return search.turn(until);
+        }
+        let (job, workload, _) = self.work[number];
+        let (incumbent, past) =
+            (self.records.own(job).cloned(), self.memory.of(job, &self.context.plan.target, &workload.sizes()));
+        let search = CaseSearch::open(self.context, job, workload, incumbent, past)?;
+        self.searches.entry(number).or_insert(search).turn(until)
+    }
+
+    fn conclude(&mut self, number: usize, ending: Ending) -> Result<Duration, Fault> {
+        self.switch_to(number);
+        let (search, (job, ..)) = (self.searches.remove(&number).expect("it has had a turn"), self.work[number]);
+        let even_share = self.context.plan.settings.total_budget.map(|total| total.div_f64(self.work.len() as f64));
+        let (record, spent) = search.conclude(ending, even_share)?;
+        self.memory.add(&job.kernel.name, record.clone());
+        self.records.add(job.kernel, MachineName::of_host(), record);
+        Ok(spent)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.context.conditions.is_interrupted()
+    }
+}

@@ -1,0 +1,213 @@
+//! Counts the valid points without visiting them.
+//!
+//! Knobs are fixed one at a time and the constraints simplified. One that must hold is dropped, those that share no knob
+//! are counted apart and multiplied, and a set that was met before is looked up.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
+use super::evaluate::Bounds::{self, Between, Unknown};
+use super::evaluate::{apply, to_float, to_whole};
+use super::{Constraints, Number, Op, Region, Scope, Term};
+
+/// Counting is given up after this many simplifications, which take a fraction of a second.
+const MOST_STEPS: usize = 3_000_000;
+
+/// A term's number. Equal terms have one.
+type Id = u32;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Shape {
+    Whole(i128),
+    Float(u64),
+    Undefined,
+    /// It depends on arguments that are not known.
+    Open(Id),
+    Leaf(usize),
+    ToFloat(Id),
+    ToWhole(Id),
+    Binary(Op, Id, Id),
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    shape: Shape,
+    /// Over all values of the knobs that it still reads.
+    bounds: Bounds,
+    knobs: u64,
+}
+
+/// The default hasher would take most of the time, and these keys are not an attacker's.
+#[derive(Default)]
+struct QuickHasher(u64);
+
+impl Hasher for QuickHasher {
+    fn finish(&self) -> u64 {
+        self.0.rotate_left(26)
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        for chunk in bytes.chunks(8) {
+            let mut word = [0; 8];
+            word[..chunk.len()].copy_from_slice(chunk);
+            self.0 = (self.0.rotate_left(5) ^ u64::from_le_bytes(word)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        }
+    }
+}
+
+type Map<K, V> = HashMap<K, V, BuildHasherDefault<QuickHasher>>;
+
+struct Counter<'a> {
+    scope: Scope<'a>,
+    /// A region of which a leaf reads only its own knob's entry.
+    point: Region,
+    leaves: Vec<&'a Term>,
+    nodes: Vec<Node>,
+    ids: Map<Shape, Id>,
+    counts: Map<Vec<Id>, f64>,
+    steps: usize,
+}
+
+fn bits(mut knobs: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let knob = (knobs != 0).then_some(knobs.trailing_zeros() as usize)?;
+        knobs &= knobs - 1;
+        Some(knob)
+    })
+}
+
+impl Constraints {
+    /// The points that [`Self::may_hold`] accepts, or `None` if counting them takes too long. It is exact up to 2⁵³.
+    pub fn count(&self, measures: Option<&[Number]>) -> Option<f64> {
+        let (scope, point) = (Scope { region: &self.everything, measures }, self.everything.clone());
+        let (leaves, nodes, ids, counts) = Default::default();
+        let mut counter = Counter { scope, point, leaves, nodes, ids, counts, steps: 0 };
+        let tests = self.list.iter().map(|constraint| counter.add(&constraint.term)).collect();
+        counter.count(tests, (0..self.everything.len()).fold(0, |all, knob| all | 1 << knob))
+    }
+}
+
+impl<'a> Counter<'a> {
+    fn node(&self, id: Id) -> &Node {
+        &self.nodes[id as usize]
+    }
+
+    fn values(&self, knob: usize) -> usize {
+        self.scope.region[knob].1 + 1
+    }
+
+    /// A term whose value is known is replaced by that value.
+    fn intern(&mut self, shape: Shape, bounds: Bounds, knobs: u64) -> Id {
+        let (shape, knobs) = match bounds {
+            Between(low, high) if low == high => (Shape::Whole(low), 0),
+            Bounds::Float(number) => (Shape::Float(number.to_bits()), 0),
+            Bounds::Undefined => (Shape::Undefined, 0),
+            Between(..) | Unknown => (shape, knobs),
+        };
+        *self.ids.entry(shape).or_insert_with(|| {
+            self.nodes.push(Node { shape, bounds, knobs });
+            self.nodes.len() as Id - 1
+        })
+    }
+
+    fn join(&mut self, shape: Shape) -> Id {
+        let (bounds, knobs) = match shape {
+            Shape::ToFloat(inner) => (to_float(self.node(inner).bounds), self.node(inner).knobs),
+            Shape::ToWhole(inner) => (to_whole(self.node(inner).bounds), self.node(inner).knobs),
+            Shape::Binary(op, left, right) => {
+                let (left, right) = (self.node(left), self.node(right));
+                (apply(op, left.bounds, right.bounds), left.knobs | right.knobs)
+            }
+            _ => unreachable!("only terms with parts are joined"),
+        };
+        self.intern(shape, bounds, knobs)
+    }
+
+    fn add(&mut self, term: &'a Term) -> Id {
+        let shape = match term {
+            Term::ToFloat(inner) => Shape::ToFloat(self.add(inner)),
+            Term::ToWhole(inner) => Shape::ToWhole(self.add(inner)),
+            Term::Binary(op, sides) => Shape::Binary(*op, self.add(&sides[0]), self.add(&sides[1])),
+            leaf => {
+                let shape = if leaf.knobs() == 0 {
+                    Shape::Open(self.nodes.len() as Id)
+                } else {
+                    Shape::Leaf(self.leaves.len())
+                };
+                self.leaves.push(leaf);
+                return self.intern(shape, self.scope.bounds(leaf), leaf.knobs());
+            }
+        };
+        self.join(shape)
+    }
+
+    /// The term with `knob` at the position that [`Self::point`] holds.
+    fn fix(&mut self, id: Id, knob: usize) -> Id {
+        if self.node(id).knobs >> knob & 1 == 0 {
+            return id;
+        }
+        self.steps += 1;
+        let shape = match self.node(id).shape {
+            Shape::ToFloat(inner) => Shape::ToFloat(self.fix(inner, knob)),
+            Shape::ToWhole(inner) => Shape::ToWhole(self.fix(inner, knob)),
+            Shape::Binary(op, left, right) => Shape::Binary(op, self.fix(left, knob), self.fix(right, knob)),
+            Shape::Leaf(leaf) => {
+                let value = Scope { region: &self.point, measures: None }.bounds(self.leaves[leaf]);
+                return self.intern(Shape::Undefined, value, 0);
+            }
+            _ => unreachable!("the others read no knob"),
+        };
+        self.join(shape)
+    }
+
+    /// The settings of the `free` knobs that pass all `tests`.
+    fn count(&mut self, mut tests: Vec<Id>, mut free: u64) -> Option<f64> {
+        if tests.iter().any(|&test| self.node(test).bounds == Between(0, 0)) {
+            return Some(0.0);
+        }
+        tests.retain(|&test| self.node(test).knobs != 0);
+        tests.sort_unstable();
+        let mut product = 1.0;
+        while let Some(&first) = tests.first().filter(|_| product > 0.0) {
+            let (mut knobs, mut before) = (self.node(first).knobs, 0);
+            while knobs != before {
+                before = knobs;
+                knobs = tests
+                    .iter()
+                    .map(|&test| self.node(test).knobs)
+                    .filter(|own| own & before != 0)
+                    .fold(0, |a, b| a | b);
+            }
+            let linked = tests.extract_if(.., |test| self.node(*test).knobs & knobs != 0).collect();
+            product *= self.count_linked(linked, knobs)?;
+            free &= !knobs;
+        }
+        Some(bits(free).fold(product, |product, knob| product * self.values(knob) as f64))
+    }
+
+    /// Fixes first the knob that the most tests read, since that cuts the most links.
+    fn count_linked(&mut self, tests: Vec<Id>, knobs: u64) -> Option<f64> {
+        if let Some(&count) = self.counts.get(&tests) {
+            return Some(count);
+        }
+        let readers = |knob: usize| tests.iter().filter(|&&test| self.node(test).knobs >> knob & 1 == 1).count();
+        let knob = bits(knobs).min_by_key(|&knob| std::cmp::Reverse(readers(knob)))?;
+        let mut count = 0.0;
+        for position in 0..self.values(knob) {
+            if self.steps > MOST_STEPS {
+                return None;
+            }
+            self.point[knob] = (position, position);
+            let mut fixed = Vec::with_capacity(tests.len());
+            let may_hold = tests.iter().all(|&test| {
+                fixed.push(self.fix(test, knob));
+                self.node(fixed[fixed.len() - 1]).bounds != Between(0, 0)
+            });
+            if may_hold {
+                count += self.count(fixed, knobs & !(1 << knob))?;
+            }
+        }
+        self.counts.insert(tests, count);
+        Some(count)
+    }
+}
