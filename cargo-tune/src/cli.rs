@@ -57,6 +57,10 @@ pub enum Command {
     Prune(commands::prune::Arguments),
     /// Write the trial log as CSV or JSON Lines
     Export(commands::export::Arguments),
+    /// Write the generated code into the package, so that it needs no build.rs
+    Bake,
+    /// Write one self-contained HTML page about the kernels and their searches
+    Report(crate::report::Arguments),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
 }

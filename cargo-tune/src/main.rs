@@ -4,9 +4,11 @@ mod cli;
 mod commands;
 mod features;
 mod project;
+mod report;
 mod selection;
 mod settings;
 mod shell;
+mod shipped;
 mod source;
 mod standing;
 mod table;
@@ -64,6 +66,8 @@ fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
         Some(Command::Merge(arguments)) => commands::merge::run(open, shell, &arguments),
         Some(Command::Prune(arguments)) => commands::prune::run(&open()?, shell, &arguments),
         Some(Command::Export(arguments)) => commands::export::run(&open()?, shell, &arguments),
+        Some(Command::Bake) => commands::bake::run(&open()?, shell),
+        Some(Command::Report(arguments)) => report::run(&open()?, shell, &arguments),
         Some(Command::Completions { shell: kind }) => Ok(cli::print_completions(kind, shell)),
     }
 }

@@ -138,7 +138,7 @@ impl Log {
         self.folder.join(format!("trials-{fingerprint}.jsonl"))
     }
 
-    fn winners_file(&self) -> PathBuf {
+    pub fn winners_file(&self) -> PathBuf {
         self.folder.join("winners.jsonl")
     }
 }

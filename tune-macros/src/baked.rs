@@ -1,11 +1,14 @@
-//! Finds the code that the build script generated for a kernel.
+//! Finds the code that the build script generated for a kernel, or else that `cargo tune bake` did.
 
 use std::env;
 use std::path::Path;
 
 use proc_macro2::{TokenStream, TokenTree};
-use quote::ToTokens;
-use tune_syntax::{BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME, TRIAL_FOLDER, located_file};
+use quote::{ToTokens, quote};
+use tune_syntax::{
+    BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME, SHIPPED_FOLDER, TRIAL_FOLDER, broken_reliance,
+    located_file,
+};
 
 /// The file for this very kernel, where another has the same tokens. Editors may not know a span's file.
 fn own_file(kernel: &Kernel, part: Part) -> Option<String> {
@@ -27,8 +30,8 @@ pub fn trial(kernel: &Kernel, runtime: &syn::Path) -> syn::Result<Option<[TokenS
     Ok(parse(&text, runtime)?.into_iter().filter_map(inside).collect::<Vec<_>>().try_into().ok())
 }
 
-/// `None` if the body is to run as written.
-pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Option<TokenStream>> {
+/// Statements with the generated code and `then`, which may use its items. `None` if the body is to run as written.
+pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path, then: &TokenStream) -> syn::Result<Option<TokenStream>> {
     // A Cargo that a test starts inherits the variables of the test's package.
     let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
     let is_ours = env::var(BAKED_DIGEST).is_ok_and(|digest| digest.split(' ').next() == Some(&package));
@@ -45,19 +48,55 @@ pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Opt
             return Err(syn::Error::new(file.span(), message));
         }
         if folder.is_none() {
-            return Ok(None);
+            return shipped(kernel, part, runtime, then);
         }
         let message = format!(
             "autotune's build script did not find `{name}`, so it is not tuned; \
              the script cannot see into macros, so write the function out in a module"
         );
-        if env::var_os(BAKED_FROZEN).is_some() {
-            return Err(syn::Error::new(name.span(), message));
-        }
-        // Stable Rust gives macros no warnings of their own, and a borrowed lint would break `deny(warnings)`.
-        eprintln!("warning: {message}");
-        return Ok(None);
+        return untuned(kernel, message, env::var_os(BAKED_FROZEN).is_some());
     };
     let code = parse(&text, runtime)?;
-    Ok((!code.is_empty()).then_some(code))
+    Ok((!code.is_empty()).then(|| quote!(#code #then)))
+}
+
+fn untuned(kernel: &Kernel, message: String, is_frozen: bool) -> syn::Result<Option<TokenStream>> {
+    if is_frozen {
+        return Err(syn::Error::new(kernel.function.sig.ident.span(), message));
+    }
+    // Stable Rust gives macros no warnings of their own, and a borrowed lint would break `deny(warnings)`.
+    eprintln!("warning: {message}");
+    Ok(None)
+}
+
+pub fn is_mode(mode: &str) -> bool {
+    env::var("AUTOTUNE").is_ok_and(|typed| typed.trim().eq_ignore_ascii_case(mode))
+}
+
+/// A macro knows neither the target nor the profile, so each block of the file has a `cfg`.
+fn shipped(kernel: &Kernel, part: Part, runtime: &syn::Path, then: &TokenStream) -> syn::Result<Option<TokenStream>> {
+    let package = std::path::PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    let folder = package.join(SHIPPED_FOLDER);
+    if is_mode("off") || !folder.is_dir() {
+        return Ok(None);
+    }
+    let path = folder.join(kernel.shipped_file(part));
+    let text = std::fs::read_to_string(&path).map(|text| text.trim_start_matches('\u{feff}').to_owned());
+    let fault = text.as_ref().map_or(Some("it was baked from other source".into()), |it| broken_reliance(&package, it));
+    if let Some(fault) = fault {
+        let name = &kernel.function.sig.ident;
+        let message = format!("`{name}` cannot use the code in {SHIPPED_FOLDER}, since {fault}; run `cargo tune bake`");
+        return if part == Part::Code { untuned(kernel, message, is_mode("frozen")) } else { Ok(None) };
+    }
+    let completed = |token| match token {
+        TokenTree::Group(block) if block.delimiter() == proc_macro2::Delimiter::Brace => {
+            let code = block.stream();
+            quote!({ #code #then };)
+        }
+        other => other.into_token_stream(),
+    };
+    let (blocks, path) =
+        (parse(&text.unwrap_or_default(), runtime)?.into_iter().map(completed), path.to_string_lossy());
+    // Including the file is what makes Cargo watch it.
+    Ok(Some(quote!(const _: &[u8] = ::core::include_bytes!(#path); #(#blocks)*)))
 }

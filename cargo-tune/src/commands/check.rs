@@ -24,6 +24,9 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
         } else {
             exit = Exit::Stale;
         }
+        if !super::bake::is_current(workspace, shell, project, selection)? {
+            exit = Exit::Stale;
+        }
         warn_of_unused(shell, project, &known);
     }
     Ok(exit)

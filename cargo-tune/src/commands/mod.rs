@@ -1,5 +1,6 @@
 //! The commands other than tuning, one to a file.
 
+pub mod bake;
 pub mod check;
 pub mod export;
 pub mod init;

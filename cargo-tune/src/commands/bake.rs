@@ -1,0 +1,94 @@
+//! `cargo tune bake`: writes generated code into the package, so that it needs no build script.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde_json::json;
+use tune_core::{Error, Result, write_atomically};
+use tune_syntax::SHIPPED_FOLDER;
+
+use super::check::are_current;
+use crate::project::Project;
+use crate::selection::Selection;
+use crate::shell::{Shell, shown};
+use crate::shipped::{self, Views};
+use crate::units::counted;
+use crate::workspace::{VERSION, Workspace};
+use crate::{Exit, features};
+
+pub fn run(workspace: &Workspace, shell: &Shell) -> Result<Exit> {
+    let mut exit = Exit::Success;
+    for project in &workspace.projects()? {
+        let views = Views::of(workspace, project)?;
+        let files = views.files()?;
+        if are_current(shell, project, &project.known()?, &Selection::default()) {
+            write(shell, project, &files)?;
+        } else {
+            exit = Exit::Stale;
+        }
+    }
+    Ok(exit)
+}
+
+fn write(shell: &Shell, project: &Project, files: &BTreeMap<String, shipped::File<'_>>) -> Result<()> {
+    let folder = project.member.folder.join(SHIPPED_FOLDER);
+    let is_new = !folder.exists();
+    // All is generated before any is written, so that an error leaves the folder as it was.
+    let outdated = files.iter().filter(|(name, file)| !file.is_current_at(&folder.join(name)));
+    let texts = outdated.map(|(name, file)| Ok((name, file, file.text()?))).collect::<Result<Vec<_>>>()?;
+    fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
+    for (name, file, text) in &texts {
+        write_atomically(&folder.join(name), text)?;
+        // Cargo does not know that the crate was compiled without this file.
+        let _ = File::options().append(true).open(file.source()).and_then(|it| it.set_modified(SystemTime::now()));
+    }
+    let unused = unused(&folder, files);
+    unused.iter().try_for_each(|path| fs::remove_file(path).map_err(Error::io("remove", path)))?;
+
+    let (written, removed) = (texts.len(), unused.len());
+    shell.status("Baked", format!("{}: {} written, {removed} removed", shown(&folder), counted(written, "file")));
+    shell.event("baked", [json!({ "package": project.member.name, "written": written, "removed": removed })]);
+    let manifest = features::manifest(&project.member.folder)?;
+    let included = manifest.get("package").and_then(|package| package.get("include")?.as_array());
+    if included.is_some_and(|list| !list.to_string().contains(SHIPPED_FOLDER)) {
+        shell.warning(format!("`package.include` may leave the baked code out; add \"/{SHIPPED_FOLDER}\" to it"));
+    }
+    if is_new {
+        shell.note(format!(
+            "commit the folder, and depend on `autotune = \"={VERSION}\"`, since no other release uses this code; \
+             build.rs and `tune-build` can go"
+        ));
+    }
+    Ok(())
+}
+
+/// Files that an earlier bake wrote and this one would not.
+fn unused(folder: &Path, files: &BTreeMap<String, shipped::File<'_>>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let others = entries.filter(|entry| entry.file_name().to_str().is_some_and(|name| !files.contains_key(name)));
+    others.map(|entry| entry.path()).filter(|path| shipped::is_generated(path)).collect()
+}
+
+/// Says which baked files are not what `bake` would write. A package that has none passes.
+pub fn is_current(workspace: &Workspace, shell: &Shell, project: &Project, selection: &Selection) -> Result<bool> {
+    let folder = project.member.folder.join(SHIPPED_FOLDER);
+    if !folder.is_dir() {
+        return Ok(true);
+    }
+    let views = Views::of(workspace, project)?;
+    let files = views.files()?;
+    let chosen = files.iter().filter(|(_, file)| selection.has_name(file.kernel()));
+    let outdated = chosen.filter(|(name, file)| !file.is_current_at(&folder.join(name)));
+    let mut faults: Vec<_> = outdated
+        .map(|(name, file)| (folder.join(name), format!("the baked code of `{}` is stale", file.kernel())))
+        .collect();
+    let left = if selection.is_everything() { unused(&folder, &files) } else { Vec::new() };
+    faults.extend(left.into_iter().map(|path| (path, "this baked code is stale, and no kernel's".to_owned())));
+    for (path, fault) in &faults {
+        shell.error(format!("{}: {fault}; run `cargo tune bake -p {}`", shown(path), project.member.name));
+        shell.event("stale-bake", [json!({ "package": project.member.name, "file": path.to_string_lossy() })]);
+    }
+    Ok(faults.is_empty())
+}

@@ -1,0 +1,152 @@
+//! `cargo tune report`: one HTML file that needs nothing else.
+//!
+//! All text reaches the page through the templates, which escape it.
+
+mod chart;
+mod history;
+mod importance;
+mod view;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, SystemTime};
+
+use clap::Args;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::json;
+use tune_core::{Error, Result, write_atomically};
+
+use self::view::{KernelView, Totals};
+use crate::Exit;
+use crate::project::Project;
+use crate::selection::Selection;
+use crate::shell::{Shell, shown};
+use crate::workspace::{VERSION, Workspace};
+
+const TEMPLATES: [(&str, &str); 4] = [
+    ("page.html", include_str!("page.html")),
+    ("case.html", include_str!("case.html")),
+    ("chart.html", include_str!("chart.html")),
+    ("style.css", include_str!("style.css")),
+];
+/// More often would take time from the measurements that are being watched.
+const WATCH_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// [default: report.html in the trial log's folder]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Keep the file current, and have the page reload itself, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
+}
+
+/// Changes whenever the file does.
+type Stamp = Option<(u64, SystemTime)>;
+
+fn stamp(path: &Path) -> Stamp {
+    path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
+}
+
+struct Writer<'a> {
+    selection: &'a Selection,
+    output: PathBuf,
+    /// Each kernel as it was last read, by all that it shows. Watching then reads only what is being tuned.
+    views: BTreeMap<String, KernelView>,
+}
+
+pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
+    let projects = workspace.projects()?;
+    arguments.selection.verify(&projects)?;
+    let output = arguments.output.clone().unwrap_or_else(|| projects[0].log.folder().join("report.html"));
+    let mut writer = Writer { selection: &arguments.selection, output, views: BTreeMap::new() };
+    let (stop, stopped) = mpsc::channel();
+    if arguments.watch {
+        ctrlc::set_handler(move || stop.send(()).unwrap_or(())).map_err(Error::new)?;
+    }
+    let mut seen = stamps(&projects);
+    writer.write(&projects, arguments.watch)?;
+    shell.status(if arguments.watch { "Watching" } else { "Wrote" }, shown(&writer.output));
+    shell.event("report", [json!({ "file": writer.output.to_string_lossy() })]);
+
+    let (mut projects, mut is_live) = (projects, arguments.watch);
+    while is_live {
+        is_live = stopped.recv_timeout(WATCH_PERIOD) == Err(RecvTimeoutError::Timeout);
+        let now = stamps(&projects);
+        if now == seen && is_live {
+            continue;
+        }
+        // A file that is being edited may be wrong for a while.
+        if now[0] != seen[0] {
+            workspace.projects().map_or_else(|error| shell.warning(error), |read| projects = read);
+        }
+        writer.write(&projects, is_live).unwrap_or_else(|error| shell.warning(error));
+        seen = now;
+    }
+    Ok(Exit::Success)
+}
+
+/// Those of the sources, and those of the results.
+fn stamps(projects: &[Project]) -> [Vec<Stamp>; 2] {
+    let kernels = || projects.iter().flat_map(|project| project.plan.kernels.iter().map(move |it| (project, it)));
+    let sources = kernels().map(|(_, kernel)| stamp(&kernel.location.0));
+    let trials = kernels().map(|(project, kernel)| project.log.trials_file(&kernel.fingerprint));
+    let records = projects.iter().flat_map(|project| [project.database_path(), project.log.winners_file()]);
+    [sources.collect(), trials.chain(records).map(|path| stamp(&path)).collect()]
+}
+
+impl Writer<'_> {
+    fn write(&mut self, projects: &[Project], is_live: bool) -> Result<()> {
+        let (mut earlier, mut order) = (std::mem::take(&mut self.views), Vec::new());
+        for project in projects {
+            let known = project.known()?;
+            for kernel in self.selection.kernels(project) {
+                let (jobs, records) = (self.selection.jobs_of(kernel), view::records(kernel, &known));
+                let cases: Vec<_> = jobs.iter().map(|job| (job.identity(), job.title(), job.case().weight)).collect();
+                let trials = stamp(&project.log.trials_file(&kernel.fingerprint));
+                let id = tune_core::digest(&format!("{:?}", (&kernel.location, &kernel.name, cases, &records, trials)));
+                let view = earlier.remove(&id).unwrap_or_else(|| KernelView::of(project, &known, kernel, &jobs));
+                self.views.insert(id.clone(), view);
+                order.push(id);
+            }
+        }
+        let kernels: Vec<_> = order.iter().map(|id| &self.views[id]).collect();
+        let page = Page {
+            title: projects.iter().map(|project| project.member.name.as_str()).collect::<Vec<_>>().join(", "),
+            machine: projects[0].machine().to_string(),
+            target: &projects[0].plan.target.triple,
+            version: VERSION,
+            has_packages: projects.len() > 1,
+            totals: Totals::of(&kernels),
+            kernels,
+            is_live,
+        };
+        let folder = self.output.parent().unwrap_or(&self.output);
+        std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
+        write_atomically(&self.output, &render(&page).map_err(Error::new)?)
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Page<'a> {
+    title: String,
+    machine: String,
+    target: &'a str,
+    version: &'a str,
+    has_packages: bool,
+    totals: Totals,
+    kernels: Vec<&'a KernelView>,
+    is_live: bool,
+}
+
+fn render(page: &Page<'_>) -> std::result::Result<String, minijinja::Error> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    TEMPLATES.into_iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
+    templates.get_template("page.html")?.render(Serde(page))
+}

@@ -1,0 +1,203 @@
+//! What the page says of each kernel, as text and numbers for the templates.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use tune_core::{Key, Record, Stored};
+use tune_driver::{Job, PlannedKernel};
+
+use super::chart::{Chart, charts};
+use super::history::{Failed, History, config_words};
+use crate::project::{Known, Project};
+use crate::source;
+use crate::standing::{Standing, State, speed_up};
+use crate::units::{self, or_unknown};
+
+const MOST_KNOBS: usize = 8;
+
+#[derive(Serialize)]
+pub struct KernelView {
+    package: String,
+    name: String,
+    place: String,
+    cases: Vec<CaseView>,
+    /// `None` before it has a record.
+    code: Option<String>,
+}
+
+#[derive(Serialize)]
+struct CaseView {
+    label: String,
+    short_label: String,
+    weight: f64,
+    state: State,
+    state_words: String,
+    space: String,
+    trials: usize,
+    winner: Option<Winner>,
+    machines: Vec<MachineView>,
+    searches: Vec<SearchView>,
+}
+
+#[derive(Serialize)]
+struct Winner {
+    figures: MachineView,
+    listing: String,
+    config: String,
+}
+
+#[derive(Serialize)]
+struct MachineView {
+    machine: String,
+    target: String,
+    time: String,
+    plain: String,
+    speed_up: String,
+    rate: String,
+    schedule: String,
+    seconds: f64,
+    baseline_seconds: Option<f64>,
+    /// Its speed, in percent of the fastest machine's.
+    percent: u32,
+}
+
+/// The trials on one machine.
+#[derive(Serialize)]
+struct SearchView {
+    machine: String,
+    trials: usize,
+    best: String,
+    median: String,
+    charts: Vec<Chart>,
+    knobs: Vec<KnobView>,
+    failures_by_class: BTreeMap<String, usize>,
+    failed: Vec<Failed>,
+}
+
+#[derive(Serialize)]
+struct KnobView {
+    name: String,
+    percent: u32,
+    best: String,
+}
+
+/// Over the cases whose plain body was timed.
+#[derive(Serialize)]
+pub struct Totals {
+    cases: usize,
+    tuned: usize,
+    trials: usize,
+    before: String,
+    after: String,
+    speed_up: String,
+    /// The greatest of any case, which fills a bar.
+    most_speed_up: f64,
+}
+
+/// The kernel's records for all targets, one for each key, with whether it is committed.
+pub fn records<'a>(kernel: &PlannedKernel, known: &'a Known) -> Vec<(&'a Record, bool)> {
+    let all = known.database.records.iter().map(|it| (it, true)).chain(known.logged.iter().rev().map(|it| (it, false)));
+    let (mut seen, own) = (BTreeSet::new(), all.map(|(Stored { record, .. }, is_committed)| (record, is_committed)));
+    own.filter(|(record, _)| record.key.fingerprint == kernel.fingerprint && seen.insert(&record.key)).collect()
+}
+
+impl KernelView {
+    pub fn of(project: &Project, known: &Known, kernel: &PlannedKernel, jobs: &[Job<'_>]) -> Self {
+        let (records, mut histories) = (records(kernel, known), History::read(&project.log, &kernel.fingerprint));
+        let case = |&job: &Job<'_>| {
+            let (standing, (_, case)) = (Standing::of(job, project, known), job.identity());
+            let own: Vec<_> = records.iter().map(|(record, _)| *record).filter(|it| it.key.case == case).collect();
+            let fastest = own.iter().map(|record| record.seconds).fold(f64::INFINITY, f64::min);
+            let winner = standing.record().map(|record| Winner {
+                figures: MachineView::of(kernel, record, fastest),
+                listing: source::listing(kernel, &record.config),
+                config: config_words(&record.config),
+            });
+            let keys: Vec<_> = histories.keys().filter(|key| key.case == case).cloned().collect();
+            let searches: Vec<_> =
+                keys.iter().filter_map(|key| Some(SearchView::of(key, histories.remove(key)?))).collect();
+            let logged = searches.iter().map(|search| search.trials).sum::<usize>();
+            CaseView {
+                label: job.case().label(),
+                short_label: job.short_label(),
+                weight: job.case().weight,
+                state: standing.state,
+                state_words: standing.words(),
+                space: units::count(standing.space_size(project)),
+                trials: logged.max(standing.record().map_or(0, |record| record.trials)),
+                winner,
+                machines: own.into_iter().map(|record| MachineView::of(kernel, record, fastest)).collect(),
+                searches,
+            }
+        };
+        let cases: Vec<_> = jobs.iter().map(case).collect();
+        // A C kernel's code is its own file, and baking it would call a compiler.
+        let has_code = cases.iter().any(|case| case.winner.is_some()) && kernel.kernel.syntax().attribute.c.is_none();
+        let generate =
+            || project.with_tools(|tools| source::generated(kernel, &known.all, &tools.baker().without_rustc()));
+        let code = has_code.then(generate).map(|code| code.unwrap_or_else(|error| format!("// {error}")));
+        Self {
+            package: project.member.name.clone(),
+            name: kernel.name.clone(),
+            place: kernel.place.clone(),
+            cases,
+            code,
+        }
+    }
+}
+
+impl MachineView {
+    fn of(kernel: &PlannedKernel, record: &Record, fastest: f64) -> Self {
+        Self {
+            machine: record.key.machine.clone(),
+            target: record.key.target.clone(),
+            time: units::time(record.seconds),
+            plain: or_unknown(record.baseline_seconds, units::time),
+            speed_up: or_unknown(speed_up(record), units::speed_up),
+            rate: units::rate(kernel.kernel.operations(&record.sizes), record.seconds),
+            schedule: kernel.kernel.describe(&record.config),
+            seconds: record.seconds,
+            baseline_seconds: record.baseline_seconds,
+            percent: (100.0 * fastest / record.seconds).round() as u32,
+        }
+    }
+}
+
+impl SearchView {
+    fn of(key: &Key, history: History) -> Self {
+        let mut times: Vec<_> = history.times().collect();
+        times.sort_by(f64::total_cmp);
+        let knobs = history.effects.ranked().into_iter().take(MOST_KNOBS);
+        Self {
+            machine: key.machine.clone(),
+            trials: history.points.len(),
+            best: or_unknown(times.first().copied(), units::time),
+            median: or_unknown(times.get(times.len() / 2).copied(), units::time),
+            charts: charts(&history),
+            knobs: knobs
+                .map(|it| KnobView { name: it.knob, percent: (100.0 * it.share).round() as u32, best: it.best })
+                .collect(),
+            failures_by_class: history.failures_by_class,
+            failed: history.failed,
+        }
+    }
+}
+
+impl Totals {
+    pub fn of(kernels: &[&KernelView]) -> Self {
+        let cases = || kernels.iter().flat_map(|kernel| &kernel.cases);
+        let winners = || cases().filter_map(|case| Some((case.weight, &case.winner.as_ref()?.figures)));
+        let timed =
+            || winners().filter_map(|(weight, it)| Some([it.baseline_seconds?, it.seconds].map(|it| it * weight)));
+        let sums = timed().reduce(|a, b| [a[0] + b[0], a[1] + b[1]]);
+        Self {
+            cases: cases().count(),
+            tuned: winners().count(),
+            trials: cases().map(|case| case.trials).sum(),
+            before: or_unknown(sums, |[before, _]| units::time(before)),
+            after: or_unknown(sums, |[_, after]| units::time(after)),
+            speed_up: or_unknown(sums, |[before, after]| units::speed_up(before / after)),
+            most_speed_up: timed().map(|[before, after]| before / after).fold(1.0, f64::max),
+        }
+    }
+}

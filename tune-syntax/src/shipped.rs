@@ -1,0 +1,42 @@
+//! The files that `cargo tune bake` writes into a package, and the macro reads where no build script ran.
+//!
+//! Each holds comment lines that say what its code relies on, then a `#[cfg(…)] { … }` for each kind of target.
+
+use std::path::Path;
+
+use syn::ext::IdentExt;
+use tune_core::digest;
+
+use crate::{Kernel, Part};
+
+/// Beside `Cargo.toml`.
+pub const SHIPPED_FOLDER: &str = "autotune-baked";
+const RELEASE: &str = concat!("// for autotune ", env!("CARGO_PKG_VERSION"));
+const NEEDS: &str = "// needs ";
+
+impl Kernel {
+    pub fn shipped_file(&self, part: Part) -> String {
+        format!("{}-{}", self.function.sig.ident.unraw(), self.baked_file(part))
+    }
+}
+
+fn source_digest(package: &Path, file: &str) -> String {
+    // Git may check text out with either line ending.
+    digest(&tune_core::read_text(&package.join(file)).unwrap_or_default().replace('\r', ""))
+}
+
+/// The lines for code that has copies of what stands in `files`, which are relative to `package`.
+pub fn reliances(package: &Path, files: &[String]) -> String {
+    let needs = files.iter().map(|file| format!("{NEEDS}{} {file}\n", source_digest(package, file)));
+    format!("{RELEASE}\n{}", String::from_iter(needs))
+}
+
+/// Why the code in `text` must not be used, if so.
+pub fn broken_reliance(package: &Path, text: &str) -> Option<String> {
+    let header = || text.lines().take_while(|line| line.starts_with("//"));
+    if !header().any(|line| line == RELEASE) {
+        return Some("it is for another release of autotune".into());
+    }
+    let mut needed = header().filter_map(|line| line.strip_prefix(NEEDS)?.split_once(' '));
+    needed.find(|(then, file)| *then != source_digest(package, file)).map(|(_, file)| format!("{file} has changed"))
+}
