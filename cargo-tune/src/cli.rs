@@ -8,8 +8,7 @@ use tune_core::Error;
 
 use crate::selection::Selection;
 use crate::settings::SettingFlags;
-use crate::shell::Shell;
-use crate::{Exit, commands, tuning};
+use crate::{commands, tuning};
 
 /// Cargo's own.
 const STYLES: Styles = Styles::styled()
@@ -129,14 +128,6 @@ pub fn misplaced_tuning_arguments() -> Error {
 
 pub fn command_names() -> Vec<String> {
     Cli::command().get_subcommands().map(|command| command.get_name().to_owned()).collect()
-}
-
-pub fn print_completions(kind: clap_complete::Shell, shell: &Shell) -> Exit {
-    let mut script = Vec::new();
-    clap_complete::generate(kind, &mut Cli::command(), "cargo-tune", &mut script);
-    // Cargo's own completion asks zsh for a function of this name, and has no such hook in other shells.
-    shell.print(String::from_utf8_lossy(&script).trim_end());
-    Exit::Success
 }
 
 #[test]

@@ -68,6 +68,6 @@ fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
         Some(Command::Export(arguments)) => commands::export::run(&open()?, shell, &arguments),
         Some(Command::Bake) => commands::bake::run(&open()?, shell),
         Some(Command::Report(arguments)) => report::run(&open()?, shell, &arguments),
-        Some(Command::Completions { shell: kind }) => Ok(cli::print_completions(kind, shell)),
+        Some(Command::Completions { shell: kind }) => Ok(commands::completions::run(kind, shell)),
     }
 }

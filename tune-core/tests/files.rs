@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use tune_core::{Database, FailureClass, Log, LoggedTrial, Outcome, Record, Result, Value};
+use tune_core::{Database, FailureClass, Key, Log, LoggedTrial, Outcome, Record, Result, Value};
 
 const FORMAT_1: &str = include_str!("fixtures/format-1.json");
 
@@ -76,4 +76,78 @@ fn concurrent_writers_and_torn_lines_lose_no_trial() {
     });
     assert_eq!(log.trials(&key), vec![logged.trial; 401]);
     assert_eq!(log.counts(&[key]), [401]);
+}
+
+#[test]
+fn what_this_release_wrote_is_written_again_byte_for_byte_from_any_layout() {
+    let written = include_str!("fixtures/format-1-written.json");
+    let reordered = serde_json::from_str::<serde_json::Value>(written).unwrap().to_string();
+    for text in [written, &reordered] {
+        let mut database = Database::parse(text, "").unwrap();
+        database.records.reverse();
+        assert_eq!((database.records.len(), database.text().as_str()), (3, written));
+    }
+}
+
+#[test]
+fn a_rewrite_keeps_unknown_fields_repeated_kernels_line_endings_and_links() {
+    let (folder, record) = (tempfile::tempdir().unwrap(), open(FORMAT_1).unwrap().remove(0));
+    let (start, end) = (FORMAT_1.find("\"ops").unwrap(), FORMAT_1.rfind(']').unwrap() + 1);
+    let repeated = FORMAT_1[start..end].replace("k=48", "k=1").replace("\"trials", "\"later\": 7, \"trials");
+    let text = format!("{},{repeated}}}, \"note\": true}}", &FORMAT_1[..end]).replace('\n', "\r\n");
+    let (real, path) = (folder.path().join("real.json"), folder.path().join("autotune.json"));
+    fs::write(&real, &text).unwrap();
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(&real, &path).unwrap();
+    let path = if cfg!(unix) { &path } else { &real };
+
+    assert!(!put(path, "ops::matmul", record.clone()));
+    assert_eq!(fs::read_to_string(&real).unwrap(), text);
+    assert!(put(path, "ops::matmul", Record { trials: 91, ..record }));
+    let text = fs::read_to_string(&real).unwrap();
+    assert!(
+        ["\"later\": 7\r\n", "\"note\": true", "k=1,", "\"trials\": 91"].iter().all(|it| text.contains(it)),
+        "{text}"
+    );
+}
+
+fn put(path: &Path, kernel: &str, record: Record) -> bool {
+    let change = |database: &mut Database| {
+        database.put(kernel, record);
+        Ok(())
+    };
+    Database::update(path, change).unwrap()
+}
+
+#[test]
+fn concurrent_writers_lose_no_record_and_a_reader_never_sees_half_a_file() {
+    let (folder, record) = (tempfile::tempdir().unwrap(), open(FORMAT_1).unwrap().remove(0));
+    let path = &folder.path().join("autotune.json");
+    // What a writer that was killed leaves.
+    fs::write(folder.path().join(".autotune.json.draft"), &FORMAT_1[..60]).unwrap();
+    let numbered =
+        |number: usize| Record { key: Key { case: number.to_string(), ..record.key.clone() }, ..record.clone() };
+    std::thread::scope(|scope| {
+        let write = |writer: usize| (0..10).for_each(|turn| assert!(put(path, "a", numbered(10 * writer + turn))));
+        let writers: Vec<_> = (0..8).map(|writer| scope.spawn(move || write(writer))).collect();
+        while !writers.iter().all(|writer| writer.is_finished()) {
+            Database::open(path).unwrap();
+        }
+    });
+    assert_eq!(Database::open(path).unwrap().records.len(), 80);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn deep_nesting_and_a_line_without_end_are_refused() {
+    let deep =
+        FORMAT_1.replace("\"trials", &format!("\"later\": {}{}, \"trials", "[".repeat(100_000), "]".repeat(100_000)));
+    assert!(open(&deep).unwrap_err().to_string().contains(":14: recursion limit"));
+
+    let (folder, key) = (tempfile::tempdir().unwrap(), fixture_log().winners().remove(0).record.key);
+    let (log, sound) =
+        (Log::at(folder.path()), fs::read_to_string(fixture_log().trials_file(&key.fingerprint)).unwrap());
+    let long = sound.lines().last().unwrap().replace("too slow", &"x".repeat(2 << 20));
+    fs::write(log.trials_file(&key.fingerprint), format!("{long}\n{sound}")).unwrap();
+    assert_eq!(log.trials(&key), fixture_log().trials(&key));
 }

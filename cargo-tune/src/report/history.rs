@@ -1,6 +1,7 @@
 //! What the trial log says of one case on one machine, in little memory however long the log is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::hash::BuildHasher;
 
 use serde::Serialize;
 use tune_core::{Config, Key, Log, LoggedTrial, Outcome};
@@ -38,6 +39,8 @@ pub struct History {
     pub failed: Vec<Failed>,
     pub failures_by_class: BTreeMap<String, usize>,
     elapsed: f64,
+    /// A hash of each configuration, since a resumed search times its incumbent again.
+    tried: HashSet<u64>,
 }
 
 pub fn config_words(config: &Config) -> String {
@@ -61,6 +64,7 @@ impl History {
         if config.is_empty() {
             self.baseline = seconds.or(self.baseline);
         } else {
+            self.tried.insert(self.tried.hasher().hash_one(config_words(config)));
             self.points.push(Point { seconds, elapsed: self.elapsed });
             seconds.into_iter().for_each(|seconds| self.effects.add(config, seconds));
         }
@@ -72,6 +76,10 @@ impl History {
             None if self.failed.len() == MOST_MESSAGES => {}
             None => self.failed.push(Failed { class, message, count: 1, config: config_words(config) }),
         }
+    }
+
+    pub fn trials(&self) -> usize {
+        self.tried.len()
     }
 
     pub fn times(&self) -> impl Iterator<Item = f64> + Clone {

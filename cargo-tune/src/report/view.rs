@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tune_core::{Key, Record, Stored};
-use tune_driver::{Job, PlannedKernel};
+use tune_driver::{Job, MachineName, Plan, PlannedKernel, Records, Target, Tuner, Workshop};
 
 use super::chart::{Chart, charts};
 use super::history::{Failed, History, config_words};
@@ -14,6 +14,8 @@ use crate::standing::{Standing, State, speed_up};
 use crate::units::{self, or_unknown};
 
 const MOST_KNOBS: usize = 8;
+/// Characters of generated code for a whole package, so that a browser can still open the page.
+const MOST_CODE: usize = 6_000_000;
 
 #[derive(Serialize)]
 pub struct KernelView {
@@ -103,6 +105,7 @@ pub fn records<'a>(kernel: &PlannedKernel, known: &'a Known) -> Vec<(&'a Record,
 
 impl KernelView {
     pub fn of(project: &Project, known: &Known, kernel: &PlannedKernel, jobs: &[Job<'_>]) -> Self {
+        let most_code = MOST_CODE / project.plan.kernels.len();
         let (records, mut histories) = (records(kernel, known), History::read(&project.log, &kernel.fingerprint));
         let case = |&job: &Job<'_>| {
             let (standing, (_, case)) = (Standing::of(job, project, known), job.identity());
@@ -131,11 +134,14 @@ impl KernelView {
             }
         };
         let cases: Vec<_> = jobs.iter().map(case).collect();
-        // A C kernel's code is its own file, and baking it would call a compiler.
-        let has_code = cases.iter().any(|case| case.winner.is_some()) && kernel.kernel.syntax().attribute.c.is_none();
-        let generate =
-            || project.with_tools(|tools| source::generated(kernel, &known.all, &tools.baker().without_rustc()));
-        let code = has_code.then(generate).map(|code| code.unwrap_or_else(|error| format!("// {error}")));
+        let winners = jobs.iter().filter_map(|&job| Standing::of(job, project, known).record());
+        let code =
+            winning_code(project, kernel, winners.collect()).map(|code| match code.char_indices().nth(most_code) {
+                Some((end, _)) => {
+                    format!("{}\n// Cut short. `cargo tune show {} --code` prints all.", &code[..end], kernel.name)
+                }
+                None => code,
+            });
         Self {
             package: project.member.name.clone(),
             name: kernel.name.clone(),
@@ -144,6 +150,26 @@ impl KernelView {
             code,
         }
     }
+}
+
+/// Without the code for other CPUs. A C kernel's code is its own file, and baking it would call a compiler.
+fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>) -> Option<String> {
+    let level = MachineName::parse(&winners.first()?.key.machine)?.isa;
+    let stored = |record: &Record| Stored { kernel: kernel.name.clone(), record: record.clone(), place: String::new() };
+    let records =
+        Records::new(Vec::new(), winners.into_iter().map(stored).collect(), &[], &project.plan.target).ok()?;
+    let plan = Plan {
+        kernels: Vec::new(),
+        target: Target { levels: vec![level], ..project.plan.target.clone() },
+        toolchain: project.plan.toolchain.clone(),
+        settings: project.plan.settings.clone(),
+        work_folder: project.plan.work_folder.clone(),
+        c_folder: project.plan.c_folder.clone(),
+    };
+    let workshop = Workshop::new(plan.c_folder.clone());
+    let baker = Tuner::new(&plan, &workshop, &project.log, &|_| (), None).without_rustc();
+    let generate = || source::generated(kernel, &records, &baker).unwrap_or_else(|error| format!("// {error}"));
+    kernel.kernel.syntax().attribute.c.is_none().then(generate)
 }
 
 impl MachineView {
@@ -170,7 +196,7 @@ impl SearchView {
         let knobs = history.effects.ranked().into_iter().take(MOST_KNOBS);
         Self {
             machine: key.machine.clone(),
-            trials: history.points.len(),
+            trials: history.trials(),
             best: or_unknown(times.first().copied(), units::time),
             median: or_unknown(times.get(times.len() / 2).copied(), units::time),
             charts: charts(&history),

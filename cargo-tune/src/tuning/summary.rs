@@ -81,7 +81,7 @@ impl Summary {
                 units::rate(kind.operations(&record.sizes), record.seconds),
                 or_unknown(took, units::time),
                 or_unknown(per_trial, units::time),
-                early.map_or("not searched".into(), |reason| reason.map_or("no".into(), |it| format!("yes, {it}"))),
+                early.map_or("not searched", |reason| reason.unwrap_or("no")).to_owned(),
                 if failed.is_empty() { tuned.map_or(UNKNOWN, |_| "none").to_owned() } else { failed.join(", ") },
             ];
             let facts = json!({

@@ -1,9 +1,8 @@
 //! Bad cases, and builds that are interrupted.
 
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
-use autotune_tests::{Package, target_folder};
+use autotune_tests::{Package, eventually, send_signal, target_folder};
 
 use crate::{TWO_KERNELS, scheduled};
 
@@ -66,13 +65,6 @@ fn an_interrupted_build_leaves_no_process_and_no_files_and_is_resumed() {
         let scripts = std::fs::read_dir(target_folder().join("release/build")).unwrap().flatten();
         scripts.filter(|script| script.path().join("out/autotune-trials").exists()).count()
     };
-    let eventually = |what: &str, holds: &dyn Fn() -> bool| {
-        let start = Instant::now();
-        while !holds() {
-            assert!(start.elapsed() < Duration::from_secs(600), "never {what}");
-            std::thread::sleep(Duration::from_millis(20));
-        }
-    };
 
     // As from Ctrl-C, which background jobs ignore; with no time for anything; and with Cargo dying alone.
     for (signal, group) in [("TERM", "-"), ("KILL", "-"), ("KILL", "")] {
@@ -82,8 +74,7 @@ fn an_interrupted_build_leaves_no_process_and_no_files_and_is_resumed() {
         let mut cargo = command.process_group(0).stderr(Stdio::null()).spawn().unwrap();
         eventually("made a trial", &|| package.logged("trials").len() > before + 1);
         assert!(survivors() > 2 && trial_folders() == 1);
-        let kill = format!("kill -{signal} {group}{}", cargo.id());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        send_signal(signal, &format!("{group}{}", cargo.id()));
         cargo.wait().unwrap();
         eventually("cleaned up", &|| survivors() == 0 && trial_folders() == 0);
     }
@@ -103,16 +94,7 @@ fn an_interrupted_build_leaves_no_process_and_no_files_and_is_resumed() {
 #[test]
 fn progress_reaches_the_terminal() {
     let package = Package::new("progress", TWO_KERNELS);
-    let cargo = package.command("TERM=xterm");
-    let mut terminal = std::process::Command::new("script");
-    terminal.args(["-qec", &format!("'{}' build --release", env!("CARGO")), "/dev/null"]).current_dir(package.path(""));
-    for (name, value) in cargo.get_envs() {
-        match value {
-            Some(value) => terminal.env(name, value),
-            None => terminal.env_remove(name),
-        };
-    }
-    let shown = String::from_utf8_lossy(&terminal.stdin(Stdio::null()).output().unwrap().stdout).into_owned();
+    let shown = package.on_terminal("build --release");
     assert!(shown.contains("Tuning product (small): 1 trials") && shown.contains("Tuned product (small)"), "{shown}");
 }
 

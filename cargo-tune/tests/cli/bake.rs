@@ -1,0 +1,66 @@
+//! Generated code that a package ships.
+
+use autotune_tests::Package;
+use serde_json::json;
+
+use crate::{invented_winners, kernel, unrolled, with};
+
+const REST: &str = r#"
+#[autotune::autotune(knobs(STEP = [1, 2]), case(n = 9), schedule = count_schedule)]
+fn count(n: usize) -> usize { (0..n * STEP).step_by(STEP).count() }
+
+fn main() {
+    assert_eq!((sum(99, &[1.0; 99]), count(7)), (198.0, 7));
+    println!("{}\n{}", sum_schedule(99, &[1.0; 99]), count_schedule(7));
+}"#;
+
+#[test]
+fn a_baked_package_is_tuned_without_a_build_script_and_check_covers_it() {
+    let package =
+        Package::new("cli-bake", &format!("#![forbid(unsafe_code)]\n#![deny(warnings)]\n{}{REST}", kernel("sum", 2)));
+    package.exits(1, "tune bake", &["`sum`", "missing"]);
+    let winners = invented_winners(&package, "");
+    let knobs = json!({ "config": { "isa": "portable", "STEP": 2 } });
+    package.commit(&[with(&winners[0], json!({ "config": unrolled(2) })), with(&winners[1], knobs)]);
+    std::fs::remove_file(package.path("build.rs")).unwrap();
+    package.edit("Cargo.toml", "tune-build =", "# tune-build =");
+
+    package.exits(0, "tune bake", &["4 files written"]);
+    let tuned = package.succeeds("AUTOTUNE=frozen run --release").stdout;
+    assert!(tuned.starts_with("portable: ") && tuned.ends_with("\nportable: STEP = 2\n"), "{tuned}");
+    assert_eq!(package.succeeds("run").stdout.matches("the body as written").count(), 2);
+    assert!(package.succeeds("package --list --allow-dirty").stdout.contains("autotune-baked/sum-"));
+
+    let files = || std::fs::read_dir(package.path("autotune-baked")).unwrap().map(|file| file.unwrap().path());
+    files()
+        .for_each(|file| std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace('\n', "\r\n")).unwrap());
+    package.succeeds("tune check");
+    package.exits(0, "tune bake", &["0 files written"]);
+    let first = files().next().unwrap();
+    std::fs::write(&first, std::fs::read_to_string(&first).unwrap() + "// Edited.").unwrap();
+    package.exits(1, "tune check", &["is stale; run `cargo tune bake"]);
+
+    package.edit("autotune.json", "\"STEP\": 2", "\"STEP\": 1");
+    package.edit("autotune.json", "\"unroll\": 2", "\"unroll\": 4");
+    package.exits(1, "tune check sum", &["the baked code of `sum` is stale"]);
+    package.succeeds("tune bake");
+    package.succeeds("tune check");
+
+    // Code for other source or another release is never used.
+    package.edit("src/main.rs", "count() }", "count() + STEP - STEP }");
+    for file in files() {
+        std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace("for autotune 0", "for autotune 9"))
+            .unwrap();
+    }
+    let printed = package.exits(0, "run --release", &["`count` cannot use the code", "another release"]);
+    assert_eq!(printed.stdout.matches("the body as written").count(), 2);
+    package.exits(1, "tune check", &["no kernel's"]);
+}
+
+#[test]
+fn a_c_kernel_cannot_be_baked() {
+    let main = "#[autotune::autotune(c = \"src/one.c\", case())] unsafe fn one() -> i32; fn main() {}";
+    let package = Package::new("cli-bake-c", main);
+    package.write("src/one.c", "int one(void) { return 1; }");
+    package.exits(2, "tune bake", &["src/main.rs:1: `one` cannot be baked", "keep build.rs"]);
+}

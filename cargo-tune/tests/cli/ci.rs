@@ -1,0 +1,72 @@
+//! The two ways of working that `docs/ci.md` describes.
+
+use autotune_tests::{Package, repository};
+use serde_json::json;
+
+use crate::{TWO_KERNELS, invented_winners, kernel, objects, program, unrolled, with};
+
+/// The workflow's commands of Cargo but the installation, each after its variables.
+fn steps(workflow: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(repository().join("docs/workflows").join(workflow)).unwrap();
+    let mode = text.lines().find_map(|line| line.trim().strip_prefix("AUTOTUNE: ")).unwrap();
+    let commands = text.lines().filter_map(|line| line.trim().strip_prefix("- run: cargo "));
+    commands.filter(|line| !line.starts_with("install")).map(|line| format!("CI=true AUTOTUNE={mode} {line}")).collect()
+}
+
+#[test]
+fn the_workflows_run_as_they_are_written() {
+    let package = Package::new("cli-workflows", &program(&["a"]));
+    package.succeeds("generate-lockfile");
+    let (frozen, tuning) = (steps("frozen.yml"), steps("tune.yml"));
+    package.exits(1, &frozen[0], &["cargo tune a"]);
+
+    tuning.iter().for_each(|step| drop(package.succeeds(step)));
+    let trials = package.logged("trials").len();
+    assert!(trials > 0 && package.path("tuning-report.html").exists());
+    // A later job has the cached log, and no database.
+    std::fs::remove_file(package.path("autotune.json")).unwrap();
+    package.succeeds(&tuning[0]);
+    assert_eq!(package.logged("trials").len(), trials);
+
+    std::fs::remove_dir_all(package.path("log")).unwrap();
+    frozen.iter().for_each(|step| drop(package.succeeds(step)));
+    assert!(package.logged("").is_empty());
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
+fn a_frozen_build_generates_the_same_code_on_another_cpu() {
+    let package = Package::new("cli-hosts", &(TWO_KERNELS.to_owned() + &kernel("sum", 2)));
+    let sizes = json!({ "m": 40, "n": 48, "k": 32, "x": 4096 });
+    let mut winners: Vec<_> =
+        invented_winners(&package, "").iter().map(|it| with(it, json!({ "sizes": sizes }))).collect();
+    winners[0]["config"] = json!({ "isa": "portable", "vector": "j" });
+    winners[2]["config"] = unrolled(2);
+    package.commit(&winners);
+    // An unoptimised build compiles the same script, and none of the code that it generates.
+    let messages = objects(&package.succeeds("build --message-format json"));
+    let is_script = |it: &&serde_json::Value| it["target"]["src_path"].as_str() == package.path("build.rs").to_str();
+    let script = messages.iter().find(is_script).unwrap()["filenames"][0].as_str().unwrap();
+
+    let digest = |folder: &str, runner: &[&str]| {
+        let mut command = std::process::Command::new(runner[0]);
+        command.args(&runner[1..]).current_dir(package.path("")).env("OUT_DIR", package.path(folder));
+        command.env("CARGO_MANIFEST_DIR", package.path("")).envs([
+            ("AUTOTUNE", "frozen"),
+            ("TARGET", "x86_64-unknown-linux-gnu"),
+            ("HOST", "x86_64-unknown-linux-gnu"),
+            ("CARGO_CFG_TARGET_ARCH", "x86_64"),
+            ("CARGO_CFG_TARGET_FEATURE", "sse2"),
+            ("OPT_LEVEL", "3"),
+            ("NUM_JOBS", &runner.len().to_string()),
+        ]);
+        let printed = String::from_utf8(command.output().expect("qemu-user is installed").stdout).unwrap();
+        printed.lines().find(|line| line.contains("AUTOTUNE_BAKED_DIGEST")).expect(&printed).to_owned()
+    };
+    let here = digest("here", &[script]);
+    assert_eq!(digest("there", &["qemu-x86_64", "-cpu", "Nehalem", script]), here);
+    package.edit("autotune.json", "\"unroll\": 2", "\"unroll\": 4");
+    assert_ne!(digest("here", &[script]), here);
+    package.edit("autotune.json", "\"unroll\": 4", "\"unroll\": 2");
+    assert_eq!(digest("here", &[script]), here);
+}
