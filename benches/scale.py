@@ -142,9 +142,9 @@ def script() -> None:
 
 def builds() -> None:
     build, touch = ["cargo", "build", "--quiet", "--release"], (PACKAGE / "src/lib.rs").touch
-    for mode, title in [("off", "with `AUTOTUNE=off`"), ("frozen", "compiling all the generated code")]:
-        run(build, {"AUTOTUNE": mode})
-        measure(f"A release build after an edit, {title}", build, {"AUTOTUNE": mode}, touch, repeats=1)
+    run(build, {"AUTOTUNE": "off"})
+    measure("A release build after an edit, with `AUTOTUNE=off`", build, {"AUTOTUNE": "off"}, touch)
+    measure("The first release build that compiles the generated code", build, {"AUTOTUNE": "frozen"}, repeats=1)
     measure("A release build with no edit", build, {"AUTOTUNE": "frozen"})
 
 

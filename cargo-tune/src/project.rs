@@ -14,6 +14,8 @@ pub struct Project {
     pub plan: Plan,
     /// Of all kernels, even those that a `cfg` turns off.
     pub names: Vec<String>,
+    /// `file:line` of each macro that seems to make a kernel.
+    pub in_macros: Vec<String>,
     pub log: Log,
     package: Package,
 }
@@ -38,14 +40,14 @@ pub struct Tools<'a> {
 impl Project {
     pub fn read(workspace: &Workspace, member: Member, triple: &str) -> Result<Self> {
         let package = workspace.package(&member, triple)?;
-        let Survey { kernels, names, mut faults } = package.survey(true)?;
+        let Survey { kernels, names, mut faults, in_macros } = package.survey(true)?;
         let mut plan = package.plan(kernels, &mut faults)?;
         if !faults.is_empty() {
             let lines: String = faults.iter().map(|fault| format!("\n  {fault}")).collect();
             return Err(Error::new(format!("`{}` has errors that would stop its build too:{lines}", member.name)));
         }
         plan.c_folder = own_folder(&plan).join("c");
-        Ok(Self { member, plan, names, log: package.log(), package })
+        Ok(Self { member, plan, names, in_macros, log: package.log(), package })
     }
 
     pub fn database_path(&self) -> PathBuf {

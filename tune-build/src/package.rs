@@ -35,6 +35,8 @@ pub struct Survey {
     pub names: Vec<String>,
     /// What rustc or the macro will refuse.
     pub faults: Vec<Error>,
+    /// `file:line` of each macro that seems to make a kernel.
+    pub in_macros: Vec<String>,
 }
 
 impl Package {
@@ -73,7 +75,7 @@ impl Package {
             Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach })
         };
         let kernels = scan.kernels.into_iter().map(keyed).collect::<Result<_>>()?;
-        Ok(Survey { kernels, names: scan.names, faults: scan.faults })
+        Ok(Survey { kernels, names: scan.names, faults: scan.faults, in_macros: scan.in_macros })
     }
 
     /// Analyses `kernels`. Those that the macro will refuse are left out, with its errors in `faults`.

@@ -50,6 +50,8 @@ pub struct Scan {
     pub files: BTreeSet<PathBuf>,
     /// What may hide a kernel: files and attributes that cannot be read. In a build, rustc reports those.
     pub faults: Vec<Error>,
+    /// `file:line` of each macro that seems to make a kernel.
+    pub in_macros: Vec<String>,
 }
 
 struct Scanner<'a> {
@@ -173,6 +175,11 @@ impl<'a> Scanner<'a> {
         self.at = outer;
     }
 
+    fn has_attribute(&self, tokens: TokenStream) -> bool {
+        let text = tokens.to_string();
+        self.spellings.iter().any(|word| text.contains(&format!("# [{word} ")))
+    }
+
     fn bodiless(&mut self, tokens: &TokenStream) {
         if let Ok(function) = syn::parse2::<syn::ForeignItemFn>(tokens.clone()) {
             self.function(&function.attrs, &function.sig, None);
@@ -265,6 +272,10 @@ impl Visit<'_> for Scanner<'_> {
     }
 
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
+        if !self.at.is_disabled && self.items.is_none() && self.has_attribute(item.mac.tokens.clone()) {
+            let file = self.at.file.strip_prefix(self.package).unwrap_or(&self.at.file);
+            self.scan.in_macros.push(format!("{}:{}", file.display(), item.mac.bang_token.spans[0].start().line));
+        }
         if let (true, Ok(path)) = (item.mac.path.is_ident("include"), item.mac.parse_body::<syn::LitStr>()) {
             let path = parent(&self.at.file).join(path.value());
             self.within(&item.attrs, None, |this, _| this.file(&path, parent(&path)));

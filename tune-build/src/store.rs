@@ -101,7 +101,10 @@ impl Store {
     /// Returns the digest of `code`.
     pub fn add(&mut self, code: &str) -> Result<String> {
         let name = digest(code);
-        self.write(&name, code).map(|()| name)
+        if !self.path(&name).exists() {
+            self.write(&name, code)?;
+        }
+        Ok(name)
     }
 
     /// Through a draft, since a script may be killed at any time.

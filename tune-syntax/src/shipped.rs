@@ -40,3 +40,11 @@ pub fn broken_reliance(package: &Path, text: &str) -> Option<String> {
     let mut needed = header().filter_map(|line| line.strip_prefix(NEEDS)?.split_once(' '));
     needed.find(|(then, file)| *then != source_digest(package, file)).map(|(_, file)| format!("{file} has changed"))
 }
+
+#[test]
+fn code_is_refused_once_a_file_that_it_copied_from_differs() {
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let text = reliances(package, &["lib.rs".into(), "src/lib.rs".into()]).replace('\n', "\r\n") + "\r\n{}";
+    assert_eq!(broken_reliance(package, &text), None);
+    assert_eq!(broken_reliance(&package.join("src"), &text).unwrap(), "lib.rs has changed");
+}

@@ -28,6 +28,12 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
             exit = Exit::Stale;
         }
         warn_of_unused(shell, project, &known);
+        for place in &project.in_macros {
+            let remedy = "write the function out in a module";
+            shell.warning(format!(
+                "{place}: a kernel that this macro makes is not tuned, and fails a `frozen` build; {remedy}"
+            ));
+        }
     }
     Ok(exit)
 }

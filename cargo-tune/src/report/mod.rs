@@ -82,7 +82,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
             continue;
         }
         // A file that is being edited may be wrong for a while.
-        if now[0] != seen[0] {
+        if now.sources != seen.sources {
             workspace.projects().map_or_else(|error| shell.warning(error), |read| projects = read);
         }
         writer.write(&projects, is_live).unwrap_or_else(|error| shell.warning(error));
@@ -91,13 +91,23 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
     Ok(Exit::Success)
 }
 
-/// Those of the sources, and those of the results.
-fn stamps(projects: &[Project]) -> [Vec<Stamp>; 2] {
+/// What is compared to notice a change.
+#[derive(PartialEq)]
+struct Stamps {
+    /// With the kernels that the log knows, since a new one may come from an edit to any file.
+    sources: (Vec<Stamp>, Vec<String>),
+    results: Vec<Stamp>,
+}
+
+fn stamps(projects: &[Project]) -> Stamps {
     let kernels = || projects.iter().flat_map(|project| project.plan.kernels.iter().map(move |it| (project, it)));
-    let sources = kernels().map(|(_, kernel)| stamp(&kernel.location.0));
+    let sources = kernels().map(|(_, kernel)| stamp(&kernel.location.0)).collect();
     let trials = kernels().map(|(project, kernel)| project.log.trials_file(&kernel.fingerprint));
     let records = projects.iter().flat_map(|project| [project.database_path(), project.log.winners_file()]);
-    [sources.collect(), trials.chain(records).map(|path| stamp(&path)).collect()]
+    Stamps {
+        sources: (sources, projects.iter().flat_map(|project| project.log.fingerprints()).collect()),
+        results: trials.chain(records).map(|path| stamp(&path)).collect(),
+    }
 }
 
 impl Writer<'_> {

@@ -65,8 +65,14 @@ fn a_frozen_build_generates_the_same_code_on_another_cpu() {
     };
     let here = digest("here", &[script]);
     assert_eq!(digest("there", &["qemu-x86_64", "-cpu", "Nehalem", script]), here);
+    // Another run generates again only for the kernel whose record has changed.
+    let files = || std::fs::read_dir(package.path("here/autotune-baked")).unwrap().map(|file| file.unwrap().path());
+    let long_ago = std::time::UNIX_EPOCH;
+    files().for_each(|file| std::fs::File::open(file).unwrap().set_modified(long_ago).unwrap());
     package.edit("autotune.json", "\"unroll\": 2", "\"unroll\": 4");
     assert_ne!(digest("here", &[script]), here);
+    let is_new = |file: &std::path::PathBuf| file.metadata().unwrap().modified().unwrap() != long_ago;
+    assert_eq!((files().filter(is_new).count(), files().count()), (2, 6));
     package.edit("autotune.json", "\"unroll\": 4", "\"unroll\": 2");
     assert_eq!(digest("here", &[script]), here);
 }

@@ -91,6 +91,10 @@ fn lock_beside(path: &Path) -> io::Result<File> {
 /// A reader, or a crash, sees the old text or the new. The next write takes over a draft that a crash left.
 pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
     let write = || {
+        // A device or a pipe must not be replaced.
+        if path.metadata().is_ok_and(|file| !file.is_file()) {
+            return fs::write(path, text);
+        }
         let path = resolved(path)?;
         let draft = path.with_file_name(format!(".{}.draft", path.file_name().unwrap_or_default().to_string_lossy()));
         let _ = fs::remove_file(&draft);
