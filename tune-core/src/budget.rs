@@ -8,11 +8,13 @@ use std::time::Duration;
 use crate::Ending;
 
 /// A search is expected to gain again what it gained in the later half of its trials, and this fraction more.
-const HOPED_GAIN: f64 = 0.05;
+/// That is divided among its ties: many configurations as fast as the best have usually met the machine's limit.
+const HOPED_GAIN: f64 = 0.1;
 /// Gains thin out faster than in proportion to the trials made.
 const THINNING: f64 = 1.5;
-/// A final race is taken to cost as much as this many trials, until some have been run.
-const TRIALS_PER_RACE: f64 = 8.0;
+/// A final race is taken to cost as much as this many trials, and this part of its search's time.
+const TRIALS_PER_RACE: u32 = 10;
+const RACE_PART: f64 = 0.1;
 
 /// The limits on all searches together. Those of earlier runs count among the trials.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +31,8 @@ pub struct Turn {
     pub trials: usize,
     pub time_per_trial: Duration,
     pub best_seconds: f64,
+    /// The configurations that are about as fast as the best, with that one.
+    pub ties: usize,
     /// Why it is over, if it is.
     pub ending: Option<Ending>,
 }
@@ -62,12 +66,20 @@ impl Running {
         self.turns.last().expect("it has had a first round")
     }
 
+    /// Generous, since what a race leaves goes to the searches that are still running.
+    fn race_time(&self) -> Duration {
+        let spent: Duration = self.turns.iter().map(|turn| turn.spent).sum();
+        self.latest().time_per_trial * TRIALS_PER_RACE + spent.mul_f64(RACE_PART)
+    }
+
     /// The weighted time that one more trial is expected to save.
     fn saving(&self) -> f64 {
-        let Turn { trials, best_seconds, .. } = *self.latest();
+        let Turn { trials, best_seconds, ties, .. } = *self.latest();
         let halfway = self.turns.iter().rfind(|turn| turn.trials <= trials / 2).unwrap_or(&self.turns[0]);
         let recent_gain = (1.0 - best_seconds / halfway.best_seconds).max(0.0);
-        self.weight * best_seconds * (recent_gain + HOPED_GAIN) / (trials.max(1) as f64).powf(THINNING)
+        self.weight * best_seconds * (recent_gain + HOPED_GAIN)
+            / ties.max(1) as f64
+            / (trials.max(1) as f64).powf(THINNING)
     }
 }
 
@@ -77,15 +89,12 @@ struct Scheduler<'a, S> {
     running: Vec<Running>,
     spent: Duration,
     trials: usize,
-    /// The time of the races so far, and of one trial of each of their searches.
-    races: (Duration, Duration),
 }
 
 /// Runs all `searches` to their end. Without totals, each runs alone before the next begins.
 pub fn share_budget<S: Searches>(searches: &mut S, totals: Totals) -> Result<(), S::Error> {
     let (weights, has_totals) = (searches.weights(), totals.budget.is_some() || totals.trials.is_some());
-    let (running, spent, races) = Default::default();
-    let mut scheduler = Scheduler { searches, totals, running, spent, trials: 0, races };
+    let mut scheduler = Scheduler { searches, totals, running: Vec::new(), spent: Duration::ZERO, trials: 0 };
     for (number, &weight) in weights.iter().enumerate() {
         if scheduler.searches.is_interrupted() {
             break;
@@ -108,10 +117,8 @@ impl<S: Searches> Scheduler<'_, S> {
     /// What is left for trials, once the races that are still to come have been set aside.
     fn time_left(&self) -> Duration {
         let Some(budget) = self.totals.budget else { return Duration::MAX };
-        let one_trial_each: Duration = self.running.iter().map(|it| it.latest().time_per_trial).sum();
-        let (raced, tried) = self.races;
-        let trials_per_race = if tried.is_zero() { TRIALS_PER_RACE } else { raced.div_duration_f64(tried) };
-        budget.saturating_sub(self.spent).saturating_sub(one_trial_each.mul_f64(trials_per_race))
+        let races = self.running.iter().map(Running::race_time).sum();
+        budget.saturating_sub(self.spent).saturating_sub(races).div_f64(1.0 + RACE_PART)
     }
 
     /// The saving over the part of the totals that a trial uses up.
@@ -150,13 +157,7 @@ impl<S: Searches> Scheduler<'_, S> {
     }
 
     fn conclude(&mut self, at: usize, ending: Ending) -> Result<(), S::Error> {
-        let running = self.running.remove(at);
-        let (spent, time_per_trial) =
-            (self.searches.conclude(running.number, ending)?, running.latest().time_per_trial);
-        self.spent += spent;
-        if !time_per_trial.is_zero() {
-            self.races = (self.races.0 + spent, self.races.1 + time_per_trial);
-        }
+        self.spent += self.searches.conclude(self.running.remove(at).number, ending)?;
         Ok(())
     }
 }

@@ -57,6 +57,7 @@ impl Searches for Package {
             trials: case.trials,
             time_per_trial,
             best_seconds: case.seconds(),
+            ties: if case.room == 0.0 { case.trials } else { 1 },
             ending,
         })
     }
@@ -93,7 +94,7 @@ fn trials_go_where_they_save_the_most() {
     for (case, other) in favoured.map(|case| (case, PLAIN)).into_iter().chain([(PLAIN, Case { room: 0.0, ..PLAIN })]) {
         let package = share(&[other, case], trials(200));
         assert_eq!((&package.turns[..2], package.cases[0].trials + package.cases[1].trials), (&[0, 1][..], 200));
-        assert!(package.cases[1].trials >= 120, "{}", package.cases[1].trials);
+        assert!(package.cases[1].trials >= 150, "{}", package.cases[1].trials);
     }
     let package = share(&[PLAIN, Case { trial_millis: 2000, ..PLAIN }], seconds(100.0));
     assert!(package.cases[0].trials > 4 * package.cases[1].trials);
@@ -112,7 +113,7 @@ fn ten_unlike_cases_beat_an_even_split_within_the_same_time() {
     let excess = |cases: &[Case]| cases.iter().map(|it| it.weight * (it.seconds() - it.floor)).sum::<f64>();
     let even: Vec<_> = cases.iter().map(|it| Case { trials: 4000 / it.trial_millis as usize - 5, ..*it }).collect();
     let package = share(&cases, seconds(40.0));
-    assert!((39.0..=40.0).contains(&package.spent.as_secs_f64()), "{:?}", package.spent);
+    assert!((37.0..=40.0).contains(&package.spent.as_secs_f64()), "{:?}", package.spent);
     assert!(excess(&package.cases) < 0.7 * excess(&even), "{} {}", excess(&package.cases), excess(&even));
     assert!(package.cases.iter().all(|case| case.trials >= BATCH && case.ending == Some(Ending::Budget)));
 }

@@ -2,7 +2,6 @@
 
 mod count;
 mod overhead;
-mod race;
 mod record;
 mod rig;
 
@@ -12,7 +11,6 @@ use crate::rig::Rig;
 
 const USAGE: &str = "usage: bench-search count SPACES.json
        bench-search record KERNEL CASE KNOB=VALUE,VALUE…
-       bench-search race KERNEL CASE CONFIG…
        bench-search overhead KERNEL CASE STRATEGY TRIALS BATCH";
 
 fn main() -> ExitCode {
@@ -21,7 +19,6 @@ fn main() -> ExitCode {
     match &arguments[..] {
         [verb, file] if verb == "count" => count::count(file),
         [verb, kernel, case, axes @ ..] if verb == "record" => record::record(&Rig::new(kernel, case), axes),
-        [verb, kernel, case, configs @ ..] if verb == "race" => race::race(&Rig::new(kernel, case), configs),
         [verb, kernel, case, strategy, trials, batch] if verb == "overhead" => {
             overhead::overhead(&Rig::new(kernel, case).space(), strategy, number(trials), number(batch));
         }

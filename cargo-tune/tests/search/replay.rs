@@ -105,7 +105,7 @@ fn bad_files_and_flags_name_the_place_and_the_remedy() {
         (b"x,seconds\n1,2\n", "", "names each knob and `time_ms`"),
         (b"x,time_ms\n1,\n", "", "a.csv: no row has both"),
         (b"x,x,time_ms\n1,1,2\n", "", "a.csv:1: two columns are called `x`"),
-        (b"x,time_ms\n1,2\n2,fast\n", "", "a.csv:3: `time_ms` cannot be `fast`"),
+        (b"x,time_ms\n1,2\n2,1.5 ms\n", "", "a.csv:3: `time_ms` cannot be `1.5 ms`"),
         (b"x,time_ms\n1,0\n", "", "write a positive number"),
         (b"x,time_ms\n1,2,5\n", "", "a.csv:2: this row has 3 cells and the header 2"),
         (b"x,time_ms\n\"1,024\",2\n", "", "`1,024` may be a fraction or a grouped number"),

@@ -106,6 +106,10 @@ impl<Artifact> Progress<Artifact> {
         self.standings.best()
     }
 
+    pub fn ties(&self) -> usize {
+        self.standings.within(1.0 + LUCK)
+    }
+
     pub fn time_per_trial(&self) -> Option<Duration> {
         self.made.1.checked_div(self.made.0.try_into().ok()?)
     }

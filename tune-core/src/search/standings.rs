@@ -46,6 +46,12 @@ impl<Artifact> Standings<Artifact> {
         variant.into_iter().chain(self.score(&Config::new())).reduce(f64::min)
     }
 
+    /// The variants that take at most `factor` times the best score.
+    pub fn within(&self, factor: f64) -> usize {
+        let limit = factor * self.best().unwrap_or(0.0);
+        self.ranking.iter().take_while(|(bits, _)| f64::from_bits(*bits) <= limit).count()
+    }
+
     pub fn note_leader(&mut self, leader: Option<&(Config, f64)>) {
         if let Some((leader, _)) = leader {
             self.past_leaders.retain(|config| config != leader);

@@ -97,6 +97,7 @@ impl<'a> CaseSearch<'a> {
             spent,
             trials: progress.trials(),
             time_per_trial: progress.time_per_trial().unwrap_or_default(),
+            ties: progress.ties(),
             best_seconds: progress.best_seconds().unwrap_or(f64::MAX),
             ending: if self.parts.rig.has_variants { ending } else { Some(Ending::Exhausted) },
         })

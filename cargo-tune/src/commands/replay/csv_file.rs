@@ -105,11 +105,12 @@ fn plain(cell: &str, has_decimal_commas: bool) -> Result<String> {
     let (point, other) = if has_decimal_commas { (',', '.') } else { ('.', ',') };
     let pointed = cell.replace(point, ".");
     let is_separator = |letter: char| letter == other || letter == '\'' || letter.is_whitespace();
-    let mut groups = cell.split(point).next().unwrap_or_default().split(is_separator);
+    let whole_part = cell.split(point).next().unwrap_or_default();
+    let mut groups = whole_part.split(is_separator);
     let is_digits = |group: &str, lengths: std::ops::RangeInclusive<usize>| {
         lengths.contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_digit())
     };
-    let is_grouped = cell.contains(is_separator)
+    let is_grouped = whole_part.contains(is_separator)
         && groups.next().is_some_and(|first| is_digits(first.trim_start_matches('-'), 1..=3))
         && groups.all(|group| is_digits(group, 3..=3));
     if is_grouped {

@@ -9,6 +9,7 @@ mod similarity;
 mod surrogate;
 
 use self::advice::Advice;
+use self::pool::Focus::{self, Anywhere, Best, Rival, Suggested};
 use self::pool::{Pool, Sources};
 use super::history::History;
 use super::opening::Opening;
@@ -16,14 +17,17 @@ use crate::{Config, Space, Strategy};
 
 /// Trials before the model is asked, unless related searches have taught it already.
 const OPENING: usize = 8;
-/// From this trial on, one in so many is a neighbour of the best, where a narrow optimum can hide from the model.
-const LOCAL_FROM: usize = 48;
-const LOCAL_PERIOD: usize = 6;
+/// Suggestions that a model stands behind are worth more trials than random ones.
+const OPENING_WITH_ESTIMATES: usize = 12;
+/// The turns that `auto` takes: where the space has estimates, and elsewhere once the model has had its run.
+const TURNS_WITH_ESTIMATES: [Focus; 6] = [Anywhere, Best, Rival, Anywhere, Suggested, Rival];
+const LATER_TURNS: [Focus; 6] = [Best, Anywhere, Anywhere, Anywhere, Anywhere, Anywhere];
+const LATER_FROM: usize = 48;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Guidance {
     TrialsAlone,
-    /// The space's estimates and a local search too.
+    /// The space's estimates and local searches too.
     Everything,
 }
 
@@ -43,10 +47,23 @@ impl Model {
         Self { seed, guidance, history, opening: Opening::new(seed), advice, pool: None }
     }
 
-    fn is_opening(&self) -> bool {
-        let recalled = self.opening.recalled_count();
-        let length = if self.advice.knows_related() { recalled } else { OPENING.max(recalled) };
+    fn is_opening(&self, space: &dyn Space) -> bool {
+        let has_estimates =
+            || self.history.entries.first().is_some_and(|it| space.estimate(&it.point.config).is_some());
+        let length = match self.opening.recalled_count() {
+            _ if self.pool.is_some() => 0,
+            recalled if self.advice.knows_related() => recalled,
+            recalled => recalled.max(if has_estimates() { OPENING_WITH_ESTIMATES } else { OPENING }),
+        };
         self.history.entries.len() < length || self.history.told == 0
+    }
+
+    fn focus(&self) -> Focus {
+        match (self.guidance, self.advice.good_estimate, self.history.entries.len()) {
+            (Guidance::Everything, Some(_), number) => TURNS_WITH_ESTIMATES[number % TURNS_WITH_ESTIMATES.len()],
+            (Guidance::Everything, None, number @ LATER_FROM..) => LATER_TURNS[number % LATER_TURNS.len()],
+            _ => Anywhere,
+        }
     }
 
     fn prepare_pool(&mut self, space: &dyn Space) {
@@ -66,15 +83,13 @@ impl Strategy for Model {
     fn ask(&mut self, space: &dyn Space, count: usize) -> Vec<Config> {
         let (mut batch, mut is_prepared) = (Vec::new(), false);
         while batch.len() < count {
-            if !is_prepared && !self.is_opening() {
+            if !is_prepared && !self.is_opening(space) {
                 self.prepare_pool(space);
                 is_prepared = true;
             }
-            let (history, number) = (&self.history, self.history.entries.len());
-            let is_local = self.guidance == Guidance::Everything && number >= LOCAL_FROM && number % LOCAL_PERIOD == 0;
+            let (history, focus) = (&self.history, self.focus());
             let sources = Sources { space, advice: &self.advice, history };
-            let picked =
-                self.pool.as_mut().filter(|_| is_prepared).and_then(|pool| pool.pick(sources, count, is_local));
+            let picked = self.pool.as_mut().filter(|_| is_prepared).and_then(|pool| pool.pick(sources, count, focus));
             // The pool has to meet a point that it did not pick before it picks again.
             is_prepared &= picked.is_some();
             let Some(point) = picked.or_else(|| self.opening.next(space, history)) else { break };

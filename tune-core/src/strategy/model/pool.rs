@@ -11,7 +11,7 @@ use crate::Space;
 use crate::strategy::history::History;
 use crate::strategy::point::{Breeder, Id, Point};
 
-/// Candidates that stay, beside the neighbours of the best.
+/// Candidates that stay, beside the suggestions and the neighbours of the best.
 const KEPT: usize = 256;
 const MOST_NEIGHBOURS: usize = 200;
 const FIRST_DRAWS: usize = 100;
@@ -21,6 +21,17 @@ const CHILDREN_PER_DRAW: usize = 5;
 /// The best trials and the best candidates that breed.
 const PARENTS: usize = 8;
 const CROSSING_CHANCE: f64 = 0.3;
+
+/// Which candidates a pick prefers, if any of them is left.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Focus {
+    Anywhere,
+    /// The neighbours of the best, where a narrow optimum can hide from the model.
+    Best,
+    /// The children of a good trial that is unlike the best, which may be the foot of a higher hill.
+    Rival,
+    Suggested,
+}
 
 /// What a pool works from.
 #[derive(Clone, Copy)]
@@ -39,6 +50,8 @@ pub struct Pool {
     /// The best trials, and the neighbours of the first.
     elite: Vec<Rc<Point>>,
     neighbours: BTreeSet<Id>,
+    /// What was suggested or recalled.
+    known: BTreeSet<Id>,
 }
 
 impl Pool {
@@ -46,7 +59,16 @@ impl Pool {
     pub fn new(sources: Sources<'_>, known: Vec<Rc<Point>>, seed: u64) -> Self {
         let surrogate = Surrogate::new(sources.advice.first_similarity(sources.space));
         let (breeder, candidates, members, elite, neighbours) = Default::default();
-        let mut pool = Self { rng: Rng::with_seed(!seed), surrogate, breeder, candidates, members, elite, neighbours };
+        let mut pool = Self {
+            rng: Rng::with_seed(!seed),
+            surrogate,
+            breeder,
+            candidates,
+            members,
+            elite,
+            neighbours,
+            known: known.iter().map(|point| point.id).collect(),
+        };
         pool.learn(sources);
         known.into_iter().for_each(|point| pool.offer(sources, point));
         pool.draw(sources, FIRST_DRAWS);
@@ -80,32 +102,48 @@ impl Pool {
         }
     }
 
-    fn evolve(&mut self, sources: Sources<'_>, children: usize) {
-        self.draw(sources, children.div_ceil(CHILDREN_PER_DRAW));
+    /// Drops the poorest candidates, and returns the parents of the next ones.
+    fn select(&mut self) -> Vec<Rc<Point>> {
         self.candidates.sort_by(|a, b| b.merit.total_cmp(&a.merit));
         let poor = KEPT.min(self.candidates.len())..;
-        for dropped in self.candidates.extract_if(poor, |it| !self.neighbours.contains(&it.point.id)) {
+        let may_go = |it: &mut Candidate| !self.neighbours.contains(&it.point.id) && !self.known.contains(&it.point.id);
+        for dropped in self.candidates.extract_if(poor, may_go) {
             self.members.remove(&dropped.point.id);
         }
         let promising = self.candidates.iter().take(PARENTS).map(|candidate| &candidate.point);
-        let parents: Vec<_> = self.elite.iter().chain(promising).cloned().collect();
-        for _ in 0..children {
-            let (Some(mother), Some(father)) = (self.rng.choice(&parents), self.rng.choice(&parents)) else { return };
+        self.elite.iter().chain(promising).cloned().collect()
+    }
+
+    fn breed(&mut self, sources: Sources<'_>, parents: &[Rc<Point>], count: usize) -> BTreeSet<Id> {
+        let breed = |_| {
+            let (mother, father) = (self.rng.choice(parents)?, self.rng.choice(parents)?);
             let (father, least) = if self.rng.f64() < CROSSING_CHANCE { (father, 0) } else { (mother, 1) };
             let mutations = least + self.rng.usize(..2);
-            if let Some(child) = self.breeder.child(sources.space, [mother, father], mutations, &mut self.rng) {
-                self.offer(sources, child);
-            }
-        }
+            let child = self.breeder.child(sources.space, [mother, father], mutations, &mut self.rng)?;
+            self.offer(sources, child.clone());
+            Some(child.id)
+        };
+        (0..count).filter_map(breed).collect()
     }
 
     /// Takes out the candidate of most merit, which must become the history's next entry.
-    ///
-    /// With `stays_close` it is a neighbour of the best, if any is left.
-    pub fn pick(&mut self, sources: Sources<'_>, batch: usize, stays_close: bool) -> Option<Rc<Point>> {
-        self.evolve(sources, (CHILDREN as f64 / (batch as f64).sqrt()).ceil() as usize);
+    pub fn pick(&mut self, sources: Sources<'_>, batch: usize, focus: Focus) -> Option<Rc<Point>> {
+        let (parents, count) = (self.select(), (CHILDREN as f64 / (batch as f64).sqrt()).ceil() as usize);
+        self.draw(sources, count.div_ceil(CHILDREN_PER_DRAW));
+        let rivals = if focus == Focus::Rival { self.surrogate.rivals(sources.history) } else { Vec::new() };
+        let children = match self.rng.choice(rivals) {
+            // Most single changes of a conditional space change nothing, so it takes many to have a choice.
+            Some(rival) => self.breed(sources, &[rival], CHILDREN),
+            None => self.breed(sources, &parents, count),
+        };
+        let favoured = match focus {
+            Focus::Anywhere => None,
+            Focus::Best => Some(&self.neighbours),
+            Focus::Rival => Some(&children),
+            Focus::Suggested => Some(&self.known),
+        };
         loop {
-            let rank = |it: &Candidate| (stays_close && self.neighbours.contains(&it.point.id), it.merit.to_bits());
+            let rank = |it: &Candidate| (favoured.is_some_and(|ids| ids.contains(&it.point.id)), it.merit.to_bits());
             let (best, _) = self.candidates.iter().map(rank).enumerate().max_by_key(|&(_, rank)| rank)?;
             let picked = self.candidates.swap_remove(best);
             self.members.remove(&picked.point.id);

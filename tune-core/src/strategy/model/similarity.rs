@@ -172,13 +172,17 @@ impl Similarity {
     }
 
     pub fn between(&self, ours: &Features, theirs: &Features) -> f64 {
+        (-self.distance(ours, theirs)).exp() + SHARED + dot(&ours.opinions, &theirs.opinions)
+    }
+
+    pub fn distance(&self, ours: &Features, theirs: &Features) -> f64 {
         let (axes, a, b) = (self.axes.as_slice(), ours.levels.as_slice(), theirs.levels.as_slice());
-        let (mut distance, mut at) = (0.0_f64, 0);
+        let (mut distance, mut at) = (0.0, 0);
         while at < axes.len() {
             distance += axes[at].distances.as_slice()[a[at] as usize * axes[at].levels + b[at] as usize];
             at += 1;
         }
-        (-distance).exp() + SHARED + dot(&ours.opinions, &theirs.opinions)
+        distance
     }
 
     /// The gradient of `Σ weight(i, j) · similarity(i, j) / 2` over all pairs. `weights(i)` gives those for `j <= i`.

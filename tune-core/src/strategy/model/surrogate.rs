@@ -29,6 +29,9 @@ const DOUBT: f64 = 1.3;
 /// Keeps the variance above zero while all scores are alike.
 const PRIOR_SQUARES: f64 = 0.01;
 const LEAST_CHANCE: f64 = 0.02;
+const RIVALS: usize = 2;
+/// Points this far apart are expected to share little more than half of their scores' deviations.
+const UNLIKE: f64 = 0.5;
 
 pub struct Candidate {
     pub point: Rc<Point>,
@@ -139,6 +142,20 @@ impl Surrogate {
             scores.iter().zip(&self.window).map(|(score, it)| Some((*score)? - first_guess(&it.1))).collect();
         let mean = rests.iter().flatten().sum::<f64>() / rests.iter().flatten().count().max(1) as f64;
         (rests.into_iter().map(|rest| Some(rest? - mean)).collect(), mean - best)
+    }
+
+    /// The best trials that are unlike all better ones, apart from the very best.
+    pub fn rivals(&self, history: &History) -> Vec<Rc<Point>> {
+        let mut ranked: Vec<_> =
+            self.window.iter().filter_map(|it| Some((history.entries[it.0].fate.cost()?, it))).collect();
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut peaks: Vec<&(usize, Features)> = Vec::new();
+        for (_, trial) in ranked {
+            if peaks.len() <= RIVALS && peaks.iter().all(|peak| self.similarity.distance(&peak.1, &trial.1) > UNLIKE) {
+                peaks.push(trial);
+            }
+        }
+        peaks.into_iter().skip(1).map(|(number, _)| history.entries[*number].point.clone()).collect()
     }
 
     pub fn candidate(&self, space: &dyn Space, advice: &Advice, point: Rc<Point>) -> Candidate {
