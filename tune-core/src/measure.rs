@@ -128,6 +128,7 @@ pub fn interleave(bench: &mut dyn Bench, count: usize, timing: &Timing) -> Resul
     let quickest = checks.iter().flatten().copied().fold(f64::INFINITY, f64::min);
     let needs_no_warm_up = |seconds: f64| seconds > LONG_CALL || seconds > 2.0 * quickest + FIRST_CALL_EXTRA;
     let first_samples = |seconds: f64| if needs_no_warm_up(seconds) { vec![seconds] } else { vec![] };
+    let checked: Vec<_> = checks.iter().map(|check| *check.as_ref().unwrap_or(&f64::INFINITY)).collect();
     let mut samples: Vec<_> = checks.into_iter().map(|check| check.map(first_samples)).collect();
 
     let start = Instant::now();
@@ -138,7 +139,9 @@ pub fn interleave(bench: &mut dyn Bench, count: usize, timing: &Timing) -> Resul
         for (candidate, state) in samples.iter_mut().enumerate() {
             let Ok(taken) = state else { continue };
             let margin = 1.03 + 0.25 / taken.len() as f64;
-            if !taken.is_empty() && (taken.len() > round || fastest(taken) > time_left.min(margin * best)) {
+            // Its check counts too, so that one disturbed sample does not put it out.
+            let pace = fastest(taken).min(checked[candidate]);
+            if !taken.is_empty() && (taken.len() > round || pace > time_left.min(margin * best)) {
                 continue;
             }
             sleep(timing.cooldown);
@@ -161,6 +164,8 @@ mod tests {
     struct Scripted {
         seconds: Vec<f64>,
         sampled: Vec<usize>,
+        /// What the very first sample is multiplied by.
+        disturbance: f64,
     }
 
     impl Bench for Scripted {
@@ -171,15 +176,24 @@ mod tests {
 
         fn sample(&mut self, candidate: usize, _: Duration) -> Result<std::result::Result<f64, Failure>> {
             self.sampled.push(candidate);
-            Ok(Ok(self.seconds[candidate]))
+            Ok(Ok(self.seconds[candidate] * std::mem::replace(&mut self.disturbance, 1.0)))
         }
+    }
+
+    const TIMING: Timing =
+        Timing { repeat: 3, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::MAX };
+
+    #[test]
+    fn one_disturbed_sample_does_not_decide_a_time() {
+        let mut bench = Scripted { seconds: vec![0.001], sampled: vec![], disturbance: 15.0 };
+        assert_eq!(interleave(&mut bench, 1, &TIMING).unwrap()[0].seconds(), Some(0.001));
     }
 
     #[test]
     fn close_candidates_take_turns_while_wrong_and_hopeless_ones_are_not_timed() {
-        let mut bench = Scripted { seconds: vec![0.0010, f64::NAN, 0.00102, 0.002, 4.0], sampled: vec![] };
-        let timing = Timing { repeat: 3, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::MAX };
-        let outcomes = interleave(&mut bench, 5, &timing).unwrap();
+        let mut bench =
+            Scripted { seconds: vec![0.0010, f64::NAN, 0.00102, 0.002, 4.0], sampled: vec![], disturbance: 1.0 };
+        let outcomes = interleave(&mut bench, 5, &TIMING).unwrap();
         assert_eq!(bench.sampled, [0, 2, 3, 0, 2, 0, 2]);
         let seconds: Vec<_> = outcomes.iter().map(Outcome::seconds).collect();
         assert_eq!(seconds, [Some(0.0010), None, Some(0.00102), Some(0.002), Some(6.0)]);
