@@ -6,12 +6,16 @@ use tune_syntax::Kernel;
 const PARAMETERS: &str =
     "m: usize, n: usize, k: usize, ld: usize, alpha: f32, a: &[f32], b: &[f32], c: &mut [f32], d: &mut [f32]";
 
-/// The stages that get vectors, in words.
-fn stages(options: &str, body: &str) -> Vec<String> {
+fn kernel(options: &str, body: &str) -> LoopKernel {
     let arguments = format!("case(m = 200, n = 256, k = 128, ld = 300, alpha = 2.0), {options}");
     let syntax = Kernel::parse(arguments.parse().unwrap(), format!("fn f({PARAMETERS}) {{ {body} }}").parse().unwrap());
-    let kernel = syntax.and_then(LoopKernel::new).unwrap_or_else(|error| panic!("{body}\n{error}"));
-    let sizes = kernel.sizes(&kernel.literal_sizes(&kernel.syntax.attribute.cases[0]).unwrap());
+    syntax.and_then(LoopKernel::new).unwrap_or_else(|error| panic!("{body}\n{error}"))
+}
+
+/// The stages that get vectors, in words.
+fn stages(options: &str, body: &str) -> Vec<String> {
+    let kernel = kernel(options, body);
+    let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     assert!(kernel.accepts(&sizes), "{body}");
     let words = kernel.describe(&kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess());
     words.split(". Then ").filter(|stage| *stage != AS_WRITTEN).map(str::to_owned).collect()
@@ -38,7 +42,7 @@ fn a_product_is_one_tiled_stage_however_it_is_written() {
             found.last().unwrap().contains(" i × ") && found.last().unwrap().contains("along j"),
             "{body}\n{found:?}"
         );
-        assert_eq!(found.len(), if body.starts_with("for x") { 2 } else { 1 }, "{body}\n{found:?}");
+        assert_eq!(found.len(), 1, "{body}\n{found:?}");
     }
 }
 
@@ -46,7 +50,7 @@ fn a_product_is_one_tiled_stage_however_it_is_written() {
 fn dependences_decide_which_axis_may_have_vectors() {
     for (body, expected) in [
         ("for i in 1..m { c[i] += c[i - 1]; }", &[][..]),
-        ("for i in 0..m { for j in 1..n { c[i * n + j] += c[i * n + j - 1]; } }", &[]),
+        ("for i in 0..m { for j in 1..n { c[i * n + j] += c[i * n + j - 1]; } }", &["i"]),
         ("for i in 0..n { for j in 0..n { c[i * n + j] = c[j * n + i]; } }", &[]),
         ("for i in 1..m { for j in 0..n { c[i * n + j] += c[(i - 1) * n + j]; } }", &["j"]),
         ("for i in 0..m { for j in 0..n { c[i + j] += a[i] * b[j]; } }", &["j"]),
@@ -72,4 +76,20 @@ fn a_fold_that_must_keep_its_order_has_vectors_across_outputs_only() {
     assert_eq!(vectors("", &rows("s = a[i * n + j] - s;")), ["i"]);
     assert_eq!(vectors("", &rows("s = if s > a[i * n + j] { s } else { a[i * n + j] };")), ["i"]);
     assert!(vectors("exact", "for j in 0..n { c[0] += a[j]; }").is_empty());
+}
+
+#[test]
+fn schedules_that_the_first_release_could_record_stay_legal() {
+    let rows = "for i in 0..m { for j in 0..n { c[i] += a[i * n + j]; } }";
+    let passes = "for i in 0..m { let mut s = 0.0; for j in 0..n { s += a[i * n + j]; } for j in 0..n { c[i * n + j] = a[i * n + j] / s; } }";
+    for (body, record) in [
+        (
+            rows,
+            r#"{"isa": "avx2", "rows": "i", "tile-rows": 2, "block-depth": 64, "unroll": 4, "prefetch-output": true}"#,
+        ),
+        (rows, r#"{"isa": "avx2", "vector": "j", "rows": "i", "tile-rows": 4, "unroll": 2, "spread-rows": true}"#),
+        (passes, r#"{"isa": "avx2", "2.vector": "j", "2.unroll": 4, "3.vector": "j", "3.tile-columns": 4}"#),
+    ] {
+        assert_eq!(kernel("", body).check(&serde_json::from_str(record).unwrap(), Isa::Avx2), Ok(()), "{record}");
+    }
 }

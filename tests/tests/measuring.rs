@@ -17,7 +17,7 @@ const TIMING: Timing =
 fn source(configs: &[Config], _: Purpose) -> Result<String, String> {
     let variant = |(number, config): (usize, &Config)| {
         format!(
-            "#[no_mangle] unsafe extern \"C\" fn variant{number}(all: *const tune_runtime::trial::Argument, result: &mut f64) -> bool {{
+            "#[no_mangle] unsafe extern \"C\" fn variant{number}(all: *const tune_runtime::trial::Argument, _: bool) -> bool {{
                 let (n, [x, y, z]) = ((*all).size as usize, [1, 2, 3].map(|at| (*all.add(at)).start.cast::<f32>()));
                 {}; true }}\n",
             config["code"]
@@ -36,7 +36,7 @@ fn measure(arguments: &str, function: &str, bodies: &[String], purpose: Purpose)
     let compiler = Compiler::new(&toolchain, &workshop, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
     let harness = compiler.library(&kernel.harness_source(), None).unwrap().unwrap();
 
-    let sizes = kernel.sizes(&kernel.literal_sizes(&kernel.syntax.attribute.cases[0]).unwrap());
+    let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     let problem = Problem { kernel: &kernel, case: 0, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
     let settings = Settings { run_timeout: Some(Duration::from_secs(3)), ..Settings::default() };
     let mut runner = LocalRunner::new(&workshop, &harness, &settings, &problem);
@@ -97,7 +97,9 @@ fn a_finalist_that_is_right_only_on_its_case_fails() {
 #[test]
 fn a_reordered_sum_passes_unless_exact_and_a_lost_term_never() {
     let function = "fn sum(n: usize, x: &[f32], _y: &[f32], _z: &[f32]) -> f32 { let mut s = 0.0; for i in 0..n { s += x[i] / 3.0; } s }";
-    let sum = |range: &str| format!("let mut s = 0f32; for i in {range} {{ s += *x.add(i) / 3.0 }} *result = s as f64");
+    let sum = |range: &str| {
+        format!("let mut s = 0f32; for i in {range} {{ s += *x.add(i) / 3.0 }} *(*all.add(4)).start.cast() = s")
+    };
     let (bodies, wrong) = ([sum("0..n"), sum("(0..n).rev()"), sum("1..n")], Some(FailureClass::WrongAnswer));
     assert_eq!(measure("case(n = 4000)", function, &bodies, Purpose::Final), [None, None, wrong]);
     assert_eq!(measure("case(n = 4000), exact", function, &bodies, Purpose::Final), [None, wrong, wrong]);

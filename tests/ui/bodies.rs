@@ -2,10 +2,15 @@
 
 use autotune::autotune;
 
-const GAIN: f32 = 2.0;
+fn halve(value: f32, times: u32) -> f32 {
+    if times == 0 { value } else { halve(value * 0.5, times - 1) }
+}
 
-fn double(value: f32) -> f32 {
-    2.0 * value
+fn classify(value: f32) -> f32 {
+    match value as i32 {
+        0 => 1.0,
+        _ => value,
+    }
 }
 
 #[autotune(case(n = 64))]
@@ -16,72 +21,39 @@ fn unbounded(n: usize, x: &mut [f32]) {
 }
 
 #[autotune(case(n = 64))]
-fn iterator(n: usize, x: &mut [f32]) {
-    for value in x.iter_mut().take(n) {
-        *value = 0.0;
-    }
-}
-
-#[autotune(case(n = 64))]
-fn calls(n: usize, x: &mut [f32]) {
+fn recursive(n: usize, x: &mut [f32]) {
     for i in 0..n {
-        let doubled = double(x[i]);
-        x[i] = doubled + doubled;
+        x[i] = halve(x[i], n as u32);
     }
 }
 
 #[autotune(case(n = 64))]
-fn outside(n: usize, x: &mut [f32]) {
+fn fault_in_a_helper(n: usize, x: &mut [f32]) {
     for i in 0..n {
-        x[i] *= GAIN;
+        x[i] = classify(x[i]);
     }
 }
 
 #[autotune(case(n = 64))]
-fn counts(n: usize, x: &mut [f32]) {
-    let mut at = 0;
-    for _ in 0..n {
-        x[at] = 0.0;
-        at += 2;
-    }
-}
-
-#[autotune(case(n = 64))]
-fn divides(n: usize, x: &mut [f32]) {
+fn unknown_method(n: usize, x: &mut [f32]) {
+    x[..n].sort_by(f32::total_cmp);
     for i in 0..n {
-        x[i / 2] += 1.0;
+        x[i] *= 2.0;
     }
 }
 
 #[autotune(case(n = 64))]
-fn squares(n: usize, x: &mut [f32]) {
+fn grows(n: usize, x: &mut [f32]) {
+    let mut kept = vec![0.0; 1];
     for i in 0..n {
-        x[i * i] += 1.0;
+        kept.push(x[i]);
     }
 }
 
 #[autotune(case(n = 64))]
-fn indirect(n: usize, x: &mut [f32]) {
-    for i in 0..n {
-        x[x[i] as usize] = 0.0;
-    }
-}
-
-#[autotune(case(n = 64))]
-fn guarded(n: usize, x: &mut [f32]) {
-    for i in 0..n {
-        if i > 0 {
-            x[i] = 0.0;
-        }
-    }
-}
-
-#[autotune(case(n = 64))]
-fn leaves(n: usize, x: &mut [f32]) {
-    for i in 0..n {
-        if x[i] < 0.0 {
-            break;
-        }
+fn endless(n: usize, x: &mut [f32]) {
+    for i in n.. {
+        x[i] = 0.0;
     }
 }
 
@@ -89,7 +61,9 @@ fn leaves(n: usize, x: &mut [f32]) {
 fn two_faults(n: usize, x: &mut [f32]) {
     for i in 0..n {
         println!("{i}");
-        x[i] %= 2.0;
+        if let Some(value) = x.get_mut(i) {
+            *value = 0.0;
+        }
     }
 }
 
@@ -99,13 +73,6 @@ fn configured(n: usize, x: &mut [f32]) {
         #[cfg(test)]
         let _ = 1;
         x[i] = 0.0;
-    }
-}
-
-#[autotune(case(n = 64))]
-fn huge(n: usize, x: &mut [f32]) {
-    for i in 0..n {
-        x[i * 5_000_000_000] = 0.0;
     }
 }
 

@@ -3,9 +3,9 @@
 use autotune::autotune;
 
 #[autotune(case(n = 64))]
-fn integers(n: usize, x: &mut [u8]) {
+fn ragged(n: usize, x: &mut [Vec<f32>]) {
     for i in 0..n {
-        x[i] *= 2;
+        x[i][0] *= 2.0;
     }
 }
 
@@ -22,11 +22,11 @@ const fn constant(n: usize, x: &mut [f32]) {
 }
 
 #[autotune(case(n = 64))]
-fn returns(n: usize, x: &mut [f32]) -> usize {
+fn returns(n: usize, x: &mut [f32]) -> &[f32] {
     for i in 0..n {
         x[i] *= 2.0;
     }
-    n
+    x
 }
 
 #[autotune(case(n = 64))]
@@ -34,13 +34,6 @@ fn loopless(n: usize, x: &mut [f32]) {
     x[n] = 0.0;
 }
 
-struct Filter;
-
-impl Filter {
-    #[autotune]
-    fn apply(&self) {}
-}
-
 fn main() {
-    Filter.apply();
+    returns(0, &mut []);
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use tune_core::{Error, Log, Result};
 use tune_driver::{Kind, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
-use tune_loops::LoopKernel;
+use tune_loops::Instances;
 
 use crate::cargo::{Cargo, NESTED};
 use crate::manifest::Manifest;
@@ -112,10 +112,10 @@ impl Package {
     }
 
     /// The outer error is one that the macro cannot see.
-    fn analyse(&self, Keyed { found, .. }: &Keyed) -> Result<syn::Result<Box<dyn Kind>>> {
+    fn analyse(&self, Keyed { found, reach, .. }: &Keyed) -> Result<syn::Result<Box<dyn Kind>>> {
         let syntax = found.kernel.clone();
         if syntax.attribute.knobs.is_none() {
-            return Ok(LoopKernel::new(syntax).map(|kernel| Box::new(kernel) as _));
+            return Ok(Instances::new(syntax, &reach.surroundings).map(|kernel| Box::new(kernel) as _));
         }
         let kernel = KnobKernel::new(syntax, format!("{} {}", self.cargo.name, self.cargo.version));
         if let Ok(kernel) = &kernel {

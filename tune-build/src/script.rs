@@ -37,8 +37,7 @@ pub fn run() -> Result<()> {
         }
     }
     let identities: Vec<_> = changed.iter().map(|it| (it.found.location.clone(), Store::identity(it))).collect();
-    // The macro reports a bad kernel, at its own tokens.
-    let plan = package.plan(changed, &mut Vec::new())?;
+    let plan = plan(&package, changed, &conduct, &mut store, &mut files)?;
     let mut records = Records::new(committed.clone(), logged, &plan.kernels, &plan.target)?;
     if conduct.mode == Mode::Frozen {
         mode::demand_records(&plan, &records)?;
@@ -80,6 +79,29 @@ pub fn run() -> Result<()> {
     }
     output::publish(cargo, &mut store, &files, conduct.mode == Mode::Frozen)?;
     store.close()
+}
+
+/// The macro reports a bad kernel at its own tokens. Where the fault is out of its sight, the kernel's code does.
+fn plan(
+    package: &Package,
+    kernels: Vec<Keyed>,
+    conduct: &Conduct,
+    store: &mut Store,
+    files: &mut Vec<Baked>,
+) -> Result<Plan> {
+    let mut plan = package.plan(Vec::new(), &mut Vec::new())?;
+    for keyed in kernels {
+        let (syntax, location, mut faults) = (keyed.found.kernel.clone(), keyed.found.location.clone(), Vec::new());
+        plan.kernels.extend(package.plan(vec![keyed], &mut faults)?.kernels);
+        if !faults.is_empty() && syntax.attribute.knobs.is_none() {
+            // Without keys no items were looked for, so the analysis may have failed for that alone.
+            let shown = faults.iter().filter(|_| conduct.mode != Mode::Off);
+            let errors: String =
+                shown.map(|fault| format!("::core::compile_error!({:?});", fault.to_string())).collect();
+            files.extend(Baked::parts(&syntax, &location, &[store.add(&errors)?, store.add("")?]));
+        }
+    }
+    Ok(plan)
 }
 
 /// A C kernel has no body to run as written, so even a build that tunes nothing must find and compile it.

@@ -2,7 +2,6 @@
 
 use tune_core::{Config, Space};
 
-use crate::ir::ParameterKind;
 use crate::{Branch, LoopKernel, Machine, Sizes};
 
 /// Sizes up to this are taken for channels or taps, which do not grow with the problem.
@@ -16,12 +15,10 @@ const CLEAR_LOSS: f64 = 1.12;
 /// A made-up case beyond the largest of `branch`, if the model has a clearly better schedule there.
 pub fn case_beyond(kernel: &LoopKernel, branch: &Branch) -> Option<(Sizes, Config)> {
     let (largest, winner) = branch.cases.iter().max_by(|a, b| kernel.bytes(&a.0).total_cmp(&kernel.bytes(&b.0)))?;
-    let function = &kernel.program.function;
+    let function = &kernel.function;
     let doubled = |times: u32| {
         let size = |(number, &value): (usize, &i64)| {
-            let steers = matches!(function.parameters[number].kind, ParameterKind::Integer(_))
-                || function.measured.contains(&number);
-            steers.then(|| if value > SMALL { value.saturating_mul(1 << times) } else { value })
+            function.steers(number).then(|| if value > SMALL { value.saturating_mul(1 << times) } else { value })
         };
         kernel.sizes(&largest.values.iter().enumerate().map(size).collect::<Vec<_>>())
     };
@@ -29,7 +26,8 @@ pub fn case_beyond(kernel: &LoopKernel, branch: &Branch) -> Option<(Sizes, Confi
     if winner.is_empty() || !kernel.accepts(&sizes) {
         return None;
     }
+    // Where the winner's form cannot run, any other is better than the body as written.
     let space = kernel.space(&sizes, Machine::typical(branch.isa));
     let guess = space.best_guess();
-    (space.estimate(winner)? > CLEAR_LOSS * space.estimate(&guess)?).then_some((sizes, guess))
+    (space.estimate(winner).unwrap_or(f64::INFINITY) > CLEAR_LOSS * space.estimate(&guess)?).then_some((sizes, guess))
 }

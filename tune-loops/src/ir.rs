@@ -1,78 +1,137 @@
 //! The body as written, as loops and assignments.
 //!
-//! Every loop counts from zero by one. Indices and extents are linear in the counters. A float variable is an
-//! array of one element, so that one dependence test serves variables and slices alike.
+//! Every loop counts from zero by one. A variable is an array of one element, so that one dependence test serves
+//! variables and slices alike. There are no branches: an assignment under a false guard stores the old value.
 
 use std::collections::BTreeSet;
 
-use crate::expr::{Access, Expr, Exprs, Float};
+use crate::bounds::Floors;
+use crate::expr::{Access, Expr, Exprs};
 use crate::poly::Poly;
+use crate::scalar::Scalar;
 
+/// A number or a slice that generated code is handed: an argument, a field of one, or a constant of the crate.
 #[derive(Clone, Debug)]
 pub struct Parameter {
-    pub name: String,
+    pub source: Source,
     pub kind: ParameterKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ParameterKind {
-    /// With its type's name.
-    Integer(&'static str),
-    Float(Float),
-    Slice {
-        element: Float,
-        mutable: bool,
-    },
-}
-
-impl ParameterKind {
-    pub fn rust_type(self) -> String {
-        match self {
-            Self::Integer(name) => name.into(),
-            Self::Float(float) => float.name().into(),
-            Self::Slice { element, mutable } => format!("&{}[{}]", if mutable { "mut " } else { "" }, element.name()),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Array {
-    pub element: Float,
-    /// `None` for a variable.
-    pub parameter: Option<usize>,
-}
-
-/// An integer that is no polynomial. Its operands do not depend on loops, and must not be negative.
+/// Where a parameter is found, as `root` followed by `path`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Derived {
-    pub op: DerivedOp,
-    pub left: Poly,
-    pub right: Poly,
+pub struct Source {
+    /// Its position in the signature, unless it is an item of the crate.
+    pub argument: Option<usize>,
+    pub root: String,
+    /// Such as `.weights`.
+    pub path: String,
+    /// Whether that is a reference to it.
+    pub is_borrowed: bool,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum ParameterKind {
+    /// A size may be part of polynomials, and must not be negative.
+    Number {
+        kind: Scalar,
+        is_size: bool,
+    },
+    Slice(Slice),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slice {
+    pub holder: Holder,
+    pub is_written: bool,
+    /// Of one element.
+    pub bytes: i64,
+    pub leaves: Vec<Leaf>,
+}
+
+/// What has the elements of a slice.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum DerivedOp {
-    Quotient,
-    Remainder,
-    Min,
-    Max,
+pub enum Holder {
+    Slice,
+    Vector,
+    Array,
+    /// A single number that is written.
+    Number,
 }
 
-impl DerivedOp {
-    pub fn apply(self, left: i64, right: i64) -> Option<i64> {
-        match self {
-            Self::Quotient => left.checked_div(right),
-            Self::Remainder => left.checked_rem(right),
-            Self::Min => Some(left.min(right)),
-            Self::Max => Some(left.max(right)),
-        }
+/// The numbers of one field in every element of a slice. They are an array of their own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaf {
+    pub array: usize,
+    /// From an element to the first of them, such as `.quants[0]`.
+    pub path: String,
+    /// The stride and the length of each array on that path.
+    pub shape: Vec<(i64, i64)>,
+}
+
+impl Parameter {
+    /// As records and messages spell it.
+    pub fn name(&self) -> String {
+        format!("{}{}", self.source.root.trim_start_matches("r#"), self.source.path)
     }
+
+    /// Whether it is an argument itself, which the harness can make in any size.
+    pub fn is_argument(&self) -> bool {
+        self.source.argument.is_some() && self.source.path.is_empty()
+    }
+
+    pub fn slice(&self) -> Option<&Slice> {
+        if let ParameterKind::Slice(slice) = &self.kind { Some(slice) } else { None }
+    }
+
+    pub fn is_flag(&self) -> bool {
+        matches!(self.kind, ParameterKind::Number { kind: Scalar::Bool, .. })
+    }
+
+    pub fn is_size(&self) -> bool {
+        matches!(self.kind, ParameterKind::Number { is_size: true, .. })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    pub name: String,
+    pub element: Scalar,
+    pub storage: Storage,
+    /// It does not depend on loops.
+    pub length: Poly,
+    pub guard: Guard,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Storage {
+    /// A leaf of this parameter.
+    Input(usize),
+    Variable,
+    /// An array or a `vec!` of the body, or a temporary that a transformation made.
+    Local,
+    /// Constants, as in [`Op::Constant`](crate::expr::Op::Constant).
+    Table(Vec<u64>),
+    /// The elements of this array that one stage reads and never writes.
+    Alias(usize),
+    /// This array, read two neighbours at a time into an [`Op::Pair`](crate::expr::Op::Pair).
+    Pairs(usize),
+}
+
+/// When an index may be out of bounds, because only a guard keeps the body from using it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Guard {
+    Never,
+    /// Only beneath an [`Op::Holds`](crate::expr::Op::Holds), so not in a stage that has none.
+    ByPosition,
+    Always,
 }
 
 /// What must hold of the sizes for generated code to run. None mentions a loop's counter.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Condition {
     NotNegative(Poly),
+    /// The last is not negative, unless one of the others is.
+    Provided(Vec<Poly>, Poly),
     /// The value does not overflow.
     Fits(Poly),
     /// No two points of this box of `(stride, extent)` have the same offset.
@@ -83,21 +142,35 @@ pub enum Condition {
 pub struct Axis {
     pub id: usize,
     pub name: String,
+    /// A loop whose extent is negative is empty.
     pub extent: Poly,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Assignment {
     pub to: Access,
     pub value: Expr,
-    /// Whether this is the `let` of a variable.
+    /// Whether the array starts its life here. For a local array that is all it does.
     pub declares: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     Loop(Axis, Vec<Statement>),
     Assign(Assignment),
+    /// Declares a flag, and where that is true leaves the loop with this id, or else the function.
+    Leave(Assignment, Option<usize>),
+    /// Only in [`Function::inspection`].
+    Check(Check),
+}
+
+/// What must hold of the data for generated code to run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    pub when: Expr,
+    pub test: Expr,
+    /// A value of the sizes alone. Where it is not negative, the test cannot fail.
+    pub margin: Option<Poly>,
 }
 
 impl Statement {
@@ -108,14 +181,71 @@ impl Statement {
 
     fn walk<'a>(&'a self, loops: &mut Vec<&'a Axis>, visit: &mut dyn FnMut(&[&'a Axis], &'a Assignment)) {
         match self {
-            Self::Assign(assignment) => visit(loops, assignment),
+            Self::Assign(assignment) | Self::Leave(assignment, _) => visit(loops, assignment),
             Self::Loop(axis, body) => {
                 loops.push(axis);
                 body.iter().for_each(|statement| statement.walk(loops, visit));
                 loops.pop();
             }
+            Self::Check(_) => {}
         }
     }
+
+    /// Whether it, or any statement in it, passes `test`.
+    pub fn any(&self, test: &dyn Fn(&Self) -> bool) -> bool {
+        test(self) || matches!(self, Self::Loop(_, body) if body.iter().any(|inner| inner.any(test)))
+    }
+
+    pub fn has_leave(&self) -> bool {
+        self.any(&|statement| matches!(statement, Self::Leave(..)))
+    }
+
+    pub fn change(&mut self, change: &mut dyn FnMut(&mut Assignment)) {
+        match self {
+            Self::Assign(assignment) | Self::Leave(assignment, _) => change(assignment),
+            Self::Loop(_, body) => body.iter_mut().for_each(|statement| statement.change(change)),
+            Self::Check(_) => {}
+        }
+    }
+
+    /// Replaces a loop's counter throughout.
+    pub fn fix(&mut self, axis: usize, counter: &Poly, exprs: &mut Exprs) {
+        if let Self::Loop(inner, body) = self {
+            inner.extent = inner.extent.at(axis, counter);
+            return body.iter_mut().for_each(|statement| statement.fix(axis, counter, exprs));
+        }
+        self.change(&mut |assignment| {
+            assignment.to.index = assignment.to.index.at(axis, counter);
+            assignment.value = exprs.reindex(assignment.value, &|index| index.at(axis, counter));
+        });
+    }
+
+    /// The arrays that it reads or writes.
+    pub fn arrays(&self, exprs: &Exprs) -> BTreeSet<usize> {
+        let mut arrays = BTreeSet::new();
+        self.each_assignment(&mut |_, it| {
+            arrays.extend(exprs.loads([it.value]).iter().chain([&it.to]).map(|it| it.array))
+        });
+        arrays
+    }
+}
+
+/// Drops the statements that fail `keep`, at any depth, and the loops that this empties.
+pub fn retain(statements: &mut Vec<Statement>, keep: &dyn Fn(&Statement) -> bool) {
+    statements.retain_mut(|statement| match statement {
+        Statement::Loop(_, body) => {
+            retain(body, keep);
+            !body.is_empty()
+        }
+        other => keep(other),
+    });
+}
+
+/// The arrays that start their lives in `statements`.
+pub fn declared(statements: &[Statement]) -> BTreeSet<usize> {
+    let mut arrays = BTreeSet::new();
+    statements.iter().for_each(|it| it.each_assignment(&mut |_, it| arrays.extend(it.declares.then_some(it.to.array))));
+    arrays
 }
 
 /// A variable whose type was inferred, for rustc to confirm.
@@ -124,26 +254,121 @@ pub struct Inferred {
     /// Which `let` of the body, in source order.
     pub statement: usize,
     pub name: syn::Ident,
-    pub float: Float,
+    pub kind: Scalar,
+}
+
+/// A part of the returned value.
+#[derive(Clone, Debug)]
+pub struct Returned {
+    pub array: usize,
+    /// From the whole value to this part, such as `.0`.
+    pub path: String,
+    /// Of a number, an array of numbers at any depth, or one element of a vector of those.
+    pub rust_type: String,
+    /// The elements of a vector.
+    pub count: Option<Poly>,
 }
 
 #[derive(Clone, Default)]
 pub struct Function {
     pub parameters: Vec<Parameter>,
+    /// The positions in the signature of the arguments that are references.
+    pub borrowed: BTreeSet<usize>,
     pub arrays: Vec<Array>,
-    pub derived: Vec<Derived>,
     pub exprs: Exprs,
     pub body: Vec<Statement>,
-    /// The variable that holds the returned value.
-    pub result: Option<usize>,
+    /// Loops that read the data before the first write, and check what the sizes alone cannot prove.
+    pub inspection: Vec<Statement>,
+    pub results: Vec<Returned>,
+    /// Rust that makes the returned value from the tuple `__parts`.
+    pub assembly: String,
     pub conditions: BTreeSet<Condition>,
+    pub floors: Floors,
+    /// Values that had better not be negative. They give a length to the slices that a case leaves out.
+    pub wishes: BTreeSet<Poly>,
     /// The slices whose length steers the body, rather than only bounding it.
     pub measured: BTreeSet<usize>,
+    /// The arrays from which indices are read, and the slices that those index.
+    pub index_arrays: BTreeSet<usize>,
+    pub indexed_by_data: BTreeSet<usize>,
     pub inferred: Vec<Inferred>,
+    /// Rust, valid in the body, for what the analysis took to be true of names.
+    pub assumed: BTreeSet<String>,
+    /// Why the body can only run as written.
+    pub obstacle: Option<String>,
+    /// Whether the body itself makes vectors.
+    pub allocates: bool,
+    pub axes_made: usize,
 }
 
 impl Function {
     pub fn array_name(&self, array: usize) -> &str {
-        self.arrays[array].parameter.map_or("a variable", |number| &self.parameters[number].name)
+        &self.arrays[array].name
+    }
+
+    /// The array whose memory this one is.
+    pub fn root(&self, array: usize) -> usize {
+        match self.arrays[array].storage {
+            Storage::Alias(other) | Storage::Pairs(other) => self.root(other),
+            _ => array,
+        }
+    }
+
+    pub fn new_array(&mut self, name: &str, element: Scalar, storage: Storage, length: Poly) -> usize {
+        self.arrays.push(Array { name: name.to_owned(), element, storage, length, guard: Guard::Never });
+        self.arrays.len() - 1
+    }
+
+    /// Another name for the memory of `array`.
+    pub fn view(&mut self, array: usize, storage: Storage) -> usize {
+        let view = Array { storage, ..self.arrays[array].clone() };
+        self.arrays.iter().position(|known| *known == view).unwrap_or_else(|| {
+            self.arrays.push(view);
+            self.arrays.len() - 1
+        })
+    }
+
+    pub fn new_axis(&mut self, name: &str, extent: Poly) -> Axis {
+        self.axes_made += 1;
+        Axis { id: self.axes_made - 1, name: name.to_owned(), extent }
+    }
+
+    pub fn assume(&mut self, conditions: impl IntoIterator<Item = Condition>) {
+        for condition in conditions {
+            match &condition {
+                Condition::NotNegative(margin) if margin.is_never_negative() => continue,
+                Condition::NotNegative(margin) => self.floors.learn(margin),
+                _ => {}
+            }
+            self.conditions.insert(condition);
+        }
+    }
+
+    /// Whether the entry check makes sure that a loop of this extent is not empty.
+    pub fn is_sure(&self, extent: &Poly) -> bool {
+        let margin = extent + -1;
+        self.floors.prove(&margin) || self.conditions.contains(&Condition::NotNegative(margin))
+    }
+
+    pub fn may_change(&self, array: usize) -> bool {
+        match self.arrays[self.root(array)].storage {
+            Storage::Input(number) => self.parameters[number].slice().is_some_and(|slice| slice.is_written),
+            Storage::Table(_) => false,
+            _ => true,
+        }
+    }
+
+    /// Whether evaluating `expr` later could give another value.
+    pub fn is_volatile(&self, expr: Expr) -> bool {
+        self.exprs[expr].reads && self.exprs.loads([expr]).iter().any(|load| self.may_change(load.array))
+    }
+
+    pub fn is_result(&self, array: usize) -> bool {
+        self.results.iter().any(|result| result.array == array)
+    }
+
+    /// Whether a call's value for this parameter bears on its speed.
+    pub fn steers(&self, parameter: usize) -> bool {
+        self.parameters[parameter].is_size() || self.measured.contains(&parameter)
     }
 }

@@ -1,6 +1,6 @@
 //! What the template and the model know of a processor.
 
-use crate::expr::Float;
+use crate::scalar::Scalar;
 
 /// An instruction-set level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,13 +33,17 @@ impl Isa {
         self == other || other == Self::Portable || (self, other) == (Self::Avx512, Self::Avx2)
     }
 
-    pub(crate) fn lanes(self, float: Float) -> i64 {
-        let bytes = match self {
+    /// Of one register.
+    pub(crate) fn bytes(self) -> i64 {
+        match self {
             Self::Portable | Self::Neon => 16,
             Self::Avx2 => 32,
             Self::Avx512 => 64,
-        };
-        bytes / float.bytes()
+        }
+    }
+
+    pub(crate) fn lanes(self, lane: Scalar) -> i64 {
+        self.bytes() / lane.bytes()
     }
 
     pub(crate) fn registers(self) -> i64 {
@@ -58,7 +62,7 @@ impl Isa {
         match self {
             Self::Portable | Self::Neon => "",
             Self::Avx2 => r#"#[target_feature(enable = "avx2,fma")]"#,
-            Self::Avx512 => r#"#[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512vl")]"#,
+            Self::Avx512 => r#"#[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512vl,avx512bw")]"#,
         }
     }
 }

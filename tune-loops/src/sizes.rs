@@ -2,61 +2,79 @@
 
 use fastrand::Rng;
 
-use crate::ir::{Axis, Condition, Function, ParameterKind};
+use crate::ir::{Axis, Condition, Function, Parameter, ParameterKind};
 use crate::normalise::{Program, Stage};
-use crate::poly::{Poly, Symbol};
+use crate::poly::{Compound, Poly, Symbol};
 
 /// Around the usual tile and block sizes, and mostly prime.
 const AWKWARD: [i64; 24] = [1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 11, 13, 15, 16, 17, 23, 31, 33, 47, 65, 97, 131, 263, 521];
-/// Keeps the body as written quick on awkward sizes.
-const MOST_AWKWARD_POINTS: f64 = 2e6;
 const MOST_AWKWARD_BYTES: f64 = 16e6;
+/// A wish for more elements than this is not granted.
+const MOST_WISHED: i64 = 1 << 28;
+/// What the model takes an extent for that is read from data.
+const UNSEEN_EXTENT: i64 = 32;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sizes {
-    /// By parameter: an integer's value, a slice's length, or 0 for a float.
+    /// By parameter: a size's value, a slice's length, or 0 for any other number.
     pub values: Vec<i64>,
-    /// -1 where one cannot be computed.
-    derived: Vec<i64>,
 }
 
 impl Sizes {
     /// Gives each slice that has no length the least that the body needs.
     pub(crate) fn complete(function: &Function, given: &[Option<i64>]) -> Self {
-        let values = given.iter().map(|size| size.unwrap_or(0)).collect();
+        let values = given.iter().take(function.parameters.len()).map(|size| size.unwrap_or(0)).collect();
         Self::grown(function, values, &|parameter| given[parameter].is_none())
     }
 
     fn grown(function: &Function, values: Vec<i64>, may_grow: &dyn Fn(usize) -> bool) -> Self {
-        let mut sizes = Self { values, derived: Vec::new() };
+        let mut sizes = Self { values };
+        let is_free = |number: usize| function.parameters[number].slice().is_some() && may_grow(number);
         // One length may depend on another through an assertion.
-        for _ in 0..3 {
-            sizes.derive(function);
+        for _ in 0..4 {
             for condition in &function.conditions {
-                let Condition::NotNegative(margin) = condition else { continue };
-                let Some(shortfall) = sizes.of(margin).map_or(Some(i64::MAX), |value| (value < 0).then(|| -value))
-                else {
-                    continue;
-                };
-                let is_free = |&number: &usize| {
-                    matches!(function.parameters[number].kind, ParameterKind::Slice { .. })
-                        && may_grow(number)
-                        && margin.coefficient(Symbol::Size(number)).constant() == Some(1)
-                };
-                if let Some(number) = (0..sizes.values.len()).find(is_free) {
-                    sizes.values[number] = sizes.values[number].saturating_add(shortfall);
+                match condition {
+                    Condition::NotNegative(margin) => sizes.grow(margin, i64::MAX, &is_free),
+                    Condition::Provided(facts, margin) if facts.iter().all(|it| sizes.holds(it)) => {
+                        sizes.grow(margin, i64::MAX, &is_free)
+                    }
+                    _ => {}
                 }
             }
+            function.wishes.iter().for_each(|wish| sizes.grow(wish, MOST_WISHED, &is_free));
         }
-        sizes.derive(function);
         sizes
     }
 
-    fn derive(&mut self, function: &Function) {
-        self.derived.clear();
-        for derived in &function.derived {
-            let operands = self.of(&derived.left).zip(self.of(&derived.right)).filter(|&(a, b)| a >= 0 && b >= 0);
-            self.derived.push(operands.and_then(|(left, right)| derived.op.apply(left, right)).unwrap_or(-1));
+    /// Lengthens a slice by up to `most`, so that `margin` is not negative.
+    fn grow(&mut self, margin: &Poly, most: i64, is_free: &dyn Fn(usize) -> bool) {
+        let shortfall = self.of(margin).map_or(i64::MAX, i64::saturating_neg);
+        let mut free = Vec::new();
+        margin.each_symbol(&mut |symbol| {
+            free.extend(if let &Symbol::Size(number) = symbol { is_free(number).then_some(number) } else { None })
+        });
+        for number in free.into_iter().filter(|_| (1..=most).contains(&shortfall)) {
+            let by = margin.coefficient(&Symbol::Size(number)).constant().filter(|&by| by > 0);
+            if let Some(by) = by {
+                self.values[number] = self.values[number].saturating_add((shortfall - 1) / by + 1);
+                return;
+            }
+            // The length is inside a quotient or a clamp, so the least one is searched for.
+            let is_inside =
+                |symbol: &Symbol| matches!(symbol.compound(), Some(Compound::Quotient(..) | Compound::Positive(_)));
+            let (mut low, mut high, old) = (self.values[number], MOST_WISHED, self.values[number]);
+            let mut is_enough = |length: i64| {
+                self.values[number] = length;
+                self.holds(margin)
+            };
+            if margin.symbols().any(is_inside) && is_enough(high) {
+                while low + 1 < high {
+                    *if is_enough((low + high) / 2) { &mut high } else { &mut low } = (low + high) / 2;
+                }
+                self.values[number] = high;
+                return;
+            }
+            self.values[number] = old;
         }
     }
 
@@ -64,15 +82,18 @@ impl Sizes {
         poly.evaluate(&|symbol| self.symbol(symbol, &[]))
     }
 
-    /// The counters of the serial loops `around` stand at their middle.
-    fn symbol(&self, symbol: Symbol, around: &[Axis]) -> i64 {
+    fn holds(&self, margin: &Poly) -> bool {
+        self.of(margin).is_some_and(|value| value >= 0)
+    }
+
+    /// The counters of the loops `around` stand at their middle.
+    fn symbol(&self, symbol: &Symbol, around: &[Axis]) -> i64 {
         match symbol {
-            Symbol::Size(number) => self.values[number],
-            Symbol::Derived(number) => self.derived[number],
+            Symbol::Size(number) => self.values[*number],
             Symbol::Axis(id) => {
-                around.iter().find(|axis| axis.id == id).map_or(0, |axis| self.typical(&axis.extent, around) / 2)
+                around.iter().find(|axis| axis.id == *id).map_or(0, |axis| (self.extent(axis, around) - 1).max(0) / 2)
             }
-            Symbol::Local(..) => 0,
+            Symbol::Compound(_) | Symbol::Local(..) => 0,
         }
     }
 
@@ -80,53 +101,66 @@ impl Sizes {
         poly.evaluate(&|symbol| self.symbol(symbol, around)).unwrap_or(i64::MAX)
     }
 
+    pub(crate) fn extent(&self, axis: &Axis, around: &[Axis]) -> i64 {
+        if axis.extent.has_data() { UNSEEN_EXTENT } else { self.typical(&axis.extent, around) }
+    }
+
     /// The typical number of points of `axes`, which belong to `stage`.
     pub(crate) fn points<'a>(&self, stage: &Stage, axes: impl IntoIterator<Item = &'a Axis>) -> f64 {
-        axes.into_iter().map(|axis| self.typical(&axis.extent, &stage.around).max(1) as f64).product()
+        let least = |axis: &Axis| i64::from(!axis.extent.is_fixed() && !axis.name.is_empty());
+        axes.into_iter().map(|axis| self.extent(axis, &stage.around).max(least(axis)) as f64).product()
     }
 
     /// Whether the entry check passes.
     pub(crate) fn are_valid(&self, function: &Function) -> bool {
         let holds = |condition: &Condition| match condition {
-            Condition::NotNegative(margin) => self.of(margin).is_some_and(|value| value >= 0),
+            Condition::NotNegative(margin) => self.holds(margin),
+            Condition::Provided(facts, margin) => {
+                facts.iter().any(|fact| self.holds(&(&-fact + -1))) || self.holds(margin)
+            }
             Condition::Fits(value) => self.of(value).is_some(),
             Condition::Distinct(shape) => {
                 let axes = shape.iter().map(|(stride, extent)| self.of(stride).zip(self.of(extent)));
                 axes.collect::<Option<Vec<_>>>().is_some_and(|axes| tune_runtime::entry::distinct(&axes))
             }
         };
-        self.values.iter().chain(&self.derived).all(|&size| size >= 0) && function.conditions.iter().all(holds)
+        self.values.iter().all(|&size| size >= 0) && function.conditions.iter().all(holds)
     }
 
-    /// The memory of all slices.
+    /// The memory of all slices, and of the body's own arrays.
     pub(crate) fn bytes(&self, function: &Function) -> f64 {
-        let bytes = |(parameter, &length): (&crate::ir::Parameter, &i64)| match parameter.kind {
-            ParameterKind::Slice { element, .. } => length as f64 * element.bytes() as f64,
-            _ => 0.0,
-        };
-        function.parameters.iter().zip(&self.values).map(bytes).sum()
+        let bytes = |(parameter, &length): (&Parameter, &i64)| Some(length as f64 * parameter.slice()?.bytes as f64);
+        let locals = function.arrays.iter().filter(|array| array.storage == crate::ir::Storage::Local);
+        let locals = locals.map(|array| self.typical(&array.length, &[]) as f64 * array.element.bytes() as f64);
+        function.parameters.iter().zip(&self.values).filter_map(bytes).chain(locals).sum()
     }
 
     /// Up to `count` small, valid sizes that leave remainders in tiles and blocks. Some values stay those of `self`.
-    pub(crate) fn awkward(&self, program: &Program, count: usize, seed: u64) -> Vec<Self> {
-        let (function, mut rng, mut found) = (&program.function, Rng::with_seed(seed), Vec::new());
+    pub(crate) fn awkward(
+        &self,
+        program: &Program,
+        function: &Function,
+        count: usize,
+        most_points: f64,
+        seed: u64,
+    ) -> Vec<Self> {
+        let (mut rng, mut found) = (Rng::with_seed(seed), Vec::new());
         for _ in 0..count * 40 {
-            let mut draw = |number: usize| match function.parameters[number].kind {
-                ParameterKind::Slice { .. } if !function.measured.contains(&number) => 0,
-                ParameterKind::Float(_) => 0,
+            let mut draw = |(number, parameter): (usize, &Parameter)| match parameter.kind {
+                _ if !parameter.is_argument() => self.values[number],
+                _ if !function.steers(number) => 0,
+                _ if parameter.is_flag() => rng.i64(0..=1),
                 _ if rng.u8(..6) == 0 => self.values[number].saturating_add(rng.i64(-1..=1)),
                 _ => AWKWARD[rng.usize(..AWKWARD.len())],
             };
-            let sizes = Self::grown(function, (0..self.values.len()).map(&mut draw).collect(), &|_| true);
-            let fits_type = |(parameter, &value): (&crate::ir::Parameter, &i64)| {
-                !matches!(parameter.kind, ParameterKind::Integer("u8" | "i8" | "u16" | "i16"))
-                    || value <= i8::MAX.into()
-            };
+            let values = function.parameters.iter().enumerate().map(&mut draw).collect();
+            let sizes = Self::grown(function, values, &|number| function.parameters[number].is_argument());
+            let fits_type = |(parameter, &value): (&Parameter, &i64)| !matches!(parameter.kind, ParameterKind::Number { kind, .. } if i128::from(value) > kind.range().1);
             let points =
                 || program.stages.iter().map(|stage| sizes.points(stage, stage.around.iter().chain(stage.axes())));
             if sizes.are_valid(function)
                 && function.parameters.iter().zip(&sizes.values).all(fits_type)
-                && points().sum::<f64>() <= MOST_AWKWARD_POINTS
+                && points().sum::<f64>() <= most_points
                 && sizes.bytes(function) <= MOST_AWKWARD_BYTES
                 && !found.contains(&sizes)
             {

@@ -30,8 +30,8 @@ pub fn trial(kernel: &Kernel, runtime: &syn::Path) -> syn::Result<Option<[TokenS
     Ok(parse(&text, runtime)?.into_iter().filter_map(inside).collect::<Vec<_>>().try_into().ok())
 }
 
-/// Statements with the generated code and `then`, which may use its items. `None` if the body is to run as written.
-pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path, then: &TokenStream) -> syn::Result<Option<TokenStream>> {
+/// Statements with the generated code. `None` if the body is to run as written.
+pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Option<TokenStream>> {
     // A Cargo that a test starts inherits the variables of the test's package.
     let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
     let is_ours = env::var(BAKED_DIGEST).is_ok_and(|digest| digest.split(' ').next() == Some(&package));
@@ -48,7 +48,7 @@ pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path, then: &TokenStream
             return Err(syn::Error::new(file.span(), message));
         }
         if folder.is_none() {
-            return shipped(kernel, part, runtime, then);
+            return shipped(kernel, part, runtime);
         }
         let message = format!(
             "autotune's build script did not find `{name}`, so it is not tuned; \
@@ -57,7 +57,7 @@ pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path, then: &TokenStream
         return untuned(kernel, message, env::var_os(BAKED_FROZEN).is_some());
     };
     let code = parse(&text, runtime)?;
-    Ok((!code.is_empty()).then(|| quote!(#code #then)))
+    Ok((!code.is_empty()).then_some(code))
 }
 
 fn untuned(kernel: &Kernel, message: String, is_frozen: bool) -> syn::Result<Option<TokenStream>> {
@@ -74,7 +74,7 @@ pub fn is_mode(mode: &str) -> bool {
 }
 
 /// A macro knows neither the target nor the profile, so each block of the file has a `cfg`.
-fn shipped(kernel: &Kernel, part: Part, runtime: &syn::Path, then: &TokenStream) -> syn::Result<Option<TokenStream>> {
+fn shipped(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Option<TokenStream>> {
     let package = std::path::PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     let folder = package.join(SHIPPED_FOLDER);
     if is_mode("off") || !folder.is_dir() {
@@ -89,10 +89,7 @@ fn shipped(kernel: &Kernel, part: Part, runtime: &syn::Path, then: &TokenStream)
         return if part == Part::Code { untuned(kernel, message, is_mode("frozen")) } else { Ok(None) };
     }
     let completed = |token| match token {
-        TokenTree::Group(block) if block.delimiter() == proc_macro2::Delimiter::Brace => {
-            let code = block.stream();
-            quote!({ #code #then };)
-        }
+        TokenTree::Group(block) if block.delimiter() == proc_macro2::Delimiter::Brace => quote!(#block;),
         other => other.into_token_stream(),
     };
     let (blocks, path) =

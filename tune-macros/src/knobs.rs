@@ -20,7 +20,7 @@ pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
     let (syntax, function) = (&kernel.syntax, &kernel.syntax.function);
     let [harness, dispatch] = match baked::trial(syntax, &runtime)? {
         Some(trial) => trial,
-        None => [TokenStream::new(), baked::code(syntax, Part::Code, &runtime, &quote!())?.unwrap_or_default()],
+        None => [TokenStream::new(), baked::code(syntax, Part::Code, &runtime)?.unwrap_or_default()],
     };
     let (watched, checks, harness) =
         (watched_variables(), kernel.type_checks(&runtime), hide_arguments(harness, &function.sig));
@@ -39,7 +39,7 @@ pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
     });
     let schedule = match syntax.attribute.schedule.clone() {
         Some(name) => {
-            let words = baked::code(syntax, Part::Words, &runtime, &quote!())?.map(|words| kernel.fill(words));
+            let words = baked::code(syntax, Part::Words, &runtime)?.map(|words| kernel.fill(words));
             let default = kernel.default_words(&runtime);
             Some(siblings::schedule(function, name, quote!(#words #default)))
         }

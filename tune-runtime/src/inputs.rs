@@ -54,9 +54,16 @@ impl<T: Random, const N: usize> Random for [T; N] {
 ///
 /// Each call gives new values, and each thread sees the same sequence of them in every run.
 pub fn random<T: Random>(len: usize) -> Vec<T> {
-    std::thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
     let mut generator = Generator(STATE.get());
     let values = (0..len).map(|_| T::draw(&mut generator)).collect();
     STATE.set(generator.0);
     values
+}
+
+std::thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
+
+/// Makes [`random`] start its sequence again.
+#[cfg(feature = "trial")]
+pub(crate) fn restart() {
+    STATE.set(0);
 }

@@ -34,7 +34,9 @@ pub const FILES: &[(&str, &str)] = files![
     "trial/mod.rs",
     "trial/buffer.rs",
     "trial/compare.rs",
+    "trial/interface.rs",
     "trial/memory.rs",
     "trial/pool.rs",
     "trial/problem.rs",
+    "trial/slice.rs",
 ];

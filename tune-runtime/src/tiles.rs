@@ -1,4 +1,4 @@
-//! How extents are cut into blocks and tiles. Tiles never overlap and need not divide an extent.
+//! The arithmetic of generated loops. Tiles never overlap and need not divide an extent.
 
 /// The size of equal blocks, each a multiple of `granule`, that cover `extent` and do not pass `most`.
 ///
@@ -25,6 +25,68 @@ pub fn height(rest: isize, full: isize) -> isize {
 pub fn lesser(a: isize, b: isize) -> isize {
     if a < b { a } else { b }
 }
+
+#[inline(always)]
+pub fn positive(value: isize) -> isize {
+    if value > 0 { value } else { 0 }
+}
+
+/// It cannot panic, so the compiler may move it out of loops.
+#[inline(always)]
+pub fn quotient(dividend: isize, divisor: isize) -> isize {
+    (dividend as usize / if divisor > 1 { divisor as usize } else { 1 }) as isize
+}
+
+#[inline(always)]
+pub fn remainder(dividend: isize, divisor: isize) -> isize {
+    (dividend as usize % if divisor > 1 { divisor as usize } else { 1 }) as isize
+}
+
+/// Whether `index` and the element `span` past it both lie in an array of `length`.
+#[inline(always)]
+pub fn spans(index: isize, span: isize, length: isize) -> bool {
+    let length = positive(length) as usize;
+    (index as usize) < length && (index.wrapping_add(span) as usize) < length
+}
+
+/// The element at `index`, or zero if there is none.
+///
+/// # Safety
+/// `array` has `length` elements.
+#[inline(always)]
+pub unsafe fn load_within<T: Copy + Default>(array: *const T, index: isize, length: isize) -> T {
+    // SAFETY: the index was checked.
+    if spans(index, 0, length) { unsafe { *array.offset(index) } } else { T::default() }
+}
+
+/// # Safety
+/// `array` has `length` elements.
+#[inline(always)]
+pub unsafe fn store_within<T>(array: *mut T, index: isize, length: isize, value: T) {
+    if spans(index, 0, length) {
+        // SAFETY: the index was checked.
+        unsafe { array.offset(index).write(value) };
+    }
+}
+
+/// What `value as` a narrow integer type with these limits gives, in a form that the compiler vectorises.
+#[inline(always)]
+pub fn saturated(value: f32, least: f32, greatest: f32) -> i32 {
+    let number = if value.is_nan() { 0.0 } else { value };
+    let raised = if number > least { number } else { least };
+    // SAFETY: it is a number within the limits.
+    unsafe { (if raised < greatest { raised } else { greatest }).to_int_unchecked() }
+}
+
+/// The sum of the products of the `i16` halves of `a` and `b`.
+#[inline(always)]
+pub fn dot_pairs(a: i32, b: i32) -> i32 {
+    (i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16))
+}
+
+/// A local array that starts a cache line.
+#[repr(align(64))]
+pub struct OnLine<T>(pub T);
 
 /// How many elements lie between `at` and the next start of a cache line.
 #[inline(always)]

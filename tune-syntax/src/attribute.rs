@@ -38,6 +38,7 @@ pub struct Attribute {
     /// The word itself, for errors.
     pub parallel: Option<Ident>,
     pub exact: bool,
+    pub relaxed: bool,
     pub no_alloc: bool,
     pub cold: bool,
     pub tolerance: Option<f64>,
@@ -119,8 +120,7 @@ impl Attribute {
             }
             "parallel" => self.parallel = Some(option.clone()),
             "exact" => self.exact = true,
-            // Floats never decide an integer in the bodies that are accepted, so they are always reordered.
-            "relaxed" => {}
+            "relaxed" => self.relaxed = true,
             "no_alloc" => self.no_alloc = true,
             "cold" => self.cold = true,
             "tolerance" => {

@@ -77,13 +77,29 @@ impl Kernel {
     /// Stored files hold it, so it must not change between releases.
     pub fn fingerprint(&self) -> String {
         let Attribute { parallel, exact, no_alloc, cold, .. } = &self.attribute;
-        let flags = [("parallel", parallel.is_some()), ("exact", *exact), ("no_alloc", *no_alloc), ("cold", *cold)];
+        let flags = [
+            ("parallel", parallel.is_some()),
+            ("exact", *exact),
+            ("no_alloc", *no_alloc),
+            ("cold", *cold),
+            ("relaxed", self.may_be_relaxed()),
+        ];
         let flags: Vec<_> = flags.into_iter().filter_map(|(name, set)| set.then_some(name)).collect();
         let ItemFn { sig, block, .. } = &self.function;
         let inputs = spelling(&sig.inputs);
         let text =
             [&flags.join(","), inputs.trim_end_matches(','), &spelling(&sig.output), &spelling(block)].join("\n");
         digest(&(text + &self.choices()))
+    }
+
+    /// Whether `relaxed` can make a difference. It makes none to knobs, or to loops that give only floats.
+    fn may_be_relaxed(&self) -> bool {
+        let sig = &self.function.sig;
+        let (inputs, output) = (spelling(&sig.inputs), spelling(&sig.output));
+        let has_other_data =
+            inputs.matches('&').count() > inputs.matches("[f32]").count() + inputs.matches("[f64]").count();
+        let gives_floats = !has_other_data && ["", "->()", "->f32", "->f64"].contains(&output.as_str());
+        self.attribute.relaxed && self.attribute.knobs.is_none() && !gives_floats
     }
 
     /// What a knob kernel's fingerprint holds beyond a loop kernel's.

@@ -28,7 +28,7 @@ impl Rig {
         let attribute = format!("case({case})").parse().expect("balanced brackets");
         let kernel = Kernel::parse(attribute, function.into_token_stream()).and_then(LoopKernel::new);
         let kernel = kernel.expect("a valid case");
-        let sizes = kernel.sizes(&kernel.literal_sizes(&kernel.syntax.attribute.cases[0]).expect("literal sizes"));
+        let sizes = kernel.sizes(&kernel.literal_sizes(0).expect("literal sizes"));
         Self { kernel, sizes }
     }
 
@@ -48,7 +48,7 @@ impl Rig {
         let settings = Settings::default();
         let mut runner = LocalRunner::new(&workshop, &harness, &settings, &problem);
         runner.open(Artifact::Original, Duration::MAX).expect("a measuring process").expect("a body that runs");
-        let source = |configs: &[Config], purpose| kernel.variants_source(configs, sizes, purpose);
+        let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(sizes), purpose);
         let jobs = std::thread::available_parallelism().map_or(1, usize::from);
         work(
             &mut BatchBuilder { compiler: &compiler, source: &source, jobs, timeout: Duration::from_secs(600) },

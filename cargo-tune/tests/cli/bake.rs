@@ -64,3 +64,20 @@ fn a_c_kernel_cannot_be_baked() {
     package.write("src/one.c", "int one(void) { return 1; }");
     package.exits(2, "tune bake", &["src/main.rs:1: `one` cannot be baked", "keep build.rs"]);
 }
+
+#[test]
+fn baked_code_is_dropped_when_a_helper_in_another_file_changes() {
+    let main = r#"mod gain;
+        #[autotune::autotune(case(n = 4096), schedule = schedule)]
+        fn sum(n: usize, x: &[f32]) -> f32 { (0..n).map(|i| gain::apply(x[i])).sum() }
+        fn main() { println!("{} {}", sum(99, &[1.0; 99]), schedule(99, &[1.0; 99])); }"#;
+    let package = Package::new("cli-bake-helper", main);
+    package.write("src/gain.rs", "pub fn apply(x: f32) -> f32 { x * 2.0 }");
+    package.commit(&[with(&invented_winners(&package, "")[0], json!({ "config": unrolled(2) }))]);
+    std::fs::remove_file(package.path("build.rs")).unwrap();
+    package.succeeds("tune bake");
+    assert!(package.succeeds("run --release").stdout.starts_with("198 portable: "));
+
+    package.edit("src/gain.rs", "2.0", "3.0");
+    assert_eq!(package.exits(0, "run --release", &["`sum` cannot use the code"]).stdout, "297 the body as written\n");
+}

@@ -18,6 +18,28 @@ fn tuned_functions_behave_as_written_for_any_arguments() {
 }
 
 #[test]
+fn methods_helpers_and_generics_behave_as_written() {
+    let kernels = include_str!("../../programs/spread_kernels.rs");
+    let package = Package::new("spread", include_str!("../../programs/spread.rs"));
+    package.write("src/tuned.rs", kernels);
+    let untuned = kernels.lines().filter(|line| !line.contains("autotune"));
+    package.write("src/plain.rs", &untuned.collect::<Vec<_>>().join("\n"));
+    package.write("src/curve.rs", "pub const KNEE: f32 = 4.0;\npub fn soften(x: f32) -> f32 { x.min(KNEE) * 2.0 }\n");
+    package.succeeds("run");
+    let scheduled = package.succeeds("AUTOTUNE=cached run --release").stdout;
+    assert_eq!(super::scheduled(&scheduled), [true], "{scheduled}");
+    package.succeeds("AUTOTUNE=cached clippy --release -- -D warnings -D clippy::pedantic");
+    package.succeeds("run --release");
+    assert_eq!(package.logged("trials").iter().filter(|trial| trial["failure"].is_string()).count(), 0);
+
+    // A helper in another file is part of the kernel.
+    package.edit("src/curve.rs", "4.0", "3.0");
+    package.succeeds("AUTOTUNE=cached run --release");
+    package.edit("src/curve.rs", "x.min(KNEE)", "(match x as i32 { 0 => 0.0, _ => x })");
+    package.fails("AUTOTUNE=cached build --release", &["cannot use `match`", "soften"]);
+}
+
+#[test]
 fn a_library_without_std_chooses_its_code_at_compile_time() {
     let main = "fn main() {
         let (a, mut c) = (vec![1.0; 300 * 300], vec![0.0; 300 * 300]);

@@ -2,10 +2,11 @@
 
 use fastrand::Rng;
 
-/// The arguments of the attribute, and the function.
+/// The arguments of the attribute, the function, and the items beside it.
 pub struct Source {
     pub attribute: String,
     pub function: String,
+    pub items: String,
 }
 
 #[derive(Clone)]
@@ -32,6 +33,7 @@ pub fn kernel(seed: u64, may_fuse: bool) -> Source {
     let (body, returned) = generator.body();
     let options = generator.pick(&["", "", "", ", exact", ", parallel", ", parallel, exact", ", no_alloc"]);
     Source {
+        items: String::new(),
         attribute: format!("case({}){options}", generator.case.join(", ")),
         function: format!("fn kernel({}) {returned} {{\n{body}\n}}", generator.parameters.join(", ")),
     }

@@ -28,14 +28,12 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    /// The first line of the harness's `open` request.
-    pub fn opening(&self) -> String {
-        let words = |sizes: &Sizes| {
-            let values: String = sizes.values.iter().map(|value| format!(" {value}")).collect();
-            format!("{}{values}", self.kernel.terms(sizes) as i64)
-        };
+    /// The first line of the harness's `open` or `fits` request.
+    pub fn request(&self, verb: &str) -> String {
+        let words =
+            |sizes: &Sizes| self.kernel.harness_numbers(sizes).iter().map(|it| format!(" {it}")).collect::<String>();
         let all: Vec<_> = [&self.sizes].into_iter().chain(&self.awkward).map(words).collect();
-        format!("open {} {} {}", self.case, self.seed >> 1, all.join(" / "))
+        format!("{verb} {} {}{}", self.case, self.seed >> 1, all.join(" /"))
     }
 }
 
@@ -58,7 +56,7 @@ pub(super) type Seconds = std::result::Result<f64, Failure>;
 
 impl<'a> LocalRunner<'a> {
     pub fn new(workshop: &'a Workshop, harness: &'a Path, settings: &'a Settings, problem: &Problem<'_>) -> Self {
-        let opening = problem.opening();
+        let opening = problem.request("open");
         let expected = workshop.path(&digest(&format!("{harness:?}{opening}")));
         Self {
             workshop,
@@ -72,16 +70,14 @@ impl<'a> LocalRunner<'a> {
         }
     }
 
-    /// Evaluates a case's expressions with at most `bytes` of memory, for the size that it gives each argument.
+    /// Asks a process of its own one request, whose answer is numbers.
     pub fn probe(
         workshop: &Workshop,
         harness: &Path,
-        case: usize,
-        bytes: f64,
+        request: &str,
     ) -> Result<std::result::Result<Vec<Option<i64>>, Failure>> {
-        let request = format!("sizes {case} {}", bytes as u64);
         let reply =
-            Measurer::start(workshop, harness, None)?.ask(&request, &Artifact::Original, Duration::from_secs(600))?;
+            Measurer::start(workshop, harness, None)?.ask(request, &Artifact::Original, Duration::from_secs(600))?;
         Ok(reply.map(|text| text.split_whitespace().map(|word| word.parse().ok()).collect()))
     }
 

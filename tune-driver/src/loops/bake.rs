@@ -29,21 +29,21 @@ impl Known<'_> {
         // Where no schedule ever beat the body as written, an unmeasured one is no better bet.
         let is_unbeaten = !self.current.is_empty() && self.current.iter().all(|(_, record)| record.config.is_empty());
         let inherited = || usable(&self.older, false).filter(|config| !config.is_empty());
-        let modelled = || kernel.space(&self.sizes, Machine::typical(machine.isa)).best_guess();
+        let modelled = || kernel.space(&self.sizes, Machine::typical(machine.isa)).unmeasured_choice();
         recorded.or_else(|| is_unbeaten.then(Config::new)).or_else(inherited).unwrap_or_else(modelled)
     }
 }
 
 /// The text of each part for the macro to splice in. It is empty if every CPU runs the body as written.
 ///
-/// `sizes` are those of the cases that have no record, where they are known.
+/// `sizes` are those of the instance's cases that have no record, where they are known.
 pub(super) fn bake(
     kernel: &LoopKernel,
     planned: &PlannedKernel,
     sizes: &[Option<Sizes>],
     records: &Records,
     target: &Target,
-) -> Result<Vec<(Part, String)>> {
+) -> Result<Vec<String>> {
     let guessed = || kernel.sizes_by_name(&Default::default());
     let known = |(case, sizes): (&tune_syntax::Case, &Option<Sizes>)| {
         let current = records.current(planned, case);
@@ -52,7 +52,8 @@ pub(super) fn bake(
         let sizes = recorded.or(sizes.clone()).filter(|sizes| kernel.accepts(sizes))?;
         Some(Known { sizes, weight: case.weight, current, older })
     };
-    let mut cases: Vec<_> = planned.cases().iter().zip(sizes).filter_map(known).collect();
+    let mut cases: Vec<_> =
+        kernel.cases.iter().map(|&case| &planned.cases()[case]).zip(sizes).filter_map(known).collect();
     if cases.is_empty() {
         cases.push(Known { sizes: guessed(), weight: 1.0, current: Vec::new(), older: Vec::new() });
     }
@@ -68,11 +69,16 @@ pub(super) fn bake(
         }
         let text = kernel.baked_source(&with_std, part)?;
         let Some(without_std) = &without_std else { return Ok(text) };
+        let bare = if without_std.iter().flat_map(|branch| &branch.cases).all(|case| case.1.is_empty()) {
+            String::new()
+        } else {
+            bare.baked_source(without_std, part)?
+        };
         // Only the compiler knows which features the runtime was given.
-        Ok(format!("{RUNTIME}::if_std! {{ {{\n{text}}} else {{\n{}}} }}\n", bare.baked_source(without_std, part)?))
+        Ok(format!("{RUNTIME}::if_std! {{ {{\n{text}}} else {{\n{bare}}} }}\n"))
     };
     let at_kernel = |reason: String| Error::new(reason).at(&planned.place);
-    kernel.syntax.parts().map(|part| Ok((part, text(part).map_err(at_kernel)?))).collect()
+    kernel.syntax.parts().map(|part| text(part).map_err(at_kernel)).collect()
 }
 
 fn branches(kernel: &LoopKernel, cases: &[Known<'_>], target: &Target) -> Vec<Branch> {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tune_core::{Builder, Config, Error, Failure, FailureClass, Purpose};
-use tune_loops::{Isa, LoopKernel, LoopSpace, Machine, Sizes};
+use tune_loops::{Instances, Isa, LoopKernel, LoopSpace, Machine, Sizes};
 use tune_syntax::{Case, Kernel, Part};
 
 use crate::kind::{Kind, Rig, Workload};
@@ -16,6 +16,8 @@ use crate::{Artifact, BatchBuilder, Event, Fault, LocalRunner, PlannedKernel, Pr
 
 /// Measuring keeps this many copies of a case's slices at most.
 const COPIES: f64 = 5.0;
+/// A slice that is left out, and that data indexes, gets up to two to this power of elements.
+const MOST_INDEX_BITS: u32 = 26;
 const AWKWARD_SIZES: usize = 12;
 /// The body as written may run this long, or for the budget, before a plain vector schedule stands in for it.
 const LEAST_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
@@ -28,34 +30,42 @@ struct LoopCase<'a> {
     tuner: &'a Tuner<'a>,
     case: usize,
     sizes: Sizes,
+    /// Whether it passes the entry check.
+    is_accepted: bool,
     harness: PathBuf,
 }
 
-impl Kind for LoopKernel {
+impl Kind for Instances {
     fn syntax(&self) -> &Kernel {
         &self.syntax
     }
 
     fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
-        self.check(config, isa)
+        self.all.iter().map(|kernel| kernel.check(config, isa)).reduce(Result::or).unwrap_or(Ok(()))
     }
 
     fn describe(&self, config: &Config) -> String {
-        self.describe(config)
+        taking(self, config).describe(config)
     }
 
     fn listing(&self, config: &Config) -> String {
-        if config.is_empty() { String::new() } else { self.loops(config) }
+        taking(self, config).loops(config)
     }
 
     fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64 {
-        let literal = self.literal_sizes(case).map(|given| self.sizes(&given));
-        let sizes = literal.unwrap_or_else(|| self.sizes_by_name(sizes.unwrap_or(&BTreeMap::new())));
-        if self.accepts(&sizes) { self.space_size(&sizes, Machine::typical(isa)).max(1.0) } else { 1.0 }
+        let number = self.syntax.attribute.cases.iter().position(|known| known.key() == case.key()).unwrap_or_default();
+        let kernel = self.of_case(number);
+        let literal = kernel.literal_sizes(number).map(|given| kernel.sizes(&given));
+        let sizes = literal.unwrap_or_else(|| kernel.sizes_by_name(sizes.unwrap_or(&BTreeMap::new())));
+        kernel.space(&sizes, Machine::typical(isa)).size().max(1.0)
     }
 
     fn operations(&self, sizes: &BTreeMap<String, i64>) -> f64 {
-        self.operations(&self.sizes_by_name(sizes))
+        let sized = self.all.iter().map(|kernel| (kernel, kernel.sizes_by_name(sizes)));
+        sized
+            .into_iter()
+            .find(|(kernel, sizes)| kernel.accepts(sizes))
+            .map_or(0.0, |(kernel, sizes)| kernel.operations(&sizes))
     }
 
     fn prepare<'a>(
@@ -65,14 +75,18 @@ impl Kind for LoopKernel {
         tuner: &'a Tuner<'a>,
     ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
         let prepare = |&case: &usize| {
-            let (sizes, room) = (sizes(self, planned, case, tuner)?, machine::memory() / COPIES);
-            let bytes = self.bytes(&sizes);
+            let (kernel, room) = (self.of_case(case), machine::memory() / COPIES);
+            let sizes = sizes(kernel, planned, case, tuner)?;
+            let bytes = kernel.bytes(&sizes);
             if bytes > room {
                 let message = too_large(&format!("its slices take {:.1} GB", bytes / 1e9), room);
                 return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
             }
-            let harness = harness::build(self, planned, tuner)?;
-            Ok(Box::new(LoopCase { kernel: self, planned, tuner, case, sizes, harness }) as Box<dyn Workload>)
+            let harness = harness::build(kernel, planned, tuner)?;
+            let mut workload =
+                LoopCase { kernel, planned, tuner, case, is_accepted: kernel.accepts(&sizes), sizes, harness };
+            workload.suit_data(room)?;
+            Ok(Box::new(workload) as Box<dyn Workload>)
         };
         cases.iter().map(prepare).collect()
     }
@@ -84,21 +98,42 @@ impl Kind for LoopKernel {
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
         let Some(records) = records else { return Ok(self.syntax.parts().map(|part| (part, String::new())).collect()) };
-        let unrecorded = |(number, case)| {
-            records.current(planned, case).is_empty().then(|| sizes(self, planned, number, tuner).ok()).flatten()
-        };
-        let sizes: Vec<_> = planned.cases().iter().enumerate().map(unrecorded).collect();
-        bake::bake(self, planned, &sizes, records, &tuner.plan.target)
+        let mut parts: Vec<_> = self.syntax.parts().map(|part| (part, String::new())).collect();
+        for kernel in &self.all {
+            let unrecorded = |&number: &usize| {
+                let is_unrecorded = records.current(planned, &planned.cases()[number]).is_empty();
+                is_unrecorded.then(|| sizes(kernel, planned, number, tuner).ok()).flatten()
+            };
+            let sizes: Vec<_> = kernel.cases.iter().map(unrecorded).collect();
+            let texts = bake::bake(kernel, planned, &sizes, records, &tuner.plan.target)?;
+            parts.iter_mut().zip(texts).for_each(|((_, all), text)| *all += &text);
+        }
+        Ok(parts)
     }
 }
 
-/// The sizes of a case. Its expressions are compiled and run, unless they are plain numbers.
+/// An instance for which `config` is legal.
+fn taking<'a>(instances: &'a Instances, config: &Config) -> &'a LoopKernel {
+    let is_legal = |kernel: &&LoopKernel| [Isa::Avx512, Isa::Neon].iter().any(|&isa| kernel.check(config, isa).is_ok());
+    instances.all.iter().find(is_legal).unwrap_or(&instances.all[0])
+}
+
 fn sizes(kernel: &LoopKernel, planned: &PlannedKernel, case: usize, tuner: &Tuner<'_>) -> Result<Sizes, Fault> {
-    if let Some(given) = kernel.literal_sizes(&planned.cases()[case]) {
-        return Ok(kernel.sizes(&given));
+    Ok(kernel.sizes(&given(kernel, planned, case, tuner)?))
+}
+
+/// The sizes that a case gives. Its expressions are compiled and run, unless they are plain numbers.
+fn given(
+    kernel: &LoopKernel,
+    planned: &PlannedKernel,
+    case: usize,
+    tuner: &Tuner<'_>,
+) -> Result<Vec<Option<i64>>, Fault> {
+    if let Some(given) = kernel.literal_sizes(case) {
+        return Ok(given);
     }
     let (harness, room) = (harness::build(kernel, planned, tuner)?, machine::memory() / COPIES);
-    let given = LocalRunner::probe(tuner.workshop, &harness, case, room)?.map_err(|failure| {
+    LocalRunner::probe(tuner.workshop, &harness, &format!("sizes {case} {}", room as u64))?.map_err(|failure| {
         let is_too_large = ["memory allocation", "capacity overflow"].iter().any(|sign| failure.message.contains(sign));
         let message = if is_too_large {
             too_large("its inputs need more", room)
@@ -106,8 +141,31 @@ fn sizes(kernel: &LoopKernel, planned: &PlannedKernel, case: usize, tuner: &Tune
             format!("its expressions failed: {}", failure.message)
         };
         Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case])))
-    })?;
-    Ok(kernel.sizes(&given))
+    })
+}
+
+impl LoopCase<'_> {
+    /// Where the entry check reads data, runs it, and lengthens the slices that were left out until it passes.
+    fn suit_data(&mut self, room: f64) -> Result<(), Fault> {
+        let Self { kernel, planned, tuner, case, .. } = *self;
+        if !(self.is_accepted && kernel.inspects()) {
+            return Ok(());
+        }
+        let given = given(kernel, planned, case, tuner)?;
+        let longer = (4..=MOST_INDEX_BITS).map_while(|bits| kernel.sizes_for_data(&given, 1 << bits));
+        let mut tries: Vec<_> =
+            [self.sizes.clone()].into_iter().chain(longer.filter(|sizes| kernel.bytes(sizes) <= room)).collect();
+        tries.dedup();
+        self.is_accepted = false;
+        for sizes in tries {
+            let problem = Problem { kernel, case, sizes, awkward: Vec::new(), seed: planned.settings.seed };
+            if LocalRunner::probe(tuner.workshop, &self.harness, &problem.request("fits"))? == Ok(vec![Some(1)]) {
+                (self.sizes, self.is_accepted) = (problem.sizes, true);
+                break;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Workload for LoopCase<'_> {
@@ -117,7 +175,7 @@ impl Workload for LoopCase<'_> {
 
     fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault> {
         let Self { kernel, planned, tuner, sizes, .. } = self;
-        let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, kernel.accepts(sizes));
+        let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, self.is_accepted);
         let awkward = if is_tunable { kernel.awkward_sizes(sizes, AWKWARD_SIZES, settings.seed) } else { Vec::new() };
         let problem = Problem { kernel, case: self.case, sizes: sizes.clone(), awkward, seed: settings.seed };
 
@@ -159,7 +217,7 @@ impl Builder for VariantBuilder<'_> {
 
     fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Result<Artifact, Failure>>, Error> {
         let Self { kernel, sizes, compiler, jobs, timeout } = *self;
-        let source = |configs: &[Config], purpose| kernel.variants_source(configs, sizes, purpose);
+        let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(sizes), purpose);
         BatchBuilder { compiler, source: &source, jobs, timeout }.build(configs, purpose)
     }
 }

@@ -11,9 +11,14 @@ const LEAST_STREAMED_BYTES: i64 = 1 << 20;
 impl StageCode<'_> {
     /// `variables` names the pointers to the body's variables, and `bindings` binds all else from `context`.
     pub fn emit(&self, code: &mut Code, bindings: &str, variables: &str) {
-        let (stage, layout, float) = (self.stage, &self.layout, self.stage.float.name());
+        let (stage, layout, float) = (self.stage, &self.layout, self.stage.lane.name());
+        if stage.axes().next().is_none() {
+            return self.plain(code);
+        }
         code.line("{");
-        emit!(code, "type V = isa::{};\ntype S = rt::simd::portable::Lanes<{float}, 1>;", float.to_uppercase());
+        if layout.schedule.vector.is_some() {
+            emit!(code, "type V = isa::{};\ntype S = rt::simd::portable::Lanes<{float}, 1>;", float.to_uppercase());
+        }
         for axis in stage.axes() {
             emit!(code, "let extent{}: isize = {};", axis.id, axis.extent);
         }
@@ -27,7 +32,7 @@ impl StageCode<'_> {
                 code,
                 "let stream = {} >= {};",
                 points(&mut stage.spatial.iter()),
-                LEAST_STREAMED_BYTES / stage.float.bytes()
+                LEAST_STREAMED_BYTES / stage.lane.bytes()
             );
         }
 
@@ -60,6 +65,9 @@ impl StageCode<'_> {
     /// The stage within the box from `low` to `high`.
     fn task(&self, code: &mut Code) {
         let layout = &self.layout;
+        if layout.schedule.vector.is_none() {
+            return self.plain(code);
+        }
         if layout.scratch > 0 {
             emit!(code, "let mut scratch = rt::scratch::Scratch::take({});", layout.scratch);
         }
@@ -69,7 +77,7 @@ impl StageCode<'_> {
             .enumerate()
             .map(|(number, it)| (format!("packed{number}"), it.offset, it.operand.element));
         for (name, offset, element) in
-            packed.chain(layout.partials.map(|offset| ("partials".into(), offset, self.stage.float)))
+            packed.chain(layout.partials.map(|offset| ("partials".into(), offset, self.stage.lane)))
         {
             emit!(code, "let {name} = scratch.start().add({offset}).cast::<{}>();", element.name());
         }
@@ -255,7 +263,7 @@ impl StageCode<'_> {
         let (layout, schedule) = (&self.layout, &self.layout.schedule);
         let extent = |axis: Option<usize>| {
             let extent = axis.map_or(1.into(), |axis| self.stage.axis(axis).extent.clone());
-            self.only_for.filter(|_| !extent.has_axes()).map(|sizes| sizes.typical(&extent, &[]))
+            self.only_for.filter(|_| extent.is_fixed()).map(|sizes| sizes.typical(&extent, &[]))
         };
         let (Some(rows), Some(columns)) = (extent(schedule.rows), extent(schedule.columns)) else { return true };
         let is_ragged = schedule.store != Store::Plain;

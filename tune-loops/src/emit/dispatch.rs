@@ -6,38 +6,45 @@ use tune_core::Config;
 use tune_syntax::{Part, RUNTIME};
 
 use super::code::{Code, emit};
-use super::entry;
+use super::{call, entry};
 use crate::beyond::case_beyond;
 use crate::poly::Symbol;
-use crate::schedule::Variant;
 use crate::sizes::Sizes;
-use crate::{Branch, Isa, LoopKernel, MODULE};
+use crate::{Branch, Isa, LoopKernel};
 
-/// Items that define `MODULE::run(arguments)`. It returns `None` where the body is to run as written.
+/// The module that baked code defines inside the kernel's body.
+const MODULE: &str = "__autotune";
+
+/// A block that defines `MODULE::run(inputs)`, and returns its result unless that is `None`.
 pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<String, String> {
-    let (function, mut code) = (&kernel.program.function, Code::default());
+    let (function, mut code) = (&kernel.function, Code::default());
     emit!(code, "mod {MODULE} {{\nuse {RUNTIME} as rt;");
     entry::check(&mut code, function);
     // Portable code serves too few CPUs to be worth more copies, unless it is all that there is.
     let is_common = |isa: Isa| isa != Isa::Portable || branches.len() == 1;
     let beyond: Vec<_> =
         branches.iter().map(|it| is_common(it.isa).then(|| case_beyond(kernel, it)).flatten()).collect();
-    let mut outcomes = BTreeMap::from([(Config::new(), "None".to_owned())]);
+    let (mut outcomes, mut variants) = (BTreeMap::from([(Config::new(), "None".to_owned())]), BTreeMap::new());
     for (_, config) in branches.iter().flat_map(|branch| &branch.cases).chain(beyond.iter().flatten()) {
         let name = format!("variant{}", outcomes.len());
-        let Entry::Vacant(slot) = outcomes.entry(config.clone()) else { continue };
-        if part == Part::Code {
-            super::variant(&mut code, kernel, &name, &Variant::read(config, &kernel.program)?, None)?;
-            slot.insert(format!("Some(unsafe {{ {name}::run(&context) }})"));
+        let (Entry::Vacant(slot), Some(variant)) = (outcomes.entry(config.clone()), kernel.variant(config)?) else {
+            continue;
+        };
+        let outcome = if part == Part::Code {
+            super::variant(&mut code, kernel, &name, &variant, None)?;
+            format!("unsafe {{ {name}::run(&context) }}")
         } else {
-            slot.insert(format!("Some({:?})", kernel.describe(config)));
-        }
+            format!("{:?}", kernel.describe(config))
+        };
+        slot.insert(format!("{{ {}(&context)?; Some({outcome}) }}", entry::holds(variant.form)));
+        variants.insert(config, variant);
     }
+    entry::form_checks(&mut code, function, variants.values().map(|variant| variant.form));
 
-    let arguments: String = (0..function.parameters.len()).map(|number| format!("argument{number}, ")).collect();
-    let result = if part == Part::Code { entry::result_type(function) } else { "&'static str" };
-    emit!(code, "#[inline(always)]\npub(super) fn run({}) -> Option<{result}> {{", entry::parameters(function));
-    emit!(code, "let context = check({arguments})?;\nlet cpu = rt::cpu::Cpu::current();");
+    let arguments: String = entry::inputs(function).into_iter().map(|(name, _)| name + ", ").collect();
+    let result = if part == Part::Code { entry::result_type(function) } else { "&'static str".into() };
+    emit!(code, "{}\npub(super) unsafe fn run({}) -> Option<{result}> {{", entry::INLINE, entry::parameters(function));
+    emit!(code, "let context = unsafe {{ check({arguments}) }}?;\nlet cpu = rt::cpu::Cpu::current();");
     let mut specialised = Vec::new();
     for (Branch { isa, model, cases }, beyond) in branches.iter().zip(&beyond) {
         let level = format!("rt::cpu::Level::{isa:?}");
@@ -47,17 +54,16 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
             }
             None => emit!(code, "if cpu.has({level}) {{"),
         }
-        let is_worth_it = part == Part::Code && !kernel.syntax.attribute.cases.is_empty() && is_common(*isa);
-        for case @ (sizes, _) in cases.iter().filter(|(_, config)| is_worth_it && !config.is_empty()) {
+        let is_worth_it = part == Part::Code && !kernel.cases.is_empty() && is_common(*isa);
+        for case @ (sizes, config) in cases.iter().filter(|(_, config)| is_worth_it && !config.is_empty()) {
             let number = specialised.iter().position(|&known| known == case).unwrap_or_else(|| {
                 specialised.push(case);
                 specialised.len() - 1
             });
-            emit!(
-                code,
-                "if {} {{ return Some(unsafe {{ case{number}::run(&context) }}); }}",
-                super::is_case(&kernel.program, sizes)
-            );
+            let form = variants[config].form;
+            let is_case =
+                format!("{} && {}(&context).is_some()", super::is_case(&form.program, sizes), entry::holds(form));
+            emit!(code, "if {is_case} {{ return Some(unsafe {{ case{number}::run(&context) }}); }}");
         }
         let cases: Vec<_> =
             cases.iter().chain(beyond).map(|(sizes, config)| (sizes, outcomes[config].as_str())).collect();
@@ -66,25 +72,21 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
     }
     code.lines("None\n}");
     for (number, (sizes, config)) in specialised.into_iter().enumerate() {
-        super::variant(
-            &mut code,
-            kernel,
-            &format!("case{number}"),
-            &Variant::read(config, &kernel.program)?,
-            Some(sizes),
-        )?;
+        super::variant(&mut code, kernel, &format!("case{number}"), &variants[config], Some(sizes))?;
     }
     code.line("}");
-    entry::math(&mut code, &kernel.program, MODULE);
-    Ok(code.finish())
+    entry::math(&mut code, function, MODULE);
+    let witness = if part == Part::Code { call::witness(kernel) } else { String::new() };
+    Ok(format!("{{\n{}{}{witness}}}\n", code.finish(), call::call(kernel, MODULE, part)))
 }
 
 /// The parameters, in the order in which they tell cases apart: those in loop bounds, then the rest.
 fn steering(kernel: &LoopKernel) -> [Vec<usize>; 2] {
-    let extents =
-        || kernel.program.stages.iter().flat_map(|stage| stage.axes().chain(&stage.around)).map(|axis| &axis.extent);
-    let is_bound = |number: &usize| extents().any(|extent| extent.mentions(Symbol::Size(*number)));
-    let (bounds, rest) = (0..kernel.program.function.parameters.len()).partition(is_bound);
+    let extents = || {
+        kernel.first.program.stages.iter().flat_map(|stage| stage.axes().chain(&stage.around)).map(|axis| &axis.extent)
+    };
+    let is_bound = |number: &usize| extents().any(|extent| extent.mentions(&Symbol::Size(*number)));
+    let (bounds, rest) = (0..kernel.function.parameters.len()).partition(is_bound);
     [bounds, rest]
 }
 

@@ -3,73 +3,99 @@
 use std::collections::BTreeSet;
 
 use super::code::{Code, emit};
-use crate::expr::{Float, Op};
-use crate::ir::{Condition, DerivedOp, Function, ParameterKind};
-use crate::normalise::Program;
+use crate::expr::{Expr, Op, Printer};
+use crate::ir::{Axis, Condition, Function, ParameterKind, Statement, Storage};
+use crate::poly::Poly;
+use crate::scalar::Scalar;
+use crate::schedule::Form;
 
-pub fn result_type(function: &Function) -> &'static str {
-    function.result.map_or("()", |result| function.arrays[result].element.name())
+pub fn result_type(function: &Function) -> String {
+    let part = |result: &crate::ir::Returned| match result.count {
+        Some(_) => format!("rt::inputs::Vec<{}>, ", result.rust_type),
+        None => format!("{}, ", result.rust_type),
+    };
+    format!("({})", function.results.iter().map(part).collect::<String>())
 }
 
-/// `argument0: usize, argument1: &[f32], …`.
-pub fn parameters(function: &Function) -> String {
-    let parameters = function.parameters.iter().enumerate();
-    parameters.map(|(number, parameter)| format!("argument{number}: {}, ", parameter.kind.rust_type())).collect()
-}
+/// For the functions that take [`parameters`]. Unlike most lints, this one looks into macros.
+pub const INLINE: &str = "#[inline(always)]\n#[allow(clippy::too_many_arguments)]";
 
-/// The fields of `Context`, each with its type and its value.
-fn fields(function: &Function) -> Vec<(String, String, String)> {
-    let mut fields = Vec::new();
+/// What the entry check takes, by name and type: each number, and each slice as its length and its leaves' pointers.
+pub fn inputs(function: &Function) -> Vec<(String, String)> {
+    let mut inputs = Vec::new();
     for (number, parameter) in function.parameters.iter().enumerate() {
-        let argument = format!("argument{number}");
-        let size = |value: String| (format!("size{number}"), "isize".to_owned(), value);
-        match parameter.kind {
-            ParameterKind::Integer(_) => fields.push(size(format!("rt::entry::size({argument})?"))),
-            ParameterKind::Float(float) => fields.push((format!("float{number}"), float.name().into(), argument)),
-            ParameterKind::Slice { element, mutable } => {
-                fields.push(size(format!("{argument}.len() as isize")));
-                let array =
-                    function.arrays.iter().position(|array| array.parameter == Some(number)).unwrap_or_default();
-                let pointer = if mutable { "as_mut_ptr()" } else { "as_ptr().cast_mut()" };
-                fields.push((
-                    format!("array{array}"),
-                    format!("*mut {}", element.name()),
-                    format!("{argument}.{pointer}"),
-                ));
+        match &parameter.kind {
+            ParameterKind::Number { kind, .. } => inputs.push((format!("scalar{number}"), kind.name().to_owned())),
+            ParameterKind::Slice(slice) => {
+                inputs.push((format!("length{number}"), "usize".into()));
+                let pointer = |array: usize| {
+                    (format!("array{array}"), format!("*mut {}", function.arrays[array].element.stored()))
+                };
+                inputs.extend(slice.leaves.iter().map(|leaf| pointer(leaf.array)));
             }
         }
     }
-    for (number, derived) in function.derived.iter().enumerate() {
-        let [left, right] =
-            [&derived.left, &derived.right].map(|operand| format!("rt::entry::size({})?", operand.checked()));
-        let value = match derived.op {
-            DerivedOp::Quotient => format!("{left}.checked_div({right})?"),
-            DerivedOp::Remainder => format!("{left}.checked_rem({right})?"),
-            DerivedOp::Min => format!("{left}.min({right})"),
-            DerivedOp::Max => format!("{left}.max({right})"),
+    inputs
+}
+
+pub fn parameters(function: &Function) -> String {
+    inputs(function).iter().map(|(name, rust_type)| format!("{name}: {rust_type}, ")).collect()
+}
+
+/// Each size with the Rust that gives it.
+fn sizes(function: &Function) -> impl Iterator<Item = (String, String)> {
+    let size = |(number, parameter): (usize, &crate::ir::Parameter)| {
+        let value = match parameter.slice() {
+            Some(_) => format!("length{number} as isize"),
+            None => parameter.is_size().then(|| format!("rt::entry::size(scalar{number})?"))?,
         };
-        fields.push((format!("derived{number}"), "isize".into(), value));
-    }
-    fields
+        Some((format!("size{number}"), value))
+    };
+    function.parameters.iter().enumerate().filter_map(size)
 }
 
-pub fn context_pattern(function: &Function) -> String {
+/// The fields of `Context`, with their types. Sizes that are only ever polynomials are not kept twice.
+fn fields(function: &Function) -> Vec<(String, String)> {
+    let is_needed =
+        |(name, rust_type): &(String, String)| name.starts_with("array") || !["usize", "bool"].contains(&&**rust_type);
+    let tables = function.arrays.iter().enumerate().filter(|(_, array)| matches!(array.storage, Storage::Table(_)));
+    let tables = tables.map(|(number, array)| (format!("array{number}"), format!("*mut {}", array.element.stored())));
+    inputs(function)
+        .into_iter()
+        .filter(is_needed)
+        .chain(sizes(function).map(|(name, _)| (name, "isize".into())))
+        .chain(tables)
+        .collect()
+}
+
+/// Statements that give each field of `context` its own name.
+pub fn bindings(function: &Function) -> String {
     let names: Vec<_> = fields(function).into_iter().map(|field| field.0).collect();
-    format!("Context {{ {} }}", names.join(", "))
+    // The compiler can see into a table only by its own name.
+    let table = |(number, array): (usize, &crate::ir::Array)| {
+        matches!(array.storage, Storage::Table(_))
+            .then(|| format!("let array{number} = Context::TABLE{number}.as_ptr().cast_mut();\n"))
+    };
+    format!(
+        "let Context {{ {} }} = *context;\n{}",
+        names.join(", "),
+        function.arrays.iter().enumerate().filter_map(table).collect::<String>()
+    )
 }
 
-/// Defines `Context`, `Math` and `fn check(arguments) -> Option<Context>`.
-pub fn check(code: &mut Code, function: &Function) {
-    code.line("pub(crate) struct Math;");
-    code.lines("#[derive(Clone, Copy)]\npub(crate) struct Context {");
-    fields(function).iter().for_each(|(name, rust_type, _)| emit!(code, "{name}: {rust_type},"));
-    emit!(code, "}}\n#[inline(always)]\nfn check({}) -> Option<Context> {{", parameters(function));
-    fields(function).iter().for_each(|(name, _, value)| emit!(code, "let {name} = {value};"));
-    for condition in &function.conditions {
+/// Rust for whether `margin` is negative. It leaves through `?` on overflow.
+fn is_negative(margin: &Poly) -> String {
+    let needed = -&Poly::collect(margin.terms().filter(|term| term.1 < 0).map(|(symbols, by)| (symbols.to_vec(), by)));
+    format!("{} < {}", (margin + &needed).checked(), needed.checked())
+}
+
+fn conditions<'a>(code: &mut Code, all: impl Iterator<Item = &'a Condition>) {
+    for condition in all {
         match condition {
-            Condition::NotNegative(margin) => {
-                let needed = -&margin.only(|symbols| margin.terms().any(|term| term.0 == symbols && term.1 < 0));
-                emit!(code, "if {} < {} {{ return None; }}", (margin + &needed).checked(), needed.checked());
+            Condition::NotNegative(margin) => emit!(code, "if {} {{ return None; }}", is_negative(margin)),
+            Condition::Provided(facts, margin) => {
+                let facts: String = facts.iter().map(|fact| format!("!({}) && ", is_negative(fact))).collect();
+                emit!(code, "if {facts}{} {{ return None; }}", is_negative(margin));
             }
             Condition::Fits(value) => emit!(code, "let _ = {};", value.checked()),
             Condition::Distinct(shape) => {
@@ -80,25 +106,132 @@ pub fn check(code: &mut Code, function: &Function) {
             }
         }
     }
-    emit!(code, "Some({})\n}}", context_pattern(function));
+}
+
+/// Defines `Context`, `Math` and `unsafe fn check(inputs) -> Option<Context>`.
+pub fn check(code: &mut Code, function: &Function) {
+    let fields = fields(function);
+    code.lines("pub(crate) struct Math;\n#[derive(Clone, Copy)]\npub(crate) struct Context {");
+    fields.iter().for_each(|(name, rust_type)| emit!(code, "{name}: {rust_type},"));
+    code.lines("}\nimpl Context {");
+    let mut tables = String::new();
+    for (number, array) in function.arrays.iter().enumerate() {
+        let Storage::Table(table) = &array.storage else { continue };
+        let kind = if array.element == Scalar::Bool { Scalar::U8 } else { array.element };
+        let values: Vec<_> = table.iter().map(|&bits| kind.literal(bits)).collect();
+        emit!(code, "const TABLE{number}: &'static [{}] = &[{}];", kind.name(), values.join(", "));
+        tables += &format!("let array{number} = Context::TABLE{number}.as_ptr().cast_mut();\n");
+    }
+    emit!(code, "}}\n{INLINE}\nunsafe fn check({}) -> Option<Context> {{\n{tables}", parameters(function));
+    sizes(function).for_each(|(name, value)| emit!(code, "let {name} = {value};"));
+    conditions(code, function.conditions.iter());
+    emit!(code, "let context = Context {{ {} }};", fields.iter().map(|field| &*field.0).collect::<Vec<_>>().join(", "));
+    let mut margins = Vec::new();
+    each_check(&function.inspection, &mut |check| margins.push(check.margin.as_ref().map(is_negative)));
+    if !margins.is_empty() {
+        let doubts = margins
+            .into_iter()
+            .collect::<Option<BTreeSet<_>>>()
+            .map_or("true".into(), |all| Vec::from_iter(all).join(" || "));
+        emit!(code, "if {doubts} {{ unsafe {{ inspect(&context) }}?; }}");
+    }
+    code.lines("Some(context)\n}");
+    if !function.inspection.is_empty() {
+        inspection(code, function);
+    }
+}
+
+fn each_check(statements: &[Statement], visit: &mut dyn FnMut(&crate::ir::Check)) {
+    for statement in statements {
+        match statement {
+            Statement::Check(check) => visit(check),
+            Statement::Loop(_, body) => each_check(body, visit),
+            _ => {}
+        }
+    }
+}
+
+fn inspection(code: &mut Code, function: &Function) {
+    emit!(
+        code,
+        "#[inline(never)]\nunsafe fn inspect(context: &Context) -> Option<()> {{\nunsafe {{\n{}",
+        bindings(function)
+    );
+    for array in
+        function.inspection.iter().flat_map(|statement| statement.arrays(&function.exprs)).collect::<BTreeSet<_>>()
+    {
+        if function.arrays[array].storage == Storage::Variable {
+            emit!(
+                code,
+                "let mut variable{array} = 0 as {};\nlet array{array} = &raw mut variable{array};",
+                function.arrays[array].element.stored()
+            );
+        }
+    }
+    inspect(code, &function.inspection, function);
+    code.lines("Some(())\n}\n}");
+}
+
+fn inspect(code: &mut Code, statements: &[Statement], function: &Function) {
+    // No index has been proved yet, but for those that the sizes alone decide.
+    let printer = || Printer::new(function, &|_| true);
+    let block = |root: Expr| printer().block(root, &Poly::checked);
+    for statement in statements {
+        match statement {
+            Statement::Loop(Axis { id, extent, .. }, body) => {
+                emit!(code, "for axis{id} in 0isize..{} {{", extent.checked());
+                inspect(code, body, function);
+                code.line("}");
+            }
+            Statement::Assign(it) => code.line(printer().store(&it.to, &block(it.value), &Poly::checked)),
+            Statement::Check(check) if function.exprs[check.test].kind == Scalar::Bool => {
+                emit!(code, "if {} && !{} {{ return None; }}", block(check.when), block(check.test));
+            }
+            Statement::Check(check) => emit!(code, "if {} {{ let _ = {}; }}", block(check.when), block(check.test)),
+            Statement::Leave(..) => {}
+        }
+    }
+}
+
+/// The name of the function that checks what a form assumes beyond the body itself.
+pub fn holds(form: &Form) -> String {
+    format!("holds_{}", form.program.name.replace('-', "_"))
+}
+
+/// Defines [`holds`] for each of `forms`, as `fn(&Context) -> Option<()>`.
+pub fn form_checks<'a>(code: &mut Code, written: &Function, forms: impl Iterator<Item = &'a Form>) {
+    let mut done = BTreeSet::new();
+    for form in forms.filter(|form| done.insert(&form.program.name)) {
+        let function = &form.program.function;
+        emit!(code, "#[inline(always)]\nfn {}(context: &Context) -> Option<()> {{\n{}", holds(form), bindings(written));
+        let nodes = function.exprs.reachable(form.program.stages.iter().flat_map(|stage| stage.roots()));
+        if nodes.into_iter().any(|expr| function.exprs[expr].kind.is_pointer_sized() && function.exprs[expr].reads) {
+            code.line("if size_of::<usize>() != 8 { return None; }");
+        }
+        conditions(code, function.conditions.difference(&written.conditions));
+        code.lines("Some(())\n}");
+    }
 }
 
 /// The methods of `module::Math`. They stand beside the body, so that each call means what it means there.
-pub fn math(code: &mut Code, program: &Program, module: &str) {
-    let exprs = &program.function.exprs;
-    let mut methods = BTreeSet::<(&str, usize, Float)>::new();
-    for stage in &program.stages {
-        methods.extend(exprs.reachable(stage.roots()).into_iter().filter_map(|expr| match exprs[expr].op {
-            Op::Call(name) => Some((name, exprs[expr].operands.len(), exprs[expr].float)),
-            Op::MulAdd => Some(("mul_add", 3, exprs[expr].float)),
-            Op::Sqrt => Some(("sqrt", 1, stage.float)),
-            _ => None,
-        }));
+pub fn math(code: &mut Code, function: &Function, module: &str) {
+    let mut methods = BTreeSet::<(&str, usize, Scalar)>::new();
+    for node in function.exprs.all().iter().filter(|node| node.kind.is_float()) {
+        match node.op {
+            Op::Call(name) => methods.extend([(name, node.operands.len(), node.kind)]),
+            Op::MulAdd => methods.extend([("mul_add", 3, node.kind)]),
+            // Wide lanes take the root of a narrow float too.
+            Op::Sqrt => methods.extend([node.kind, Scalar::F64].map(|kind| ("sqrt", 1, kind))),
+            _ => {}
+        }
     }
     emit!(code, "impl {module}::Math {{");
     for (name, count, float) in methods {
         let (float, operands) = (float.name(), &["__x", "__y", "__z"][..count]);
-        let parameters: String = operands.iter().map(|operand| format!("{operand}: {float}, ")).collect();
+        let typed = |operand: &&str| {
+            format!("{operand}: {}, ", if (name, *operand) == ("powi", "__y") { "i32" } else { float })
+        };
+        let parameters: String = operands.iter().map(typed).collect();
         emit!(
             code,
             "#[inline(always)]\nfn {name}_{float}({parameters}) -> {float} {{ __x.{name}({}) }}",

@@ -1,25 +1,33 @@
 //! Rust source for a kernel. It does no I/O, and its text depends on its arguments alone.
 //!
-//! All of it lives in one module, which names the runtime `rt` and none of the user's items. Integers are `isize`.
+//! All of it lives in one module, which names the runtime `rt` and none of the user's items. Indices are `isize`.
 
 mod blocks;
+mod call;
 mod code;
 mod dispatch;
 mod entry;
+mod harness;
+mod memory;
+mod operations;
 mod pack;
+mod plain;
+mod steps;
 mod tile;
 mod trial;
 mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 pub use dispatch::baked;
-pub use trial::{harness, variants};
+pub use harness::{apart, harness};
+pub use trial::variants;
 
 use self::code::{Code, emit};
+use self::steps::Steps;
 use crate::LoopKernel;
 use crate::ir::Function;
-use crate::normalise::{Program, Stage, Step};
+use crate::normalise::{Exactness, Program, Stage};
 use crate::poly::{Poly, Symbol};
 use crate::schedule::{Layout, Variant};
 use crate::sizes::Sizes;
@@ -52,21 +60,26 @@ impl StageCode<'_> {
 
 /// A module `name` with `unsafe fn run(&Context)`. A module of its own lets rustc compile it in parallel.
 ///
-/// With `only_for`, the code has those sizes as constants, and may run only where [`is_case`] holds.
+/// It may run only where its form [holds](entry::holds). With `only_for`, the code has those sizes as constants, and
+/// may run only where [`is_case`] holds too.
 fn variant(
     code: &mut Code,
     kernel: &LoopKernel,
     name: &str,
-    variant: &Variant,
+    variant: &Variant<'_>,
     only_for: Option<&Sizes>,
 ) -> Result<(), String> {
-    let (program, function) = (&kernel.program, &kernel.program.function);
-    let exact = kernel.syntax.attribute.exact;
-    let stages = program.stages.iter().zip(variant.layouts(&kernel.rules)?);
+    let (program, function) = (&variant.form.program, &variant.form.program.function);
+    let exact = kernel.exactness != Exactness::Loose;
+    let stages = program.stages.iter().zip(variant.layouts()?);
     let stages: Vec<_> = stages.map(|(stage, layout)| StageCode { function, stage, layout, exact, only_for }).collect();
 
     emit!(code, "pub(super) mod {name} {{\nuse super::{{Context, Math, rt}};");
-    emit!(code, "use self::rt::simd::{{Vector, {} as isa}};\nuse self::rt::tiles::lesser;", variant.isa.name());
+    emit!(
+        code,
+        "use self::rt::simd::{{Functions, Integers, Vector, {} as isa}};\nuse self::rt::tiles::lesser;",
+        variant.isa.name()
+    );
     code.line(variant.isa.attribute());
     emit!(
         code,
@@ -74,62 +87,35 @@ fn variant(
         entry::result_type(function)
     );
     let constants = only_for.into_iter().flat_map(|sizes| constants(program, sizes));
-    let constants: String = constants.map(|(symbol, value)| format!("let {symbol}: isize = {value};\n")).collect();
-    let bindings = format!("let {} = *context;\n{constants}", entry::context_pattern(function));
-    code.lines(&bindings);
-
-    let accesses = program.stages.iter().flat_map(|stage| function.exprs.loads(stage.roots()));
-    let stores = program.stages.iter().flat_map(|stage| stage.stores.iter().map(|store| store.0.array));
-    let arrays: BTreeSet<_> = accesses.map(|access| access.array).chain(stores).chain(function.result).collect();
-    let mut variables = String::new();
-    for array in arrays.into_iter().filter(|&array| function.arrays[array].parameter.is_none()) {
-        emit!(code, "let mut variable{array} = 0{};", function.arrays[array].element.name());
-        emit!(code, "let array{array} = &raw mut variable{array};");
-        variables += &format!("array{array}, ");
-    }
-    steps(code, &program.steps, &|code, stage| stages[stage].emit(code, &bindings, &variables));
-    if let Some(result) = function.result {
-        emit!(code, "*array{result}");
-    }
+    let constants: String = constants.map(|(number, value)| format!("let size{number}: isize = {value};\n")).collect();
+    let bindings = entry::bindings(function) + &constants;
+    Steps { form: variant.form, stages: &stages, bindings: &bindings }.emit(code);
     code.lines("}\n}\n}");
     Ok(())
 }
 
-/// The values of all symbols in extents and strides. Offsets are left out, as they tend to change from call to call.
-fn constants(program: &Program, sizes: &Sizes) -> BTreeMap<Symbol, i64> {
-    let mut shaping = Vec::new();
+/// The values of all sizes in extents and strides. Offsets are left out, as they tend to change from call to call.
+fn constants(program: &Program, sizes: &Sizes) -> BTreeMap<usize, i64> {
+    let (exprs, mut found) = (&program.function.exprs, BTreeMap::new());
     for stage in &program.stages {
-        let accesses = program
-            .function
-            .exprs
-            .loads(stage.roots())
-            .into_iter()
-            .chain(stage.stores.iter().map(|store| store.0.clone()));
-        shaping.extend(
-            accesses.map(|access| access.index.only(|symbols| symbols.iter().any(|it| matches!(it, Symbol::Axis(_))))),
-        );
-        shaping.extend(stage.around.iter().chain(stage.axes()).map(|axis| axis.extent.clone()));
+        let moving =
+            |index: &Poly| index.only(|symbols| symbols.iter().any(|it| it.any(&|it| matches!(it, Symbol::Axis(_)))));
+        let strides = stage.accesses(exprs).into_iter().map(|access| moving(&access.index));
+        for value in strides.chain(stage.loops().into_iter().map(|axis| axis.extent)) {
+            value.each_symbol(&mut |symbol| {
+                if let &Symbol::Size(number) = symbol {
+                    found.insert(number, sizes.values[number]);
+                }
+            });
+        }
     }
-    let symbols = shaping.iter().flat_map(Poly::symbols).filter(|symbol| !matches!(symbol, Symbol::Axis(_)));
-    symbols.map(|symbol| (symbol, sizes.typical(&symbol.into(), &[]))).collect()
+    found
 }
 
 /// The test of whether `context` has the shape of this case.
 fn is_case(program: &Program, sizes: &Sizes) -> String {
-    let tests =
-        constants(program, sizes).into_iter().map(|(symbol, value)| format!(" && context.{symbol} as i64 == {value}"));
+    let tests = constants(program, sizes)
+        .into_iter()
+        .map(|(number, value)| format!(" && context.size{number} as i64 == {value}"));
     format!("true{}", tests.collect::<String>())
-}
-
-fn steps(code: &mut Code, all: &[Step], stage: &dyn Fn(&mut Code, usize)) {
-    for step in all {
-        match step {
-            Step::Stage(number) => stage(code, *number),
-            Step::Serial(axis, body) => {
-                emit!(code, "for axis{} in 0isize..{} {{", axis.id, axis.extent);
-                steps(code, body, stage);
-                code.line("}");
-            }
-        }
-    }
 }

@@ -60,15 +60,15 @@ impl StageCode<'_> {
             index = index.at(*id, &(first + &local("step", *id)));
         }
         let width = if packed.role == Role::Sheet { across.length.clone() } else { pitch.into() };
-        emit!(code, "let block = rt::pack::Block {{\nfrom: array{}.wrapping_offset({index}),", access.array);
+        emit!(code, "let block = rt::pack::Block {{\nfrom: array{}.wrapping_offset({index}).cast(),", access.array);
         emit!(code, "lanes: {}, lane_stride: {},", across.length, access.index.stride(across.id));
         emit!(code, "steps: {}, step_stride: {},", steps.length, access.index.stride(steps.id));
-        emit!(code, "to, width: {width}, pitch: {pitch}, panel_stride: panel_stride{number},");
+        emit!(code, "to: to.cast(), width: {width}, pitch: {pitch}, panel_stride: panel_stride{number},");
         emit!(
             code,
             "shortened: {},\n}};\nisa::pack_{}(&block);",
             packed.role == Role::Rows,
-            packed.operand.element.name()
+            if packed.operand.element.bytes() == 4 { "f32" } else { "f64" }
         );
         emit!(code, "to = to.wrapping_offset({} * {pitch});{}", steps.length, "\n}".repeat(outer.len()));
 
@@ -90,7 +90,7 @@ impl StageCode<'_> {
         let onwards = access.index.at(inner.id, &end(inner)).at(outer.id, &outer.first);
         let wrapped = access.index.at(inner.id, &low).at(outer.id, &end(outer));
         emit!(code, "let next = if {} < {high} {{ {onwards} }} else {{ {wrapped} }};", end(inner));
-        emit!(code, "let next = array{}.wrapping_offset(next);", access.array);
+        emit!(code, "let next = array{}.wrapping_offset(next).cast();", access.array);
         emit!(code, "let mut lookahead{number} = rt::pack::Lookahead::new(&block, next);");
     }
 
@@ -103,10 +103,10 @@ impl StageCode<'_> {
             across.length,
             pitch - 1
         );
-        let address = Address { base, index: local("mapped", 0), stride: 1.into(), element, is_padded: true };
+        let address = Address::plain(base, local("mapped", 0), 1.into(), element, true);
         let mut point = Point::new(Lanes { axis: Some(across.id), count: None });
         point.packed.push((packed.operand.load, address.clone()));
-        let mut values = Values::new(self.function, self.stage.float, self.layout.isa, self.exact);
+        let mut values = Values::new(self);
         let value = values.evaluate([packed.operand.whole], &point).concat();
         let store = values.store(&address, &point.lanes, &value);
         emit!(code, "{}{store}\nmapped0 += V::LANES;\n}}", values.finish());

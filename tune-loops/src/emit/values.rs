@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 
 use super::code::{Code, emit};
-use crate::expr::{Access, Expr, Exprs, Float, Op, Test};
-use crate::ir::Function;
+use super::{StageCode, local};
+use crate::expr::{Access, Expr, Exprs, Op, Printer};
+use crate::ir::{Function, Storage};
 use crate::machine::Isa;
+use crate::normalise::{Stage, is_positional};
 use crate::poly::{Poly, Symbol};
+use crate::scalar::Scalar;
 
 /// The name of the counters of reducing loops. Addresses are split into what moves with them and what does not.
 pub const STEP: &str = "step";
 
 /// The type of a value in generated code, and where its lanes lie.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Lanes {
     /// The axis that the lanes run along. Without one the value is a scalar.
     pub axis: Option<usize>,
@@ -36,9 +39,26 @@ pub struct Address {
     pub base: String,
     pub index: Poly,
     pub stride: Poly,
-    pub element: Float,
+    pub element: Scalar,
     /// Whether lanes past those in use may be read and written too.
     pub is_padded: bool,
+    /// Whether each lane holds an element and the next.
+    pub is_paired: bool,
+    /// The index of the lane `lane0`, where the lanes have no stride.
+    pub bent: Option<Poly>,
+    /// The length of the array, where the index may pass it.
+    pub length: Option<Poly>,
+}
+
+impl Address {
+    pub fn plain(base: String, index: Poly, stride: Poly, element: Scalar, is_padded: bool) -> Self {
+        Self { base, index, stride, element, is_padded, is_paired: false, bent: None, length: None }
+    }
+
+    /// The index of the lane `lane0`.
+    pub fn of_lane(&self) -> Poly {
+        self.bent.clone().unwrap_or_else(|| &self.index + &(&self.stride * &local("lane", 0)))
+    }
 }
 
 /// One vector of a tile at one step.
@@ -63,20 +83,34 @@ impl Point {
         self.counters.iter().fold(index.clone(), |index, (axis, counter)| index.at(*axis, counter))
     }
 
-    pub fn address(&self, access: &Access, function: &Function) -> Address {
+    /// `index` at the lane `lane0`.
+    fn of_lane(&self, index: &Poly) -> Poly {
+        self.locate(
+            &self.lanes.axis.map_or(index.clone(), |axis| index.at(axis, &(&Poly::axis(axis) + &local("lane", 0)))),
+        )
+    }
+
+    pub fn address(&self, Access { array, index }: &Access, stage: &Stage, function: &Function) -> Address {
+        let declared = &function.arrays[*array];
         Address {
-            base: format!("array{}", access.array),
-            index: self.locate(&access.index),
-            stride: self.lanes.stride(&access.index),
-            element: function.arrays[access.array].element,
-            is_padded: false,
+            is_paired: matches!(declared.storage, Storage::Pairs(_)),
+            bent: self.lanes.axis.filter(|&axis| index.bends_with(axis)).map(|_| self.of_lane(index)),
+            length: stage.guards(*array, function).then(|| declared.length.clone()),
+            ..Address::plain(
+                format!("array{array}"),
+                self.locate(index),
+                self.lanes.stride(index),
+                declared.element,
+                false,
+            )
         }
     }
 }
 
 pub struct Values<'a> {
     pub function: &'a Function,
-    pub float: Float,
+    stage: &'a Stage,
+    pub lane: Scalar,
     pub isa: Isa,
     pub exact: bool,
     /// How many bytes ahead of contiguous loads to prefetch.
@@ -91,9 +125,21 @@ pub struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub fn new(function: &'a Function, float: Float, isa: Isa, exact: bool) -> Self {
+    pub(super) fn new(&StageCode { function, stage, ref layout, exact, .. }: &StageCode<'a>) -> Self {
         let (head, code, pointers, known) = Default::default();
-        Self { function, float, isa, exact, prefetch: 0, head, code, pointers, known, temporaries: 0 }
+        Self {
+            function,
+            stage,
+            lane: stage.lane,
+            isa: layout.isa,
+            exact,
+            prefetch: 0,
+            head,
+            code,
+            pointers,
+            known,
+            temporaries: 0,
+        }
     }
 
     pub fn finish(self) -> String {
@@ -119,8 +165,9 @@ impl<'a> Values<'a> {
         let offset = |pointer: &str, by: &Poly| {
             if by.is_zero() { pointer.to_owned() } else { format!("{pointer}.wrapping_offset({by})") }
         };
-        let moving =
-            index.only(|symbols| symbols.is_empty() || symbols.iter().any(|it| matches!(it, Symbol::Local(STEP, _))));
+        let moving = index.only(|symbols| {
+            symbols.is_empty() || symbols.iter().any(|it| it.any(&|it| matches!(it, Symbol::Local(STEP, _))))
+        });
         let number = self.pointers.len();
         let fixed = self.pointers.entry(offset(base, &(index - &moving))).or_insert_with_key(|value| {
             emit!(self.head, "let at{number} = {value};");
@@ -140,39 +187,6 @@ impl<'a> Values<'a> {
         }
     }
 
-    pub fn load(&mut self, address: &Address, lanes: &Lanes) -> String {
-        let (v, at) = (lanes.rust_type(), self.pointer(&address.base, &address.index));
-        let (stride, count) = (&address.stride, lanes.count.filter(|_| !address.is_padded));
-        let load = match (stride.constant(), count, address.element == self.float) {
-            (Some(0), _, true) => format!("{v}::splat(*{at})"),
-            (Some(0), _, false) => format!("{v}::splat(*{at} as f64)"),
-            (Some(1), None, true) => format!("{v}::load({at})"),
-            (Some(1), Some(count), true) => format!("{v}::load_part({at}, {count})"),
-            (None, None, true) => format!("{v}::load_strided({at}, {stride})"),
-            _ => format!("{v}::gather({at}, {stride}, {})", count.unwrap_or("V::LANES")),
-        };
-        if self.prefetch > 0 && stride.constant() == Some(1) {
-            self.prefetch(address, self.prefetch);
-        }
-        self.bind(load)
-    }
-
-    /// The statement that stores `value`.
-    pub fn store(&mut self, address: &Address, lanes: &Lanes, value: &str) -> String {
-        let (v, at) = (lanes.rust_type(), self.pointer(&address.base, &address.index));
-        let stride = if lanes.axis.is_some() { address.stride.clone() } else { 1.into() };
-        let count = lanes.count.filter(|_| !address.is_padded);
-        match (stride.constant(), count, address.element == self.float) {
-            (Some(1), None, true) => format!("{v}::store({value}, {at});"),
-            (Some(1), Some(count), true) => format!("{v}::store_part({value}, {at}, {count});"),
-            (None, None, true) => format!("{v}::store_strided({value}, {at}, {stride});"),
-            _ => format!(
-                "{v}::scatter({value}, {at}, {stride}, {});",
-                count.map_or(format!("{v}::LANES"), str::to_owned)
-            ),
-        }
-    }
-
     /// The names of the values of `roots` at `point`.
     pub fn evaluate(&mut self, roots: impl IntoIterator<Item = Expr>, point: &Point) -> Vec<String> {
         let mut done = HashMap::new();
@@ -183,22 +197,31 @@ impl<'a> Values<'a> {
         if let Some(name) = done.get(&expr) {
             return name.clone();
         }
-        let (function, v) = (self.function, point.lanes.rust_type());
+        let (function, stage, v) = (self.function, self.stage, point.lanes.rust_type());
         let node = &function.exprs[expr];
         let name = match (point.packed.iter().find(|(packed, _)| *packed == expr), &node.op) {
             (Some((_, address)), _) => self.load(address, &point.lanes),
-            (_, Op::Load(access)) => self.load(&point.address(access, function), &point.lanes),
+            (_, Op::Load(access)) => self.load(&point.address(access, stage, function), &point.lanes),
             (_, Op::Accumulator(fold)) => point.accumulators[*fold].clone(),
+            (_, &Op::Constant(bits)) if node.kind.is_float() => {
+                self.bind(format!("{v}::splat({})", self.lane.literal(bits)))
+            }
+            _ if node.operands.is_empty() || is_positional(&function.exprs, expr) => {
+                let each = Printer::new(function, &|_| true).block(expr, &|index| point.of_lane(index).to_string());
+                let varies = point.lanes.axis.is_some_and(|axis| function.exprs.moves_with(expr, axis));
+                self.bind(self.lane_by_lane(&each, node.kind, &point.lanes, varies))
+            }
             _ => {
                 let text = self.fused(expr, point, done).unwrap_or_else(|| {
-                    let operands: Vec<_> =
-                        node.operands.iter().map(|&operand| self.value(operand, point, done)).collect();
-                    self.operation(expr, &operands, point)
+                    let choice = self.compared_choice(expr, point);
+                    let operands = choice.as_ref().map_or(&node.operands, |choice| &choice.1);
+                    let operands: Vec<_> = operands.iter().map(|&operand| self.value(operand, point, done)).collect();
+                    choice.map_or_else(
+                        || self.operation(expr, &operands, point),
+                        |(method, _)| format!("{method}({})", operands.join(", ")),
+                    )
                 });
-                let name = self.bind(text);
-                // An `f32` operation in `f64` lanes, rounded, gives exactly the `f32` result.
-                let rounds = matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Cast);
-                if rounds && node.float != self.float { self.bind(rounded(v, &name)) } else { name }
+                self.bind(text)
             }
         };
         done.insert(expr, name.clone());
@@ -211,7 +234,7 @@ impl<'a> Values<'a> {
         let (op @ (Op::Add | Op::Sub), &[left, right]) = (&exprs[expr].op, &exprs[expr].operands[..]) else {
             return None;
         };
-        if self.exact || exprs[expr].float != self.float || left == right {
+        if self.exact || exprs[expr].kind != self.lane || left == right {
             return None;
         }
         let is_product =
@@ -225,70 +248,6 @@ impl<'a> Values<'a> {
         }
         Some(format!("{v}::mul_add({a}, {b}, {term})"))
     }
-
-    fn operation(&self, expr: Expr, operands: &[String], point: &Point) -> String {
-        let (exprs, v) = (&self.function.exprs, point.lanes.rust_type());
-        let (node, wide) = (&exprs[expr], self.float.name());
-        let own = node.float.name();
-        let each_lane = |method: &str| {
-            let lanes: Vec<_> = operands.iter().map(|operand| format!("{v}::lane({operand}, lane) as {own}")).collect();
-            format!("{v}::from_fn(|lane| Math::{method}_{own}({}) as {wide})", lanes.join(", "))
-        };
-        let method = match (&node.op, &node.operands[..]) {
-            (Op::Constant(bits), _) => return format!("{v}::splat({})", literal(f64::from_bits(*bits), self.float)),
-            (Op::Parameter(number), _) => return format!("{v}::splat(float{number} as {wide})"),
-            (Op::Integer(value), _) => {
-                let (first, stride) = (point.locate(value), point.lanes.stride(value));
-                let value = format!("isize::wrapping_add({first}, isize::wrapping_mul(lane, {stride}))");
-                return format!("{v}::from_fn(|lane| {value} as {own} as {wide})");
-            }
-            (Op::Cast, _) => return operands[0].clone(),
-            (Op::Sqrt, _) => return format!("{v}::sqrt({}, Math::sqrt_{wide})", operands[0]),
-            (Op::Call(method), _) => return each_lane(method),
-            (Op::MulAdd, _) if self.isa == Isa::Portable || v == "S" || own != wide => return each_lane("mul_add"),
-            (Op::Min | Op::Max, &[left, right]) => {
-                let method = if node.op == Op::Min { "min" } else { "max" };
-                let [a, b] = [&operands[0], &operands[1]];
-                return match [left, right].map(|operand| is_number(exprs, operand, &point.numbers)) {
-                    [true, _] => format!("{v}::{method}_number({b}, {a})"),
-                    [_, true] => format!("{v}::{method}_number({a}, {b})"),
-                    _ => format!("{v}::{method}({a}, {b})"),
-                };
-            }
-            (Op::Select(Test::Less), &[a, b, c, d]) if (a, b) == (c, d) => {
-                return format!("{v}::lesser({}, {})", operands[0], operands[1]);
-            }
-            (Op::Select(Test::Less), &[a, b, c, d]) if (a, b) == (d, c) => {
-                return format!("{v}::greater({}, {})", operands[1], operands[0]);
-            }
-            (Op::Select(Test::Less), _) => "if_less",
-            (Op::Select(Test::AtMost), _) => "if_at_most",
-            (Op::Select(Test::Equal), _) => "if_equal",
-            (Op::MulAdd, _) => "mul_add",
-            (Op::Add, _) => "add",
-            (Op::Sub, _) => "sub",
-            (Op::Mul, _) => "mul",
-            (Op::Div, _) => "div",
-            (Op::Neg, _) => "neg",
-            (Op::Abs, _) => "abs",
-            (Op::Load(_) | Op::Accumulator(_) | Op::Min | Op::Max, _) => unreachable!("handled above or by the caller"),
-        };
-        format!("{v}::{method}({})", operands.join(", "))
-    }
-}
-
-/// `value`, held in `f64` lanes, rounded to `f32`.
-pub fn rounded(rust_type: &str, value: &str) -> String {
-    format!("{rust_type}::from_fn(|lane| {rust_type}::lane({value}, lane) as f32 as f64)")
-}
-
-pub fn literal(value: f64, float: Float) -> String {
-    match float {
-        Float::F32 if value.is_finite() => format!("{:?}f32", value as f32),
-        Float::F64 if value.is_finite() => format!("{value:?}f64"),
-        Float::F32 => format!("f32::from_bits({:#x})", (value as f32).to_bits()),
-        Float::F64 => format!("f64::from_bits({:#x})", value.to_bits()),
-    }
 }
 
 /// Whether `root` is never NaN, given that the accumulators marked in `numbers` are not.
@@ -296,8 +255,8 @@ pub fn is_number(exprs: &Exprs, root: Expr, numbers: &[bool]) -> bool {
     let mut known = HashMap::new();
     for expr in exprs.reachable([root]) {
         let is_number = match &exprs[expr].op {
+            _ if !exprs[expr].kind.is_float() => true,
             Op::Constant(bits) => !f64::from_bits(*bits).is_nan(),
-            Op::Integer(_) => true,
             Op::Accumulator(fold) => numbers.get(*fold) == Some(&true),
             Op::Min | Op::Max | Op::Neg | Op::Abs | Op::Cast => {
                 exprs[expr].operands.iter().any(|operand| known[operand])

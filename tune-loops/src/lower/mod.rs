@@ -1,60 +1,107 @@
 //! From a function's syntax to [`Function`]. Anything else is refused at its own tokens, with what to write instead.
+//!
+//! It runs the body on symbols. Helpers and closures are inlined, iterators become counted loops, and structs
+//! become one array for each field. The first pass only learns types and what is written; later ones use that.
 
-mod conditions;
-mod floats;
-mod integers;
+mod affine;
+mod branches;
+mod calls;
+mod expressions;
+mod inference;
+mod inputs;
+mod inspection;
+mod items;
+mod iterators;
+mod loops;
+mod numbers;
+mod places;
+mod proofs;
+mod results;
+mod slices;
+mod standard;
 mod statements;
 mod types;
-mod values;
+mod value;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::visit::Visit;
-use syn::{Error, FnArg, GenericParam, ItemFn, Pat, ReturnType, Signature, Type};
-use tune_syntax::Errors;
+use syn::{Error, ItemFn};
+use tune_syntax::{Case, Errors};
 
-use self::types::{Scalar, Types, Variable};
-use crate::expr::{Access, Expr, Float, Op};
-use crate::ir::{Array, Axis, Function, Parameter, ParameterKind, Statement};
-use crate::poly::{Poly, Symbol};
+use self::branches::Branch;
+use self::inference::Inference;
+pub use self::inputs::argument_type;
+pub use self::items::Items;
+use self::loops::{Inductions, OpenLoop};
+use self::types::Type;
+pub use self::types::generic_names;
+use self::value::Value;
+use crate::expr::Expr;
+use crate::ir::{Axis, Function, Statement};
 
-/// Lowers twice: the first pass only learns the types of literals from their later uses.
-pub fn lower(item: &ItemFn) -> syn::Result<Function> {
-    let mut attributes = ForeignAttributes::default();
-    attributes.visit_signature(&item.sig);
-    attributes.visit_block(&item.block);
-    attributes.0.finish()?;
-    let (_, learnt) = Lowering::run(item, Types::default())?;
-    Ok(Lowering::run(item, learnt.solved())?.0)
+/// Each pass settles the counters of one more level of loops.
+const MOST_PASSES: usize = 16;
+/// Expressions in a body with its helpers written out.
+const MOST_STEPS: usize = 100_000;
+
+/// The instance of `item` that `case` names. `None` if it uses items that are out of sight.
+pub fn lower(item: &ItemFn, items: &Items, case: Option<&Case>) -> syn::Result<Option<Function>> {
+    let mut survey = Survey::default();
+    survey.visit_signature(&item.sig);
+    survey.visit_block(&item.block);
+    survey.errors.finish()?;
+
+    let mut learnt = Learnt::default();
+    for pass in 0..MOST_PASSES {
+        let mut lowering = Lowering::new(items, learnt, &survey.lets);
+        lowering.signature(&item.sig, case);
+        std::mem::take(&mut lowering.errors).finish()?;
+        lowering.body(item);
+        std::mem::take(&mut lowering.errors).finish()?;
+        if lowering.is_incomplete {
+            return Ok(None);
+        }
+        if !lowering.has_loop {
+            let message = "this function has no loop to tune; write one, or remove `#[autotune]`";
+            return Err(refuse(&item.sig.ident, message));
+        }
+        if !lowering.learnt.inference.is_in_step() {
+            lowering.function.obstacle.get_or_insert("the types of its literals are in doubt".into());
+        }
+        learnt = lowering.learnt;
+        if pass > 0 && learnt.inductions.are_settled() {
+            let mut function = Function { body: lowering.block, ..lowering.function };
+            inspection::finish(&mut function);
+            return Ok(Some(function));
+        }
+        learnt.inference.restart();
+        learnt.inductions.restart(pass == 0);
+    }
+    Err(refuse(&item.sig.ident, "the tuner cannot follow this function's counters; compute indices from the loops'"))
 }
 
-/// Attributes such as `cfg` would make the body mean something else than it reads.
 #[derive(Default)]
-struct ForeignAttributes(Errors);
+struct Survey {
+    errors: Errors,
+    /// Each `let` of the body, in source order. They are only compared, by address.
+    lets: Vec<*const syn::Local>,
+}
 
-impl Visit<'_> for ForeignAttributes {
+impl Visit<'_> for Survey {
+    /// Attributes such as `cfg` would make the body mean something else than it reads.
     fn visit_attribute(&mut self, attribute: &syn::Attribute) {
-        let harmless = ["doc", "allow", "expect", "warn", "deny", "rustfmt"];
+        let harmless = ["doc", "allow", "expect", "warn", "deny", "rustfmt", "inline", "derive", "must_use", "repr"];
         if !harmless.iter().any(|name| attribute.path().segments[0].ident == name) {
-            self.0.push(refuse(attribute, "only lint attributes may stand inside a kernel; put this on the function"));
+            self.errors
+                .push(refuse(attribute, "only lint attributes may stand inside a kernel; put this on the function"));
         }
     }
-}
 
-#[derive(Default)]
-struct Lets(Vec<*const syn::Local>);
-
-impl Lets {
-    fn of(block: &syn::Block) -> Vec<*const syn::Local> {
-        let mut lets = Self::default();
-        lets.visit_block(block);
-        lets.0
-    }
-}
-
-impl Visit<'_> for Lets {
     fn visit_local(&mut self, local: &syn::Local) {
-        self.0.push(local);
+        self.lets.push(local);
         syn::visit::visit_local(self, local);
     }
 }
@@ -66,7 +113,7 @@ fn refuse(tokens: impl ToTokens, message: impl std::fmt::Display) -> Error {
 /// Why lowering an expression stopped.
 enum Stop {
     Refused(Error),
-    /// It uses a name whose own statement was refused, and deserves no second error.
+    /// It uses a name whose own statement was refused or that is out of sight, and deserves no error.
     Tainted,
 }
 
@@ -83,167 +130,146 @@ fn stop<T>(tokens: impl ToTokens, message: impl std::fmt::Display) -> Lowered<T>
 }
 
 #[derive(Clone)]
-struct Integer {
-    value: Poly,
-    kind: Variable,
-}
-
-#[derive(Clone, Copy)]
-struct Real {
-    value: Expr,
-    kind: Variable,
-}
-
-#[derive(Clone)]
-struct Slice {
-    array: usize,
-    start: Poly,
-    length: Poly,
-}
-
-#[derive(Clone)]
-enum Value {
-    Integer(Integer),
-    Real(Real),
-    Slice(Slice),
-}
-
-#[derive(Clone)]
 enum Binding {
     Value(Value),
-    /// A float that changes or reads what changes, held in this array.
-    Variable(usize, Variable),
+    Type(Type),
+    /// An item of a block, which sees this many of the names in scope.
+    Item(std::rc::Rc<syn::Item>, usize),
+    /// A path into the standard library, from a `use` in a block.
+    Standard(Vec<String>),
     Tainted,
 }
 
+/// What one pass hands to the next.
 #[derive(Default)]
-struct Lowering {
-    function: Function,
-    types: Types,
-    errors: Errors,
+struct Learnt {
+    inference: Inference,
+    /// The names of the parameters that are assigned to.
+    written: BTreeSet<String>,
+    inductions: Inductions,
+    /// For each early `return`, whether it depends on what the loops write.
+    exits: Vec<bool>,
+}
+
+/// The kernel, or a helper or a closure that is being inlined.
+#[derive(Clone, Default)]
+struct Frame {
     /// Names in scope, the innermost last.
     scope: Vec<(String, Binding)>,
+    /// Its module, among those of [`Items`].
+    module: usize,
+    /// How many calls lead here.
+    depth: usize,
+    /// How many loops were open at its start, and those that it has opened.
+    loops: usize,
+    open: Vec<OpenLoop>,
+    /// Each `return` so far, with where it is reached.
+    returns: Vec<(Expr, Value)>,
+}
+
+struct Lowering<'a> {
+    items: &'a Items,
+    lets: &'a [*const syn::Local],
+    learnt: Learnt,
+    function: Function,
+    errors: Errors,
+    frame: Frame,
     loops: Vec<Axis>,
     /// The statements of the innermost open loop.
     block: Vec<Statement>,
-    /// Inside an `if`, a flag that is 1 where the branch is taken.
-    taken: Option<Expr>,
-    axes_made: usize,
-    /// Each `let` of the body, in source order. They are only compared, by address.
-    lets: Vec<*const syn::Local>,
-    asserting: bool,
+    branch: Branch,
+    /// Each mutable integer variable, in order, with where it was declared.
+    counters: Vec<(usize, Expr)>,
+    /// The value of those among them that is known in terms of loops and of memory that never changes.
+    known: BTreeMap<usize, Expr>,
+    /// The parameters that are made on first use.
+    opened: BTreeMap<String, Value>,
+    /// The names of the kernel's generic types, and the text of their bounds.
+    generics: (Vec<String>, String),
+    returned: Option<Type>,
+    steps: usize,
+    exits: usize,
+    has_loop: bool,
+    is_incomplete: bool,
 }
 
-impl Lowering {
-    fn run(item: &ItemFn, types: Types) -> syn::Result<(Function, Types)> {
-        let mut lowering = Self { types, lets: Lets::of(&item.block), ..Self::default() };
-        lowering.signature(&item.sig);
-        std::mem::take(&mut lowering.errors).finish()?;
-        lowering.body(&item.block);
-        lowering.errors.finish()?;
-        if lowering.axes_made == 0 {
-            let message = "this function has no `for` loop to tune; write one, or remove `#[autotune]`";
-            return Err(refuse(&item.sig.ident, message));
-        }
-        Ok((Function { body: lowering.block, ..lowering.function }, lowering.types))
-    }
-
-    fn signature(&mut self, signature: &Signature) {
-        if let Some(word) = &signature.constness {
-            self.errors.push(refuse(word, "a kernel picks its code at run time, so it cannot be `const`; remove this"));
-        }
-        if let Some(word) = &signature.asyncness {
-            self.errors.push(refuse(word, "a kernel cannot be `async`; move the loops into a plain function"));
-        }
-        let mut generics = signature.generics.params.iter();
-        if let Some(generic) = generics.find(|generic| !matches!(generic, GenericParam::Lifetime(_))) {
-            let message = "a kernel cannot be generic; use `f32` or `f64`, and pass sizes as `usize` arguments";
-            return self.errors.push(refuse(generic, message));
-        }
-        for input in &signature.inputs {
-            let parameter = self.parameter(input);
-            self.errors.keep(parameter);
-        }
-        if let ReturnType::Type(_, returned) = &signature.output {
-            match (Scalar::of(returned), &**returned) {
-                (Some(Scalar::Float(float)), _) => self.function.result = Some(self.array(float, None)),
-                (_, Type::Tuple(unit)) if unit.elems.is_empty() => {}
-                _ => self
-                    .errors
-                    .push(refuse(returned, "a kernel returns `f32`, `f64` or nothing; write to a `&mut` slice")),
-            }
+impl<'a> Lowering<'a> {
+    fn new(items: &'a Items, learnt: Learnt, lets: &'a [*const syn::Local]) -> Self {
+        let mut function = Function::default();
+        let branch = Branch::open(&mut function.exprs);
+        let (errors, frame, loops, block, counters, known, opened, generics) = Default::default();
+        let (returned, steps, exits, has_loop, is_incomplete) = Default::default();
+        Self {
+            items,
+            lets,
+            learnt,
+            function,
+            errors,
+            frame,
+            loops,
+            block,
+            branch,
+            counters,
+            known,
+            opened,
+            generics,
+            returned,
+            steps,
+            exits,
+            has_loop,
+            is_incomplete,
         }
     }
 
-    fn parameter(&mut self, input: &FnArg) -> syn::Result<()> {
-        let FnArg::Typed(typed) = input else {
-            return Err(refuse(input, "a kernel cannot take `self`; pass the fields that it needs as arguments"));
-        };
-        let name = match &*typed.pat {
-            Pat::Ident(pattern) if pattern.by_ref.is_none() && pattern.subpat.is_none() => {
-                pattern.ident.unraw().to_string()
-            }
-            other => return Err(refuse(other, "a kernel's argument needs a plain name, such as `n` or `_unused`")),
-        };
-        let unsupported =
-            "a kernel takes integers, `f32`, `f64`, and slices of floats such as `&[f32]` or `&mut [f64]`";
-        let kind = types::parameter_kind(&typed.ty).ok_or_else(|| refuse(&typed.ty, unsupported))?;
-        let number = self.function.parameters.len();
-        let size = Poly::from(Symbol::Size(number));
-        let value = match kind {
-            ParameterKind::Integer(name) => {
-                Value::Integer(Integer { value: size, kind: Variable::Known(Scalar::Integer(name)) })
-            }
-            ParameterKind::Float(float) => Value::Real(self.leaf(Op::Parameter(number), float)),
-            ParameterKind::Slice { element, .. } => {
-                Value::Slice(Slice { array: self.array(element, Some(number)), start: 0.into(), length: size })
-            }
-        };
-        self.scope.push((name.clone(), Binding::Value(value)));
-        self.function.parameters.push(Parameter { name, kind });
-        Ok(())
+    fn binding(&self, name: &str) -> Option<&Binding> {
+        self.frame.scope.iter().rev().find(|(known, _)| known == name).map(|(_, binding)| binding)
     }
 
-    fn array(&mut self, element: Float, parameter: Option<usize>) -> usize {
-        self.function.arrays.push(Array { element, parameter });
-        self.function.arrays.len() - 1
-    }
-
-    fn leaf(&mut self, op: Op, float: Float) -> Real {
-        Real { value: self.function.exprs.make(op, &[], float), kind: Variable::Known(Scalar::Float(float)) }
-    }
-
-    fn read(&mut self, access: Access, kind: Variable) -> Real {
-        let element = self.function.arrays[access.array].element;
-        Real { value: self.function.exprs.make(Op::Load(access), &[], element), kind }
-    }
-
-    fn binding(&self, name: &syn::Ident) -> Option<&Binding> {
-        let name = name.unraw().to_string();
-        self.scope.iter().rev().find(|(known, _)| *known == name).map(|(_, binding)| binding)
+    fn name(&mut self, name: &syn::Ident, binding: Binding) {
+        self.frame.scope.push((name.unraw().to_string(), binding));
     }
 
     fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
-        let depth = self.scope.len();
+        let depth = self.frame.scope.len();
         let result = lower(self);
-        self.scope.truncate(depth);
+        self.frame.scope.truncate(depth);
         result
     }
 
-    /// Reports a refusal and goes on, so that all are listed at once.
-    fn attempt<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Option<T> {
+    /// Reports a refusal and goes on, so that all are listed at once. Inside a call, the first one ends it.
+    fn attempt<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<Option<T>> {
         match lower(self) {
-            Ok(value) => return Some(value),
+            Ok(value) => return Ok(Some(value)),
+            Err(stop) if self.frame.depth > 0 || self.steps > MOST_STEPS => return Err(stop),
             Err(Stop::Refused(error)) => self.errors.push(error),
             Err(Stop::Tainted) => {}
         }
-        None
+        Ok(None)
     }
-}
 
-/// The element that holds a variable.
-fn variable(array: usize) -> Access {
-    Access { array, index: 0.into() }
+    fn count_step(&mut self, at: impl ToTokens) -> Lowered<()> {
+        self.steps += 1;
+        if self.steps > MOST_STEPS {
+            return stop(
+                at,
+                format!(
+                    "with its helpers written out, this kernel passes the limit of {MOST_STEPS} expressions; split it"
+                ),
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses a name that is missing, unless it may be declared out of sight.
+    fn unknown<T>(&mut self, at: impl ToTokens, message: impl std::fmt::Display) -> Lowered<T> {
+        self.is_incomplete |= self.items.is_partial;
+        if self.items.is_partial { Err(Stop::Tainted) } else { stop(at, message) }
+    }
+
+    /// Accepts the body, but leaves it as written.
+    fn obstacle(&mut self, reason: impl Into<String>) {
+        self.function.obstacle.get_or_insert(reason.into());
+    }
 }
 
 /// `expr` without the parentheses around it.
@@ -253,4 +279,8 @@ fn bare(expr: &syn::Expr) -> &syn::Expr {
         syn::Expr::Group(inner) => bare(&inner.expr),
         other => other,
     }
+}
+
+fn words(path: &syn::Path) -> Vec<String> {
+    path.segments.iter().map(|segment| segment.ident.unraw().to_string()).collect()
 }

@@ -1,301 +1,229 @@
-//! Statements: `let`, assignment, `for` and `if`.
+//! Blocks, `let`, patterns and `for`.
+
+use std::rc::Rc;
 
 use syn::ext::IdentExt;
 use syn::visit::Visit;
-use syn::{BinOp, Block, Expr, ExprForLoop, ExprIf, Item, Local, Pat, RangeLimits, Stmt, Type};
+use syn::{Block, ExprForLoop, Item, Local, Pat, Stmt, UseTree};
 
-use super::types::{Scalar, Variable};
-use super::{Binding, Integer, Lowered, Lowering, Real, Stop, Value, bare, stop, variable};
-use crate::expr::{Access, Float, Op, Test};
-use crate::ir::{Assignment, Axis, Inferred, ParameterKind, Statement};
-use crate::poly::{Poly, Symbol};
-
-const MOST_LOOP_DEPTH: usize = 12;
-
-/// A loop's variable takes `count` values, from `first` on by `step`.
-struct Progression {
-    first: Poly,
-    step: Poly,
-    count: Poly,
-    kind: Variable,
-}
+use super::inference::Variable;
+use super::value::Value;
+use super::{Binding, Lowered, Lowering, Stop, stop};
+use crate::ir::Inferred;
 
 /// Marks the names of a refused pattern, so that their uses draw no further errors.
-impl Visit<'_> for Lowering {
+impl Visit<'_> for Lowering<'_> {
     fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-        self.scope.push((pattern.ident.unraw().to_string(), Binding::Tainted));
+        self.name(&pattern.ident, Binding::Tainted);
     }
 }
 
-impl Lowering {
-    pub(super) fn body(&mut self, body: &Block) {
-        let (leading, returned) = match (body.stmts.split_last(), self.function.result) {
-            (Some((Stmt::Expr(Expr::Return(last), _), leading)), _) => (leading, last.expr.as_deref()),
-            (Some((Stmt::Expr(last, None), leading)), Some(_)) => (leading, Some(last)),
-            _ => (&body.stmts[..], None),
-        };
-        self.statements(leading);
-        if let (Some(returned), Some(result)) = (returned, self.function.result) {
-            self.attempt(|this| {
-                let value = this.real(returned)?;
-                this.types.unify(value.kind, Variable::Known(Scalar::Float(this.function.arrays[result].element)));
-                this.block.push(Statement::Assign(Assignment {
-                    to: variable(result),
-                    value: value.value,
-                    declares: true,
-                }));
-                Ok(())
-            });
-        }
-    }
-
-    fn statements(&mut self, statements: &[Stmt]) {
-        // A `const` is in scope in its whole block.
-        for statement in statements {
-            if let Stmt::Item(Item::Const(constant)) = statement {
-                let value = self.attempt(|this| this.typed(&constant.expr, Some(&constant.ty)));
-                self.scope.push((constant.ident.unraw().to_string(), value.map_or(Binding::Tainted, Binding::Value)));
-            }
-        }
-        for statement in statements {
-            self.attempt(|this| match statement {
-                Stmt::Local(local) => {
-                    this.local(local);
-                    Ok(())
-                }
-                Stmt::Expr(expr, _) => this.effect(expr),
-                Stmt::Macro(statement) => this.assertion(&statement.mac),
-                Stmt::Item(Item::Const(_)) => Ok(()),
-                Stmt::Item(item) => {
-                    stop(item, "the only items in a kernel are `const`s; move this out of the function")
-                }
-            });
-        }
-    }
-
-    pub(super) fn local(&mut self, local: &Local) {
-        let bindings = self.attempt(|this| match &local.init {
-            Some(init) if init.diverge.is_none() => this.bind(&local.pat, None, &init.expr, local),
-            _ => stop(local, "a variable in a kernel needs a plain first value, as in `let mut sum = 0.0;`"),
-        });
-        match bindings {
-            Some(bindings) => self.scope.extend(bindings),
-            None => self.visit_pat(&local.pat),
-        }
-    }
-
-    fn typed(&mut self, expr: &Expr, written: Option<&Type>) -> Lowered<Value> {
-        let value = self.value(expr)?;
-        match (&value, written.filter(|written| !matches!(written, Type::Infer(_)))) {
-            (Value::Integer(Integer { kind, .. }) | Value::Real(Real { kind, .. }), Some(written)) => {
-                let Some(scalar) = Scalar::of(written) else {
-                    return stop(written, "the tuner cannot see through this type; write `f32`, `f64` or `usize`");
-                };
-                self.types.unify(*kind, Variable::Known(scalar));
-                Ok(value)
-            }
-            _ => Ok(value),
-        }
-    }
-
-    fn bind(
-        &mut self,
-        pattern: &Pat,
-        written: Option<&Type>,
-        init: &Expr,
-        local: &Local,
-    ) -> Lowered<Vec<(String, Binding)>> {
-        match (pattern, bare(init)) {
-            (Pat::Type(typed), _) => self.bind(&typed.pat, Some(&typed.ty), init, local),
-            (Pat::Wild(_), _) => self.typed(init, written).map(|_| Vec::new()),
-            (Pat::Tuple(patterns), Expr::Tuple(values)) if patterns.elems.len() == values.elems.len() => {
-                let mut bindings = Vec::new();
-                for (position, (pattern, value)) in patterns.elems.iter().zip(&values.elems).enumerate() {
-                    let written = match written {
-                        Some(Type::Tuple(types)) => types.elems.iter().nth(position),
-                        other => other,
-                    };
-                    bindings.extend(self.bind(pattern, written, value, local)?);
-                }
-                Ok(bindings)
-            }
-            (Pat::Ident(named), _) if named.by_ref.is_none() && named.subpat.is_none() => {
-                let value = self.typed(init, written)?;
-                if let Value::Real(Real { kind: kind @ Variable::Open(_), .. }) = value
-                    && let Some(statement) = self.lets.iter().position(|&known| std::ptr::eq(known, local))
-                {
-                    let inferred = Inferred { statement, name: named.ident.clone(), float: self.types.float(kind) };
-                    self.function.inferred.push(inferred);
-                }
-                let binding = match value {
-                    Value::Real(real) if named.mutability.is_some() || self.may_change(real) => {
-                        Binding::Variable(self.declare(real), real.kind)
-                    }
-                    constant => Binding::Value(constant),
-                };
-                Ok(vec![(named.ident.unraw().to_string(), binding)])
-            }
-            _ => stop(pattern, "a kernel cannot take this pattern apart; give each value its own `let`"),
-        }
-    }
-
-    /// Whether evaluating `real` later could give another value.
-    fn may_change(&self, real: Real) -> bool {
-        self.function.exprs.loads([real.value]).iter().any(|load| {
-            let kind = self.function.arrays[load.array].parameter.map(|number| self.function.parameters[number].kind);
-            !matches!(kind, Some(ParameterKind::Slice { mutable: false, .. }))
+impl Lowering<'_> {
+    pub(super) fn block_value(&mut self, block: &Block) -> Lowered<Value> {
+        self.scoped(|this| {
+            let value = this.statements(&block.stmts)?;
+            this.load(value, block)
         })
     }
 
-    fn declare(&mut self, first: Real) -> usize {
-        let array = self.array(self.types.float(first.kind), None);
-        self.block.push(Statement::Assign(Assignment { to: variable(array), value: first.value, declares: true }));
-        array
-    }
-
-    fn effect(&mut self, expr: &Expr) -> Lowered<()> {
-        use BinOp::{AddAssign, DivAssign, MulAssign, SubAssign};
-        match bare(expr) {
-            Expr::ForLoop(for_loop) => self.for_loop(for_loop),
-            Expr::Assign(assign) => self.assign(&assign.left, None, &assign.right, expr),
-            Expr::Binary(update) if matches!(update.op, AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_)) => {
-                self.assign(&update.left, Some(&update.op), &update.right, expr)
-            }
-            Expr::If(choice) if Self::is_exit(choice) => self.demand(&choice.cond, false),
-            Expr::If(choice) => self.branches(choice),
-            Expr::Block(block) if block.label.is_none() => {
-                self.scoped(|this| this.statements(&block.block.stmts));
-                Ok(())
-            }
-            Expr::Macro(expr) => self.assertion(&expr.mac),
-            Expr::Verbatim(nothing) if nothing.is_empty() => Ok(()),
-            Expr::While(syn::ExprWhile { while_token: syn::token::While { span }, .. })
-            | Expr::Loop(syn::ExprLoop { loop_token: syn::token::Loop { span }, .. }) => {
-                Err(syn::Error::new(*span, "the tuner must know how often a loop runs; write `for i in 0..n`").into())
-            }
-            Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) => {
-                stop(expr, "a kernel cannot leave a loop early; put the bound in the range, or use `if` and `else`")
-            }
-            Expr::Unsafe(block) => {
-                stop(block.unsafe_token, "index the slices plainly; the tuner removes the bounds checks")
-            }
-            other => self.value(other).and_then(|_| stop(other, "this statement has no effect; assign its value")),
+    /// The value is that of the last statement, which may be a place.
+    pub(super) fn statements(&mut self, statements: &[Stmt]) -> Lowered<Value> {
+        self.block_items(statements)?;
+        let mut last = Ok(Value::UNIT);
+        for statement in statements {
+            let value = self.attempt(|this| match statement {
+                Stmt::Local(local) => this.local(local).inspect_err(|_| this.visit_pat(&local.pat)),
+                Stmt::Expr(expr, _) => this.value(expr),
+                Stmt::Macro(statement) => this.macro_value(&statement.mac),
+                Stmt::Item(_) => Ok(Value::UNIT),
+            })?;
+            last = match (value, statement) {
+                (Some(Value::Never), _) => return Ok(Value::Never),
+                (value, Stmt::Expr(_, None) | Stmt::Macro(syn::StmtMacro { semi_token: None, .. })) => {
+                    value.ok_or(Stop::Tainted)
+                }
+                _ => Ok(Value::UNIT),
+            };
         }
+        last
     }
 
-    fn place(&mut self, target: &Expr) -> Lowered<(Access, Variable)> {
-        let binding = match bare(target) {
-            Expr::Index(indexed) => return self.element(indexed),
-            Expr::Path(path) => path.path.get_ident().and_then(|name| self.binding(name)),
-            _ => None,
+    /// An item is in scope in its whole block.
+    fn block_items(&mut self, statements: &[Stmt]) -> Lowered<()> {
+        let mut named = Vec::new();
+        for statement in statements {
+            let Stmt::Item(item) = statement else { continue };
+            match item {
+                Item::Const(syn::ItemConst { ident, .. })
+                | Item::Static(syn::ItemStatic { ident, .. })
+                | Item::Type(syn::ItemType { ident, .. })
+                | Item::Struct(syn::ItemStruct { ident, .. }) => named.push((ident, item)),
+                Item::Fn(function) => named.push((&function.sig.ident, item)),
+                Item::Use(import) => drop(self.attempt(|this| this.import(&import.tree, Vec::new()))?),
+                _ => drop(self.attempt::<()>(|_| {
+                    stop(item, "a kernel cannot hold this kind of item; move it out of the function")
+                })?),
+            }
+        }
+        let seen = self.frame.scope.len() + named.len();
+        named.into_iter().for_each(|(name, item)| self.name(name, Binding::Item(Rc::new(item.clone()), seen)));
+        Ok(())
+    }
+
+    fn import(&mut self, tree: &UseTree, path: Vec<String>) -> Lowered<()> {
+        let with = |word: &syn::Ident| [&path[..], &[word.to_string()]].concat();
+        let is_standard = path.first().is_some_and(|first| first == "std" || first == "core");
+        match tree {
+            UseTree::Path(step) => return self.import(&step.tree, with(&step.ident)),
+            UseTree::Group(group) => return group.items.iter().try_for_each(|tree| self.import(tree, path.clone())),
+            UseTree::Name(it) if is_standard => self.name(&it.ident, Binding::Standard(with(&it.ident))),
+            UseTree::Rename(it) if is_standard => self.name(&it.rename, Binding::Standard(with(&it.ident))),
+            _ => {
+                return stop(tree, "a `use` inside a kernel can only name items of `std`; move it out of the function");
+            }
+        }
+        Ok(())
+    }
+
+    fn local(&mut self, local: &Local) -> Lowered<Value> {
+        let (pattern, written) = match &local.pat {
+            Pat::Type(typed) => (&*typed.pat, Some(self.resolve(&typed.ty)?)),
+            other => (other, None),
         };
-        match binding {
-            Some(&Binding::Variable(array, kind)) => Ok((variable(array), kind)),
-            Some(Binding::Tainted) => Err(Stop::Tainted),
-            Some(Binding::Value(Value::Integer(_))) => {
-                stop(target, "an integer in a kernel cannot change; compute it from the loop counters")
+        let value = match (&local.init, pattern) {
+            (Some(init), _) if init.diverge.is_none() => self.rvalue(&init.expr)?,
+            (None, Pat::Ident(_)) => {
+                let kind = self.learnt.inference.open(None);
+                Value::Number(self.constant(0, kind))
             }
-            _ => stop(target, "a kernel can assign only to `slice[index]` or to a float declared with `let mut`"),
-        }
-    }
-
-    fn assign(&mut self, target: &Expr, op: Option<&BinOp>, source: &Expr, at: &Expr) -> Lowered<()> {
-        let (to, kind) = self.place(target)?;
-        let (old, mut new) = (self.read(to.clone(), kind), self.real(source)?);
-        self.types.unify(kind, new.kind);
-        if let Some(op) = op {
-            new = self.float_op(op, old, new, at)?;
-        }
-        if let Some(taken) = self.taken {
-            new = self.where_taken(taken, new, old, at)?;
-        }
-        self.block.push(Statement::Assign(Assignment { to, value: new.value, declares: false }));
-        Ok(())
-    }
-
-    fn where_taken(&mut self, flag: crate::expr::Expr, then: Real, otherwise: Real, at: &Expr) -> Lowered<Real> {
-        let one = self.function.exprs.constant(1.0, Float::F32);
-        self.node(Op::Select(Test::Equal), &[flag, one, then.value, otherwise.value], then.kind, at)
-    }
-
-    /// Runs both branches, each under a flag. Writing back an element's own value changes nothing.
-    fn branches(&mut self, choice: &ExprIf) -> Lowered<()> {
-        let (outer, kind) = (self.taken, Variable::Known(Scalar::Float(Float::F32)));
-        let (zero, one) = (self.number(0.0, kind), self.number(1.0, kind));
-        let open = outer.map_or(one, |value| Real { value, kind });
-        // Both flags are stored first, since a branch may change what the condition reads.
-        let mut flags = Vec::new();
-        for (then, otherwise) in [(open, zero), (zero, open)].into_iter().take(1 + choice.else_branch.iter().len()) {
-            let flag = self.select(&choice.cond, then, otherwise)?;
-            let array = self.declare(flag);
-            flags.push(self.read(variable(array), kind).value);
-        }
-        self.taken = Some(flags[0]);
-        self.scoped(|this| this.statements(&choice.then_branch.stmts));
-        if let Some((_, otherwise)) = &choice.else_branch {
-            self.taken = Some(flags[1]);
-            self.attempt(|this| this.effect(otherwise));
-        }
-        self.taken = outer;
-        Ok(())
-    }
-
-    fn for_loop(&mut self, for_loop: &ExprForLoop) -> Lowered<()> {
-        if self.loops.len() == MOST_LOOP_DEPTH {
-            return stop(
-                for_loop.for_token,
-                format!("loops nest deeper than the limit of {MOST_LOOP_DEPTH}; merge some"),
-            );
-        }
-        let Progression { first, step, count, kind } = self.progression(&for_loop.expr)?;
-        let name = match &*for_loop.pat {
-            Pat::Ident(named) if named.by_ref.is_none() => named.ident.unraw().to_string(),
-            Pat::Wild(_) => "_".to_owned(),
-            other => return stop(other, "a loop's counter needs a plain name, as in `for i in 0..n`"),
+            _ => return stop(local, "a variable in a kernel needs a plain first value, as in `let mut sum = 0.0;`"),
         };
-        // Generated code may then assume that no rectangular loop is empty.
-        if !count.has_axes() {
-            self.require(&count + -1, &for_loop.expr)?;
+        written.iter().for_each(|written| self.conform(&value, written));
+        let before = self.frame.scope.len();
+        match (pattern, &local.init) {
+            (Pat::Ident(named), None) => {
+                let place = self.variable(&named.ident.to_string(), value, local)?;
+                self.name(&named.ident, Binding::Value(place));
+            }
+            _ => self.bind(pattern, value)?,
         }
-        let axis = Axis { id: self.axes_made, name: name.clone(), extent: count };
-        self.axes_made += 1;
-        let runs_once = axis.extent.constant() == Some(1);
-        let value = if runs_once { first } else { &first + &(&step * &Symbol::Axis(axis.id).into()) };
+        if let Some(statement) =
+            self.lets.iter().position(|&known| std::ptr::eq(known, local)).filter(|_| local.init.is_some())
+        {
+            self.note_inferred(statement, before);
+        }
+        Ok(Value::UNIT)
+    }
 
-        let outer = std::mem::take(&mut self.block);
-        self.loops.push(axis.clone());
-        self.scoped(|this| {
-            this.scope.push((name, Binding::Value(Value::Integer(Integer { value, kind }))));
-            this.statements(&for_loop.body.stmts);
-        });
-        self.loops.pop();
-        let body = std::mem::replace(&mut self.block, outer);
-        self.block.extend(if runs_once { body } else { vec![Statement::Loop(axis, body)] });
+    /// Has rustc confirm the types that were inferred for the names from `first` on.
+    fn note_inferred(&mut self, statement: usize, first: usize) {
+        for (name, binding) in &self.frame.scope[first..] {
+            if let Binding::Value(
+                Value::Number(super::value::Number { kind: kind @ Variable::Open(_), .. })
+                | Value::Cell(_, kind @ Variable::Open(_)),
+            ) = binding
+            {
+                let name =
+                    syn::parse_str(name).unwrap_or_else(|_| syn::Ident::new_raw(name, proc_macro2::Span::call_site()));
+                self.function.inferred.push(Inferred { statement, name, kind: self.learnt.inference.scalar(*kind) });
+            }
+        }
+    }
+
+    /// Gives the names of `pattern` their parts of `value`.
+    pub(super) fn bind(&mut self, pattern: &Pat, value: Value) -> Lowered<()> {
+        let is_borrowed = matches!(value, Value::Reference(_));
+        let mut parts = Vec::new();
+        match pattern {
+            Pat::Wild(_) => {}
+            Pat::Paren(inner) => return self.bind(&inner.pat, value),
+            Pat::Type(typed) => {
+                let written = self.resolve(&typed.ty)?;
+                self.conform(&value, &written);
+                return self.bind(&typed.pat, value);
+            }
+            Pat::Reference(inner) => {
+                let Value::Reference(target) = value else {
+                    return stop(pattern, "this value is no reference; remove the `&`");
+                };
+                let copy = self.load(*target, pattern)?;
+                return self.bind(&inner.pat, copy);
+            }
+            Pat::Ident(named) if named.by_ref.is_none() && named.subpat.is_none() => {
+                let name = named.ident.unraw().to_string();
+                let is_new = |run: &super::value::Run| {
+                    !run.is_copied || run.arrays().iter().all(|&it| self.function.may_change(it))
+                };
+                let bound = match value {
+                    Value::Never => return Err(Stop::Tainted),
+                    Value::Run(run) if is_new(&run) => {
+                        for array in run.arrays() {
+                            let known = &mut self.function.arrays[array].name;
+                            if known == super::expressions::UNNAMED_VECTOR {
+                                known.clone_from(&name);
+                            }
+                        }
+                        Value::Run(run)
+                    }
+                    Value::Number(_) | Value::Fields(..) | Value::List(_) | Value::Repeat(..) | Value::Run(_)
+                        if named.mutability.is_some() =>
+                    {
+                        self.variable(&name, value, pattern)?
+                    }
+                    other => self.settle(&name, other),
+                };
+                self.name(&named.ident, Binding::Value(bound));
+            }
+            Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::TupleStruct(syn::PatTupleStruct { elems, .. })
+                if !elems.iter().any(|it| matches!(it, Pat::Rest(_))) =>
+            {
+                for (position, inner) in elems.iter().enumerate() {
+                    parts.push((inner, self.field(value.clone(), &position.to_string(), pattern)?));
+                }
+            }
+            Pat::Struct(record) => {
+                for field in &record.fields {
+                    parts.push((
+                        &*field.pat,
+                        self.field(value.clone(), &tune_syntax::spelling(&field.member), pattern)?,
+                    ));
+                }
+            }
+            Pat::Slice(list) if !list.elems.iter().any(|it| matches!(it, Pat::Rest(_))) => {
+                for (position, inner) in (0..).zip(&list.elems) {
+                    parts.push((inner, self.element(value.clone(), &i64::into(position), pattern)?));
+                }
+            }
+            _ => return stop(pattern, "a kernel cannot take this pattern apart; give each value its own `let`"),
+        }
+        for (inner, part) in parts {
+            let part = if is_borrowed { part.borrowed() } else { self.load(part, pattern)? };
+            self.bind(inner, part)?;
+        }
         Ok(())
     }
 
-    fn progression(&mut self, range: &Expr) -> Lowered<Progression> {
-        match bare(range) {
-            Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
-                let (start, end) = (self.integer(start)?, self.integer(end)?);
-                self.types.unify(start.kind, end.kind);
-                self.require_fits(&start.value, range)?;
-                self.require_fits(&end.value, range)?;
-                let count = &(&end.value - &start.value) + i64::from(matches!(limits, RangeLimits::Closed(_)));
-                Ok(Progression { first: start.value, step: 1.into(), count, kind: start.kind })
-            }
-            Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => {
-                let forward = self.progression(&call.receiver)?;
-                let last = &forward.first + &(&forward.step * &(&forward.count + -1));
-                Ok(Progression { first: last, step: -&forward.step, ..forward })
-            }
-            Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
-                let (dense, by) = (self.progression(&call.receiver)?, self.integer(&call.args[0])?);
-                self.types.unify(by.kind, super::types::USIZE);
-                let count = self.ceiling(&dense.count, &by.value, range)?;
-                Ok(Progression { step: &dense.step * &by.value, count, ..dense })
-            }
-            _ => stop(range, "a kernel loops over ranges; write `for i in 0..n` and index the slices"),
+    pub(super) fn for_loop(&mut self, for_loop: &ExprForLoop) -> Lowered<Value> {
+        let over = self.rvalue(&for_loop.expr)?;
+        let sequence = self.sequence(over, &for_loop.expr)?;
+        let label = for_loop.label.as_ref().map(|label| label.name.ident.to_string());
+        self.each(&sequence, &counter_name(&for_loop.pat), Some(label), &for_loop.for_token, &mut |this, item| {
+            this.attempt(|this| this.bind(&for_loop.pat, item).inspect_err(|_| this.visit_pat(&for_loop.pat)))?;
+            this.attempt(|this| this.statements(&for_loop.body.stmts)).map(drop)
+        })?;
+        Ok(Value::UNIT)
+    }
+}
+
+/// What schedules call the loop: the first name in its pattern.
+pub(super) fn counter_name(pattern: &Pat) -> String {
+    struct First(Option<String>);
+    impl Visit<'_> for First {
+        fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+            self.0.get_or_insert(pattern.ident.unraw().to_string());
         }
     }
+    let mut first = First(None);
+    first.visit_pat(pattern);
+    first.0.unwrap_or_else(|| "_".to_owned())
 }

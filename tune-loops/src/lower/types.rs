@@ -1,130 +1,200 @@
-//! As much of Rust's type inference as numeric literals need.
+//! Written types, with aliases, structs and generic parameters resolved.
 
-use syn::Type;
+use std::rc::Rc;
 
-use crate::expr::Float;
-use crate::ir::ParameterKind;
+use syn::{GenericArgument, GenericParam, Generics, Item, PathArguments};
+use tune_syntax::spelling;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Scalar {
-    Integer(&'static str),
-    Float(Float),
+use super::inference::Variable;
+use super::items::{Found, Placed};
+use super::value::Value;
+use super::{Binding, Lowered, Lowering, Stop, stop, words};
+use crate::scalar::Scalar;
+
+#[derive(Clone)]
+pub(super) enum Type {
+    Number(Variable),
+    /// With whether it is mutable.
+    Reference(Box<Type>, bool),
+    Slice(Box<Type>),
+    Vector(Box<Type>),
+    Array(Box<Type>, i64),
+    /// A tuple or a struct.
+    Fields(Vec<(String, Type)>, Option<Rc<Record>>),
+    /// One that a kernel cannot compute with, by name.
+    Other(String),
 }
 
-pub(super) const USIZE: Variable = Variable::Known(Scalar::Integer("usize"));
-
-/// Integer types, each with the range in which a value is known not to wrap. No upper end means that of `isize`.
-const INTEGERS: [(&str, Option<i64>, Option<i64>); 10] = [
-    ("usize", Some(0), None),
-    ("u64", Some(0), None),
-    ("u32", Some(0), Some(i32::MAX as i64)),
-    ("u16", Some(0), Some(u16::MAX as i64)),
-    ("u8", Some(0), Some(u8::MAX as i64)),
-    ("isize", None, None),
-    ("i64", None, None),
-    ("i32", Some(-(i32::MAX as i64)), Some(i32::MAX as i64)),
-    ("i16", Some(i16::MIN as i64), Some(i16::MAX as i64)),
-    ("i8", Some(i8::MIN as i64), Some(i8::MAX as i64)),
-];
-
-impl Scalar {
-    pub fn named(name: &str) -> Option<Self> {
-        let floats = [Float::F32, Float::F64].into_iter().find(|float| float.name() == name).map(Self::Float);
-        floats.or_else(|| INTEGERS.iter().find(|known| known.0 == name).map(|known| Self::Integer(known.0)))
-    }
-
-    pub fn of(written: &Type) -> Option<Self> {
-        match bare(written) {
-            Type::Path(path) if path.qself.is_none() => Self::named(&path.path.get_ident()?.to_string()),
-            _ => None,
-        }
-    }
+/// An instance of a struct.
+pub(super) struct Record {
+    pub item: Rc<Item>,
+    pub arguments: Vec<Binding>,
+    /// The words of its `repr`.
+    pub layout: String,
 }
 
-fn bare(written: &Type) -> &Type {
-    match written {
-        Type::Paren(inner) => bare(&inner.elem),
-        Type::Group(inner) => bare(&inner.elem),
-        other => other,
-    }
+pub(super) fn arguments_of(path: &syn::Path) -> Vec<&GenericArgument> {
+    let Some(PathArguments::AngleBracketed(list)) = path.segments.last().map(|last| &last.arguments) else {
+        return Vec::new();
+    };
+    list.args.iter().filter(|argument| !matches!(argument, GenericArgument::Lifetime(_))).collect()
 }
 
-pub(super) fn parameter_kind(written: &Type) -> Option<ParameterKind> {
-    if let Type::Reference(reference) = bare(written)
-        && let Type::Slice(slice) = bare(&reference.elem)
-        && let Some(Scalar::Float(element)) = Scalar::of(&slice.elem)
-    {
-        return Some(ParameterKind::Slice { element, mutable: reference.mutability.is_some() });
-    }
-    Some(match Scalar::of(written)? {
-        Scalar::Integer(name) => ParameterKind::Integer(name),
-        Scalar::Float(float) => ParameterKind::Float(float),
+/// The names of type and constant parameters.
+pub fn generic_names(generics: &Generics) -> impl Iterator<Item = &syn::Ident> {
+    generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Type(parameter) => Some(&parameter.ident),
+        GenericParam::Const(parameter) => Some(&parameter.ident),
+        _ => None,
     })
 }
 
-/// A type that is known, or is that of the n-th untyped literal.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Variable {
-    Known(Scalar),
-    Open(usize),
-}
-
-#[derive(Default)]
-pub(super) struct Types {
-    /// What each open variable was unified with; itself at first.
-    links: Vec<Variable>,
-    opened: usize,
-    solved: bool,
-}
-
-impl Types {
-    pub fn open(&mut self) -> Variable {
-        if self.opened == self.links.len() {
-            self.links.push(Variable::Open(self.opened));
-        }
-        self.opened += 1;
-        Variable::Open(self.opened - 1)
+impl Lowering<'_> {
+    pub(super) fn resolve(&mut self, written: &syn::Type) -> Lowered<Type> {
+        self.count_step(written)?;
+        Ok(match written {
+            syn::Type::Paren(inner) => self.resolve(&inner.elem)?,
+            syn::Type::Group(inner) => self.resolve(&inner.elem)?,
+            syn::Type::Reference(to) => Type::Reference(Box::new(self.resolve(&to.elem)?), to.mutability.is_some()),
+            syn::Type::Slice(slice) => Type::Slice(Box::new(self.resolve(&slice.elem)?)),
+            syn::Type::Array(array) => {
+                let (element, length) = (self.resolve(&array.elem)?, self.position(&array.len)?);
+                let Some(length) = length.constant() else {
+                    return stop(
+                        &array.len,
+                        "the tuner cannot work out this length; write it with literals and constants",
+                    );
+                };
+                Type::Array(Box::new(element), length)
+            }
+            syn::Type::Tuple(tuple) => {
+                let members = tuple.elems.iter().enumerate().map(|(at, it)| Ok((at.to_string(), self.resolve(it)?)));
+                Type::Fields(members.collect::<Lowered<_>>()?, None)
+            }
+            syn::Type::Path(path) if path.qself.is_none() => self.named_type(&path.path)?,
+            other => Type::Other(spelling(other)),
+        })
     }
 
-    /// The same links for a second pass, which meets the same literals in the same order.
-    pub fn solved(self) -> Self {
-        Self { opened: 0, solved: true, ..self }
-    }
-
-    pub fn is_solved(&self) -> bool {
-        self.solved
-    }
-
-    fn root(&self, mut variable: Variable) -> Variable {
-        while let Variable::Open(number) = variable
-            && self.links[number] != variable
-        {
-            variable = self.links[number];
-        }
-        variable
-    }
-
-    /// Two known types that differ are rustc's to report.
-    pub fn unify(&mut self, left: Variable, right: Variable) {
-        match (self.root(left), self.root(right)) {
-            (other, Variable::Open(number)) | (Variable::Open(number), other) => self.links[number] = other,
+    pub(super) fn named_type(&mut self, path: &syn::Path) -> Lowered<Type> {
+        match (self.binding(&words(path)[0]), path.segments.len()) {
+            (Some(Binding::Type(known)), 1) => return Ok(known.clone()),
+            (Some(Binding::Type(_)), _) => return Ok(Type::Other(spelling(path))),
             _ => {}
         }
-    }
-
-    pub fn float(&self, variable: Variable) -> Float {
-        match self.root(variable) {
-            Variable::Known(Scalar::Float(float)) => float,
-            _ => Float::F64,
+        let arguments = self.generic_arguments(path)?;
+        let placed = match self.find(path, true)? {
+            Found::Item(placed) => placed,
+            Found::Standard(words) => {
+                let last = words.last().map_or("", String::as_str);
+                return Ok(match (Scalar::named(last), last, &arguments[..]) {
+                    (Some(scalar), ..) => Type::Number(Variable::Known(scalar)),
+                    (_, "Vec", [Binding::Type(element)]) => Type::Vector(Box::new(element.clone())),
+                    (_, "Box", [Binding::Type(Type::Slice(element))]) => Type::Vector(element.clone()),
+                    (_, "Option" | "Result" | "String" | "str" | "char" | "u128" | "i128" | "Vec", _) => {
+                        Type::Other(last.into())
+                    }
+                    _ if self.items.is_partial => return self.unknown(path, ""),
+                    _ => Type::Other(spelling(path)),
+                });
+            }
+        };
+        match &*placed.item {
+            Item::Type(alias) => self.inside(&placed, path, |this| {
+                this.bind_generics(&alias.generics, &arguments);
+                this.resolve(&alias.ty)
+            }),
+            Item::Struct(_) => self.record(&placed, arguments, path),
+            _ => Ok(Type::Other(spelling(path))),
         }
     }
 
-    /// The least and the greatest value that an integer may take.
-    pub fn range(&self, variable: Variable) -> (Option<i64>, Option<i64>) {
-        let name = match self.root(variable) {
-            Variable::Known(Scalar::Integer(name)) => name,
-            _ => "i32",
-        };
-        INTEGERS.iter().find(|known| known.0 == name).map_or((None, None), |known| (known.1, known.2))
+    pub(super) fn generic_arguments(&mut self, path: &syn::Path) -> Lowered<Vec<Binding>> {
+        arguments_of(path).into_iter().map(|argument| self.generic_argument(argument)).collect()
+    }
+
+    pub(super) fn generic_argument(&mut self, argument: &GenericArgument) -> Lowered<Binding> {
+        match argument {
+            GenericArgument::Const(value) => Ok(Binding::Value(self.rvalue(value)?)),
+            // A constant's name reads as a type.
+            GenericArgument::Type(syn::Type::Path(named)) if self.is_constant(&named.path) => {
+                Ok(Binding::Value(self.named_value(&named.path)?))
+            }
+            GenericArgument::Type(written) => Ok(Binding::Type(self.resolve(written)?)),
+            other => Ok(Binding::Type(Type::Other(spelling(other)))),
+        }
+    }
+
+    fn is_constant(&mut self, path: &syn::Path) -> bool {
+        let name = &words(path)[0];
+        (name.starts_with(char::is_uppercase) && matches!(self.binding(name), Some(Binding::Value(_))))
+            || matches!(self.find(path, false), Ok(Found::Item(placed)) if matches!(*placed.item, Item::Const(_)))
+    }
+
+    /// Gives generic parameters their arguments. A type without one is left to inference.
+    pub(super) fn bind_generics(&mut self, generics: &Generics, arguments: &[Binding]) {
+        for (position, name) in generic_names(generics).enumerate() {
+            let given =
+                arguments.get(position).filter(|it| !matches!(it, Binding::Type(Type::Other(name)) if name == "_"));
+            let is_type = generics.type_params().any(|parameter| parameter.ident == *name);
+            match given {
+                Some(binding) => self.name(name, binding.clone()),
+                None if is_type => {
+                    let open = Type::Number(self.learnt.inference.open(None));
+                    self.name(name, Binding::Type(open));
+                }
+                None => {}
+            }
+        }
+    }
+
+    pub(super) fn record(&mut self, placed: &Placed, arguments: Vec<Binding>, at: &syn::Path) -> Lowered<Type> {
+        let Item::Struct(declared) = &*placed.item else { return Ok(Type::Other(spelling(at))) };
+        self.inside(placed, at, |this| {
+            this.bind_generics(&declared.generics, &arguments);
+            let names = generic_names(&declared.generics);
+            let arguments =
+                names.map(|name| this.binding(&name.to_string()).cloned().unwrap_or(Binding::Tainted)).collect();
+            let mut fields = Vec::new();
+            for (position, field) in declared.fields.iter().enumerate() {
+                // A struct may hold itself, or anything else that the kernel never touches.
+                let is_recursive = tune_syntax::mentions(&field.ty, &|word| declared.ident == word || word == "Self");
+                let is_optional = field.attrs.iter().any(|attribute| attribute.path().is_ident("cfg"));
+                let resolved = match (!is_recursive && !is_optional).then(|| this.resolve(&field.ty)) {
+                    Some(Ok(resolved)) => resolved,
+                    Some(Err(Stop::Tainted)) => return Err(Stop::Tainted),
+                    _ => Type::Other(spelling(&field.ty)),
+                };
+                fields.push((field.ident.as_ref().map_or(position.to_string(), ToString::to_string), resolved));
+            }
+            let layout = declared.attrs.iter().filter(|it| it.path().is_ident("repr")).map(spelling).collect();
+            Ok(Type::Fields(fields, Some(Rc::new(Record { item: placed.item.clone(), arguments, layout }))))
+        })
+    }
+
+    /// Learns the types of the numbers in `value` from a type that is written for it.
+    pub(super) fn conform(&mut self, value: &Value, written: &Type) {
+        match (value, written) {
+            (Value::Number(super::value::Number { kind, .. }) | Value::Cell(_, kind), Type::Number(other)) => {
+                self.learnt.inference.unify(*kind, *other)
+            }
+            (Value::Reference(inner), _) => self.conform(inner, written),
+            (_, Type::Reference(inner, _)) => self.conform(value, inner),
+            (Value::Fields(members, _), Type::Fields(types, _)) => {
+                for (name, member) in members {
+                    types
+                        .iter()
+                        .filter(|(known, _)| known == name)
+                        .for_each(|(_, written)| self.conform(member, written));
+                }
+            }
+            (_, Type::Slice(element) | Type::Vector(element) | Type::Array(element, _)) => match value {
+                Value::Run(run) => self.conform(&run.first, element),
+                Value::Repeat(first, _) => self.conform(first, element),
+                Value::List(all) => all.iter().for_each(|each| self.conform(each, element)),
+                _ => {}
+            },
+            _ => {}
+        }
     }
 }

@@ -1,8 +1,13 @@
 //! When different iterations are sure to touch different elements.
 
+use super::Stage;
+use super::overlap::{Overlap, primed};
 use crate::expr::Access;
-use crate::ir::{Axis, Condition};
+use crate::ir::{Assignment, Axis, Condition, Function, Storage};
 use crate::poly::Poly;
+
+/// Each pair of accesses is solved for on its own.
+const MOST_PAIRS: usize = 200;
 
 /// `(stride, extent)` for each axis of a box.
 pub(super) type Shape = Vec<(Poly, Poly)>;
@@ -21,7 +26,7 @@ pub(super) fn distinct(shape: Shape) -> Option<Vec<Condition>> {
     if is_distinct(&shape) {
         return Some(Vec::new());
     }
-    let checkable = shape.iter().all(|(stride, extent)| !stride.is_zero() && !extent.has_axes());
+    let checkable = shape.iter().all(|(stride, extent)| !stride.is_zero() && stride.is_fixed() && extent.is_fixed());
     // Two strides in a fixed ratio, as in `out[i + j]`, overlap for all but tiny sizes.
     let symbols = |stride: &Poly| stride.terms().map(|(symbols, _)| symbols.to_vec()).collect::<Vec<_>>();
     let in_ratio = |a: &Poly, b: &Poly| symbols(a) == symbols(b);
@@ -49,6 +54,9 @@ fn is_distinct(shape: &Shape) -> bool {
 ///
 /// It then also holds that accesses with different indices never meet within one iteration.
 pub(super) fn independent(accesses: &[&Access], spatial: &[Axis]) -> Option<Vec<Condition>> {
+    if accesses.iter().any(|access| spatial.iter().any(|axis| access.index.bends_with(axis.id))) {
+        return None;
+    }
     let first = &accesses[0].index;
     let mut shape = shape(first, spatial);
     let mut gaps: Vec<_> = accesses.iter().map(|access| &access.index - first).collect();
@@ -67,4 +75,89 @@ pub(super) fn independent(accesses: &[&Access], spatial: &[Axis]) -> Option<Vec<
     gaps.dedup();
     shape.extend(gaps.into_iter().map(|gap| (gap, 2.into())));
     is_distinct(&shape).then(Vec::new)
+}
+
+/// How many elements from zero on `index` visits over `axes`, if it visits each of them once.
+pub(super) fn covered(index: &Poly, axes: &[Axis]) -> Option<Poly> {
+    let is_plain =
+        |axis: &Axis| !index.bends_with(axis.id) && axes.iter().all(|other| !axis.extent.moves_with(other.id));
+    let (mut rest, mut count) = (shape(index, axes), Poly::from(1));
+    while let Some(next) = rest.iter().position(|(stride, _)| *stride == count) {
+        count = &count * &rest.swap_remove(next).1;
+    }
+    (rest.is_empty() && axes.iter().all(is_plain) && origin(index, axes).is_zero()).then_some(count)
+}
+
+/// Like [`independent`], by solving for where accesses meet. Loads that meet no store are made from an alias.
+///
+/// `parts` are the assignments before the folds, in them, and after them.
+pub(super) fn disentangle(
+    stage: &Stage,
+    array: usize,
+    parts: &mut [Vec<Assignment>; 3],
+    function: &mut Function,
+) -> Option<Vec<Condition>> {
+    const STEP: usize = 1;
+    // Each index, with when it is first written or last read.
+    let (mut stores, mut loads) = (Vec::<(Poly, (usize, usize))>::new(), std::collections::BTreeMap::new());
+    for (part, assignments) in parts.iter().enumerate() {
+        for (at, Assignment { to, value, .. }) in assignments.iter().enumerate() {
+            let read = function.exprs.loads([*value]).into_iter().filter(|load| load.array == array);
+            loads.extend(read.map(|load| (load.index, (part, at))));
+            stores.extend(
+                (to.array == array && stores.iter().all(|it| it.0 != to.index)).then(|| (to.index.clone(), (part, at))),
+            );
+        }
+    }
+    let moves = |index: &Poly| stage.reducing.iter().any(|axis| index.moves_with(axis.id));
+    if stores.iter().any(|(index, _)| moves(index)) || stores.len() * (stores.len() + loads.len()) > MOST_PAIRS {
+        return None;
+    }
+    let all: Vec<_> = stage.axes().cloned().collect();
+    let overlap = |store: &Poly, other: &Poly| {
+        Overlap::new(
+            function,
+            &stage.around,
+            (&stage.spatial, store),
+            (if moves(other) { &all } else { &stage.spatial }, other),
+        )
+    };
+    let meets_elsewhere = |overlap: &Overlap| {
+        let gaps: Vec<_> = stage.spatial.iter().map(|axis| &primed(axis) - &Poly::axis(axis.id)).collect();
+        gaps.iter().any(|gap| [gap + -1, &-gap + -1].into_iter().any(|apart| overlap.is_possible(&[apart])))
+    };
+
+    let (mut assumed, mut apart) = (Vec::new(), Vec::new());
+    for (index, read) in &loads {
+        let mut is_apart = true;
+        for (store, written) in &stores {
+            let overlap = overlap(store, index);
+            if store == index || overlap.is_possible(&[]) {
+                // A load sees memory as it was before the stage.
+                let is_stale = store != index && (written < read || written.0 == STEP || moves(index));
+                (!is_stale && !meets_elsewhere(&overlap)).then_some(())?;
+                is_apart = false;
+            }
+            assumed.extend(overlap.assumed);
+        }
+        apart.extend(is_apart.then_some(index));
+    }
+    for (at, (store, written)) in stores.iter().enumerate() {
+        for (other, later) in &stores[at..] {
+            let overlap = overlap(store, other);
+            let is_raced = store != other && (written.0, later.0) == (STEP, STEP) && overlap.is_possible(&[]);
+            (!is_raced && !meets_elsewhere(&overlap)).then_some(())?;
+            assumed.extend(overlap.assumed);
+        }
+    }
+    let alias = function.view(array, Storage::Alias(array));
+    let moved = |access: &Access| {
+        (access.array == array && apart.contains(&&access.index))
+            .then(|| Access { array: alias, index: access.index.clone() })
+    };
+    parts
+        .iter_mut()
+        .flatten()
+        .for_each(|assignment| assignment.value = function.exprs.redirect(assignment.value, &moved));
+    Some(assumed)
 }

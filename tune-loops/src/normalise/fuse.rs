@@ -2,16 +2,17 @@
 
 use super::Stage;
 use super::dependence::{origin, shape};
-use crate::expr::{Exprs, MOST_DEPTH};
+use crate::expr::MOST_DEPTH;
 use crate::ir::{Axis, Function};
 use crate::poly::{Poly, Symbol};
 
 /// One stage for two in a row, if both store to the same elements, touch that array nowhere else, and one has no fold.
 pub(super) fn stages(first: &Stage, second: &Stage, function: &mut Function) -> Option<Stage> {
     let ([(target, produced)], [(other_target, _)]) = (&first.stores[..], &second.stores[..]) else { return None };
-    let exprs = &mut function.exprs;
     let stays_put = |stage: &Stage| {
-        exprs.loads(stage.roots()).iter().all(|load| load.array != target.array || *load == stage.stores[0].0)
+        let is_plain = stage.spatial.iter().all(|axis| !stage.stores[0].0.index.bends_with(axis.id));
+        let loads = function.exprs.loads(stage.roots());
+        is_plain && loads.iter().all(|load| function.root(load.array) != target.array || *load == stage.stores[0].0)
     };
     let same_place = target.array == other_target.array
         && first.spatial.len() == second.spatial.len()
@@ -30,10 +31,10 @@ pub(super) fn stages(first: &Stage, second: &Stage, function: &mut Function) -> 
     if clashes(second, first) {
         return None;
     }
-    let rename = |index: &Poly| {
-        let moved = pairs.iter().map(|&(from, to)| &index.stride(from) * &Symbol::Axis(to).into());
-        moved.fold(origin(index, &second.spatial), |sum, term| &sum + &term)
-    };
+    let exprs = &mut function.exprs;
+    let renamed =
+        |symbol: &Symbol| pairs.iter().find(|pair| *symbol == Symbol::Axis(pair.0)).map(|pair| Poly::axis(pair.1));
+    let rename = |index: &Poly| index.substitute(&renamed);
     let mut fused = second.clone();
     fused.reindex(exprs, &rename);
     fused.map(|expr| exprs.rewrite(expr, |exprs, leaf| (exprs.load(leaf)? == target).then_some(*produced)));
@@ -46,15 +47,16 @@ pub(super) fn stages(first: &Stage, second: &Stage, function: &mut Function) -> 
 }
 
 /// Turns spatial axes to run forwards through the output, then merges all axes that can be.
-pub(super) fn axes(stage: &mut Stage, exprs: &mut Exprs) {
+pub(super) fn axes(stage: &mut Stage, function: &mut Function) {
     for axis in stage.spatial.clone() {
-        if (-&stage.stores[0].0.index.stride(axis.id)).is_never_negative() {
+        let stride = stage.stores[0].0.index.stride(axis.id);
+        if !stride.is_zero() && (-&stride).is_never_negative() {
             let mirrored = &(&axis.extent + -1) - &Symbol::Axis(axis.id).into();
-            stage.reindex(exprs, &|index| index.at(axis.id, &mirrored));
+            stage.reindex(&mut function.exprs, &|index| index.at(axis.id, &mirrored));
         }
     }
-    while let Some((outer, inner)) = mergeable(stage, exprs) {
-        stage.reindex(exprs, &|index| index.at(outer.id, &0.into()));
+    while let Some((outer, inner)) = mergeable(stage, function) {
+        stage.reindex(&mut function.exprs, &|index| index.at(outer.id, &0.into()));
         for axes in [&mut stage.spatial, &mut stage.reducing] {
             axes.retain(|axis| axis.id != outer.id);
             for axis in axes.iter_mut().filter(|axis| axis.id == inner.id) {
@@ -66,15 +68,26 @@ pub(super) fn axes(stage: &mut Stage, exprs: &mut Exprs) {
 }
 
 /// Two axes where, in every index, one step of the outer is a whole run of the inner.
-fn mergeable(stage: &Stage, exprs: &Exprs) -> Option<(Axis, Axis)> {
+fn mergeable(stage: &Stage, function: &Function) -> Option<(Axis, Axis)> {
+    let exprs = &function.exprs;
     let leaves = exprs.reachable(stage.roots()).into_iter().filter_map(|expr| exprs.position(expr));
     let indices: Vec<_> = leaves.chain(stage.stores.iter().map(|(access, _)| &access.index)).collect();
     let spatial = stage.spatial.iter().flat_map(|outer| stage.spatial.iter().map(move |inner| (outer, inner)));
     // Reducing axes keep their order, so only neighbours merge.
     let mut pairs = spatial.chain(stage.reducing.iter().zip(stage.reducing.iter().skip(1)));
     let (outer, inner) = pairs.find(|(outer, inner)| {
-        let is_whole_run = |index: &&Poly| index.stride(outer.id) == &index.stride(inner.id) * &inner.extent;
-        outer.id != inner.id && !outer.extent.has_axes() && !inner.extent.has_axes() && indices.iter().all(is_whole_run)
+        let is_whole_run = |index: &&Poly| {
+            index.stride(outer.id) == &index.stride(inner.id) * &inner.extent
+                && !index.bends_with(outer.id)
+                && !index.bends_with(inner.id)
+        };
+        // Two negative extents would make a positive one.
+        let is_solid = |axis: &Axis| function.floors.prove(&axis.extent) || function.is_sure(&axis.extent);
+        outer.id != inner.id
+            && outer.extent.is_fixed()
+            && inner.extent.is_fixed()
+            && (is_solid(outer) || is_solid(inner))
+            && indices.iter().all(is_whole_run)
     })?;
     Some((outer.clone(), inner.clone()))
 }

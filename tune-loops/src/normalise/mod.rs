@@ -1,79 +1,198 @@
-//! From loops as written to stages that the template can schedule.
+//! From loops as written to stages that can be scheduled.
 //!
 //! A nest becomes a stage if its dependences allow. Otherwise it is split into several nests, if they allow that.
-//! Otherwise its outer loop stays as written, and its body gets the same treatment.
+//! Otherwise its outer loop stays as written, and its body gets the same treatment. How far to split is a choice, so
+//! one body has several forms.
 
+mod borders;
+mod combine;
 mod dependence;
 mod distribute;
+mod dots;
+mod forms;
 mod fuse;
+mod lanes;
+mod overlap;
+mod pivots;
+mod private;
 mod stage;
+mod strips;
 mod subtotals;
+mod temporaries;
 
-pub use stage::{Combine, Fold, Stage};
+use std::collections::BTreeSet;
 
-use crate::ir::{Axis, Function, Statement};
+pub use combine::Combine;
+pub use forms::{Exactness, first_form, other_forms};
+pub use lanes::is_positional;
+pub use stage::{Fold, Stage};
 
-pub enum Step {
-    /// An index into [`Program::stages`].
-    Stage(usize),
-    /// A loop whose iterations run in order.
-    Serial(Axis, Vec<Step>),
+use crate::ir::{Axis, Function, Statement, Storage};
+
+/// `S` is a [`Stage`], or an index into [`Program::stages`].
+#[derive(Clone)]
+pub enum Step<S = usize> {
+    Stage(S),
+    /// A loop that no stage covers. With the arrays that its iterations share, threads may divide it.
+    Loop(Axis, Vec<Step<S>>, Option<BTreeSet<usize>>),
+    /// Where this variable is true, leaves the loop with this id, or else the function.
+    Leave(usize, Option<usize>),
 }
 
+/// One form of a kernel.
 pub struct Program {
+    /// Empty for the first.
+    pub name: String,
     /// Its conditions include all that the stages assume.
     pub function: Function,
     pub stages: Vec<Stage>,
     pub steps: Vec<Step>,
 }
 
-impl Program {
-    pub fn new(mut function: Function, exact: bool) -> Self {
-        let mut body = std::mem::take(&mut function.body);
-        if !exact {
-            subtotals::flatten(&mut body, &mut function.exprs);
-        }
-        let (mut program, mut steps) = (Self { function, stages: Vec::new(), steps: Vec::new() }, Vec::new());
-        program.add(&body, &mut Vec::new(), &mut steps);
-        for stage in &mut program.stages {
-            stage.finish(&mut program.function);
-        }
-        Self { steps, ..program }
+/// Which transformations a form may use.
+#[derive(Clone, Copy)]
+struct Recipe {
+    /// Whether dependences are solved for, rather than only matched against simple patterns.
+    is_precise: bool,
+    /// Whether outer loops are split and moved inwards, and in strips of how many iterations.
+    strip: Option<i64>,
+    is_threaded: bool,
+}
+
+#[derive(Clone)]
+struct Normaliser {
+    function: Function,
+    recipe: Recipe,
+    /// The loops around the statements at hand.
+    around: Vec<Axis>,
+    has_strips: bool,
+    /// Why each loop that runs in order must do so.
+    dependences: Vec<String>,
+}
+
+impl Normaliser {
+    fn steps(&mut self, statements: &[Statement]) -> Vec<Step<Stage>> {
+        let mut steps = Vec::new();
+        self.add(statements, &mut steps, true);
+        steps
     }
 
-    fn add(&mut self, statements: &[Statement], around: &mut Vec<Axis>, steps: &mut Vec<Step>) {
+    fn add(&mut self, statements: &[Statement], steps: &mut Vec<Step<Stage>>, may_strip: bool) {
         for statement in statements {
-            let (axis, body) = match statement {
-                Statement::Loop(axis, body) => (axis, body),
-                Statement::Assign(assignment) => {
-                    self.push(Stage::scalar(assignment, around), steps);
-                    continue;
+            match statement {
+                Statement::Loop(axis, body) => self.add_loop(statement, axis, body, steps, may_strip),
+                Statement::Assign(it) if it.declares && self.function.arrays[it.to.array].storage == Storage::Local => {
                 }
-            };
-            if let Some((stage, assumed)) = Stage::of_nest(statement, around, &mut self.function) {
-                self.function.conditions.extend(assumed);
-                self.push(stage, steps);
-            } else if let Some((nests, assumed)) = distribute::distribute(axis, body, &self.function) {
-                self.function.conditions.extend(assumed);
-                self.add(&nests, around, steps);
-            } else {
-                let mut inner = Vec::new();
-                around.push(axis.clone());
-                self.add(body, around, &mut inner);
-                around.pop();
-                steps.push(Step::Serial(axis.clone(), inner));
+                Statement::Assign(assignment) => self.push(Stage::scalar(assignment, &self.around), steps),
+                Statement::Leave(flag, axis) => {
+                    steps.extend([Step::Stage(Stage::scalar(flag, &self.around)), Step::Leave(flag.to.array, *axis)])
+                }
+                Statement::Check(_) => {}
             }
         }
     }
 
-    fn push(&mut self, stage: Stage, steps: &mut Vec<Step>) {
-        if let Some(&Step::Stage(last)) = steps.last()
-            && let Some(fused) = fuse::stages(&self.stages[last], &stage, &mut self.function)
-        {
-            self.stages[last] = fused;
-        } else {
-            steps.push(Step::Stage(self.stages.len()));
-            self.stages.push(stage);
+    fn add_loop(
+        &mut self,
+        nest: &Statement,
+        axis: &Axis,
+        body: &[Statement],
+        steps: &mut Vec<Step<Stage>>,
+        may_strip: bool,
+    ) {
+        if let Some((stage, assumed)) = self.stage(nest) {
+            self.function.assume(assumed);
+            return self.push(stage, steps);
         }
+        let has_inner = body.iter().any(|statement| matches!(statement, Statement::Loop(..)));
+        let stays_whole = self.recipe.is_precise && self.recipe.strip.is_none() && self.around.is_empty() && has_inner;
+        if !stays_whole && let Some(nests) = self.distribute(axis, body, false) {
+            return self.add(&nests, steps, may_strip);
+        }
+        if self.recipe.is_precise
+            && let Some(parts) = self.around_pivot(axis, body)
+        {
+            return self.add(&parts, steps, may_strip);
+        }
+        let independence = if self.recipe.is_precise { self.independence(axis, body) } else { Err(None) };
+        let strip = self.recipe.strip.filter(|_| may_strip && has_inner);
+        let (axis, body, may_strip) = match (&independence, strip) {
+            (Ok(_), Some(strip)) => {
+                let (outer, body) = self.strips(axis, body, strip);
+                (outer, body, false)
+            }
+            (Err(_), Some(_)) if let Some(nests) = self.distribute(axis, body, true) => {
+                return self.add(&nests, steps, may_strip);
+            }
+            _ => (axis.clone(), body.to_vec(), may_strip),
+        };
+
+        let is_threaded = self.recipe.is_threaded && independence.is_ok() && has_inner;
+        let shared =
+            is_threaded.then(|| &nest.arrays(&self.function.exprs) - &crate::ir::declared(std::slice::from_ref(nest)));
+        match independence {
+            Ok(assumed) if is_threaded || strip.is_some() => self.function.assume(assumed),
+            Err(Some(reason)) => self.dependences.push(reason),
+            _ => {}
+        }
+        let (mut inner, recipe) = (Vec::new(), self.recipe);
+        self.recipe.is_threaded &= !is_threaded;
+        self.around.push(axis.clone());
+        self.add(&body, &mut inner, may_strip);
+        self.around.pop();
+        self.recipe = recipe;
+        steps.push(Step::Loop(axis, inner, shared));
+    }
+
+    fn push(&mut self, stage: Stage, steps: &mut Vec<Step<Stage>>) {
+        if let Some(Step::Stage(last)) = steps.last_mut()
+            && let Some(fused) = fuse::stages(last, &stage, &mut self.function)
+        {
+            *last = fused;
+        } else {
+            steps.push(Step::Stage(stage));
+        }
+    }
+}
+
+/// Replaces each stage by the steps that `change` makes of it.
+fn each_stage(steps: Vec<Step<Stage>>, change: &mut dyn FnMut(Stage) -> Vec<Step<Stage>>) -> Vec<Step<Stage>> {
+    let replace = |step| match step {
+        Step::Stage(stage) => change(stage),
+        Step::Loop(axis, body, shared) => vec![Step::Loop(axis, each_stage(body, change), shared)],
+        leave => vec![leave],
+    };
+    steps.into_iter().flat_map(replace).collect()
+}
+
+impl Step<Stage> {
+    fn stages(&self) -> Vec<&Stage> {
+        match self {
+            Self::Stage(stage) => vec![stage],
+            Self::Loop(_, body, _) => body.iter().flat_map(Self::stages).collect(),
+            Self::Leave(..) => Vec::new(),
+        }
+    }
+
+    /// `stage` in a loop that runs once where `margin` is not negative, and otherwise not at all.
+    fn provided(
+        margin: &crate::poly::Poly,
+        mut stage: Stage,
+        function: &mut Function,
+        then: impl FnOnce(Stage, &mut Function) -> Vec<Self>,
+    ) -> Self {
+        let once = function.new_axis("", margin.indicator());
+        stage.around.push(once.clone());
+        Self::Loop(once, then(stage, function), None)
+    }
+}
+
+impl Program {
+    /// The arrays that its stages use, those that they are views of, and its results.
+    pub fn arrays(&self) -> BTreeSet<usize> {
+        let used = self.stages.iter().flat_map(|stage| stage.accesses(&self.function.exprs)).map(|access| access.array);
+        used.flat_map(|array| [array, self.function.root(array)])
+            .chain(self.function.results.iter().map(|it| it.array))
+            .collect()
     }
 }

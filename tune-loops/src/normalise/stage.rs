@@ -4,23 +4,17 @@
 
 use std::collections::BTreeSet;
 
-use super::dependence::independent;
-use super::fuse;
-use crate::expr::{Access, Expr, Exprs, Float, MOST_DEPTH, Op, Test};
-use crate::ir::{Assignment, Axis, Condition, Function, Statement};
-use crate::poly::{Poly, Symbol};
+use super::dependence::{disentangle, independent};
+use super::{Combine, Exactness, Normaliser, combine, fuse, lanes};
+use crate::expr::{Access, Expr, Exprs, MOST_DEPTH, Op};
+use crate::ir::{Assignment, Axis, Condition, Function, Guard, Statement};
+use crate::poly::Poly;
+use crate::scalar::Scalar;
 
 /// The most assignments that unrolling constant inner loops may give.
 const MOST_UNROLLED: usize = 128;
-
-/// How the terms of a fold may be regrouped.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Combine {
-    Sum,
-    Product,
-    Min,
-    Max,
-}
+/// A form that splits loops leaves one of this length whole, for vectors to run along.
+const LEAST_KEPT_WHOLE: i64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Fold {
@@ -33,15 +27,18 @@ pub struct Fold {
 
 #[derive(Clone, Debug)]
 pub struct Stage {
-    /// The serial loops around it.
+    /// The loops around it.
     pub around: Vec<Axis>,
     pub spatial: Vec<Axis>,
     pub reducing: Vec<Axis>,
     pub folds: Vec<Fold>,
     /// All values are computed before any is stored.
     pub stores: Vec<(Access, Expr)>,
-    /// The widest type in it, which its vectors have.
-    pub float: Float,
+    /// The float as wide as its vectors' lanes, which hold integers too.
+    pub lane: Scalar,
+    pub has_guards: bool,
+    /// Whether threads divide a loop around it.
+    pub is_threaded: bool,
 }
 
 /// Runs assignments on symbols: the value that each assigned element has so far.
@@ -77,16 +74,17 @@ fn perfect_nest(mut body: &[Statement]) -> (Vec<Axis>, &[Statement]) {
     (axes, body)
 }
 
-/// The statements as a flat list, if all their loops are short and of constant length.
-fn unrolled(statements: &[Statement], exprs: &mut Exprs) -> Option<Vec<Assignment>> {
+/// The statements as a flat list, if all their loops are of constant length, and none is longer than `longest`.
+fn unrolled(statements: &[Statement], longest: i64, exprs: &mut Exprs) -> Option<Vec<Assignment>> {
     let mut flat = Vec::new();
     for statement in statements {
         match statement {
             Statement::Assign(assignment) => flat.push(assignment.clone()),
             Statement::Loop(axis, body) => {
-                let body = unrolled(body, exprs)?;
+                let count = axis.extent.constant().filter(|&count| count <= longest)?;
+                let body = unrolled(body, longest, exprs)?;
                 let room = (MOST_UNROLLED.saturating_sub(flat.len()) / body.len().max(1)) as i64;
-                for step in 0..axis.extent.constant().filter(|&count| count <= room)? {
+                for step in 0..(count <= room).then_some(count)? {
                     let fix = |index: &Poly| index.at(axis.id, &step.into());
                     flat.extend(body.iter().map(|Assignment { to, value, declares }| Assignment {
                         to: Access { array: to.array, index: fix(&to.index) },
@@ -95,6 +93,7 @@ fn unrolled(statements: &[Statement], exprs: &mut Exprs) -> Option<Vec<Assignmen
                     }));
                 }
             }
+            _ => return None,
         }
     }
     Some(flat)
@@ -104,25 +103,16 @@ fn declared(assignments: &[Assignment]) -> BTreeSet<usize> {
     assignments.iter().filter(|assignment| assignment.declares).map(|assignment| assignment.to.array).collect()
 }
 
-impl Stage {
-    pub(super) fn scalar(assignment: &Assignment, around: &[Axis]) -> Self {
-        let stores = vec![(assignment.to.clone(), assignment.value)];
-        Self { around: around.to_vec(), spatial: vec![], reducing: vec![], folds: vec![], stores, float: Float::F32 }
-    }
-
+impl Normaliser {
     /// The stage that does what `nest` does, with what it assumes, if there is one.
-    pub(super) fn of_nest(
-        nest: &Statement,
-        around: &[Axis],
-        function: &mut Function,
-    ) -> Option<(Self, Vec<Condition>)> {
+    pub(super) fn stage(&mut self, nest: &Statement) -> Option<(Stage, Vec<Condition>)> {
         let (outer, body) = perfect_nest(std::slice::from_ref(nest));
         let (mut private, mut written) = (BTreeSet::new(), Vec::new());
         nest.each_assignment(&mut |_, assignment| {
             private.extend(assignment.declares.then_some(assignment.to.array));
             written.extend((!private.contains(&assignment.to.array)).then_some(&assignment.to.index));
         });
-        let moves = |axis: &Axis| written.iter().any(|index| index.mentions(Symbol::Axis(axis.id)));
+        let moves = |axis: &Axis| written.iter().any(|index| index.moves_with(axis.id));
         let (spatial, reducing): (Vec<_>, Vec<_>) = outer.into_iter().partition(moves);
 
         // Either the outer nest reduces, or one loop of the body does, or every loop of the body is unrolled.
@@ -134,32 +124,63 @@ impl Stage {
                 (&body[..at], axes, inner, &body[at + 1..])
             };
             splits = loops.map(around_loop).chain([(body, Vec::new(), &body[..0], &body[..0])]).collect();
+            // A short loop that only picks among a fold's accumulators is unrolled inside it.
+            for at in (0..body.len()).filter(|_| self.recipe.is_precise) {
+                let (axes, inner) = perfect_nest(&body[at..=at]);
+                if let (Statement::Loop(first, rest), [_, _, ..]) = (&body[at], &axes[..])
+                    && !inner.is_empty()
+                {
+                    splits.push((&body[..at], vec![first.clone()], rest, &body[at + 1..]));
+                }
+            }
         }
+        let longest = if self.recipe.strip.is_some() { LEAST_KEPT_WHOLE - 1 } else { i64::MAX };
         splits.into_iter().find_map(|(before, reducing, step, after)| {
-            let exprs = &mut function.exprs;
-            let parts = [unrolled(before, exprs)?, unrolled(step, exprs)?, unrolled(after, exprs)?];
-            let (around, spatial) = (around.to_vec(), spatial.clone());
-            let mut stage = Self { around, spatial, reducing, folds: vec![], stores: vec![], float: Float::F32 };
-            let assumed = stage.assumptions(&parts.concat(), function)?;
-            stage.execute(&parts, function)?;
+            let exprs = &mut self.function.exprs;
+            let mut parts =
+                [unrolled(before, longest, exprs)?, unrolled(step, longest, exprs)?, unrolled(after, longest, exprs)?];
+            let mut stage = Stage { spatial: spatial.clone(), reducing, ..Stage::empty(&self.around) };
+            let assumed = stage.assumptions(&mut parts, &mut self.function, self.recipe.is_precise)?;
+            stage.execute(&parts, &mut self.function)?;
             Some((stage, assumed))
         })
     }
+}
 
-    fn assumptions(&self, assignments: &[Assignment], function: &Function) -> Option<Vec<Condition>> {
-        let moves_with = |value: &Poly, axes: &[Axis]| axes.iter().any(|axis| value.mentions(Symbol::Axis(axis.id)));
-        if self.axes().any(|axis| moves_with(&axis.extent, &self.spatial) || moves_with(&axis.extent, &self.reducing)) {
+impl Stage {
+    pub(super) fn empty(around: &[Axis]) -> Self {
+        let (spatial, reducing, folds, stores, has_guards, is_threaded) = Default::default();
+        Self { around: around.to_vec(), spatial, reducing, folds, stores, lane: Scalar::F32, has_guards, is_threaded }
+    }
+
+    pub(super) fn scalar(assignment: &Assignment, around: &[Axis]) -> Self {
+        Self { stores: vec![(assignment.to.clone(), assignment.value)], ..Self::empty(around) }
+    }
+
+    fn assumptions(
+        &self,
+        parts: &mut [Vec<Assignment>; 3],
+        function: &mut Function,
+        is_precise: bool,
+    ) -> Option<Vec<Condition>> {
+        if self.axes().any(|axis| self.axes().any(|other| axis.extent.moves_with(other.id))) {
             return None;
         }
-        let loads = function.exprs.loads(assignments.iter().map(|assignment| assignment.value));
+        let assignments = parts.concat();
+        let (loads, private) = (function.exprs.loads(assignments.iter().map(|it| it.value)), declared(&assignments));
         let targets = || assignments.iter().map(|assignment| &assignment.to);
         let mut assumed = Vec::new();
-        for &array in targets().map(|to| to.array).collect::<BTreeSet<_>>().difference(&declared(assignments)) {
+        for array in targets().map(|to| to.array).collect::<BTreeSet<_>>() {
             let accesses: Vec<_> = targets().chain(&loads).filter(|access| access.array == array).collect();
-            if accesses.iter().any(|access| moves_with(&access.index, &self.reducing)) {
-                return None;
+            if private.contains(&array) {
+                // It becomes so many values, which takes knowing which element each access means.
+                accesses.iter().all(|access| access.index.constant().is_some()).then_some(())?;
+                continue;
             }
-            assumed.extend(independent(&accesses, &self.spatial)?);
+            let stays =
+                accesses.iter().all(|access| self.reducing.iter().all(|axis| !access.index.moves_with(axis.id)));
+            let plainly = stays.then(|| independent(&accesses, &self.spatial)).flatten();
+            assumed.extend(plainly.or_else(|| is_precise.then(|| disentangle(self, array, parts, function))?)?);
         }
         Some(assumed)
     }
@@ -192,17 +213,40 @@ impl Stage {
         (!self.stores.is_empty()).then_some(())
     }
 
-    /// Simplifies the axes, and works out what scheduling needs to know.
-    pub(super) fn finish(&mut self, function: &mut Function) {
-        fuse::axes(self, &mut function.exprs);
-        let exprs = &function.exprs;
-        self.float =
-            exprs.reachable(self.roots()).into_iter().map(|expr| exprs[expr].float).max().unwrap_or(Float::F32);
-        for (number, fold) in self.folds.iter_mut().enumerate() {
-            fold.combine = [Combine::Sum, Combine::Product, Combine::Min, Combine::Max]
-                .into_iter()
-                .find(|&combine| regroups(exprs, fold.update, number, combine));
+    /// Drops folds that never change, and stores of what is there already.
+    pub(super) fn drop_idle_parts(&mut self, exprs: &mut Exprs) {
+        if self.folds.iter().enumerate().all(|(number, fold)| exprs[fold.update].op == Op::Accumulator(number)) {
+            let folds = std::mem::take(&mut self.folds);
+            self.reducing.clear();
+            self.map(|root| {
+                exprs.rewrite(root, |exprs, leaf| {
+                    if let Op::Accumulator(number) = exprs[leaf].op { Some(folds[number].init) } else { None }
+                })
+            });
         }
+        // Another store may be to the same element.
+        let stores = self.stores.clone();
+        let is_alone = |to: &Access| stores.iter().filter(|store| store.0.array == to.array).count() == 1;
+        let is_idle = |(to, value): &(Access, Expr)| exprs.load(*value) == Some(to);
+        self.stores.retain(|store| {
+            !is_idle(store)
+                || !(is_alone(&store.0) || stores.iter().all(|it| it.0.array != store.0.array || is_idle(it)))
+        });
+    }
+
+    /// Simplifies the axes, and works out what scheduling needs to know.
+    pub(super) fn finish(&mut self, function: &mut Function, exactness: Exactness) {
+        fuse::axes(self, function);
+        self.lane = if self.axes().next().is_some() { lanes::lane(self, function) } else { Scalar::F64 };
+        // A store or a fold whose guard has turned out false puts back what it read, perhaps from beyond the slice.
+        self.has_guards = function.exprs.any(self.roots(), |node| matches!(node.op, Op::Holds(_)))
+            || self.stores.iter().any(|(to, value)| function.exprs.load(*value) == Some(to))
+            || self.folds.iter().enumerate().any(|(at, fold)| function.exprs[fold.update].op == Op::Accumulator(at));
+        let (copy, mut assumed) = (self.clone(), Vec::new());
+        let mut is_small =
+            |expr| lanes::smallness(expr, &copy, function).map(|conditions| assumed.extend(conditions)).is_some();
+        combine::classify(self, &function.exprs, exactness, &mut is_small);
+        function.assume(assumed);
         // Schedules name axes, so the names must differ, from each other and from the word for no axis.
         let mut taken = vec!["none".to_owned()];
         for axis in self.spatial.iter_mut().chain(&mut self.reducing) {
@@ -213,9 +257,23 @@ impl Stage {
         }
     }
 
+    /// Whether an access to `array` must check its index here.
+    pub fn guards(&self, array: usize, function: &Function) -> bool {
+        match function.arrays[array].guard {
+            Guard::Never => false,
+            Guard::ByPosition => self.has_guards,
+            Guard::Always => true,
+        }
+    }
+
     /// The spatial axes, then the reducing ones. Schedules refer to axes by their position here.
     pub fn axes(&self) -> impl Iterator<Item = &Axis> {
         self.spatial.iter().chain(&self.reducing)
+    }
+
+    /// The loops around it, then its axes.
+    pub fn loops(&self) -> Vec<Axis> {
+        self.around.iter().chain(self.axes()).cloned().collect()
     }
 
     pub fn axis(&self, position: usize) -> &Axis {
@@ -235,6 +293,11 @@ impl Stage {
         self.updates().chain(self.ends())
     }
 
+    /// Its loads, then its stores.
+    pub fn accesses(&self, exprs: &Exprs) -> Vec<Access> {
+        exprs.loads(self.roots()).into_iter().chain(self.stores.iter().map(|store| store.0.clone())).collect()
+    }
+
     pub fn writes(&self, array: usize) -> bool {
         self.stores.iter().any(|(access, _)| access.array == array)
     }
@@ -250,28 +313,5 @@ impl Stage {
     pub(super) fn reindex(&mut self, exprs: &mut Exprs, change: &dyn Fn(&Poly) -> Poly) {
         self.map(|expr| exprs.reindex(expr, change));
         self.stores.iter_mut().for_each(|(access, _)| access.index = change(&access.index));
-    }
-}
-
-/// Whether `expr` is accumulator `number`, combined once with terms that use no accumulator.
-pub(super) fn regroups(exprs: &Exprs, expr: Expr, number: usize, combine: Combine) -> bool {
-    let is_term =
-        |expr: Expr| !exprs.reachable([expr]).iter().any(|&part| matches!(exprs[part].op, Op::Accumulator(_)));
-    let leads = |chain: Expr, term: Expr| is_term(term) && regroups(exprs, chain, number, combine);
-    match (&exprs[expr].op, combine, &exprs[expr].operands[..]) {
-        (&Op::Accumulator(found), ..) => found == number,
-        (Op::Add, Combine::Sum, &[a, b]) | (Op::Mul, Combine::Product, &[a, b]) => leads(a, b) || leads(b, a),
-        // A comparison keeps a NaN that `min` would replace, so the two do not mix.
-        (Op::Min, Combine::Min, &[a, b]) | (Op::Max, Combine::Max, &[a, b]) => [(a, b), (b, a)]
-            .into_iter()
-            .any(|(chain, term)| !matches!(exprs[chain].op, Op::Select(_)) && leads(chain, term)),
-        (Op::Sub, Combine::Sum, &[a, b]) => leads(a, b),
-        (Op::MulAdd, Combine::Sum, &[a, b, c]) => is_term(a) && leads(c, b),
-        // `if x < best { best = x }` skips a NaN term, as `min` does. With the branches swapped it would not.
-        (Op::Select(Test::Less | Test::AtMost), Combine::Min, &[term, chain, then, otherwise])
-        | (Op::Select(Test::Less | Test::AtMost), Combine::Max, &[chain, term, then, otherwise]) => {
-            (then, otherwise) == (term, chain) && !matches!(exprs[chain].op, Op::Min | Op::Max) && leads(chain, term)
-        }
-        _ => false,
     }
 }

@@ -2,17 +2,17 @@
 //!
 //! `for p { let mut t = 0.0; for q { t += x }; s += t }` becomes `for p { for q { s += x } }`.
 
-use super::stage::{Combine, regroups};
+use super::combine::{Combine, regroups};
 use crate::expr::{Exprs, Op};
 use crate::ir::{Assignment, Statement};
-use crate::poly::Symbol;
 
-pub(super) fn flatten(statements: &mut [Statement], exprs: &mut Exprs) {
+pub(super) fn flatten(statements: &mut [Statement], exprs: &mut Exprs, may_reorder_floats: bool) {
     for statement in statements {
         let Statement::Loop(axis, body) = statement else { continue };
-        flatten(body, exprs);
+        flatten(body, exprs, may_reorder_floats);
         if let [Statement::Assign(start), inner @ Statement::Loop(..), Statement::Assign(total)] = &body[..]
-            && !total.to.index.mentions(Symbol::Axis(axis.id))
+            && !total.to.index.moves_with(axis.id)
+            && (may_reorder_floats || exprs[total.value].kind.is_integer())
             && is_subtotal(start, total, exprs)
             && let Some(direct) = redirected(inner, start, total, exprs)
         {
@@ -25,7 +25,7 @@ pub(super) fn flatten(statements: &mut [Statement], exprs: &mut Exprs) {
 fn is_subtotal(start: &Assignment, total: &Assignment, exprs: &Exprs) -> bool {
     let added: Vec<_> = exprs[total.value].operands.iter().filter_map(|&operand| exprs.load(operand)).collect();
     start.declares
-        && exprs.number(start.value) == Some(0.0)
+        && (exprs.number(start.value) == Some(0.0) || exprs.integer(start.value) == Some(0))
         && exprs[total.value].op == Op::Add
         && total.to.array != start.to.array
         && [[&total.to, &start.to], [&start.to, &total.to]].iter().any(|order| added == order)
@@ -39,11 +39,12 @@ fn redirected(nest: &Statement, start: &Assignment, total: &Assignment, exprs: &
             return Some(Statement::Loop(axis.clone(), vec![redirected(inner, start, total, exprs)?]));
         }
         Statement::Assign(step) => step,
+        _ => return None,
     };
     let reads_total = exprs.loads([step.value]).iter().any(|load| load.array == total.to.array);
     let mut with = |op: Op| {
         exprs.rewrite(step.value, |exprs, leaf| {
-            (*exprs.load(leaf)? == start.to).then(|| exprs.make(op.clone(), &[], exprs[leaf].float))
+            (*exprs.load(leaf)? == start.to).then(|| exprs.make(op.clone(), &[], exprs[leaf].kind))
         })
     };
     let (as_fold, value) = (with(Op::Accumulator(0)), with(Op::Load(total.to.clone())));

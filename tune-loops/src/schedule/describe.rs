@@ -1,15 +1,31 @@
 //! A schedule in words.
 
-use super::{Layout, Level, Store};
+use super::{Layout, Level, Store, Variant};
 use crate::ir::Function;
 use crate::normalise::Stage;
 
-/// Such as `6 i × 16 j tiles; blocks of 256 j, 256 p; b packed`.
-pub fn describe(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Option<String> {
+/// Such as `avx2: 6 i × 16 j tiles with vectors along j; blocks of 256 j, 256 p; b packed`.
+pub fn describe(variant: &Variant<'_>) -> String {
+    let (program, layouts) = (&variant.form.program, variant.layouts().unwrap_or_default());
+    let mut words: Vec<_> = layouts
+        .iter()
+        .zip(&program.stages)
+        .filter_map(|(layout, stage)| of_stage(layout, stage, &program.function))
+        .collect();
+    words.extend(words.is_empty().then(|| "plain loops".to_owned()));
+    let form = if program.name.is_empty() { String::new() } else { format!(", {}", program.name) };
+    format!("{}{form}: {}", variant.isa.name(), words.join(". Then "))
+}
+
+fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Option<String> {
     let schedule = &layout.schedule;
     let name = |axis: usize| stage.axis(axis).name.as_str();
     let sized = |size: i64, axis: Option<usize>| axis.filter(|_| size > 0).map(|axis| format!("{size} {}", name(axis)));
 
+    if let (None, Some(columns)) = (schedule.vector, schedule.columns) {
+        let rows = sized(schedule.tile_rows, schedule.rows).map_or(String::new(), |rows| format!("; {rows} at a time"));
+        return Some(format!("plain loops with vectors along {}{rows}", name(columns)));
+    }
     let along = schedule.vector.filter(|_| layout.rules.reduces_lanes(schedule));
     let tile = [
         sized(schedule.tile_rows, schedule.rows),
@@ -28,8 +44,7 @@ pub fn describe(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Opti
     let blocks: Vec<_> = layout.levels.into_iter().filter_map(block).collect();
     parts.extend((!blocks.is_empty()).then(|| format!("blocks of {}", blocks.join(", "))));
 
-    let parameters = layout.packed.iter().filter_map(|it| function.arrays[it.operand.access.array].parameter);
-    let mut packed: Vec<_> = parameters.map(|number| function.parameters[number].name.as_str()).collect();
+    let mut packed: Vec<_> = layout.packed.iter().map(|it| function.array_name(it.operand.access.array)).collect();
     packed.dedup();
     parts.extend((!packed.is_empty()).then(|| format!("{} packed", packed.join(" and "))));
     parts.extend((schedule.unroll > 1 && along.is_none()).then(|| format!("unrolled {} times", schedule.unroll)));

@@ -79,7 +79,7 @@ impl<'a> Layout<'a> {
         let steps: i64 = fixed.iter().map(|&(_, extent)| extent).product();
         check(rules, &schedule, isa, !looped.is_empty(), steps)?;
 
-        let lanes = if schedule.vector.is_some() { isa.lanes(rules.float) } else { 1 };
+        let lanes = if schedule.vector.is_some() { isa.lanes(rules.lane) } else { 1 };
         let column_lanes = if rules.reduces_lanes(&schedule) { 1 } else { lanes };
         let width = schedule.tile_columns * column_lanes;
         let whole_lines = (1..).map(|tiles| tiles * width).find(|columns| columns % (LINE / 4) == 0).unwrap_or(width);
@@ -188,7 +188,7 @@ impl<'a> Layout<'a> {
                 return Err(unbounded);
             }
             self.partials = Some(self.scratch);
-            self.scratch += rules.folds * rows * columns * rules.float.bytes();
+            self.scratch += rules.folds * rows * columns * rules.lane.bytes();
         }
         if self.scratch > MOST_SCRATCH { Err("it needs more than 16 MiB of scratch memory") } else { Ok(()) }
     }
@@ -230,6 +230,7 @@ fn check(rules: &Rules, schedule: &Schedule, isa: Isa, has_loop: bool, fixed_ste
             "only a row of tiles without folds can delay its stores",
         ),
         (!rules.allows(schedule.store, schedule, isa), "the stores cannot be aligned or streamed"),
+        (*schedule != schedule.effective(), "plain loops have no blocks, packing or prefetching"),
         (split.is_some() && !rules.may_split, "threads need `parallel`"),
     ];
     faults.into_iter().find(|fault| fault.0).map_or(Ok(()), |fault| Err(fault.1))

@@ -15,7 +15,9 @@ mod model;
 mod outline;
 mod rules;
 mod space;
+mod stage_space;
 mod suggest;
+mod variant;
 
 pub use describe::describe;
 pub use layout::{Layout, Level, Packed, Sharing, WIDEST_TAIL};
@@ -25,10 +27,9 @@ pub use rules::{Operand, Role, Rules};
 pub use space::LoopSpace;
 use tune_core::{Config, Value};
 
-use crate::machine::Isa;
-use crate::normalise::{Program, Stage};
+pub use self::variant::{FORM, Form, Variant};
+use crate::normalise::Stage;
 
-pub const ISA: &str = "isa";
 const NO_AXIS: &str = "none";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +50,8 @@ pub enum Store {
 /// Axes are positions in [`Stage::axes`]. Blocks are in elements, and 0 means the whole extent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Schedule {
-    /// The axis along a vector's lanes: the columns, or a reducing axis. Without one the stage is scalar.
+    /// The axis along a vector's lanes: the columns, or a reducing axis. Without one the stage is plain loops,
+    /// with the columns innermost and `tile_rows` rows in each turn.
     pub vector: Option<usize>,
     pub rows: Option<usize>,
     pub columns: Option<usize>,
@@ -124,6 +126,16 @@ impl Schedule {
         split: None,
         tasks_per_thread: 1,
     };
+
+    /// Without the knobs that plain loops ignore.
+    fn effective(self) -> Self {
+        let Self { rows, columns, tile_rows, split, tasks_per_thread, .. } = self;
+        if self.vector.is_some() {
+            self
+        } else {
+            Self { rows, columns, tile_rows, split, tasks_per_thread, ..Self::SCALAR }
+        }
+    }
 
     /// The names are stored in records. Whether a knob matters depends only on those before it.
     fn fields(&mut self) -> [(&'static str, Field<'_>); 22] {
@@ -217,48 +229,5 @@ impl Field<'_> {
             _ => return None,
         }
         Some(())
-    }
-}
-
-/// The schedules of all stages of a program.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Variant {
-    pub isa: Isa,
-    pub schedules: Vec<Schedule>,
-}
-
-/// What the knobs of stage `number` start with: nothing, unless several stages have loops.
-fn prefix(program: &Program, number: usize) -> String {
-    let has_loops = |stage: &&Stage| stage.axes().next().is_some();
-    match (program.stages.iter().filter(has_loops).count(), has_loops(&&program.stages[number])) {
-        (1, true) => String::new(),
-        _ => format!("{}.", number + 1),
-    }
-}
-
-impl Variant {
-    /// Reads the knobs. It does not check that they go together: [`Layout::new`] does.
-    pub fn read(config: &Config, program: &Program) -> Result<Self, String> {
-        let mut rest = config.clone();
-        let isa = rest.remove(ISA).and_then(|name| Isa::named(&name.to_string()));
-        let isa = isa.ok_or("`isa` must be `avx512`, `avx2`, `neon` or `portable`")?;
-        let stages = program.stages.iter().enumerate();
-        let schedules = stages.map(|(number, stage)| Schedule::take(&mut rest, &prefix(program, number), stage));
-        let schedules = schedules.collect::<Result<_, _>>()?;
-        rest.keys().next().map_or(Ok(Self { isa, schedules }), |unknown| Err(format!("there is no knob `{unknown}`")))
-    }
-
-    pub fn config(&self, program: &Program) -> Config {
-        let mut config = Config::from([(ISA.to_owned(), Value::Word(self.isa.name().to_owned()))]);
-        for (number, (schedule, stage)) in self.schedules.iter().zip(&program.stages).enumerate() {
-            schedule.put(&mut config, &prefix(program, number), stage);
-        }
-        config
-    }
-
-    /// The layout of each stage, or why a schedule is illegal.
-    pub fn layouts<'a>(&self, rules: &'a [Rules]) -> Result<Vec<Layout<'a>>, String> {
-        let layout = |(rules, schedule): (&'a Rules, &Schedule)| Layout::new(rules, *schedule, self.isa);
-        rules.iter().zip(&self.schedules).map(layout).collect::<Result<_, _>>().map_err(str::to_owned)
     }
 }

@@ -1,11 +1,37 @@
 //! A schedule as loops that a person can read.
 
-use super::{Layout, Level, Side};
+use super::{Layout, Level, Side, Variant};
 use crate::ir::Function;
-use crate::normalise::Stage;
+use crate::normalise::{Program, Stage, Step};
+
+pub fn outline(variant: &Variant<'_>) -> String {
+    let (program, mut text) = (&variant.form.program, String::new());
+    of_steps(&program.steps, program, &variant.layouts().unwrap_or_default(), 0, &mut text);
+    text
+}
+
+fn of_steps(steps: &[Step], program: &Program, layouts: &[Layout<'_>], depth: usize, text: &mut String) {
+    for step in steps {
+        let lines = match step {
+            Step::Stage(number) => layouts
+                .get(*number)
+                .map(|it| of_stage(it, &program.stages[*number], &program.function))
+                .unwrap_or_default(),
+            Step::Loop(axis, ..) if axis.name.is_empty() => vec!["if the sizes call for this version".to_owned()],
+            Step::Loop(axis, _, shared) => {
+                vec![format!("for {}{}", axis.name, if shared.is_some() { ", among threads" } else { "" })]
+            }
+            Step::Leave(..) => vec!["perhaps leave".to_owned()],
+        };
+        text.extend(lines.iter().enumerate().map(|(inner, line)| format!("{}{line}\n", "  ".repeat(depth + inner))));
+        if let Step::Loop(_, body, _) = step {
+            of_steps(body, program, layouts, depth + 1, text);
+        }
+    }
+}
 
 /// One line for each loop, outermost first, and last the tile.
-pub fn outline(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Vec<String> {
+fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Vec<String> {
     let schedule = &layout.schedule;
     let name = |axis: usize| stage.axis(axis).name.as_str();
     let whole = |&axis: &usize| format!("for {}", name(axis));
@@ -28,8 +54,10 @@ pub fn outline(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Vec<S
         lines.extend(block.map(|block| block + &packing).or((!packed.is_empty()).then(|| format!("once{packing}"))));
     }
     lines.extend(layout.inner.iter().map(whole));
-    let mut tiles =
-        [stepped(schedule.rows, "tiles", schedule.tile_rows), stepped(schedule.columns, "tiles", layout.width())];
+    let tiled = |axis: Option<usize>, size: i64| {
+        if size == 1 { axis.as_ref().map(whole) } else { stepped(axis, "tiles", size) }
+    };
+    let mut tiles = [tiled(schedule.rows, schedule.tile_rows), tiled(schedule.columns, layout.width())];
     if schedule.inner_tile == Side::Rows {
         tiles.reverse();
     }

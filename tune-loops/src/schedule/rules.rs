@@ -1,12 +1,14 @@
 //! The facts about a stage that decide what its schedules may do.
 
 use super::{Schedule, Side, Store};
-use crate::expr::{Access, Expr, Float, Op};
-use crate::ir::Function;
+use crate::expr::{Access, Expr, Op};
+use crate::ir::{Function, Storage};
 use crate::machine::Isa;
-use crate::normalise::Stage;
-use crate::poly::Symbol;
+use crate::normalise::{Exactness, Stage};
+use crate::scalar::Scalar;
 
+/// What an access that goes lane by lane weighs in compile time.
+const IRREGULAR_OPERATIONS: i64 = 24;
 const MOST_PACKED: usize = 4;
 /// The last reducing axes are unrolled whole while they are constant and have no more steps than this.
 const MOST_FIXED_STEPS: i64 = 12;
@@ -20,12 +22,15 @@ pub struct Operand {
     pub load: Expr,
     /// The largest expression of this load and constants alone. Packing stores its value.
     pub whole: Expr,
-    pub element: Float,
+    pub element: Scalar,
     /// A bit for each axis that it moves with.
     pub axes: u32,
     /// A bit for each axis along which it is contiguous.
     pub contiguous: u32,
     pub is_written: bool,
+    /// Whether it is a plain box of whole lanes, which can be packed.
+    pub is_regular: bool,
+    pub is_paired: bool,
 }
 
 impl Operand {
@@ -60,7 +65,15 @@ pub struct Rules {
     overlaps: Vec<(usize, usize, i64)>,
     pub folds: i64,
     pub operations: i64,
-    pub float: Float,
+    pub lane: Scalar,
+    /// The bytes that its widest value needs.
+    pub widest: i64,
+    /// A bit for each axis along which some access has no stride, or must check its index.
+    pub irregular: u32,
+    /// Whether it has integers or irregular accesses, so that plain loops may beat tiles.
+    pub is_general: bool,
+    /// Whether all folds are of integers and may be regrouped, which the compiler then does itself.
+    pub reduces_integers: bool,
     /// Whether lanes may run along a reducing axis.
     pub may_regroup: bool,
     /// Whether unfinished folds can wait in the output between blocks of depth.
@@ -73,22 +86,32 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn new(stage: &Stage, function: &Function, attribute: &tune_syntax::Attribute) -> Self {
+    pub fn new(stage: &Stage, function: &Function, attribute: &tune_syntax::Attribute, exactness: Exactness) -> Self {
         let exprs = &function.exprs;
         let mask = |test: &dyn Fn(usize) -> bool| {
             stage.axes().enumerate().map(|(position, axis)| u32::from(test(axis.id)) << position).sum::<u32>()
         };
-        let contiguous = |access: &Access| mask(&|id| access.index.stride(id).constant() == Some(1));
+        let is_paired = |access: &Access| matches!(function.arrays[access.array].storage, Storage::Pairs(_));
+        let irregular =
+            |access: &Access| mask(&|id| access.index.bends_with(id) || stage.guards(access.array, function));
+        let contiguous = |access: &Access| {
+            mask(&|id| {
+                access.index.stride(id).constant() == Some(1 + i64::from(is_paired(access)))
+                    && !access.index.bends_with(id)
+            })
+        };
         let all = exprs.reachable(stage.roots());
         let operand = |&load: &Expr| {
             let access = exprs.load(load)?.clone();
             Some(Operand {
                 load,
                 whole: whole_expression(load, stage, function),
-                element: exprs[load].float,
-                axes: mask(&|id| access.index.mentions(Symbol::Axis(id))),
+                element: function.arrays[access.array].element,
+                axes: mask(&|id| access.index.moves_with(id)),
                 contiguous: contiguous(&access),
                 is_written: stage.writes(access.array),
+                is_regular: irregular(&access) == 0 && function.arrays[access.array].element.bytes() >= 4,
+                is_paired: is_paired(&access),
                 access,
             })
         };
@@ -99,7 +122,9 @@ impl Rules {
         for (spatial, reducing) in (0..stage.spatial.len())
             .flat_map(|at| (stage.spatial.len()..stage.axes().count()).map(move |other| (at, other)))
         {
-            for operand in operands.iter().filter(|operand| operand.moves_with(Some(spatial))) {
+            for operand in
+                operands.iter().filter(|operand| operand.moves_with(Some(spatial)) && irregular(&operand.access) == 0)
+            {
                 let [ours, theirs] = [spatial, reducing].map(|axis| operand.access.index.stride(stage.axis(axis).id));
                 overlaps.extend(
                     [1, -1]
@@ -109,21 +134,37 @@ impl Rules {
                 );
             }
         }
+        let is_integer = |expr: Expr| !exprs[expr].kind.is_float();
+        let needed = |&expr: &Expr| {
+            let narrow =
+                [Scalar::U8, Scalar::I8, Scalar::U16, Scalar::I16].into_iter().find(|&kind| exprs.fits(expr, kind));
+            exprs[expr].reads.then(|| narrow.unwrap_or(exprs[expr].kind).bytes())
+        };
+        let irregular_axes = stage.accesses(exprs).iter().map(irregular).fold(0, |all, one| all | one);
+        let may_regroup = stage.folds.iter().all(|fold| fold.combine.is_some())
+            && (exactness == Exactness::Loose || !stage.folds.is_empty());
         Self {
+            widest: all.iter().filter_map(needed).max().unwrap_or(exprs[*stored].kind.bytes()),
+            irregular: irregular_axes,
+            is_general: irregular_axes != 0
+                || all.iter().any(|&expr| exprs[expr].kind.is_integer() && (exprs[expr].reads || expr == *stored)),
+            reduces_integers: may_regroup && !stage.folds.is_empty() && stage.updates().all(is_integer),
             overlaps,
             spatial: stage.spatial.len(),
             constant_extents: stage.reducing.iter().map(|axis| axis.extent.constant()).collect(),
             folds: stage.folds.len() as i64,
-            operations: all.len() as i64,
-            float: stage.float,
-            may_regroup: !attribute.exact && stage.folds.iter().all(|fold| fold.combine.is_some()),
+            operations: all.len() as i64
+                + IRREGULAR_OPERATIONS * stage.accesses(exprs).iter().filter(|it| irregular(it) != 0).count() as i64,
+            lane: stage.lane,
+            may_regroup,
             output_holds_partials: matches!((&stage.folds[..], stage.stores.len()), ([fold], 1)
-                if exprs[fold.update].float == function.arrays[output.array].element)
+                if exprs[fold.update].kind == function.arrays[output.array].element)
+                && irregular(output) == 0
                 && late_loads.iter().all(|load| load.array != output.array),
-            store_contiguous: contiguous(output),
-            may_stream: operands.iter().all(|operand| !operand.is_written),
+            store_contiguous: if irregular(output) == 0 { contiguous(output) } else { 0 },
+            may_stream: operands.iter().all(|operand| !stage.writes(function.root(operand.access.array))),
             may_allocate: !attribute.no_alloc,
-            may_split: attribute.parallel.is_some(),
+            may_split: attribute.parallel.is_some() && !stage.is_threaded,
             operands,
         }
     }
@@ -179,7 +220,7 @@ impl Rules {
                 _ => None,
             }
         };
-        let unwritten = self.operands.iter().filter(|operand| !operand.is_written);
+        let unwritten = self.operands.iter().filter(|operand| !operand.is_written && operand.is_regular);
         let found: Vec<_> = unwritten.filter_map(|operand| Some((operand, role(operand)?))).collect();
         let is_allowed = self.may_allocate && schedule.vector.is_some() && !self.reduces_lanes(schedule);
         if is_allowed && found.len() <= MOST_PACKED { found } else { Vec::new() }
@@ -211,15 +252,19 @@ fn whole_expression(load: Expr, stage: &Stage, function: &Function) -> Expr {
     let is_uniform = |expr: Expr| {
         exprs.reachable([expr]).into_iter().all(|part| match &exprs[part].op {
             Op::Accumulator(_) | Op::Load(_) => false,
-            Op::Integer(value) => stage.axes().all(|axis| !value.mentions(Symbol::Axis(axis.id))),
+            Op::Integer(value) | Op::Holds(value) => stage.axes().all(|axis| !value.moves_with(axis.id)),
             _ => true,
         })
     };
     let (used, mut whole) = (exprs.reachable(stage.updates()), load);
-    while exprs[load].float == stage.float && stage.updates().all(|update| update != whole) {
+    while exprs[load].kind == stage.lane && stage.updates().all(|update| update != whole) {
         let mut users = used.iter().filter(|&&user| exprs[user].operands.contains(&whole));
         match (users.next(), users.next()) {
-            (Some(&user), None) if exprs[user].operands.iter().all(|&other| other == whole || is_uniform(other)) => {
+            (Some(&user), None)
+                if exprs[user].kind.bytes() <= stage.lane.bytes()
+                    && exprs[user].kind.is_float()
+                    && exprs[user].operands.iter().all(|&other| other == whole || is_uniform(other)) =>
+            {
                 whole = user
             }
             _ => break,

@@ -1,166 +1,170 @@
-//! The schedules of one kernel for one case, as a search space.
+//! The schedules of one kernel for one case, as a search space: a form, and a schedule for each of its stages.
+
+use std::collections::BTreeSet;
 
 use tune_core::{Config, Knob, Space, Value};
 
-use super::model::{Workload, points_per_thread};
-use super::{BLOCKS, ISA, Layout, Role, Rules, Schedule, Side, Store, TILE_COLUMNS, TILE_ROWS, Variant, prefix};
-use crate::ir::Function;
+use super::model::Workload;
+use super::stage_space::StageSpace;
+use super::variant::{FORM, ISA};
+use super::{Form, Layout, Schedule, Variant};
 use crate::machine::{Isa, Machine};
-use crate::normalise::{Program, Stage};
 use crate::sizes::Sizes;
 
 /// A stage with less than this share of the time keeps the model's schedule.
 const LEAST_SHARE: f64 = 0.04;
-/// A block that is needed but covers the whole case is at least this large, to serve larger calls too.
-const AMPLE_BLOCK: i64 = 256;
+/// One that takes less than this share even as plain loops is left as those, which compile far quicker.
+const NEGLIGIBLE_SHARE: f64 = 0.015;
+/// The same for a border, whose tiles compile slowest and gain least.
+const NEGLIGIBLE_BORDER_SHARE: f64 = 0.06;
+/// Forms are searched if the model finds them within this factor of the best.
+const FORM_MARGIN: f64 = 3.0;
+const MOST_FORMS: usize = 5;
+/// Unmeasured, a schedule for integers or scattered elements is used only if the model expects this gain.
+const SURE_GAIN: f64 = 1.8;
+/// The value of `form` that stands for the first.
+const FIRST_FORM: &str = "first";
 
-/// One stage at the sizes of the case.
-pub(super) struct StageSpace<'a> {
-    pub stage: &'a Stage,
-    pub function: &'a Function,
-    pub rules: &'a Rules,
-    pub workload: Workload,
-    pub machine: Machine,
-}
-
-impl StageSpace<'_> {
-    /// The nearest legal schedule, with each knob that does not matter for this case at one fixed value.
-    pub fn simplified(&self, mut schedule: Schedule, isa: Isa) -> Option<Layout<'_>> {
-        let (rules, s) = (self.rules, &mut schedule);
-        if s.vector.is_none() {
-            let can_vectorise = rules.spatial > 0 || (rules.may_regroup && rules.folds > 0);
-            return Layout::new(rules, Schedule::SCALAR, isa).ok().filter(|_| !can_vectorise);
-        }
-        let reduces_lanes = rules.reduces_lanes(s);
-        // Along a reducing axis, rows and columns are alike.
-        if reduces_lanes && s.columns.is_some() && s.rows.is_none_or(|rows| Some(rows) > s.columns) {
-            return None;
-        }
-        let (rows, columns) = (self.workload.extent(s.rows), self.workload.extent(s.columns));
-        let lanes = if reduces_lanes { 1 } else { isa.lanes(rules.float) };
-        s.tile_rows = s.tile_rows.min(at_least(TILE_ROWS, rows));
-        s.tile_columns = s.tile_columns.min(at_least(TILE_COLUMNS, (columns + lanes - 1) / lanes));
-        let (looped, fixed) = rules.depth_axes(s);
-        if looped.is_empty() || !fixed.is_empty() {
-            s.unroll = 1;
-        }
-
-        let roles = |side, wanted: bool| if wanted { rules.packable(s, side).first().map(|it| it.1) } else { None };
-        let roles = [roles(Side::Rows, s.pack_rows), roles(Side::Columns, s.pack_columns)];
-        (s.pack_rows, s.pack_columns) = (roles[0].is_some(), roles[1].is_some());
-        let is_sheet = roles[1] == Some(Role::Sheet);
-        let depth = if looped.is_empty() { 0 } else { self.workload.points(rules.spatial..rules.axes()) as i64 };
-        s.block_depth = block(s.block_depth, depth, s.pack_rows || s.pack_columns);
-        let partials = rules.needs_partials(s);
-        s.block_rows = block(s.block_rows, s.rows.map_or(0, |_| rows), s.pack_rows || is_sheet || partials);
-        s.block_columns = block(s.block_columns, s.columns.map_or(0, |_| columns), s.pack_columns || partials);
-
-        let cuts = |size: i64, extent: i64| (1..extent).contains(&size);
-        let (cuts_rows, cuts_columns) = (cuts(s.block_rows, rows), cuts(s.block_columns, columns));
-        if !(cuts_rows && cuts_columns) {
-            s.outer_block = if cuts_columns && s.pack_rows { Side::Rows } else { Side::Columns };
-        }
-        s.depth_last = partials || (s.depth_last && cuts(s.block_depth, depth) && (cuts_rows || cuts_columns));
-        if s.rows.is_none() || s.columns.is_none() {
-            s.inner_tile = Side::Columns;
-        }
-        s.spread_rows &= reduces_lanes && s.tile_rows > 1;
-        s.delay_stores &= rules.may_delay_stores(s);
-        if !rules.allows(s.store, s, isa) {
-            s.store = Store::Plain;
-        }
-        if !isa.has_cache_hints() {
-            s.prefetch = 0;
-        }
-        s.prefetch_output &= isa.has_cache_hints() && !reduces_lanes && s.store != Store::Streamed;
-        let packs = s.pack_rows || s.pack_columns;
-        let packs_again =
-            (s.pack_rows && cuts_rows) || (s.pack_columns && cuts_columns) || (packs && cuts(s.block_depth, depth));
-        s.prefetch_packed &= isa.has_cache_hints() && looped.len() == 1 && s.unroll > 1 && packs_again;
-        if !rules.may_split || rules.spatial == 0 {
-            s.split = None;
-        } else if self.threads(&Layout::new(rules, *s, isa).ok()?) < 2 {
-            // The case is too small for threads, but a larger call should have them.
-            (s.split, s.tasks_per_thread) = (Some(0), 1);
-        }
-        if s.split.is_none() {
-            s.tasks_per_thread = 1;
-        }
-        Layout::new(rules, schedule, isa).ok()
-    }
-
-    fn threads(&self, layout: &Layout<'_>) -> usize {
-        if layout.rules.may_split {
-            let worth = self.workload.points(0..self.rules.axes())
-                / points_per_thread(self.stage, self.function, layout) as f64;
-            self.machine.threads.min(worth as usize)
-        } else {
-            1
-        }
-    }
-
-    pub fn cycles(&self, layout: &Layout<'_>) -> f64 {
-        self.workload.cycles(layout, &self.machine, self.threads(layout))
-    }
-}
-
-/// The first of `values` that is at least `wanted`, or else the last.
-pub(super) fn at_least(values: &[i64], wanted: i64) -> i64 {
-    values.iter().copied().find(|&value| value >= wanted).unwrap_or(values[values.len() - 1])
-}
-
-/// One value for all block sizes that cover `extent`.
-fn block(size: i64, extent: i64, is_needed: bool) -> i64 {
-    match (size > 0 && size < extent, is_needed && extent > 0) {
-        (true, _) => size,
-        (false, true) => at_least(BLOCKS, extent.max(AMPLE_BLOCK)),
-        (false, false) => 0,
-    }
-}
-
-pub struct LoopSpace<'a> {
-    program: &'a Program,
-    isa: Isa,
+struct FormSpace<'a> {
+    form: &'a Form,
     stages: Vec<StageSpace<'a>>,
     /// For each stage, schedules with their cycles, the most promising first.
     ranked: Vec<Vec<(Schedule, f64)>>,
-    /// Whether each stage's schedule is searched.
-    searched: Vec<bool>,
-    knobs: Vec<Knob>,
+    /// The stages whose schedules are searched.
+    searched: Vec<usize>,
+    cycles: f64,
 }
 
-impl<'a> LoopSpace<'a> {
-    pub(crate) fn new(program: &'a Program, rules: &'a [Rules], sizes: &Sizes, machine: Machine) -> Self {
-        let function = &program.function;
-        let space = |(stage, rules): (&'a Stage, &'a Rules)| StageSpace {
+impl<'a> FormSpace<'a> {
+    fn new(form: &'a Form, sizes: &Sizes, machine: Machine) -> Self {
+        let function = &form.program.function;
+        let space = |(stage, rules)| StageSpace {
             stage,
             function,
             rules,
             workload: Workload::new(stage, function, rules, sizes),
             machine,
         };
-        let stages: Vec<_> = program.stages.iter().zip(rules).map(space).collect();
-        let ranked: Vec<_> = stages.iter().map(|stage| stage.ranked(machine.isa)).collect();
-        let is_vectorised = |ranked: &&Vec<(Schedule, f64)>| ranked[0].0.vector.is_some();
-        let total: f64 = ranked.iter().filter(is_vectorised).map(|ranked| ranked[0].1).sum();
-        let searched: Vec<_> = ranked.iter().map(|it| is_vectorised(&it) && it[0].1 >= LEAST_SHARE * total).collect();
+        let stages: Vec<_> = form.program.stages.iter().zip(&form.rules).map(space).collect();
 
-        let levels = [machine.isa].into_iter().chain((machine.isa == Isa::Avx512).then_some(Isa::Avx2));
-        let mut knobs =
-            vec![Knob { name: ISA.into(), values: levels.map(|isa| Value::Word(isa.name().into())).collect() }];
-        for (number, stage) in program.stages.iter().enumerate().filter(|&(number, _)| searched[number]) {
-            let (mut schedule, prefix) = (Schedule::SCALAR, prefix(program, number));
-            let fields = schedule.fields().into_iter();
-            knobs.extend(
-                fields.map(|(name, field)| Knob { name: format!("{prefix}{name}"), values: field.values(stage) }),
-            );
+        // The heaviest first, so that ranking the light ones can be spared.
+        let mut ranked: Vec<_> = stages.iter().map(|stage| stage.plain(machine.isa)).collect();
+        let mut order: Vec<_> = (0..stages.len()).collect();
+        order.sort_by(|&a, &b| ranked[b][0].1.total_cmp(&ranked[a][0].1));
+        let mut cycles = 0.0;
+        for number in order {
+            let share = if stages[number].rules.irregular == 0 { NEGLIGIBLE_SHARE } else { NEGLIGIBLE_BORDER_SHARE };
+            if ranked[number][0].1 > share * cycles {
+                ranked[number] = stages[number].ranked(machine.isa);
+            }
+            cycles += ranked[number][0].1;
         }
-        Self { program, isa: machine.isa, stages, ranked, searched, knobs }
+        let is_open = |number: &usize| {
+            let (schedule, own) = ranked[*number][0];
+            own > NEGLIGIBLE_SHARE * cycles
+                && (schedule.vector.or(schedule.columns).is_some() || stages[*number].rules.reduces_integers)
+        };
+        let open: Vec<_> = (0..stages.len()).filter(is_open).collect();
+        let total: f64 = open.iter().map(|&number| ranked[number][0].1).sum();
+        let searched = open.into_iter().filter(|&number| ranked[number][0].1 >= LEAST_SHARE * total).collect();
+        Self { form, stages, ranked, searched, cycles }
+    }
+
+    fn name(&self) -> &str {
+        if self.form.program.name.is_empty() { FIRST_FORM } else { &self.form.program.name }
+    }
+
+    fn knobs(&self, number: usize) -> Vec<Knob> {
+        let (mut schedule, prefix, stage) = (Schedule::SCALAR, self.form.prefix(number), self.stages[number].stage);
+        let fields = schedule.fields().into_iter().filter(|_| stage.axes().next().is_some());
+        fields.map(|(name, field)| Knob { name: format!("{prefix}{name}"), values: field.values(stage) }).collect()
+    }
+
+    fn first(&self, isa: Isa) -> Variant<'a> {
+        Variant { isa, form: self.form, schedules: self.ranked.iter().map(|ranked| ranked[0].0).collect() }
+    }
+
+    fn simplified(&self, mut variant: Variant<'_>) -> Option<Config> {
+        for (number, schedule) in variant.schedules.iter_mut().enumerate() {
+            let (stage, best) = (&self.stages[number], self.ranked[number][0].0);
+            *schedule = match self.searched.contains(&number) {
+                true => stage.simplified(*schedule, variant.isa)?.schedule,
+                false if best.vector.is_none() => best,
+                false => stage.simplified(best, variant.isa)?.schedule,
+            };
+        }
+        Some(variant.config())
+    }
+
+    /// `variant` with the schedule of one stage replaced.
+    fn with(&self, mut variant: Variant<'_>, stage: usize, schedule: Schedule) -> Option<Config> {
+        variant.schedules[stage] = schedule;
+        self.simplified(variant)
+    }
+
+    fn cycles(&self, variant: &Variant<'_>) -> Option<f64> {
+        let cycles = |(stage, schedule): (&StageSpace<'_>, &Schedule)| {
+            Some(stage.cycles(&Layout::new(stage.rules, *schedule, variant.isa).ok()?))
+        };
+        self.stages.iter().zip(&variant.schedules).map(cycles).sum()
+    }
+}
+
+pub struct LoopSpace<'a> {
+    isa: Isa,
+    /// The best first. Only the leading `offered` are searched.
+    forms: Vec<FormSpace<'a>>,
+    offered: usize,
+    knobs: Vec<Knob>,
+}
+
+impl<'a> LoopSpace<'a> {
+    pub(crate) fn new(forms: Vec<&'a Form>, sizes: &Sizes, machine: Machine) -> Self {
+        let mut forms: Vec<_> = forms.into_iter().map(|form| FormSpace::new(form, sizes, machine)).collect();
+        forms.sort_by(|a, b| a.searched.is_empty().cmp(&b.searched.is_empty()).then(a.cycles.total_cmp(&b.cycles)));
+        let is_close =
+            |form: &&FormSpace<'_>| !form.searched.is_empty() && form.cycles <= FORM_MARGIN * forms[0].cycles;
+        let offered = forms.iter().take(MOST_FORMS).take_while(is_close).count();
+
+        let word = |word: &str| Value::Word(word.to_owned());
+        let levels = [machine.isa].into_iter().chain((machine.isa == Isa::Avx512).then_some(Isa::Avx2));
+        let mut knobs = vec![Knob { name: ISA.into(), values: levels.map(|isa| word(isa.name())).collect() }];
+        let mut names: Vec<_> = forms[..offered].iter().map(FormSpace::name).collect();
+        // A configuration without this knob has the first form.
+        names.sort_by_key(|&name| name != FIRST_FORM);
+        knobs.extend(
+            (names != [FIRST_FORM] && offered > 0)
+                .then(|| Knob { name: FORM.into(), values: names.into_iter().map(word).collect() }),
+        );
+        knobs.extend(
+            forms[..offered].iter().flat_map(|form| form.searched.iter().flat_map(|&number| form.knobs(number))),
+        );
+        Self { isa: machine.isa, forms, offered, knobs }
+    }
+
+    fn best(&self) -> Option<&FormSpace<'a>> {
+        self.forms[..self.offered].first()
     }
 
     /// The model's choice. It is the body as written if no stage can use vectors.
     pub fn best_guess(&self) -> Config {
-        if self.searched.contains(&true) { self.first().config(self.program) } else { Config::new() }
+        self.best().map(|form| form.first(self.isa).config()).unwrap_or_default()
+    }
+
+    /// What runs where nothing was measured: the model's choice, if that is clearly better than the loops as written.
+    pub fn unmeasured_choice(&self) -> Config {
+        let written = self.forms.iter().find(|form| form.name() == FIRST_FORM).and_then(|form| {
+            form.cycles(&Variant {
+                isa: Isa::Portable,
+                form: form.form,
+                schedules: vec![Schedule::SCALAR; form.stages.len()],
+            })
+        });
+        let is_better = self.best().is_some_and(|best| {
+            let is_scattered = |stage: &StageSpace<'_>| stage.rules.is_general || stage.workload.is_interleaved();
+            !best.stages.iter().any(is_scattered) || written.is_none_or(|written| SURE_GAIN * best.cycles < written)
+        });
+        if is_better { self.best_guess() } else { Config::new() }
     }
 
     /// The model's register tiles without blocks or packing: fast enough, with no code that only large sizes reach.
@@ -173,41 +177,40 @@ impl<'a> LoopSpace<'a> {
             tile_columns,
             ..Schedule::SCALAR
         };
-        Variant { isa: self.isa, schedules: self.first().schedules.iter().map(plain).collect() }.config(self.program)
+        let plainest =
+            |first: Variant<'_>| Variant { schedules: first.schedules.iter().map(plain).collect(), ..first }.config();
+        self.best().map(|form| plainest(form.first(self.isa))).unwrap_or_default()
     }
 
-    /// An estimate: the product of how many values each knob has near the model's choice.
+    /// An estimate: for each form, the product of how many values each knob has near the model's choice.
     pub fn size(&self) -> f64 {
-        let best = self.best_guess();
-        let choices = |knob: &Knob| {
-            let with = |value: &Value| {
-                self.canonical(&best.clone().into_iter().chain([(knob.name.clone(), value.clone())]).collect())
+        let of_form = |form: &FormSpace<'_>| {
+            let best = form.first(self.isa).config();
+            let choices = |knob: &Knob| {
+                let with = |value: &Value| {
+                    self.canonical(&best.clone().into_iter().chain([(knob.name.clone(), value.clone())]).collect())
+                };
+                knob.values.iter().filter_map(with).collect::<BTreeSet<_>>().len().max(1) as f64
             };
-            knob.values.iter().filter_map(with).collect::<std::collections::BTreeSet<_>>().len().max(1) as f64
+            let own = form.searched.iter().flat_map(|&number| form.knobs(number));
+            own.chain([self.knobs[0].clone()]).map(|knob| choices(&knob)).product::<f64>()
         };
-        self.knobs.iter().map(choices).product()
+        self.forms[..self.offered].iter().map(of_form).sum()
     }
 
-    fn first(&self) -> Variant {
-        Variant { isa: self.isa, schedules: self.ranked.iter().map(|ranked| ranked[0].0).collect() }
+    /// The model's choice in every form that can run, searched or not, with the knobs of all its stages.
+    pub fn each_form(&self) -> Vec<(Config, Vec<Knob>)> {
+        let all = |form: &FormSpace<'_>| (0..form.stages.len()).flat_map(|number| form.knobs(number)).collect();
+        self.forms.iter().map(|form| (form.first(self.isa).config(), all(form))).collect()
     }
 
-    fn simplified(&self, mut variant: Variant) -> Option<Config> {
-        for (number, schedule) in variant.schedules.iter_mut().enumerate() {
-            let wanted = if self.searched[number] { *schedule } else { self.ranked[number][0].0 };
-            *schedule = self.stages[number].simplified(wanted, variant.isa)?.schedule;
-        }
-        (self.searched.contains(&true) && self.isa.includes(variant.isa)).then(|| variant.config(self.program))
-    }
-
-    /// `variant` with the schedule of one stage replaced.
-    fn with(&self, mut variant: Variant, stage: usize, schedule: Schedule) -> Option<Config> {
-        variant.schedules[stage] = schedule;
-        self.simplified(variant)
-    }
-
-    fn searched_stages(&self) -> impl Iterator<Item = usize> {
-        (0..self.stages.len()).filter(|&number| self.searched[number])
+    /// Knobs of other forms are passed over.
+    fn read(&self, config: &Config) -> Option<(usize, Variant<'a>)> {
+        let name =
+            self.knobs.iter().find(|knob| knob.name == FORM).map(|knob| knob.value_in(config)).or(config.get(FORM));
+        let name = name.map_or(FIRST_FORM.into(), ToString::to_string);
+        let number = self.forms.iter().position(|form| form.name() == name)?;
+        Some((number, Variant::take(&mut config.clone(), self.forms[number].form).ok()?))
     }
 }
 
@@ -217,53 +220,72 @@ impl Space for LoopSpace<'_> {
     }
 
     fn canonical(&self, config: &Config) -> Option<Config> {
-        self.simplified(Variant::read(config, self.program).ok()?)
+        let (number, mut variant) =
+            self.read(config).filter(|(number, it)| *number < self.offered && self.isa.includes(it.isa))?;
+        let form = &self.forms[number];
+        // So that a change of form alone leads to that form's best guess.
+        if self.offered > 1 && form.searched.iter().all(|&stage| variant.schedules[stage] == Schedule::SCALAR) {
+            variant.schedules = form.first(variant.isa).schedules;
+        }
+        form.simplified(variant)
     }
 
     fn may_complete(&self, leading: &Config) -> bool {
-        let Some(last) = self.knobs[1..].iter().rfind(|knob| leading.contains_key(&knob.name)) else { return true };
-        let Ok(mut variant) = Variant::read(leading, self.program) else { return false };
-        for number in self.searched_stages() {
-            if !leading.contains_key(&format!("{}vector", prefix(self.program, number))) {
-                variant.schedules[number] = Schedule { vector: self.ranked[number][0].0.vector, ..Schedule::SCALAR };
-                variant.schedules[number].columns =
-                    variant.schedules[number].vector.filter(|&it| it < self.stages[number].rules.spatial);
+        let Some(last) = self.knobs[1..].iter().rfind(|knob| knob.name != FORM && leading.contains_key(&knob.name))
+        else {
+            return true;
+        };
+        let Some((number, mut variant)) = self.read(leading) else { return false };
+        let form = &self.forms[number];
+        for &stage in &form.searched {
+            let (prefix, best) = (form.form.prefix(stage), form.ranked[stage][0].0);
+            if !leading.contains_key(&format!("{prefix}vector")) {
+                variant.schedules[stage] = Schedule {
+                    vector: best.vector,
+                    columns: best.vector.filter(|&it| it < form.stages[stage].rules.spatial),
+                    ..Schedule::SCALAR
+                };
             }
         }
-        self.simplified(variant).is_some_and(|config| last.value_in(&config) == last.value_in(leading))
+        form.simplified(variant).is_some_and(|config| last.value_in(&config) == last.value_in(leading))
     }
 
     fn estimate(&self, config: &Config) -> Option<f64> {
-        let variant = Variant::read(config, self.program).ok()?;
-        let cycles = |(stage, schedule): (&StageSpace<'_>, &Schedule)| {
-            Some(stage.cycles(&Layout::new(stage.rules, *schedule, variant.isa).ok()?))
-        };
-        self.stages.iter().zip(&variant.schedules).map(cycles).sum()
+        let (number, variant) = self.read(config)?;
+        self.forms[number].cycles(&variant)
     }
 
     fn suggestions(&self) -> Vec<Config> {
         let mut found = Vec::new();
-        for stage in self.searched_stages() {
-            let ranked = self.ranked[stage].iter().enumerate();
-            found.extend(ranked.filter_map(|(rank, it)| Some((rank, self.with(self.first(), stage, it.0)?))));
-            // Narrower vectors sometimes win where memory is the limit.
-            if self.isa == Isa::Avx512 {
-                let narrow = Variant { isa: Isa::Avx2, ..self.first() };
+        for form in &self.forms[..self.offered] {
+            // The model is least sure across forms, so the best of each comes early.
+            let rank = |rank: usize| (rank as f64 + 0.1) * (form.cycles / self.forms[0].cycles).powi(3);
+            for &stage in &form.searched {
+                let ranked = form.ranked[stage].iter().enumerate();
                 found.extend(
-                    self.with(narrow, stage, self.stages[stage].ranked(Isa::Avx2)[0].0).map(|config| (8, config)),
+                    ranked.filter_map(|(at, it)| Some((rank(at), form.with(form.first(self.isa), stage, it.0)?))),
                 );
+                // Narrower vectors sometimes win where memory is the limit.
+                if self.isa == Isa::Avx512 {
+                    let narrow = form.with(form.first(Isa::Avx2), stage, form.stages[stage].ranked(Isa::Avx2)[0].0);
+                    found.extend(narrow.map(|config| (rank(8), config)));
+                }
             }
         }
-        found.sort_by_key(|&(rank, _)| rank);
-        found.into_iter().map(|(_, config)| config).collect()
+        found.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut seen = BTreeSet::new();
+        found.into_iter().map(|(_, config)| config).filter(|config| seen.insert(config.clone())).collect()
     }
 
     fn leaps(&self, config: &Config) -> Vec<Config> {
-        let Ok(variant) = Variant::read(config, self.program) else { return Vec::new() };
-        let leaps = |stage: usize| {
-            let schedules = self.stages[stage].leaps(variant.schedules[stage], variant.isa).into_iter();
-            schedules.filter_map(|schedule| self.with(variant.clone(), stage, schedule)).collect::<Vec<_>>()
+        let Some((number, variant)) = self.read(config) else { return Vec::new() };
+        let form = &self.forms[number];
+        let leaps = |&stage: &usize| {
+            let mut schedules = form.stages[stage].leaps(variant.schedules[stage], variant.isa);
+            // Stages gain on their own, so what was suggested for one is worth trying beside the others' best.
+            schedules.extend(form.ranked[stage].iter().take(8).map(|it| it.0).filter(|_| form.searched.len() > 1));
+            schedules.into_iter().filter_map(|schedule| form.with(variant.clone(), stage, schedule)).collect::<Vec<_>>()
         };
-        self.searched_stages().flat_map(leaps).collect()
+        form.searched.iter().flat_map(leaps).collect()
     }
 }

@@ -1,12 +1,14 @@
 //! Ranks a stage's schedules without enumerating them: axes first, then tiles, then blocks.
 
-use super::space::{StageSpace, at_least};
+use super::stage_space::{MOST_PLAIN_ROWS, StageSpace, at_least};
 use super::{BLOCKS, Schedule, Side, Store, TILE_COLUMNS, TILE_ROWS};
 use crate::machine::Isa;
 
 /// How many choices of axes, and tiles for each, go on to be blocked.
 const AXES_KEPT: usize = 4;
 const TILES_KEPT: usize = 7;
+/// A tile without folds that has this many operations hides its loop's cost.
+const AMPLE_OPERATIONS: i64 = 112;
 const MOST_SUGGESTED: usize = 40;
 /// How much worse a suggestion ranks for each earlier one with its axes and packing, and with its tile.
 const SAME_KIND: f64 = 1.04;
@@ -30,10 +32,28 @@ impl StageSpace<'_> {
             scored.extend(first);
             scored.extend(tiles[1..].iter().take(TILES_KEPT - 1).flat_map(|&tile| self.blocked(tile, isa)));
         }
-        if scored.is_empty() {
-            scored.push((Schedule::SCALAR, 0.0));
+        if scored.is_empty() || self.rules.is_general {
+            scored.extend(self.plain(isa));
         }
         varied(scored)
+    }
+
+    /// The stage as plain loops in each order, the best first. There is at least one.
+    pub fn plain(&self, isa: Isa) -> Vec<(Schedule, f64)> {
+        let (spatial, mut scored) = (|| (0..self.rules.spatial).map(Some), Vec::new());
+        for columns in spatial().chain([None]) {
+            let jammed = spatial().flat_map(|rows| [2, MOST_PLAIN_ROWS].map(|tile_rows| (rows, tile_rows)));
+            for (rows, tile_rows) in [(None, 1)].into_iter().chain(jammed) {
+                let layout = self.simplified_plain(Schedule { columns, rows, tile_rows, ..Schedule::SCALAR }, isa);
+                scored.extend(
+                    layout
+                        .filter(|it| scored.iter().all(|known: &(_, _)| known.0 != it.schedule))
+                        .map(|it| (it.schedule, self.cycles(&it))),
+                );
+            }
+        }
+        sort(&mut scored);
+        scored
     }
 
     fn axes(&self) -> Vec<Schedule> {
@@ -55,7 +75,10 @@ impl StageSpace<'_> {
     /// The best register tiles on these axes, by their cost with all data at hand.
     fn tiles(&self, axes: Schedule, isa: Isa) -> Vec<Schedule> {
         let reduces_lanes = self.rules.reduces_lanes(&axes);
-        let room = if self.rules.folds == 0 { 8 } else { isa.registers() - 1 } / self.rules.folds.max(1);
+        let room = match self.rules.folds {
+            0 => (AMPLE_OPERATIONS / self.rules.operations).clamp(2, 8),
+            folds => (isa.registers() - 1) / folds,
+        };
         let mut scored = Vec::new();
         for &unroll in if reduces_lanes { &[1, 2, 4, 8][..] } else { &[4] } {
             for &tile_columns in TILE_COLUMNS.iter().filter(|&&columns| columns == 1 || axes.columns.is_some()) {
@@ -98,7 +121,7 @@ impl StageSpace<'_> {
     }
 
     fn block_plans(&self, tile: Schedule, isa: Isa) -> Vec<Schedule> {
-        let [first, second, _] = self.machine.caches.map(|bytes| bytes / self.rules.float.bytes());
+        let [first, second, _] = self.machine.caches.map(|bytes| bytes / self.rules.lane.bytes());
         let near = |size: i64| at_least(BLOCKS, (size * 3 / 4).max(1));
         let mut plans = vec![tile];
         if self.rules.depth_axes(&tile).0.is_empty() {
@@ -124,7 +147,7 @@ impl StageSpace<'_> {
             return plans;
         }
 
-        let width = tile.tile_columns * isa.lanes(self.rules.float);
+        let width = tile.tile_columns * isa.lanes(self.rules.lane);
         let deep = self.workload.points(self.rules.spatial..self.rules.axes()).min(4096.0) as i64;
         let shallow = near((first * 3 / 4 / (width + tile.tile_rows)).max(192));
         // Few long rows at once suit an operand that is read once.
@@ -151,6 +174,9 @@ impl StageSpace<'_> {
 
     /// Changes of several knobs at once: another good tile, or the same cache footprint in another shape.
     pub fn leaps(&self, from: Schedule, isa: Isa) -> Vec<Schedule> {
+        if from.vector.is_none() {
+            return self.plain(isa).into_iter().map(|(schedule, _)| schedule).collect();
+        }
         let axes = Schedule { vector: from.vector, rows: from.rows, columns: from.columns, ..Schedule::SCALAR };
         let retiled = self.tiles(axes, isa).into_iter().take(TILES_KEPT).map(|tile| Schedule {
             tile_rows: tile.tile_rows,

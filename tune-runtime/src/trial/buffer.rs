@@ -23,13 +23,11 @@ pub(super) struct Buffer {
     memory: *mut u8,
     layout: Layout,
     offset: usize,
-    pub len: usize,
-    pub wide: bool,
+    bytes: usize,
 }
 
 impl Buffer {
-    pub fn new(len: usize, wide: bool, placement: Placement) -> Self {
-        let bytes = len * if wide { 8 } else { 4 };
+    pub fn new(bytes: usize, alignment: usize, placement: Placement) -> Self {
         let room = (bytes + 4096 + MARGIN).next_multiple_of(GUARD);
         let layout = Layout::from_size_align(room + 2 * GUARD, GUARD).expect("the driver checked the size");
         let offset = match placement {
@@ -38,6 +36,7 @@ impl Buffer {
             Placement::LikeVec(_) if bytes >= OWN_PAGES => 16,
             Placement::LikeVec(lines) => lines * 64 % 4096 + 16,
         };
+        let offset = offset - offset % alignment;
         // SAFETY: the layout is not empty, and the room between the guards is filled.
         let memory = unsafe {
             let memory = alloc(layout);
@@ -47,7 +46,7 @@ impl Buffer {
             memory.add(GUARD).write_bytes(CANARY, room);
             memory
         };
-        let buffer = Self { memory, layout, offset: GUARD + offset, len, wide };
+        let buffer = Self { memory, layout, offset: GUARD + offset, bytes };
         buffer.protect_guards(true);
         buffer
     }
@@ -71,29 +70,9 @@ impl Buffer {
         self.memory.wrapping_add(self.offset)
     }
 
-    pub fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: the slice lies in the filled room.
-        unsafe { core::slice::from_raw_parts_mut(self.start(), self.len * if self.wide { 8 } else { 4 }) }
-    }
-
-    pub fn fill(&mut self, mut value: impl FnMut(usize, f64) -> f64) {
-        for index in 0..self.len {
-            // SAFETY: the index is in range, and every placement keeps the element's alignment.
-            unsafe {
-                if self.wide {
-                    let element = self.start().cast::<f64>().add(index);
-                    *element = value(index, *element);
-                } else {
-                    let element = self.start().cast::<f32>().add(index);
-                    *element = value(index, f64::from(*element)) as f32;
-                }
-            }
-        }
-    }
-
     /// Whether the filler on both sides is as it was. It is put back if not.
     pub fn mend_margins(&mut self) -> bool {
-        let end = self.offset + self.bytes().len();
+        let end = self.offset + self.bytes;
         let margins =
             [(self.offset - MARGIN).max(GUARD)..self.offset, end..(end + MARGIN).min(self.layout.size() - GUARD)];
         let mut intact = true;

@@ -4,34 +4,51 @@ use std::format;
 use std::string::String;
 use std::vec::Vec;
 
-/// The bytes of one written slice, or of the returned value.
+use super::Element;
+
+/// The numbers of one leaf of a written slice, or of a part of the returned value.
 #[derive(Clone, PartialEq)]
 pub(super) struct Output {
-    pub argument: Option<usize>,
-    pub wide: bool,
+    pub name: &'static str,
+    pub element: Element,
     pub bytes: Vec<u8>,
 }
 
-pub(super) fn values(bytes: &[u8], wide: bool) -> impl Iterator<Item = f64> {
-    bytes.chunks_exact(if wide { 8 } else { 4 }).map(|bytes| match *bytes {
-        [a, b, c, d] => f32::from_ne_bytes([a, b, c, d]).into(),
-        _ => f64::from_ne_bytes(bytes.try_into().expect("eight bytes")),
-    })
-}
-
 impl Output {
-    /// Names the first element of `found` that `accepts(index, expected, found)` rejects. NaN equals NaN.
-    pub fn compare(&self, found: &[u8], accepts: impl Fn(usize, f64, f64) -> bool) -> Result<(), String> {
-        let mut pairs = values(&self.bytes, self.wide).zip(values(found, self.wide)).enumerate();
-        let differs = |&(index, (expected, found)): &(usize, (f64, f64))| {
-            let same = expected.to_bits() == found.to_bits() || (expected.is_nan() && found.is_nan());
-            !same && !accepts(index, expected, found)
+    pub fn len(&self) -> usize {
+        self.bytes.len() / self.element.bytes()
+    }
+
+    fn numbers(&self) -> impl Iterator<Item = &[u8]> {
+        self.bytes.chunks_exact(self.element.bytes())
+    }
+
+    fn values(&self) -> impl Iterator<Item = f64> {
+        self.numbers().map(|bytes| self.element.value(bytes))
+    }
+
+    /// Names an element of `found` that differs, after the first `spared` that do.
+    ///
+    /// A float may differ if `accepts(index, expected, found)`, and NaN equals NaN.
+    pub fn compare(
+        &self,
+        found: &Self,
+        spared: usize,
+        accepts: impl Fn(usize, f64, f64) -> bool,
+    ) -> Result<(), String> {
+        let unequal =
+            self.numbers().zip(found.numbers()).enumerate().filter(|(_, (expected, found))| expected != found);
+        let values =
+            unequal.map(|(index, (expected, found))| (index, self.element.value(expected), self.element.value(found)));
+        let is_wrong = |&(index, expected, found): &(usize, f64, f64)| {
+            !(self.element.is_float() && ((expected.is_nan() && found.is_nan()) || accepts(index, expected, found)))
         };
-        let Some((index, (expected, found))) = pairs.find(differs) else { return Ok(()) };
-        Err(match self.argument {
-            Some(argument) => format!("element {index} of argument {} is {found}, not {expected}", argument + 1),
-            None => format!("it returned {found}, not {expected}"),
-        })
+        match values.filter(is_wrong).nth(spared) {
+            Some((index, expected, found)) => {
+                Err(format!("element {index} of {} is {found}, not {expected}", self.name))
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -42,20 +59,30 @@ impl Output {
 pub(super) struct Noise {
     moved: Vec<f64>,
     typical: f64,
+    /// Whether an element became or ceased to be infinite or NaN, as when rounding errors are divided by each other.
+    pub is_chaotic: bool,
+}
+
+fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values
+        .filter(|value| value.is_normal())
+        .fold((0.0, 0.0), |(sum, count), value| (sum + value.abs().ln(), count + 1.0));
+    if count > 0.0 { (sum / count).exp() } else { 0.0 }
 }
 
 impl Noise {
-    pub fn new<'a>(expected: &Output, nudged: impl Iterator<Item = &'a Output>) -> Self {
-        let mut moved: Vec<f64> = values(&expected.bytes, expected.wide).map(|_| 0.0).collect();
+    pub fn new<'a>(expected: &Output, nudged: impl Iterator<Item = &'a Output>, epsilon: f64) -> Self {
+        let (mut moved, mut is_chaotic) = (std::vec![0.0f64; expected.len()], false);
         for run in nudged {
-            let pairs = values(&expected.bytes, expected.wide).zip(values(&run.bytes, run.wide));
-            for (most, (expected, nudged)) in moved.iter_mut().zip(pairs) {
+            for (most, (expected, nudged)) in moved.iter_mut().zip(expected.values().zip(run.values())) {
                 *most = most.max((expected - nudged).abs());
+                is_chaotic |= expected.is_finite() != nudged.is_finite();
             }
         }
-        let changed = || moved.iter().copied().filter(|moved| moved.is_normal());
-        let typical = (changed().map(f64::ln).sum::<f64>() / changed().count() as f64).exp();
-        Self { typical: if typical.is_nan() { 0.0 } else { typical }, moved }
+        // Integers cannot be nudged, so floats that come from them alone get a few roundings of a typical result.
+        let written = expected.values().filter(|&value| value as f32 != super::slice::POISON as f32);
+        let typical = geometric_mean(moved.iter().copied()).max(4.0 * epsilon * geometric_mean(written));
+        Self { moved, typical, is_chaotic }
     }
 
     pub fn allowance(&self, index: usize) -> f64 {

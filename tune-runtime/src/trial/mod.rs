@@ -4,10 +4,12 @@
 
 mod buffer;
 mod compare;
+mod interface;
 mod memory;
 #[cfg(not(feature = "rayon"))]
 pub(crate) mod pool;
 mod problem;
+mod slice;
 
 use std::string::{String, ToString};
 use std::sync::Mutex;
@@ -15,65 +17,9 @@ use std::time::Instant;
 use std::vec::Vec;
 use std::{format, vec};
 
+pub use interface::{Argument, Element, Entry, Fill, Given, Kernel, Kind, Layout, Leaf, Role, leak, nowhere};
 pub use memory::Capped;
 use problem::Problem;
-
-/// An argument as a variant receives it. Only the fields of its kind are set.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Argument {
-    pub start: *mut u8,
-    /// A slice's length or an integer's value.
-    pub size: i64,
-    pub float: f64,
-}
-
-/// Runs a kernel and stores the value that it returns, if any. False means that its entry check refused.
-pub type Entry = unsafe extern "C" fn(*const Argument, &mut f64) -> bool;
-
-/// What an argument is.
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Integer,
-    Float,
-    Slice { wide: bool, read: bool, written: bool },
-}
-
-/// The value that a case gives to an argument.
-pub enum Given {
-    Nothing,
-    Integer(i64),
-    Float(f64),
-    Narrow(Vec<f32>),
-    Wide(Vec<f64>),
-}
-
-/// The values that make wrong results show, for slices that a case leaves out.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Fill {
-    /// Small multiples of a quarter, whose sums are the same in any order.
-    Quarters,
-    /// Full precision, so that minima differ and any change of rounding shows.
-    Fine,
-    /// Mostly ±1, so that long products stay finite.
-    Units,
-}
-
-/// All that the harness knows of a kernel.
-pub struct Kernel {
-    pub arguments: &'static [Kind],
-    pub given: fn(case: usize) -> Vec<Given>,
-    pub original: Entry,
-    pub fill: Fill,
-    /// Whether inputs must be positive, for roots and logarithms.
-    pub positive: bool,
-    /// Whether any value is rounded to `f32`.
-    pub narrow: bool,
-    pub exact: bool,
-    pub cold: bool,
-    /// The user's bound, which replaces the harness's own.
-    pub tolerance: Option<f64>,
-}
 
 /// A case with its expected results, and the odd sizes on which finalists are checked too.
 struct Session {
@@ -92,6 +38,7 @@ static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 /// |---|---|
 /// | `sizes CASE BYTES` | Each argument's size, or `-` where the case gives none, using at most `BYTES` |
 /// | `open CASE SEED TERMS SIZE… / TERMS SIZE… \n FILE` | Seconds that `entry` took to make the expected results |
+/// | `fits CASE SEED TERMS SIZE…` | 1 if the entry check passes on the case's data, else 0 |
 /// | `check`, `check odd` | Seconds of one call of `entry` |
 /// | `time SECONDS` | Seconds for each call of `entry`, over at least `SECONDS` |
 ///
@@ -105,6 +52,11 @@ pub unsafe fn answer(kernel: &'static Kernel, request: &str, entry: Option<Entry
     let mut session = SESSION.lock().expect("a panic ends the process");
     let result = match (verb, &mut *session) {
         ("sizes", _) => Ok(sizes(kernel, &numbers(rest))),
+        ("fits", _) => {
+            let numbers = numbers(rest);
+            let mut problem = Problem::for_timing(kernel, &numbers[2..], given(kernel, numbers[0]), numbers[1] as u64);
+            Ok(u8::from(problem.is_accepted()).to_string())
+        }
         ("open", session) => {
             let (opened, seconds) = Session::open(kernel, rest, entry);
             *session = Some(opened);
@@ -121,15 +73,21 @@ fn numbers(text: &str) -> Vec<i64> {
     text.split_whitespace().map(|word| word.parse().expect("an integer")).collect()
 }
 
+/// A case's values are the same however often they are asked for.
+fn given(kernel: &Kernel, case: i64) -> Vec<Given> {
+    crate::inputs::restart();
+    (kernel.given)(case as usize)
+}
+
 fn sizes(kernel: &Kernel, request: &[i64]) -> String {
-    let given = memory::within(request[1] as usize, || (kernel.given)(request[0] as usize));
-    let size = |given: &Given| match given {
-        Given::Nothing | Given::Float(_) => None,
-        Given::Integer(value) => Some(*value),
-        Given::Narrow(values) => Some(values.len() as i64),
-        Given::Wide(values) => Some(values.len() as i64),
+    let size = |(kind, given): (&Kind, Given)| match (kind, given) {
+        (Kind::Size, Given::Integer(value)) => format!("{value} "),
+        (Kind::Slice { .. }, Given::Copied((_, length)) | Given::Borrowed(_, length) | Given::Constant(_, length)) => {
+            format!("{length} ")
+        }
+        _ => "- ".into(),
     };
-    given.iter().map(|given| size(given).map_or("- ".into(), |size| format!("{size} "))).collect()
+    kernel.arguments.iter().zip(memory::within(request[1] as usize, || given(kernel, request[0]))).map(size).collect()
 }
 
 impl Session {
@@ -137,27 +95,28 @@ impl Session {
         let (problems, file) = request.split_once('\n').expect("a file");
         let problems: Vec<_> = problems.split('/').map(numbers).collect();
         let (&[case, seed], sizes) = problems[0].split_first_chunk().expect("a case and a seed");
-        let given = (kernel.given)(case as usize);
-        let scalars = || given.iter().map(|given| if let Given::Float(value) = given { *value } else { 0.0 }).collect();
-        let odd = problems[1..].iter().zip(1..).map(|(sizes, number)| {
-            let mut problem = Problem::guarded(kernel, sizes, scalars(), seed as u64 ^ number << 32, number % 3 == 0);
+        let given = given(kernel, case);
+        let odd = problems[1..].iter().zip(1..).filter_map(|(sizes, number)| {
+            let mut problem = Problem::guarded(kernel, sizes, &given, seed as u64 ^ number << 32, number % 3 == 0);
             if number % 4 == 0 {
                 problem.add_special_values(number);
             }
-            problem.expect(kernel.original, None);
-            problem
+            // On made-up indices that are out of bounds, the body would panic.
+            problem.is_accepted().then(|| problem.expect(kernel.original, None))?;
+            Some(problem)
         });
         let odd = odd.collect();
-        let mut case = Problem::for_timing(kernel, sizes, scalars(), given, seed as u64);
-        let seconds = case.expect(reference, Some(file.as_ref()));
+        let mut case = Problem::for_timing(kernel, sizes, given, seed as u64);
+        let seconds = case.expect(reference, Some(file.as_ref()).filter(|_| !file.is_empty()));
         (Self { case, odd }, seconds)
     }
 
     fn check(&mut self, entry: Entry, odd_sizes: bool) -> Result<f64, String> {
+        // There a variant's form may assume more than holds, and leave the call to the body as written.
         for problem in self.odd.iter_mut().filter(|_| odd_sizes) {
             problem.check(entry).map_err(|reason| format!("with sizes {:?}, {reason}", problem.sizes()))?;
         }
-        self.case.check(entry)
+        self.case.check(entry)?.ok_or_else(|| "its entry check refused the arguments".into())
     }
 
     fn time(&mut self, entry: Entry, least: f64, cold: bool) -> f64 {
@@ -170,7 +129,7 @@ impl Session {
             if cold {
                 problem.flush();
             }
-            problem.call(entry, calls).1
+            problem.call(entry, calls, false).1
         };
         // The first call warms up, unless it is so long that warmth does not matter.
         let first = run(1);

@@ -5,8 +5,8 @@ mod store;
 
 use super::values::{Address, Lanes, Point, Values};
 use super::{StageCode, local};
-use crate::expr::Float;
 use crate::poly::{Poly, Symbol};
+use crate::scalar::Scalar;
 use crate::schedule::{Role, Side};
 
 /// The code of a tile is made for one shape.
@@ -37,7 +37,7 @@ pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
     if shape.vectors > shape.rows {
         cells.sort_by_key(|&(_, vector)| vector);
     }
-    let values = Values::new(of.function, of.stage.float, of.layout.isa, of.exact);
+    let values = Values::new(of);
     let reduces_lanes = of.layout.rules.reduces_lanes(&of.layout.schedule);
     let mut tile = Tile { of, shape, values, cells, reduces_lanes, shift: Poly::default() };
     tile.prefetch_output();
@@ -111,19 +111,19 @@ impl Tile<'_, '_> {
         })
     }
 
-    fn scratch(&self, base: String, index: Poly, element: Float, is_padded: bool) -> Address {
-        Address { base, index, stride: i64::from(!self.reduces_lanes).into(), element, is_padded }
+    fn scratch(&self, base: String, index: Poly, element: Scalar, is_padded: bool) -> Address {
+        Address::plain(base, index, i64::from(!self.reduces_lanes).into(), element, is_padded)
     }
 
     /// Where `fold` waits between blocks of depth.
     fn partial(&self, fold: usize, point: &Point) -> Address {
         let (layout, stage) = (&self.of.layout, self.of.stage);
         if layout.partials.is_none() {
-            return point.address(&stage.stores[0].0, self.of.function);
+            return point.address(&stage.stores[0].0, stage, self.of.function);
         }
         let pitch = layout.block_columns.max(1);
         let index = &self.in_block(point, pitch) + fold as i64 * layout.block_rows.max(1) * pitch;
-        self.scratch("partials".into(), index, stage.float, false)
+        self.scratch("partials".into(), index, stage.lane, false)
     }
 
     fn prefetch_output(&mut self) {
@@ -136,7 +136,7 @@ impl Tile<'_, '_> {
         for (row, vector) in self.cells.clone() {
             let point = self.point((row, vector));
             for (access, _) in &self.of.stage.stores {
-                let mut address = point.address(access, self.of.function);
+                let mut address = point.address(access, self.of.stage, self.of.function);
                 let (axis, by) = match layout.schedule.inner_tile {
                     Side::Columns => (layout.schedule.columns, layout.width()),
                     Side::Rows => (layout.schedule.rows, layout.schedule.tile_rows),

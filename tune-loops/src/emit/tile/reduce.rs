@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Tile, accumulator};
 use crate::emit::local;
-use crate::emit::values::{Lanes, Point, STEP, is_number, literal, rounded};
+use crate::emit::values::{Lanes, Point, STEP, is_number};
 use crate::expr::Op;
 use crate::normalise::{Combine, Fold};
 use crate::poly::Poly;
@@ -20,7 +20,9 @@ impl Tile<'_, '_> {
         // `min` is one instruction rather than three if the accumulator is not NaN, and then it stays so.
         let stays_number = |(number, fold): (usize, &Fold)| {
             let assumed: Vec<_> = (0..=number).map(|other| other == number).collect();
-            matches!(exprs[fold.update].op, Op::Min | Op::Max) && is_number(exprs, fold.update, &assumed)
+            matches!(exprs[fold.update].op, Op::Min | Op::Max)
+                && exprs[fold.update].kind.is_float()
+                && is_number(exprs, fold.update, &assumed)
         };
         let numbers: Vec<_> = stage.folds.iter().enumerate().map(stays_number).collect();
         let doubtful =
@@ -51,34 +53,76 @@ impl Tile<'_, '_> {
     fn start_chains(&mut self, chains: i64) {
         for (number, fold) in self.of.stage.folds.iter().enumerate() {
             for (cell, chain) in self.cells.iter().flat_map(|&cell| (0..chains).map(move |chain| (cell, chain))) {
-                let start = match fold.combine {
-                    Some(Combine::Sum) => literal(-0.0, self.of.stage.float),
-                    Some(Combine::Product) => literal(1.0, self.of.stage.float),
-                    _ => format!("S::lane({}, 0)", accumulator(number, cell, None)),
+                let is_float = self.of.function.exprs[fold.update].kind.is_float();
+                let start = match (fold.combine, is_float) {
+                    (Some(Combine::Sum), true) => "V::splat(-0.0)".to_owned(),
+                    (Some(Combine::Product), true) => "V::splat(1.0)".to_owned(),
+                    (Some(Combine::Sum | Combine::Xor), _) => "V::int_splat(0)".to_owned(),
+                    (Some(Combine::Position { .. }), _) => "V::int_splat(-1)".to_owned(),
+                    (Some(Combine::Product), _) => "V::int_splat(1)".to_owned(),
+                    _ => format!("V::splat(S::lane({}, 0))", accumulator(number, cell, None)),
                 };
-                self.values.barrier(format!("let mut {} = V::splat({start});", accumulator(number, cell, Some(chain))));
+                self.values.barrier(format!("let mut {} = {start};", accumulator(number, cell, Some(chain))));
             }
         }
     }
 
     /// Combines the vectors of partial results into the scalar accumulators.
     fn join_chains(&mut self, chains: i64) {
-        for (number, fold) in self.of.stage.folds.iter().enumerate() {
+        let folds = &self.of.stage.folds;
+        for (number, fold) in folds.iter().enumerate() {
+            let kind = self.of.function.exprs[fold.update].kind;
+            let integer = if kind.is_float() { "" } else { "int_" };
             let method = match fold.combine {
-                Some(Combine::Product) => "mul",
-                Some(Combine::Min) => "min",
-                Some(Combine::Max) => "max",
-                _ => "add",
+                _ if folds
+                    .iter()
+                    .any(|other| matches!(other.combine, Some(Combine::Position { of, .. }) if of == number)) =>
+                {
+                    continue;
+                }
+                Some(Combine::Position { of, is_last }) => {
+                    self.join_positions(of, number, is_last, chains);
+                    continue;
+                }
+                Some(Combine::Product) => format!("{integer}mul"),
+                Some(Combine::Min) => format!("{integer}min"),
+                Some(Combine::Max) => format!("{integer}max"),
+                Some(Combine::And) => "and".into(),
+                Some(Combine::Or) => "or".into(),
+                Some(Combine::Xor) => "xor".into(),
+                _ => format!("{integer}add"),
             };
             for &cell in &self.cells {
                 let vectors = (0..chains).map(|chain| accumulator(number, cell, Some(chain)));
                 let vector = vectors.reduce(|all, next| format!("V::{method}({all}, {next})")).unwrap_or_default();
                 let name = accumulator(number, cell, None);
-                self.values.barrier(format!("{name} = S::{method}({name}, V::fold::<S>({vector}, S::{method}));"));
-                if self.of.function.exprs[fold.update].float != self.of.stage.float {
-                    self.values.barrier(format!("{name} = {};", rounded("S", &name)));
-                }
+                let total = format!("S::{method}({name}, V::fold::<S>({vector}, S::{method}))");
+                self.values.barrier(format!("{name} = {};", self.values.narrowed("S", &total, kind)));
             }
+        }
+    }
+
+    /// Takes the best lane, and among equals the one with the first or the last position. An untouched lane has -1.
+    fn join_positions(&mut self, best: usize, position: usize, is_last: bool, chains: i64) {
+        let fold = &self.of.stage.folds[best];
+        let integer = if self.of.function.exprs[fold.update].kind.is_float() { "" } else { "int_" };
+        for &cell in &self.cells {
+            let [value, at] = [best, position].map(|fold| accumulator(fold, cell, None));
+            let order =
+                if fold.combine == Some(Combine::Min) { format!("value, {value}") } else { format!("{value}, value") };
+            let places = if is_last { "found, at" } else { "at, found" };
+            self.values.barrier("let mut found = S::int_splat(-1);");
+            for chain in 0..chains {
+                let lanes = [best, position]
+                    .map(|fold| format!("S::splat(V::lane({}, lane))", accumulator(fold, cell, Some(chain))));
+                self.values.barrier(format!(
+                    "for lane in 0..V::LANES {{\nlet (value, at) = ({});
+                    let wins = S::or(S::{integer}less({order}), S::and(S::{integer}equal({order}), S::int_less({places})));
+                    ({value}, found) = (S::blend(wins, value, {value}), S::blend(wins, at, found));\n}}",
+                    lanes.join(", ")
+                ));
+            }
+            self.values.barrier(format!("if S::int_lane(found, 0) >= 0 {{ {at} = found; }}"));
         }
     }
 

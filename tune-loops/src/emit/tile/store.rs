@@ -18,24 +18,28 @@ impl Tile<'_, '_> {
     }
 
     fn outputs(&self, point: &Point) -> Vec<Address> {
-        self.of.stage.stores.iter().map(|store| point.address(&store.0, self.of.function)).collect()
+        self.of.stage.stores.iter().map(|store| point.address(&store.0, self.of.stage, self.of.function)).collect()
     }
 
     /// Stores `values`, cell by cell, at the addresses that `places` gives for each cell.
     fn store(&mut self, values: &[String], places: fn(&Self, &Point) -> Vec<Address>) {
-        let (layout, float, mut values) = (&self.of.layout, self.of.stage.float, values.iter());
+        let (layout, float, mut values) = (&self.of.layout, self.of.stage.lane, values.iter());
         for cell @ (row, vector) in self.cells.clone() {
             let point = self.point(cell);
             for (address, value) in places(self, &point).iter().zip(&mut values) {
                 let mut store = self.values.store(address, &point.lanes, value);
-                let is_plain_vector = address.stride.constant() == Some(1) && address.element == float;
+                let is_plain_vector = address.stride.constant() == Some(1)
+                    && address.element.bytes() == float.bytes()
+                    && address.bent.is_none()
+                    && address.length.is_none();
                 if layout.schedule.store == Store::Streamed && is_plain_vector {
                     // A line that is streamed in part and stored in part is very slow.
                     let line = 64 / float.bytes();
                     let needed = if self.shape.masked { (vector * layout.lanes / line + 1) * line } else { 0 };
                     let at = self.values.pointer(&address.base, &address.index);
-                    store =
-                        format!("if stream && width >= {needed} {{ V::stream({value}, {at}); }} else {{ {store} }}");
+                    store = format!(
+                        "if stream && width >= {needed} {{ V::stream({value}, {at}.cast()); }} else {{ {store} }}"
+                    );
                 }
                 let is_guarded = self.shape.clamped && row > 0;
                 self.values.code.line(if is_guarded { format!("if {row} < height {{ {store} }}") } else { store });

@@ -1,12 +1,11 @@
 //! The cycles of the register tiles: ports, latency and registers.
 
-use super::{LINE, Operation, PORTS, WAY, Workload};
+use super::{LATENCY, LINE, Operation, PORTS, WAY, Workload};
 use crate::expr::Expr;
 use crate::machine::Isa;
 use crate::schedule::{Layout, Operand, Sharing, Store};
 
 const INSTRUCTIONS_PER_CYCLE: f64 = 4.5;
-const LATENCY: f64 = 4.5;
 /// The cycles of a partial store, except on AVX-512, which has cheap masks.
 const MASKED_STORE: f64 = 20.0;
 
@@ -14,6 +13,9 @@ impl Workload {
     /// The cycles if all data were in the first cache.
     pub fn compute_cycles(&self, layout: &Layout<'_>, extents: &[i64]) -> f64 {
         let schedule = &layout.schedule;
+        if schedule.vector.is_none() {
+            return self.plain_cycles(layout, extents);
+        }
         let extent = |axis: Option<usize>| axis.map_or(1, |axis| extents[axis]);
         let (full, rows) = (schedule.tile_rows, extent(schedule.rows));
         let row_tiles = (rows + full - 1) / full;
@@ -51,9 +53,11 @@ impl Workload {
     /// The load slots that one vector of access `number` takes, if it is not packed.
     fn load_cost(&self, layout: &Layout<'_>, number: usize) -> f64 {
         match layout.schedule.vector.map_or(0, |axis| self.strides[number][axis].abs()) {
+            0 if layout.rules.operands.get(number).is_some_and(|it| it.element.bytes() < 4) => 3.0,
             0 => 1.0,
             // Slices are rarely aligned, so some vectors straddle two lines.
-            1 => 1.0 + (layout.lanes * layout.rules.float.bytes()) as f64 / LINE * 0.8,
+            1 => 1.0 + (layout.lanes * layout.rules.lane.bytes()) as f64 / LINE * 0.8,
+            _ if number >= layout.rules.operands.len() => 2.5 * layout.lanes as f64,
             _ => 2.0 * layout.lanes as f64,
         }
     }
@@ -102,16 +106,23 @@ impl Workload {
             }
         }
         let chains = if rules.reduces_lanes(schedule) { schedule.unroll as f64 } else { 1.0 };
-        let is_simple = looping().count() <= 2 && looping().any(|it| it.fuses) && unfused == 0.0;
+        let is_simple =
+            looping().count() <= 2 && (looping().any(|it| it.fuses) || rules.reduces_integers) && unfused == 0.0;
         let registers = rules.folds as f64 * tile[0] * tile[1] * chains
             + if window > 1.0 { window } else { held[0].min(held[1]) }
-            + if is_simple { 1.0 } else { 4.0 };
+            + if is_simple { 1.0 + f64::from(u8::from(rules.reduces_integers)) } else { 4.0 };
         // The compiler wants room for temporaries, and spills a little before it must.
         let spills = if is_simple { 3.0 } else { 1.0 } * (registers - layout.isa.registers() as f64).max(0.0);
 
         let issue = (arithmetic + loads + spills + 4.0 / (schedule.unroll as f64 * fixed)) / INSTRUCTIONS_PER_CYCLE;
         // Without a loop, neighbouring tiles overlap and hide the latency.
-        let latency = if layout.looped.is_empty() { 0.0 } else { LATENCY / chains };
+        let latency = if layout.looped.is_empty() {
+            0.0
+        } else if rules.reduces_integers {
+            1.0
+        } else {
+            LATENCY / chains
+        };
         let loads = loads * if schedule.prefetch > 0 { 1.3 } else { 1.0 };
         let bounds = [arithmetic / PORTS, (loads + spills) / PORTS, issue, latency];
         // Two limits that are nearly met together cost more than either.

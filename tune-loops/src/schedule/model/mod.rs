@@ -2,22 +2,26 @@
 
 mod compute;
 mod memory;
+mod plain;
 
 use std::collections::BTreeMap;
 
 use super::{Layout, Rules};
-use crate::expr::{Expr, Op};
+use crate::expr::{Expr, Op, VECTOR_FUNCTIONS};
 use crate::ir::Function;
 use crate::machine::Machine;
 use crate::normalise::Stage;
-use crate::poly::{Poly, Symbol};
+use crate::poly::Poly;
 use crate::sizes::Sizes;
 
 /// Vector operations, and loads, that start in one cycle.
 const PORTS: f64 = 2.0;
+const LATENCY: f64 = 4.5;
 const LINE: f64 = 64.0;
 /// Addresses this far apart share a set of the first cache, and of the second.
 const WAY: [i64; 2] = [4 << 10, 64 << 10];
+/// What an index is taken to move by where it has no stride.
+const UNSEEN_STRIDE: i64 = 17;
 /// The work that pays for waking one more thread.
 const CYCLES_PER_THREAD: f64 = 150_000.0;
 
@@ -27,6 +31,10 @@ struct Operation {
     axes: u32,
     /// In issue slots of a vector port.
     cost: f64,
+    /// The same for one number.
+    scalar_cost: f64,
+    /// Whether it is a call, which keeps the compiler from vectorising.
+    is_scalar: bool,
     in_loop: bool,
     /// Whether it adds to a product, and so takes no register and no slot of its own.
     fuses: bool,
@@ -47,6 +55,7 @@ pub struct Workload {
     pub extents: Vec<i64>,
     /// How often the serial loops around it run it.
     repeats: f64,
+    is_threaded: bool,
     operations: Vec<Operation>,
     streams: Vec<Stream>,
     /// The strides in elements of each operand, then of each store.
@@ -58,24 +67,39 @@ fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
     let (looping, mut axes, mut found) = (exprs.reachable(stage.updates()), BTreeMap::new(), Vec::new());
     for expr in exprs.reachable(stage.roots()) {
         let node = &exprs[expr];
-        let moves = |index: &Poly| {
-            stage.axes().enumerate().map(|(at, axis)| u32::from(index.mentions(Symbol::Axis(axis.id))) << at).sum()
-        };
+        let moves =
+            |index: &Poly| stage.axes().enumerate().map(|(at, axis)| u32::from(index.moves_with(axis.id)) << at).sum();
         let own = if matches!(node.op, Op::Accumulator(_)) { u32::MAX } else { exprs.position(expr).map_or(0, moves) };
         let mask = node.operands.iter().fold(own, |mask, operand| mask | axes[operand]);
         axes.insert(expr, mask);
-        let fuses = matches!(node.op, Op::Add | Op::Sub) && node.operands.iter().any(|&term| exprs[term].op == Op::Mul);
-        let cost = match node.op {
-            Op::Constant(_) | Op::Parameter(_) | Op::Load(_) | Op::Accumulator(_) => continue,
-            Op::Call(_) => 200.0,
-            Op::Div | Op::Sqrt => 10.0,
-            Op::Select(_) | Op::Integer(_) | Op::Cast => 2.0,
-            _ => f64::from(u8::from(!fuses)),
+        let is_float = node.kind.is_float();
+        let fuses = is_float
+            && matches!(node.op, Op::Add | Op::Sub)
+            && node.operands.iter().any(|&term| exprs[term].op == Op::Mul);
+        let is_by_constant = node.operands.last().is_some_and(|&last| exprs.integer(last).is_some());
+        let function = VECTOR_FUNCTIONS.iter().find(|known| node.op == Op::Call(known.0));
+        let (cost, scalar_cost) = match (&node.op, function) {
+            (Op::Constant(_) | Op::Parameter(_) | Op::Load(_) | Op::Accumulator(_), _) => continue,
+            _ if mask == 0 => continue,
+            (_, Some((_, true))) => (2.0, 20.0),
+            (_, Some(_)) => (18.0, 45.0),
+            (Op::Call(_) | Op::Rem, _) if is_float => (200.0, 60.0),
+            (Op::Div | Op::Rem, _) if !is_float && is_by_constant => (4.0, 3.0),
+            (Op::Div | Op::Rem, _) if !is_float => (200.0, 50.0),
+            (Op::Div | Op::Sqrt, _) => (10.0, 12.0),
+            (Op::Cast, _) if !is_float && exprs.fits(node.operands[0], node.kind) => (0.3, 0.0),
+            (Op::Call(_) | Op::Holds(_), _) => (3.0, 2.0),
+            (Op::Mul, _) if !is_float => (3.0, 1.0),
+            (Op::Dot, _) => (1.0, 5.0),
+            (Op::Integer(_) | Op::Cast | Op::Pair, _) => (2.0, 1.0),
+            _ => (f64::from(u8::from(!fuses)), 1.0),
         };
         found.push(Operation {
             expr,
             axes: mask,
             cost,
+            scalar_cost,
+            is_scalar: cost >= 200.0,
             in_loop: looping.contains(&expr) && mask >> stage.spatial.len() != 0,
             fuses,
         });
@@ -90,7 +114,7 @@ pub fn points_per_thread(stage: &Stage, function: &Function, layout: &Layout<'_>
     let unshared = layout.rules.operands.iter().filter(|operand| operand.axes == all_axes).count();
     let traffic = 4.0 * (unshared + usize::from(stage.folds.is_empty())) as f64;
     let slots = counted.map(|operation| operation.cost).sum::<f64>().max(1.0) + traffic;
-    (CYCLES_PER_THREAD * PORTS * layout.lanes as f64 / slots) as i64
+    (CYCLES_PER_THREAD * PORTS * layout.isa.lanes(layout.rules.lane) as f64 / slots) as i64
 }
 
 impl Workload {
@@ -100,8 +124,14 @@ impl Workload {
             rules.operands.iter().map(|operand| &operand.access).chain(stage.stores.iter().map(|store| &store.0));
         let (mut streams, mut all_strides) = (BTreeMap::new(), Vec::new());
         for (number, access) in accesses.enumerate() {
-            let strides: Vec<_> = stage.axes().map(|axis| value(&access.index.stride(axis.id))).collect();
-            let (bytes, is_stored) = (function.arrays[access.array].element.bytes(), number >= rules.operands.len());
+            let pair = 1 + i64::from(rules.operands.get(number).is_some_and(|operand| operand.is_paired));
+            let stride = |axis: &crate::ir::Axis| match access.index.bends_with(axis.id) {
+                true => value(&access.index.stride(axis.id)).abs().max(UNSEEN_STRIDE),
+                false => value(&access.index.stride(axis.id)) / pair,
+            };
+            let strides: Vec<_> = stage.axes().map(stride).collect();
+            let (bytes, is_stored) =
+                (pair * function.arrays[access.array].element.bytes(), number >= rules.operands.len());
             let stream = streams.entry((access.array, strides.clone())).or_insert_with(|| Stream {
                 strides: strides.iter().map(|stride| stride.abs() * bytes).collect(),
                 bytes: bytes as f64,
@@ -112,12 +142,21 @@ impl Workload {
             all_strides.push(strides);
         }
         Self {
-            extents: stage.axes().map(|axis| value(&axis.extent).max(1)).collect(),
-            repeats: sizes.points(stage, &stage.around),
+            extents: stage.axes().map(|axis| sizes.extent(axis, &stage.around).clamp(1, 1 << 40)).collect(),
+            repeats: sizes.points(stage, &stage.around) * sizes.points(stage, &stage.spatial).min(1.0),
+            is_threaded: stage.is_threaded,
             operations: operations(stage, function),
             streams: streams.into_values().collect(),
             strides: all_strides,
         }
+    }
+
+    /// Whether it stores to fields of structs, or to every few elements.
+    pub fn is_interleaved(&self) -> bool {
+        let is_scattered = |stream: &Stream| {
+            stream.strides.iter().filter(|&&it| it != 0).min().is_some_and(|&it| it as f64 > stream.bytes)
+        };
+        self.streams.iter().any(|stream| stream.is_stored && is_scattered(stream))
     }
 
     pub fn extent(&self, axis: Option<usize>) -> i64 {
@@ -132,7 +171,8 @@ impl Workload {
     /// The cycles of the whole stage, on `threads` threads if it is split.
     pub fn cycles(&self, layout: &Layout<'_>, machine: &Machine, threads: usize) -> f64 {
         let Some(split) = layout.schedule.split.filter(|_| threads > 1) else {
-            return self.repeats * self.task_cycles(layout, machine, &self.extents);
+            let sharing = if self.is_threaded { machine.threads as f64 } else { 1.0 };
+            return self.repeats * self.task_cycles(layout, machine, &self.extents) / sharing;
         };
         let (mut extents, mut tasks) = (self.extents.clone(), threads as i64 * layout.schedule.tasks_per_thread);
         for axis in [split].into_iter().chain((0..layout.rules.spatial).filter(|&axis| axis != split)) {

@@ -1,0 +1,109 @@
+//! Kernels as people write them: PolyBench's algorithms, and image, audio and inference code.
+
+use std::time::Duration;
+
+use autotune_tests::analysis::kernels;
+use tune_core::{Builder, Config, Outcome, Purpose, Runner, Timing};
+use tune_driver::{Artifact, BatchBuilder, Compiler, LocalRunner, MachineName, Problem, Settings, Toolchain, Workshop};
+use tune_loops::{Instances, LoopKernel, Machine};
+
+const FILES: [&str; 6] = ["wider", "polybench", "image", "audio", "inference", "idioms"];
+
+fn analysed() -> impl Iterator<Item = (String, syn::Result<Instances>)> {
+    let read =
+        |file| std::fs::read_to_string(autotune_tests::repository().join(format!("tests/programs/loops/{file}.rs")));
+    let chosen = std::env::var("CORPUS").ok();
+    let all =
+        FILES.into_iter().flat_map(move |file| kernels(&read(file).unwrap()).into_iter().map(move |it| (file, it)));
+    all.filter(move |(file, it)| {
+        chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|name| name == it.0 || name == *file))
+    })
+    .map(|(_, (name, kernel, surroundings))| (name, Instances::new(kernel, &surroundings)))
+}
+
+#[test]
+fn every_kernel_is_accepted_and_those_without_a_schedule_say_why() {
+    let mut as_written = Vec::new();
+    for (name, instances) in analysed() {
+        let instances = instances.unwrap_or_else(|error| panic!("{name} is refused: {error}"));
+        let kernel = &instances.all[0];
+        let sizes = kernel
+            .literal_sizes(0)
+            .map_or_else(|| kernel.sizes_by_name(&Default::default()), |given| kernel.sizes(&given));
+        if kernel.accepts(&sizes)
+            && kernel.space(&sizes, Machine::typical(tune_loops::Isa::Avx2)).best_guess().is_empty()
+        {
+            as_written.push(format!("{name}: {}", kernel.loops(&Config::new()).lines().last().unwrap()));
+        }
+    }
+    let expected = [
+        "seidel_2d: kept in order: each `j` depends on earlier ones through `a`",
+        "equalise: kept in order: an index or a bound depends on `value`, which the loops change",
+        "integral_image: kept in order: each `y` depends on earlier ones through `sums`",
+        "limit: kept in order: each `sample` depends on earlier ones through `envelope`",
+    ];
+    assert_eq!(as_written, expected);
+}
+
+/// The speed-up of each form under the model's schedule, or how it failed.
+fn measure(
+    kernel: &LoopKernel,
+    compiler: &Compiler<'_>,
+    workshop: &Workshop,
+) -> Result<Vec<Result<String, String>>, String> {
+    let harness = compiler.library(&kernel.harness_source(), None).unwrap().map_err(|failure| failure.message)?;
+    let case = kernel.cases[0];
+    let given = LocalRunner::probe(workshop, &harness, &format!("sizes {case} {}", 1u64 << 32))
+        .unwrap()
+        .map_err(|it| it.message)?;
+    let fits = |sizes: &tune_loops::Sizes| {
+        let problem = Problem { kernel, case, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
+        kernel.accepts(sizes)
+            && LocalRunner::probe(workshop, &harness, &problem.request("fits")).unwrap() == Ok(vec![Some(1)])
+    };
+    let mut tries =
+        [kernel.sizes(&given)].into_iter().chain((4..24).map_while(|bits| kernel.sizes_for_data(&given, 1 << bits)));
+    let Some(sizes) = tries.find(fits) else { return Ok(vec![Ok("the entry check refuses the case".into())]) };
+    let problem = Problem { kernel, case, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes: sizes.clone(), seed: 0 };
+    let settings = Settings::default();
+    let mut runner = LocalRunner::new(workshop, &harness, &settings, &problem);
+    runner.open(Artifact::Original, Duration::MAX).unwrap().map_err(|failure| failure.message)?;
+
+    let space = kernel.space(&sizes, Machine::typical(MachineName::of_host().isa));
+    let configs = Vec::from_iter([Config::new()].into_iter().chain(space.each_form().into_iter().map(|form| form.0)));
+    let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(&sizes), purpose);
+    let built = BatchBuilder { compiler, source: &source, jobs: 2, timeout: Duration::from_secs(40) }
+        .build(&configs, Purpose::Final)
+        .unwrap();
+    let built = built.into_iter().collect::<Result<Vec<_>, _>>().map_err(|failure| failure.message)?;
+    let timing =
+        Timing { repeat: 3, min_time: Duration::from_millis(2), cooldown: Duration::ZERO, allowance: Duration::MAX };
+    let outcomes = runner.run(&built, Purpose::Final, &timing).unwrap();
+    let plain = outcomes[0].seconds().unwrap();
+    let line = |(config, outcome): (&Config, &Outcome)| match outcome {
+        Outcome::Measured(it) => {
+            Ok(format!("{:5.1}× {:8.3} ms  {}", plain / it.seconds, it.seconds * 1e3, kernel.describe(config)))
+        }
+        Outcome::Failed(failure) => Err(format!("{}: {config:?}", failure.message)),
+    };
+    Ok(configs.iter().zip(&outcomes).skip(1).map(line).collect())
+}
+
+#[test]
+#[ignore = "it takes ten minutes; run scripts/fuzz"]
+fn every_form_of_every_kernel_agrees_with_its_body() {
+    let folder = tempfile::tempdir().unwrap();
+    let (toolchain, workshop) =
+        (Toolchain { rustc: "rustc".into(), flags: Vec::new() }, Workshop::new(folder.path().join("trials")));
+    let compiler = Compiler::new(&toolchain, &workshop, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
+    let mut faults = 0;
+    for (name, instances) in analysed() {
+        for kernel in instances.iter().flat_map(|instances| &instances.all) {
+            eprintln!("{name}");
+            for line in measure(kernel, &compiler, &workshop).unwrap_or_else(|fault| vec![Err(fault)]) {
+                eprintln!("    {}", line.inspect_err(|_| faults += 1).unwrap_or_else(|fault| format!("FAULT {fault}")));
+            }
+        }
+    }
+    assert_eq!(faults, 0);
+}

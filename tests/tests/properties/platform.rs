@@ -1,0 +1,128 @@
+//! Builds programs that compare variants with their kernels' bodies, and runs them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::{env, fs};
+
+use tune_driver::MachineName;
+use tune_loops::Isa;
+
+use crate::sample::Sample;
+
+/// Where and how programs for one instruction set are built and run.
+pub struct Platform {
+    pub isa: Isa,
+    pub rustc: Vec<String>,
+    /// What the program is started with. `None` if this machine cannot run it.
+    pub launcher: Option<Vec<String>>,
+    /// Whether arrays stand in for the registers.
+    pub is_emulated: bool,
+    /// Without optimisation, many more variants compile in the same time.
+    pub is_optimised: bool,
+}
+
+fn run(words: &[String]) -> Result<String, String> {
+    let output = Command::new(&words[0]).args(&words[1..]).env("RAYON_NUM_THREADS", "3").output();
+    let output = output.unwrap_or_else(|cause| panic!("cannot run {}: {cause}", words[0]));
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    if output.status.success() {
+        Ok(stdout)
+    } else {
+        Err(format!("{}\n{}: {stderr}", stdout.lines().last().unwrap_or(""), output.status))
+    }
+}
+
+impl Platform {
+    pub fn native(isa: Isa) -> Self {
+        let launcher = MachineName::of_host().isa.includes(isa).then(Vec::new);
+        Self { isa, rustc: vec!["rustc".into()], launcher, is_emulated: false, is_optimised: true }
+    }
+
+    /// The tiles, tails and panels of 16 lanes and 32 registers, on any CPU.
+    pub fn wide_arrays() -> Self {
+        Self { launcher: Some(Vec::new()), is_emulated: true, is_optimised: false, ..Self::native(Isa::Avx512) }
+    }
+
+    pub fn neon() -> Self {
+        let words = |variable: &str| {
+            let text = env::var(variable)
+                .unwrap_or_else(|_| panic!("{variable} is not set; run the tests through scripts/test"));
+            text.lines().map(str::to_owned).collect()
+        };
+        if cfg!(target_arch = "aarch64") {
+            return Self::native(Isa::Neon);
+        }
+        Self { rustc: words("AARCH64_RUSTC"), launcher: Some(words("AARCH64_RUNNER")), ..Self::native(Isa::Neon) }
+    }
+
+    fn compile(&self, input: &Path, output: &Path, flags: &str) -> Result<String, String> {
+        let common =
+            ["--edition=2024", "-Coverflow-checks=off", "-Ccodegen-units=1", "-Cpanic=abort", "--cap-lints=allow"];
+        let (folder, input, output) = (output.parent().unwrap().display(), input.display(), output.display());
+        let paths = [input.to_string(), format!("-o{output}"), format!("-L{folder}")];
+        let flags = common.into_iter().chain(flags.split(' ')).map(str::to_owned);
+        run(&self.rustc.iter().cloned().chain(flags).chain(paths).collect::<Vec<_>>())
+    }
+
+    /// Leaves the runtime in `folder`.
+    pub fn prepare(&self, folder: &Path) {
+        // It takes longer to compile than a test's kernels do, so tests and runs share it.
+        static BUILDING: Mutex<()> = Mutex::new(());
+        let _turn = BUILDING.lock().unwrap_or_else(PoisonError::into_inner);
+        let version = run(&[self.rustc[0].clone(), "-vV".into()]).unwrap();
+        let identity =
+            tune_core::digest(&format!("{:?}", (version, &self.rustc, self.is_optimised, tune_runtime::source::FILES)));
+        let (kept, built) =
+            (Path::new(env!("CARGO_TARGET_TMPDIR")).join(identity), folder.join("libtune_runtime.rlib"));
+        if fs::copy(&kept, &built).is_ok() {
+            return;
+        }
+        for (name, text) in tune_runtime::source::FILES {
+            let path = folder.join("runtime").join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            // Forced inlining is most of what an unoptimised program would spend its compilation on.
+            fs::write(
+                path,
+                text.replace("#[inline(always)]", if self.is_optimised { "#[inline(always)]" } else { "#[inline]" }),
+            )
+            .unwrap();
+        }
+        let flags = r#"-Copt-level=1 -Cdebug-assertions --crate-name=tune_runtime --crate-type=rlib --cfg=feature="std" --cfg=feature="trial""#;
+        self.compile(&folder.join("runtime/lib.rs"), &built, flags).unwrap();
+        fs::copy(built, kept.with_extension("part"))
+            .and_then(|_| fs::rename(kept.with_extension("part"), kept))
+            .unwrap();
+    }
+
+    /// How many variants agreed with their bodies, or were only compiled where they cannot run. A fault ends the test.
+    pub fn check(&self, samples: &[Sample], folder: &Path) -> usize {
+        match (self.try_together(samples, folder), samples) {
+            (Ok(count), _) => count,
+            (Err(fault), [culprit]) => panic!("{}\n{fault}", culprit.description),
+            (Err(_), _) => samples.chunks(samples.len().div_ceil(2)).map(|half| self.check(half, folder)).sum(),
+        }
+    }
+
+    pub fn try_together(&self, samples: &[Sample], folder: &Path) -> Result<usize, String> {
+        let module = |(number, sample): (usize, &Sample)| format!("mod sample{number} {{\n{}\n}}\n", sample.module);
+        let calls: String = (0..samples.len()).map(|number| format!("sample{number}::check();")).collect();
+        let mut program = samples.iter().enumerate().map(module).collect::<String>()
+            + &format!("fn main() {{ unsafe {{ {calls} }} }} {}", crate::siblings::PRELUDE);
+        if self.is_emulated {
+            program = program
+                .replace("avx512 as isa}", "portable}; use crate::wide as isa")
+                .replace("#[target_feature", "// ");
+            program += "mod wide { pub use tune_runtime::simd::portable::{Lanes, pack_f32, pack_f64};
+                pub type F32 = Lanes<f32, 16>; pub type F64 = Lanes<f64, 8>; }";
+        }
+        let (input, output): (PathBuf, _) = (folder.join("program.rs"), folder.join("program"));
+        fs::write(&input, program).unwrap();
+        let level =
+            if self.is_optimised { "-Copt-level=2 -Cdebug-assertions" } else { "-Copt-level=0 -Cdebug-assertions=off" };
+        self.compile(&input, &output, &format!("--extern=tune_runtime {level}"))?;
+        let Some(launcher) = &self.launcher else { return Ok(samples.iter().map(|sample| sample.variants).sum()) };
+        let printed = run(&[&launcher[..], &[output.display().to_string()]].concat())?;
+        Ok(printed.lines().filter(|line| line.starts_with("variant")).count())
+    }
+}

@@ -1,0 +1,188 @@
+//! The least and the greatest value of a polynomial over a nest of loops, in terms of what lies outside the nest.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use crate::ir::Axis;
+use crate::poly::{Compound, Poly, Symbol};
+
+/// Each clamp and each fact doubles the cases to weigh.
+const MOST_STEPS: usize = 2000;
+/// The greatest index in data that the harness makes up.
+pub const MADE_UP_INDEX: i64 = 7;
+
+/// The least values of symbols, as the entry check demands them.
+#[derive(Clone, Default)]
+pub struct Floors(BTreeMap<Symbol, i64>);
+
+impl Floors {
+    /// Notes that `margin` is not negative.
+    pub fn learn(&mut self, margin: &Poly) {
+        if let [([symbol], 1)] = margin.terms().filter(|(symbols, _)| !symbols.is_empty()).collect::<Vec<_>>()[..] {
+            let floor = self.0.entry(symbol.clone()).or_default();
+            *floor = (*floor).max(-margin.constant_term());
+        }
+    }
+
+    /// A sufficient test that `value` is not negative.
+    pub fn prove(&self, value: &Poly) -> bool {
+        let raised = |symbol: &Symbol| Some(&Poly::from(symbol.clone()) + self.0.get(symbol).copied().unwrap_or(0));
+        value.is_never_negative()
+            || (value.symbols().any(|symbol| self.0.contains_key(symbol))
+                && value.substitute(&raised).is_never_negative())
+    }
+
+    pub fn positive(&self, value: &Poly) -> Poly {
+        match (self.prove(value), self.prove(&-value)) {
+            (true, _) => value.clone(),
+            (_, true) => Poly::default(),
+            _ => value.positive(),
+        }
+    }
+
+    pub fn greater(&self, a: &Poly, b: &Poly) -> Poly {
+        a + &self.positive(&(b - a))
+    }
+
+    pub fn lesser(&self, a: &Poly, b: &Poly) -> Poly {
+        a - &self.positive(&(a - b))
+    }
+}
+
+/// What stands for an index that is read from data.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unseen {
+    /// The greatest value that it can have, if there is one.
+    Bounded,
+    /// Failing that, [`MADE_UP_INDEX`].
+    Guessed,
+    /// Itself. The loops that it moves with, and those around them, are left in the bound.
+    Kept,
+}
+
+pub struct Bounds<'a> {
+    loops: &'a [Axis],
+    floors: &'a Floors,
+    /// Values that are not negative wherever the bound matters.
+    pub facts: Vec<Poly>,
+    pub unseen: Unseen,
+    steps: Cell<usize>,
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(loops: &'a [Axis], floors: &'a Floors) -> Self {
+        Self { loops, floors, facts: Vec::new(), unseen: Unseen::Bounded, steps: Cell::new(0) }
+    }
+
+    /// For a value that matters only inside all of the loops, so that none of them is empty.
+    pub fn inside(loops: &'a [Axis], floors: &'a Floors) -> Self {
+        let facts = loops.iter().filter(|axis| axis.extent.has_axes()).map(|axis| &axis.extent + -1).collect();
+        Self { facts, ..Self::new(loops, floors) }
+    }
+
+    pub fn upper(&self, value: &Poly) -> Option<Poly> {
+        self.steps.set(0);
+        self.over(value, self.loops.len(), &self.facts.iter().collect::<Vec<_>>())
+    }
+
+    pub fn lower(&self, value: &Poly) -> Option<Poly> {
+        Some(-&self.upper(&-value)?)
+    }
+
+    /// Whether `value` is never negative.
+    pub fn prove(&self, value: &Poly) -> bool {
+        value.is_never_negative() || self.lower(value).is_some_and(|least| self.floors.prove(&least))
+    }
+
+    /// An upper bound over the outermost `depth` loops.
+    fn over(&self, value: &Poly, depth: usize, facts: &[&Poly]) -> Option<Poly> {
+        self.steps.set(self.steps.get() + 1);
+        if self.steps.get() > MOST_STEPS || !value.is_tame() {
+            return None;
+        }
+        let Some(axis) = self.loops[..depth].last() else {
+            let with_data = |symbol: &&Symbol| self.unseen != Unseen::Kept && symbol.any(&|it| it.data().is_some());
+            return match outermost(value.symbols().filter(with_data)) {
+                Some(symbol) => self.without(symbol, value, depth, facts),
+                None => Some(value.clone()),
+            };
+        };
+        if !value.moves_with(axis.id) {
+            return self.over(value, depth - 1, facts);
+        }
+        if self.unseen == Unseen::Kept && value.any(&|symbol| symbol.data().is_some() && symbol.moves_with(axis.id)) {
+            return Some(value.clone());
+        }
+
+        let is_here = |fact: &Poly| self.loops[depth..].iter().all(|inner| !fact.moves_with(inner.id));
+        let helped =
+            |(at, fact): (usize, &&Poly)| Some((at, self.raised(value, fact, axis.id).filter(|_| is_here(fact))?));
+        if let Some((used, raised)) = facts.iter().enumerate().find_map(helped) {
+            let rest = [&facts[..used], &facts[used + 1..]].concat();
+            return self.tighter(self.over(value, depth, &rest), self.over(&raised, depth, &rest));
+        }
+        if let Some(symbol) = outermost(value.symbols().filter(|it| it.compound().is_some() && it.moves_with(axis.id)))
+        {
+            return self.without(symbol, value, depth, facts);
+        }
+        let at = |counter: &Poly| self.over(&value.at(axis.id, counter), depth - 1, facts);
+        self.at_ends(&value.stride(axis.id), || at(&0.into()), || at(&(&axis.extent + -1)))
+    }
+
+    /// A linear function is greatest at one end.
+    fn at_ends(&self, slope: &Poly, low: impl Fn() -> Option<Poly>, high: impl Fn() -> Option<Poly>) -> Option<Poly> {
+        match (self.floors.prove(slope), self.floors.prove(&-slope)) {
+            (true, _) => high(),
+            (_, true) => low(),
+            _ => Some(self.floors.greater(&high()?, &low()?)),
+        }
+    }
+
+    fn tighter(&self, a: Option<Poly>, b: Option<Poly>) -> Option<Poly> {
+        a.as_ref().zip(b.as_ref()).map(|(a, b)| self.floors.lesser(a, b)).or(a).or(b)
+    }
+
+    /// `value` plus the multiple of `fact` that cancels its movement with `axis`.
+    fn raised(&self, value: &Poly, fact: &Poly, axis: usize) -> Option<Poly> {
+        let moving = fact.symbols().find(|symbol| symbol.moves_with(axis))?;
+        let (times, rest) = (-&value.coefficient(moving)).divide(&fact.coefficient(moving));
+        (rest.is_zero() && !times.is_zero() && !times.has_axes() && self.floors.prove(&times))
+            .then(|| value + &(&times * fact))
+    }
+
+    /// An upper bound of `value`, by way of those of one of its compound symbols.
+    fn without(&self, symbol: &Symbol, value: &Poly, depth: usize, facts: &[&Poly]) -> Option<Poly> {
+        let slope = value.coefficient(symbol);
+        let at = |end: Option<Poly>| self.over(&value.with(symbol, &end?), depth, facts);
+        let most = |operand: &Poly| Some(self.floors.positive(&self.over(operand, depth, facts)?));
+        let least = |operand: &Poly| {
+            Some(self.over(&-operand, depth, facts).map_or(0.into(), |it| self.floors.positive(&-&it)))
+        };
+        let zero = || Some(Poly::default());
+        let ends = |low: &dyn Fn() -> Option<Poly>, high: &dyn Fn() -> Option<Poly>| {
+            self.at_ends(&slope, || at(low()), || at(high())).filter(|_| !slope.mentions(symbol))
+        };
+        match symbol.compound()? {
+            Compound::Positive(operand) => {
+                let (off, on) = (at(zero()), at(Some(operand.clone())));
+                let is_cap = self.floors.prove(&-&slope) && !slope.mentions(symbol);
+                if is_cap { self.tighter(off, on) } else { Some(self.floors.greater(&on?, &off?)) }
+            }
+            Compound::Quotient(a, b) if b.is_fixed() => {
+                ends(&|| Some(least(a)?.quotient(b)), &|| Some(most(a)?.quotient(b)))
+            }
+            Compound::Quotient(a, _) => ends(&zero, &|| most(a)),
+            Compound::Remainder(a, b) => ends(&zero, &|| self.tighter(most(&(b + -1)), most(a))),
+            Compound::Product(a, b) => ends(&|| Some(least(a)?.times(&least(b)?)), &|| Some(most(a)?.times(&most(b)?))),
+            Compound::Data(data) => {
+                let guess = (self.unseen == Unseen::Guessed).then(|| MADE_UP_INDEX.into());
+                ends(&zero, &|| data.greatest.clone().or(guess.clone()))
+            }
+        }
+    }
+}
+
+/// One that lies inside no other.
+fn outermost<'a>(symbols: impl Iterator<Item = &'a Symbol>) -> Option<&'a Symbol> {
+    symbols.max_by_key(|symbol| symbol.operands().into_iter().map(Poly::weight).sum::<usize>())
+}

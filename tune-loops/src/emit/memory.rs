@@ -1,0 +1,119 @@
+//! Vector loads and stores, for every type and layout of element.
+
+use super::values::{Address, Lanes, Values};
+use crate::scalar::Scalar;
+
+impl Values<'_> {
+    /// Rust that gives a vector from `each`, which is Rust for the lane `lane0` as a value of `kind`.
+    pub fn lane_by_lane(&self, each: &str, kind: Scalar, lanes: &Lanes, varies: bool) -> String {
+        let (v, last) =
+            (lanes.rust_type(), lanes.count.map_or("lane".into(), |count| format!("lesser(lane, {count} - 1)")));
+        let (prefix, value) = match kind {
+            Scalar::F32 | Scalar::F64 => ("", format!("({each}) as {}", self.lane.name())),
+            Scalar::Bool => ("int_", format!("-(({each}) as i64)")),
+            _ => ("int_", format!("({each}) as i64")),
+        };
+        if varies && lanes.axis.is_some() {
+            format!("{v}::{prefix}from_fn(|lane| {{ let lane0 = {last}; {value} }})")
+        } else {
+            format!("{v}::{prefix}splat({{ let lane0 = 0isize; {value} }})")
+        }
+    }
+
+    /// Rust for one lane of `vector`, as a value of `kind`.
+    pub fn lane_of(vector: &str, kind: Scalar, lanes: &Lanes) -> String {
+        let v = lanes.rust_type();
+        match kind {
+            Scalar::F32 | Scalar::F64 => format!("({v}::lane({vector}, lane0) as {})", kind.name()),
+            Scalar::Bool => format!("({v}::int_lane({vector}, lane0) != 0)"),
+            _ => format!("({v}::int_lane({vector}, lane0) as {})", kind.name()),
+        }
+    }
+
+    pub fn load(&mut self, address: &Address, lanes: &Lanes) -> String {
+        let Address { base, element, stride, .. } = address;
+        let one = |index: &crate::poly::Poly| match &address.length {
+            Some(length) => format!("rt::tiles::load_within({base}, {index}, {length})"),
+            None => format!("*{base}.offset({index})"),
+        };
+        let index = address.of_lane();
+        let (each, kind) = match (address.is_paired, element) {
+            (true, _) => {
+                (format!("{} as u16 as i32 | ({} as i32) << 16", one(&index), one(&(&index + 1))), Scalar::I32)
+            }
+            (_, Scalar::Bool) => (format!("{} != 0", one(&index)), *element),
+            _ => (one(&index), *element),
+        };
+        let lanes = &Lanes { count: lanes.count.filter(|_| !address.is_padded), ..*lanes };
+        let slow = self.lane_by_lane(&each, kind, lanes, address.bent.is_some() || !stride.is_zero());
+        let load = match (self.whole_load(address, lanes), &address.length) {
+            (Some(fast), None) => fast,
+            (Some(fast), Some(length)) if !stride.is_zero() => {
+                let span =
+                    format!("({} - 1) * {stride} + {}", lanes.count.unwrap_or("V::LANES"), u8::from(address.is_paired));
+                format!("if rt::tiles::spans({}, {span}, {length}) {{ {fast} }} else {{ {slow} }}", address.index)
+            }
+            _ => slow,
+        };
+        if self.prefetch > 0 && stride.constant() == Some(1 + i64::from(address.is_paired)) && address.bent.is_none() {
+            self.prefetch(address, self.prefetch);
+        }
+        self.bind(load)
+    }
+
+    /// Rust that loads all lanes at once, if there is a way.
+    fn whole_load(&mut self, address: &Address, lanes: &Lanes) -> Option<String> {
+        let Address { element, stride, is_paired, .. } = address;
+        (address.bent.is_none() && *element != Scalar::Bool).then_some(())?;
+        let (v, at, fills_lane) =
+            (lanes.rust_type(), self.pointer(&address.base, &address.index), element.bytes() == self.lane.bytes());
+        Some(match (stride.constant(), lanes.count, element.is_float()) {
+            (Some(2), None, _) if *is_paired && self.lane == Scalar::F32 => format!("{v}::load_pairs({at})"),
+            _ if *is_paired => return None,
+            (Some(0), ..) if fills_lane => format!("{v}::splat(*{at}.cast::<{}>())", self.lane.name()),
+            (Some(1), None, _) if fills_lane => format!("{v}::load({at}.cast())"),
+            (Some(1), Some(count), _) if fills_lane => format!("{v}::load_part({at}.cast(), {count})"),
+            (None, None, _) if fills_lane => format!("{v}::load_strided({at}.cast(), {stride})"),
+            (Some(0), _, true) => format!("{v}::splat(*{at} as f64)"),
+            (.., true) => format!("{v}::gather({at}, {stride}, {})", lanes.count.unwrap_or("V::LANES")),
+            (Some(0), ..) => format!("{v}::int_splat(*{at} as i64)"),
+            (Some(1), None, _) => format!("{v}::int_load({at})"),
+            _ => return None,
+        })
+    }
+
+    /// The statement that stores `value`.
+    pub fn store(&mut self, address: &Address, lanes: &Lanes, value: &str) -> String {
+        let (Address { base, element, .. }, v) = (address, lanes.rust_type());
+        let stride = if lanes.axis.is_some() { address.stride.clone() } else { 1.into() };
+        let count = lanes.count.filter(|_| !address.is_padded);
+        let all = count.map_or(format!("{v}::LANES"), str::to_owned);
+        let (index, one) =
+            (address.of_lane(), format!("{} as {}", Self::lane_of(value, *element, lanes), element.stored()));
+        let slow = match &address.length {
+            Some(length) => {
+                format!("for lane0 in 0..{all} {{ rt::tiles::store_within({base}, {index}, {length}, {one}); }}")
+            }
+            None => format!("for lane0 in 0..{all} {{ *{base}.offset({index}) = {one}; }}"),
+        };
+        if address.bent.is_some() || *element == Scalar::Bool {
+            return slow;
+        }
+        let (at, fills_lane) = (self.pointer(base, &address.index), element.bytes() == self.lane.bytes());
+        let fast = match (stride.constant(), count, element.is_float()) {
+            (Some(1), None, _) if fills_lane => format!("{v}::store({value}, {at}.cast());"),
+            (Some(1), Some(count), _) if fills_lane => format!("{v}::store_part({value}, {at}.cast(), {count});"),
+            (None, None, _) if fills_lane => format!("{v}::store_strided({value}, {at}.cast(), {stride});"),
+            (.., true) => format!("{v}::scatter({value}, {at}, {stride}, {all});"),
+            (Some(1), None, _) => format!("{v}::int_store({value}, {at});"),
+            _ => return slow,
+        };
+        match &address.length {
+            Some(length) => format!(
+                "if rt::tiles::spans({}, ({all} - 1) * {stride}, {length}) {{ {fast} }} else {{ {slow} }}",
+                address.index
+            ),
+            None => fast,
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! One operation on vectors.
+//!
+//! Integers share the floats' registers. Each is extended to the lane's width, and a `bool` is a mask of all bits.
+
+use super::values::{Point, Values, is_number};
+use crate::expr::{self, Expr, Op, Test, VECTOR_FUNCTIONS};
+use crate::machine::Isa;
+use crate::scalar::Scalar;
+
+impl Values<'_> {
+    /// `value`, which has the right low bits, extended from the width of `kind`. A float is rounded to it.
+    pub fn narrowed(&self, v: &str, value: &str, kind: Scalar) -> String {
+        let spare = self.lane.bits().saturating_sub(kind.bits());
+        match kind {
+            _ if spare == 0 || kind == Scalar::Bool => value.to_owned(),
+            Scalar::F32 => {
+                format!("{{ let wide = {value}; {v}::from_fn(|lane| {v}::lane(wide, lane) as f32 as f64) }}")
+            }
+            _ if kind.is_signed() => format!("{v}::shift_right({v}::shift_left({value}, {spare}), {spare})"),
+            _ => format!("{v}::and({value}, {v}::int_splat({}))", kind.range().1),
+        }
+    }
+
+    pub fn operation(&self, expr: Expr, operands: &[String], point: &Point) -> String {
+        let (exprs, v) = (&self.function.exprs, point.lanes.rust_type());
+        let node = &exprs[expr];
+        let source = exprs[node.operands[0]].kind;
+        let whole = match (&node.op, source.is_float()) {
+            (Op::Select, _) => Some(format!("{v}::blend({})", operands.join(", "))),
+            (_, true) => self.of_floats(expr, operands, point),
+            _ => self.of_integers(expr, operands, v),
+        };
+        let may_wrap = match node.op {
+            _ if node.kind.is_float() => matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Cast),
+            Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Abs | Op::Not | Op::Shl | Op::Cast => {
+                !source.is_float() && exprs.exact_range(&node.op, &node.operands, node.kind).is_none()
+            }
+            _ => false,
+        };
+        match whole {
+            // An `f32` operation in `f64` lanes, rounded, gives exactly the `f32` result.
+            Some(whole) if may_wrap => self.narrowed(v, &whole, node.kind),
+            Some(whole) => whole,
+            None => {
+                let scalar = |(&operand, name): (&Expr, &String)| match exprs[operand].op {
+                    Op::Constant(bits) => exprs[operand].kind.literal(bits),
+                    _ => Self::lane_of(name, exprs[operand].kind, &point.lanes),
+                };
+                let scalars: Vec<_> = node.operands.iter().zip(operands).map(scalar).collect();
+                let each = expr::operation(exprs, expr, &scalars.iter().map(String::as_str).collect::<Vec<_>>(), false);
+                self.lane_by_lane(&each, node.kind, &super::values::Lanes { count: None, ..point.lanes }, true)
+            }
+        }
+    }
+
+    /// A choice by a comparison of floats, which takes no mask in between.
+    pub fn compared_choice(&self, expr: Expr, point: &Point) -> Option<(String, Vec<Expr>)> {
+        let (exprs, v) = (&self.function.exprs, point.lanes.rust_type());
+        let (Op::Select, &[condition, c, d]) = (&exprs[expr].op, &exprs[expr].operands[..]) else { return None };
+        let (Op::Compare(test), &[a, b]) = (&exprs[condition].op, &exprs[condition].operands[..]) else { return None };
+        let (method, operands) = match test {
+            _ if !exprs[a].kind.is_float() => return None,
+            Test::Less if (a, b) == (c, d) => ("lesser", vec![a, b]),
+            Test::Less if (a, b) == (d, c) => ("greater", vec![b, a]),
+            Test::Less => ("if_less", vec![a, b, c, d]),
+            Test::AtMost => ("if_at_most", vec![a, b, c, d]),
+            Test::Equal => ("if_equal", vec![a, b, c, d]),
+        };
+        Some((format!("{v}::{method}"), operands))
+    }
+
+    fn of_floats(&self, expr: Expr, operands: &[String], point: &Point) -> Option<String> {
+        let (exprs, v, lane) = (&self.function.exprs, point.lanes.rust_type(), self.lane.name());
+        let (node, first) = (&exprs[expr], &operands[0]);
+        let method = match (&node.op, &node.operands[..]) {
+            (Op::Cast, _) if node.kind.is_float() => return Some(first.clone()),
+            (Op::Cast, _) if node.kind.bytes() < self.lane.bytes() => {
+                let (least, greatest) = node.kind.range();
+                return Some(format!(
+                    "{v}::int_min({v}::int_max({v}::float_to_int({first}), {v}::int_splat({least})), {v}::int_splat({greatest}))"
+                ));
+            }
+            (Op::Cast, _) if node.kind.is_signed() => "float_to_int",
+            (Op::Bits, _) if node.kind.bytes() == self.lane.bytes() => return Some(first.clone()),
+            (Op::Sqrt, _) => return Some(format!("{v}::sqrt({first}, Math::sqrt_{lane})")),
+            (Op::Call(name), _) => {
+                let is_allowed = |&(known, is_exact): &(&str, bool)| {
+                    known == *name && (is_exact || (!self.exact && node.kind == self.lane))
+                };
+                let is_native = node.kind == self.lane && VECTOR_FUNCTIONS.iter().any(is_allowed);
+                return is_native.then(|| format!("{v}::{name}({first}, Math::{name}_{lane})"));
+            }
+            (Op::MulAdd, _) if self.isa == Isa::Portable || v == "S" || node.kind != self.lane => return None,
+            (Op::Min | Op::Max, &[left, right]) => {
+                let (method, second) = (if node.op == Op::Min { "min" } else { "max" }, &operands[1]);
+                return Some(match [left, right].map(|operand| is_number(exprs, operand, &point.numbers)) {
+                    [true, _] => format!("{v}::{method}_number({second}, {first})"),
+                    [_, true] => format!("{v}::{method}_number({first}, {second})"),
+                    _ => format!("{v}::{method}({first}, {second})"),
+                });
+            }
+            (Op::Compare(Test::Less), _) => "less",
+            (Op::Compare(Test::AtMost), _) => "at_most",
+            (Op::Compare(Test::Equal), _) => "equal",
+            (Op::MulAdd, _) => "mul_add",
+            (Op::Add, _) => "add",
+            (Op::Sub, _) => "sub",
+            (Op::Mul, _) => "mul",
+            (Op::Div, _) => "div",
+            (Op::Neg, _) => "neg",
+            (Op::Abs, _) => "abs",
+            _ => return None,
+        };
+        Some(format!("{v}::{method}({})", operands.join(", ")))
+    }
+
+    fn of_integers(&self, expr: Expr, operands: &[String], v: &str) -> Option<String> {
+        let (exprs, node) = (&self.function.exprs, &self.function.exprs[expr]);
+        let (source, a, b) = (exprs[node.operands[0]].kind, &operands[0], &operands[operands.len() - 1]);
+        let signed = if self.lane == Scalar::F32 { Scalar::I32 } else { Scalar::I64 };
+        // Lanes compare as signed integers.
+        let is_ordered =
+            source != Scalar::Bool && (source.is_signed() || node.operands.iter().all(|&it| exprs.fits(it, signed)));
+        let (splat, not) = (
+            |value: i128| format!("{v}::int_splat({value})"),
+            |value: &str| format!("{v}::xor({value}, {v}::int_splat(-1))"),
+        );
+        let less = |a: &str, b: &str| match is_ordered {
+            true => format!("{v}::int_less({a}, {b})"),
+            false => format!("{v}::int_less({v}::xor({a}, {0}), {v}::xor({b}, {0}))", splat(signed.range().0)),
+        };
+        let method = match &node.op {
+            Op::Cast => {
+                let value = if source == Scalar::Bool { format!("{v}::and({a}, {})", splat(1)) } else { a.clone() };
+                let is_exact = exprs.fits(node.operands[0], Scalar::I32);
+                return if node.kind.is_float() {
+                    is_exact.then(|| format!("{v}::int_to_float({value})"))
+                } else {
+                    Some(value)
+                };
+            }
+            Op::Bits => return (source.bytes() == self.lane.bytes()).then(|| a.clone()),
+            Op::Neg => return Some(format!("{v}::int_sub({}, {a})", splat(0))),
+            Op::Abs => return Some(format!("{v}::int_max({a}, {v}::int_sub({}, {a}))", splat(0))),
+            Op::Not => return Some(not(a)),
+            Op::Compare(Test::Less) => return Some(less(a, b)),
+            Op::Compare(Test::AtMost) => return Some(not(&less(b, a))),
+            Op::Shl | Op::Shr
+                if !exprs[node.operands[1]].reads
+                    && exprs.positions([node.operands[1]]).iter().all(|it| !it.has_axes()) =>
+            {
+                let method = match (&node.op, source.is_signed()) {
+                    (Op::Shl, _) => "shift_left",
+                    (_, true) => "shift_right",
+                    _ => "shift_right_unsigned",
+                };
+                return Some(format!("{v}::{method}({a}, {v}::int_lane({b}, 0) as u32 & {})", source.bits() - 1));
+            }
+            Op::Pair if self.lane == Scalar::F32 => {
+                return Some(format!("{v}::or({v}::and({a}, {}), {v}::shift_left({b}, 16))", splat(0xffff)));
+            }
+            Op::Dot if self.lane == Scalar::F32 => "dot_pairs",
+            Op::Compare(Test::Equal) => "int_equal",
+            Op::Min if is_ordered => "int_min",
+            Op::Max if is_ordered => "int_max",
+            Op::Add => "int_add",
+            Op::Sub => "int_sub",
+            Op::Mul => "int_mul",
+            Op::And => "and",
+            Op::Or => "or",
+            Op::Xor => "xor",
+            _ => return None,
+        };
+        Some(format!("{v}::{method}({a}, {b})"))
+    }
+}

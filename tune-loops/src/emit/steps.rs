@@ -1,0 +1,157 @@
+//! The body of a variant: its variables and local arrays, the loops around its stages, and its result.
+
+use std::collections::BTreeSet;
+
+use super::StageCode;
+use super::code::{Code, emit};
+use crate::bounds::Bounds;
+use crate::ir::{Axis, Guard, Storage};
+use crate::normalise::Step;
+use crate::scalar::Scalar;
+use crate::schedule::{Form, points_per_thread};
+
+/// The iterations of a loop that threads divide differ in cost, so each thread takes several shares.
+const TASKS_PER_THREAD: usize = 4;
+
+pub struct Steps<'a> {
+    pub form: &'a Form,
+    pub stages: &'a [StageCode<'a>],
+    /// Statements that bind all that `context` holds.
+    pub bindings: &'a str,
+}
+
+fn stages_of(steps: &[Step]) -> Vec<usize> {
+    let of_step = |step: &Step| match step {
+        Step::Stage(number) => vec![*number],
+        Step::Loop(_, body, _) => stages_of(body),
+        Step::Leave(..) => Vec::new(),
+    };
+    steps.iter().flat_map(of_step).collect()
+}
+
+fn leaves(steps: &[Step], target: Option<usize>) -> bool {
+    steps.iter().any(|step| match step {
+        Step::Leave(_, axis) => *axis == target,
+        Step::Loop(_, body, _) => leaves(body, target),
+        Step::Stage(_) => false,
+    })
+}
+
+impl Steps<'_> {
+    pub fn emit(&self, code: &mut Code) {
+        let (program, function) = (&self.form.program, &self.form.program.function);
+        code.lines(self.bindings);
+        let private = self.private(&program.steps);
+        let own: Vec<_> =
+            program.arrays().into_iter().filter(|&array| !private.contains(&function.root(array))).collect();
+        let variables = self.declare(code, &own);
+        let has_exit = leaves(&program.steps, None);
+        code.line(if has_exit { "'body: {" } else { "" });
+        self.steps(code, &program.steps, &variables);
+        code.line(if has_exit { "}" } else { "" });
+
+        let result = |result: &crate::ir::Returned| match (&function.arrays[result.array], &result.count) {
+            (_, Some(_)) => format!("variable{}, ", result.array),
+            (array, _) if array.storage == Storage::Local => format!("variable{}.assume_init(), ", result.array),
+            (array, _) => {
+                format!("*array{}{}, ", result.array, if array.element == Scalar::Bool { " != 0" } else { "" })
+            }
+        };
+        if !function.results.is_empty() {
+            emit!(code, "({})", function.results.iter().map(result).collect::<String>());
+        }
+    }
+
+    /// The arrays of which each thread has its own, in the loops among `steps` that threads divide.
+    fn private(&self, steps: &[Step]) -> BTreeSet<usize> {
+        let of_step = |step: &Step| match step {
+            Step::Loop(_, body, Some(shared)) => {
+                let stores = stages_of(body).into_iter().flat_map(|number| &self.stages[number].stage.stores);
+                stores.map(|store| store.0.array).filter(|array| !shared.contains(array)).collect()
+            }
+            Step::Loop(_, body, None) => self.private(body),
+            _ => BTreeSet::new(),
+        };
+        steps.iter().flat_map(of_step).collect()
+    }
+
+    /// Makes those of `arrays` that the context does not hold, and returns the names of their pointers.
+    fn declare(&self, code: &mut Code, arrays: &[usize]) -> String {
+        let (function, mut names) = (&self.form.program.function, String::new());
+        for &number in arrays {
+            let (array, result) = (&function.arrays[number], function.results.iter().find(|it| it.array == number));
+            let (element, variable) = (array.element.stored(), format!("variable{number}"));
+            // An index that only a guard keeps in bounds may reach an element before it is written.
+            let start = if array.guard == Guard::Never { "uninit" } else { "zeroed" };
+            let (value, pointer) = match (&array.storage, result.map(|it| (&it.rust_type, &it.count))) {
+                (Storage::Input(_) | Storage::Table(_), _) => continue,
+                (Storage::Alias(other) | Storage::Pairs(other), _) => (None, format!("array{}", function.root(*other))),
+                (Storage::Variable, _) => (Some(format!("0 as {element}")), format!("&raw mut {variable}")),
+                (_, Some((each, Some(count)))) => {
+                    (Some(format!("rt::scratch::zeroed::<{each}>({count})")), format!("{variable}.as_mut_ptr().cast()"))
+                }
+                (_, Some((whole, None))) => (
+                    Some(format!("core::mem::MaybeUninit::<{whole}>::{start}()")),
+                    format!("{variable}.as_mut_ptr().cast()"),
+                ),
+                _ if self.form.on_heap.contains(&number) => (
+                    Some(format!("rt::scratch::Scratch::take({} as usize * {})", array.length, array.element.bytes())),
+                    format!("{variable}.start().cast()"),
+                ),
+                _ => {
+                    let memory =
+                        format!("rt::tiles::OnLine<[{element}; {}]>", array.length.constant().unwrap_or(1).max(1));
+                    (
+                        Some(format!("core::mem::MaybeUninit::<{memory}>::{start}()")),
+                        format!("{variable}.as_mut_ptr().cast()"),
+                    )
+                }
+            };
+            value.iter().for_each(|value| emit!(code, "let mut {variable} = {value};"));
+            emit!(code, "let array{number}: *mut {element} = {pointer};");
+            names += &format!("array{number}, ");
+        }
+        names
+    }
+
+    fn steps(&self, code: &mut Code, steps: &[Step], variables: &str) {
+        for step in steps {
+            match step {
+                Step::Stage(number) => self.stages[*number].emit(code, self.bindings, variables),
+                Step::Leave(flag, Some(axis)) => emit!(code, "if *array{flag} != 0 {{ break 'axis{axis}; }}"),
+                Step::Leave(flag, None) => emit!(code, "if *array{flag} != 0 {{ break 'body; }}"),
+                Step::Loop(axis, body, Some(_)) => {
+                    self.threaded(code, axis, body, &self.private(std::slice::from_ref(step)), variables)
+                }
+                Step::Loop(Axis { id, extent, .. }, body, None) => {
+                    let label = if leaves(body, Some(*id)) { format!("'axis{id}: ") } else { String::new() };
+                    emit!(code, "{label}for axis{id} in 0isize..{extent} {{");
+                    self.steps(code, body, variables);
+                    code.line("}");
+                }
+            }
+        }
+    }
+
+    fn threaded(&self, code: &mut Code, axis: &Axis, body: &[Step], private: &BTreeSet<usize>, variables: &str) {
+        let (program, function) = (&self.form.program, &self.form.program.function);
+        let worth = |number: usize| {
+            let StageCode { stage, layout, .. } = &self.stages[number];
+            let loops: Vec<_> = stage.loops().into_iter().skip_while(|outer| outer.id != axis.id).collect();
+            let most =
+                |at: usize| Bounds::new(&loops[..at], &function.floors).upper(&loops[at].extent).unwrap_or(16.into());
+            let points: String = (0..loops.len()).map(|at| format!("{} as f64 * ", most(at))).collect();
+            format!(" + {points}{:e}", 1.0 / points_per_thread(stage, function, layout).max(1) as f64)
+        };
+        emit!(code, "if 0isize < {} {{\nlet shared = rt::parallel::Shared::new((context, {variables}));", axis.extent);
+        emit!(code, "let worth = (0f64{}) as usize;", stages_of(body).into_iter().map(worth).collect::<String>());
+        emit!(code, "rt::parallel::split([({}, 1)], worth, {TASKS_PER_THREAD}, &move |[(low, high)]| {{", axis.extent);
+        emit!(code, "let (context, {variables}) = shared.get();\n{}", self.bindings);
+        let own: Vec<_> =
+            program.arrays().into_iter().filter(|&array| private.contains(&function.root(array))).collect();
+        let variables = variables.to_owned() + &self.declare(code, &own);
+        emit!(code, "for axis{} in low..high {{", axis.id);
+        self.steps(code, body, &variables);
+        code.lines("}\n});\n}");
+    }
+}

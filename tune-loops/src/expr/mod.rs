@@ -1,0 +1,238 @@
+//! Expressions, stored once each, so that equal ones have equal ids. Integers wrap, as in an optimised build.
+
+mod fold;
+mod print;
+mod range;
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Index;
+
+pub use self::print::{Printer, VECTOR_FUNCTIONS, operation};
+use crate::poly::Poly;
+use crate::scalar::Scalar;
+
+/// An element of one of [`Function::arrays`](crate::ir::Function::arrays).
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Access {
+    pub array: usize,
+    pub index: Poly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Test {
+    Less,
+    AtMost,
+    Equal,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// The bits of a float as an `f64`, or of an integer extended to 64 bits.
+    Constant(u64),
+    Parameter(usize),
+    /// The polynomial, cast to the node's integer type.
+    Integer(Poly),
+    /// Whether the polynomial is not negative.
+    Holds(Poly),
+    Load(Access),
+    /// The running value of one of a stage's folds.
+    Accumulator(usize),
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Neg,
+    Abs,
+    Sqrt,
+    Min,
+    Max,
+    MulAdd,
+    And,
+    Or,
+    Xor,
+    Not,
+    Shl,
+    Shr,
+    Cast,
+    /// The same bits, between a float and an integer.
+    Bits,
+    Compare(Test),
+    /// The second operand where the first is true, else the third.
+    Select,
+    /// A method of the first operand's type.
+    Call(&'static str),
+    /// Two integers that fit in an `i16`, as the halves of an `i32`.
+    Pair,
+    /// The sum of the products of two pairs' halves.
+    Dot,
+}
+
+/// Operands have smaller ids than their users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Expr(usize);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub op: Op,
+    pub operands: Vec<Expr>,
+    pub kind: Scalar,
+    pub depth: usize,
+    /// Whether there is a load or an accumulator in it.
+    pub reads: bool,
+    /// The least and the greatest value of an integer.
+    pub range: (i128, i128),
+}
+
+/// The deepest expression. Passes recurse over operands.
+pub const MOST_DEPTH: usize = 400;
+
+#[derive(Clone, Default)]
+pub struct Exprs {
+    nodes: Vec<Node>,
+    ids: HashMap<Node, Expr>,
+}
+
+impl Index<Expr> for Exprs {
+    type Output = Node;
+
+    fn index(&self, expr: Expr) -> &Node {
+        &self.nodes[expr.0]
+    }
+}
+
+impl Exprs {
+    pub fn make(&mut self, op: Op, operands: &[Expr], kind: Scalar) -> Expr {
+        if let Some(simpler) = self.folded(&op, operands, kind) {
+            return simpler;
+        }
+        let depth = 1 + operands.iter().map(|&operand| self[operand].depth).max().unwrap_or(0);
+        let reads =
+            matches!(op, Op::Load(_) | Op::Accumulator(_)) || operands.iter().any(|&operand| self[operand].reads);
+        let range = self.exact_range(&op, operands, kind).unwrap_or(kind.range());
+        let node = Node { op, operands: operands.to_vec(), kind, depth, reads, range };
+        *self.ids.entry(node).or_insert_with_key(|node| {
+            self.nodes.push(node.clone());
+            Expr(self.nodes.len() - 1)
+        })
+    }
+
+    pub fn all(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn float(&mut self, value: f64, kind: Scalar) -> Expr {
+        let rounded = if kind == Scalar::F32 { f64::from(value as f32) } else { value };
+        self.make(Op::Constant(rounded.to_bits()), &[], kind)
+    }
+
+    /// `value as kind`, for any kind.
+    pub fn whole(&mut self, value: i128, kind: Scalar) -> Expr {
+        match kind {
+            Scalar::F32 => self.float((value as f32).into(), kind),
+            Scalar::F64 => self.float(value as f64, kind),
+            _ => self.make(Op::Constant(kind.wrap(value) as u64), &[], kind),
+        }
+    }
+
+    pub fn truth(&mut self, value: bool) -> Expr {
+        self.whole(value.into(), Scalar::Bool)
+    }
+
+    /// The value of a float constant.
+    pub fn number(&self, expr: Expr) -> Option<f64> {
+        match self[expr].op {
+            Op::Constant(bits) if self[expr].kind.is_float() => Some(f64::from_bits(bits)),
+            _ => None,
+        }
+    }
+
+    /// The value of an integer or `bool` constant.
+    pub fn integer(&self, expr: Expr) -> Option<i128> {
+        match self[expr].op {
+            Op::Constant(bits) if !self[expr].kind.is_float() => Some(self[expr].kind.wrap(bits.into())),
+            _ => None,
+        }
+    }
+
+    /// `roots` and all that they use, operands first.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = Expr>) -> BTreeSet<Expr> {
+        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(roots));
+        while let Some(expr) = open.pop() {
+            if found.insert(expr) {
+                open.extend(&self[expr].operands);
+            }
+        }
+        found
+    }
+
+    /// Whether any node of `roots` passes `test`.
+    pub fn any(&self, roots: impl IntoIterator<Item = Expr>, test: impl Fn(&Node) -> bool) -> bool {
+        self.reachable(roots).into_iter().any(|expr| test(&self[expr]))
+    }
+
+    pub fn loads(&self, roots: impl IntoIterator<Item = Expr>) -> Vec<Access> {
+        self.reachable(roots).into_iter().filter_map(|expr| self.load(expr).cloned()).collect()
+    }
+
+    pub fn load(&self, expr: Expr) -> Option<&Access> {
+        match &self[expr].op {
+            Op::Load(access) => Some(access),
+            _ => None,
+        }
+    }
+
+    /// The polynomial through which a leaf depends on the loops.
+    pub fn position(&self, expr: Expr) -> Option<&Poly> {
+        match &self[expr].op {
+            Op::Load(Access { index, .. }) | Op::Integer(index) | Op::Holds(index) => Some(index),
+            _ => None,
+        }
+    }
+
+    pub fn positions(&self, roots: impl IntoIterator<Item = Expr>) -> Vec<&Poly> {
+        self.reachable(roots).into_iter().filter_map(|expr| self.position(expr)).collect()
+    }
+
+    pub fn moves_with(&self, expr: Expr, axis: usize) -> bool {
+        self.positions([expr]).iter().any(|position| position.moves_with(axis))
+    }
+
+    /// Rebuilds `root` with each part for which `replace` has an answer replaced.
+    pub fn rewrite(&mut self, root: Expr, mut replace: impl FnMut(&mut Self, Expr) -> Option<Expr>) -> Expr {
+        let mut done = HashMap::new();
+        for expr in self.reachable([root]) {
+            let new = replace(self, expr).unwrap_or_else(|| {
+                let operands: Vec<_> = self[expr].operands.iter().map(|operand| done[operand]).collect();
+                if operands == self[expr].operands {
+                    expr
+                } else {
+                    self.make(self[expr].op.clone(), &operands, self[expr].kind)
+                }
+            });
+            done.insert(expr, new);
+        }
+        done[&root]
+    }
+
+    /// Rebuilds `root` with `change` applied to every index and integer.
+    pub fn reindex(&mut self, root: Expr, change: &dyn Fn(&Poly) -> Poly) -> Expr {
+        self.rewrite(root, |exprs, leaf| {
+            let op = match &exprs[leaf].op {
+                Op::Load(Access { array, index }) => Op::Load(Access { array: *array, index: change(index) }),
+                Op::Integer(value) => Op::Integer(change(value)),
+                Op::Holds(value) => Op::Holds(change(value)),
+                _ => return None,
+            };
+            Some(exprs.make(op, &[], exprs[leaf].kind))
+        })
+    }
+
+    /// Rebuilds `root` with each load for which `change` has an answer made from there.
+    pub fn redirect(&mut self, root: Expr, change: &dyn Fn(&Access) -> Option<Access>) -> Expr {
+        self.rewrite(root, |exprs, leaf| {
+            let access = change(exprs.load(leaf)?)?;
+            Some(exprs.make(Op::Load(access), &[], exprs[leaf].kind))
+        })
+    }
+}

@@ -1,0 +1,178 @@
+//! Expressions as Rust on single numbers. None of it panics, since code under a false guard runs too.
+
+use std::collections::HashMap;
+
+use super::{Access, Expr, Exprs, Op, Test};
+use crate::ir::{Function, Storage};
+use crate::poly::Poly;
+use crate::scalar::Scalar;
+
+/// The methods that the runtime has for vectors, each with whether it is exact.
+pub const VECTOR_FUNCTIONS: [(&str, bool); 10] = [
+    ("exp", false),
+    ("ln", false),
+    ("tanh", false),
+    ("sin", false),
+    ("cos", false),
+    ("floor", true),
+    ("ceil", true),
+    ("trunc", true),
+    ("round", true),
+    ("round_ties_even", true),
+];
+
+/// Straight-line code in which each value is computed once.
+pub struct Printer<'a> {
+    function: &'a Function,
+    /// Whether a load from this array must check its index.
+    is_guarded: &'a dyn Fn(usize) -> bool,
+    /// Whether `exp` and its kin are polynomials, which the compiler can vectorise.
+    pub approximates: bool,
+    lines: String,
+    known: HashMap<String, String>,
+    made: usize,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(function: &'a Function, is_guarded: &'a dyn Fn(usize) -> bool) -> Self {
+        Self { function, is_guarded, approximates: false, lines: String::new(), known: HashMap::new(), made: 0 }
+    }
+
+    /// The statements so far. Nothing that they computed is used again.
+    pub fn take(&mut self) -> String {
+        self.known.clear();
+        std::mem::take(&mut self.lines)
+    }
+
+    /// `root` as one expression on one line.
+    pub fn block(mut self, root: Expr, locate: &dyn Fn(&Poly) -> String) -> String {
+        let name = self.value(root, locate, &[]);
+        format!("({{ {}{name} }})", self.lines.replace('\n', " "))
+    }
+
+    /// The name of the value of `root`. `locate` gives Rust for a polynomial.
+    pub fn value(&mut self, root: Expr, locate: &dyn Fn(&Poly) -> String, accumulators: &[String]) -> String {
+        let (exprs, mut names) = (&self.function.exprs, HashMap::<Expr, String>::new());
+        for expr in exprs.reachable([root]) {
+            let kind = exprs[expr].kind;
+            let name = match &exprs[expr].op {
+                Op::Constant(bits) => kind.literal(*bits),
+                Op::Parameter(number) => format!("scalar{number}"),
+                Op::Accumulator(fold) => accumulators[*fold].clone(),
+                Op::Integer(value) => self.bind(format!("{} as isize as {}", locate(value), kind.name())),
+                Op::Holds(margin) => self.bind(format!("0isize <= {}", locate(margin))),
+                Op::Load(access) => self.bind(self.load(access, locate)),
+                _ => {
+                    let operands: Vec<_> = exprs[expr].operands.iter().map(|operand| names[operand].as_str()).collect();
+                    self.bind(operation(exprs, expr, &operands, self.approximates))
+                }
+            };
+            names.insert(expr, name);
+        }
+        names.remove(&root).expect("the root is reachable")
+    }
+
+    fn bind(&mut self, value: String) -> String {
+        let name = self.known.entry(value).or_insert_with_key(|value| {
+            self.made += 1;
+            self.lines += &format!("let s{} = {value};\n", self.made);
+            format!("s{}", self.made)
+        });
+        name.clone()
+    }
+
+    fn load(&self, Access { array, index }: &Access, locate: &dyn Fn(&Poly) -> String) -> String {
+        let declared = &self.function.arrays[*array];
+        let element = |index: &Poly| {
+            if (self.is_guarded)(*array) {
+                format!("rt::tiles::load_within(array{array}, {}, {})", locate(index), declared.length)
+            } else {
+                format!("*array{array}.offset({})", locate(index))
+            }
+        };
+        match (&declared.storage, declared.element) {
+            (Storage::Pairs(_), _) => pair(&element(index), &element(&(index + 1))),
+            (_, Scalar::Bool) => format!("{} != 0", element(index)),
+            _ => element(index),
+        }
+    }
+
+    /// The statement that stores `value`.
+    pub fn store(&self, Access { array, index }: &Access, value: &str, locate: &dyn Fn(&Poly) -> String) -> String {
+        let (declared, index) = (&self.function.arrays[*array], locate(index));
+        let value = if declared.element == Scalar::Bool { format!("{value} as u8") } else { value.to_owned() };
+        if (self.is_guarded)(*array) {
+            format!("rt::tiles::store_within(array{array}, {index}, {}, {value});", declared.length)
+        } else {
+            format!("*array{array}.offset({index}) = {value};")
+        }
+    }
+}
+
+fn pair(low: &str, high: &str) -> String {
+    format!("({low} as u16 as i32 | ({high} as i32) << 16)")
+}
+
+/// An operation on named operands.
+pub fn operation(exprs: &Exprs, expr: Expr, operands: &[&str], approximates: bool) -> String {
+    let node = &exprs[expr];
+    let (source, own) = (exprs[node.operands[0]].kind, node.kind.name());
+    let (of, is_float, list) = (source.name(), source.is_float(), operands.join(", "));
+    let infix = |mark: &str| format!("{} {mark} {}", operands[0], operands[1]);
+    let method = |name: &str| format!("{of}::{name}({list})");
+    let is_constant = |operand: usize| exprs.integer(node.operands[operand]).is_some_and(|value| value != 0);
+    match (&node.op, is_float) {
+        (Op::Add, true) => infix("+"),
+        (Op::Sub, true) => infix("-"),
+        (Op::Mul, true) => infix("*"),
+        (Op::Div, true) => infix("/"),
+        (Op::Rem, true) => infix("%"),
+        (Op::Neg, true) => format!("-{list}"),
+        (Op::Abs, true) => method("abs"),
+        (Op::Min, true) => method("min"),
+        (Op::Max, true) => method("max"),
+        (Op::Sqrt, _) => format!("Math::sqrt_{of}({list})"),
+        (Op::MulAdd, _) => format!("Math::mul_add_{of}({list})"),
+        (Op::Call(name), true) if approximates && VECTOR_FUNCTIONS.contains(&(name, false)) => {
+            format!("rt::simd::portable::Lanes::<{of}, 1>::splat({list}).{name}(Math::{name}_{of}).lane(0)")
+        }
+        (Op::Call(name), true) => format!("Math::{name}_{of}({list})"),
+        (Op::Bits, true) => method("to_bits"),
+        (Op::Bits, false) => format!("{own}::from_bits({list})"),
+        (Op::Add, _) => method("wrapping_add"),
+        (Op::Sub, _) => method("wrapping_sub"),
+        (Op::Mul, _) => method("wrapping_mul"),
+        (Op::Neg, _) => method("wrapping_neg"),
+        (Op::Abs, _) => method("wrapping_abs"),
+        (Op::Div, _) if is_constant(1) => method("wrapping_div"),
+        (Op::Rem, _) if is_constant(1) => method("wrapping_rem"),
+        (Op::Div, _) => method("checked_div") + ".unwrap_or(0)",
+        (Op::Rem, _) => method("checked_rem") + ".unwrap_or(0)",
+        (Op::Call(name @ ("div_euclid" | "rem_euclid")), _) => method(&format!("checked_{name}")) + ".unwrap_or(0)",
+        (Op::Call("div_ceil"), _) => format!("if {} == 0 {{ 0 }} else {{ {} }}", operands[1], method("div_ceil")),
+        (Op::Call(name), _) => method(name),
+        (Op::Min, _) => format!("if {} {{ {} }} else {{ {} }}", infix("<"), operands[0], operands[1]),
+        (Op::Max, _) => format!("if {} {{ {} }} else {{ {} }}", infix(">"), operands[0], operands[1]),
+        (Op::Shl, _) => format!("{of}::wrapping_shl({list} as u32)"),
+        (Op::Shr, _) => format!("{of}::wrapping_shr({list} as u32)"),
+        (Op::And, _) => infix("&"),
+        (Op::Or, _) => infix("|"),
+        (Op::Xor, _) => infix("^"),
+        (Op::Not, _) => format!("!{list}"),
+        // The compiler does not vectorise a saturating cast.
+        (Op::Cast, true) if source == Scalar::F32 && node.kind.bytes() < 4 => {
+            format!("rt::tiles::saturated({list}, {own}::MIN as f32, {own}::MAX as f32) as {own}")
+        }
+        (Op::Cast, _) if source == Scalar::Bool => format!("{list} as u8 as {own}"),
+        (Op::Cast, _) => format!("{list} as {own}"),
+        (Op::Compare(Test::Less), _) => infix("<"),
+        (Op::Compare(Test::AtMost), _) => infix("<="),
+        (Op::Compare(Test::Equal), _) => infix("=="),
+        (Op::Select, _) => format!("if {} {{ {} }} else {{ {} }}", operands[0], operands[1], operands[2]),
+        (Op::Pair, _) => pair(operands[0], operands[1]),
+        (Op::Dot, _) => format!("rt::tiles::dot_pairs({list}) as {own}"),
+        (Op::Constant(_) | Op::Parameter(_) | Op::Integer(_) | Op::Holds(_) | Op::Load(_) | Op::Accumulator(_), _) => {
+            unreachable!("a leaf has no operands")
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Parts the checks on data from the body, into loops of their own that run before the first write.
+
+use std::collections::BTreeSet;
+
+use crate::expr::Exprs;
+use crate::ir::{Function, Statement, Storage, retain};
+use crate::poly::{Poly, Symbol};
+
+pub(super) fn finish(function: &mut Function) {
+    let mut inspection = function.body.clone();
+    retain(&mut function.body, &|statement| !matches!(statement, Statement::Check(_)));
+
+    let needed = feeding(&inspection, BTreeSet::new(), function);
+    let is_foreseeable = |&array: &usize| {
+        function.arrays[array].storage == Storage::Variable && !inspection.iter().any(Statement::has_leave)
+    };
+    if let Some(&array) = needed.iter().find(|array| !is_foreseeable(array)) {
+        let reason = format!("whether it panics depends on `{}`, which the loops change", function.array_name(array));
+        function.obstacle.get_or_insert(reason);
+    }
+    retain(&mut inspection, &|statement| match statement {
+        Statement::Assign(assignment) => needed.contains(&assignment.to.array),
+        Statement::Check(check) => function.exprs.integer(check.when) != Some(0),
+        _ => false,
+    });
+    function.inspection = hoisted(inspection, &function.exprs);
+
+    // A counter whose every use became a polynomial need not be kept up.
+    let is_counter = |array: usize| {
+        let declared = &function.arrays[array];
+        declared.storage == Storage::Variable && declared.element.is_integer() && !function.is_result(array)
+    };
+    let kept = (0..function.arrays.len()).filter(|&array| !is_counter(array)).collect();
+    let live = feeding(&function.body, kept, function);
+    retain(
+        &mut function.body,
+        &|statement| !matches!(statement, Statement::Assign(it) if !live.contains(&it.to.array)),
+    );
+    function.measured = measured(function);
+}
+
+/// `arrays`, and all changing arrays that they or the checks are computed from.
+fn feeding(statements: &[Statement], mut arrays: BTreeSet<usize>, function: &Function) -> BTreeSet<usize> {
+    fn roots(statement: &Statement, arrays: &BTreeSet<usize>) -> Vec<crate::expr::Expr> {
+        match statement {
+            Statement::Loop(_, body) => body.iter().flat_map(|inner| roots(inner, arrays)).collect(),
+            Statement::Assign(it) | Statement::Leave(it, _) => {
+                Vec::from_iter(arrays.contains(&it.to.array).then_some(it.value))
+            }
+            Statement::Check(check) => vec![check.when, check.test],
+        }
+    }
+    loop {
+        let (before, loads) = (arrays.len(), function.exprs.loads(statements.iter().flat_map(|it| roots(it, &arrays))));
+        arrays.extend(loads.iter().map(|load| load.array).filter(|&array| function.may_change(array)));
+        if arrays.len() == before {
+            return arrays;
+        }
+    }
+}
+
+/// Moves each check out of the loops that it does not depend on, and drops repeats.
+fn hoisted(statements: Vec<Statement>, exprs: &Exprs) -> Vec<Statement> {
+    let mut all = Vec::new();
+    for statement in statements {
+        let Statement::Loop(axis, body) = statement else {
+            all.extend(
+                (matches!(statement, Statement::Assign(_)) || all.last() != Some(&statement)).then_some(statement),
+            );
+            continue;
+        };
+        let body = hoisted(body, exprs);
+        let has_state = body.iter().any(|it| it.any(&|inner| matches!(inner, Statement::Assign(_))));
+        let is_invariant = |statement: &Statement| matches!(statement, Statement::Check(it) if !has_state && !exprs.moves_with(it.when, axis.id) && !exprs.moves_with(it.test, axis.id));
+        let (outside, inside): (Vec<_>, Vec<_>) = body.into_iter().partition(is_invariant);
+        all.extend(outside);
+        all.extend((!inside.is_empty()).then_some(Statement::Loop(axis, inside)));
+    }
+    all
+}
+
+/// The slices whose lengths are part of a bound, an index or a value.
+fn measured(function: &Function) -> BTreeSet<usize> {
+    let mut found = BTreeSet::new();
+    let mut note = |value: &Poly| {
+        value.each_symbol(&mut |symbol| {
+            if let &Symbol::Size(number) = symbol {
+                found.extend(function.parameters[number].slice().map(|_| number));
+            }
+        })
+    };
+    for statement in &function.body {
+        statement.each_assignment(&mut |loops, assignment| {
+            let extents = loops.iter().map(|axis| &axis.extent);
+            extents
+                .chain(function.exprs.positions([assignment.value]))
+                .chain([&assignment.to.index])
+                .for_each(&mut note);
+        });
+    }
+    found
+}

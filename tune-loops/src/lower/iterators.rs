@@ -1,0 +1,379 @@
+//! Iterators, as a count and a way to get the item at any position.
+
+use std::rc::Rc;
+
+use quote::ToTokens;
+
+use super::calls::Callable;
+use super::inference::{USIZE, Variable};
+use super::loops::OpenLoop;
+use super::statements::counter_name;
+use super::value::{Number, Run, Value};
+use super::{Binding, Lowered, Lowering, stop};
+use crate::bounds::Bounds;
+use crate::expr::{Access, Op};
+use crate::ir::{Assignment, Statement, Storage};
+use crate::poly::Poly;
+
+/// A loop over a written list of up to this many elements is written out, so that each is a constant.
+const MOST_WRITTEN_OUT: i64 = 32;
+
+pub(super) struct Sequence {
+    /// `None` if it is endless. It may be negative.
+    pub count: Option<Poly>,
+    pub source: Source,
+}
+
+pub(super) enum Source {
+    Counter(Poly, Variable),
+    /// The elements of a slice, an array or a list, or references to them.
+    Elements(Value),
+    Chunks {
+        run: Run,
+        size: Poly,
+        step: Poly,
+        is_ragged: bool,
+    },
+    /// The items from `first` on, `step` apart.
+    Picked {
+        of: Rc<Sequence>,
+        first: Poly,
+        step: Poly,
+    },
+    Zip(Rc<Sequence>, Rc<Sequence>),
+    Copied(Rc<Sequence>),
+    Map(Rc<Sequence>, Value),
+    /// Its positions are those of all items, kept or not.
+    Filter(Rc<Sequence>, Value),
+}
+
+impl Sequence {
+    fn any(&self, test: &dyn Fn(&Source) -> bool) -> bool {
+        test(&self.source)
+            || match &self.source {
+                Source::Picked { of, .. } | Source::Copied(of) | Source::Map(of, _) | Source::Filter(of, _) => {
+                    of.any(test)
+                }
+                Source::Zip(a, b) => a.any(test) || b.any(test),
+                _ => false,
+            }
+    }
+
+    /// What schedules call a loop over it, if a closure gives its item a name.
+    fn name(&self) -> Option<String> {
+        match &self.source {
+            Source::Map(of, function) | Source::Filter(of, function) => of.name().or(parameter_name(function, 0)),
+            Source::Picked { of, .. } | Source::Copied(of) | Source::Zip(of, _) => of.name(),
+            _ => None,
+        }
+    }
+}
+
+fn parameter_name(function: &Value, position: usize) -> Option<String> {
+    let Value::Callable(callable) = function else { return None };
+    if let Callable::Closure(closure, _) = &**callable {
+        closure.inputs.iter().nth(position).map(counter_name)
+    } else {
+        None
+    }
+}
+
+type Body<'a, 'b> = &'a mut dyn FnMut(&mut Lowering<'b>, Value) -> Lowered<()>;
+
+impl<'b> Lowering<'b> {
+    pub(super) fn sequence(&mut self, value: Value, at: &dyn ToTokens) -> Lowered<Rc<Sequence>> {
+        let (count, source) = match (Self::length(&value), value) {
+            (_, Value::Sequence(sequence)) => return Ok(sequence),
+            (_, Value::Range(Some(start), end, is_closed)) => {
+                let first = self.exact(start.value);
+                (
+                    end.map(|end| &(&self.exact(end.value) - &first) + i64::from(is_closed)),
+                    Source::Counter(first, start.kind),
+                )
+            }
+            (Some(length), elements) => (Some(length), Source::Elements(self.settle("an element", elements))),
+            _ => {
+                return stop(
+                    at,
+                    "a kernel loops over ranges, slices and their iterators; write `for i in 0..n` and index the slices",
+                );
+            }
+        };
+        Ok(Rc::new(Sequence { count, source }))
+    }
+
+    fn item(&mut self, sequence: &Sequence, position: &Poly, at: &dyn ToTokens) -> Lowered<Value> {
+        Ok(match &sequence.source {
+            Source::Counter(first, kind) => Value::Number(self.node(Op::Integer(first + position), &[], *kind, at)?),
+            Source::Elements(of) => {
+                let element = match of.clone().target() {
+                    Value::Run(run) => run.at(position),
+                    listed => self.element(listed, position, at)?,
+                };
+                if matches!(of, Value::Reference(_)) { element.borrowed() } else { self.load(element, at)? }
+            }
+            Source::Chunks { run, size, step, is_ragged } => {
+                let start = step.times(position);
+                let length = if *is_ragged { size.at_most(&(&run.length - &start)) } else { size.clone() };
+                Value::Run(run.part(&start, length)).borrowed()
+            }
+            Source::Picked { of, first, step } => self.item(of, &(first + &step.times(position)), at)?,
+            Source::Zip(a, b) => {
+                let (first, mark) = (self.item(a, position, at)?, self.block.len());
+                let second = self.item(b, position, at)?;
+                Value::tuple([self.hold(first, mark), second])
+            }
+            Source::Copied(of) => match self.item(of, position, at)? {
+                Value::Reference(target) => self.load(*target, at)?,
+                other => other,
+            },
+            Source::Map(of, function) => {
+                let item = self.item(of, position, at)?;
+                self.invoke(function, vec![item], at)?
+            }
+            Source::Filter(of, function) => {
+                let item = self.item(of, position, at)?;
+                let item = self.settle("an item", item);
+                let keeps = self.invoke(function, vec![item.clone().borrowed()], at)?;
+                let keeps = self.number_of(keeps, at)?.value;
+                self.branch = self.narrowed(keeps, self.function.is_volatile(keeps));
+                item
+            }
+        })
+    }
+
+    /// Runs `body` on each item. With a `label`, this is a `for` loop of the source.
+    pub(super) fn each(
+        &mut self,
+        sequence: &Sequence,
+        name: &str,
+        label: Option<Option<String>>,
+        at: &dyn ToTokens,
+        body: Body<'_, 'b>,
+    ) -> Lowered<()> {
+        self.has_loop = true;
+        let Some(count) = sequence.count.clone() else { return stop(at, "this loop has no end; give its range one") };
+        let is_listed = sequence
+            .any(&|source| matches!(source, Source::Elements(of) if matches!(of.clone().target(), Value::List(_))));
+        let mut step = |this: &mut Self, position: &Poly| {
+            let item = this.item(sequence, position, at)?;
+            body(this, item)
+        };
+        // Every pass must meet the same literals, so the count has to be known without types.
+        let is_certain = !sequence.any(&|source| matches!(source, Source::Picked { .. } | Source::Chunks { .. }));
+        let Some(count) = count.constant().filter(|&count| is_listed && is_certain && count <= MOST_WRITTEN_OUT) else {
+            return self.repeat(name, count, label, at, &mut step);
+        };
+        let (branch, open) = (self.branch.clone(), self.frame.open.len());
+        self.frame.open.extend(label.map(|label| OpenLoop { label, axis: None }));
+        let result = (0..count).try_for_each(|position| {
+            let result = self.scoped(|this| step(this, &position.into()));
+            self.branch = branch.clone();
+            result
+        });
+        self.frame.open.truncate(open);
+        result
+    }
+
+    /// The lesser of two counts, which had better be the first.
+    fn shorter(&mut self, a: &Option<Poly>, b: &Option<Poly>) -> Option<Poly> {
+        let (Some(a), Some(b)) = (a, b) else { return a.clone().or(b.clone()) };
+        let bounds = Bounds::new(&self.loops, &self.function.floors);
+        if bounds.prove(&(b - a)) || bounds.prove(&(a - b)) {
+            return Some(if bounds.prove(&(b - a)) { a } else { b }.clone());
+        }
+        let wishes = [bounds.lower(&(b - a)), bounds.lower(&(a - b))];
+        self.function.wishes.extend(wishes.into_iter().flatten());
+        let (moving, bound) = if b.has_axes() && !a.has_axes() { (b, a) } else { (a, b) };
+        Some(if moving.has_axes() { moving.at_most(bound) } else { moving.at_most(bound).positive() })
+    }
+
+    /// `None` if it is no method that a kernel may call.
+    pub(super) fn iterator_method(
+        &mut self,
+        receiver: Value,
+        name: &str,
+        arguments: &[Value],
+        generics: &[Binding],
+        at: &dyn ToTokens,
+    ) -> Lowered<Option<Value>> {
+        if let (Value::Range(Some(start), Some(end), is_closed), "contains", [value]) =
+            (receiver.clone().target(), name, arguments)
+        {
+            let above = self.operator(">=", value.clone(), Value::Number(start), at)?;
+            let below = self.operator(if is_closed { "<=" } else { "<" }, value.clone(), Value::Number(end), at)?;
+            return self.operator("&", above, below, at).map(Some);
+        }
+        let of = self.sequence(receiver, at)?;
+        let keeps_positions = ["rev", "step_by", "skip", "take", "zip", "enumerate", "collect", "len"].contains(&name);
+        if keeps_positions && of.any(&|source| matches!(source, Source::Filter(..))) {
+            return stop(
+                at,
+                format!("a kernel cannot use `{name}` after `filter`; filter last, or use `if` in the loop"),
+            );
+        }
+        let changes = |source: &Source| matches!(source, Source::Map(_, function) if may_assign(function));
+        if ["step_by", "skip", "zip"].contains(&name) && of.any(&changes) {
+            return stop(
+                at,
+                format!("`{name}` would run a closure that assigns for items that it drops; move that into the loop"),
+            );
+        }
+        let picked = |first: Poly, step: Poly| Source::Picked { of: of.clone(), first, step };
+        let (count, source) = match (name, arguments, &of.count) {
+            ("into_iter" | "clone", [], _) => return Ok(Some(Value::Sequence(of))),
+            ("len", [], Some(count)) => return Ok(Some(self.size(count.positive()))),
+            ("rev", [], Some(count)) => (of.count.clone(), picked(count + -1, (-1).into())),
+            ("step_by", [by], count) => {
+                let by = self.position_of(by.clone(), at)?;
+                self.require(&(&by + -1), &[]);
+                let steps = |count: &Poly| (&(&self.function.floors.positive(count) + &by) + -1).quotient(&by);
+                (count.as_ref().map(steps), picked(0.into(), by))
+            }
+            ("skip", [first], count) => {
+                let first = self.position_of(first.clone(), at)?;
+                (count.as_ref().map(|count| count - &first), picked(first, 1.into()))
+            }
+            ("take", [most], count) => {
+                let most = Some(self.position_of(most.clone(), at)?);
+                (self.shorter(&most, count), picked(0.into(), 1.into()))
+            }
+            ("zip", [other], count) => {
+                let other = self.sequence(other.clone(), at)?;
+                if other.any(&|source| matches!(source, Source::Filter(..))) {
+                    return stop(at, "a kernel cannot `zip` with a `filter`; use `if` in the loop");
+                }
+                (self.shorter(count, &other.count), Source::Zip(of.clone(), other))
+            }
+            ("enumerate", [], count) => (
+                count.clone(),
+                Source::Zip(Rc::new(Sequence { count: None, source: Source::Counter(0.into(), USIZE) }), of.clone()),
+            ),
+            ("copied" | "cloned", [], count) => (count.clone(), Source::Copied(of.clone())),
+            ("map", [function], count) => (count.clone(), Source::Map(of.clone(), function.clone())),
+            ("filter", [function], count) => (count.clone(), Source::Filter(of.clone(), function.clone())),
+            _ => return self.consume(&of, name, arguments, generics, at),
+        };
+        Ok(Some(Value::Sequence(Rc::new(Sequence { count, source }))))
+    }
+
+    fn consume(
+        &mut self,
+        of: &Sequence,
+        name: &str,
+        arguments: &[Value],
+        generics: &[Binding],
+        at: &dyn ToTokens,
+    ) -> Lowered<Option<Value>> {
+        let given = arguments.last().and_then(|function| parameter_name(function, usize::from(name == "fold")));
+        let counter = of.name().or(given).unwrap_or_else(|| "i".into());
+        let value = match (name, arguments) {
+            ("for_each", [function]) => {
+                self.each(of, &counter, None, at, &mut |this, item| this.invoke(function, vec![item], at).map(drop))?;
+                Value::UNIT
+            }
+            ("fold", [first, function]) => {
+                let total = self.variable("a fold", first.clone(), at)?;
+                self.each(of, &counter, None, at, &mut |this, item| {
+                    let old = this.load(total.clone(), at)?;
+                    let new = this.invoke(function, vec![old, item], at)?;
+                    this.assign(total.clone(), new, at)
+                })?;
+                self.load(total, at)?
+            }
+            ("sum" | "product" | "count", []) => self.total(of, name, &counter, at)?,
+            ("min" | "max", []) if !of.any(&|source| matches!(source, Source::Filter(..))) => {
+                of.count.iter().for_each(|count| self.require(&(count + -1), &[]));
+                Value::Present(Box::new(self.total(of, name, &counter, at)?))
+            }
+            ("collect", []) => self.collect(of, &counter, at)?,
+            _ => return Ok(None),
+        };
+        if let [Binding::Type(written)] = generics {
+            self.conform(&value, written);
+        }
+        Ok(Some(value))
+    }
+
+    /// The variable is declared last, since only the first item tells its type.
+    fn total(&mut self, of: &Sequence, name: &str, counter: &str, at: &dyn ToTokens) -> Lowered<Value> {
+        let (mark, mut total, mut is_borrowed) = (self.block.len(), None, false);
+        self.each(of, counter, None, at, &mut |this, item| {
+            is_borrowed = matches!(item, Value::Reference(_)) && matches!(name, "min" | "max");
+            let term = if name == "count" { this.constant(1, USIZE) } else { this.number_of(item, at)? };
+            let (array, kind) = *total.get_or_insert_with(|| {
+                (
+                    this.function.new_array(
+                        "a total",
+                        this.learnt.inference.scalar(term.kind),
+                        Storage::Variable,
+                        1.into(),
+                    ),
+                    term.kind,
+                )
+            });
+            let to = Access { array, index: 0.into() };
+            let op = match name {
+                "product" => Op::Mul,
+                "min" => Op::Min,
+                "max" => Op::Max,
+                _ => Op::Add,
+            };
+            let old = this.read(to.clone(), kind);
+            let new = this.apply(op, &[old, term], at)?;
+            this.assign(Value::Cell(to, kind), Value::Number(new), at)
+        })?;
+        let Some((array, kind)) = total else { return stop(at, "this list is empty; remove the loop") };
+        let scalar = self.function.arrays[array].element;
+        let first = match name {
+            "product" => self.constant(1, kind),
+            "min" => self.constant(scalar.range().1, kind),
+            "max" => self.constant(scalar.range().0, kind),
+            _ if scalar.is_float() => self.real(-0.0, kind),
+            _ => self.constant(0, kind),
+        };
+        let to = Access { array, index: 0.into() };
+        self.block.insert(mark, Statement::Assign(Assignment { to: to.clone(), value: first.value, declares: true }));
+        let value = Value::Number(Number { kind, ..self.read(to, kind) });
+        Ok(if is_borrowed { value.borrowed() } else { value })
+    }
+
+    fn collect(&mut self, of: &Sequence, counter: &str, at: &dyn ToTokens) -> Lowered<Value> {
+        let Some(count) = of.count.clone() else { return stop(at, "this iterator has no end; give its range one") };
+        let (mark, depth, mut vector) = (self.block.len(), self.loops.len(), None::<Run>);
+        (self.has_loop, self.function.allocates) = (true, true);
+        self.repeat(counter, count.clone(), None, at, &mut |this, position| {
+            let item = this.item(of, position, at)?;
+            let (first, inner) =
+                (this.allocate(super::expressions::UNNAMED_VECTOR, &item, at)?, this.loops.split_off(depth));
+            let run = vector.insert(this.repeated(first, this.function.floors.positive(&count)));
+            this.loops.extend(inner);
+            this.write(run.at(position), item, true, at)
+        })?;
+        let Some(run) = vector else { return Err(super::Stop::Tainted) };
+        let vector = Value::Run(Run { is_copied: false, ..run });
+        let declarations = self.declarations(&vector);
+        self.block.splice(mark..mark, declarations);
+        Ok(vector)
+    }
+}
+
+/// Whether a closure has an assignment in it.
+fn may_assign(function: &Value) -> bool {
+    struct Assigns(bool);
+    impl syn::visit::Visit<'_> for Assigns {
+        fn visit_expr_assign(&mut self, _: &syn::ExprAssign) {
+            self.0 = true;
+        }
+
+        fn visit_bin_op(&mut self, op: &syn::BinOp) {
+            let word = tune_syntax::spelling(op);
+            self.0 |= word.ends_with('=') && !["==", "!=", "<=", ">="].contains(&&*word);
+        }
+    }
+    let (Value::Callable(callable), mut assigns) = (function, Assigns(false)) else { return false };
+    if let Callable::Closure(closure, _) = &**callable {
+        syn::visit::Visit::visit_expr(&mut assigns, &closure.body);
+    }
+    assigns.0
+}

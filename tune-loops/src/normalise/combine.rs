@@ -1,0 +1,103 @@
+//! How the terms of a fold may be regrouped.
+
+use super::{Exactness, Stage};
+use crate::expr::{Expr, Exprs, Op, Test};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Combine {
+    Sum,
+    Product,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+    /// Where the fold `of` had its least or greatest term: the first such place, or the last.
+    Position {
+        of: usize,
+        is_last: bool,
+    },
+}
+
+/// Whether `expr` is accumulator `number`, combined once with terms that use no accumulator.
+pub(super) fn regroups(exprs: &Exprs, expr: Expr, number: usize, combine: Combine) -> bool {
+    let is_term = |expr: Expr| !exprs.any([expr], |node| matches!(node.op, Op::Accumulator(_)));
+    let leads = |chain: Expr, term: Expr| is_term(term) && regroups(exprs, chain, number, combine);
+    let is_own = |expr: Expr| exprs[expr].op == Op::Accumulator(number);
+    match (&exprs[expr].op, combine, &exprs[expr].operands[..]) {
+        (&Op::Accumulator(found), ..) => found == number,
+        (Op::Add, Combine::Sum, &[a, b])
+        | (Op::Mul, Combine::Product, &[a, b])
+        | (Op::And, Combine::And, &[a, b])
+        | (Op::Or, Combine::Or, &[a, b])
+        | (Op::Xor, Combine::Xor, &[a, b]) => leads(a, b) || leads(b, a),
+        // A comparison keeps a NaN that `min` would replace, so the two do not mix.
+        (Op::Min, Combine::Min, &[a, b]) | (Op::Max, Combine::Max, &[a, b]) => {
+            [(a, b), (b, a)].into_iter().any(|(chain, term)| exprs[chain].op != Op::Select && leads(chain, term))
+        }
+        (Op::Sub, Combine::Sum, &[a, b]) => leads(a, b),
+        (Op::MulAdd, Combine::Sum, &[a, b, c]) => is_term(a) && leads(c, b),
+        // A step that is skipped.
+        (Op::Select, _, &[condition, a, b]) if is_term(condition) => {
+            (is_own(b) && leads(a, condition)) || (is_own(a) && leads(b, condition))
+        }
+        // `if x < best { best = x }` skips a NaN term, as `min` does. With the branches swapped it would not.
+        (Op::Select, Combine::Min | Combine::Max, &[condition, term, chain]) => {
+            let compared = if combine == Combine::Min { [term, chain] } else { [chain, term] };
+            matches!(exprs[condition].op, Op::Compare(Test::Less | Test::AtMost))
+                && exprs[condition].operands == compared
+                && !matches!(exprs[chain].op, Op::Min | Op::Max)
+                && leads(chain, term)
+        }
+        _ => false,
+    }
+}
+
+/// The fold whose improvements make fold `number` take the counter, with the polynomial that it takes.
+fn position(stage: &Stage, exprs: &Exprs, number: usize) -> Option<(usize, bool, Expr)> {
+    let update = &exprs[stage.folds[number].update];
+    let (Op::Select, &[condition, taken, kept], [axis]) = (&update.op, &update.operands[..], &stage.reducing[..])
+    else {
+        return None;
+    };
+    let counter = if exprs[taken].op == Op::Cast { exprs[taken].operands[0] } else { taken };
+    let Op::Integer(value) = &exprs[counter].op else { return None };
+    let rises = value.stride(axis.id).constant().is_some_and(|stride| stride > 0) && !value.bends_with(axis.id);
+    let is_wide = [taken, counter].iter().all(|&it| exprs[it].kind.is_integer() && exprs[it].kind.bytes() >= 4);
+    let is_best = |(other, fold): (usize, &super::Fold)| {
+        matches!(exprs[fold.update].operands[..], [same, _, old] if same == condition && exprs[old].op == Op::Accumulator(other) && exprs[same].operands.contains(&old))
+            && matches!(fold.combine, Some(Combine::Min | Combine::Max))
+    };
+    let best = stage.folds.iter().enumerate().position(is_best)?;
+    let is_last = exprs[condition].op == Op::Compare(Test::AtMost);
+    let compares = is_last || exprs[condition].op == Op::Compare(Test::Less);
+    (rises && is_wide && compares && exprs[kept].op == Op::Accumulator(number)).then_some((best, is_last, counter))
+}
+
+/// Sets each fold's `combine`. `is_small` says whether an integer always fits an `i32`.
+pub(super) fn classify(stage: &mut Stage, exprs: &Exprs, exactness: Exactness, is_small: &mut dyn FnMut(Expr) -> bool) {
+    use Combine::{And, Max, Min, Or, Product, Sum, Xor};
+    for (number, fold) in stage.folds.iter_mut().enumerate() {
+        let kind = exprs[fold.update].kind;
+        // Lanes compare as signed integers.
+        let is_ordered = kind.is_float() || kind.is_signed() || kind.bytes() < stage.lane.bytes();
+        let mut all =
+            [Sum, Product, Min, Max, And, Or, Xor].into_iter().filter(|it| is_ordered || !matches!(it, Min | Max));
+        fold.combine = all.find(|&combine| regroups(exprs, fold.update, number, combine));
+    }
+    let mut located = Vec::new();
+    for number in 0..stage.folds.len() {
+        if let Some((best, is_last, counter)) = position(stage, exprs, number).filter(|it| !located.contains(&it.0))
+            && is_small(counter)
+        {
+            stage.folds[number].combine = Some(Combine::Position { of: best, is_last });
+            located.push(best);
+        }
+    }
+    for (number, fold) in stage.folds.iter_mut().enumerate().filter(|(_, fold)| exprs[fold.update].kind.is_float()) {
+        // An extreme is the same in any order, but for the sign of a zero, which its position settles.
+        let is_extreme = matches!(exprs[fold.update].op, Op::Min | Op::Max) || located.contains(&number);
+        let is_free = exactness == Exactness::Loose || (exactness == Exactness::Deciding && is_extreme);
+        fold.combine = fold.combine.filter(|_| is_free);
+    }
+}

@@ -1,0 +1,128 @@
+//! Sums of products of narrow integers take two terms at a time, and operands that are used often are converted once.
+
+use std::collections::BTreeMap;
+
+use super::strips::MOST_TEMPORARY_BYTES;
+use super::{Stage, Step};
+use crate::expr::{Access, Expr, Op};
+use crate::ir::{Axis, Condition, Function, Storage};
+use crate::poly::Poly;
+use crate::scalar::Scalar;
+
+/// The stage with a dot product of pairs as each fold's step, and the stage as it is for an odd number of terms.
+pub(super) fn pair(stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
+    let Some(paired) = paired(&stage, function) else { return vec![Step::Stage(stage)] };
+    let odd = function.floors.positive(&stage.reducing[stage.reducing.len() - 1].extent).remainder(&2.into());
+    match odd.constant() {
+        Some(odd) => vec![Step::Stage(if odd == 0 { paired } else { stage })],
+        None => [(-&odd, paired), (&odd + -1, stage)]
+            .map(|(margin, stage)| Step::provided(&margin, stage, function, |stage, _| vec![Step::Stage(stage)]))
+            .into(),
+    }
+}
+
+fn paired(stage: &Stage, function: &mut Function) -> Option<Stage> {
+    let (mut paired, axis) = (stage.clone(), stage.reducing.last()?);
+    for (number, fold) in paired.folds.iter_mut().enumerate() {
+        let exprs = &mut function.exprs;
+        let (kind, &[a, b]) = (exprs[fold.update].kind, &exprs[fold.update].operands[..]) else { return None };
+        let (sum, term) = if exprs[a].op == Op::Accumulator(number) { (a, b) } else { (b, a) };
+        let is_sum = exprs[fold.update].op == Op::Add
+            && exprs[sum].op == Op::Accumulator(number)
+            && matches!(kind, Scalar::I32 | Scalar::U32);
+        let factors = match (&exprs[term].op, &exprs[term].operands[..]) {
+            (Op::Mul, &[a, b]) => [a, b],
+            _ => [term, exprs.whole(1, kind)],
+        };
+        let is_plain = !exprs.any([term], |node| matches!(node.op, Op::Accumulator(_) | Op::Holds(_)));
+        if !(is_sum && is_plain && factors.iter().all(|&factor| exprs.fits(factor, Scalar::I16))) {
+            return None;
+        }
+        let pairs = factors.map(|factor| both(factor, axis.id, function));
+        let dot = function.exprs.make(Op::Dot, &pairs, kind);
+        fold.update = function.exprs.make(Op::Add, &[sum, dot], kind);
+    }
+    paired.reducing.last_mut()?.extent = function.floors.positive(&axis.extent).quotient(&2.into());
+    Some(paired)
+}
+
+/// The values of `factor` at an even step and at the next.
+fn both(factor: Expr, axis: usize, function: &mut Function) -> Expr {
+    let (exprs, mut inner) = (&mut function.exprs, factor);
+    while exprs[inner].op == Op::Cast && exprs[exprs[inner].operands[0]].range == exprs[inner].range {
+        inner = exprs[inner].operands[0];
+    }
+    let step = |offset: i64| move |index: &Poly| index.at(axis, &(&(&Poly::axis(axis) * 2) + offset));
+    if let Some(Access { array, index }) = exprs.load(inner).cloned()
+        && index.stride(axis).constant() == Some(1)
+        && !index.bends_with(axis)
+        && matches!(exprs[inner].kind, Scalar::I8 | Scalar::U8 | Scalar::I16)
+    {
+        let array = function.view(array, Storage::Pairs(array));
+        return function.exprs.make(Op::Load(Access { array, index: step(0)(&index) }), &[], Scalar::I32);
+    }
+    let halves = [0, 1].map(|offset| exprs.reindex(factor, &step(offset)));
+    exprs.make(Op::Pair, &halves, Scalar::I32)
+}
+
+/// Computes beforehand each part of the folds that is narrow or slow, and that several outputs share.
+pub(super) fn widen(mut stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
+    let (mut steps, mut open, mut loads) = (Vec::new(), Vec::from_iter(stage.updates()), BTreeMap::new());
+    let has_guards = function.exprs.any(stage.roots(), |node| matches!(node.op, Op::Holds(_)));
+    while let Some(expr) = open.pop().filter(|_| !has_guards) {
+        if loads.contains_key(&expr) {
+            continue;
+        }
+        let made = shared_axes(expr, &stage, function).map(|axes| precomputed(expr, axes, &stage, function));
+        open.extend(made.is_none().then(|| &function.exprs[expr].operands).into_iter().flatten());
+        loads.insert(expr, made.as_ref().map(|(_, load)| *load));
+        steps.extend(made.map(|(stage, _)| Step::Stage(stage)));
+    }
+    for fold in &mut stage.folds {
+        fold.update = function.exprs.rewrite(fold.update, |_, part| *loads.get(&part)?);
+    }
+    steps.push(Step::Stage(stage));
+    steps
+}
+
+/// The axes that `expr` moves with, if it is worth computing for those alone.
+fn shared_axes(expr: Expr, stage: &Stage, function: &Function) -> Option<Vec<Axis>> {
+    let exprs = &function.exprs;
+    let is_costly = |node: &crate::expr::Node| match &node.op {
+        Op::Load(access) => function.arrays[access.array].element.bytes() < 4,
+        Op::Pair | Op::Call(_) | Op::Div | Op::Sqrt => node.reads,
+        _ => false,
+    };
+    let is_tied = |node: &crate::expr::Node| {
+        matches!(node.op, Op::Accumulator(_)) || matches!(&node.op, Op::Load(it) if stage.writes(it.array))
+    };
+    let (moving, still): (Vec<_>, Vec<_>) = stage.axes().cloned().partition(|axis| exprs.moves_with(expr, axis.id));
+    let is_shared = stage.spatial.iter().any(|axis| still.contains(axis))
+        && stage.reducing.iter().any(|axis| moving.contains(axis));
+    // Were one of the other loops empty, the body would not have made these loads.
+    let is_safe =
+        still.iter().all(|axis| function.is_sure(&axis.extent)) && moving.iter().all(|axis| axis.extent.is_fixed());
+    (is_shared
+        && is_safe
+        && exprs[expr].kind.bytes() >= 4
+        && exprs.any([expr], is_costly)
+        && !exprs.any([expr], is_tied))
+    .then_some(moving)
+}
+
+/// The stage that stores `expr` for each point of `axes`, and the load that replaces it.
+fn precomputed(expr: Expr, mut axes: Vec<Axis>, stage: &Stage, function: &mut Function) -> (Stage, Expr) {
+    let (kind, source) = (function.exprs[expr].kind, function.exprs.loads([expr]).remove(0));
+    // It is laid out like its source, so that both are contiguous along one axis.
+    axes.sort_by_key(|axis| source.index.stride(axis.id).constant().is_some_and(|stride| (1..=2).contains(&stride)));
+    let (mut index, mut length) = (Poly::default(), Poly::from(1));
+    for axis in axes.iter().rev() {
+        index = &index + &(&length * &Poly::axis(axis.id));
+        length = &length * &function.floors.positive(&axis.extent);
+    }
+    function.assume([Condition::NotNegative(&(&length * -kind.bytes()) + MOST_TEMPORARY_BYTES)]);
+    let name = format!("widened {}", function.array_name(source.array));
+    let to = Access { array: function.new_array(&name, kind, Storage::Local, length), index };
+    let load = function.exprs.make(Op::Load(to.clone()), &[], kind);
+    (Stage { spatial: axes, stores: vec![(to, expr)], ..Stage::empty(&stage.around) }, load)
+}

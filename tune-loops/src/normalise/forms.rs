@@ -1,0 +1,182 @@
+//! The forms of a kernel: the ways to cut it into stages, among which the search chooses.
+
+use std::collections::BTreeSet;
+
+use tune_syntax::Attribute;
+
+use super::{Normaliser, Program, Recipe, Stage, Step, borders, dots, each_stage, private, subtotals, temporaries};
+use crate::expr::{Op, Printer};
+use crate::ir::{Function, Storage};
+
+/// The iterations of an outer loop that are moved inwards together.
+const STRIPS: [i64; 3] = [64, 16, 256];
+
+/// How far floats may differ from the body's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exactness {
+    Loose,
+    /// They decide an integer, so they keep their order and their rounding.
+    Deciding,
+    Exact,
+}
+
+impl Exactness {
+    pub fn of(function: &Function, attribute: &Attribute) -> Self {
+        match (attribute.exact, !attribute.relaxed && floats_decide_integers(function)) {
+            (true, _) => Self::Exact,
+            (_, true) => Self::Deciding,
+            _ => Self::Loose,
+        }
+    }
+}
+
+fn floats_decide_integers(function: &Function) -> bool {
+    let (exprs, mut assignments) = (&function.exprs, Vec::new());
+    function
+        .body
+        .iter()
+        .for_each(|statement| statement.each_assignment(&mut |_, assignment| assignments.push(assignment)));
+    // Conditions are variables too, and pass on what decided them.
+    let mut decided = BTreeSet::new();
+    loop {
+        let before = decided.len();
+        for assignment in assignments.iter().filter(|it| !function.arrays[it.to.array].element.is_float()) {
+            if exprs.any([assignment.value], |node| {
+                node.kind.is_float() || matches!(&node.op, Op::Load(it) if decided.contains(&it.array))
+            }) {
+                decided.insert(assignment.to.array);
+            }
+        }
+        if decided.len() == before {
+            break;
+        }
+    }
+    let counts = |&array: &usize| {
+        let declared = &function.arrays[array];
+        declared.element.is_integer() || matches!(declared.storage, Storage::Input(_)) || function.is_result(array)
+    };
+    let converts = |node: &crate::expr::Node| {
+        node.kind.is_integer() && node.operands.iter().any(|&operand| exprs[operand].kind.is_float())
+    };
+    // Indices are not in the assignments, so all expressions are searched.
+    decided.iter().any(counts) || exprs.all().iter().any(converts)
+}
+
+/// A form under construction.
+#[derive(Clone)]
+struct Draft {
+    name: String,
+    normaliser: Normaliser,
+    steps: Vec<Step<Stage>>,
+}
+
+impl Draft {
+    fn new(function: &Function, recipe: Recipe, exactness: Exactness) -> Self {
+        let mut function = function.clone();
+        let mut body = std::mem::take(&mut function.body);
+        subtotals::flatten(&mut body, &mut function.exprs, exactness == Exactness::Loose);
+        if recipe.is_precise {
+            private::localise(&mut body, &mut function);
+        }
+        let mut normaliser =
+            Normaliser { function, recipe, around: Vec::new(), has_strips: false, dependences: Vec::new() };
+        let mut steps = normaliser.steps(&body);
+        if recipe.is_precise {
+            temporaries::absorb_fills(&mut steps, &mut normaliser.function);
+        }
+        let name = match (recipe.is_precise, recipe.strip) {
+            (false, _) => String::new(),
+            (_, None) => "fused".into(),
+            (_, Some(strip)) if normaliser.has_strips => format!("split-{strip}"),
+            _ => "split".into(),
+        };
+        Self { name, normaliser, steps }
+    }
+
+    fn change(mut self, change: impl Fn(Stage, &mut Function) -> Vec<Step<Stage>>) -> Self {
+        self.steps = each_stage(self.steps, &mut |stage| change(stage, &mut self.normaliser.function));
+        self
+    }
+
+    fn named(&self, suffix: &str) -> Self {
+        Self { name: format!("{}-{suffix}", self.name), ..self.clone() }
+    }
+
+    fn with_borders(self) -> Self {
+        self.change(borders::split).change(|mut stage, function| {
+            super::fuse::axes(&mut stage, function);
+            vec![Step::Stage(stage)]
+        })
+    }
+
+    fn finish(self, exactness: Exactness) -> Program {
+        let mut function = self.normaliser.function;
+        let mut stages = Vec::new();
+        let steps = numbered(self.steps, &mut stages, false);
+        stages.iter_mut().for_each(|stage| stage.finish(&mut function, exactness));
+        Program { name: self.name, function, stages, steps }
+    }
+}
+
+fn numbered(steps: Vec<Step<Stage>>, stages: &mut Vec<Stage>, is_threaded: bool) -> Vec<Step> {
+    let number = |step| match step {
+        Step::Stage(stage) => {
+            stages.push(Stage { is_threaded, ..stage });
+            Step::Stage(stages.len() - 1)
+        }
+        Step::Loop(axis, body, shared) => {
+            Step::Loop(axis, numbered(body, stages, is_threaded || shared.is_some()), shared)
+        }
+        Step::Leave(flag, axis) => Step::Leave(flag, axis),
+    };
+    steps.into_iter().map(number).collect()
+}
+
+/// Records name the stages of this form by number alone, so what it does to a body must not change.
+pub fn first_form(function: &Function, exactness: Exactness) -> Program {
+    Draft::new(function, Recipe { is_precise: false, strip: None, is_threaded: false }, exactness).finish(exactness)
+}
+
+/// Those that differ from `first` and from each other, and why any loop has to run in order.
+pub fn other_forms(
+    function: &Function,
+    first: &Program,
+    exactness: Exactness,
+    is_threaded: bool,
+) -> (Vec<Program>, Vec<String>) {
+    let draft = |strip| Draft::new(function, Recipe { is_precise: true, strip, is_threaded }, exactness);
+    let mut plain = vec![draft(None), draft(Some(STRIPS[0]))];
+    let (dependences, has_strips) =
+        (BTreeSet::from_iter(plain[1].normaliser.dependences.clone()), plain[1].normaliser.has_strips);
+    for at in 0..2 {
+        let mut inlined = plain[at].named("inlined");
+        if temporaries::inline(&mut inlined.steps, &mut inlined.normaliser.function) {
+            plain.push(inlined);
+        }
+    }
+    let mut drafts: Vec<_> = plain.into_iter().map(Draft::with_borders).collect();
+    for at in 0..2 {
+        let paired = drafts[at].named("paired").change(dots::pair);
+        let widened = Draft { name: drafts[at].named("widened").name, ..paired.clone() }.change(dots::widen);
+        drafts.extend([paired, widened]);
+    }
+    drafts.extend(STRIPS[1..].iter().filter(|_| has_strips).map(|&strip| draft(Some(strip)).with_borders()));
+
+    let mut seen = BTreeSet::from([signature(first)]);
+    let forms = drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form)));
+    (forms.collect(), Vec::from_iter(dependences))
+}
+
+/// The same for two forms that do the same.
+fn signature(program: &Program) -> String {
+    let mut text = String::new();
+    for stage in &program.stages {
+        let mut printer = Printer::new(&program.function, &|_| false);
+        let accumulators = vec![String::new(); stage.folds.len()];
+        stage.roots().for_each(|root| drop(printer.value(root, &ToString::to_string, &accumulators)));
+        let extents = stage.around.iter().chain(stage.axes()).map(|axis| &axis.extent);
+        text.extend(extents.chain(stage.stores.iter().map(|store| &store.0.index)).map(|value| format!("{value},")));
+        text += &format!("{}{}", printer.take(), stage.is_threaded);
+    }
+    text
+}

@@ -1,0 +1,120 @@
+//! Finds variables and local arrays that each iteration of a loop overwrites before it reads them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::dependence::covered;
+use crate::bounds::Bounds;
+use crate::expr::Access;
+use crate::ir::{Assignment, Axis, Function, Guard, Statement, Storage, declared, retain};
+
+/// Declares each such array inside its loop, which frees that loop of the dependence.
+pub(super) fn localise(body: &mut Vec<Statement>, function: &mut Function) {
+    let everywhere = readers(body, function);
+    within(body, &mut Vec::new(), &everywhere, function);
+    let read = readers(body, function);
+    let is_dead = |array: usize| {
+        matches!(function.arrays[array].storage, Storage::Local | Storage::Variable)
+            && !function.is_result(array)
+            && !read.contains_key(&array)
+    };
+    retain(body, &|statement| !matches!(statement, Statement::Assign(it) if is_dead(it.to.array)));
+}
+
+/// How many assignments read each array.
+fn readers(statements: &[Statement], function: &Function) -> BTreeMap<usize, usize> {
+    let mut counts = BTreeMap::new();
+    for statement in statements {
+        statement.each_assignment(&mut |_, assignment| {
+            function
+                .exprs
+                .loads([assignment.value])
+                .iter()
+                .for_each(|load| *counts.entry(load.array).or_default() += 1);
+        });
+    }
+    counts
+}
+
+fn within(
+    statements: &mut [Statement],
+    around: &mut Vec<Axis>,
+    everywhere: &BTreeMap<usize, usize>,
+    function: &mut Function,
+) {
+    for statement in statements {
+        let Statement::Loop(axis, body) = statement else { continue };
+        around.push(axis.clone());
+        within(body, around, everywhere, function);
+        let own = declared(body);
+        for (array, count) in readers(body, function) {
+            let is_own_memory = matches!(function.arrays[array].storage, Storage::Local | Storage::Variable)
+                && !function.is_result(array);
+            if is_own_memory
+                && !own.contains(&array)
+                && everywhere.get(&array) == Some(&count)
+                && is_overwritten(array, body, around, function)
+            {
+                declare(array, body, function);
+            }
+        }
+        around.pop();
+    }
+}
+
+/// Whether `body` reads only those elements of `array` that it has written before.
+fn is_overwritten(array: usize, body: &[Statement], around: &[Axis], function: &Function) -> bool {
+    let mut accesses = Vec::new();
+    for (position, statement) in body.iter().enumerate() {
+        statement.each_assignment(&mut |loops, assignment| {
+            let loads = function.exprs.loads([assignment.value]).into_iter().map(|load| (load, false));
+            let all = loads.chain([(assignment.to.clone(), true)]).filter(|(access, _)| access.array == array);
+            let loops: Vec<_> = loops.iter().copied().cloned().collect();
+            accesses.extend(all.map(|(access, is_written)| (position, loops.clone(), access.index, is_written)));
+        });
+    }
+    let Some(((first, loops, index, true), later)) = accesses.split_first() else { return false };
+    let Some(written) = covered(index, loops) else { return false };
+    let is_covered = |(position, inner, other, _): &(usize, Vec<Axis>, _, bool)| {
+        if position == first {
+            return other == index;
+        }
+        Bounds::inside(&[around, inner].concat(), &function.floors).prove(&(&(&written - other) + -1))
+    };
+    function.arrays[array].guard == Guard::Never
+        && !body.iter().any(Statement::has_leave)
+        && later.iter().all(is_covered)
+}
+
+/// Gives `body` an array of its own in place of `array`.
+fn declare(array: usize, body: &mut Vec<Statement>, function: &mut Function) {
+    let own = rename(array, body, function);
+    let first = body.iter().position(|statement| statement.arrays(&function.exprs).contains(&own)).unwrap_or_default();
+    match (&function.arrays[own].storage, &mut body[first]) {
+        (Storage::Variable, Statement::Assign(assignment)) => assignment.declares = true,
+        _ => {
+            let value = function.exprs.whole(0, function.arrays[own].element);
+            body.insert(
+                first,
+                Statement::Assign(Assignment { to: Access { array: own, index: 0.into() }, value, declares: true }),
+            );
+        }
+    }
+}
+
+fn rename(array: usize, body: &mut [Statement], function: &mut Function) -> usize {
+    function.arrays.push(function.arrays[array].clone());
+    let own = function.arrays.len() - 1;
+    let moved = |access: &Access| (access.array == array).then(|| Access { array: own, index: access.index.clone() });
+    for statement in body {
+        statement.change(&mut |assignment| {
+            assignment.value = function.exprs.redirect(assignment.value, &moved);
+            assignment.to = moved(&assignment.to).unwrap_or_else(|| assignment.to.clone());
+        });
+    }
+    own
+}
+
+/// Gives a copy of a loop's body variables of its own, and adds those to `private`.
+pub(super) fn rename_declared(body: &mut [Statement], function: &mut Function, private: &mut BTreeSet<usize>) {
+    private.extend(declared(body).into_iter().map(|array| rename(array, body, function)));
+}

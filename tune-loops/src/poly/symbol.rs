@@ -1,0 +1,149 @@
+//! The symbols of polynomials.
+
+use std::rc::Rc;
+
+use super::Poly;
+
+/// An integer that is known at run time and is never negative.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Symbol {
+    /// The value of this integer parameter, or the length of this slice.
+    Size(usize),
+    Compound(Rc<Compound>),
+    /// A loop's counter. All count up from zero.
+    Axis(usize),
+    /// A variable of the generated loops.
+    Local(&'static str, usize),
+}
+
+/// An integer that is no polynomial. Operands are not negative, but for that of `Positive`.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Compound {
+    /// The operand or zero, whichever is greater. All clamps are made of it.
+    Positive(Poly),
+    Quotient(Poly, Poly),
+    Remainder(Poly, Poly),
+    /// Of two values that both move with loops.
+    Product(Poly, Poly),
+    Data(Data),
+}
+
+/// An integer that is computed from memory which the kernel never writes.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Data {
+    /// Rust for an `isize`, with `$0$`, `$1$` and so on for the arguments.
+    pub code: Rc<str>,
+    pub arguments: Vec<Poly>,
+    pub greatest: Option<Poly>,
+}
+
+impl From<Compound> for Poly {
+    fn from(compound: Compound) -> Self {
+        Symbol::Compound(Rc::new(compound)).into()
+    }
+}
+
+impl Symbol {
+    pub fn compound(&self) -> Option<&Compound> {
+        if let Self::Compound(compound) = self { Some(compound) } else { None }
+    }
+
+    pub fn data(&self) -> Option<&Data> {
+        if let Some(Compound::Data(data)) = self.compound() { Some(data) } else { None }
+    }
+
+    pub fn operands(&self) -> Vec<&Poly> {
+        match self.compound() {
+            None => Vec::new(),
+            Some(Compound::Positive(value)) => vec![value],
+            Some(Compound::Quotient(a, b) | Compound::Remainder(a, b) | Compound::Product(a, b)) => vec![a, b],
+            Some(Compound::Data(data)) => data.arguments.iter().collect(),
+        }
+    }
+
+    /// Whether it, or any symbol inside it, passes `test`.
+    pub fn any(&self, test: &dyn Fn(&Self) -> bool) -> bool {
+        test(self) || (self.compound().is_some() && self.operands().iter().any(|operand| operand.any(test)))
+    }
+
+    pub fn moves_with(&self, axis: usize) -> bool {
+        self.any(&|symbol| *symbol == Self::Axis(axis))
+    }
+
+    /// `None` if it has no operands.
+    pub(super) fn substitute(&self, replace: &dyn Fn(&Self) -> Option<Poly>) -> Option<Poly> {
+        let new = |operand: &Poly| operand.substitute(replace);
+        Some(match self.compound()? {
+            Compound::Positive(value) => new(value).positive(),
+            Compound::Quotient(a, b) => new(a).quotient(&new(b)),
+            Compound::Remainder(a, b) => new(a).remainder(&new(b)),
+            Compound::Product(a, b) => new(a).times(&new(b)),
+            Compound::Data(Data { code, arguments, greatest }) => {
+                let (code, arguments) = (code.clone(), arguments.iter().map(new).collect());
+                Compound::Data(Data { code, arguments, greatest: greatest.clone() }).into()
+            }
+        })
+    }
+
+    pub(super) fn evaluate(&self, value: &dyn Fn(&Self) -> i64) -> Option<i64> {
+        match self.compound() {
+            None | Some(Compound::Data(_)) => Some(value(self)),
+            Some(Compound::Positive(operand)) => Some(operand.evaluate(value)?.max(0)),
+            Some(Compound::Quotient(a, b)) => a.evaluate(value)?.checked_div(b.evaluate(value)?),
+            Some(Compound::Remainder(a, b)) => a.evaluate(value)?.checked_rem(b.evaluate(value)?),
+            Some(Compound::Product(a, b)) => a.evaluate(value)?.checked_mul(b.evaluate(value)?),
+        }
+    }
+}
+
+impl Poly {
+    pub fn positive(&self) -> Self {
+        match (self.is_never_negative(), (-self).is_never_negative()) {
+            (true, _) => self.clone(),
+            (_, true) => Self::default(),
+            _ => Compound::Positive(self.clone()).into(),
+        }
+    }
+
+    /// The greater of the two, as `self` and a correction.
+    pub fn at_least(&self, other: &Self) -> Self {
+        self + &(other - self).positive()
+    }
+
+    /// The lesser of the two, as `self` and a correction.
+    pub fn at_most(&self, other: &Self) -> Self {
+        self - &(self - other).positive()
+    }
+
+    /// 1 where `self` is not negative, and 0 elsewhere.
+    pub fn indicator(&self) -> Self {
+        (&Self::from(1) - &(-self).positive()).positive()
+    }
+
+    /// Whole multiples of `divisor`, and the rest, where both are plainly not negative.
+    fn split(&self, divisor: &Self) -> (Self, Self) {
+        let (whole, rest) = self.divide(divisor);
+        if whole.is_never_negative() && rest.is_never_negative() { (whole, rest) } else { (0.into(), self.clone()) }
+    }
+
+    pub fn quotient(&self, divisor: &Self) -> Self {
+        if divisor.constant() == Some(1) {
+            return self.clone();
+        }
+        let (whole, rest) = self.split(divisor);
+        let is_less = rest.is_zero() || (&(divisor - &rest) + -1).is_never_negative() && rest.is_never_negative();
+        if is_less { whole } else { &whole + &Compound::Quotient(rest, divisor.clone()).into() }
+    }
+
+    pub fn remainder(&self, divisor: &Self) -> Self {
+        let (_, rest) = self.split(divisor);
+        let is_less = rest.is_zero() || (&(divisor - &rest) + -1).is_never_negative() && rest.is_never_negative();
+        if is_less { rest } else { Compound::Remainder(rest, divisor.clone()).into() }
+    }
+
+    /// The product, kept linear in the counters.
+    pub fn times(&self, other: &Self) -> Self {
+        let moves = |value: &Self| value.any(&|symbol| matches!(symbol, Symbol::Axis(_) | Symbol::Local(..)));
+        if moves(self) && moves(other) { Compound::Product(self.clone(), other.clone()).into() } else { self * other }
+    }
+}

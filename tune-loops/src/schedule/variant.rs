@@ -1,0 +1,103 @@
+//! A form of a kernel with a schedule for each of its stages, and how records spell that.
+
+use tune_core::{Config, Value};
+use tune_syntax::Attribute;
+
+use super::{Layout, Rules, Schedule};
+use crate::ir::{Function, Storage};
+use crate::machine::Isa;
+use crate::normalise::{Exactness, Program, Stage};
+
+pub const ISA: &str = "isa";
+pub const FORM: &str = "form";
+/// A local array of up to this size lies on the stack.
+const MOST_STACK_BYTES: i64 = 32 << 10;
+
+pub struct Form {
+    pub program: Program,
+    pub rules: Vec<Rules>,
+    /// The local arrays that lie in scratch memory.
+    pub on_heap: Vec<usize>,
+    /// Why it cannot be used.
+    pub fault: Option<String>,
+}
+
+impl Form {
+    /// `written` is the function as it was before `program` was made of it.
+    pub fn new(program: Program, written: &Function, attribute: &Attribute, exactness: Exactness) -> Self {
+        let function = &program.function;
+        let rules = program.stages.iter().map(|stage| Rules::new(stage, function, attribute, exactness)).collect();
+        let needs_heap = |&array: &usize| {
+            let declared = &function.arrays[array];
+            let is_small =
+                declared.length.constant().is_some_and(|length| length * declared.element.bytes() <= MOST_STACK_BYTES);
+            // The body has it on the stack too.
+            let is_own = attribute.no_alloc && !written.allocates && written.arrays.get(array) == Some(declared);
+            declared.storage == Storage::Local && !function.is_result(array) && !is_small && !is_own
+        };
+        let on_heap: Vec<_> = program.arrays().into_iter().filter(needs_heap).collect();
+        let allocates = !on_heap.is_empty() || function.results.iter().any(|result| result.count.is_some());
+        let fault =
+            written.obstacle.clone().or((allocates && attribute.no_alloc).then(|| "it needs to allocate".to_owned()));
+        Self { program, rules, on_heap, fault }
+    }
+
+    /// What the knobs of stage `number` start with: the form's name, and the stage's number if several have loops.
+    pub(super) fn prefix(&self, number: usize) -> String {
+        let Program { name, stages, .. } = &self.program;
+        let has_loops = |stage: &&Stage| stage.axes().next().is_some();
+        let form = if name.is_empty() { String::new() } else { format!("{name}.") };
+        match (stages.iter().filter(has_loops).count(), has_loops(&&stages[number])) {
+            (1, true) => form,
+            _ => format!("{form}{}.", number + 1),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Variant<'a> {
+    pub isa: Isa,
+    pub form: &'a Form,
+    pub schedules: Vec<Schedule>,
+}
+
+impl<'a> Variant<'a> {
+    /// Reads the knobs. It does not check that they go together: [`Layout::new`] does.
+    pub fn read(config: &Config, form: &'a Form) -> Result<Self, String> {
+        let mut rest = config.clone();
+        let mut variant = Self::take(&mut rest, form)?;
+        // A stored record may set knobs that have no effect.
+        variant.schedules.iter_mut().for_each(|schedule| *schedule = schedule.effective());
+        rest.keys().next().map_or(Ok(variant), |unknown| Err(format!("there is no knob `{unknown}`")))
+    }
+
+    /// Takes the knobs of `form` out of `config`.
+    pub(super) fn take(config: &mut Config, form: &'a Form) -> Result<Self, String> {
+        config.remove(FORM);
+        let isa = config.remove(ISA).and_then(|name| Isa::named(&name.to_string()));
+        let isa = isa.ok_or("`isa` must be `avx512`, `avx2`, `neon` or `portable`")?;
+        let take = |(number, stage): (usize, &Stage)| match stage.axes().next() {
+            Some(_) => Schedule::take(config, &form.prefix(number), stage),
+            None => Ok(Schedule::SCALAR),
+        };
+        Ok(Self { isa, form, schedules: form.program.stages.iter().enumerate().map(take).collect::<Result<_, _>>()? })
+    }
+
+    pub fn config(&self) -> Config {
+        let (program, word) = (&self.form.program, |word: &str| Value::Word(word.to_owned()));
+        let mut config = Config::from([(ISA.to_owned(), word(self.isa.name()))]);
+        config.extend((!program.name.is_empty()).then(|| (FORM.to_owned(), word(&program.name))));
+        for (number, (schedule, stage)) in
+            self.schedules.iter().zip(&program.stages).enumerate().filter(|it| *it.1.0 != Schedule::SCALAR)
+        {
+            schedule.put(&mut config, &self.form.prefix(number), stage);
+        }
+        config
+    }
+
+    /// The layout of each stage, or why a schedule is illegal.
+    pub fn layouts(&self) -> Result<Vec<Layout<'a>>, String> {
+        let layout = |(rules, schedule): (&'a Rules, &Schedule)| Layout::new(rules, *schedule, self.isa);
+        self.form.rules.iter().zip(&self.schedules).map(layout).collect::<Result<_, _>>().map_err(str::to_owned)
+    }
+}

@@ -1,0 +1,179 @@
+//! One slice of a problem: its memory, the values that it starts with, and what a call leaves in it.
+
+use std::string::String;
+use std::vec::Vec;
+use std::{format, vec};
+
+use super::buffer::{Buffer, Placement};
+use super::compare::Output;
+use super::{Element, Fill, Given, Kernel, Kind, Leaf, Role};
+use crate::inputs::{Generator, Random};
+
+/// Marks a float that the kernel has not written. Unlike NaN, it cannot pass for a result.
+pub(super) const POISON: f64 = -7.0e29;
+const POISON_BITS: u64 = 0x5b5b_5b5b_5b5b_5b5b;
+/// Indices in made-up data are below this.
+const INDICES: u64 = 8;
+
+pub(super) struct Slice {
+    name: &'static str,
+    leaves: &'static [Leaf],
+    pub start: *mut u8,
+    /// Where each leaf starts within an element.
+    pub offsets: Vec<usize>,
+    count: usize,
+    element_bytes: usize,
+    /// `None` if it belongs to a struct of the case, or to the crate.
+    buffer: Option<Buffer>,
+    /// The contents before a call, where the kernel writes to it.
+    initial: Option<Vec<u8>>,
+    is_constant: bool,
+}
+
+impl Slice {
+    pub fn new(kind: &Kind, count: usize, given: &Given, placement: Placement) -> Self {
+        let &Kind::Slice { name, leaves, is_written, layout } = kind else { unreachable!("the caller matched it") };
+        let layout = layout();
+        let (start, buffer) = match *given {
+            Given::Borrowed(start, _) | Given::Constant(start, _) => (start, None),
+            _ => {
+                let buffer = Buffer::new(count * layout.bytes, layout.alignment, placement);
+                (buffer.start(), Some(buffer))
+            }
+        };
+        let (initial, is_constant) = (is_written.then(Vec::new), matches!(given, Given::Constant(..)));
+        let mut slice = Self {
+            name,
+            leaves,
+            start,
+            offsets: layout.offsets,
+            count,
+            element_bytes: layout.bytes,
+            buffer,
+            initial,
+            is_constant,
+        };
+        if let Given::Copied((bytes, _)) = given {
+            slice.bytes().copy_from_slice(bytes);
+        }
+        slice
+    }
+
+    pub fn is_owned(&self) -> bool {
+        self.buffer.is_some()
+    }
+
+    pub fn may_change(&self) -> bool {
+        !self.is_constant
+    }
+
+    pub fn is_updated(&self) -> bool {
+        self.initial.is_some() && self.leaves.iter().any(|leaf| leaf.role != Role::Unread)
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: it is that long, and outlives the problem. A constant's bytes are only read.
+        unsafe { core::slice::from_raw_parts_mut(self.start, self.count * self.element_bytes) }
+    }
+
+    /// Makes its present contents those that each call starts with.
+    pub fn save(&mut self) {
+        self.initial = self.initial.take().map(|_| self.bytes().to_vec());
+    }
+
+    pub fn restore(&mut self) {
+        if let Some(initial) = self.initial.take() {
+            self.bytes().copy_from_slice(&initial);
+            self.initial = Some(initial);
+        }
+    }
+
+    pub fn check_margins(&mut self) -> Result<(), String> {
+        if self.buffer.as_mut().is_none_or(Buffer::mend_margins) {
+            Ok(())
+        } else {
+            Err(format!("it wrote outside {}", self.name))
+        }
+    }
+
+    /// Calls `visit` with the bytes of each number of one leaf.
+    fn each(&mut self, leaf: usize, mut visit: impl FnMut(&mut [u8])) {
+        let (Leaf { element, shape, .. }, bytes) = (&self.leaves[leaf], self.element_bytes);
+        let mut offsets = vec![self.offsets[leaf]];
+        for &(stride, count) in *shape {
+            offsets = offsets
+                .iter()
+                .flat_map(|offset| (0..count).map(move |at| offset + at * stride * element.bytes()))
+                .collect();
+        }
+        for whole in self.bytes().chunks_exact_mut(bytes) {
+            offsets.iter().for_each(|&offset| visit(&mut whole[offset..offset + element.bytes()]));
+        }
+    }
+
+    /// Gives what is read values that make a wrong result show, and poisons the rest.
+    pub fn make_up(&mut self, kernel: &Kernel, terms: f64, generator: &mut Generator) {
+        for (number, &Leaf { element, role, .. }) in self.leaves.iter().enumerate() {
+            self.each(number, |bytes| match (role, element.is_float()) {
+                (Role::Unread, true) => element.set_float(bytes, POISON),
+                (Role::Index, true) => element.set_float(bytes, f64::draw(generator).abs()),
+                (_, true) => element.set_float(bytes, float(kernel, terms, generator)),
+                (_, false) => {
+                    let bits = match role {
+                        _ if element == Element::Bool => generator.bits() & 1,
+                        Role::Unread => POISON_BITS,
+                        Role::Index => generator.bits() % INDICES,
+                        Role::Read => integer(element, kernel, generator),
+                    };
+                    element.set_bits(bytes, bits);
+                }
+            });
+        }
+    }
+
+    /// Replaces each float that the kernel reads.
+    pub fn change_floats(&mut self, mut change: impl FnMut(f64) -> f64) {
+        for (number, &Leaf { element, .. }) in
+            self.leaves.iter().enumerate().filter(|(_, it)| it.element.is_float() && it.role == Role::Read)
+        {
+            self.each(number, |bytes| element.set_float(bytes, change(element.value(bytes))));
+        }
+    }
+
+    /// One for each leaf, if the kernel writes to it.
+    pub fn outputs(&mut self) -> Vec<Output> {
+        let leaves = self.leaves.iter().enumerate().take(if self.initial.is_some() { usize::MAX } else { 0 });
+        let output = |(number, leaf): (usize, &Leaf)| {
+            let mut bytes = Vec::new();
+            if self.element_bytes == leaf.element.bytes() {
+                bytes.extend_from_slice(self.bytes());
+            } else {
+                self.each(number, |number| bytes.extend_from_slice(number));
+            }
+            Output { name: self.name, element: leaf.element, bytes }
+        };
+        leaves.map(output).collect()
+    }
+}
+
+fn float(kernel: &Kernel, terms: f64, generator: &mut Generator) -> f64 {
+    let bits = generator.bits();
+    let magnitude = match kernel.fill {
+        Fill::Quarters => (1 + (bits >> 8) % 6) as f64 / 4.0,
+        Fill::Fine => 0.0625 + f64::draw(generator).abs(),
+        Fill::Units if f64::draw(generator).abs() * terms < 12.0 => [0.5, 2.0][(bits >> 8 & 1) as usize],
+        Fill::Units => 1.0,
+    };
+    if kernel.positive || bits & 1 == 0 { magnitude } else { -magnitude }
+}
+
+/// Narrow integers take all their values. Wide ones are mostly small, so that comparisons and clamps go both ways.
+fn integer(element: Element, kernel: &Kernel, generator: &mut Generator) -> u64 {
+    let bits = generator.bits();
+    let value = match (element.bytes() < 4 || bits >> 61 == 0, element.is_signed()) {
+        (true, _) => generator.bits(),
+        (_, true) => (bits as i16 >> (bits >> 16 & 7)) as u64,
+        (_, false) => (bits as u16 >> (bits >> 16 & 7)).into(),
+    };
+    if kernel.divides && value << (64 - 8 * element.bytes()) == 0 { 1 } else { value }
+}
