@@ -51,6 +51,23 @@ def tuned(name: str, features: str) -> Path:
     return library
 
 
+def tuned_wider() -> Path:
+    """Unlike the other kernels, these heed `AUTOTUNE` and `AUTOTUNE_BUDGET`, since tuning them all takes minutes."""
+    print("building wider", file=sys.stderr)
+    (ROOT / "benches" / "wider" / "build.rs").touch()
+    chosen = {key: os.environ[key] for key in ("AUTOTUNE", "AUTOTUNE_BUDGET") if key in os.environ}
+    settings = {"AUTOTUNE": "tune", "AUTOTUNE_CACHE": str(WORK / "logs" / "wider")} | chosen
+    return cargo_build("bench-wider", "wider", **settings)[0]
+
+
+def tune_tvm() -> None:
+    """Make the modules that this CPU still lacks."""
+    script, core = ROOT / "benches" / "peers" / "with_tvm.py", max(os.sched_getaffinity(0))
+    with (WORK / "tvm.log").open("w") as log:
+        command = ["taskset", "-c", str(core), sys.executable, str(script), str(WORK / "tvm")]
+        subprocess.run(command, stdout=sys.stderr, stderr=log, check=True)
+
+
 def tuning_efforts(name: str) -> dict[str, tuple[int, float]]:
     path = WORK / "logs" / name / "efforts.json"
     return json.loads(path.read_text()) if path.exists() else {}
@@ -81,12 +98,12 @@ class Arena:
         env |= {f"{library}_NUM_THREADS": str(threads) for library in counts}
         env |= {
             "OUR_LIBRARIES": json.dumps({name: str(path) for name, path in ours.items()}),
-            "RIVALS_LIBRARY": str(rivals()),
             "TVM_MODULES": str(WORK / "tvm"),
             "TVM_BIND_THREADS": "0",
             # A Rust `Vec` asks for no huge pages either.
             "NUMPY_MADVISE_HUGEPAGE": "0",
         }
+        env |= {"RIVALS_LIBRARY": str(rivals())} if "native" in families else {}
         env |= {"ONLY_BLAS": "1"} if only_blas else {}
         pin = ["taskset", "-c", str(max(os.sched_getaffinity(0)))] if threads == 1 else []
         # Idle threads of OpenBLAS spin for a while, on the cores that the next peer needs.

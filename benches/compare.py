@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import geometric_mean
 
-from arena import ROOT, WORK, Arena, Result, in_turns, tuned, tuning_efforts, untuned
-from peers.workloads import OTHERS, TEN_TIMES, TWELVE, named
+from arena import ROOT, WORK, Arena, Result, in_turns, tune_tvm, tuned, tuned_wider, tuning_efforts, untuned
+from peers.workloads import OTHERS, TEN_TIMES, TWELVE, WIDER, named
 
 LIBRARIES = ["OpenBLAS", "PyTorch", "ONNX Runtime", "gemm", "faer"]
 COMPILERS = ["TVM", "Halide"]
@@ -57,6 +57,7 @@ def of_peak(name: str, results: Results) -> float:
 
 
 def workloads() -> None:
+    tune_tvm()
     ours = {"autotune": tuned("main", "workloads"), "untuned": untuned("workloads")}
     with Arena(ours, ["native", "torch", "onnx", "tvm", "halide"]) as arena:
         runs = {name: arena.compare(name) for name in TWELVE}
@@ -147,6 +148,34 @@ def others() -> None:
     table("Other nests", ["Nest", "GFLOP/s", "Of peak", "Unmeasured ÷ tuned", "Schedule"], rows)
 
 
+def duration(result: Result) -> str:
+    return f"{result.seconds * 1e3:.3f} ms" if result.seconds >= 1e-4 else f"{result.seconds * 1e6:.3f} µs"
+
+
+def wider() -> None:
+    library = tuned_wider()
+    with Arena({"autotune": library, "plain": library}, ["torch", "onnx", "opencv"]) as arena:
+        runs = {name: arena.compare(name, ROUNDS_FOR_LARGE) for name in WIDER}
+    gains = {name: run["plain"].seconds / run["autotune"].seconds for name, run in runs.items()}
+    # A kernel counts once, however many cases it has.
+    kernels = {workload.kernel for workload in WIDER.values()}
+    mean = geometric_mean(geometric_mean(gains[name] for name in WIDER if WIDER[name].kernel == it) for it in kernels)
+    rows = [
+        [name, duration(run["plain"]), duration(run["autotune"]), ratio(gains[name]), run["autotune"].note]
+        for name, run in runs.items()
+    ]
+    rows.append(["Geometric mean", "", "", ratio(mean), ""])
+    table("Wider kernels", ["Kernel", "Plain", "Tuned", "Speed-up", "Schedule"], rows)
+
+    rows = [
+        [name, peer, duration(result), ratio(lead(run, [peer])), result.note]
+        for name, run in runs.items()
+        for peer, result in run.items()
+        if peer not in ("autotune", "plain")
+    ]
+    table("Wider kernels against libraries", ["Kernel", "Peer", "Time", "Our lead", "Its results"], rows)
+
+
 def sizes() -> None:
     library = tuned("main", "workloads")
     with Arena({"autotune": library}, ["native"], only_blas=True) as arena:
@@ -208,7 +237,7 @@ def repeatability() -> None:
 
 
 SECTIONS: dict[str, Callable[[], None]] = {
-    section.__name__: section for section in (workloads, others, sizes, threads, repeatability)
+    section.__name__: section for section in (workloads, others, wider, sizes, threads, repeatability)
 }
 
 

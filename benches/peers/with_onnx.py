@@ -1,5 +1,6 @@
 """ONNX Runtime. Weights and filters are constants, which it packs outside the timing."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,7 +21,8 @@ def onnx_call(
     import onnxruntime as ort
 
     def described(arrays: dict[str, Array]) -> list[Any]:
-        return [onnx.helper.make_tensor_value_info(k, onnx.TensorProto.FLOAT, v.shape) for k, v in arrays.items()]
+        element = onnx.helper.np_dtype_to_tensor_dtype
+        return [onnx.helper.make_tensor_value_info(k, element(v.dtype), v.shape) for k, v in arrays.items()]
 
     initializers = [onnx.numpy_helper.from_array(v, k) for k, v in constants.items()]
     graph = onnx.helper.make_graph(nodes, "peer", described(feeds), described({"out": out}), initializers)
@@ -31,13 +33,29 @@ def onnx_call(
     binding = runtime.io_binding()
     for key, array in feeds.items():
         binding.bind_cpu_input(key, array)
-    binding.bind_output("out", "cpu", 0, np.float32, out.shape, out.ctypes.data)
+    binding.bind_output("out", "cpu", 0, out.dtype.type, out.shape, out.ctypes.data)
 
     def call() -> Array:
         runtime.run_with_iobinding(binding)
         return out
 
     return call
+
+
+def integer_products(a: Array, b: Array, out: Array) -> Iterator[Peer]:
+    """Each pair of signs has its own kernel. Unsigned bytes are offset by 128, outside the timing."""
+    from onnx.helper import make_node as node
+
+    def recoded(signed: Array, dtype: str) -> tuple[Array, Array]:
+        zero = 128 if dtype == "uint8" else 0
+        return np.ascontiguousarray(signed.astype(int) + zero, dtype), np.array(zero, dtype)
+
+    # Without VNNI, unsigned times signed adds pairs of products in 16 bits, which saturates.
+    for left, right, slack in (("int8", "int8", 0), ("uint8", "uint8", 0), ("uint8", "int8", math.inf)):
+        (rows, a_zero), (columns, b_zero) = recoded(a, left), recoded(b.T, right)
+        nodes = [node("MatMulInteger", ["a", "b", "a_zero", "b_zero"], ["out"])]
+        call = onnx_call(nodes, {"a": rows}, {"b": columns, "a_zero": a_zero, "b_zero": b_zero}, out)
+        yield from_python(f"ONNX Runtime, {left} × {right}", call, slack)
 
 
 def peers(_name: str, workload: Workload, inputs: list[Array], out: Array) -> Iterator[Peer]:
@@ -59,5 +77,6 @@ def peers(_name: str, workload: Workload, inputs: list[Array], out: Array) -> It
     elif kernel == "transpose":
         nodes = [node("Transpose", ["a"], ["out"])]
     else:
+        yield from integer_products(inputs[0], inputs[1], out) if kernel == "matmul_i8" else ()
         return
     yield from_python("ONNX Runtime", onnx_call(nodes, feeds, constants, out))

@@ -1,4 +1,4 @@
-"""Our kernels, from each library that `OUR_LIBRARIES` names."""
+"""Our kernels, from each library that `OUR_LIBRARIES` names. The one named `plain` runs them as written."""
 
 import ctypes
 import json
@@ -10,8 +10,8 @@ from typing import Any
 from workloads import Array, Peer, Workload, timed
 
 
-def call(run: Any, workload: Workload, words: Any, only_dispatch: bool, calls: int) -> Any:
-    return run(workload.kernel.encode(), words, ctypes.c_size_t(calls), only_dispatch)
+def call(run: Any, kernel: str, words: Any, only_dispatch: bool, calls: int) -> Any:
+    return run(kernel.encode(), words, ctypes.c_size_t(calls), only_dispatch)
 
 
 def peers(_name: str, workload: Workload, inputs: list[Array], out: Array) -> Iterator[Peer]:
@@ -21,5 +21,6 @@ def peers(_name: str, workload: Workload, inputs: list[Array], out: Array) -> It
         run = ctypes.CDLL(path).run
         run.restype = ctypes.c_char_p
         only_dispatch = name == "dispatch"
-        repeat = partial(call, run, workload, words, only_dispatch)
+        kernel = f"{workload.kernel}_plain" if name == "plain" else workload.kernel
+        repeat = partial(call, run, kernel, words, only_dispatch)
         yield Peer(name, timed(repeat), None if only_dispatch else lambda: out, repeat(0).decode())

@@ -22,3 +22,12 @@ def peers(_name: str, workload: Workload, inputs: list[Array], out: Array) -> It
         yield from_python("PyTorch", lambda: torch.conv2d(image, weights, groups=groups).permute(0, 2, 3, 1))
     elif kernel == "transpose":
         yield from_python("PyTorch", partial(result.copy_, t[0].T))
+    elif kernel == "softmax":
+        yield from_python("PyTorch", partial(torch.softmax, t[0], 1, out=result))
+    elif kernel == "attention":
+        (q, k, v), scale = t, out.shape[1] ** -0.5
+        yield from_python("PyTorch, in steps", lambda: torch.mm(torch.softmax(q * scale @ k.T, 1), v, out=result))
+        fused = torch.nn.functional.scaled_dot_product_attention
+        yield from_python("PyTorch, fused", partial(fused, *(each[None, None] for each in t)))
+    elif kernel == "matmul_i8":
+        yield from_python("PyTorch", partial(torch._int_mm, t[0], t[1].T, out=result))

@@ -8,14 +8,26 @@ import json
 import math
 import os
 import sys
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from workloads import TOLERANCE, Peer, aligned, named
+from workloads import TOLERANCE, Array, Peer, aligned, named
 
 SAMPLE_SECONDS = 0.015
 # Native peers hold only the addresses of the current workload's arrays.
 KEPT_ALIVE: list[object] = []
+
+
+def checked(peer: Peer, name: str, found: Array, expected: Array) -> Peer:
+    """Fail if the peer is wrong. Integers that are off within its slack are described in its note."""
+    errors = np.abs(found - expected)
+    is_float = found.dtype.kind == "f"
+    if not errors.max() <= (TOLERANCE * np.abs(expected).max() if is_float else peer.slack):
+        raise AssertionError(f"{peer.name} is wrong on {name}: off by up to {errors.max():.3g}")
+    if is_float or not errors.any():
+        return peer
+    return replace(peer, note=f"{np.mean(errors > 0):.0%} differ, by up to {errors.max():.0f}")
 
 
 def prepare(family: Any, name: str) -> dict[str, tuple[Peer, int]]:
@@ -30,9 +42,7 @@ def prepare(family: Any, name: str) -> dict[str, tuple[Peer, int]]:
         if peer.result is not None:
             if expected is None:
                 expected = workload.reference(*(array.astype(np.float64) for array in inputs))
-            error = np.abs(np.asarray(peer.result()).reshape(expected.shape) - expected).max() / np.abs(expected).max()
-            if not error <= TOLERANCE:
-                raise AssertionError(f"{peer.name} is wrong on {name}: relative error {error:.3g}")
+            peer = checked(peer, name, np.asarray(peer.result()).reshape(expected.shape), expected)
         calls = 1
         while (seconds := peer.run(calls)) < SAMPLE_SECONDS / 4:
             calls *= 4

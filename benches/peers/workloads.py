@@ -26,13 +26,20 @@ class Workload:
     flops: int
     reference: Callable[..., Any]
     dtype: str = "float32"
+    # Where it differs from the output's.
+    input_dtype: str | None = None
+    # Inputs whose values matter. They come before the random ones.
+    given: Callable[[], list[Array]] = list
 
     def inputs(self) -> list[Array]:
         rng = np.random.default_rng(0)
-        arrays = [aligned(shape, self.dtype) for shape in self.input_shapes]
+        arrays = [aligned(shape, self.input_dtype or self.dtype) for shape in self.input_shapes]
         for array in arrays:
-            array[...] = rng.uniform(-1, 1, array.shape)
-        return arrays
+            if array.dtype.kind == "f":
+                array[...] = rng.uniform(-1, 1, array.shape)
+            else:
+                array[...] = np.frombuffer(rng.bytes(array.nbytes), array.dtype).reshape(array.shape)
+        return self.given() + arrays
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ class Peer:
     # Gives the last call's result. The machine's limits have none.
     result: Callable[[], Any] | None
     note: str = ""
+    # How far its integer results may be off, if it rounds or saturates in its own way.
+    slack: float = 0
 
 
 def timed(repeat: Callable[[int], object]) -> Callable[[int], float]:
@@ -55,20 +64,20 @@ def timed(repeat: Callable[[int], object]) -> Callable[[int], float]:
     return run
 
 
-def from_python(name: str, call: Callable[[], Any]) -> Peer:
+def from_python(name: str, call: Callable[[], Any], slack: float = 0) -> Peer:
     """A peer that is called from a Python loop, and returns its result."""
 
     def repeat(calls: int) -> None:
         for _ in range(calls):
             call()
 
-    return Peer(name, timed(repeat), call)
+    return Peer(name, timed(repeat), call, slack=slack)
 
 
 def aligned(shape: Shape, dtype: str = "float32") -> Array:
     """Return an array of zeros that starts on a cache line."""
     size = math.prod(shape)
-    storage = np.zeros(size + 16, dtype)
+    storage = np.zeros(size + 64, dtype)
     start = -storage.ctypes.data % 64 // storage.itemsize
     return storage[start : start + size].reshape(shape)
 
@@ -149,6 +158,49 @@ def patches(image: Array, taps: int) -> Any:
     return sliding_window_view(image, (taps, taps), (-2, -1))  # type: ignore[call-overload, unused-ignore]
 
 
+def softmax(x: Array) -> Any:
+    powers = np.exp(x - x.max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)
+
+
+def box_blur(image: Array) -> Any:
+    return patches(np.pad(image, 1, "edge"), 3).sum((2, 3)) // 9
+
+
+def conv1d_padded(x: Array, w: Array) -> Any:
+    padded = sliding_window_view(np.pad(x, ((0, 0), (4, 4))), 9, 1)
+    return np.einsum("itk,oik->ot", padded[:, ::2], w, optimize=True)
+
+
+def nbody(position: Array, mass: Array) -> Any:
+    offsets = (position - here for here in position)
+    return np.stack([(mass * ((each**2).sum(1) + 1e-3) ** -1.5) @ each for each in offsets])
+
+
+def nearest_centre(x: Array, centres: Array) -> Any:
+    """In f32 and in the kernel's order, since rounding decides near ties."""
+    columns = zip(x.T.astype(np.float32), centres.T.astype(np.float32))
+    return np.argmin(sum((ours[:, None] - theirs) ** 2 for ours, theirs in columns), 1)
+
+
+def sparse_pattern() -> list[Array]:
+    return [np.arange(4097, dtype=np.uintp) * 32, np.arange(4096 * 32, dtype=np.uintp) * 7919 % 4096]
+
+
+def sparse_times_dense(_starts: Array, columns: Array, values: Array, dense: Array) -> Any:
+    return np.stack([row @ dense[at] for row, at in zip(values, columns.astype(int).reshape(values.shape))])
+
+
+def forward_substitute(lower: Array, right: Array) -> Any:
+    return np.linalg.solve(np.eye(len(right)) + np.tril(lower, -1) / len(right), right)
+
+
+def patterned_layer(x: Array) -> Any:
+    """The weights are those of `Layer::patterned`."""
+    quants = (np.arange(2048 * 64)[:, None] * 31 + np.arange(32) * 7).astype(np.int8)
+    return 0.01 * quants.reshape(2048, -1) @ x
+
+
 # fmt: off
 TWELVE = {
     "matmul_1024": product("matmul", 1024, 1024, 1024),
@@ -198,6 +250,33 @@ OTHERS = {
     "max_times": contracted("max_times", (384,), ((384, 384),) * 2, (384, 384), 384,
                             lambda a, b: np.stack([(row * b).max(1) for row in a])),
 }
+
+# These are compared by time, and count no operations.
+WIDER = {
+    "softmax": Workload("softmax", (512, 1024), ((512, 1024),), (512, 1024), 0, softmax),
+    "attention": Workload("attention", (512, 64), ((512, 64),) * 3, (512, 64), 0,
+                          lambda q, k, v: softmax(q @ k.T / 8) @ v),
+    "matmul_i8": Workload("matmul_i8", (256, 1024, 1024), ((256, 1024), (1024, 1024)), (256, 1024), 0,
+                          lambda a, b: a @ b.T, "int32", "int8"),
+    "box_blur": Workload("box_blur", (1080, 1920), ((1080, 1920),), (1080, 1920), 0, box_blur, "uint8"),
+    "conv1d_padded": Workload("conv1d_padded", (16000, 32, 64, 9, 2), ((32, 16000), (64, 32, 9)), (64, 8000), 0,
+                              conv1d_padded),
+    "syrk": Workload("syrk", (768, 512, 776), ((768, 512),), (768, 776), 0,
+                     lambda a: np.pad(np.tril(1.5 * a @ a.T), ((0, 0), (0, 8))), "float64"),
+    "nbody": Workload("nbody", (), ((4096, 3), (4096,)), (4096, 3), 0, nbody),
+    "nearest_centre": Workload("nearest_centre", (20000, 64, 32), ((20000, 32), (64, 32)), (20000,), 0,
+                               nearest_centre, "uint32", "float32"),
+    "gemv_iter": Workload("gemv_iter", (768,), ((768, 768), (768,)), (768,), 0, np.matmul),
+    "largest_row_norm": Workload("largest_row_norm", (1024, 1024), ((1024, 1024),), (1,), 0,
+                                 lambda a: np.linalg.norm(a, axis=1).max(keepdims=True)),
+    "small_product_8": Workload("small_product", (8,), ((8, 8),) * 2, (8, 8), 0, np.matmul, "float64"),
+    "small_product_24": Workload("small_product", (24,), ((24, 24),) * 2, (24, 24), 0, np.matmul, "float64"),
+    "sparse_times_dense": Workload("sparse_times_dense", (4096, 64), ((4096, 32), (4096, 64)), (4096, 64), 0,
+                                   sparse_times_dense, given=sparse_pattern),
+    "forward_substitute": Workload("forward_substitute", (1024,), ((1024, 1024), (1024,)), (1024,), 0,
+                                   forward_substitute, "float64"),
+    "apply": Workload("apply", (), ((2048,),), (2048,), 0, patterned_layer),
+}
 # fmt: on
 
 
@@ -208,4 +287,4 @@ def named(name: str) -> Workload:
     if ":" in name:
         kernel, size = name.split(":")
         return product(kernel, int(size), int(size), int(size))
-    return (TWELVE | OTHERS)[name]
+    return (TWELVE | OTHERS | WIDER)[name]
