@@ -34,6 +34,7 @@ fn main() {
         assert_eq!(ours, plain::Mixer { inputs: n, gains }.mix(5, 19, &x));
         assert!(agree!(c = x; product(n, &x, &mut c)));
         assert!(agree!(y = x; running_peak(n * n, &mut y)));
+        assert!(agree!(counts = [0; 8]; tally_peaks(n * n, &x, &mut counts)));
 
         // No case names `i32`.
         let (doubles, integers) = (x.iter().map(|&it| f64::from(it)).collect::<Vec<_>>(), vec![3; n * n]);

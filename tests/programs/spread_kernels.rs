@@ -66,3 +66,16 @@ pub fn running_peak(n: usize, x: &mut [f32]) -> usize {
     }
     loudest
 }
+
+#[autotune(case(n = 4096))]
+pub fn tally_peaks(n: usize, x: &[f32], counts: &mut [u32]) {
+    for i in 0..n / 8 {
+        let mut peak = 0;
+        for j in 1..8 {
+            if x[i * 8 + j] > x[i * 8 + peak] {
+                peak = j;
+            }
+        }
+        counts[peak] += 1;
+    }
+}

@@ -88,7 +88,7 @@ fn schedules_that_the_first_release_could_record_stay_legal() {
             r#"{"isa": "avx2", "rows": "i", "tile-rows": 2, "block-depth": 64, "unroll": 4, "prefetch-output": true}"#,
         ),
         (rows, r#"{"isa": "avx2", "vector": "j", "rows": "i", "tile-rows": 4, "unroll": 2, "spread-rows": true}"#),
-        (passes, r#"{"isa": "avx2", "2.vector": "j", "2.unroll": 4, "3.vector": "j", "3.tile-columns": 4}"#),
+        (passes, r#"{"isa": "avx2", "1.vector": "j", "1.unroll": 4, "2.vector": "j", "2.tile-columns": 4}"#),
     ] {
         assert_eq!(kernel("", body).check(&serde_json::from_str(record).unwrap(), Isa::Avx2), Ok(()), "{record}");
     }

@@ -366,7 +366,7 @@ pub fn durbin(n: usize, r: &[f64], y: &mut [f64]) {
     }
 }
 
-#[autotune(case(m = 200, n = 120, a = dominant(200)[..200 * 120].to_vec()))]
+#[autotune(case(m = 200, n = 120))]
 pub fn gramschmidt(m: usize, n: usize, a: &mut [f64], q: &mut [f64], r: &mut [f64]) {
     for k in 0..n {
         let mut squares = 0.0f64;

@@ -18,6 +18,8 @@ use crate::{Artifact, BatchBuilder, Event, Fault, LocalRunner, PlannedKernel, Pr
 const COPIES: f64 = 5.0;
 /// A slice that is left out, and that data indexes, gets up to two to this power of elements.
 const MOST_INDEX_BITS: u32 = 26;
+/// That of a slice which a case leaves out, where no check can tell what its indices reach.
+const UNFORESEEN_LENGTH: i64 = 1 << 16;
 const AWKWARD_SIZES: usize = 12;
 /// The body as written may run this long, or for the budget, before a plain vector schedule stands in for it.
 const LEAST_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
@@ -148,6 +150,10 @@ impl LoopCase<'_> {
     /// Where the entry check reads data, runs it, and lengthens the slices that were left out until it passes.
     fn suit_data(&mut self, room: f64) -> Result<(), Fault> {
         let Self { kernel, planned, tuner, case, .. } = *self;
+        if kernel.has_unforeseen_indices() {
+            let longer = kernel.sizes_for_data(&given(kernel, planned, case, tuner)?, UNFORESEEN_LENGTH);
+            longer.into_iter().for_each(|sizes| self.sizes = sizes);
+        }
         if !(self.is_accepted && kernel.inspects()) {
             return Ok(());
         }
@@ -190,7 +196,13 @@ impl Workload for LoopCase<'_> {
             Ok(_) => {}
             Err(failure) if failure.class == FailureClass::RunTimeout => stand_in(&space, &mut builder, &mut runner)?,
             Err(failure) => {
-                let message = format!("the body as written fails on it: {}; correct the case's sizes", failure.message);
+                let or_data = if kernel.inspects() || kernel.has_unforeseen_indices() {
+                    ", or give its indices and the slices that they reach"
+                } else {
+                    ""
+                };
+                let message =
+                    format!("the body as written fails on it: {}; correct the case's sizes{or_data}", failure.message);
                 return Err(Fault::Case(Error::new(message).at(planned.mention(case))));
             }
         }

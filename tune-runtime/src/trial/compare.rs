@@ -59,7 +59,7 @@ impl Output {
 pub(super) struct Noise {
     moved: Vec<f64>,
     typical: f64,
-    /// Whether an element became or ceased to be infinite or NaN, as when rounding errors are divided by each other.
+    /// Whether an element changed to or from an infinity or NaN, as when rounding errors are divided by each other.
     pub is_chaotic: bool,
 }
 
@@ -76,7 +76,9 @@ impl Noise {
         for run in nudged {
             for (most, (expected, nudged)) in moved.iter_mut().zip(expected.values().zip(run.values())) {
                 *most = most.max((expected - nudged).abs());
-                is_chaotic |= expected.is_finite() != nudged.is_finite();
+                let (are_finite, are_nan) =
+                    (expected.is_finite() && nudged.is_finite(), expected.is_nan() && nudged.is_nan());
+                is_chaotic |= expected != nudged && !are_finite && !are_nan;
             }
         }
         // Integers cannot be nudged, so floats that come from them alone get a few roundings of a typical result.
