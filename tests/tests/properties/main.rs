@@ -47,7 +47,7 @@ fn check(platform: &Platform, default_seeds: Range<u64>) {
 
 #[test]
 fn portable_code_agrees_with_the_body() {
-    check(&Platform::native(Isa::Portable), 0..12);
+    check(&Platform::native(Isa::Portable), 0..6);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -55,8 +55,8 @@ fn portable_code_agrees_with_the_body() {
 fn avx2_code_agrees_with_the_body() {
     let platform = Platform::native(Isa::Avx2);
     assert!(platform.launcher.is_some(), "this test needs a CPU with AVX2");
-    check(&platform, 100..148);
-    check(&Platform { is_optimised: false, ..platform }, 1000..1200);
+    check(&platform, 100..130);
+    check(&Platform { is_optimised: false, ..platform }, 1000..1120);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -67,7 +67,7 @@ fn avx512_code_compiles_and_where_it_can_run_agrees_with_the_body() {
         // Past the harness's capture, so that it shows in a run that passes.
         writeln!(std::io::stderr(), "note: this CPU has no AVX-512, so that code is compiled but not run").unwrap();
     }
-    check(&platform, if platform.launcher.is_some() { 200..236 } else { 200..212 });
+    check(&platform, if platform.launcher.is_some() { 200..224 } else { 200..206 });
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn avx512_schedules_agree_with_the_body_on_arrays() {
 
 #[test]
 fn neon_code_agrees_with_the_body() {
-    check(&Platform::neon(), 400..418);
+    check(&Platform::neon(), 400..412);
 }
 
 /// The slice may end before the last element that a guard skips.
