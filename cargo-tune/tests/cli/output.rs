@@ -71,7 +71,7 @@ fn the_report_opens_in_a_browser_with_all_its_parts_and_markup_stays_text() {
         "<code>case</code></td><td class=\"number\">0%".into(),
         "1 crash".into(),
         "<pre class=\"listing\">for i".into(),
-        "<pre class=\"code\">mod __autotune".into(),
+        "<pre class=\"code\">{\nmod __autotune".into(),
     ] {
         assert!(page.contains(&part), "{part} is not in\n{page}");
     }
@@ -118,7 +118,7 @@ fn show_gives_the_winner_as_loops_and_as_code_that_parses() {
     let phrases = ["1.00 µs, 4.00 GFLOP/s, 8.00× the plain body", "portable: ", "for i"];
     assert!(phrases.iter().all(|phrase| words.contains(phrase)), "{words}");
     let code = package.succeeds("tune show sum --code").stdout;
-    assert!(code.contains("mod __autotune") && syn::parse_file(&code).is_ok(), "{code}");
+    assert!(code.contains("mod __autotune") && syn::parse_str::<syn::Block>(&format!("{{ {code} }}")).is_ok(), "{code}");
     assert!(package.succeeds("tune list --color always").stdout.contains('\x1b'));
 }
 

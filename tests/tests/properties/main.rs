@@ -47,7 +47,8 @@ fn check(platform: &Platform, default_seeds: Range<u64>) {
 
 #[test]
 fn portable_code_agrees_with_the_body() {
-    check(&Platform::native(Isa::Portable), 0..6);
+    // Optimising large tiles of arrays takes minutes. The packages of `builds` run portable code optimised.
+    check(&Platform { is_optimised: false, ..Platform::native(Isa::Portable) }, 0..36);
 }
 
 #[cfg(target_arch = "x86_64")]
