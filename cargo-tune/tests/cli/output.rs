@@ -118,7 +118,10 @@ fn show_gives_the_winner_as_loops_and_as_code_that_parses() {
     let phrases = ["1.00 µs, 4.00 GFLOP/s, 8.00× the plain body", "portable: ", "for i"];
     assert!(phrases.iter().all(|phrase| words.contains(phrase)), "{words}");
     let code = package.succeeds("tune show sum --code").stdout;
-    assert!(code.contains("mod __autotune") && syn::parse_str::<syn::Block>(&format!("{{ {code} }}")).is_ok(), "{code}");
+    assert!(
+        code.contains("mod __autotune") && syn::parse_str::<syn::Block>(&format!("{{ {code} }}")).is_ok(),
+        "{code}"
+    );
     assert!(package.succeeds("tune list --color always").stdout.contains('\x1b'));
 }
 

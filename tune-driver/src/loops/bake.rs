@@ -8,6 +8,9 @@ use tune_syntax::{Part, RUNTIME};
 
 use crate::{MachineName, PlannedKernel, Records, Target};
 
+/// More generated code than this takes too long to compile for a guess, so a lower level's winner stands in.
+const MOST_UNMEASURED_BYTES: usize = 100_000;
+
 /// What is known of one case.
 struct Known<'a> {
     sizes: Sizes,
@@ -18,7 +21,7 @@ struct Known<'a> {
 
 impl Known<'_> {
     /// The record of the same model, else one of the same level, else one from before an edit, else the model's choice.
-    fn config(&self, kernel: &LoopKernel, machine: MachineName) -> Config {
+    fn config(&self, kernel: &LoopKernel, machine: MachineName, is_rare: bool) -> Config {
         let usable = |records: &'_ [(MachineName, &Record)], same_model: bool| {
             let mut near =
                 records.iter().filter(|(name, _)| name.isa == machine.isa && (!same_model || *name == machine));
@@ -29,7 +32,14 @@ impl Known<'_> {
         // Where no schedule ever beat the body as written, an unmeasured one is no better bet.
         let is_unbeaten = !self.current.is_empty() && self.current.iter().all(|(_, record)| record.config.is_empty());
         let inherited = || usable(&self.older, false).filter(|config| !config.is_empty());
-        let modelled = || kernel.space(&self.sizes, Machine::typical(machine.isa)).unmeasured_choice();
+        let modelled = || {
+            let choice = kernel.space(&self.sizes, Machine::typical(machine.isa)).unmeasured_choice();
+            let source = kernel.variants_source(std::slice::from_ref(&choice), None, tune_core::Purpose::Final);
+            let is_bulky = !choice.is_empty() && source.is_ok_and(|source| source.len() > MOST_UNMEASURED_BYTES);
+            let mut lower = self.current.iter().map(|(_, record)| record.config.clone());
+            let cheaper = lower.find(|config| kernel.check(config, machine.isa).is_ok()).or(is_rare.then(Config::new));
+            cheaper.filter(|_| is_bulky).unwrap_or(choice)
+        };
         recorded.or_else(|| is_unbeaten.then(Config::new)).or_else(inherited).unwrap_or_else(modelled)
     }
 }
@@ -92,7 +102,7 @@ fn branches(kernel: &LoopKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
         Branch {
             isa: machine.isa,
             model: machine.model,
-            cases: served.map(|it| (it.sizes.clone(), it.config(kernel, machine))).collect(),
+            cases: served.map(|it| (it.sizes.clone(), it.config(kernel, machine, is_rare))).collect(),
         }
     };
     let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName { isa, model: None })).collect();

@@ -19,7 +19,7 @@ const COPIES: f64 = 5.0;
 /// A slice that is left out, and that data indexes, gets up to two to this power of elements.
 const MOST_INDEX_BITS: u32 = 26;
 /// That of a slice which a case leaves out, where no check can tell what its indices reach.
-const UNFORESEEN_LENGTH: i64 = 1 << 16;
+const UNFORESEEN_LENGTH: i64 = 1 << 20;
 const AWKWARD_SIZES: usize = 12;
 /// The body as written may run this long, or for the budget, before a plain vector schedule stands in for it.
 const LEAST_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
@@ -152,7 +152,9 @@ impl LoopCase<'_> {
         let Self { kernel, planned, tuner, case, .. } = *self;
         if kernel.has_unforeseen_indices() {
             let longer = kernel.sizes_for_data(&given(kernel, planned, case, tuner)?, UNFORESEEN_LENGTH);
-            longer.into_iter().for_each(|sizes| self.sizes = sizes);
+            if let Some(sizes) = longer.filter(|sizes| kernel.bytes(sizes) <= room) {
+                self.sizes = sizes;
+            }
         }
         if !(self.is_accepted && kernel.inspects()) {
             return Ok(());
