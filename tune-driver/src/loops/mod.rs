@@ -184,7 +184,8 @@ impl Workload for LoopCase<'_> {
     fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault> {
         let Self { kernel, planned, tuner, sizes, .. } = self;
         let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, self.is_accepted);
-        let awkward = if is_tunable { kernel.awkward_sizes(sizes, AWKWARD_SIZES, settings.seed) } else { Vec::new() };
+        let is_checked = is_tunable && !kernel.has_unforeseen_indices();
+        let awkward = if is_checked { kernel.awkward_sizes(sizes, AWKWARD_SIZES, settings.seed) } else { Vec::new() };
         let problem = Problem { kernel, case: self.case, sizes: sizes.clone(), awkward, seed: settings.seed };
 
         let space = kernel.space(sizes, machine::host(settings.threads));
