@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
 use tune_core::{Error, Result};
 
+use super::origin::Origin;
 use crate::features::{dependencies, members};
-use crate::workspace::VERSION;
 
 const WANTED: [(&str, &str); 2] = [("dependencies", "autotune"), ("build-dependencies", "tune-build")];
 /// The keys of an entry that say where its package comes from, other than `path`.
@@ -28,7 +28,7 @@ fn named<'a>(mut entries: impl Iterator<Item = (&'a str, &'a Item)>, package: &s
 }
 
 /// `None` if it has both. `root` is the workspace's manifest.
-pub fn with_dependencies(text: &str, root: &DocumentMut, checkout: Option<&Path>) -> Result<Option<String>> {
+pub fn with_dependencies(text: &str, root: &DocumentMut, origin: &Origin) -> Result<Option<String>> {
     let old: DocumentMut = text.parse().map_err(Error::new)?;
     let mut new = old.clone();
     let shared = |package| named(members(root.get("workspace").and_then(|it| it.get("dependencies"))), package);
@@ -40,14 +40,10 @@ pub fn with_dependencies(text: &str, root: &DocumentMut, checkout: Option<&Path>
     // The two must come from one release, so one that is there says where the other is.
     let sibling = WANTED.into_iter().find_map(|(kind, package)| own(kind, package)).map(|(_, entry)| entry);
     for &(kind, package) in &missing {
-        let (key, entry) = match (shared(package), sibling.filter(|it| it.get("workspace").is_none()), checkout) {
-            (Some((key, _)), ..) => (key, InlineTable::from_iter([("workspace", true)]).into()),
-            (None, Some(sibling), _) => (package, beside(sibling, package)),
-            (None, None, Some(checkout)) => {
-                let path = checkout.join(package).to_string_lossy().into_owned();
-                (package, InlineTable::from_iter([("version", VERSION), ("path", &path)]).into())
-            }
-            (None, None, None) => (package, VERSION.into()),
+        let (key, entry) = match (shared(package), sibling.filter(|it| it.get("workspace").is_none())) {
+            (Some((key, _)), _) => (key, InlineTable::from_iter([("workspace", true)]).into()),
+            (None, Some(sibling)) => (package, beside(sibling, package)),
+            (None, None) => (package, origin.entry(package)),
         };
         let table = new.entry(kind).or_insert_with(toml_edit::table).as_table_like_mut();
         let table = table.ok_or_else(|| Error::new(format!("`{kind}` is no table")))?;
@@ -76,7 +72,7 @@ mod tests {
     use super::*;
 
     fn added(text: &str, root: &str) -> Option<String> {
-        with_dependencies(text, &root.parse().unwrap(), None).unwrap()
+        with_dependencies(text, &root.parse().unwrap(), &Origin::Registry).unwrap()
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! `cargo tune init`: adds what is missing, and changes nothing else.
 
 mod manifest;
+mod origin;
 mod script;
 
 use std::path::{Path, PathBuf};
@@ -9,19 +10,21 @@ use clap::Args;
 use serde_json::json;
 use tune_core::{Database, Error, Result, write_atomically};
 
+use self::origin::Origin;
 use crate::shell::{Shell, shown};
 use crate::workspace::{Listed, Member, Workspace};
 use crate::{Exit, features};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Depend on this checkout of autotune [default: the one that this command was built from, or else the registry]
+    /// Depend on this checkout of autotune [default: wherever this command was installed from]
     #[arg(long, value_name = "FOLDER")]
     path: Option<PathBuf>,
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
-    let (checkout, root) = (checkout(arguments)?, features::manifest(&workspace.metadata.workspace_root)?);
+    let origin = arguments.path.as_deref().map_or_else(|| Ok(Origin::of_this_command()), Origin::checkout)?;
+    let root = features::manifest(&workspace.metadata.workspace_root)?;
     for listed in selected(workspace)? {
         let folder = listed.manifest_path.parent().unwrap_or(&listed.manifest_path);
         let script = manifest::script(&features::manifest(folder)?, folder)?;
@@ -29,7 +32,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
         let edits = [
             (
                 &listed.manifest_path,
-                edited(&listed.manifest_path, |text| manifest::with_dependencies(text, &root, checkout.as_deref()))?,
+                edited(&listed.manifest_path, |text| manifest::with_dependencies(text, &root, &origin))?,
             ),
             (&script, edited(&script, |text| script::with_call(text, shell))?),
         ];
@@ -70,19 +73,6 @@ fn selected(workspace: &Workspace) -> Result<Vec<&Listed>> {
         return Ok(chosen);
     }
     Err(Error::new("this is a workspace; choose packages with `-p`, or all with `--workspace`"))
-}
-
-fn checkout(arguments: &Arguments) -> Result<Option<PathBuf>> {
-    let is_checkout =
-        |folder: &Path| ["autotune", "tune-build"].iter().all(|it| folder.join(it).join("Cargo.toml").is_file());
-    match &arguments.path {
-        Some(folder) if is_checkout(folder) => Ok(Some(folder.canonicalize().map_err(Error::io("read", folder))?)),
-        Some(folder) => {
-            Err(Error::new("this is no checkout of autotune; name the folder that holds `tune-build`")
-                .at(folder.display()))
-        }
-        None => Ok(Path::new(env!("CARGO_MANIFEST_DIR")).parent().filter(|it| is_checkout(it)).map(Path::to_owned)),
-    }
 }
 
 /// The file's new text, with the byte-order mark and the line endings that it had, or `None` if `edit` changes nothing.
