@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tune_build::__private::{Package, Survey};
 use tune_core::{Database, Error, Log, Result, Stored};
-use tune_driver::{Event, Job, MachineName, Plan, Rebuild, Records, Tuner, Workshop};
+use tune_driver::{Event, Job, Local, MachineName, Plan, Rebuild, Records, Site, Tuner, Workshop};
 
 use crate::workspace::{Member, Workspace};
 
@@ -33,7 +33,8 @@ pub struct Known {
 /// What a [`Tuner`] borrows.
 pub struct Tools<'a> {
     project: &'a Project,
-    workshop: Workshop,
+    workshop: &'a Workshop,
+    site: &'a dyn Site,
     rebuild: Box<Rebuild<'a>>,
 }
 
@@ -90,12 +91,13 @@ impl Project {
     }
 
     /// Runs `work` in the package's folder, as a build script would, where cases and C kernels look for their files.
-    pub fn with_tools<'a, T>(&'a self, work: impl FnOnce(&Tools<'a>) -> Result<T>) -> Result<T> {
+    pub fn with_tools<T>(&self, work: impl FnOnce(&Tools<'_>) -> Result<T>) -> Result<T> {
         let enter = |folder: &Path| std::env::set_current_dir(folder).map_err(Error::io("enter", folder));
         let start = std::env::current_dir().map_err(Error::new)?;
         enter(&self.member.folder)?;
         let rebuild = Box::new(|root: &Path| self.package.rebuild(root));
-        let result = work(&Tools { project: self, workshop: Workshop::new(own_folder(&self.plan)), rebuild });
+        let workshop = Workshop::new(own_folder(&self.plan));
+        let result = work(&Tools { project: self, workshop: &workshop, site: &Local::new(&workshop), rebuild });
         enter(&start).and(result)
     }
 }
@@ -107,11 +109,11 @@ fn own_folder(plan: &Plan) -> PathBuf {
 
 impl Tools<'_> {
     pub fn tuner<'a>(&'a self, report: &'a dyn Fn(Event<'_>)) -> Tuner<'a> {
-        Tuner::new(&self.project.plan, &self.workshop, &self.project.log, report, Some(&*self.rebuild))
+        Tuner::new(&self.project.plan, self.workshop, self.site, &self.project.log, report, Some(&*self.rebuild))
     }
 
     /// One that only bakes, as a build that measures nothing does.
     pub fn baker(&self) -> Tuner<'_> {
-        Tuner::new(&self.project.plan, &self.workshop, &self.project.log, &|_| (), None)
+        Tuner::new(&self.project.plan, self.workshop, self.site, &self.project.log, &|_| (), None)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use tune_core::{Builder, Config, FailureClass, Outcome, Purpose, Runner, Timing, Value};
-use tune_driver::{Artifact, BatchBuilder, Compiler, LocalRunner, Problem, Settings, Toolchain, Workshop};
+use tune_core::{Builder, Config, FailureClass, Outcome, Purpose, Timing, Value};
+use tune_driver::{Artifact, BatchBuilder, Compiler, Local, Problem, Settings, Site, Toolchain, Workshop};
 use tune_loops::LoopKernel;
 use tune_syntax::Kernel;
 
@@ -39,8 +39,8 @@ fn measure(arguments: &str, function: &str, bodies: &[String], purpose: Purpose)
     let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     let problem = Problem { kernel: &kernel, case: 0, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
     let settings = Settings { run_timeout: Some(Duration::from_secs(3)), ..Settings::default() };
-    let mut runner = LocalRunner::new(&workshop, &harness, &settings, &problem);
-    runner.open(Artifact::Original, Duration::MAX).unwrap().unwrap();
+    let (site, harness) = (Local::new(&workshop), settings.harness(harness));
+    let mut runner = site.runner(harness, problem.setup());
 
     let configs: Vec<_> =
         bodies.iter().map(|body| Config::from([("code".into(), Value::Word(body.clone()))])).collect();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tune_core::{Error, Log, Result};
-use tune_driver::{Kind, Plan, PlannedKernel, Reach, Settings};
+use tune_driver::{Kind, MachineName, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
 use tune_loops::Instances;
 
@@ -96,6 +96,7 @@ impl Package {
                         fingerprint,
                         reach,
                         settings,
+                        machine: MachineName::of_host(),
                     });
                 }
                 Err(error) => faults.extend(scan::located(error, &keyed.found.location.0, &cargo.package)),

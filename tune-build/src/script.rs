@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tune_core::{Database, Log, Result, Stored};
-use tune_driver::{Conditions, Event, Fault, Plan, Rebuild, Records, Tuner, Workshop};
+use tune_driver::{Conditions, Event, Fault, Local, Plan, Rebuild, Records, Tuner, Workshop};
 
 use crate::cargo::{self, Cargo, TRIALS_FOLDER};
 use crate::mode::{self, Conduct, Mode};
@@ -48,7 +48,9 @@ pub fn run() -> Result<()> {
     let report = |event: Event<'_>| progress.show(event);
     let workshop = Workshop::new(cargo.out.join(TRIALS_FOLDER));
     let rebuild = |root: &Path| package.rebuild(root);
-    let tuner = Tuner::new(&plan, &workshop, &log, &report, conduct.measures.then_some(&rebuild as &Rebuild<'_>));
+    let local = Local::new(&workshop);
+    let tuner =
+        Tuner::new(&plan, &workshop, &local, &log, &report, conduct.measures.then_some(&rebuild as &Rebuild<'_>));
     let jobs = plan.kernels.iter().flat_map(|kernel| kernel.jobs());
     let missing: Vec<_> = jobs.filter(|&job| conduct.measures && records.own(job).is_none()).collect();
     if !missing.is_empty() {

@@ -23,7 +23,9 @@ pub use self::{
     database::{Database, Stored, write_atomically},
     error::{Error, Result},
     log::{Log, LogLine},
-    measure::{Bench, Builder, Failure, FailureClass, Measurement, Outcome, Purpose, Runner, Timing, interleave},
+    measure::{
+        Bench, Builder, Failure, FailureClass, Measurement, OWN_HARNESS, Outcome, Purpose, Runner, Timing, interleave,
+    },
     record::{Effort, Key, LoggedTrial, Record, Trial},
     search::{Ending, Limits, Observer, Progress, Search, Verdict},
     text::{digest, is_slip, nearest, printable, read_text},

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Config, Result};
 
+/// What a library exports, beside `variant0`, `variant1` and so on, if it checks and times them itself.
+pub const OWN_HARNESS: &str = "autotune_serve";
+
 /// Why a variant cannot win. A fault of the machinery is an [`Error`](crate::Error), and is never stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -67,7 +70,7 @@ impl Outcome {
 }
 
 /// What a variant is built and measured for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
     /// It will run its case alone, and may leave out code that only other sizes need.
     Trial,
@@ -97,7 +100,7 @@ pub trait Runner<Artifact> {
 }
 
 /// How long to look at each candidate.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Timing {
     /// Samples of each candidate that stays close to the best.
     pub repeat: usize,

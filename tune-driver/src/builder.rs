@@ -3,23 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tune_core::{Builder, Config, Failure, FailureClass, Purpose, Result};
+use tune_runner::Artifact;
 
 /// Makes libraries that can be loaded.
 pub trait Compile: Sync {
     fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>>;
-}
-
-/// Something that the measuring process can run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Artifact {
-    /// The body as written, which is part of the harness.
-    Original,
-    Variant {
-        library: PathBuf,
-        symbol: String,
-    },
 }
 
 type Built = std::result::Result<Artifact, Failure>;

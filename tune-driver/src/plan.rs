@@ -38,6 +38,8 @@ pub struct PlannedKernel {
     pub fingerprint: String,
     pub reach: Reach,
     pub settings: Settings,
+    /// The one on which it is measured.
+    pub machine: MachineName,
 }
 
 /// Digests of the items, files and dependencies that a kernel uses.
@@ -103,9 +105,9 @@ impl<'a> Job<'a> {
         &self.kernel.cases()[self.number]
     }
 
-    /// That of its record on this machine.
+    /// That of its record on the machine that measures it.
     pub fn key(&self, target: &Target) -> Key {
-        self.kernel.key(self.case(), target, MachineName::of_host())
+        self.kernel.key(self.case(), target, self.kernel.machine)
     }
 
     /// The fingerprint and the case of its records on all targets and machines.

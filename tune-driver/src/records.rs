@@ -69,10 +69,10 @@ impl Records {
             .collect()
     }
 
-    /// The current record of `job` on this machine.
+    /// The current record of `job` on the machine that measures it.
     pub fn own(&self, job: Job<'_>) -> Option<&Record> {
         let mut current = self.current(job.kernel, job.case()).into_iter();
-        current.find(|(machine, _)| *machine == MachineName::of_host()).map(|(_, record)| record)
+        current.find(|(machine, _)| *machine == job.kernel.machine).map(|(_, record)| record)
     }
 
     /// The machines that `machines` names and that have no record of `job`. Without that setting, the target if none has.

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tune_core::{Error, Failure, FailureClass, Result, digest};
+use tune_runner::{Finished, Workshop};
 
 use crate::Compile;
-use crate::local::{Finished, Workshop};
 
 /// How much of a compiler's output is kept.
 const MOST_OUTPUT: usize = 2000;

@@ -6,12 +6,10 @@ use std::time::Duration;
 use tune_core::{Effort, Ending, Error, Result, StrategyKind, Timing};
 use tune_syntax::suggestion;
 
-use crate::MachineName;
+use crate::{Harness, MachineName};
 
 /// Longer waits than this are surely slips, and would overflow the clock.
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
-/// The default limit on a run is at least this many times the reference's time.
-const TIMEOUT_FACTOR: f64 = 12.0;
 
 /// `None` adapts to the kernel or the machine.
 #[derive(Clone, Debug, PartialEq)]
@@ -133,9 +131,9 @@ impl Settings {
         Ok(())
     }
 
-    /// The limit on one run of a variant, where the reference takes `seconds`. The default is `least` or more.
-    pub fn run_limit(&self, least: Duration, seconds: f64) -> Duration {
-        self.run_timeout.unwrap_or(least.max(Duration::from_secs_f64(TIMEOUT_FACTOR * seconds)))
+    /// How the process of this harness is run.
+    pub fn harness(&self, library: PathBuf) -> Harness {
+        Harness { library, run_timeout: self.run_timeout, threads: self.threads, folder: None }
     }
 
     /// For the trials of a search that has `budget`.

@@ -1,4 +1,4 @@
-//! Makes a plan's cases ready to measure on this machine, and says what happens.
+//! Makes a plan's cases ready to measure at one site, and says what happens.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,9 +11,8 @@ use tune_core::{Ending, Error, Log, Record, Trial};
 use tune_syntax::Part;
 
 use crate::kind::Workload;
-use crate::local::MeasuringLock;
 use crate::within_crate::{CrateCompiler, Invocation};
-use crate::{Compiler, Job, Plan, PlannedKernel, Workshop};
+use crate::{Compiler, Job, MeasuringLock, Plan, PlannedKernel, Site, Workshop};
 
 /// Gives the command that builds the crate with this first file once more. See [`Invocation::record`].
 pub type Rebuild<'a> = dyn Fn(&Path) -> Result<Command, Error> + 'a;
@@ -83,6 +82,7 @@ pub struct Tuner<'a> {
     pub(crate) workshop: &'a Workshop,
     pub(crate) report: &'a dyn Fn(Event<'_>),
     pub(crate) log: &'a Log,
+    pub(crate) site: &'a dyn Site,
     /// `None` where a build must stay short.
     rebuild: Option<&'a Rebuild<'a>>,
     compiler: OnceCell<Compiler<'a>>,
@@ -97,6 +97,7 @@ impl<'a> Tuner<'a> {
     pub fn new(
         plan: &'a Plan,
         workshop: &'a Workshop,
+        site: &'a dyn Site,
         log: &'a Log,
         report: &'a dyn Fn(Event<'_>),
         rebuild: Option<&'a Rebuild<'a>>,
@@ -106,6 +107,7 @@ impl<'a> Tuner<'a> {
             plan,
             workshop,
             log,
+            site,
             report,
             rebuild,
             compiler: OnceCell::new(),

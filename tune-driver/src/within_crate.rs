@@ -10,13 +10,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tune_core::{Error, Failure, Result};
+use tune_runner::{Finished, Workshop, roles};
 use tune_syntax::TRIAL_FOLDER;
 
-use crate::local::{Finished, Workshop, roles};
 use crate::{Compile, Compiler, Fault};
 
 /// The argument that marks the rustc command to record.
 pub const RECORDED: &str = "--cfg=autotune_trial";
+/// The variable that holds the wrapper's order.
+const WRAPPER: &str = "__AUTOTUNE_WRAPPER";
 /// Options that a replay sets itself.
 const OWN_OPTIONS: [&str; 5] = ["--crate-type", "--emit", "--out-dir", "--error-format", "--json"];
 #[rustfmt::skip]
@@ -45,9 +47,12 @@ struct Order {
     file: PathBuf,
 }
 
+tune_runner::before_main!(WRAP_RUSTC = wrap_rustc);
+
 /// The wrapper's life, if this process is the wrapper. It records the marked command in place of running it.
-pub(crate) fn wrap_rustc(order: &str) {
-    let Ok(Order { wrapper, users_wrapper, file }) = serde_json::from_str(order) else { return };
+extern "C" fn wrap_rustc() {
+    let Ok(order) = std::env::var(WRAPPER) else { return };
+    let Ok(Order { wrapper, users_wrapper, file }) = serde_json::from_str(&order) else { return };
     if std::env::current_exe().ok() != Some(wrapper) {
         return;
     }
@@ -68,10 +73,11 @@ pub(crate) fn wrap_rustc(order: &str) {
 impl Invocation {
     /// Runs `build`, which must pass [`RECORDED`] to rustc for the crate, and honour `RUSTC_WRAPPER`.
     pub fn record(mut build: Command, workshop: &Workshop) -> Result<Self> {
+        std::hint::black_box(&WRAP_RUSTC);
         let (wrapper, file) = (roles::executable()?, workshop.path("invocation.json"));
         let users_wrapper = std::env::var("RUSTC_WRAPPER").ok().filter(|name| !name.is_empty());
         let order = serde_json::to_string(&Order { wrapper: wrapper.clone(), users_wrapper, file: file.clone() });
-        build.env("RUSTC_WRAPPER", wrapper).env(roles::WRAPPER, order.map_err(Error::new)?);
+        build.env("RUSTC_WRAPPER", wrapper).env(WRAPPER, order.map_err(Error::new)?);
         let _ = fs::remove_file(&file);
         match (workshop.run(build, None)?, fs::read(&file)) {
             (_, Ok(json)) => serde_json::from_slice(&json).map_err(Error::new),
@@ -86,7 +92,7 @@ impl Invocation {
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command.current_dir(&self.folder).env_clear().envs(self.variables.iter().cloned()).env_remove(roles::WRAPPER);
+        command.current_dir(&self.folder).env_clear().envs(self.variables.iter().cloned()).env_remove(WRAPPER);
         let mut arguments = self.arguments.iter().peekable();
         while let Some(argument) = arguments.next() {
             let name = |option: &'_ str| option.split('=').next().unwrap_or_default().to_owned();

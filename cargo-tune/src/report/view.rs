@@ -167,7 +167,8 @@ fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>
         c_folder: project.plan.c_folder.clone(),
     };
     let workshop = Workshop::new(plan.c_folder.clone());
-    let baker = Tuner::new(&plan, &workshop, &project.log, &|_| (), None).without_rustc();
+    let local = tune_driver::Local::new(&workshop);
+    let baker = Tuner::new(&plan, &workshop, &local, &project.log, &|_| (), None).without_rustc();
     let generate = || source::generated(kernel, &records, &baker).unwrap_or_else(|error| format!("// {error}"));
     kernel.kernel.syntax().attribute.c.is_none().then(generate)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tune_core::{Effort, Ending, Key};
-use tune_driver::{Job, MachineName};
+use tune_driver::Job;
 
 use crate::project::{Known, Project};
 use crate::settings::SEARCH_KEYS;
@@ -24,7 +24,7 @@ impl<'a> Wanted<'a> {
 
     pub fn has(&self, job: Job<'_>) -> bool {
         let (settings, current) = (&job.kernel.settings, self.known.all.current(job.kernel, job.case()));
-        let mut own = current.into_iter().filter(|(machine, _)| *machine == MachineName::of_host()).map(|it| it.1);
+        let mut own = current.into_iter().filter(|(machine, _)| *machine == job.kernel.machine).map(|it| it.1);
         let Some(record) = own.next() else { return true };
         // The committed record is first, and then the log's newest, whose search tells nothing of another winner's.
         let is_logged = own.next().is_none_or(|logged| logged.config == record.config);

@@ -8,7 +8,7 @@ use tune_knobs::{Branch, KnobKernel};
 use tune_syntax::Part;
 
 use super::c::CCompiler;
-use crate::{MachineName, PlannedKernel, Records, Target, Tuner, machine};
+use crate::{MachineName, PlannedKernel, Records, Target, Tuner};
 
 /// The current records of one case.
 type Known<'a> = Vec<(MachineName, &'a Record)>;
@@ -29,7 +29,7 @@ pub(super) fn bake(
         let (settings, folder) = (&planned.settings, tuner.plan.c_folder.clone());
         let compiler = CCompiler::new(file.value(), settings, &tuner.plan.target, tuner.workshop, folder);
         for (unit, result) in
-            units.iter().zip(compiler.libraries(&units, settings.jobs.unwrap_or_else(machine::cores))?)
+            units.iter().zip(compiler.libraries(&units, settings.jobs.unwrap_or_else(tune_runner::cores))?)
         {
             let message = |output| format!("`{}` does not compile ({}):\n{output}", planned.name, unit.words);
             result.map_err(|failure| Error::new(message(failure.message)).at(&planned.place))?;

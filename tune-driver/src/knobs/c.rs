@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use tune_core::{Error, Failure, FailureClass, Result};
 use tune_knobs::{CUnit, features};
 use tune_loops::Isa;
+use tune_runner::{Finished, Workshop};
 
 use super::symbols;
-use crate::local::{Finished, Workshop};
 use crate::{Settings, Target};
 
 /// How much of a compiler's output is kept.

@@ -10,15 +10,15 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tune_core::{Config, Error};
-use tune_knobs::KnobKernel;
+use tune_knobs::{KnobKernel, Number};
 use tune_loops::Isa;
+use tune_runner::{Harness, Reference, Setup, Task};
 use tune_syntax::{Case, Kernel, Part};
 
 use self::builder::KnobBuilder;
 use crate::kind::{Kind, Rig, Workload};
-use crate::local::{KnobRunner, Reference, Task};
 use crate::within_crate::CrateCompiler;
-use crate::{Fault, MachineName, PlannedKernel, Records, Tuner, machine};
+use crate::{Fault, PlannedKernel, Records, Tuner};
 
 /// Variants to a rustc call, each of which checks the whole crate again.
 const VARIANTS_PER_JOB: usize = 16;
@@ -29,7 +29,7 @@ struct Shared<'a> {
     planned: &'a PlannedKernel,
     tuner: &'a Tuner<'a>,
     compiler: CrateCompiler<'a>,
-    harness: std::path::PathBuf,
+    harness: Harness,
     /// The default's run on every case, whole and perhaps cut.
     references: Vec<Reference>,
 }
@@ -73,11 +73,15 @@ impl Kind for KnobKernel {
         // A C compiler's error is shown once, and as it gave it.
         self.bake(planned, None, tuner).map_err(Fault::Case)?;
         let compiler = tuner.within_crate(planned)?;
-        let harness = compiler.harness(&self.trial_source(&planned.home, &[]).map_err(Error::new)?)?;
+        let library = compiler.harness(&self.trial_source(&planned.home, &[]).map_err(Error::new)?)?;
+        let harness = planned.settings.harness(library);
         let mut references = Vec::new();
         for (number, case) in planned.cases().iter().enumerate() {
-            let probe = |cut| Reference::probe(tuner.workshop, &harness, &planned.settings, Task { case: number, cut });
-            let unloadable = |error: Error| Fault::Unbuilt(error.at(&compiler.mention));
+            let probe = |cut| tuner.site.probe(&harness, Task { case: number, cut });
+            let unloadable = |error: Error| {
+                let fault = if tuner.site.is_remote() { Fault::Setup } else { Fault::Unbuilt };
+                fault(error.at(&compiler.mention))
+            };
             let whole = probe(0).map_err(unloadable)?;
             references.push(whole.map_err(|reason| Fault::Case(Error::new(reason).at(planned.mention(case))))?);
             // Cases tend to have round sizes, which hide a forgotten remainder. The default may refuse others.
@@ -104,26 +108,32 @@ impl KnobCase<'_> {
         let whole = Task { case: self.case, cut: 0 };
         self.shared.references.iter().find(|reference| reference.task == whole).expect("every case was probed")
     }
+
+    fn measures(&self) -> Vec<Number> {
+        self.reference().measures.iter().filter_map(|word| word.parse().ok()).collect()
+    }
 }
 
 impl Workload for KnobCase<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
-        self.shared.kernel.named_sizes(&self.reference().measures)
+        self.shared.kernel.named_sizes(&self.measures())
     }
 
     fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
         let Shared { kernel, planned, tuner, compiler, harness, references } = &*self.shared;
         let (settings, timed) = (&planned.settings, self.reference());
-        let space = kernel.space(&timed.measures, MachineName::of_host().isa, settings.seed);
-        let jobs = settings.jobs.unwrap_or_else(machine::cores);
+        let space = kernel.space(&self.measures(), planned.machine.isa, settings.seed);
+        let jobs = settings.jobs.unwrap_or_else(tune_runner::cores);
         let builder =
             KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, jobs, built: BTreeMap::new() };
         // The winner will serve calls between the cases too, so it must be right on all of its instance.
         let instance = |case: usize| kernel.instance(&planned.cases()[case]);
         let others =
             references.iter().filter(|it| it.task != timed.task && instance(it.task.case) == instance(self.case));
-        let runner = KnobRunner::new(tuner.workshop, harness, settings, timed, others.collect());
-        let (builder, runner) = (Box::new(builder), Box::new(runner));
+        let runner = tuner
+            .site
+            .runner(harness.clone(), Setup::Knobs { timed: timed.clone(), others: others.cloned().collect() });
+        let builder = Box::new(builder);
         Ok(Rig { space: Box::new(space), builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: true })
     }
 }

@@ -21,6 +21,7 @@ struct Known<'a> {
 
 impl Known<'_> {
     /// The record of the same model, else one of the same level, else one from before an edit, else the model's choice.
+    /// Where that is bulky, a lower level's winner stands in.
     fn config(&self, kernel: &LoopKernel, machine: MachineName, is_rare: bool) -> Config {
         let usable = |records: &'_ [(MachineName, &Record)], same_model: bool| {
             let mut near =
@@ -34,11 +35,11 @@ impl Known<'_> {
         let inherited = || usable(&self.older, false).filter(|config| !config.is_empty());
         let modelled = || {
             let choice = kernel.space(&self.sizes, Machine::typical(machine.isa)).unmeasured_choice();
-            let source = kernel.variants_source(std::slice::from_ref(&choice), None, tune_core::Purpose::Final);
-            let is_bulky = !choice.is_empty() && source.is_ok_and(|source| source.len() > MOST_UNMEASURED_BYTES);
+            let source = || kernel.variants_source(std::slice::from_ref(&choice), None, tune_core::Purpose::Final);
+            let is_bulky = || !choice.is_empty() && source().is_ok_and(|source| source.len() > MOST_UNMEASURED_BYTES);
             let mut lower = self.current.iter().map(|(_, record)| record.config.clone());
             let cheaper = lower.find(|config| kernel.check(config, machine.isa).is_ok()).or(is_rare.then(Config::new));
-            cheaper.filter(|_| is_bulky).unwrap_or(choice)
+            cheaper.filter(|_| is_bulky()).unwrap_or(choice)
         };
         recorded.or_else(|| is_unbeaten.then(Config::new)).or_else(inherited).unwrap_or_else(modelled)
     }

@@ -2,17 +2,19 @@
 
 mod bake;
 mod harness;
+mod problem;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, Failure, FailureClass, Purpose};
+use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Timing};
 use tune_loops::{Instances, Isa, LoopKernel, LoopSpace, Machine, Sizes};
+use tune_runner::{Harness, Setup, Site};
 use tune_syntax::{Case, Kernel, Part};
 
+pub use self::problem::Problem;
 use crate::kind::{Kind, Rig, Workload};
-use crate::{Artifact, BatchBuilder, Event, Fault, LocalRunner, PlannedKernel, Problem, Records, Tuner, machine};
+use crate::{Artifact, BatchBuilder, Event, Fault, PlannedKernel, Records, Tuner, machine};
 
 /// Measuring keeps this many copies of a case's slices at most.
 const COPIES: f64 = 5.0;
@@ -34,7 +36,7 @@ struct LoopCase<'a> {
     sizes: Sizes,
     /// Whether it passes the entry check.
     is_accepted: bool,
-    harness: PathBuf,
+    harness: Harness,
 }
 
 impl Kind for Instances {
@@ -77,8 +79,9 @@ impl Kind for Instances {
         tuner: &'a Tuner<'a>,
     ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
         let prepare = |&case: &usize| {
-            let (kernel, room) = (self.of_case(case), machine::memory() / COPIES);
-            let sizes = sizes(kernel, planned, case, tuner)?;
+            let (kernel, room) = (self.of_case(case), tuner.site.host().memory / COPIES);
+            let given = given(kernel, planned, case, tuner)?;
+            let sizes = kernel.sizes(&given);
             let bytes = kernel.bytes(&sizes);
             if bytes > room {
                 let message = too_large(&format!("its slices take {:.1} GB", bytes / 1e9), room);
@@ -87,7 +90,7 @@ impl Kind for Instances {
             let harness = harness::build(kernel, planned, tuner)?;
             let mut workload =
                 LoopCase { kernel, planned, tuner, case, is_accepted: kernel.accepts(&sizes), sizes, harness };
-            workload.suit_data(room)?;
+            workload.suit_data(&given, room)?;
             Ok(Box::new(workload) as Box<dyn Workload>)
         };
         cases.iter().map(prepare).collect()
@@ -104,7 +107,7 @@ impl Kind for Instances {
         for kernel in &self.all {
             let unrecorded = |&number: &usize| {
                 let is_unrecorded = records.current(planned, &planned.cases()[number]).is_empty();
-                is_unrecorded.then(|| sizes(kernel, planned, number, tuner).ok()).flatten()
+                is_unrecorded.then(|| Some(kernel.sizes(&given(kernel, planned, number, tuner).ok()?))).flatten()
             };
             let sizes: Vec<_> = kernel.cases.iter().map(unrecorded).collect();
             let texts = bake::bake(kernel, planned, &sizes, records, &tuner.plan.target)?;
@@ -120,10 +123,6 @@ fn taking<'a>(instances: &'a Instances, config: &Config) -> &'a LoopKernel {
     instances.all.iter().find(is_legal).unwrap_or(&instances.all[0])
 }
 
-fn sizes(kernel: &LoopKernel, planned: &PlannedKernel, case: usize, tuner: &Tuner<'_>) -> Result<Sizes, Fault> {
-    Ok(kernel.sizes(&given(kernel, planned, case, tuner)?))
-}
-
 /// The sizes that a case gives. Its expressions are compiled and run, unless they are plain numbers.
 fn given(
     kernel: &LoopKernel,
@@ -134,8 +133,9 @@ fn given(
     if let Some(given) = kernel.literal_sizes(case) {
         return Ok(given);
     }
-    let (harness, room) = (harness::build(kernel, planned, tuner)?, machine::memory() / COPIES);
-    LocalRunner::probe(tuner.workshop, &harness, &format!("sizes {case} {}", room as u64))?.map_err(|failure| {
+    let (harness, room) = (harness::build(kernel, planned, tuner)?, tuner.site.host().memory / COPIES);
+    let reply = tuner.site.ask(&harness, format!("sizes {case} {}", room as u64))?;
+    reply.map(|text| text.split_whitespace().map(|word| word.parse().ok()).collect()).map_err(|failure| {
         let is_too_large = ["memory allocation", "capacity overflow"].iter().any(|sign| failure.message.contains(sign));
         let message = if is_too_large {
             too_large("its inputs need more", room)
@@ -148,10 +148,10 @@ fn given(
 
 impl LoopCase<'_> {
     /// Where the entry check reads data, runs it, and lengthens the slices that were left out until it passes.
-    fn suit_data(&mut self, room: f64) -> Result<(), Fault> {
+    fn suit_data(&mut self, given: &[Option<i64>], room: f64) -> Result<(), Fault> {
         let Self { kernel, planned, tuner, case, .. } = *self;
         if kernel.has_unforeseen_indices() {
-            let longer = kernel.sizes_for_data(&given(kernel, planned, case, tuner)?, UNFORESEEN_LENGTH);
+            let longer = kernel.sizes_for_data(given, UNFORESEEN_LENGTH);
             if let Some(sizes) = longer.filter(|sizes| kernel.bytes(sizes) <= room) {
                 self.sizes = sizes;
             }
@@ -159,15 +159,14 @@ impl LoopCase<'_> {
         if !(self.is_accepted && kernel.inspects()) {
             return Ok(());
         }
-        let given = given(kernel, planned, case, tuner)?;
-        let longer = (4..=MOST_INDEX_BITS).map_while(|bits| kernel.sizes_for_data(&given, 1 << bits));
+        let longer = (4..=MOST_INDEX_BITS).map_while(|bits| kernel.sizes_for_data(given, 1 << bits));
         let mut tries: Vec<_> =
             [self.sizes.clone()].into_iter().chain(longer.filter(|sizes| kernel.bytes(sizes) <= room)).collect();
         tries.dedup();
         self.is_accepted = false;
         for sizes in tries {
             let problem = Problem { kernel, case, sizes, awkward: Vec::new(), seed: planned.settings.seed };
-            if LocalRunner::probe(tuner.workshop, &self.harness, &problem.request("fits"))? == Ok(vec![Some(1)]) {
+            if tuner.site.ask(&self.harness, problem.request("fits"))?.is_ok_and(|reply| reply.trim() == "1") {
                 (self.sizes, self.is_accepted) = (problem.sizes, true);
                 break;
             }
@@ -188,16 +187,18 @@ impl Workload for LoopCase<'_> {
         let awkward = if is_checked { kernel.awkward_sizes(sizes, AWKWARD_SIZES, settings.seed) } else { Vec::new() };
         let problem = Problem { kernel, case: self.case, sizes: sizes.clone(), awkward, seed: settings.seed };
 
-        let space = kernel.space(sizes, machine::host(settings.threads));
-        let jobs = settings.jobs.unwrap_or_else(machine::cores);
+        let space = kernel.space(sizes, machine::modelled(tuner.site.host(), planned.machine.isa, settings.threads));
+        let jobs = settings.jobs.unwrap_or_else(tune_runner::cores);
         let mut builder =
             VariantBuilder { kernel, sizes, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
-        let mut runner = LocalRunner::new(tuner.workshop, &self.harness, settings, &problem);
+        let mut setup = problem.setup();
         let has_schedules = is_tunable && !space.best_guess().is_empty();
         let patience = if has_schedules { budget.max(LEAST_PATIENCE_WITH_ORIGINAL) } else { Duration::MAX };
-        match runner.open(Artifact::Original, patience)? {
+        match tuner.site.open(&self.harness, &setup, patience)? {
             Ok(_) => {}
-            Err(failure) if failure.class == FailureClass::RunTimeout => stand_in(&space, &mut builder, &mut runner)?,
+            Err(failure) if failure.class == FailureClass::RunTimeout => {
+                setup = stand_in(&space, &mut builder, tuner.site, &self.harness, &problem, patience)?;
+            }
             Err(failure) => {
                 let or_data = if kernel.inspects() || kernel.has_unforeseen_indices() {
                     ", or give its indices and the slices that they reach"
@@ -213,7 +214,8 @@ impl Workload for LoopCase<'_> {
             let reason = "a loop is empty, writes overlap or an early exit is taken, so it runs as written; choose typical sizes";
             (tuner.report)(Event::Warning(format!("{}: {reason}", planned.mention(case))));
         }
-        let (space, builder, runner) = (Box::new(space), Box::new(builder), Box::new(runner));
+        let (space, builder, runner) =
+            (Box::new(space), Box::new(builder), tuner.site.runner(self.harness.clone(), setup));
         Ok(Rig { space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: has_schedules })
     }
 }
@@ -248,8 +250,11 @@ fn too_large(what: &str, room: f64) -> String {
 fn stand_in(
     space: &LoopSpace<'_>,
     builder: &mut VariantBuilder<'_>,
-    runner: &mut LocalRunner<'_>,
-) -> Result<(), Error> {
+    site: &dyn Site,
+    harness: &Harness,
+    problem: &Problem<'_>,
+    cut_short: Duration,
+) -> Result<Setup, Error> {
     let failed = |failure: Failure| {
         Error::new(format!(
             "the body as written is too slow to check against, and its stand-in failed: {}",
@@ -257,6 +262,11 @@ fn stand_in(
         ))
     };
     let plain = builder.build(&[space.plainest()], Purpose::Final)?.remove(0).map_err(failed)?;
-    runner.open(plain.clone(), Duration::MAX)?.map_err(failed)?;
-    runner.check(&plain, Purpose::Final)?.map(drop).map_err(failed)
+    let setup = Setup::Loop { opening: problem.request("open"), reference: plain.clone(), cut_short: Some(cut_short) };
+    site.open(harness, &setup, Duration::MAX)?.map_err(failed)?;
+    let once = Timing { repeat: 1, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::ZERO };
+    match site.run(harness, &setup, &[plain], Purpose::Final, &once)?.remove(0) {
+        Outcome::Measured(_) => Ok(setup),
+        Outcome::Failed(failure) => Err(failed(failure)),
+    }
 }

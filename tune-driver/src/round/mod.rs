@@ -13,8 +13,8 @@ use tune_core::{Ending, Log, Searches, Totals, Turn, share_budget};
 use self::case::CaseSearch;
 use self::memory::Memory;
 use crate::kind::Workload;
-use crate::local::Slots;
-use crate::{Event, Fault, Job, MachineName, Plan, Records, Tuner};
+use crate::slots::Slots;
+use crate::{Event, Fault, Job, Plan, Records, Tuner};
 
 /// How a round of tuning is run.
 #[derive(Default)]
@@ -122,7 +122,7 @@ impl Searches for Round<'_> {
         let even_share = self.context.plan.settings.total_budget.map(|total| total.div_f64(self.work.len() as f64));
         let (record, spent) = search.conclude(ending, even_share)?;
         self.memory.add(&job.kernel.name, record.clone());
-        self.records.add(job.kernel, MachineName::of_host(), record);
+        self.records.add(job.kernel, job.kernel.machine, record);
         Ok(spent)
     }
 

@@ -4,15 +4,12 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::Type;
 use syn::visit_mut::VisitMut;
-use tune_core::Config;
+use tune_core::{Config, OWN_HARNESS};
 use tune_syntax::{Case, Home, substitute};
 
 use crate::KnobKernel;
 use crate::cases::{InExpression, generic_names, generics_of};
 use crate::signature::{Parameter, Passing, Shape};
-
-/// The function that such a library exports, beside `variant0`, `variant1` and so on.
-pub const SERVE: &str = "autotune_serve";
 
 /// One set of variables for the arguments.
 fn variable(set: &str, number: usize) -> Ident {
@@ -38,7 +35,7 @@ impl KnobKernel {
     /// Two blocks for the macro: items that go in front of the body, and the dispatch among `configs`.
     pub fn trial_source(&self, home: &Home, configs: &[Config]) -> Result<String, String> {
         let cases = self.syntax.attribute.cases.iter().map(|case| CaseCode { kernel: self, home, case }.statements());
-        let (numbers, serve) = (0..configs.len(), format_ident!("{SERVE}"));
+        let (numbers, serve) = (0..configs.len(), format_ident!("{OWN_HARNESS}"));
         let symbols = numbers.clone().map(|number| format!("variant{number}"));
         let items = quote! {
             const _: () = {

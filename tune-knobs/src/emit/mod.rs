@@ -14,7 +14,6 @@ use tune_core::Config;
 use tune_loops::Isa;
 
 pub use self::dispatch::Branch;
-pub use self::harness::SERVE;
 pub use self::inputs::hide_arguments;
 use crate::KnobKernel;
 use crate::constraint::Point;

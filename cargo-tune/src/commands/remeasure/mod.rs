@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tune_core::{Error, Result};
-use tune_driver::{Event, Job, MachineName};
+use tune_driver::{Event, Job};
 
 use self::results::{ILLEGAL, Results, STALE};
 use self::source::{Entries, Entry};
@@ -54,7 +54,8 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
         let own: Vec<_> = entries.extract_if(.., |entry| jobs.contains_key(&identity(entry))).collect();
         let mut wanted = BTreeMap::<_, Vec<_>>::new();
         for entry in &own {
-            match jobs[&identity(entry)].kernel.kernel.check(&entry.config, MachineName::of_host().isa) {
+            let planned = jobs[&identity(entry)].kernel;
+            match planned.kernel.check(&entry.config, planned.machine.isa) {
                 Ok(()) => wanted.entry(identity(entry)).or_default().push(entry),
                 Err(reason) => results.skip(entry, ILLEGAL, reason),
             }

@@ -3,6 +3,7 @@
 //! A janitor process holds the other end of a pipe. When the pipe closes, even through `kill -9`, it stops the other
 //! children, which are in its process group, and removes the folder.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, PipeReader, Read};
 use std::path::{Path, PathBuf};
@@ -13,12 +14,16 @@ use std::time::Duration;
 
 use tune_core::{Error, Result};
 
-use super::roles;
+use crate::roles;
 
 const REMOVAL_ATTEMPTS: usize = 50;
+/// Variables that no child inherits, since what children print is logged.
+pub const SECRETS: [&str; 2] = ["NATS_TOKEN", "NATS_PASSWORD"];
 
 pub struct Workshop {
     folder: PathBuf,
+    /// What runs this executable where the system cannot, such as an emulator with its arguments.
+    launcher: Vec<String>,
     janitor: OnceLock<Result<Child>>,
 }
 
@@ -31,7 +36,19 @@ pub enum Finished {
 impl Workshop {
     /// Nothing is made or started until it is needed.
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, janitor: OnceLock::new() }
+        Self::with_launcher(folder, Vec::new())
+    }
+
+    pub fn with_launcher(folder: PathBuf, launcher: Vec<String>) -> Self {
+        Self { folder, launcher, janitor: OnceLock::new() }
+    }
+
+    /// The command that starts this executable in `role`.
+    pub(crate) fn command_for(&self, role: &str, argument: impl AsRef<OsStr>) -> Result<Command> {
+        let mut words = self.launcher.iter().map(PathBuf::from).chain([roles::executable()?]);
+        let mut command = Command::new(words.next().expect("the executable is among them"));
+        command.args(words).env(role, argument);
+        Ok(command)
     }
 
     /// Makes the folder, without anything that a power cut left in it, and returns the janitor's id.
@@ -39,7 +56,7 @@ impl Workshop {
         let start = || {
             let _ = fs::remove_dir_all(&self.folder);
             fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
-            let mut command = roles::command(roles::JANITOR, &self.folder)?;
+            let mut command = self.command_for(roles::JANITOR, &self.folder)?;
             // Its own group keeps it clear of the terminal's Ctrl-C.
             #[cfg(unix)]
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -57,6 +74,9 @@ impl Workshop {
     pub fn spawn(&self, mut command: Command) -> Result<(Child, PipeReader)> {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, self.open()? as i32);
+        for name in SECRETS {
+            command.env_remove(name);
+        }
         let started = io::pipe().and_then(|(output, writer)| {
             Ok((command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn()?, output))
         });
@@ -88,7 +108,7 @@ impl Drop for Workshop {
 }
 
 /// The janitor's life.
-pub(super) fn clean_up_after_parent(folder: &Path) -> ! {
+pub(crate) fn clean_up_after_parent(folder: &Path) -> ! {
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
     #[cfg(unix)]
     // SAFETY: neither call touches memory. The group is the one that this process leads.

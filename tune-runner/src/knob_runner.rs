@@ -4,16 +4,16 @@
 //! libraries: each makes the inputs and runs the default for itself.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use tune_core::{Bench, Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, interleave};
-use tune_knobs::Number;
+use serde::{Deserialize, Serialize};
+use tune_core::{Bench, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, interleave};
 
-use super::Workshop;
-use super::child::Measurer;
-use super::runner::{Seconds, seconds};
-use crate::{Artifact, Settings, machine};
+use crate::child::Measurer;
+use crate::loop_runner::seconds;
+use crate::station::{CaseRunner, Premises};
+use crate::{Artifact, Harness, Seconds, host};
 
 /// The default limit on a call is at least this.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(3);
@@ -26,16 +26,18 @@ const SPARE_MEMORY: u64 = 1 << 30;
 const MEMORY_FACTOR: u64 = 12;
 
 /// A case, with this many elements cut from the end of each slice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Task {
     pub case: usize,
     pub cut: usize,
 }
 
 /// How the default behaves on a task, which sets the limits for variants.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reference {
     pub task: Task,
-    pub measures: Vec<Number>,
+    /// The values that constraints read, as the harness prints them.
+    pub measures: Vec<String>,
     seconds: f64,
     stack: usize,
     prints: bool,
@@ -48,8 +50,8 @@ impl Task {
     }
 }
 
-fn opening_limit(settings: &Settings) -> Duration {
-    settings.run_timeout.map_or(OPENING_TIMEOUT, |limit| limit + LEAST_TIMEOUT)
+fn opening_limit(harness: &Harness) -> Duration {
+    harness.run_timeout.map_or(OPENING_TIMEOUT, |limit| limit + LEAST_TIMEOUT)
 }
 
 /// An overflow of the stack ends the process without a word.
@@ -59,18 +61,17 @@ fn may_be_overflow(failure: &Failure) -> bool {
 
 impl Reference {
     /// Runs the default twice, or says why that fails.
-    pub fn probe(
-        workshop: &Workshop,
-        harness: &Path,
-        settings: &Settings,
+    pub(crate) fn probe(
+        premises: Premises<'_>,
+        harness: &Harness,
         task: Task,
     ) -> Result<std::result::Result<Self, String>> {
-        let limit = if task.cut == 0 { opening_limit(settings) } else { LEAST_TIMEOUT };
+        let limit = if task.cut == 0 { opening_limit(harness) } else { LEAST_TIMEOUT };
         let failed = |failure: Failure| format!("its default configuration fails: {}", failure.message);
         let mut stacks = STACKS.into_iter().peekable();
         while let Some(stack) = stacks.next() {
-            let mut measurer = Measurer::start(workshop, harness, settings.threads)?;
-            measurer.limit_memory(machine::memory() as u64);
+            let mut measurer = Measurer::start(premises, harness)?;
+            measurer.limit_memory(host::memory() as u64);
             let reply = match measurer.ask(&task.request("open", stack), &Artifact::Original, limit)? {
                 Ok(reply) => reply,
                 Err(failure) if failure.class == FailureClass::WrongAnswer => return Ok(Err(failure.message)),
@@ -85,8 +86,7 @@ impl Reference {
                 }
                 Err(failure) => return Ok(Err(failed(failure))),
             };
-            let measures = reply.split(' ').skip(1).map(str::parse).collect::<std::result::Result<_, _>>();
-            let measures = measures.map_err(|_| Error::new(format!("the harness answered `{reply}`")))?;
+            let measures = reply.split(' ').skip(1).map(str::to_owned).collect();
             return Ok(Ok(Self {
                 task,
                 measures,
@@ -100,26 +100,25 @@ impl Reference {
     }
 }
 
-pub struct KnobRunner<'a> {
-    workshop: &'a Workshop,
-    harness: &'a Path,
-    settings: &'a Settings,
-    timed: &'a Reference,
+pub(crate) struct KnobRunner<'a> {
+    premises: Premises<'a>,
+    harness: Harness,
+    timed: Reference,
     /// Tasks on which variants are only checked.
-    others: Vec<&'a Reference>,
+    others: Vec<Reference>,
     /// With the tasks that each of its libraries has open.
-    measurer: Option<(Measurer, BTreeSet<(PathBuf, Task)>)>,
+    measurer: Option<(Measurer<'a>, BTreeSet<(PathBuf, Task)>)>,
+}
+
+impl CaseRunner for KnobRunner<'_> {
+    fn open(&mut self, _: Duration) -> Result<Seconds> {
+        Ok(Ok(self.timed.seconds))
+    }
 }
 
 impl<'a> KnobRunner<'a> {
-    pub fn new(
-        workshop: &'a Workshop,
-        harness: &'a Path,
-        settings: &'a Settings,
-        timed: &'a Reference,
-        others: Vec<&'a Reference>,
-    ) -> Self {
-        Self { workshop, harness, settings, timed, others, measurer: None }
+    pub fn new(premises: Premises<'a>, harness: Harness, timed: Reference, others: Vec<Reference>) -> Self {
+        Self { premises, harness, timed, others, measurer: None }
     }
 
     fn ask(&mut self, on: &Reference, verb: &str, duration: Duration, artifact: &Artifact) -> Result<Seconds> {
@@ -127,23 +126,23 @@ impl<'a> KnobRunner<'a> {
         let (mut measurer, mut opened) = match self.measurer.take() {
             Some(running) => running,
             None => {
-                let measurer = Measurer::start(self.workshop, self.harness, self.settings.threads)?;
+                let measurer = Measurer::start(self.premises, &self.harness)?;
                 let needed = SPARE_MEMORY + MEMORY_FACTOR * all().map(|reference| reference.memory).max().unwrap_or(0);
-                measurer.limit_memory(needed.min(machine::memory() as u64));
+                measurer.limit_memory(needed.min(host::memory() as u64));
                 (measurer, BTreeSet::new())
             }
         };
-        let library = if let Artifact::Variant { library, .. } = artifact { library } else { self.harness };
+        let library = if let Artifact::Variant { library, .. } = artifact { library } else { &self.harness.library };
         if opened.insert((library.to_owned(), on.task)) {
             measurer.must_be_silent = false;
             if let Err(failure) =
-                measurer.ask(&on.task.request("open", on.stack), artifact, opening_limit(self.settings))?
+                measurer.ask(&on.task.request("open", on.stack), artifact, opening_limit(&self.harness))?
             {
                 return Ok(Err(failure));
             }
         }
         measurer.must_be_silent = !on.prints && *artifact != Artifact::Original;
-        let call = self.settings.run_limit(LEAST_TIMEOUT, on.seconds);
+        let call = self.harness.run_limit(LEAST_TIMEOUT, on.seconds);
         let limit = if verb == "time" { 2 * (call + duration) } else { call };
         let reply = measurer.ask(&on.task.request(verb, duration.as_secs_f64()), artifact, limit)?;
         // Even a wrong answer may have come with stray writes, or have spoilt a static.
@@ -177,9 +176,9 @@ impl Bench for Batch<'_, '_> {
         if let Some(failure) = self.failures[candidate].take() {
             return Ok(Err(failure));
         }
-        let seconds = runner.ask(runner.timed, "check", Duration::ZERO, artifact)?;
-        let cheap: Vec<_> = runner.others.iter().copied().filter(|other| runner.is_cheap(other)).collect();
-        for other in cheap.into_iter().filter(|_| seconds.is_ok() && *artifact != Artifact::Original) {
+        let seconds = runner.ask(&runner.timed.clone(), "check", Duration::ZERO, artifact)?;
+        let cheap: Vec<_> = runner.others.iter().filter(|other| runner.is_cheap(other)).cloned().collect();
+        for other in cheap.iter().filter(|_| seconds.is_ok() && *artifact != Artifact::Original) {
             if let Err(failure) = runner.check_on(other, artifact)? {
                 return Ok(Err(failure));
             }
@@ -188,7 +187,7 @@ impl Bench for Batch<'_, '_> {
     }
 
     fn sample(&mut self, candidate: usize, min_time: Duration) -> Result<Seconds> {
-        self.runner.ask(self.runner.timed, "time", min_time, &self.artifacts[candidate])
+        self.runner.ask(&self.runner.timed.clone(), "time", min_time, &self.artifacts[candidate])
     }
 }
 
@@ -196,9 +195,9 @@ impl Runner<Artifact> for KnobRunner<'_> {
     fn run(&mut self, artifacts: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
         let mut failures = vec![None; artifacts.len()];
         let costly: Vec<_> =
-            self.others.iter().copied().filter(|it| purpose == Purpose::Final && !self.is_cheap(it)).collect();
+            self.others.iter().filter(|it| purpose == Purpose::Final && !self.is_cheap(it)).cloned().collect();
         // Libraries are never unloaded, so only a new process frees their inputs.
-        for other in costly {
+        for other in &costly {
             self.measurer = None;
             for (artifact, failure) in artifacts.iter().zip(&mut failures) {
                 if failure.is_none() && *artifact != Artifact::Original {

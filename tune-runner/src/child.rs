@@ -10,10 +10,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use libloading::Library;
-use tune_core::{Error, Failure, FailureClass, Result};
+use tune_core::{Error, Failure, FailureClass, OWN_HARNESS, Result};
 
-use super::{Workshop, roles};
-use crate::Artifact;
+use crate::station::{Premises, Watch};
+use crate::{Artifact, Harness, roles};
 
 /// Starts a reply, to tell it from whatever a variant prints.
 const MARK: &str = "@autotune ";
@@ -26,7 +26,7 @@ const LONGEST_LINE: u64 = 1 << 20;
 type Serve = unsafe extern "C" fn(*const u8, &mut usize, *const c_void) -> *const u8;
 
 /// The measuring process's life. It ends as soon as its input closes, even while a variant hangs.
-pub(super) fn serve(harness: &Path) -> ! {
+pub(crate) fn serve(harness: &Path) -> ! {
     #[cfg(unix)]
     // SAFETY: the limit is read during the call only.
     unsafe {
@@ -40,7 +40,10 @@ pub(super) fn serve(harness: &Path) -> ! {
     // Libraries stay loaded, since they may have threads and thread-local memory.
     let mut libraries = HashMap::new();
     for line in requests {
-        let reply = answer(&line, harness, &mut libraries).map_err(|cause| cause.to_string());
+        let reply = answer(&line, harness, &mut libraries).map_err(|error| {
+            // The loader's own words are the source.
+            error.source().map_or_else(|| error.to_string(), ToString::to_string)
+        });
         println!("\n{MARK}{}", serde_json::json!(reply));
     }
     std::process::exit(0)
@@ -65,8 +68,7 @@ fn answer(
         Artifact::Original => (std::ptr::null(), harness),
         Artifact::Variant { library, symbol } => (find(library, symbol)?, &**library),
     };
-    // Each library of a knob kernel has a harness of its own.
-    let serve = find(library, tune_knobs::SERVE).or_else(|_| find(harness, "serve"))?;
+    let serve = find(library, OWN_HARNESS).or_else(|_| find(harness, "serve"))?;
     let mut length = request.len();
     // SAFETY: `serve` has this type, and returns `length` bytes that last until the next call.
     let reply = unsafe {
@@ -77,7 +79,8 @@ fn answer(
     Ok(String::from_utf8_lossy(reply).into_owned())
 }
 
-pub(super) struct Measurer {
+pub(crate) struct Measurer<'a> {
+    watch: &'a Watch<'a>,
     process: Child,
     lines: Receiver<String>,
     /// Whether the last request did.
@@ -86,10 +89,13 @@ pub(super) struct Measurer {
     pub must_be_silent: bool,
 }
 
-impl Measurer {
-    pub fn start(workshop: &Workshop, harness: &Path, threads: Option<usize>) -> Result<Self> {
-        let mut command = roles::command(roles::MEASURER, harness)?;
-        command.env("RUST_BACKTRACE", "0").envs(threads.map(|count| ("RAYON_NUM_THREADS", count.to_string())));
+impl<'a> Measurer<'a> {
+    pub fn start(Premises { workshop, watch }: Premises<'a>, harness: &Harness) -> Result<Self> {
+        let mut command = workshop.command_for(roles::MEASURER, &harness.library)?;
+        command.env("RUST_BACKTRACE", "0").envs(harness.threads.map(|count| ("RAYON_NUM_THREADS", count.to_string())));
+        if let Some(folder) = &harness.folder {
+            command.current_dir(folder);
+        }
         let ((process, output), (sender, lines)) = (workshop.spawn(command)?, mpsc::sync_channel(64));
         thread::spawn(move || {
             let (mut output, mut line) = (BufReader::new(output), Vec::new());
@@ -99,7 +105,7 @@ impl Measurer {
                 line.clear();
             }
         });
-        Ok(Self { process, lines, has_printed: false, must_be_silent: false })
+        Ok(Self { watch, process, lines, has_printed: false, must_be_silent: false })
     }
 
     /// The most bytes that it has had in memory, or zero where the system does not say.
@@ -127,6 +133,7 @@ impl Measurer {
         limit: Duration,
     ) -> Result<std::result::Result<String, Failure>> {
         let line = serde_json::to_string(&(request, artifact)).map_err(Error::new)? + "\n";
+        (self.watch)(artifact);
         // If it has died, its output says why.
         let _ = self.process.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
         let (start, mut printed) = (Instant::now(), String::new());
@@ -163,7 +170,7 @@ impl Measurer {
     }
 }
 
-impl Drop for Measurer {
+impl Drop for Measurer<'_> {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();

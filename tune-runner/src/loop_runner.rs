@@ -1,0 +1,138 @@
+//! Checks and times variants of one case in a measuring process, which is replaced when one takes it down.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tune_core::{Bench, Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, digest, interleave};
+
+use crate::child::Measurer;
+use crate::station::{CaseRunner, Premises};
+use crate::{Artifact, Harness, Seconds};
+
+/// The default limit on a request is at least this.
+const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
+/// A body as written that takes longer is not run again just to be checked against itself.
+const SLOW_ORIGINAL: f64 = 0.1;
+/// A body as written that is this much slower than a plain vector schedule cannot win.
+const HOPELESS_FACTOR: f64 = 3.0;
+
+pub(crate) struct LoopRunner<'a> {
+    premises: Premises<'a>,
+    harness: Harness,
+    opening: String,
+    /// Where the expected results are kept for the next process.
+    expected: PathBuf,
+    measurer: Option<Measurer<'a>>,
+    /// What gives the expected results for the case, and how long it took.
+    reference: (Artifact, f64),
+    cut_short: Option<Duration>,
+}
+
+impl CaseRunner for LoopRunner<'_> {
+    fn open(&mut self, limit: Duration) -> Result<Seconds> {
+        self.measurer = None;
+        let mut measurer = Measurer::start(self.premises, &self.harness)?;
+        let request = format!("{}\n{}", self.opening, self.expected.display());
+        let opened = seconds(measurer.ask(&request, &self.reference.0, limit)?)?;
+        if let Ok(seconds) = opened {
+            (self.measurer, self.reference.1) = (Some(measurer), seconds);
+        }
+        Ok(opened)
+    }
+}
+
+impl<'a> LoopRunner<'a> {
+    pub fn new(
+        premises: Premises<'a>,
+        harness: Harness,
+        opening: String,
+        reference: Artifact,
+        cut_short: Option<Duration>,
+    ) -> Self {
+        let expected = premises.workshop.path(&digest(&format!("{harness:?}{opening}{reference:?}")));
+        Self { premises, harness, opening, expected, measurer: None, reference: (reference, 0.0), cut_short }
+    }
+
+    fn limit(&self) -> Duration {
+        self.harness.run_limit(LEAST_TIMEOUT, self.reference.1)
+    }
+
+    fn ensure_open(&mut self) -> Result<()> {
+        if self.measurer.is_none() {
+            let failed = |it: Failure| Error::new(format!("cannot start the measuring process: {}", it.message));
+            self.open(Duration::MAX)?.map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, request: &str, artifact: &Artifact, limit: Duration) -> Result<Seconds> {
+        self.ensure_open()?;
+        let reply = self.measurer.as_mut().expect("just opened").ask(request, artifact, limit)?;
+        // Even a wrong answer may have come with stray writes.
+        if reply.is_err() {
+            self.measurer = None;
+        }
+        seconds(reply)
+    }
+
+    /// Checks `artifact` on the case, and for a final on the other sizes too.
+    fn check(&mut self, artifact: &Artifact, purpose: Purpose) -> Result<Seconds> {
+        let reference = self.reference.1;
+        let limit = match (artifact, self.cut_short) {
+            (Artifact::Original, None) if reference > SLOW_ORIGINAL => return Ok(Ok(reference)),
+            (Artifact::Original, None) => Duration::MAX,
+            (Artifact::Original, Some(ran)) if ran.as_secs_f64() > HOPELESS_FACTOR * reference => {
+                return Ok(Err(Failure::new(
+                    FailureClass::RunTimeout,
+                    format!("the body as written was stopped after {ran:?}"),
+                )));
+            }
+            (Artifact::Original, Some(_)) => Duration::from_secs_f64(HOPELESS_FACTOR * reference),
+            // The harness may run the reference twice more, to learn how far results may differ.
+            _ => self.limit() + Duration::from_secs_f64(2.0 * reference),
+        };
+        self.ask(if purpose == Purpose::Final { "check odd" } else { "check" }, artifact, limit)
+    }
+}
+
+impl Drop for LoopRunner<'_> {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.expected);
+    }
+}
+
+pub(crate) fn seconds(reply: std::result::Result<String, Failure>) -> Result<Seconds> {
+    match reply {
+        Ok(text) => text.parse().map(Ok).map_err(|_| Error::new(format!("the harness answered `{text}`"))),
+        Err(failure) => Ok(Err(failure)),
+    }
+}
+
+struct Batch<'a, 'b> {
+    runner: &'a mut LoopRunner<'b>,
+    artifacts: &'a [Artifact],
+    purpose: Purpose,
+}
+
+impl Bench for Batch<'_, '_> {
+    fn check(&mut self, candidate: usize) -> Result<Seconds> {
+        self.runner.check(&self.artifacts[candidate], self.purpose)
+    }
+
+    fn sample(&mut self, candidate: usize, min_time: Duration) -> Result<Seconds> {
+        let artifact = &self.artifacts[candidate];
+        let limit = if *artifact == Artifact::Original { Duration::MAX } else { 2 * (self.runner.limit() + min_time) };
+        self.runner.ask(&format!("time {}", min_time.as_secs_f64()), artifact, limit)
+    }
+}
+
+impl Runner<Artifact> for LoopRunner<'_> {
+    fn run(&mut self, artifacts: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
+        self.ensure_open()?;
+        interleave(&mut Batch { runner: self, artifacts, purpose }, artifacts.len(), timing)
+    }
+
+    fn rest(&mut self) {
+        self.measurer = None;
+    }
+}

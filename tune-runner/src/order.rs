@@ -1,0 +1,99 @@
+//! All that a tuner asks of the machine that measures. It is plain data, so that machine may be another.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tune_core::{Failure, Outcome, Purpose, Timing};
+
+use crate::{Reference, Task};
+
+/// The default limit on a run is at least this many times the reference's time.
+const TIMEOUT_FACTOR: f64 = 12.0;
+
+pub type Seconds = Result<f64, Failure>;
+
+/// Something that the measuring process can run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Artifact {
+    /// The body as written, which is part of the harness.
+    Original,
+    Variant {
+        library: PathBuf,
+        symbol: String,
+    },
+}
+
+/// The library with a kernel's cases and its body as written, and how its process is run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Harness {
+    pub library: PathBuf,
+    pub run_timeout: Option<Duration>,
+    pub threads: Option<usize>,
+    /// Where cases look for their files, if not in the current folder.
+    pub folder: Option<PathBuf>,
+}
+
+impl Harness {
+    /// The limit on one run of a variant, where the reference takes `seconds`. The default is `least` or more.
+    pub(crate) fn run_limit(&self, least: Duration, seconds: f64) -> Duration {
+        self.run_timeout.unwrap_or(least.max(Duration::from_secs_f64(TIMEOUT_FACTOR * seconds)))
+    }
+}
+
+/// How the variants of one case are checked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Setup {
+    /// The harness holds the inputs and the expected results for all variants.
+    Loop {
+        /// The request that prepares a new process.
+        opening: String,
+        /// What gives the expected results.
+        reference: Artifact,
+        /// How long the body as written ran before it was stopped.
+        cut_short: Option<Duration>,
+    },
+    /// Each library holds its own. Variants are only checked on `others`.
+    Knobs { timed: Reference, others: Vec<Reference> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// One request to a process of its own.
+    Ask(String),
+    /// Runs a knob kernel's default.
+    Probe(Task),
+    /// Makes the inputs, and has the reference compute the expected results within a limit.
+    Open(Setup, Duration),
+    Run {
+        setup: Setup,
+        batch: Vec<Artifact>,
+        purpose: Purpose,
+        timing: Timing,
+    },
+}
+
+/// The answer to the [`Order`] in the same position.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Text(Result<String, Failure>),
+    Reference(Result<Reference, String>),
+    Seconds(Seconds),
+    Outcomes(Vec<Outcome>),
+}
+
+impl Order {
+    /// The files that it needs besides the harness.
+    pub fn files(&mut self) -> Vec<&mut PathBuf> {
+        let (setup, batch) = match self {
+            Self::Ask(_) | Self::Probe(_) => return Vec::new(),
+            Self::Open(setup, _) => (setup, &mut [][..]),
+            Self::Run { setup, batch, .. } => (setup, &mut batch[..]),
+        };
+        let reference = if let Setup::Loop { reference, .. } = setup { Some(reference) } else { None };
+        let artifacts = batch.iter_mut().chain(reference);
+        artifacts
+            .filter_map(|it| if let Artifact::Variant { library, .. } = it { Some(library) } else { None })
+            .collect()
+    }
+}

@@ -1,0 +1,112 @@
+//! Where a tuner measures: on this machine, or on the workers of a fleet.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use tune_core::{Error, Failure, Outcome, Purpose, Result, Runner, Timing};
+
+use crate::{Artifact, Harness, Host, Order, Reference, Reply, Seconds, Setup, Station, Task, Workshop};
+
+pub trait Site {
+    fn host(&self) -> &Host;
+
+    fn is_remote(&self) -> bool;
+
+    fn perform(&self, harness: &Harness, order: Order) -> Result<Reply>;
+
+    /// What measures one case's variants.
+    fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_>;
+
+    fn ask(&self, harness: &Harness, request: String) -> Result<std::result::Result<String, Failure>> {
+        match self.perform(harness, Order::Ask(request))? {
+            Reply::Text(text) => Ok(text),
+            other => Err(unfitting(&other)),
+        }
+    }
+
+    /// Runs a knob kernel's default twice, or says why that fails.
+    fn probe(&self, harness: &Harness, task: Task) -> Result<std::result::Result<Reference, String>> {
+        match self.perform(harness, Order::Probe(task))? {
+            Reply::Reference(reference) => Ok(reference),
+            other => Err(unfitting(&other)),
+        }
+    }
+
+    fn open(&self, harness: &Harness, setup: &Setup, limit: Duration) -> Result<Seconds> {
+        match self.perform(harness, Order::Open(setup.clone(), limit))? {
+            Reply::Seconds(seconds) => Ok(seconds),
+            other => Err(unfitting(&other)),
+        }
+    }
+
+    fn run(
+        &self,
+        harness: &Harness,
+        setup: &Setup,
+        batch: &[Artifact],
+        purpose: Purpose,
+        timing: &Timing,
+    ) -> Result<Vec<Outcome>> {
+        let order = Order::Run { setup: setup.clone(), batch: batch.to_vec(), purpose, timing: *timing };
+        match self.perform(harness, order)? {
+            Reply::Outcomes(outcomes) if outcomes.len() == batch.len() => Ok(outcomes),
+            other => Err(unfitting(&other)),
+        }
+    }
+}
+
+fn unfitting(reply: &Reply) -> Error {
+    Error::new(format!("the measuring machine answered another question: {reply:?}"))
+}
+
+/// This machine.
+pub struct Local<'a> {
+    host: Host,
+    station: RefCell<Station<'a>>,
+}
+
+impl<'a> Local<'a> {
+    pub fn new(workshop: &'a Workshop) -> Self {
+        Self { host: Host::detect(), station: RefCell::new(Station::new(workshop, &|_| (), usize::MAX)) }
+    }
+}
+
+impl Site for Local<'_> {
+    fn host(&self) -> &Host {
+        &self.host
+    }
+
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    fn perform(&self, harness: &Harness, order: Order) -> Result<Reply> {
+        self.station.borrow_mut().perform(harness, &order)
+    }
+
+    fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_> {
+        Box::new(LocalRunner { site: self, harness, setup })
+    }
+}
+
+struct LocalRunner<'a, 'b> {
+    site: &'a Local<'b>,
+    harness: Harness,
+    setup: Setup,
+}
+
+impl Runner<Artifact> for LocalRunner<'_, '_> {
+    fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
+        self.site.run(&self.harness, &self.setup, batch, purpose, timing)
+    }
+
+    fn rest(&mut self) {
+        self.site.station.borrow_mut().rest();
+    }
+}
+
+impl Drop for LocalRunner<'_, '_> {
+    fn drop(&mut self) {
+        self.site.station.borrow_mut().forget(&self.harness, &self.setup);
+    }
+}

@@ -1,0 +1,89 @@
+//! Carries out orders on this machine, and keeps each case's expected results between them.
+
+use std::time::Duration;
+
+use tune_core::{Result, Runner};
+
+use crate::child::Measurer;
+use crate::knob_runner::KnobRunner;
+use crate::loop_runner::LoopRunner;
+use crate::{Artifact, Harness, Order, Reference, Reply, Setup, Workshop};
+
+const ASKING_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Is told of each artifact just before it runs.
+pub type Watch<'a> = dyn Fn(&Artifact) + 'a;
+
+/// What measuring processes are started with.
+#[derive(Clone, Copy)]
+pub(crate) struct Premises<'a> {
+    pub workshop: &'a Workshop,
+    pub watch: &'a Watch<'a>,
+}
+
+pub(crate) trait CaseRunner: Runner<Artifact> {
+    /// The seconds that the reference takes.
+    fn open(&mut self, limit: Duration) -> Result<crate::Seconds>;
+}
+
+pub struct Station<'a> {
+    premises: Premises<'a>,
+    /// The latest last. Only that one may hold a process, and so its inputs.
+    runners: Vec<(Harness, Setup, Box<dyn CaseRunner + 'a>)>,
+    most_cases: usize,
+}
+
+impl<'a> Station<'a> {
+    pub fn new(workshop: &'a Workshop, watch: &'a Watch<'a>, most_cases: usize) -> Self {
+        Self { premises: Premises { workshop, watch }, runners: Vec::new(), most_cases }
+    }
+
+    pub fn perform(&mut self, harness: &Harness, order: &Order) -> Result<Reply> {
+        if matches!(order, Order::Ask(_) | Order::Probe(_)) {
+            self.rest();
+        }
+        Ok(match order {
+            Order::Ask(request) => Reply::Text(Measurer::start(self.premises, harness)?.ask(
+                request,
+                &Artifact::Original,
+                ASKING_TIMEOUT,
+            )?),
+            Order::Probe(task) => Reply::Reference(Reference::probe(self.premises, harness, *task)?),
+            Order::Open(setup, limit) => Reply::Seconds(self.runner(harness, setup).open(*limit)?),
+            Order::Run { setup, batch, purpose, timing } => {
+                Reply::Outcomes(self.runner(harness, setup).run(batch, *purpose, timing)?)
+            }
+        })
+    }
+
+    /// Ends the measuring process, if there is one.
+    pub fn rest(&mut self) {
+        self.runners.last_mut().into_iter().for_each(|(.., runner)| runner.rest());
+    }
+
+    /// Removes all that is kept of the cases of `harness` with this `setup`.
+    pub(crate) fn forget(&mut self, harness: &Harness, setup: &Setup) {
+        self.runners.retain(|known| (&known.0, &known.1) != (harness, setup));
+    }
+
+    fn runner(&mut self, harness: &Harness, setup: &Setup) -> &mut dyn CaseRunner {
+        let position = self.runners.iter().position(|known| (&known.0, &known.1) == (harness, setup));
+        if position.is_none_or(|position| position + 1 < self.runners.len()) {
+            self.rest();
+            let new = || (harness.clone(), setup.clone(), start(self.premises, harness.clone(), setup.clone()));
+            let latest = position.map(|position| self.runners.remove(position)).unwrap_or_else(new);
+            self.runners.push(latest);
+            self.runners.drain(..self.runners.len().saturating_sub(self.most_cases));
+        }
+        &mut *self.runners.last_mut().expect("it was just found or added").2
+    }
+}
+
+fn start<'a>(premises: Premises<'a>, harness: Harness, setup: Setup) -> Box<dyn CaseRunner + 'a> {
+    match setup {
+        Setup::Loop { opening, reference, cut_short } => {
+            Box::new(LoopRunner::new(premises, harness, opening, reference, cut_short))
+        }
+        Setup::Knobs { timed, others } => Box::new(KnobRunner::new(premises, harness, timed, others)),
+    }
+}
