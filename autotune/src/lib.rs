@@ -27,6 +27,7 @@
 //! # Features
 //! - `std` (default): CPU detection at run time, scratch memory and [`random`].
 //! - `rayon`: threads for kernels marked `parallel`.
+//! - `cuda`: kernels for NVIDIA GPUs, and the module `cuda`. `tune-build` needs the feature too.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -36,3 +37,10 @@ pub use tune_macros::autotune;
 pub use tune_runtime as __private;
 #[cfg(feature = "std")]
 pub use tune_runtime::inputs::random;
+
+/// What the signatures of CUDA kernels need. Nothing is linked: the driver is loaded when the program runs.
+#[cfg(feature = "cuda")]
+pub mod cuda {
+    pub use tune_runtime::cuda::cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut};
+    pub use tune_runtime::cuda::{Error, ErrorKind, Result, context, cudarc};
+}
