@@ -69,8 +69,8 @@ impl Lowering<'_> {
                 }
                 a.times(&b)
             }
-            (Op::Shl, &[a, _]) if is_wide && let Some(count @ 0..31) = constant(self, 1) => {
-                &self.affine(a) * (1 << count)
+            (Op::Shl, &[a, _]) if is_wide && matches!(constant(self, 1), Some(0..31)) => {
+                &self.affine(a) * (1 << constant(self, 1).unwrap_or_default())
             }
             _ => match self.is_affine(expr).then(|| self.piecewise(expr)).flatten() {
                 Some(value) => value,

@@ -167,7 +167,8 @@ impl Lowering<'_> {
                     source: Source::Chunks { run, size, step, is_ragged },
                 }))
             }
-            ("map", [function]) if let Some(count) = length.constant().filter(|count| *count <= 64) => {
+            ("map", [function]) => {
+                let Some(count) = length.constant().filter(|count| *count <= 64) else { return Ok(None) };
                 let mut mapped = |position: i64| {
                     let element = self.element(of.clone(), &position.into(), at)?;
                     let element = self.load(element, at)?;

@@ -116,13 +116,16 @@ impl Normaliser {
         }
         let independence = if self.recipe.is_precise { self.independence(axis, body) } else { Err(None) };
         let strip = self.recipe.strip.filter(|_| may_strip && has_inner);
+        if independence.is_err()
+            && strip.is_some()
+            && let Some(nests) = self.distribute(axis, body, true)
+        {
+            return self.add(&nests, steps, may_strip);
+        }
         let (axis, body, may_strip) = match (&independence, strip) {
             (Ok(_), Some(strip)) => {
                 let (outer, body) = self.strips(axis, body, strip);
                 (outer, body, false)
-            }
-            (Err(_), Some(_)) if let Some(nests) = self.distribute(axis, body, true) => {
-                return self.add(&nests, steps, may_strip);
             }
             _ => (axis.clone(), body.to_vec(), may_strip),
         };
