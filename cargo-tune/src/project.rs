@@ -69,7 +69,7 @@ impl Project {
     /// This machine, or for another target its most common kind.
     pub fn machine(&self) -> MachineName {
         let levels = &self.plan.target.levels;
-        let common = MachineName { isa: levels[(levels.len() - 1) / 2], model: None };
+        let common = MachineName::level(levels[(levels.len() - 1) / 2]);
         if self.plan.target.is_cross() { common } else { MachineName::of_host() }
     }
 

@@ -5,7 +5,7 @@ use tune_driver::Settings;
 
 /// The key, the name of its value, and its help. Settings that are not here are accepted but not shown.
 #[rustfmt::skip]
-const HELP: [(&str, &str, &str); 18] = [
+const HELP: [(&str, &str, &str); 20] = [
     ("budget", "TIME", "Search time for each case [default: 20s]"),
     ("total-budget", "TIME", "Search time for the whole package"),
     ("trials", "N", "Configurations to try for each case"),
@@ -22,8 +22,10 @@ const HELP: [(&str, &str, &str); 18] = [
     ("threads", "N", "Threads with which `parallel` kernels are measured"),
     ("cache", "FOLDER", "The trial log [default: autotune/ in the target folder]"),
     ("machines", "NAMES", "Machines for which `check` demands a record, with commas between"),
-    ("c-include", "FOLDERS", "Header folders of C kernels"),
+    ("c-include", "FOLDERS", "Header folders of C and CUDA kernels"),
     ("c-flags", "FLAGS", "Compiler flags of C kernels"),
+    ("cuda-flags", "FLAGS", "NVRTC's options for CUDA kernels"),
+    ("device", "N", "Index of the GPU that measures [default: 0]"),
 ];
 
 /// The keys that say how far a search goes.
@@ -37,7 +39,7 @@ impl Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
         let flag = |key: &'static str| {
             let flag = Arg::new(key).long(key).global(true).help_heading("Settings").overrides_with(key);
-            let flag = flag.short((key == "jobs").then_some('j')).allow_hyphen_values(key == "c-flags");
+            let flag = flag.short((key == "jobs").then_some('j')).allow_hyphen_values(key.ends_with("-flags"));
             match HELP.iter().find(|(known, ..)| *known == key) {
                 Some(&(_, value, help)) => flag.value_name(value).help(help),
                 None => flag.hide(true),

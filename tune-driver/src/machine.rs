@@ -1,6 +1,8 @@
 //! How records name a machine, and how the model sees one.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::sync::{Mutex, PoisonError};
 
 use tune_loops::{Isa, Machine};
 use tune_runner::Host;
@@ -12,14 +14,32 @@ pub struct MachineName {
     pub isa: Isa,
     /// Known only on x86-64.
     pub model: Option<[u8; 3]>,
+    /// The whole name of a GPU, such as `sm90-nvidia-h100-80gb-hbm3`. The other fields then say nothing.
+    pub gpu: Option<&'static str>,
 }
 
 impl MachineName {
+    /// Stands for the machine of a GPU kernel where no GPU is known. No record has it.
+    pub const NO_GPU: Self = Self { gpu: Some("a GPU"), ..Self::level(Isa::Portable) };
+
+    /// Any CPU of this level.
+    pub const fn level(isa: Isa) -> Self {
+        Self { isa, model: None, gpu: None }
+    }
+
+    /// A GPU's compute capability: ten times the major version, plus the minor one.
+    pub fn capability(self) -> Option<u32> {
+        capability(self.gpu?)
+    }
+
     pub fn of_host() -> Self {
         Self::parse(&tune_runner::machine_name()).expect("both know the same levels")
     }
 
     pub fn parse(name: &str) -> Option<Self> {
+        if capability(name).is_some() {
+            return Some(Self { gpu: Some(interned(name)), ..Self::NO_GPU });
+        }
         let (isa, model) = match name.split('-').collect::<Vec<_>>()[..] {
             [isa] => (isa, None),
             [isa, vendor, family, model] => {
@@ -28,13 +48,25 @@ impl MachineName {
             }
             _ => return None,
         };
-        Some(Self { isa: Isa::named(isa)?, model })
+        Some(Self { isa: Isa::named(isa)?, model, gpu: None })
     }
+}
+
+fn capability(name: &str) -> Option<u32> {
+    let (digits, rest) = name.strip_prefix("sm")?.split_once('-')?;
+    rest.chars().all(|it| it.is_ascii_alphanumeric() || it == '-').then(|| digits.parse().ok())?
+}
+
+/// Keeps names `Copy`.
+fn interned(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeMap<String, &str>> = Mutex::new(BTreeMap::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    names.entry(name.to_owned()).or_insert_with(|| name.to_owned().leak())
 }
 
 impl Display for MachineName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.isa.name())?;
+        formatter.write_str(self.gpu.unwrap_or(self.isa.name()))?;
         self.model.map_or(Ok(()), |[vendor, family, model]| {
             write!(formatter, "-{}-{family}-{model}", VENDORS[vendor as usize])
         })
@@ -54,9 +86,11 @@ mod tests {
 
     #[test]
     fn names_read_back() {
-        for name in ["avx512-intel-6-143", "avx2-amd-25-1", "neon", &MachineName::of_host().to_string()] {
+        for name in
+            ["avx512-intel-6-143", "avx2-amd-25-1", "neon", "sm90-nvidia-h100", &MachineName::of_host().to_string()]
+        {
             assert_eq!(MachineName::parse(name).unwrap().to_string(), name);
         }
-        assert_eq!(["sve", "avx2-amd", "avx2-amd-1-999"].map(MachineName::parse), [None; 3]);
+        assert_eq!(["sve", "avx2-amd", "avx2-amd-1-999", "sm90", "a GPU"].map(MachineName::parse), [None; 5]);
     }
 }

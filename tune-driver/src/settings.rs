@@ -33,6 +33,9 @@ pub struct Settings {
     /// Relative to the package.
     pub c_include: Vec<PathBuf>,
     pub c_flags: Vec<String>,
+    pub cuda_flags: Vec<String>,
+    /// The index of the GPU that measures.
+    pub device: usize,
 }
 
 impl Default for Settings {
@@ -56,22 +59,24 @@ impl Default for Settings {
             machines: Vec::new(),
             c_include: Vec::new(),
             c_flags: Vec::new(),
+            cuda_flags: Vec::new(),
+            device: 0,
         }
     }
 }
 
 impl Settings {
     #[rustfmt::skip]
-    pub const KEYS: [&str; 22] = [
+    pub const KEYS: [&str; 23] = [
         "budget", "total-budget", "trials", "total-trials", "patience", "strategy", "seed",
         "repeat", "min-time", "cooldown", "build-timeout", "run-timeout", "jobs", "threads",
-        "cache", "machines", "c-include", "c-flags", "server", "on", "priority", "device",
+        "cache", "machines", "c-include", "c-flags", "cuda-flags", "server", "on", "priority", "device",
     ];
     /// The keys that make no sense for one kernel.
     pub const PACKAGE_KEYS: [&str; 4] = ["total-budget", "total-trials", "cache", "jobs"];
 
     /// The keys whose items may hold commas, and so are each ended by [`Self::END`].
-    pub const TEXT_LISTS: [&str; 2] = ["c-include", "c-flags"];
+    pub const TEXT_LISTS: [&str; 3] = ["c-include", "c-flags", "cuda-flags"];
     pub const END: char = '\0';
 
     /// Other lists are given with commas.
@@ -106,10 +111,9 @@ impl Settings {
             "c-include" => {
                 self.c_include = std::env::split_paths(text).filter(|path| !path.as_os_str().is_empty()).collect()
             }
-            "c-flags" if text.contains(Self::END) => {
-                self.c_flags = text.split_terminator(Self::END).map(Into::into).collect()
-            }
-            "c-flags" => self.c_flags = text.split_whitespace().map(Into::into).collect(),
+            "c-flags" => self.c_flags = flags(text),
+            "cuda-flags" => self.cuda_flags = flags(text),
+            "device" => self.device = count(0)?,
             "strategy" => {
                 let named = StrategyKind::NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
                 let names = StrategyKind::NAMED.map(|(name, _)| name).join("`, `");
@@ -121,7 +125,7 @@ impl Settings {
                     || invalid(&format!("names as in records, such as `{}` for this machine", MachineName::of_host()));
                 self.machines = names.map(MachineName::parse).collect::<Option<_>>().ok_or_else(expected)?;
             }
-            "server" | "on" | "priority" | "device" => {
+            "server" | "on" | "priority" => {
                 return Err(Error::new(format!(
                     "`{key}` is not available in this release, which measures on this CPU; remove it"
                 )));
@@ -133,7 +137,7 @@ impl Settings {
 
     /// How the process of this harness is run.
     pub fn harness(&self, library: PathBuf) -> Harness {
-        Harness { library, run_timeout: self.run_timeout, threads: self.threads, folder: None }
+        Harness { library, run_timeout: self.run_timeout, threads: self.threads, folder: None, device: None }
     }
 
     /// For the trials of a search that has `budget`.
@@ -154,6 +158,14 @@ impl Settings {
             seed: self.seed,
             ending: ending.to_string(),
         }
+    }
+}
+
+fn flags(text: &str) -> Vec<String> {
+    if text.contains(Settings::END) {
+        text.split_terminator(Settings::END).map(Into::into).collect()
+    } else {
+        text.split_whitespace().map(Into::into).collect()
     }
 }
 

@@ -55,6 +55,10 @@ fn answer(
     libraries: &mut HashMap<PathBuf, Library>,
 ) -> std::result::Result<String, Box<dyn std::error::Error>> {
     let (request, artifact): (String, Artifact) = serde_json::from_str(line)?;
+    let (request, artifact) = match artifact.gpu_file() {
+        Some(file) => (format!("with {}\n{request}", file.display()), Artifact::Original),
+        None => (request, artifact),
+    };
     let mut find = |path: &Path, symbol: &str| -> std::result::Result<*const c_void, libloading::Error> {
         // SAFETY: the tuner built this library. If it misbehaves, only this process is lost.
         unsafe {
@@ -93,6 +97,7 @@ impl<'a> Measurer<'a> {
     pub fn start(Premises { workshop, watch }: Premises<'a>, harness: &Harness) -> Result<Self> {
         let mut command = workshop.command_for(roles::MEASURER, &harness.library)?;
         command.env("RUST_BACKTRACE", "0").envs(harness.threads.map(|count| ("RAYON_NUM_THREADS", count.to_string())));
+        command.envs(harness.device.map(|index| (tune_runtime::DEVICE_VARIABLE, index.to_string())));
         if let Some(folder) = &harness.folder {
             command.current_dir(folder);
         }
@@ -160,6 +165,8 @@ impl<'a> Measurer<'a> {
                         Err(Failure::new(FailureClass::WrongAnswer, message))
                     }
                     Some(("ok", numbers)) => Ok(numbers.to_owned()),
+                    Some(("unfit", reason)) => Err(Failure::new(FailureClass::BuildError, reason)),
+                    Some(("crashed", reason)) => Err(Failure::new(FailureClass::Crash, reason)),
                     _ => Err(Failure::new(FailureClass::WrongAnswer, reply.trim_start_matches("wrong "))),
                 });
             }
@@ -168,6 +175,13 @@ impl<'a> Measurer<'a> {
             }
         }
     }
+}
+
+/// Whether the process that gave `reply` can be trusted with another variant.
+///
+/// Even a wrong answer may have come with stray writes, or have spoilt a static. A variant that a GPU refused never ran.
+pub(crate) fn is_unspoilt(reply: &std::result::Result<String, Failure>) -> bool {
+    reply.as_ref().err().is_none_or(|failure| failure.class == FailureClass::BuildError)
 }
 
 impl Drop for Measurer<'_> {

@@ -5,12 +5,12 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use tune_core::{Bench, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, interleave};
 
-use crate::child::Measurer;
+use crate::child::{Measurer, is_unspoilt};
 use crate::loop_runner::seconds;
 use crate::station::{CaseRunner, Premises};
 use crate::{Artifact, Harness, Seconds, host};
@@ -39,6 +39,8 @@ pub struct Reference {
     /// The values that constraints read, as the harness prints them.
     pub measures: Vec<String>,
     seconds: f64,
+    /// Of a whole check, which on a GPU is mostly copying.
+    checking: Duration,
     stack: usize,
     prints: bool,
     memory: u64,
@@ -78,6 +80,7 @@ impl Reference {
                 Err(failure) if may_be_overflow(&failure) && stacks.peek().is_some() => continue,
                 Err(failure) => return Ok(Err(failed(failure))),
             };
+            let start = Instant::now();
             let seconds = match seconds(measurer.ask(&task.request("check", ""), &Artifact::Original, limit)?)? {
                 Ok(seconds) => seconds,
                 Err(Failure { class: FailureClass::WrongAnswer, message }) => {
@@ -91,6 +94,7 @@ impl Reference {
                 task,
                 measures,
                 seconds,
+                checking: start.elapsed(),
                 stack,
                 prints: measurer.has_printed,
                 memory: measurer.peak_memory(),
@@ -132,21 +136,21 @@ impl<'a> KnobRunner<'a> {
                 (measurer, BTreeSet::new())
             }
         };
-        let library = if let Artifact::Variant { library, .. } = artifact { library } else { &self.harness.library };
+        let holder = if artifact.gpu_file().is_some() { &Artifact::Original } else { artifact };
+        let library = if let Artifact::Variant { library, .. } = holder { library } else { &self.harness.library };
         if opened.insert((library.to_owned(), on.task)) {
             measurer.must_be_silent = false;
             if let Err(failure) =
-                measurer.ask(&on.task.request("open", on.stack), artifact, opening_limit(&self.harness))?
+                measurer.ask(&on.task.request("open", on.stack), holder, opening_limit(&self.harness))?
             {
                 return Ok(Err(failure));
             }
         }
         measurer.must_be_silent = !on.prints && *artifact != Artifact::Original;
-        let call = self.harness.run_limit(LEAST_TIMEOUT, on.seconds);
+        let call = self.harness.run_limit(LEAST_TIMEOUT + 3 * on.checking, on.seconds);
         let limit = if verb == "time" { 2 * (call + duration) } else { call };
         let reply = measurer.ask(&on.task.request(verb, duration.as_secs_f64()), artifact, limit)?;
-        // Even a wrong answer may have come with stray writes, or have spoilt a static.
-        self.measurer = reply.is_ok().then_some((measurer, opened));
+        self.measurer = is_unspoilt(&reply).then_some((measurer, opened));
         seconds(reply)
     }
 

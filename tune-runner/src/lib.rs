@@ -4,6 +4,7 @@
 //! change it.
 
 mod child;
+mod gpu;
 mod host;
 mod knob_runner;
 mod lock;
@@ -14,6 +15,7 @@ mod site;
 mod station;
 mod workshop;
 
+pub use gpu::{FoundGpu, Gpu};
 pub use host::{Host, cores, machine_name};
 pub use knob_runner::{Reference, Task};
 pub use lock::MeasuringLock;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tune_core::{Bench, Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, digest, interleave};
 
-use crate::child::Measurer;
+use crate::child::{Measurer, is_unspoilt};
 use crate::station::{CaseRunner, Premises};
 use crate::{Artifact, Harness, Seconds};
 
@@ -68,8 +68,7 @@ impl<'a> LoopRunner<'a> {
     fn ask(&mut self, request: &str, artifact: &Artifact, limit: Duration) -> Result<Seconds> {
         self.ensure_open()?;
         let reply = self.measurer.as_mut().expect("just opened").ask(request, artifact, limit)?;
-        // Even a wrong answer may have come with stray writes.
-        if reply.is_err() {
+        if !is_unspoilt(&reply) {
             self.measurer = None;
         }
         seconds(reply)

@@ -1,6 +1,6 @@
 //! All that a tuner asks of the machine that measures. It is plain data, so that machine may be another.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,16 @@ pub enum Artifact {
     },
 }
 
+impl Artifact {
+    /// That of a variant which is no library but code for a GPU, and which the harness loads itself.
+    pub const GPU_EXTENSION: &str = "gpu";
+
+    pub(crate) fn gpu_file(&self) -> Option<&Path> {
+        let Self::Variant { library, .. } = self else { return None };
+        library.extension().is_some_and(|extension| extension == Self::GPU_EXTENSION).then_some(library)
+    }
+}
+
 /// The library with a kernel's cases and its body as written, and how its process is run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Harness {
@@ -32,6 +42,8 @@ pub struct Harness {
     pub threads: Option<usize>,
     /// Where cases look for their files, if not in the current folder.
     pub folder: Option<PathBuf>,
+    /// The index of the GPU, if its variants run on one.
+    pub device: Option<usize>,
 }
 
 impl Harness {

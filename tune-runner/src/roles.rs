@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use tune_core::{Error, Result};
 
 pub(crate) const MEASURER: &str = "__AUTOTUNE_MEASURER";
+pub(crate) const GPU_FINDER: &str = "__AUTOTUNE_GPU_FINDER";
 pub(crate) const JANITOR: &str = "__AUTOTUNE_JANITOR";
 
 /// Defines a static that has an `extern "C" fn()` called before `main`. Refer to it, lest the linker drop it.
@@ -26,6 +27,9 @@ before_main!(TAKE_ROLE = take_role);
 extern "C" fn take_role() {
     if let Some(harness) = std::env::var_os(MEASURER) {
         crate::child::serve(harness.as_ref());
+    }
+    if let Some(index) = std::env::var(GPU_FINDER).ok().and_then(|index| index.parse().ok()) {
+        crate::gpu::describe(index);
     }
     if let Some(folder) = std::env::var_os(JANITOR) {
         crate::workshop::clean_up_after_parent(folder.as_ref());

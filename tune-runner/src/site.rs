@@ -1,16 +1,20 @@
 //! Where a tuner measures: on this machine, or on the workers of a fleet.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tune_core::{Error, Failure, Outcome, Purpose, Result, Runner, Timing};
 
-use crate::{Artifact, Harness, Host, Order, Reference, Reply, Seconds, Setup, Station, Task, Workshop};
+use crate::{Artifact, FoundGpu, Gpu, Harness, Host, Order, Reference, Reply, Seconds, Setup, Station, Task, Workshop};
 
 pub trait Site {
     fn host(&self) -> &Host;
 
     fn is_remote(&self) -> bool;
+
+    /// The GPU on which a harness with this `device` measures.
+    fn gpu(&self, device: usize) -> Result<FoundGpu>;
 
     fn perform(&self, harness: &Harness, order: Order) -> Result<Reply>;
 
@@ -62,12 +66,15 @@ fn unfitting(reply: &Reply) -> Error {
 /// This machine.
 pub struct Local<'a> {
     host: Host,
+    workshop: &'a Workshop,
+    gpus: RefCell<BTreeMap<usize, Result<FoundGpu>>>,
     station: RefCell<Station<'a>>,
 }
 
 impl<'a> Local<'a> {
     pub fn new(workshop: &'a Workshop) -> Self {
-        Self { host: Host::detect(), station: RefCell::new(Station::new(workshop, &|_| (), usize::MAX)) }
+        let station = RefCell::new(Station::new(workshop, &|_| (), usize::MAX));
+        Self { host: Host::detect(), workshop, gpus: RefCell::default(), station }
     }
 }
 
@@ -78,6 +85,10 @@ impl Site for Local<'_> {
 
     fn is_remote(&self) -> bool {
         false
+    }
+
+    fn gpu(&self, device: usize) -> Result<FoundGpu> {
+        self.gpus.borrow_mut().entry(device).or_insert_with(|| Gpu::detect(self.workshop, device)).clone()
     }
 
     fn perform(&self, harness: &Harness, order: Order) -> Result<Reply> {

@@ -40,3 +40,22 @@ pub const FILES: &[(&str, &str)] = files![
     "trial/problem.rs",
     "trial/slice.rs",
 ];
+
+/// What a copy that measures on a GPU needs too.
+#[cfg(feature = "gpu")]
+pub const GPU_FILES: &[(&str, &str)] = files![
+    "gpu/mod.rs",
+    "gpu/device.rs",
+    "gpu/driver.rs",
+    "gpu/error.rs",
+    "gpu/module.rs",
+    "gpu/number.rs",
+    "gpu/plan.rs",
+    "gpu/trial_file.rs",
+    "gpu_trial/mod.rs",
+    "gpu_trial/bench.rs",
+    "gpu_trial/resident.rs",
+    "trial/gpu.rs",
+];
+#[cfg(not(feature = "gpu"))]
+pub const GPU_FILES: &[(&str, &str)] = &[];

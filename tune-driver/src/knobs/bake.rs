@@ -78,7 +78,7 @@ fn branches(kernel: &KnobKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
         let unmeasured = cases.is_empty().then(|| (BTreeMap::new(), kernel.unmeasured(machine.isa)));
         Branch { isa: machine.isa, model: machine.model, cases: cases.iter().map(choice).chain(unmeasured).collect() }
     };
-    let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName { isa, model: None })).collect();
+    let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName::level(isa))).collect();
     let machines: BTreeSet<_> = cases.iter().flatten().map(|(machine, _)| *machine).collect();
     let is_special = |model: &Branch| {
         model.model.is_some() && !levels.iter().any(|level| (level.isa, &level.cases) == (model.isa, &model.cases))

@@ -106,7 +106,7 @@ fn branches(kernel: &LoopKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
             cases: served.map(|it| (it.sizes.clone(), it.config(kernel, machine, is_rare))).collect(),
         }
     };
-    let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName { isa, model: None })).collect();
+    let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName::level(isa))).collect();
     let machines: BTreeSet<_> = cases.iter().flat_map(|case| &case.current).map(|(machine, _)| *machine).collect();
     let is_special = |model: &Branch| {
         model.model.is_some() && !levels.iter().any(|level| (level.isa, &level.cases) == (model.isa, &model.cases))

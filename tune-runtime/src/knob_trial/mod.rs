@@ -85,7 +85,11 @@ pub unsafe fn serve(
     // SAFETY: passed on to the caller.
     let request = unsafe { str::from_utf8_unchecked(core::slice::from_raw_parts(request, *length)) };
     let mut reply = REPLY.lock().expect("a panic ends the process");
-    *reply = answer(cases, request, variant.copied().unwrap_or(usize::MAX));
+    *reply = match variant.copied().unwrap_or(usize::MAX) {
+        #[cfg(feature = "gpu")]
+        number if crate::gpu_trial::is_on() => crate::gpu_trial::around(request, |rest, _| answer(cases, rest, number)),
+        number => answer(cases, request, number),
+    };
     *length = reply.len();
     reply.as_ptr()
 }

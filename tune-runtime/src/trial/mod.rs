@@ -4,6 +4,8 @@
 
 mod buffer;
 mod compare;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod interface;
 mod memory;
 #[cfg(not(feature = "rayon"))]
@@ -160,8 +162,11 @@ pub unsafe fn serve(
 ) -> *const u8 {
     static REPLY: Mutex<Vec<u8>> = Mutex::new(vec![]);
     // SAFETY: passed on to the caller.
-    let text =
-        unsafe { answer(kernel, str::from_utf8_unchecked(core::slice::from_raw_parts(request, *length)), entry) };
+    let text = match unsafe { str::from_utf8_unchecked(core::slice::from_raw_parts(request, *length)) } {
+        #[cfg(feature = "gpu")]
+        request if crate::gpu_trial::is_on() => unsafe { gpu::answer(kernel, request) },
+        request => unsafe { answer(kernel, request, entry) },
+    };
     let mut reply = REPLY.lock().expect("a panic ends the process");
     *reply = text.into_bytes();
     *length = reply.len();
