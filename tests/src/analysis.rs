@@ -7,6 +7,15 @@ use syn::{Attribute, ImplItem, Item, UseTree};
 use tune_loops::Instances;
 use tune_syntax::{Definition, Kernel, Meaning, Surroundings};
 
+const CORPUS: [&str; 6] = [
+    "benches/wider/src/kernels.rs",
+    "tests/programs/loops/polybench.rs",
+    "tests/programs/loops/image.rs",
+    "tests/programs/loops/audio.rs",
+    "tests/programs/loops/inference.rs",
+    "tests/programs/loops/idioms.rs",
+];
+
 fn is_attribute(attribute: &Attribute) -> bool {
     attribute.path().is_ident("autotune")
 }
@@ -64,4 +73,9 @@ pub fn kernels(file: &str) -> Vec<(String, Kernel, Surroundings)> {
 pub fn analyse(file: &str) -> syn::Result<Instances> {
     let (_, kernel, surroundings) = kernels(file).remove(0);
     Instances::new(kernel, &surroundings)
+}
+
+/// Kernels as people write them: PolyBench's algorithms, and image, audio and inference code.
+pub fn corpus() -> impl Iterator<Item = (String, Kernel, Surroundings)> {
+    CORPUS.into_iter().flat_map(|file| kernels(&std::fs::read_to_string(crate::repository().join(file)).expect(file)))
 }

@@ -93,3 +93,36 @@ fn schedules_that_the_first_release_could_record_stay_legal() {
         assert_eq!(kernel("", body).check(&serde_json::from_str(record).unwrap(), Isa::Avx2), Ok(()), "{record}");
     }
 }
+
+#[test]
+fn prime_extents_get_tiles_that_do_not_divide_them() {
+    let kernel = kernel(
+        "",
+        "for i in 0..m { for j in 0..n { for p in 0..k { c[i * n + j] += a[i * k + p] * b[p * n + j]; } } }",
+    );
+    let sizes =
+        kernel.sizes_by_name(&[("m", 251), ("n", 257), ("k", 127)].map(|(name, size)| (name.into(), size)).into());
+    let choice = kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess();
+    let cells = ["tile-rows", "tile-columns"].map(|knob| choice[knob].as_number().unwrap());
+    assert!(cells.iter().all(|count| (2..16).contains(count)), "{choice:?}");
+}
+
+#[test]
+fn the_code_that_is_baked_for_a_case_is_the_code_that_was_timed() {
+    let kernel = kernel("", "for i in 0..m { for j in 0..n { c[i] += a[i * n + j] * b[j]; } }");
+    let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
+    let config = kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess();
+    let timed = kernel.variants_source(std::slice::from_ref(&config), Some(&sizes), tune_core::Purpose::Final).unwrap();
+    let branch = tune_loops::Branch { isa: Isa::Avx2, model: None, cases: vec![(sizes, config)] };
+    let baked = kernel.baked_source(&[branch], tune_syntax::Part::Code).unwrap();
+    let module = |source: &str| {
+        let (rest, mut depth) = (source.split_once("mod case0").unwrap().1, 0);
+        let is_inside = |letter: &char| {
+            depth += i32::from(*letter == '{') - i32::from(*letter == '}');
+            depth > 0
+        };
+        rest.trim_start().chars().take_while(is_inside).collect::<String>()
+    };
+    assert!(module(&timed).contains("mul_add"));
+    assert_eq!(module(&timed), module(&baked));
+}

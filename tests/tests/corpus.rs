@@ -2,26 +2,16 @@
 
 use std::time::Duration;
 
-use autotune_tests::analysis::kernels;
+use autotune_tests::analysis::corpus;
 use tune_core::{Builder, Config, Outcome, Purpose, Runner, Timing};
 use tune_driver::{Artifact, BatchBuilder, Compiler, LocalRunner, MachineName, Problem, Settings, Toolchain, Workshop};
 use tune_loops::{Instances, LoopKernel, Machine};
 
-const FILES: [&str; 6] = [
-    "benches/wider/src/kernels.rs",
-    "tests/programs/loops/polybench.rs",
-    "tests/programs/loops/image.rs",
-    "tests/programs/loops/audio.rs",
-    "tests/programs/loops/inference.rs",
-    "tests/programs/loops/idioms.rs",
-];
-
 /// `CORPUS=a,b` picks kernels by name.
 fn analysed() -> impl Iterator<Item = (String, syn::Result<Instances>)> {
-    let read = |file| std::fs::read_to_string(autotune_tests::repository().join(file)).unwrap();
     let chosen = std::env::var("CORPUS").ok();
-    let all = FILES.into_iter().flat_map(move |file| kernels(&read(file)));
-    all.filter(move |(name, ..)| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == name)))
+    corpus()
+        .filter(move |(name, ..)| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == name)))
         .map(|(name, kernel, surroundings)| (name, Instances::new(kernel, &surroundings)))
 }
 

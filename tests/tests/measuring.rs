@@ -72,6 +72,8 @@ fn each_fault_costs_its_own_variant_and_no_other() {
         (format!("{RIGHT} *y.add(n / 2) += 0.01"), Some(WrongAnswer)),
         (format!("{RIGHT} *z.add(n) = 0.0"), Some(WrongAnswer)),
         (format!("{RIGHT} return false"), Some(WrongAnswer)),
+        // Made-up inputs are neither zeros nor denormals, which run at other speeds than real data.
+        (format!("assert!((0..n).all(|i| (0.0625..2.0).contains(&(*x.add(i)).abs()))); {RIGHT}"), None),
         // Timing starts each call from the same inputs, which are below 2.
         (format!("assert!((*y).abs() < 2.0); {RIGHT}"), None),
     ];

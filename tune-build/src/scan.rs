@@ -141,6 +141,8 @@ impl<'a> Scanner<'a> {
         }
         self.scan.files.insert(path.to_owned());
         let text = tune_core::read_text(path).map_err(|error| self.fault([error])).unwrap_or_default();
+        // As rustc does, or a string of several lines would differ from the one that the macro sees.
+        let text = text.replace("\r\n", "\n");
         // Parsing is slow in an unoptimised script, and most files hold nothing of interest.
         let words = || self.spellings.iter().map(String::as_str).chain(["mod ", "mod\t", "include!"]);
         let is_wanted = self.items.is_some() || words().any(|word| text.contains(word));

@@ -97,7 +97,8 @@ fn plan(
         plan.kernels.extend(package.plan(vec![keyed], &mut faults)?.kernels);
         if !faults.is_empty() && syntax.attribute.knobs.is_none() {
             // Without keys no items were looked for, so the analysis may have failed for that alone.
-            let shown = faults.iter().filter(|_| conduct.mode != Mode::Off);
+            // Publishing hides the items of path dependencies, and a package's users could not mend that.
+            let shown = faults.iter().filter(|_| conduct.mode != Mode::Off && !package.cargo.is_fetched());
             let errors: String =
                 shown.map(|fault| format!("::core::compile_error!({:?});", fault.to_string())).collect();
             files.extend(Baked::parts(&syntax, &location, &[store.add(&errors)?, store.add("")?]));

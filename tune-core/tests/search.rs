@@ -199,3 +199,29 @@ fn neither_a_slowing_machine_nor_lucky_trials_decide_the_winner() {
     let lucky = |seconds: f64, rounds, _| if rounds == 1 && (1.1..1.45).contains(&seconds) { 0.95 } else { seconds };
     assert_eq!(point(&run(GRID, &mut Warped(lucky, 0)).0.config), [9, 4]);
 }
+
+/// Its samples spread widely in the first so many finals.
+struct Busy {
+    noisy_finals: usize,
+    finals: usize,
+}
+
+impl Runner<Config> for Busy {
+    fn run(&mut self, batch: &[Config], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
+        self.finals += usize::from(purpose == Purpose::Final);
+        let mut outcomes = { SOUND }.run(batch, purpose, timing)?;
+        for outcome in outcomes.iter_mut().filter(|_| (1..=self.noisy_finals).contains(&self.finals)) {
+            *outcome = Outcome::Measured(Measurement { seconds: 5.0, samples: 1, spread: 0.5 });
+        }
+        Ok(outcomes)
+    }
+}
+
+#[test]
+fn a_noisy_final_is_timed_again_and_noise_that_lasts_is_reported() {
+    for (noisy_finals, expected) in [(0, (1, false, 1.0)), (1, (2, false, 1.0)), (9, (2, true, 5.0))] {
+        let mut machine = Busy { noisy_finals, finals: 0 };
+        let (verdict, _) = run(GRID, &mut machine);
+        assert_eq!((machine.finals, verdict.noisy, verdict.seconds), expected);
+    }
+}

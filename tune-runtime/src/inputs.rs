@@ -53,6 +53,15 @@ impl<T: Random, const N: usize> Random for [T; N] {
 /// Makes `len` seeded values: integers over their whole range, floats from -1 up to 1 and never denormal.
 ///
 /// Each call gives new values, and each thread sees the same sequence of them in every run.
+///
+/// ```
+/// # use tune_runtime::inputs as autotune;
+/// let first_call = || std::thread::spawn(|| autotune::random::<f32>(100_000)).join().unwrap();
+/// let values = first_call();
+/// assert!(values.iter().all(|value| (-1.0..1.0).contains(value) && !value.is_subnormal()));
+/// assert_eq!(values, first_call());
+/// assert_ne!(autotune::random::<[u8; 3]>(9), autotune::random::<[u8; 3]>(9));
+/// ```
 pub fn random<T: Random>(len: usize) -> Vec<T> {
     let mut generator = Generator(STATE.get());
     let values = (0..len).map(|_| T::draw(&mut generator)).collect();

@@ -3,7 +3,7 @@
 use autotune_tests::{Package, repository};
 use serde_json::json;
 
-use crate::{TWO_KERNELS, invented_winners, kernel, objects, program, unrolled, with};
+use crate::{TWO_KERNELS, invented_winners, kernel, program, unrolled, with};
 
 /// The workflow's commands of Cargo but the installation, each after its variables.
 fn steps(workflow: &str) -> Vec<String> {
@@ -43,23 +43,12 @@ fn a_frozen_build_generates_the_same_code_on_another_cpu() {
     winners[0]["config"] = json!({ "isa": "portable", "vector": "j" });
     winners[2]["config"] = unrolled(2);
     package.commit(&winners);
-    // An unoptimised build compiles the same script, and none of the code that it generates.
-    let messages = objects(&package.succeeds("build --message-format json"));
-    let is_script = |it: &&serde_json::Value| it["target"]["src_path"].as_str() == package.path("build.rs").to_str();
-    let script = messages.iter().find(is_script).unwrap()["filenames"][0].as_str().unwrap();
+    let script = package.build_script();
+    let script = script.to_str().unwrap();
 
     let digest = |folder: &str, runner: &[&str]| {
-        let mut command = std::process::Command::new(runner[0]);
-        command.args(&runner[1..]).current_dir(package.path("")).env("OUT_DIR", package.path(folder));
-        command.env("CARGO_MANIFEST_DIR", package.path("")).envs([
-            ("AUTOTUNE", "frozen"),
-            ("TARGET", "x86_64-unknown-linux-gnu"),
-            ("HOST", "x86_64-unknown-linux-gnu"),
-            ("CARGO_CFG_TARGET_ARCH", "x86_64"),
-            ("CARGO_CFG_TARGET_FEATURE", "sse2"),
-            ("OPT_LEVEL", "3"),
-            ("NUM_JOBS", &runner.len().to_string()),
-        ]);
+        let mut command = package.as_build_script(std::process::Command::new(runner[0]), folder);
+        command.args(&runner[1..]).env("AUTOTUNE", "frozen").env("NUM_JOBS", runner.len().to_string());
         let printed = String::from_utf8(command.output().expect("qemu-user is installed").stdout).unwrap();
         printed.lines().find(|line| line.contains("AUTOTUNE_BAKED_DIGEST")).expect(&printed).to_owned()
     };

@@ -3,9 +3,13 @@
 mod bake;
 mod ci;
 mod database;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod disks;
 mod init;
 mod output;
 mod packages;
+#[cfg(target_os = "linux")]
+mod published;
 mod remeasure;
 mod tuning;
 

@@ -49,7 +49,9 @@ fn records_count_for_their_target_and_machines_can_be_demanded() {
     let own = invented_winners(&package, "").remove(0);
     package.commit(&[with(&own, json!({ "machine": "portable-other-1-1" }))]);
     package.succeeds("tune check");
-    assert!(package.succeeds("tune show a").stdout.contains("borrowed from portable-other-1-1"));
+    for command in ["tune list", "tune show a"] {
+        assert!(package.succeeds(command).stdout.contains("borrowed from portable-other-1-1"));
+    }
     package.exits(1, "tune check --machines portable-other-1-1,portable-other-1-2", &["record for portable-other-1-2"]);
     package.exits(1, &format!("tune check {foreign}"), &["record for riscv64gc-unknown-linux-gnu is missing"]);
     package.exits(2, &format!("tune {foreign}"), &["cannot be measured on this machine"]);

@@ -2,19 +2,7 @@
 
 use autotune_tests::{BUILD_SCRIPT, Package, dependencies, manifest};
 
-use crate::{TWO_KERNELS, scheduled};
-
-/// A kernel `name`, distinct for each `factor`, and `check_name`, which asserts that generated code serves it.
-fn kernel(name: &str, factor: u32) -> String {
-    format!(
-        "#[autotune::autotune(case(n = 2000), schedule = {name}_schedule)]
-        pub fn {name}(n: usize, x: &[f32]) -> f32 {{ let mut s = 0.0; for i in 0..n {{ s += {factor}.0 * x[i]; }} s }}
-        pub fn check_{name}() {{
-            assert_eq!({name}(99, &[1.0; 99]), 99.0 * {factor}.0);
-            assert!({name}_schedule(99, &[1.0; 99]).contains(\"vectors\"), \"{name}\");
-        }}\n"
-    )
-}
+use crate::{TWO_KERNELS, kernel, scheduled};
 
 #[test]
 fn kernels_are_found_in_every_kind_of_target_and_module() {
@@ -52,7 +40,10 @@ fn kernels_are_found_in_every_kind_of_target_and_module() {
 
 #[test]
 fn members_and_path_dependencies_tune_but_fetched_packages_only_bake() {
-    let package = Package::new("app", "fn main() { member::check_own(); fetched::check_theirs(); }");
+    let package = Package::new(
+        "app",
+        "fn main() { member::check_own(); fetched::check_theirs(); assert_eq!(fetched::halved(2, &[4, 6]), 5); }",
+    );
     package.append("Cargo.toml", "member = { path = \"member\" }\nfetched = { path = \"vendor/fetched\" }\n[workspace]\nexclude = [\"vendor\"]\n");
     for (folder, name, source) in
         [("member", "member", kernel("own", 1)), ("vendor/fetched", "fetched", kernel("theirs", 2))]
@@ -61,6 +52,12 @@ fn members_and_path_dependencies_tune_but_fetched_packages_only_bake() {
         package.write(&format!("{folder}/build.rs"), BUILD_SCRIPT);
         package.write(&format!("{folder}/src/lib.rs"), &source);
     }
+    // What the analysis cannot see there runs as written, and is no error of the user's build.
+    let halved = "#[autotune::autotune(case(n = 9))]
+        pub fn halved(n: usize, x: &[u32]) -> u32 { (0..n).map(|i| hidden::half(x[i])).sum() }
+        mod hidden;";
+    package.append("vendor/fetched/src/lib.rs", halved);
+    package.write("vendor/fetched/src/hidden.rs", "pub fn half(x: u32) -> u32 { x.checked_div(2).unwrap() }");
     package.write("vendor/fetched/.cargo-ok", "");
     package.succeeds("run --release");
     assert_eq!(package.tuned(), ["own"]);

@@ -23,8 +23,7 @@ const LEAN: Effort = Effort { schedules: 3, siblings: 3, awkward_sizes: 5, point
 const KERNELS_PER_PROGRAM: usize = 6;
 
 fn seeds(default: Range<u64>) -> Range<u64> {
-    let parse = |text: String| text.split_once("..").map(|(from, to)| from.parse().unwrap()..to.parse().unwrap());
-    env::var("PROPERTY_SEEDS").ok().and_then(parse).unwrap_or(default)
+    autotune_tests::seeds("PROPERTY_SEEDS", default)
 }
 
 /// One seed in three gives a nest of floats, which tries the template hardest, and the others any construct.
