@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use autotune_tests::analysis::corpus;
-use tune_core::{Builder, Config, Outcome, Purpose, Runner, Timing};
-use tune_driver::{Artifact, BatchBuilder, Compiler, LocalRunner, MachineName, Problem, Settings, Toolchain, Workshop};
+use tune_core::{Builder, Config, Outcome, Purpose, Timing};
+use tune_driver::{Artifact, BatchBuilder, Compiler, Local, MachineName, Problem, Settings, Site, Toolchain, Workshop};
 use tune_loops::{Instances, LoopKernel, Machine};
 
 /// `CORPUS=a,b` picks kernels by name.
@@ -46,22 +46,20 @@ fn measure(
     workshop: &Workshop,
 ) -> Result<Vec<Result<String, String>>, String> {
     let harness = compiler.library(&kernel.harness_source(), None).unwrap().map_err(|failure| failure.message)?;
-    let case = kernel.cases[0];
-    let given = LocalRunner::probe(workshop, &harness, &format!("sizes {case} {}", 1u64 << 32))
-        .unwrap()
-        .map_err(|it| it.message)?;
+    let (case, site, harness) = (kernel.cases[0], Local::new(workshop), Settings::default().harness(harness));
+    let given = site.ask(&harness, format!("sizes {case} {}", 1u64 << 32)).unwrap().map_err(|it| it.message)?;
+    let given: Vec<_> = given.split_whitespace().map(|word| word.parse().ok()).collect();
     let fits = |sizes: &tune_loops::Sizes| {
         let problem = Problem { kernel, case, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
         kernel.accepts(sizes)
-            && LocalRunner::probe(workshop, &harness, &problem.request("fits")).unwrap() == Ok(vec![Some(1)])
+            && site.ask(&harness, problem.request("fits")).unwrap().is_ok_and(|reply| reply.trim() == "1")
     };
     let mut tries =
         [kernel.sizes(&given)].into_iter().chain((4..24).map_while(|bits| kernel.sizes_for_data(&given, 1 << bits)));
     let Some(sizes) = tries.find(fits) else { return Ok(vec![Ok("the entry check refuses the case".into())]) };
     let problem = Problem { kernel, case, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes: sizes.clone(), seed: 0 };
-    let settings = Settings::default();
-    let mut runner = LocalRunner::new(workshop, &harness, &settings, &problem);
-    runner.open(Artifact::Original, Duration::MAX).unwrap().map_err(|failure| failure.message)?;
+    site.open(&harness, &problem.setup(), Duration::MAX).unwrap().map_err(|failure| failure.message)?;
+    let mut runner = site.runner(harness, problem.setup());
 
     let space = kernel.space(&sizes, Machine::typical(MachineName::of_host().isa));
     let configs = Vec::from_iter([Config::new()].into_iter().chain(space.each_form().into_iter().map(|form| form.0)));
