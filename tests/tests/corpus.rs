@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use autotune_tests::analysis::corpus;
 use tune_core::{Builder, Config, Outcome, Purpose, Timing};
-use tune_driver::{Artifact, BatchBuilder, Compiler, Local, MachineName, Problem, Settings, Site, Toolchain, Workshop};
+use tune_driver::{BatchBuilder, Compiler, Local, MachineName, Problem, Settings, Site, Toolchain, Workshop};
 use tune_loops::{Instances, LoopKernel, Machine};
 
 /// `CORPUS=a,b` picks kernels by name.

@@ -1,7 +1,6 @@
 //! Calls rustc to make libraries for measuring.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -14,8 +13,6 @@ use crate::Compile;
 
 /// How much of a compiler's output is kept.
 const MOST_OUTPUT: usize = 2000;
-/// With less room than this, a failed build is the disk's fault.
-const LEAST_FREE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Toolchain {
@@ -98,14 +95,6 @@ impl<'a> Compiler<'a> {
         command
     }
 
-    /// A linker's reasons are not always passed on, and by now its half-written library is gone.
-    fn is_disk_full(&self) -> bool {
-        let path = self.workshop.path(&self.new_name());
-        let written = fs::write(&path, vec![1; LEAST_FREE_BYTES]);
-        let _ = fs::remove_file(path);
-        written.is_err_and(|cause| matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
-    }
-
     pub(crate) fn finish(
         &self,
         mut command: Command,
@@ -115,11 +104,6 @@ impl<'a> Compiler<'a> {
         command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.workshop.path(""));
         Ok(match self.workshop.run(command, timeout)? {
             Finished::Exited(status, _) if status.success() => Ok(()),
-            // That would fail every variant, and is not their fault.
-            Finished::Exited(_, output) if output.contains("No space left on device") || self.is_disk_full() => {
-                return Err(Error::new("the disk is full; free some space and build again")
-                    .at(self.workshop.path("").display()));
-            }
             Finished::Exited(status, output) => {
                 let output = output.replace(&*self.workshop.path("").to_string_lossy(), "");
                 let start: String = output.trim().chars().take(MOST_OUTPUT).collect();

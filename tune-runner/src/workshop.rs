@@ -5,7 +5,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, ErrorKind, PipeReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{OnceLock, mpsc};
@@ -19,6 +19,8 @@ use crate::roles;
 const REMOVAL_ATTEMPTS: usize = 50;
 /// Variables that no child inherits, since what children print is logged.
 pub const SECRETS: [&str; 2] = ["NATS_TOKEN", "NATS_PASSWORD"];
+/// With less room than this, a failed build is the disk's fault.
+const LEAST_FREE_BYTES: usize = 8 << 20;
 
 pub struct Workshop {
     folder: PathBuf,
@@ -94,7 +96,23 @@ impl Workshop {
         let limit = timeout.unwrap_or(Duration::MAX);
         let output = printed.recv_timeout(limit).inspect_err(|_| drop(child.kill()));
         let status = child.wait().map_err(Error::io("wait for", &program))?;
-        Ok(output.map_or(Finished::TimedOut(limit), |output| Finished::Exited(status, output)))
+        match output {
+            // That would fail every variant, and is not their fault.
+            Ok(output) if !status.success() && self.is_disk_full(&output, child.id()) => {
+                Err(Error::new("the disk is full; free some space and build again").at(self.folder.display()))
+            }
+            Ok(output) => Ok(Finished::Exited(status, output)),
+            Err(_) => Ok(Finished::TimedOut(limit)),
+        }
+    }
+
+    /// A linker's reasons are not always passed on, and by now its half-written library is gone.
+    fn is_disk_full(&self, output: &str, child: u32) -> bool {
+        let path = self.path(&format!("room{child}"));
+        let written = fs::write(&path, vec![1; LEAST_FREE_BYTES]);
+        let _ = fs::remove_file(path);
+        output.contains("No space left on device")
+            || written.is_err_and(|cause| matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
     }
 }
 

@@ -23,10 +23,7 @@ const STACK_BYTES: usize = 8 << 20;
 type Announce<'a> = &'a dyn Fn(String);
 
 /// `prepare` makes the function that tries one seed, and says whether its input was accepted.
-fn fuzz<F: FnMut(&mut Rng, Announce<'_>) -> bool>(default_seeds: Range<u64>, prepare: fn() -> F)
-where
-    F: 'static,
-{
+fn fuzz<F: FnMut(&mut Rng, Announce<'_>) -> bool + 'static>(default_seeds: Range<u64>, prepare: fn() -> F) {
     let (seeds, (sender, inputs)) = (autotune_tests::seeds("MUTATION_SEEDS", default_seeds), mpsc::channel());
     let work = move || {
         let mut attempt = prepare();
