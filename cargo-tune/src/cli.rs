@@ -60,6 +60,10 @@ pub enum Command {
     Bake,
     /// Write one self-contained HTML page about the kernels and their searches
     Report(crate::report::Arguments),
+    /// Measure variants for the clients of a fleet
+    Worker(commands::worker::Arguments),
+    /// List a fleet's workers and queues, or start one on this machine
+    Fleet(commands::fleet::Arguments),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -93,7 +97,7 @@ pub struct CargoFlags {
     /// Path to Cargo.toml
     #[arg(long, global = true, value_name = "PATH")]
     pub manifest_path: Option<PathBuf>,
-    /// Target whose records count; only the host's can be measured
+    /// Target whose records count; another than the host's needs workers or a command
     #[arg(long, global = true, value_name = "TRIPLE")]
     pub target: Option<String>,
     /// Folder for all generated artifacts

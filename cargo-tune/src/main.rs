@@ -68,6 +68,11 @@ fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
         Some(Command::Export(arguments)) => commands::export::run(&open()?, shell, &arguments),
         Some(Command::Bake) => commands::bake::run(&open()?, shell),
         Some(Command::Report(arguments)) => report::run(&open()?, shell, &arguments),
+        Some(Command::Worker(arguments)) => commands::worker::run(shell, settings.without_package()?, arguments),
+        Some(Command::Fleet(arguments)) => {
+            let settings = commands::fleet::of_package(open).map_or_else(|| settings.without_package(), Ok)?;
+            commands::fleet::run(shell, settings, arguments)
+        }
         Some(Command::Completions { shell: kind }) => Ok(commands::completions::run(kind, shell)),
     }
 }

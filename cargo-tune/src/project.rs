@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tune_build::__private::{Package, Survey};
+use tune_build::__private::{Package, Post, Survey};
 use tune_core::{Database, Error, Log, Result, Stored};
 use tune_driver::{Event, Job, Local, MachineName, Plan, Rebuild, Records, Site, Tuner, Workshop};
 
+use crate::selection::Selection;
 use crate::workspace::{Member, Workspace};
 
 pub struct Project {
@@ -18,6 +19,7 @@ pub struct Project {
     pub in_macros: Vec<String>,
     pub log: Log,
     package: Package,
+    post: Post,
 }
 
 /// A project's records at one moment.
@@ -48,7 +50,8 @@ impl Project {
             return Err(Error::new(format!("`{}` has errors that would stop its build too:{lines}", member.name)));
         }
         plan.c_folder = own_folder(&plan).join("c");
-        Ok(Self { member, plan, names, in_macros, log: package.log(), package })
+        plan.locate(&Local::new(&Workshop::new(own_folder(&plan))), |_| true)?;
+        Ok(Self { member, plan, names, in_macros, log: package.log(), package, post: Post::default() })
     }
 
     pub fn database_path(&self) -> PathBuf {
@@ -68,19 +71,36 @@ impl Project {
 
     /// This machine, or for another target its most common kind.
     pub fn machine(&self) -> MachineName {
-        let levels = &self.plan.target.levels;
-        let common = MachineName::level(levels[(levels.len() - 1) / 2]);
-        if self.plan.target.is_cross() { common } else { MachineName::of_host() }
+        if self.plan.target.is_cross() { self.plan.target.common_machine() } else { MachineName::of_host() }
     }
 
-    pub fn demand_host(&self) -> Result<()> {
+    pub fn posts(&self, selection: &Selection, warn: &dyn Fn(String)) -> Result<Vec<Post>> {
+        self.package.posts(selection.kernels(self), warn).into_iter().collect()
+    }
+
+    /// With only the kernels that `post` measures.
+    pub fn at(mut self, post: Post) -> Result<Self> {
+        self.plan.kernels.retain(|kernel| post.serves(kernel));
+        match &post.site {
+            Some(site) => self.plan.locate(&**site, |_| true)?,
+            None => self.demand_host()?,
+        }
+        Ok(Self { post, ..self })
+    }
+
+    /// The machine and the target of its workers, if it has any.
+    pub fn workers(&self) -> Option<String> {
+        self.post.site.as_ref().map(|site| format!("{} ({})", site.host().machine, self.plan.target.triple))
+    }
+
+    fn demand_host(&self) -> Result<()> {
         let target = &self.plan.target;
-        if !target.is_cross() {
+        if !target.is_cross() || self.plan.kernels.iter().all(|kernel| kernel.settings.measure_command.is_some()) {
             return Ok(());
         }
         Err(Error::new(format!(
             "`{}` cannot be measured on this machine, which is `{}`; run `cargo tune` on one of that target and \
-             commit autotune.json, or pass `--target {1}`",
+             commit autotune.json, name workers with `--on`, set `measure-command`, or pass `--target {1}`",
             target.triple, target.host
         )))
     }
@@ -95,9 +115,11 @@ impl Project {
         let enter = |folder: &Path| std::env::set_current_dir(folder).map_err(Error::io("enter", folder));
         let start = std::env::current_dir().map_err(Error::new)?;
         enter(&self.member.folder)?;
-        let rebuild = Box::new(|root: &Path| self.package.rebuild(root));
+        let rebuild = Box::new(|root: &Path| self.package.rebuild(root, self.post.site.is_some()));
         let workshop = Workshop::new(own_folder(&self.plan));
-        let result = work(&Tools { project: self, workshop: &workshop, site: &Local::new(&workshop), rebuild });
+        let local = Local::new(&workshop);
+        let site = self.post.site.as_deref().unwrap_or(&local);
+        let result = work(&Tools { project: self, workshop: &workshop, site, rebuild });
         enter(&start).and(result)
     }
 }

@@ -5,7 +5,7 @@ use tune_driver::Settings;
 
 /// The key, the name of its value, and its help. Settings that are not here are accepted but not shown.
 #[rustfmt::skip]
-const HELP: [(&str, &str, &str); 20] = [
+const HELP: [(&str, &str, &str); 25] = [
     ("budget", "TIME", "Search time for each case [default: 20s]"),
     ("total-budget", "TIME", "Search time for the whole package"),
     ("trials", "N", "Configurations to try for each case"),
@@ -26,6 +26,11 @@ const HELP: [(&str, &str, &str); 20] = [
     ("c-flags", "FLAGS", "Compiler flags of C kernels"),
     ("cuda-flags", "FLAGS", "NVRTC's options for CUDA kernels"),
     ("device", "N", "Index of the GPU that measures [default: 0]"),
+    ("server", "URL", "The fleet's NATS server [default: nats://127.0.0.1:4222]"),
+    ("on", "KEY", "Measure on the workers with this key; '' measures here"),
+    ("priority", "N", "Clients with a higher one get the workers first [default: 0]"),
+    ("inputs", "FILES", "Files of the package that cases read, to send to the workers"),
+    ("measure-command", "COMMAND", "Builds and runs each candidate, and prints its cost"),
 ];
 
 /// The keys that say how far a search goes.
@@ -35,11 +40,26 @@ pub const SEARCH_KEYS: [&str; 7] = ["budget", "total-budget", "trials", "total-t
 #[derive(Clone, Default)]
 pub struct SettingFlags(pub Vec<(&'static str, String)>);
 
+impl SettingFlags {
+    /// For commands that read no manifest: the fleet's settings from the environment, then the flags.
+    pub fn without_package(&self) -> tune_core::Result<Settings> {
+        let (mut settings, variables) =
+            (Settings::default(), [("server", "AUTOTUNE_SERVER"), ("device", "AUTOTUNE_DEVICE")]);
+        let set = variables
+            .into_iter()
+            .filter_map(|(key, name)| Some((key, std::env::var(name).ok().filter(|it| !it.is_empty())?)));
+        set.chain(self.0.iter().cloned()).try_for_each(|(key, value)| settings.set(key, &value))?;
+        Ok(settings)
+    }
+}
+
 impl Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
         let flag = |key: &'static str| {
             let flag = Arg::new(key).long(key).global(true).help_heading("Settings").overrides_with(key);
-            let flag = flag.short((key == "jobs").then_some('j')).allow_hyphen_values(key.ends_with("-flags"));
+            let flag = flag
+                .short((key == "jobs").then_some('j'))
+                .allow_hyphen_values(key.ends_with("-flags") || key == "priority");
             match HELP.iter().find(|(known, ..)| *known == key) {
                 Some(&(_, value, help)) => flag.value_name(value).help(help),
                 None => flag.hide(true),

@@ -14,7 +14,9 @@ use tune_core::{Error, Result};
 use crate::cli::CargoFlags;
 use crate::features::Features;
 use crate::project::Project;
+use crate::selection::Selection;
 use crate::settings::SettingFlags;
+use crate::shell::Shell;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -173,12 +175,34 @@ impl Workspace {
         }
     }
 
+    /// Each project once for every kind of machine that measures some of its selected kernels, with only those.
+    pub fn projects_to_measure(&self, selection: &Selection, shell: &Shell) -> Result<Vec<Project>> {
+        let (projects, mut posted) = (self.projects()?, Vec::new());
+        selection.verify(&projects)?;
+        for project in projects {
+            let (member, posts) = (project.member.clone(), project.posts(selection, &|it| shell.warning(it))?);
+            let (mut unused, count) = (Some(project), posted.len());
+            for post in posts {
+                let triple = post.target.clone().unwrap_or_else(|| self.target().to_owned());
+                if self.flags.target.is_none() || triple == self.target() {
+                    let project = unused.take_if(|_| triple == self.target());
+                    posted.push(project.map_or_else(|| Project::read(self, member.clone(), &triple), Ok)?.at(post)?);
+                }
+            }
+            if posted.len() == count && unused.is_some_and(|it| !selection.kernels(&it).is_empty()) {
+                let target = self.target();
+                return Err(Error::new(format!("no worker that `on` names runs `{target}`; leave `--target` out")));
+            }
+        }
+        Ok(posted)
+    }
+
     /// `member` as a release build for `triple` sees it.
     pub fn package(&self, member: &Member, triple: &str) -> Result<Package> {
         let mut variables = (*self.told_of(triple)?).clone();
         let folder = self.metadata.build_directory.as_ref().unwrap_or(&self.metadata.target_directory);
-        let named = self.named_target.as_ref().filter(|named| *named == triple);
-        let out = folder.join(named.map_or("", |named| named)).join("release/build/cargo-tune/out");
+        let is_named = triple != self.host || self.named_target.as_deref() == Some(triple);
+        let out = folder.join(if is_named { triple } else { "" }).join("release/build/cargo-tune/out");
         let own = [
             ("CARGO_MANIFEST_DIR", member.folder.to_string_lossy().into_owned()),
             ("CARGO_PKG_NAME", member.name.clone()),

@@ -131,19 +131,34 @@ impl Cargo {
             || self.package.ancestors().any(|folder| folder.join(".cargo-ok").exists())
     }
 
-    /// Libraries for measuring run here, so a cross build's flags are not for them.
-    pub fn toolchain(&self) -> Toolchain {
-        let encoded = self.given("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
-        let options =
-            encoded.split('\x1f').map(|flag| flag.trim_start_matches("--codegen=").trim_start_matches("-C").trim());
+    /// For libraries that run here, which a cross build's flags are not for, or else on workers of the target.
+    pub fn toolchain(&self, for_workers: bool) -> Toolchain {
+        let flags = self.rustflags(for_workers);
+        let options = flags.iter().map(|flag| flag.trim_start_matches("--codegen=").trim_start_matches("-C").trim());
+        // Another target's linker may need its arguments.
+        let kept = ["target-cpu=", "target-feature=", "linker=", "link-arg"];
+        let kept = &kept[..if self.target.is_cross() { kept.len() } else { 2 }];
         // A library that is loaded cannot have a static C runtime.
-        let for_speed =
-            options.filter(|option| option.starts_with("target-cpu=") || option.starts_with("target-feature="));
-        let options = for_speed.map(|option| option.replace("+crt-static", "-crt-static"));
+        let options = options.filter(|option| kept.iter().any(|name| option.starts_with(name)));
+        let options = options.map(|option| option.replace("+crt-static", "-crt-static"));
         let linker = self.given("RUSTC_LINKER").map(|linker| format!("linker={linker}"));
-        let flags =
-            options.chain(linker).filter(|_| !self.target.is_cross()).map(|option| format!("-C{option}")).collect();
+        let mut flags: Vec<_> = options.chain(linker).map(|option| format!("-C{option}")).collect();
+        match (self.target.is_cross(), for_workers) {
+            (true, false) => flags.clear(),
+            (true, true) => flags.push(format!("--target={}", self.target.triple)),
+            (false, _) => {}
+        }
+        if for_workers && self.target.triple.contains("musl") {
+            flags.push("-Ctarget-feature=-crt-static".into());
+        }
         Toolchain { rustc: self.given("RUSTC").unwrap_or("rustc").into(), flags }
+    }
+
+    /// The build's own. A worker's CPU is not this one, so `native` is dropped for it.
+    pub fn rustflags(&self, for_workers: bool) -> Vec<String> {
+        let flags = self.given("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().split_terminator('\x1f');
+        let native = if for_workers { "target-feature=" } else { "target-cpu=native" };
+        flags.map(|flag| flag.replace("target-cpu=native", native)).collect()
     }
 
     /// `None` if it differs between the package's targets, as `test` does, or is not told to scripts.

@@ -1,7 +1,7 @@
 //! The one place that decides whether a build measures, reuses or falls back.
 
 use tune_core::{Error, Result};
-use tune_driver::{Plan, Records};
+use tune_driver::{Pin, Plan, Records};
 use tune_syntax::suggestion;
 
 use crate::cargo::{Cargo, NESTED};
@@ -27,6 +27,7 @@ const MODES: [(&str, Mode); 5] = [
 #[derive(Debug)]
 pub struct Conduct {
     pub mode: Mode,
+    /// Whether it may, if it can.
     pub measures: bool,
     pub reads_log: bool,
     /// False under `off`, and in a dev build under `frozen`, which only checks the records.
@@ -43,13 +44,12 @@ impl Conduct {
             )));
         };
         // The build that records are about to be measured with cannot demand them.
-        let is_nested = std::env::var_os(NESTED).is_some();
+        let is_nested = cargo.variable(Pin::VARIABLE).is_some() || std::env::var_os(NESTED).is_some();
         let asked = if is_nested && asked == Mode::Frozen { Mode::Cached } else { asked };
         let bakes = (cargo.is_optimised && asked != Mode::Off) || asked == Mode::Tune;
         let mode = if bakes || asked == Mode::Frozen { asked } else { Mode::Off };
         let is_fetched = cargo.is_fetched();
-        let measures = !cargo.target.is_cross()
-            && !is_nested
+        let measures = !is_nested
             && match mode {
                 Mode::Tune => true,
                 Mode::Auto => !(is_fetched || is_unattended(cargo)),

@@ -2,6 +2,7 @@
 //!
 //! It needs a target folder of its own, since the first Cargo holds the lock of the usual one.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
@@ -21,8 +22,23 @@ const OWN_VARIABLES: [&str; 11] = [
     "CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS", "CLIPPY_", "RUSTC_WORKSPACE_WRAPPER",
 ];
 
+fn own_variables() -> impl Iterator<Item = OsString> {
+    let is_own = |name: &OsString| OWN_VARIABLES.iter().any(|own| name.to_string_lossy().starts_with(own));
+    env::vars_os().map(|(name, _)| name).filter(is_own)
+}
+
+/// What to set and unset for a `measure-command`. Under a build script, its Cargo is a second one too.
+pub fn command_variables(cargo: &Cargo) -> Vec<(OsString, Option<OsString>)> {
+    if cargo.command_line.is_some() {
+        return Vec::new();
+    }
+    let folder = cargo.target_folder().join("autotune-command");
+    let folders = ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| (name.into(), Some(folder.clone().into())));
+    own_variables().chain(["CARGO_ENCODED_RUSTFLAGS".into()]).map(|name| (name, None)).chain(folders).collect()
+}
+
 /// The command that builds the crate whose first file is `root`, with this build's features and profile.
-pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path) -> Result<Command> {
+pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: bool) -> Result<Command> {
     let remedy = "run Cargo from the folder of the workspace that uses this package";
     let lock = Lock::find(cargo).ok_or_else(|| Error::new(format!("cannot find this build's Cargo.lock; {remedy}")))?;
     let (outer, folder) = (cargo.target_folder(), cargo.target_folder().join("autotune-build"));
@@ -38,10 +54,11 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path) -> Result<Comman
     }
 
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    for (name, _) in env::vars_os() {
-        if OWN_VARIABLES.iter().any(|own| name.to_string_lossy().starts_with(own)) {
-            command.env_remove(name);
-        }
+    for name in own_variables() {
+        command.env_remove(name);
+    }
+    if for_workers {
+        command.env("CARGO_ENCODED_RUSTFLAGS", cargo.rustflags(true).join("\x1f"));
     }
     command
         .current_dir(&lock.folder)

@@ -57,8 +57,8 @@ impl Package {
     }
 
     /// The command that builds the crate whose first file is `root` once more, for measuring within it.
-    pub fn rebuild(&self, root: &Path) -> Result<Command> {
-        nested::command(&self.cargo, &self.manifest, root)
+    pub fn rebuild(&self, root: &Path, for_workers: bool) -> Result<Command> {
+        nested::command(&self.cargo, &self.manifest, root, for_workers)
     }
 
     /// Without `needs_keys`, only C kernels get theirs, which name their libraries.
@@ -105,7 +105,9 @@ impl Package {
         Ok(Plan {
             kernels: planned,
             target: cargo.target.clone(),
-            toolchain: cargo.toolchain(),
+            toolchain: cargo.toolchain(false),
+            worker_toolchain: cargo.toolchain(true),
+            command_variables: nested::command_variables(cargo),
             settings: self.settings.clone(),
             work_folder: cargo.out.clone(),
             c_folder: cargo.out.join("autotune-c"),

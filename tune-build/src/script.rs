@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use tune_core::{Database, Log, Result, Stored};
-use tune_driver::{Conditions, Event, Fault, Local, Plan, Rebuild, Records, Tuner, Workshop};
+use tune_driver::{Conditions, Event, Local, Pin, Plan, Rebuild, Records, Tuner, Workshop};
 
 use crate::cargo::{self, Cargo, TRIALS_FOLDER};
+use crate::measuring::Measuring;
 use crate::mode::{self, Conduct, Mode};
 use crate::output::{self, Baked};
 use crate::package::{Keyed, Package};
@@ -25,7 +26,18 @@ pub fn run() -> Result<()> {
     let (cargo, log) = (&package.cargo, package.log());
     let kernels = package.survey(conduct.mode != Mode::Off)?.kernels;
     kernels.iter().for_each(|kernel| warn_if_unmeasured(kernel, &conduct));
-    let (committed, logged) = (committed(&package, &conduct)?, winners(&log, &conduct));
+    let (mut committed, mut logged) = (committed(&package, &conduct)?, winners(&log, &conduct));
+    if let Some(pin) = cargo.variable(Pin::VARIABLE).map(|text| Pin::parse(&text)).transpose()? {
+        let key = &pin.record.key;
+        if conduct.bakes
+            && key.target == cargo.target.triple
+            && kernels.iter().any(|it| it.fingerprint == key.fingerprint)
+        {
+            // The tuner warns if it is missing.
+            let _ = std::fs::write(&pin.receipt, "");
+        }
+        (committed, logged) = (pin.apply(committed), pin.without_rivals(logged));
+    }
 
     // Analysing and baking are slow without optimisation, so both are kept for the kernels that need them.
     let (mut store, mut files, mut changed) = (Store::open(cargo)?, Vec::new(), Vec::new());
@@ -37,7 +49,7 @@ pub fn run() -> Result<()> {
         }
     }
     let identities: Vec<_> = changed.iter().map(|it| (it.found.location.clone(), Store::identity(it))).collect();
-    let plan = plan(&package, changed, &conduct, &mut store, &mut files)?;
+    let mut plan = plan(&package, changed, &conduct, &mut store, &mut files)?;
     let mut records = Records::new(committed.clone(), logged, &plan.kernels, &plan.target)?;
     if conduct.mode == Mode::Frozen {
         mode::demand_records(&plan, &records)?;
@@ -47,33 +59,24 @@ pub fn run() -> Result<()> {
     let progress = Progress::new();
     let report = |event: Event<'_>| progress.show(event);
     let workshop = Workshop::new(cargo.out.join(TRIALS_FOLDER));
-    let rebuild = |root: &Path| package.rebuild(root);
-    let local = Local::new(&workshop);
-    let tuner =
-        Tuner::new(&plan, &workshop, &local, &log, &report, conduct.measures.then_some(&rebuild as &Rebuild<'_>));
-    let jobs = plan.kernels.iter().flat_map(|kernel| kernel.jobs());
-    let missing: Vec<_> = jobs.filter(|&job| conduct.measures && records.own(job).is_none()).collect();
-    if !missing.is_empty() {
-        tune_driver::exit_with_parent();
-        match tuner.tune(&missing, &mut records, &Conditions { slots, ..Conditions::default() }) {
-            Err(Fault::Setup(error)) if conduct.mode == Mode::Auto => {
-                cargo::warning(format!("{error}; going on without measuring"))
-            }
-            result => result?,
-        }
-    }
-
-    let circumstances = match missing[..] {
-        [] => circumstances,
-        _ => Circumstances::new(&conduct, &log, &committed, &winners(&log, &conduct)),
+    let conditions = Conditions { slots, ..Conditions::default() };
+    let measuring =
+        Measuring { package: &package, conduct: &conduct, workshop: &workshop, report: &report, conditions };
+    let circumstances = match measuring.run(&mut plan, &mut records)? {
+        false => circumstances,
+        true => Circumstances::new(&conduct, &log, &committed, &winners(&log, &conduct)),
     };
+
+    let (local, rebuild) = (Local::new(&workshop), |root: &Path| package.rebuild(root, false));
+    let rebuild = (conduct.measures && !cargo.target.is_cross()).then_some(&rebuild as &Rebuild<'_>);
+    let tuner = Tuner::new(&plan, &workshop, &local, &log, &report, rebuild);
     for planned in &plan.kernels {
         let (syntax, parts) =
             (planned.kernel.syntax(), planned.kernel.bake(planned, conduct.bakes.then_some(&records), &tuner)?);
         let digests = parts.iter().map(|(_, code)| store.add(code)).collect::<Result<Vec<_>>>()?;
         files.extend(Baked::parts(syntax, &planned.location, &digests));
         // A C kernel's libraries are not stored, and what could not be tuned is to be tried again.
-        let is_settled = !conduct.measures || planned.jobs().all(|job| records.own(job).is_some());
+        let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.own(job).is_some());
         let own = identities.iter().find(|(location, it)| *location == planned.location && it.name == planned.name);
         if let Some((_, identity)) = own.filter(|_| is_settled && syntax.attribute.c.is_none()) {
             store.remember(&circumstances, identity, digests);

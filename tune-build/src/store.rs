@@ -78,7 +78,11 @@ impl Store {
             Home::Impl { generics, owner, of_trait } => quote!(impl #generics #of_trait for #owner),
             Home::Trait { generics, name } => quote!(trait #name #generics),
         };
-        let rest = format!("{home} {} {:?}", found.source, (&reach.of_cases, &reach.surroundings, &settings.machines));
+        let rest = format!(
+            "{home} {} {:?}",
+            found.source,
+            (&reach.of_cases, &reach.surroundings, &settings.machines, &settings.on)
+        );
         Identity { name: found.name.clone(), fingerprint: fingerprint.clone(), rest }
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, Result};
+use crate::{Config, Queue, Result};
 
 /// What a library exports, beside `variant0`, `variant1` and so on, if it checks and times them itself.
 pub const OWN_HARNESS: &str = "autotune_serve";
@@ -44,7 +44,7 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    fn of(samples: &[f64]) -> Self {
+    pub fn of(samples: &[f64]) -> Self {
         let mut sorted: Vec<f64> = samples.iter().map(|seconds| seconds.max(1e-12)).collect();
         sorted.sort_by(f64::total_cmp);
         let fastest = &sorted[..sorted.len().div_ceil(3)];
@@ -97,6 +97,16 @@ pub trait Runner<Artifact> {
 
     /// Frees what it can, since others are about to run. It may be used again.
     fn rest(&mut self) {}
+
+    /// Where several machines measure, the way to keep them all busy.
+    fn queue(&mut self) -> Option<&mut dyn Queue<Artifact>> {
+        None
+    }
+
+    /// The clock for budgets, which stands still while others have the machines.
+    fn now(&mut self) -> Instant {
+        Instant::now() - self.queue().map_or(Duration::ZERO, |queue| queue.yielded())
+    }
 }
 
 /// How long to look at each candidate.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Result, Runner, Space};
+use tune_core::{Builder, Config, Error, Result, Runner, Space};
 use tune_loops::Isa;
 use tune_syntax::{Case, Kernel, Part};
 
-use crate::{Artifact, Fault, PlannedKernel, Records, Tuner};
+use crate::{Artifact, Fault, Job, PlannedKernel, Records, Tuner};
 
 pub trait Kind {
     fn syntax(&self) -> &Kernel;
@@ -42,6 +42,12 @@ pub trait Kind {
         tuner: &'a Tuner<'a>,
     ) -> std::result::Result<Vec<Box<dyn Workload + 'a>>, Fault>;
 
+    /// What a search needs of a case that a command of the user's measures.
+    fn outline<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> std::result::Result<Box<dyn Outline + 'a>, Fault> {
+        let reason = "`measure-command` is for kernels that run on a CPU; set it to \"\" for this one";
+        Err(Fault::Case(Error::new(reason).at(job.mention())))
+    }
+
     /// The text of each part for the macro to splice in. Without `records`, the body is to run as written.
     fn bake(
         &self,
@@ -58,6 +64,13 @@ pub trait Workload {
 
     /// Sets up what measures this case. The body as written may take `budget` at least.
     fn rig(&self, budget: Duration) -> std::result::Result<Rig<'_>, Fault>;
+}
+
+/// One case, as far as it is known without running the kernel.
+pub trait Outline {
+    fn sizes(&self) -> BTreeMap<String, i64>;
+
+    fn space(&self) -> Box<dyn Space + '_>;
 }
 
 /// What measures one case.

@@ -1,13 +1,14 @@
 //! What is to be tuned, and for what.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use tune_core::Key;
+use tune_core::{Error, Key, Result, digest};
 use tune_loops::Isa;
 use tune_syntax::{Case, Home, Part, located_file};
 
-use crate::{Kind, MachineName, Settings, Toolchain};
+use crate::{Kind, MachineName, Settings, Site, Toolchain};
 
 const LONGEST_LABEL: usize = 36;
 
@@ -15,12 +16,33 @@ pub struct Plan {
     pub kernels: Vec<PlannedKernel>,
     pub target: Target,
     pub toolchain: Toolchain,
+    /// For libraries that workers run.
+    pub worker_toolchain: Toolchain,
+    /// What a `measure-command` gets set, or unset.
+    pub command_variables: Vec<(OsString, Option<OsString>)>,
     /// Those of the whole package.
     pub settings: Settings,
     /// A folder of the tuner's own, for what it builds.
     pub work_folder: PathBuf,
     /// Where the libraries of baked C variants go.
     pub c_folder: PathBuf,
+}
+
+impl Plan {
+    /// Makes the records of the `chosen` kernels those of the machine at `site`.
+    pub fn locate(&mut self, site: &dyn Site, chosen: impl Fn(&PlannedKernel) -> bool) -> Result<()> {
+        let name = &site.host().machine;
+        let machine = MachineName::parse(name).ok_or_else(|| Error::new(format!("{name:?} is no machine's name")))?;
+        for kernel in self.kernels.iter_mut().filter(|kernel| chosen(kernel)) {
+            kernel.machine = match (&kernel.settings.measure_command, &kernel.settings.machines[..]) {
+                // Only the user knows where the command measures.
+                (Some(_), &[named]) => named,
+                (Some(_), _) if self.target.is_cross() => self.target.common_machine(),
+                _ => machine,
+            };
+        }
+        Ok(())
+    }
 }
 
 pub struct PlannedKernel {
@@ -57,7 +79,7 @@ pub struct Reach {
 impl Reach {
     pub fn fingerprint(&self, kernel: &tune_syntax::Kernel) -> String {
         let own = kernel.fingerprint();
-        self.of_body.as_ref().map_or(own.clone(), |reached| tune_core::digest(&(own + reached)))
+        self.of_body.as_ref().map_or(own.clone(), |reached| digest(&(own + reached)))
     }
 }
 
@@ -110,6 +132,13 @@ impl<'a> Job<'a> {
         self.kernel.key(self.case(), target, self.kernel.machine)
     }
 
+    /// That of its trials. A command's costs have their own unit, so they are kept apart from times.
+    pub fn trial_key(&self, target: &Target) -> Key {
+        let mut key = self.key(target);
+        key.case.extend(self.kernel.settings.measure_command.iter().map(|line| format!(" by #{}", &digest(line)[..8])));
+        key
+    }
+
     /// The fingerprint and the case of its records on all targets and machines.
     pub fn identity(&self) -> (String, String) {
         (self.kernel.fingerprint.clone(), self.kernel.case_key(self.case()))
@@ -154,7 +183,12 @@ impl Target {
         Self { triple: triple.to_owned(), host: host.to_owned(), levels }
     }
 
-    /// Nothing is measured for such a target.
+    /// The kind of CPU that most of its machines have.
+    pub fn common_machine(&self) -> MachineName {
+        MachineName::level(self.levels[(self.levels.len() - 1) / 2])
+    }
+
+    /// Only workers or a command can measure for such a target.
     pub fn is_cross(&self) -> bool {
         self.triple != self.host
     }

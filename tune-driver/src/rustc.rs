@@ -21,12 +21,17 @@ pub struct Toolchain {
     pub flags: Vec<String>,
 }
 
+impl Toolchain {
+    fn foreign_target(&self) -> Option<&str> {
+        self.flags.iter().find_map(|flag| flag.strip_prefix("--target="))
+    }
+}
+
 /// A toolchain with the runtime built.
 pub struct Compiler<'a> {
     toolchain: &'a Toolchain,
     pub workshop: &'a Workshop,
     runtime: PathBuf,
-    libraries_made: AtomicUsize,
 }
 
 impl<'a> Compiler<'a> {
@@ -37,7 +42,7 @@ impl<'a> Compiler<'a> {
         let sources: String = tune_runtime::source::FILES.iter().map(|(_, text)| *text).collect();
         let identity = digest(&format!("{:?}{:?}{sources}", version.stdout, toolchain.flags));
         let runtime = folder.join(format!("libtune_runtime-{identity}.rlib"));
-        let compiler = Self { toolchain, workshop, runtime, libraries_made: AtomicUsize::new(0) };
+        let compiler = Self { toolchain, workshop, runtime };
         if !compiler.runtime.exists() {
             compiler.build_runtime()?;
         }
@@ -54,9 +59,26 @@ impl<'a> Compiler<'a> {
         let mut command = self.command(&sources.join("lib.rs"), &built);
         command.args(["--crate-name=tune_runtime", "--crate-type=rlib", "--edition=2024", "-Ccodegen-units=4"]);
         command.args(["--cfg", "feature=\"std\"", "--cfg", "feature=\"trial\""]);
-        self.finish(command, None)?
-            .map_err(|failure| Error::new(format!("cannot build the runtime: {}", failure.message)))?;
+        self.finish(command, None)?.map_err(|failure| self.unfit("build the runtime", &failure))?;
+        // Every variant would fail for want of a linker, and none is to blame.
+        if self.toolchain.foreign_target().is_some() {
+            let mut command = self.command(&self.workshop.path("empty.rs"), &self.workshop.path("empty"));
+            fs::write(self.workshop.path("empty.rs"), "").map_err(Error::io("write", &sources))?;
+            command.arg("--crate-type=cdylib");
+            self.finish(command, None)?.map_err(|failure| self.unfit("link a library", &failure))?;
+        }
         fs::rename(&built, &self.runtime).map_err(Error::io("write", &self.runtime))
+    }
+
+    fn unfit(&self, action: &str, failure: &Failure) -> Error {
+        let remedy = |target: &str| {
+            format!(
+                " for the workers' target; run `rustup target add {target}`, and name a linker for it in \
+                 `.cargo/config.toml` under `[target.{target}]`"
+            )
+        };
+        let remedy = self.toolchain.foreign_target().map(remedy).unwrap_or_default();
+        Error::new(format!("cannot {action}{remedy}: {}", failure.message))
     }
 
     /// Builds `source` into a library that can be loaded.
@@ -73,7 +95,9 @@ impl<'a> Compiler<'a> {
     }
 
     pub(crate) fn new_name(&self) -> String {
-        format!("trial{}", self.libraries_made.fetch_add(1, Relaxed))
+        // Several compilers may use one workshop in turn.
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        format!("trial{}", MADE.fetch_add(1, Relaxed))
     }
 
     pub(crate) fn runtime_argument(&self) -> std::ffi::OsString {

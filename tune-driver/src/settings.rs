@@ -1,6 +1,6 @@
 //! Settings, and how their values are read from text, wherever it was typed.
 
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 use std::time::Duration;
 
 use tune_core::{Effort, Ending, Error, Result, StrategyKind, Timing};
@@ -36,6 +36,12 @@ pub struct Settings {
     pub cuda_flags: Vec<String>,
     /// The index of the GPU that measures.
     pub device: usize,
+    pub server: Option<String>,
+    pub on: Option<String>,
+    pub priority: i64,
+    /// The files that cases read, relative to the package.
+    pub inputs: Vec<PathBuf>,
+    pub measure_command: Option<String>,
 }
 
 impl Default for Settings {
@@ -61,22 +67,29 @@ impl Default for Settings {
             c_flags: Vec::new(),
             cuda_flags: Vec::new(),
             device: 0,
+            server: None,
+            on: None,
+            priority: 0,
+            inputs: Vec::new(),
+            measure_command: None,
         }
     }
 }
 
 impl Settings {
     #[rustfmt::skip]
-    pub const KEYS: [&str; 23] = [
+    pub const KEYS: [&str; 25] = [
         "budget", "total-budget", "trials", "total-trials", "patience", "strategy", "seed",
         "repeat", "min-time", "cooldown", "build-timeout", "run-timeout", "jobs", "threads",
-        "cache", "machines", "c-include", "c-flags", "cuda-flags", "server", "on", "priority", "device",
+        "cache", "machines", "c-include", "c-flags", "cuda-flags", "device",
+        "server", "on", "priority", "inputs", "measure-command",
     ];
     /// The keys that make no sense for one kernel.
-    pub const PACKAGE_KEYS: [&str; 4] = ["total-budget", "total-trials", "cache", "jobs"];
+    pub const PACKAGE_KEYS: [&str; 7] =
+        ["total-budget", "total-trials", "cache", "jobs", "server", "priority", "inputs"];
 
     /// The keys whose items may hold commas, and so are each ended by [`Self::END`].
-    pub const TEXT_LISTS: [&str; 3] = ["c-include", "c-flags", "cuda-flags"];
+    pub const TEXT_LISTS: [&str; 4] = ["c-include", "c-flags", "cuda-flags", "inputs"];
     pub const END: char = '\0';
 
     /// Other lists are given with commas.
@@ -89,6 +102,7 @@ impl Settings {
             let number = text.replace('_', "").parse().ok().filter(|&number| number >= least);
             number.ok_or_else(|| invalid(&format!("a whole number, {least} or more")))
         };
+        let unless_empty = || (!text.is_empty()).then(|| text.to_owned());
         match key {
             "budget" => self.budget = time()?,
             "total-budget" => self.total_budget = Some(time()?),
@@ -105,12 +119,7 @@ impl Settings {
             "threads" => self.threads = Some(count(1)?),
             "cache" if text.is_empty() => return Err(invalid("the path of a folder")),
             "cache" => self.cache = Some(text.into()),
-            "c-include" if text.contains(Self::END) => {
-                self.c_include = text.split_terminator(Self::END).map(Into::into).collect()
-            }
-            "c-include" => {
-                self.c_include = std::env::split_paths(text).filter(|path| !path.as_os_str().is_empty()).collect()
-            }
+            "c-include" => self.c_include = paths(text),
             "c-flags" => self.c_flags = flags(text),
             "cuda-flags" => self.cuda_flags = flags(text),
             "device" => self.device = count(0)?,
@@ -125,11 +134,22 @@ impl Settings {
                     || invalid(&format!("names as in records, such as `{}` for this machine", MachineName::of_host()));
                 self.machines = names.map(MachineName::parse).collect::<Option<_>>().ok_or_else(expected)?;
             }
-            "server" | "on" | "priority" => {
-                return Err(Error::new(format!(
-                    "`{key}` is not available in this release, which measures on this CPU; remove it"
-                )));
+            "server" => self.server = unless_empty(),
+            "on" => self.on = unless_empty(),
+            "priority" => {
+                self.priority = text.parse().map_err(|_| invalid("a whole number, higher for more urgent"))?
             }
+            "inputs" => {
+                self.inputs = paths(text);
+                let is_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+                if let Some(outside) = self.inputs.iter().find(|path| !path.components().all(is_inside)) {
+                    let shown = outside.display();
+                    return Err(Error::new(format!(
+                        "`inputs` cannot hold {shown}; name files within the package, relative to it"
+                    )));
+                }
+            }
+            "measure-command" => self.measure_command = unless_empty(),
             _ => return Err(Error::new(format!("unknown setting `{key}`; {}", suggestion(key, &Self::KEYS)))),
         }
         Ok(())
@@ -158,6 +178,14 @@ impl Settings {
             seed: self.seed,
             ending: ending.to_string(),
         }
+    }
+}
+
+fn paths(text: &str) -> Vec<PathBuf> {
+    if text.contains(Settings::END) {
+        text.split_terminator(Settings::END).map(Into::into).collect()
+    } else {
+        std::env::split_paths(text).filter(|path| !path.as_os_str().is_empty()).collect()
     }
 }
 

@@ -12,7 +12,7 @@ use tune_syntax::Part;
 
 use crate::kind::Workload;
 use crate::within_crate::{CrateCompiler, Invocation};
-use crate::{Compiler, Job, MeasuringLock, Plan, PlannedKernel, Site, Workshop};
+use crate::{Compiler, Job, MeasuringLock, Plan, PlannedKernel, Site, Workshop, command};
 
 /// Gives the command that builds the crate with this first file once more. See [`Invocation::record`].
 pub type Rebuild<'a> = dyn Fn(&Path) -> Result<Command, Error> + 'a;
@@ -130,7 +130,11 @@ impl<'a> Tuner<'a> {
             return Err(Error::new("it needs rustc"));
         }
         (self.report)(Event::Waiting("preparing to measure"));
-        let compiler = Compiler::new(&self.plan.toolchain, self.workshop, &self.plan.work_folder)?;
+        let compiler = Compiler::new(
+            if self.site.is_remote() { &self.plan.worker_toolchain } else { &self.plan.toolchain },
+            self.workshop,
+            &self.plan.work_folder,
+        )?;
         Ok(self.compiler.get_or_init(|| compiler))
     }
 
@@ -160,7 +164,11 @@ impl<'a> Tuner<'a> {
         let distinct: Vec<_> = jobs.iter().copied().filter(|job| seen.insert(job.key(&self.plan.target))).collect();
         for jobs in distinct.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)) {
             let (planned, cases) = (jobs[0].kernel, jobs.iter().map(|job| job.number).collect::<Vec<_>>());
-            match planned.kernel.prepare(planned, &cases, self) {
+            let prepared = match &planned.settings.measure_command {
+                Some(line) => command::prepare(line, planned, &cases, self),
+                None => planned.kernel.prepare(planned, &cases, self),
+            };
+            match prepared {
                 Ok(workloads) => work.extend(jobs.iter().copied().zip(workloads)),
                 Err(Fault::Unbuilt(error)) => (self.report)(Event::Unbuilt(error)),
                 Err(fault) => return Err(fault),
@@ -169,7 +177,8 @@ impl<'a> Tuner<'a> {
         Ok(work)
     }
 
-    pub(crate) fn measuring_lock(&self) -> MeasuringLock {
-        MeasuringLock::take(|| (self.report)(Event::Waiting("waiting for another build to finish measuring")))
+    pub(crate) fn measuring_lock(&self) -> Option<MeasuringLock> {
+        let waiting = || (self.report)(Event::Waiting("waiting for another build to finish measuring"));
+        (!self.site.is_remote()).then(|| MeasuringLock::take(waiting))
     }
 }

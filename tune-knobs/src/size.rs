@@ -31,9 +31,7 @@ impl KnobKernel {
 
     /// The same for a record's `sizes`, if they hold all that the constraints read.
     pub fn space_size_of_case(&self, sizes: &BTreeMap<String, i64>, isa: Isa) -> Size {
-        let measures =
-            self.signature.measures.iter().map(|it| Some(Number::Whole((*sizes.get(it.size_name.as_ref()?)?).into())));
-        self.space_size(measures.collect::<Option<Vec<_>>>().as_deref(), isa)
+        self.space_size(self.measures_in(sizes).as_deref(), isa)
     }
 
     fn estimated_points(&self, measures: Option<&[Number]>) -> f64 {

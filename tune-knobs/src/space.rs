@@ -19,7 +19,8 @@ const MOST_MISSES: usize = 200;
 
 pub struct KnobSpace<'a> {
     kernel: &'a KnobKernel,
-    measures: Vec<Number>,
+    /// Without them, a constraint on arguments counts as met wherever some call might meet it.
+    measures: Option<Vec<Number>>,
     /// The highest first.
     levels: Vec<Isa>,
     /// The instruction set, then the declared knobs.
@@ -35,7 +36,7 @@ pub(crate) fn levels(isa: Isa) -> Vec<Isa> {
 }
 
 impl<'a> KnobSpace<'a> {
-    pub(crate) fn new(kernel: &'a KnobKernel, measures: &[Number], isa: Isa, seed: u64) -> Self {
+    pub(crate) fn new(kernel: &'a KnobKernel, measures: Option<&[Number]>, isa: Isa, seed: u64) -> Self {
         let levels = levels(isa);
         let level = Knob { name: ISA.into(), values: levels.iter().map(|it| Value::Word(it.name().into())).collect() };
         let declared = kernel.knobs().iter().map(|knob| {
@@ -47,13 +48,13 @@ impl<'a> KnobSpace<'a> {
             Knob { name: knob.name.to_string(), values }
         });
         let knobs = [level].into_iter().chain(declared).collect();
-        let mut space = Self { kernel, measures: measures.to_vec(), levels, knobs, default: None, seed };
+        let mut space = Self { kernel, measures: measures.map(<[_]>::to_vec), levels, knobs, default: None, seed };
         space.default = kernel.defaults.iter().find(|point| space.is_valid(point));
         space
     }
 
     fn is_valid(&self, point: &Point) -> bool {
-        self.kernel.constraints.may_hold(Scope { region: &only(point), measures: Some(&self.measures) })
+        self.kernel.constraints.may_hold(Scope { region: &only(point), measures: self.measures.as_deref() })
     }
 
     /// `None` if it is invalid, or the baseline under another name.
@@ -71,7 +72,7 @@ impl<'a> KnobSpace<'a> {
             (0..TRIES_PER_KNOB).find(|_| {
                 let position = below(last + 1);
                 region[knob] = (position, position);
-                constraints.may_hold_for(knob, Scope { region: &region, measures: Some(&self.measures) })
+                constraints.may_hold_for(knob, Scope { region: &region, measures: self.measures.as_deref() })
             })?;
         }
         Some(region.into_iter().map(|(position, _)| position).collect())
@@ -92,7 +93,7 @@ impl Space for KnobSpace<'_> {
         let fixed = knobs.map(|((declared, &all), knob)| {
             leading.get(&knob.name).and_then(|value| declared.values.position(value)).map_or(all, |at| (at, at))
         });
-        self.kernel.constraints.may_hold(Scope { region: &fixed.collect(), measures: Some(&self.measures) })
+        self.kernel.constraints.may_hold(Scope { region: &fixed.collect(), measures: self.measures.as_deref() })
     }
 
     fn draw(&self, below: &mut dyn FnMut(usize) -> usize) -> Option<Config> {

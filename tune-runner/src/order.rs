@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tune_core::{Failure, Outcome, Purpose, Timing};
+use tune_core::{Failure, FailureClass, Outcome, Purpose, Timing};
 
 use crate::{Reference, Task};
 
@@ -107,6 +107,19 @@ impl Order {
         artifacts
             .filter_map(|it| if let Artifact::Variant { library, .. } = it { Some(library) } else { None })
             .collect()
+    }
+}
+
+impl Reply {
+    /// Whether a measuring process may have been ended on the way to it.
+    pub fn has_crash(&self) -> bool {
+        let is_crash = |failure: &Failure| failure.class == FailureClass::Crash;
+        match self {
+            Self::Text(result) => result.as_ref().is_err_and(is_crash),
+            Self::Reference(result) => result.is_err(),
+            Self::Seconds(result) => result.as_ref().is_err_and(is_crash),
+            Self::Outcomes(outcomes) => outcomes.iter().any(|it| matches!(it, Outcome::Failed(it) if is_crash(it))),
+        }
     }
 }
 

@@ -21,6 +21,11 @@ pub trait Site {
     /// What measures one case's variants.
     fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_>;
 
+    /// What has gone wrong without stopping the work, since the last call.
+    fn take_warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     fn ask(&self, harness: &Harness, request: String) -> Result<std::result::Result<String, Failure>> {
         match self.perform(harness, Order::Ask(request))? {
             Reply::Text(text) => Ok(text),

@@ -99,6 +99,28 @@ impl CaseArgument {
     pub fn integer(&self) -> Option<i128> {
         fold(&self.value)
     }
+
+    /// The value of an integer or the length of a sequence, if its text shows it.
+    pub fn written_size(&self) -> Option<i64> {
+        self.integer().or_else(|| written_length(&self.value))?.max(0).try_into().ok()
+    }
+}
+
+fn written_length(expr: &Expr) -> Option<i128> {
+    match expr {
+        Expr::Array(array) => Some(array.elems.len() as i128),
+        Expr::Repeat(repeat) => fold(&repeat.len),
+        Expr::Reference(reference) => written_length(&reference.expr),
+        Expr::MethodCall(call) if call.method == "to_vec" => written_length(&call.receiver),
+        Expr::Macro(call) if call.mac.path.is_ident("vec") => {
+            let elements = &call.mac.tokens;
+            written_length(&syn::parse2(quote::quote!([#elements])).ok()?)
+        }
+        Expr::Call(call) if matches!(&*call.func, Expr::Path(it) if it.path.segments.last()?.ident == "random") => {
+            fold(call.args.first()?)
+        }
+        _ => None,
+    }
 }
 
 /// The value of arithmetic on integer literals.
@@ -140,6 +162,15 @@ pub(crate) fn positive_number(input: ParseStream<'_>, what: &str) -> syn::Result
 #[cfg(test)]
 mod tests {
     use crate::Attribute;
+
+    #[test]
+    fn sizes_are_read_from_the_text_where_it_shows_them() {
+        let text =
+            "case(a = 3 * 4, b = vec![0; 1 << 4], c = [1, 2].to_vec(), d = autotune::random::<u8>(9), e = load(5))";
+        let case = &syn::parse_str::<Attribute>(text).unwrap().cases[0];
+        let sizes: Vec<_> = case.arguments.iter().map(|argument| argument.written_size()).collect();
+        assert_eq!(sizes, [Some(12), Some(16), Some(2), Some(9), None]);
+    }
 
     #[test]
     fn a_key_ignores_order_spelling_weight_and_name() {

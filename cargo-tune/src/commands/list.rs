@@ -40,7 +40,8 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
     let standings: Vec<_> = selection.jobs(project).into_iter().map(|job| Standing::of(job, project, &known)).collect();
     // A record knows its own count, so trials are read only for a search that was cut off.
     let unrecorded = standings.iter().filter(|standing| standing.record().is_none());
-    let mut logged = counts(&project.log, &unrecorded.map(|it| it.job.key(&project.plan.target)).collect::<Vec<_>>());
+    let mut logged =
+        counts(&project.log, &unrecorded.map(|it| it.job.trial_key(&project.plan.target)).collect::<Vec<_>>());
 
     let mut rows = Vec::new();
     for standing in &standings {

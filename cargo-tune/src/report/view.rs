@@ -116,7 +116,8 @@ impl KernelView {
                 listing: source::listing(kernel, &record.config),
                 config: config_words(&record.config),
             });
-            let keys: Vec<_> = histories.keys().filter(|key| key.case == case).cloned().collect();
+            let keys: Vec<_> =
+                histories.keys().filter(|key| key.case.split(" by #").next() == Some(&case)).cloned().collect();
             let searches: Vec<_> =
                 keys.iter().filter_map(|key| Some(SearchView::of(key, histories.remove(key)?))).collect();
             let logged = searches.iter().map(|search| search.trials).sum::<usize>();
@@ -162,6 +163,8 @@ fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>
         kernels: Vec::new(),
         target: Target { levels: vec![level], ..project.plan.target.clone() },
         toolchain: project.plan.toolchain.clone(),
+        worker_toolchain: project.plan.worker_toolchain.clone(),
+        command_variables: Vec::new(),
         settings: project.plan.settings.clone(),
         work_folder: project.plan.work_folder.clone(),
         c_folder: project.plan.c_folder.clone(),

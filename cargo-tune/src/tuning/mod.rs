@@ -46,9 +46,8 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 }
 
 pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start: Start) -> Result<Exit> {
-    let projects = workspace.projects()?;
-    selection.verify(&projects)?;
-    let known = projects.iter().map(|it| it.demand_host().and_then(|()| it.known())).collect::<Result<Vec<_>>>()?;
+    let projects = workspace.projects_to_measure(selection, shell)?;
+    let known = projects.iter().map(Project::known).collect::<Result<Vec<_>>>()?;
     let mut round = Round { shell, interrupt: Interrupt::catch(shell)?, summary: Summary::default(), failures: 0 };
     for (project, known) in projects.iter().zip(&known) {
         if round.interrupt.has_come() {
@@ -68,6 +67,7 @@ pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start
         for job in others.iter().filter(|_| start == Start::Winner) {
             shell.warning(format!("{} has no winner on this machine to refine; run `cargo tune` first", job.mention()));
         }
+        project.workers().inspect(|workers| shell.status("Workers", workers));
         round.tune(project, known, &jobs, &searched, start)?;
     }
     round.finish(start)

@@ -1,5 +1,6 @@
 //! The one search loop: ask, build, run, tell, and a final race.
 
+mod queue;
 mod race;
 mod standings;
 
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::queue::{Lineup, Queue};
 use self::standings::Standings;
 use crate::{Builder, Config, Outcome, Purpose, Result, Runner, Space, Strategy, Timing, Trial};
 
@@ -97,9 +99,9 @@ pub struct Progress<Artifact> {
 }
 
 impl<Artifact> Progress<Artifact> {
-    /// With those of earlier runs.
+    /// With those of earlier runs, and those that are still being measured.
     pub fn trials(&self) -> usize {
-        self.standings.trials()
+        self.standings.trials() + self.standings.pending.len()
     }
 
     pub fn best_seconds(&self) -> Option<f64> {
@@ -128,20 +130,24 @@ impl<Artifact: Clone> Search<'_, Artifact> {
 
     /// Takes in the `earlier` trials, and times the baseline and the incumbent.
     pub fn begin(&mut self, earlier: &[Trial]) -> Result<Progress<Artifact>> {
-        let (start, mut standings) = (Instant::now(), Standings::default());
+        let (start, mut standings) = (self.runner.now(), Standings::default());
         let in_space = |trial: &&Trial| self.space.canonical(&trial.config).as_ref() == Some(&trial.config);
         for trial in earlier.iter().filter(|trial| !trial.config.is_empty()).filter(in_space) {
             self.score(&trial.config, &trial.outcome, 1.0, &mut standings);
         }
+        self.collect(false, &mut standings)?;
         let incumbent = self.incumbent.filter(|config| !config.is_empty());
         incumbent.inspect(|config| self.strategy.start_from(self.space, config));
         self.try_batch([Config::new()].into_iter().chain(incumbent.cloned()).collect(), &mut standings)?;
         standings.since_gain = 0;
-        Ok(Progress { standings, spent: start.elapsed(), made: (0, Duration::ZERO) })
+        Ok(Progress { standings, spent: self.runner.now() - start, made: (0, Duration::ZERO) })
     }
 
     /// Tries one batch of at most `most` configurations, and says why the search is over if it is.
     pub fn advance(&mut self, progress: &mut Progress<Artifact>, most: usize) -> Result<Option<Ending>> {
+        if self.runner.queue().is_some() {
+            return self.advance_queued(progress, most);
+        }
         let (start, count) = (Instant::now(), self.room(progress));
         if let Ok(count) = count.map(|count| count.min(most))
             && count > 0
@@ -165,11 +171,12 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         // Until a trial's cost is known, a small batch keeps a short budget.
         let affordable =
             progress.time_per_trial().map(|each| time_left.div_duration_f64(each.max(Duration::from_nanos(1))));
+        let pending = progress.standings.pending.len();
         let rooms = [
             (if self.observer.is_interrupted() { 0 } else { batch }, Ending::Interrupted),
             (trials.saturating_sub(progress.trials()), Ending::Trials),
             (if progress.standings.since_gain < patience { batch } else { 0 }, Ending::Patience),
-            (affordable.map_or(batch.div_ceil(2), |count| count as usize), Ending::Budget),
+            (affordable.map_or(batch.div_ceil(2), |count| (count as usize).saturating_sub(pending)), Ending::Budget),
         ];
         match rooms.into_iter().min_by_key(|(room, _)| *room).expect("there are limits") {
             (0, ending) => Err(ending),
@@ -205,19 +212,37 @@ impl<Artifact: Clone> Search<'_, Artifact> {
     /// Times `new` beside the best so far, whose change of pace tells how the machine has drifted.
     fn try_batch(&mut self, new: Vec<Config>, standings: &mut Standings<Artifact>) -> Result<()> {
         let is_first = new.contains(&Config::new());
-        let count = if is_first { 0 } else { new.len().div_ceil(TRIALS_PER_LEADER).min(MOST_LEADERS) };
+        let for_machines = usize::from(self.runner.queue().is_some());
+        let count = if is_first { for_machines } else { new.len().div_ceil(TRIALS_PER_LEADER).min(MOST_LEADERS) };
         let mut leaders = standings.best_variants(count);
         standings.note_leader(leaders.first());
-        let all: Vec<_> = new.iter().chain(leaders.iter().map(|(config, _)| config)).cloned().collect();
-        self.build_trials(&all, standings)?;
+        leaders.retain(|(config, _)| !new.contains(config));
+        let lineup = self.build_lineup(Lineup { new, leaders }, standings)?;
         if !is_first && self.observer.is_interrupted() {
             return Ok(());
         }
-        leaders.retain(|(config, _)| standings.artifacts.contains_key(config));
-        let batch: Vec<_> = all.iter().filter_map(|config| standings.artifacts.get(config).cloned()).collect();
-        let mut outcomes = self.runner.run(&batch, Purpose::Trial, &self.timing)?;
+        let outcomes = self.runner.run(&standings.batch(&lineup), Purpose::Trial, &self.timing)?;
+        self.learn_batch(lineup, outcomes, standings, |_, _| true);
+        Ok(())
+    }
 
-        let of_leaders = outcomes.split_off(batch.len() - leaders.len());
+    /// `lineup` without those that fail to build.
+    fn build_lineup(&mut self, mut lineup: Lineup, standings: &mut Standings<Artifact>) -> Result<Lineup> {
+        self.build_trials(&lineup.configs().cloned().collect::<Vec<_>>(), standings)?;
+        lineup.new.retain(|config| standings.artifacts.contains_key(config));
+        lineup.leaders.retain(|(config, _)| standings.artifacts.contains_key(config));
+        Ok(lineup)
+    }
+
+    /// Of the new configurations, only those that are `wanted` count.
+    fn learn_batch(
+        &mut self,
+        Lineup { new, leaders }: Lineup,
+        mut outcomes: Vec<Outcome>,
+        standings: &mut Standings<Artifact>,
+        wanted: fn(&Standings<Artifact>, &Config) -> bool,
+    ) {
+        let of_leaders = outcomes.split_off(new.len());
         let again: Vec<_> = leaders.into_iter().zip(of_leaders).collect();
         let changes: Vec<_> =
             again.iter().filter_map(|((_, score), now)| Some((score / now.seconds()?).ln())).collect();
@@ -225,6 +250,8 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         let drift = (change - (change / 2.0).clamp(-LUCK, LUCK)).exp();
         for ((config, score), outcome) in again {
             match outcome.seconds() {
+                // It has failed since this batch was sent.
+                _ if standings.score(&config).is_none() => {}
                 // Halfway between its old and its new place among the leaders.
                 Some(now) => {
                     self.score(&config, &outcome, drift * ((score / now).ln() - change).midpoint(0.0).exp(), standings)
@@ -232,11 +259,16 @@ impl<Artifact: Clone> Search<'_, Artifact> {
                 None => self.learn(Trial { config, outcome }, 1.0, standings),
             }
         }
-        let built: Vec<_> = new.into_iter().filter(|config| standings.artifacts.contains_key(config)).collect();
-        for (config, outcome) in built.into_iter().zip(outcomes) {
-            self.learn(Trial { config, outcome }, drift, standings);
+        // The log must not mix the paces of several machines, so it gets their times as converted.
+        let (pace, drift) = if self.runner.queue().is_some() { (drift, 1.0) } else { (1.0, drift) };
+        for (config, mut outcome) in new.into_iter().zip(outcomes) {
+            if let Outcome::Measured(measurement) = &mut outcome {
+                measurement.seconds *= pace;
+            }
+            if wanted(standings, &config) {
+                self.learn(Trial { config, outcome }, drift, standings);
+            }
         }
-        Ok(())
     }
 
     fn learn(&mut self, trial: Trial, drift: f64, standings: &mut Standings<Artifact>) {

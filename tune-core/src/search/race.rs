@@ -30,6 +30,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
     /// Races the best. After an interrupt only one challenger is built, and timed briefly.
     pub fn conclude(&mut self, progress: Progress<Artifact>, ending: Ending) -> Result<Verdict> {
         let (mut standings, is_hurried) = (progress.standings, ending == Ending::Interrupted);
+        self.drain(&mut standings)?;
         let mut qualified = if is_hurried { Vec::new() } else { self.heat(&mut standings)? };
         let timing = if is_hurried { self.timing } else { self.thorough(FINAL_ROUNDS) };
         loop {
@@ -45,10 +46,13 @@ impl<Artifact: Clone> Search<'_, Artifact> {
                 continue;
             };
             let raced_baseline = results.iter().find(|(config, _)| config.is_empty()).map(|(_, it)| it.seconds);
+            // This race may have run on a machine with another pace than the scores have.
+            let pace = standings.score(config).filter(|_| self.runner.queue().is_some()).map(|it| winner.seconds / it);
+            let scored_baseline = standings.score(&Config::new()).map(|score| score * pace.unwrap_or(1.0));
             return Ok(Verdict {
                 config: config.clone(),
                 seconds: winner.seconds,
-                baseline_seconds: raced_baseline.or(standings.score(&Config::new())),
+                baseline_seconds: raced_baseline.or(scored_baseline),
                 trials: standings.trials(),
                 noisy: is_noisy(&results),
                 ending,

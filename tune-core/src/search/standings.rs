@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Lineup;
 use crate::Config;
 
 /// Scores are seconds, corrected for the machine's drift between batches.
@@ -14,22 +15,37 @@ pub struct Standings<Artifact> {
     /// Each that was the best at the start of some batch, the latest last.
     pub past_leaders: Vec<Config>,
     pub since_gain: usize,
+    /// Those that a queue has yet to return.
+    pub pending: BTreeSet<Config>,
 }
 
 impl<Artifact> Default for Standings<Artifact> {
     fn default() -> Self {
-        let (scores, ranking, artifacts, past_leaders) = Default::default();
-        Self { scores, ranking, artifacts, past_leaders, since_gain: 0 }
+        let (scores, ranking, artifacts, past_leaders, pending) = Default::default();
+        Self { scores, ranking, artifacts, past_leaders, since_gain: 0, pending }
     }
 }
 
 impl<Artifact> Standings<Artifact> {
     /// `None` is a failure.
     pub fn set(&mut self, config: &Config, score: Option<f64>) {
+        self.pending.remove(config);
         if let Some(Some(earlier)) = self.scores.insert(config.clone(), score) {
             self.ranking.remove(&(earlier.to_bits(), config.clone()));
         }
         self.ranking.extend(score.filter(|_| !config.is_empty()).map(|score| (score.to_bits(), config.clone())));
+    }
+
+    pub fn has(&self, config: &Config) -> bool {
+        self.scores.contains_key(config)
+    }
+
+    /// All of `lineup` must have been built.
+    pub fn batch(&self, lineup: &Lineup) -> Vec<Artifact>
+    where
+        Artifact: Clone,
+    {
+        lineup.configs().map(|config| self.artifacts[config].clone()).collect()
     }
 
     pub fn score(&self, config: &Config) -> Option<f64> {

@@ -16,9 +16,9 @@ use tune_runner::{Harness, Reference, Setup, Task};
 use tune_syntax::{Case, Kernel, Part};
 
 use self::builder::KnobBuilder;
-use crate::kind::{Kind, Rig, Workload};
+use crate::kind::{Kind, Outline, Rig, Workload};
 use crate::within_crate::CrateCompiler;
-use crate::{Fault, PlannedKernel, Records, Tuner};
+use crate::{Fault, Job, PlannedKernel, Records, Tuner};
 
 /// Variants to a rustc call, each of which checks the whole crate again.
 const VARIANTS_PER_JOB: usize = 16;
@@ -93,6 +93,10 @@ impl Kind for KnobKernel {
         Ok(cases.iter().map(|&case| Box::new(KnobCase { shared: shared.clone(), case }) as Box<dyn Workload>).collect())
     }
 
+    fn outline<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> Result<Box<dyn Outline + 'a>, Fault> {
+        Ok(Box::new(KnobOutline { kernel: self, job }))
+    }
+
     fn bake(
         &self,
         planned: &PlannedKernel,
@@ -100,6 +104,22 @@ impl Kind for KnobKernel {
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
         bake::bake(self, planned, records, tuner)
+    }
+}
+
+struct KnobOutline<'a> {
+    kernel: &'a KnobKernel,
+    job: Job<'a>,
+}
+
+impl Outline for KnobOutline<'_> {
+    fn sizes(&self) -> BTreeMap<String, i64> {
+        self.kernel.written_sizes(self.job.case())
+    }
+
+    fn space(&self) -> Box<dyn tune_core::Space + '_> {
+        let planned = self.job.kernel;
+        Box::new(self.kernel.space_of_case(&self.sizes(), planned.machine.isa, planned.settings.seed))
     }
 }
 

@@ -13,8 +13,8 @@ use tune_runner::{Harness, Setup, Site};
 use tune_syntax::{Case, Kernel, Part};
 
 pub use self::problem::Problem;
-use crate::kind::{Kind, Rig, Workload};
-use crate::{Artifact, BatchBuilder, Event, Fault, PlannedKernel, Records, Tuner, machine};
+use crate::kind::{Kind, Outline, Rig, Workload};
+use crate::{Artifact, BatchBuilder, Event, Fault, Job, PlannedKernel, Records, Tuner, machine};
 
 /// Measuring keeps this many copies of a case's slices at most.
 const COPIES: f64 = 5.0;
@@ -96,6 +96,17 @@ impl Kind for Instances {
         cases.iter().map(prepare).collect()
     }
 
+    fn outline<'a>(&'a self, job: Job<'a>, tuner: &'a Tuner<'a>) -> Result<Box<dyn Outline + 'a>, Fault> {
+        let (kernel, planned) = (self.of_case(job.number), job.kernel);
+        let sizes = kernel.sizes(&given(kernel, planned, job.number, tuner)?);
+        let machine = match tuner.plan.target.is_cross() {
+            true => Machine::typical(planned.machine.isa),
+            false => machine::modelled(tuner.site.host(), planned.machine.isa, planned.settings.threads),
+        };
+        let bare = tuner.plan.target.triple.contains("-none").then(|| kernel.without_std());
+        Ok(Box::new(LoopOutline { kernel, bare, sizes, machine }))
+    }
+
     fn bake(
         &self,
         planned: &PlannedKernel,
@@ -114,6 +125,24 @@ impl Kind for Instances {
             parts.iter_mut().zip(texts).for_each(|((_, all), text)| *all += &text);
         }
         Ok(parts)
+    }
+}
+
+struct LoopOutline<'a> {
+    kernel: &'a LoopKernel,
+    /// For a target that has no `std`.
+    bare: Option<LoopKernel>,
+    sizes: Sizes,
+    machine: Machine,
+}
+
+impl Outline for LoopOutline<'_> {
+    fn sizes(&self) -> BTreeMap<String, i64> {
+        self.kernel.named_sizes(&self.sizes)
+    }
+
+    fn space(&self) -> Box<dyn tune_core::Space + '_> {
+        Box::new(self.bare.as_ref().unwrap_or(self.kernel).space(&self.sizes, self.machine))
     }
 }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use tune_core::{Ending, Error, Limits, Progress, Record, Search, Strategy, StrategyKind, Turn};
+use tune_core::{Ending, Error, Limits, Progress, Record, Search, Strategy, StrategyKind, Turn, digest};
 
 use super::memory::Past;
 use super::recorder::Recorder;
 use super::{Context, Start};
+use crate::builder::Politely;
 use crate::kind::{Rig, Workload};
 use crate::{Artifact, Event, Fault, Job, Tuned};
 
@@ -63,7 +64,14 @@ impl<'a> CaseSearch<'a> {
         let operations = job.kernel.kernel.operations(&sizes);
         (context.report)(Event::Started { job, operations, budget, earlier: &past.own });
 
-        let rig = workload.rig(budget)?;
+        let mut rig = workload.rig(budget)?;
+        if let Some(queue) = rig.runner.queue() {
+            queue.serve(
+                &digest(&format!("{:?}", job.key(&context.plan.target))),
+                context.conditions.start == Start::Known,
+            );
+            rig.builder = Box::new(Politely(rig.builder));
+        }
         let kind = if context.conditions.start == Start::Winner { StrategyKind::Droplet } else { settings.strategy };
         let runs_dry = matches!(kind, StrategyKind::Grid | StrategyKind::Random | StrategyKind::Droplet);
         let limits = Limits {
@@ -88,10 +96,10 @@ impl<'a> CaseSearch<'a> {
     }
 
     pub fn turn(&mut self, until: usize) -> Result<Turn, Fault> {
-        let (start, progress) = (Instant::now(), &mut self.progress);
+        let (start, progress) = (self.parts.rig.runner.now(), &mut self.progress);
         let most = until.saturating_sub(progress.trials());
         let ending = self.parts.lend(|search| search.advance(progress, most))?;
-        let spent = start.elapsed() + std::mem::take(&mut self.unreported);
+        let spent = self.parts.rig.runner.now() - start + std::mem::take(&mut self.unreported);
         self.spent += spent;
         Ok(Turn {
             spent,

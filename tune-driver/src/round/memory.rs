@@ -41,7 +41,7 @@ impl<'a> Memory<'a> {
     }
 
     pub fn of(&self, job: Job<'_>, target: &Target, sizes: &BTreeMap<String, i64>) -> Past {
-        let (Some(log), key) = (self.log, job.key(target)) else { return Past::default() };
+        let (Some(log), key) = (self.log, job.trial_key(target)) else { return Past::default() };
         let related = nearest(&self.winners, &job.kernel.name, &key, sizes);
         let keys = related.iter().map(|record| &record.key).chain([&key]);
         let mut trials: BTreeMap<_, _> = keys.clone().map(|key| (key.clone(), Vec::new())).collect();

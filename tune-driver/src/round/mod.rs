@@ -14,7 +14,7 @@ use self::case::CaseSearch;
 use self::memory::Memory;
 use crate::kind::Workload;
 use crate::slots::Slots;
-use crate::{Event, Fault, Job, Plan, Records, Tuner};
+use crate::{Event, Fault, Job, Plan, Records, Site, Tuner};
 
 /// How a round of tuning is run.
 #[derive(Default)]
@@ -47,6 +47,7 @@ impl Conditions<'_> {
 #[derive(Clone, Copy)]
 struct Context<'a> {
     plan: &'a Plan,
+    site: &'a dyn Site,
     log: &'a Log,
     report: &'a dyn Fn(Event<'_>),
     conditions: &'a Conditions<'a>,
@@ -77,15 +78,23 @@ impl<'a> Tuner<'a> {
 
         let _lock = self.measuring_lock();
         let waiting = || (self.report)(Event::Waiting("waiting for Cargo's other jobs"));
-        let _slots = conditions.slots.clone().and_then(|(client, jobs)| Slots::take(client, jobs, waiting));
+        let _slots = conditions
+            .slots
+            .clone()
+            .filter(|_| !self.site.is_remote())
+            .and_then(|(client, jobs)| Slots::take(client, jobs, waiting));
         let (memory, settings) = (Memory::new(self.log, records, conditions.start), &self.plan.settings);
-        let context = Context { plan: self.plan, log: self.log, report: self.report, conditions };
+        let context = Context { plan: self.plan, site: self.site, log: self.log, report: self.report, conditions };
         let mut round = Round { context, work, records, memory, searches: BTreeMap::new(), awake: None };
         share_budget(&mut round, Totals { budget: settings.total_budget, trials: settings.total_trials })
     }
 }
 
 impl Round<'_> {
+    fn pass_on_warnings(&self) {
+        self.context.site.take_warnings().into_iter().map(Event::Warning).for_each(self.context.report);
+    }
+
     /// Says whether another search was awake.
     fn switch_to(&mut self, number: usize) -> bool {
         let other = self.awake.replace(number).filter(|&awake| awake != number);
@@ -102,6 +111,7 @@ impl Searches for Round<'_> {
     }
 
     fn turn(&mut self, number: usize, until: usize) -> Result<Turn, Fault> {
+        self.pass_on_warnings();
         let has_switched = self.switch_to(number);
         if let Some(search) = self.searches.get_mut(&number) {
             if has_switched {
@@ -121,6 +131,7 @@ impl Searches for Round<'_> {
         let (search, (job, ..)) = (self.searches.remove(&number).expect("it has had a turn"), self.work[number]);
         let even_share = self.context.plan.settings.total_budget.map(|total| total.div_f64(self.work.len() as f64));
         let (record, spent) = search.conclude(ending, even_share)?;
+        self.pass_on_warnings();
         self.memory.add(&job.kernel.name, record.clone());
         self.records.add(job.kernel, job.kernel.machine, record);
         Ok(spent)

@@ -52,7 +52,8 @@ impl Observer for Recorder<'_> {
     fn trial(&mut self, trial: &Trial) {
         let spent = std::mem::replace(&mut self.latest, Instant::now()).elapsed();
         let tuning_seconds = Some(spent.as_millis() as f64 / 1e3);
-        let logged = LoggedTrial { key: self.key.clone(), trial: trial.clone(), tuning_seconds };
+        let logged =
+            LoggedTrial { key: self.job.trial_key(&self.context.plan.target), trial: trial.clone(), tuning_seconds };
         self.note(self.context.log.add_trial(&self.job.kernel.name, &logged));
         (self.context.report)(Event::Trial { job: self.job, trial });
     }

@@ -9,8 +9,8 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tune_core::{Error, Result};
-use tune_driver::{Event, Job};
+use tune_core::{Config, Error, Result, Value};
+use tune_driver::{Event, Job, PlannedKernel};
 
 use self::results::{ILLEGAL, Results, STALE};
 use self::source::{Entries, Entry};
@@ -18,6 +18,7 @@ use crate::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
+use crate::trial_file::Format;
 use crate::units::counted;
 use crate::workspace::Workspace;
 
@@ -37,9 +38,8 @@ pub struct Arguments {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
-    let (projects, selection) = (workspace.projects()?, &arguments.selection);
-    selection.verify(&projects)?;
-    projects.iter().try_for_each(Project::demand_host)?;
+    let selection = &arguments.selection;
+    let projects = workspace.projects_to_measure(selection, shell)?;
     let output = arguments.output.clone().unwrap_or_else(|| projects[0].log.folder().join("remeasured.json"));
     refuse_to_overwrite(&output, projects.iter().map(Project::database_path).chain(arguments.from.clone()))?;
 
@@ -47,12 +47,16 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
     if entries.is_empty() {
         return Err(Error::new("there is no record to measure again; run `cargo tune`, or name a file with `--from`"));
     }
-    let mut results = Results::new(shell);
+    let (mut results, mut found) = (Results::new(shell), BTreeSet::new());
+    let identity = |entry: &Entry| (entry.key.fingerprint.clone(), entry.key.case.clone());
     for project in &projects {
         let jobs: BTreeMap<_, _> = selection.jobs(project).into_iter().map(|job| (job.identity(), job)).collect();
-        let identity = |entry: &Entry| (entry.key.fingerprint.clone(), entry.key.case.clone());
-        let own: Vec<_> = entries.extract_if(.., |entry| jobs.contains_key(&identity(entry))).collect();
+        found.extend(jobs.keys().cloned());
         let mut wanted = BTreeMap::<_, Vec<_>>::new();
+        let mut own: Vec<_> = entries.iter().filter(|entry| jobs.contains_key(&identity(entry))).cloned().collect();
+        for entry in own.iter_mut().filter(|_| project.workers().is_some()) {
+            port(jobs[&identity(entry)].kernel, entry);
+        }
         for entry in &own {
             let planned = jobs[&identity(entry)].kernel;
             match planned.kernel.check(&entry.config, planned.machine.isa) {
@@ -63,10 +67,26 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
         let wanted: Vec<_> = wanted.into_iter().map(|(identity, entries)| (jobs[&identity], entries)).collect();
         measure(project, shell, &wanted, &mut results)?;
     }
+    entries.retain(|entry| !found.contains(&identity(entry)));
     for entry in entries.iter().filter(|entry| selection.cases.is_empty() && selection.has_name(&entry.kernel)) {
         results.skip(entry, STALE, "its kernel or its case has changed or gone".into());
     }
-    results.finish(&output)
+    let exit = results.finish(&output)?;
+    if projects.iter().any(|project| project.workers().is_some()) && Format::of_file(&output).is_none() {
+        shell.note(format!("`cargo tune merge {}` adds the workers' records to autotune.json", shown(&output)));
+    }
+    Ok(exit)
+}
+
+/// Gives a configuration of another instruction set that of the workers, where that makes it legal.
+fn port(kernel: &PlannedKernel, entry: &mut Entry) {
+    let (isa, Some(recorded)) = (kernel.machine.isa, entry.config.get("isa").cloned()) else { return };
+    let with = |level: Value| entry.config.clone().into_iter().chain([("isa".into(), level)]).collect::<Config>();
+    let mut candidates =
+        [recorded, Value::Word(isa.name().into()), Value::Word("portable".into())].into_iter().map(with);
+    if let Some(config) = candidates.find(|config| kernel.kernel.check(config, isa).is_ok()) {
+        entry.config = config;
+    }
 }
 
 fn refuse_to_overwrite(output: &Path, mut sources: impl Iterator<Item = PathBuf>) -> Result<()> {

@@ -71,11 +71,14 @@ impl<'a> Results<'a> {
         let timed = trials.iter().filter_map(|trial| Some((trial.config.clone(), trial.outcome.seconds()?)));
         if let Some((config, seconds)) = timed.min_by(|a, b| a.1.total_cmp(&b.1)) {
             let (baseline_seconds, trials) = (trials[0].outcome.seconds(), trials.len() - 1);
-            let record = Record { key: key.clone(), sizes, config, seconds, baseline_seconds, trials };
+            let record = Record { key, sizes, config, seconds, baseline_seconds, trials };
             self.winners.put(&job.kernel.name, record.rounded());
         }
         let line = |trial: Trial| {
-            LogLine::new(&job.kernel.name, LoggedTrial { key: key.clone(), trial, tuning_seconds: None })
+            LogLine::new(
+                &job.kernel.name,
+                LoggedTrial { key: job.trial_key(&project.plan.target), trial, tuning_seconds: None },
+            )
         };
         self.trials.extend(trials.into_iter().map(line));
     }

@@ -9,6 +9,7 @@ use crate::commands::merge::existing;
 use crate::shell::{Shell, shown};
 
 /// A configuration that a database or a log holds.
+#[derive(Clone)]
 pub struct Entry {
     pub kernel: String,
     pub key: Key,

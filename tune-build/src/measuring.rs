@@ -1,0 +1,95 @@
+//! The part of a build script that measures what has no record.
+
+use std::path::Path;
+
+use tune_core::{Error, Result};
+use tune_driver::{Conditions, Event, Fault, Job, Local, Plan, PlannedKernel, Records, Tuner, Workshop};
+
+use crate::cargo;
+use crate::mode::{Conduct, Mode};
+use crate::package::Package;
+use crate::post::{Post, key_of};
+
+pub struct Measuring<'a> {
+    pub package: &'a Package,
+    pub conduct: &'a Conduct,
+    pub workshop: &'a Workshop,
+    pub report: &'a dyn Fn(Event<'_>),
+    pub conditions: Conditions<'a>,
+}
+
+impl Measuring<'_> {
+    /// Whether this build would measure `kernel`, had it no record.
+    pub fn covers(&self, kernel: &PlannedKernel) -> bool {
+        self.conduct.measures
+            && match kernel.settings.measure_command {
+                // The command must know that it gets a target folder of its own.
+                Some(_) => self.conduct.mode == Mode::Tune,
+                None => key_of(kernel).is_some() || !self.package.cargo.target.is_cross(),
+            }
+    }
+
+    /// Says whether there was anything to measure.
+    pub fn run(&self, plan: &mut Plan, records: &mut Records) -> Result<bool> {
+        plan.locate(&Local::new(self.workshop), |_| true)?;
+        for kernel in plan.kernels.iter().filter(|it| self.conduct.measures && it.settings.measure_command.is_some()) {
+            if !self.covers(kernel) && kernel.jobs().any(|job| records.own(job).is_none()) {
+                let (place, name) = (&kernel.place, &kernel.name);
+                cargo::warning(format!(
+                    "{place}: `{name}` has no record from its `measure-command`; run `cargo tune {name}`"
+                ));
+            }
+        }
+        let kernels = plan.kernels.iter().filter(|kernel| self.covers(kernel) && !kernel.cases().is_empty());
+        let mut has_measured = false;
+        for post in self.of_target(self.package.posts(kernels, &cargo::warning)) {
+            match post.map_err(Fault::Setup).and_then(|post| self.measure(&post, plan, records, &mut has_measured)) {
+                Err(Fault::Setup(error)) if self.conduct.mode == Mode::Auto => {
+                    cargo::warning(format!("{error}; going on without measuring"))
+                }
+                result => result?,
+            }
+        }
+        Ok(has_measured)
+    }
+
+    /// Workers of other targets are of no use to this build, which is an error if there are no others.
+    fn of_target(&self, mut posts: Vec<Result<Post>>) -> Vec<Result<Post>> {
+        let triple = &self.package.cargo.target.triple;
+        let target = |post: &Result<Post>| post.as_ref().ok()?.target.clone();
+        let others: Vec<_> = posts.extract_if(.., |post| target(post).is_some_and(|it| it != *triple)).collect();
+        if let Some(other) = others.first().and_then(target).filter(|_| posts.iter().all(|it| target(it).is_none())) {
+            posts.push(Err(Error::new(format!(
+                "the workers that `on` names run `{other}`, and this build is for `{triple}`; pass `--target {other}`"
+            ))));
+        }
+        posts
+    }
+
+    fn measure(
+        &self,
+        post: &Post,
+        plan: &mut Plan,
+        records: &mut Records,
+        has_measured: &mut bool,
+    ) -> std::result::Result<(), Fault> {
+        let local = Local::new(self.workshop);
+        let site = post.site.as_deref().unwrap_or(&local);
+        plan.locate(site, |kernel| post.serves(kernel))?;
+        let kernels = plan.kernels.iter().filter(|kernel| post.serves(kernel) && self.covers(kernel));
+        let missing: Vec<Job<'_>> =
+            kernels.flat_map(PlannedKernel::jobs).filter(|&job| records.own(job).is_none()).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        if !std::mem::replace(has_measured, true) {
+            tune_driver::exit_with_parent();
+        }
+        let (log, rebuild) = (self.package.log(), |root: &Path| self.package.rebuild(root, site.is_remote()));
+        Tuner::new(plan, self.workshop, site, &log, self.report, Some(&rebuild)).tune(
+            &missing,
+            records,
+            &self.conditions,
+        )
+    }
+}

@@ -1,0 +1,109 @@
+//! Searching on several machines at once: batches are handed in as they are built, and learnt from as they return.
+//!
+//! Each batch has a leader in it. Its time there converts that machine's times to the scale of the standings.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::standings::Standings;
+use super::{Ending, Progress, Search, TRIALS_PER_LEADER};
+use crate::{Config, Outcome, Result, Timing};
+
+/// What a batch holds, in its order. It travels with the batch, so that a later run can learn from the results.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lineup {
+    pub new: Vec<Config>,
+    /// With their scores when it was sent.
+    pub leaders: Vec<(Config, f64)>,
+}
+
+impl Lineup {
+    pub fn configs(&self) -> impl Iterator<Item = &Config> {
+        self.new.iter().chain(self.leaders.iter().map(|(config, _)| config))
+    }
+}
+
+/// A runner that measures several batches side by side, each on one machine.
+pub trait Queue<Artifact> {
+    /// Names the search. If it `resumes`, batches that an earlier run of that name left behind return too.
+    fn serve(&mut self, search: &str, resumes: bool);
+
+    /// How many more batches it takes to keep every machine busy.
+    fn vacancies(&self) -> usize;
+
+    fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()>;
+
+    /// The batches that have finished. If there are none and it `waits`, it does so for a moment at most.
+    fn collect(&mut self, waits: bool) -> Result<Vec<(Lineup, Vec<Outcome>)>>;
+
+    /// Says that what was collected is stored, and need not be kept any longer.
+    fn confirm(&mut self);
+
+    /// How long the machines have been left to more urgent work.
+    fn yielded(&self) -> Duration;
+}
+
+impl<Artifact: Clone> Search<'_, Artifact> {
+    fn queue(&mut self) -> &mut dyn Queue<Artifact> {
+        self.runner.queue().expect("only such runners come this way")
+    }
+
+    /// Hands in one more batch if there is room for it, or else waits for one to return.
+    pub(super) fn advance_queued(&mut self, progress: &mut Progress<Artifact>, most: usize) -> Result<Option<Ending>> {
+        let (start, finished) = (self.runner.now(), progress.standings.trials());
+        // The first batch goes alone. It yields a leader, and tells what a trial costs.
+        let is_first = progress.made.0 == 0;
+        let vacancies =
+            if is_first { usize::from(progress.standings.pending.is_empty()) } else { self.queue().vacancies() };
+        let count = if vacancies == 0 { 0 } else { self.room(progress).unwrap_or(0).min(most) };
+        let configs = if count == 0 { Vec::new() } else { self.strategy.ask(self.space, count) };
+        if count > 0 && configs.is_empty() && progress.standings.pending.is_empty() {
+            return Ok(Some(Ending::Exhausted));
+        }
+        let waits = configs.is_empty();
+        if !waits {
+            let share = if is_first { usize::MAX } else { configs.len().div_ceil(vacancies).min(TRIALS_PER_LEADER) };
+            self.submit(configs, share, &mut progress.standings)?;
+        }
+        self.collect(waits, &mut progress.standings)?;
+        progress.made.0 += progress.standings.trials() - finished;
+        let spent = self.runner.now() - start;
+        progress.made.1 += spent;
+        progress.spent += spent;
+        let is_settled = progress.standings.pending.is_empty() || self.observer.is_interrupted();
+        Ok(self.room(progress).err().filter(|_| is_settled))
+    }
+
+    fn submit(&mut self, configs: Vec<Config>, share: usize, standings: &mut Standings<Artifact>) -> Result<()> {
+        let leader = standings.best_variants(1).pop();
+        standings.note_leader(leader.as_ref());
+        let leaders = leader.or_else(|| Some((Config::new(), standings.score(&Config::new())?))).into_iter().collect();
+        let Lineup { new, leaders } = self.build_lineup(Lineup { new: configs, leaders }, standings)?;
+        for new in new.chunks(share) {
+            let (lineup, timing) = (Lineup { new: new.to_vec(), leaders: leaders.clone() }, self.timing);
+            let batch = standings.batch(&lineup);
+            self.queue().submit(lineup, &batch, &timing)?;
+            standings.pending.extend(new.iter().cloned());
+        }
+        Ok(())
+    }
+
+    pub(super) fn collect(&mut self, waits: bool, standings: &mut Standings<Artifact>) -> Result<()> {
+        let Some(queue) = self.runner.queue() else { return Ok(()) };
+        for (lineup, outcomes) in queue.collect(waits)? {
+            // An earlier run's batch may repeat one of this run's.
+            self.learn_batch(lineup, outcomes, standings, |standings, config| !standings.has(config));
+        }
+        self.queue().confirm();
+        Ok(())
+    }
+
+    /// Waits for the batches that are out. After an interrupt they are left for the run that resumes.
+    pub(super) fn drain(&mut self, standings: &mut Standings<Artifact>) -> Result<()> {
+        while !standings.pending.is_empty() && !self.observer.is_interrupted() {
+            self.collect(true, standings)?;
+        }
+        Ok(())
+    }
+}

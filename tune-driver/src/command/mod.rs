@@ -1,0 +1,61 @@
+//! Cases that a command of the user's measures: see the setting `measure-command`.
+
+mod pin;
+mod runner;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tune_core::{Builder, Config, Error, Failure, Purpose, Result};
+
+pub use self::pin::Pin;
+use self::runner::CommandRunner;
+use crate::kind::{Outline, Rig, Workload};
+use crate::{Artifact, Fault, Job, PlannedKernel, Tuner};
+
+struct CommandCase<'a> {
+    tuner: &'a Tuner<'a>,
+    job: Job<'a>,
+    line: &'a str,
+    outline: Box<dyn Outline + 'a>,
+}
+
+pub(crate) fn prepare<'a>(
+    line: &'a str,
+    kernel: &'a PlannedKernel,
+    cases: &[usize],
+    tuner: &'a Tuner<'a>,
+) -> std::result::Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+    let outlines =
+        kernel.jobs().map(|job| kernel.kernel.outline(job, tuner)).collect::<std::result::Result<Vec<_>, _>>()?;
+    let sizes: Vec<_> = outlines.iter().map(|outline| outline.sizes()).collect();
+    if let Some(job) = kernel.jobs().find(|job| sizes[job.number].is_empty() && sizes.len() > 1) {
+        let reason = "under `measure-command` its sizes must be known without running it; write them as plain numbers";
+        return Err(Fault::Case(Error::new(reason).at(job.mention())));
+    }
+    let wanted = kernel.jobs().zip(outlines).filter(|(job, _)| cases.contains(&job.number));
+    Ok(wanted.map(|(job, outline)| Box::new(CommandCase { tuner, job, line, outline }) as _).collect())
+}
+
+impl Workload for CommandCase<'_> {
+    fn sizes(&self) -> BTreeMap<String, i64> {
+        self.outline.sizes()
+    }
+
+    fn rig(&self, _: Duration) -> std::result::Result<Rig<'_>, Fault> {
+        let Self { tuner, job, line, .. } = *self;
+        let runner = CommandRunner { tuner, job, line, sizes: self.sizes(), known: BTreeMap::new(), first_run: None };
+        let space = self.outline.space();
+        Ok(Rig { space, builder: Box::new(Pinner), runner: Box::new(runner), batch: 1, has_variants: true })
+    }
+}
+
+struct Pinner;
+
+impl Builder for Pinner {
+    type Artifact = Artifact;
+
+    fn build(&mut self, configs: &[Config], _: Purpose) -> Result<Vec<std::result::Result<Artifact, Failure>>> {
+        Ok(configs.iter().map(|config| Ok(runner::artifact(config))).collect())
+    }
+}

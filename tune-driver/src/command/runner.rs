@@ -1,0 +1,167 @@
+//! Runs the user's command once for each sample, and reads the cost from what it prints.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use tune_core::{Config, Error, Failure, FailureClass, Measurement, Outcome, Purpose, Record, Result, Runner, Timing};
+use tune_runner::{Artifact, Finished, Workshop};
+
+use super::Pin;
+use crate::{Event, Job, Tuner};
+
+/// Added to `build-timeout` where `run-timeout` is not set.
+const RUN_TIMEOUT: Duration = Duration::from_secs(60);
+/// Each is a build, so the final has few.
+const MOST_ROUNDS: usize = 3;
+/// How many of a failed command's last lines are kept.
+const LAST_LINES: usize = 12;
+const UNITS: [(&str, f64); 6] = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("", 1.0)];
+
+type Cost = std::result::Result<f64, Failure>;
+
+pub(super) struct CommandRunner<'a> {
+    pub tuner: &'a Tuner<'a>,
+    pub job: Job<'a>,
+    pub line: &'a str,
+    pub sizes: BTreeMap<String, i64>,
+    /// A search times its leaders again and again, which here would each be a build.
+    pub known: BTreeMap<Config, Outcome>,
+    /// How long the first run took, which may have built all dependencies and has no limit.
+    pub first_run: Option<Duration>,
+}
+
+/// A candidate needs no building beforehand, so its artifact only holds it.
+pub(super) fn artifact(config: &Config) -> Artifact {
+    Artifact::Variant { library: Default::default(), symbol: serde_json::json!(config).to_string() }
+}
+
+fn config_in(artifact: &Artifact) -> Config {
+    let Artifact::Variant { symbol, .. } = artifact else { return Config::new() };
+    serde_json::from_str(symbol).unwrap_or_default()
+}
+
+/// The last line that is a positive number, perhaps after `cost:` and with a unit of time.
+fn cost_in(output: &str) -> Option<f64> {
+    let of_line = |line: &str| {
+        let line = line.trim_start_matches('\u{feff}').trim().to_lowercase();
+        let line = line.strip_prefix("cost").map_or(&*line, |rest| rest.trim_start_matches([':', '=', ' ']));
+        UNITS.iter().find_map(|(unit, factor)| Some(line.strip_suffix(unit)?.trim().parse::<f64>().ok()? * factor))
+    };
+    output.lines().rev().find_map(of_line).filter(|cost| cost.is_finite() && *cost > 0.0)
+}
+
+fn last_lines(output: &str) -> String {
+    let lines: Vec<_> = output.trim_end().lines().map(|line| String::from_iter(line.chars().take(200))).collect();
+    lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
+}
+
+impl CommandRunner<'_> {
+    fn command(&self, pin: &Pin) -> Result<Command> {
+        let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
+        command.args([if cfg!(windows) { "/C" } else { "-c" }, self.line]);
+        for (name, value) in &self.tuner.plan.command_variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.env(Pin::VARIABLE, serde_json::to_string(pin).map_err(Error::new)?);
+        Ok(command)
+    }
+
+    fn sample(&mut self, config: &Config) -> Result<Cost> {
+        let (tuner, settings, start) = (self.tuner, &self.job.kernel.settings, Instant::now());
+        tuner.workshop.open()?;
+        // With a process group of its own, all that the command started ends with it.
+        let workshop = Workshop::new(tuner.workshop.path(&format!("command-{}", self.known.len())));
+        let (key, sizes) = (self.job.key(&tuner.plan.target), self.sizes.clone());
+        let record = Record { key, sizes, config: config.clone(), seconds: 1.0, baseline_seconds: None, trials: 0 };
+        let pin = Pin { kernel: self.job.kernel.name.clone(), record, receipt: workshop.path("receipt") };
+        let limit =
+            self.first_run.map(|first| first + settings.build_timeout + settings.run_timeout.unwrap_or(RUN_TIMEOUT));
+        let finished = workshop.run(self.command(&pin)?, limit)?;
+        let cost = match finished {
+            Finished::TimedOut(limit) => {
+                let message = format!("the command ran for more than {limit:.1?}; raise `run-timeout` to wait longer");
+                Err(Failure::new(FailureClass::RunTimeout, message))
+            }
+            Finished::Exited(status, output) if status.success() => cost_in(&output).ok_or_else(|| {
+                let message =
+                    format!("the command printed no line with a positive number alone:\n{}", last_lines(&output));
+                Failure::new(FailureClass::WrongAnswer, message)
+            }),
+            Finished::Exited(status, output) => {
+                let class = if output.contains("error: could not compile") {
+                    FailureClass::BuildError
+                } else {
+                    FailureClass::Crash
+                };
+                Err(Failure::new(class, format!("the command ended with {status}:\n{}", last_lines(&output))))
+            }
+        };
+        if self.first_run.is_none() {
+            self.first_run = Some(start.elapsed());
+            self.vet_first(&cost, &pin)?;
+        }
+        Ok(cost)
+    }
+
+    /// The first run is of the body as written, so a failure is the command's own.
+    fn vet_first(&self, cost: &Cost, pin: &Pin) -> Result<()> {
+        if let Err(failure) = cost {
+            return Err(Error::new(format!(
+                "`measure-command` fails on the body as written; mend it: {}",
+                failure.message
+            )));
+        }
+        if !pin.receipt.exists() {
+            let (job, target) = (self.job.mention(), &pin.record.key.target);
+            (self.tuner.report)(Event::Warning(format!(
+                "{job}: `measure-command` was not seen to build the candidate, so its costs may mean nothing; \
+                 it should make an optimised build for `{target}` with `{}` left set",
+                Pin::VARIABLE
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Runner<Artifact> for CommandRunner<'_> {
+    fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
+        let configs: Vec<_> = batch.iter().map(config_in).collect();
+        let mut samples: Vec<Vec<f64>> = vec![Vec::new(); configs.len()];
+        let rounds = if purpose == Purpose::Final { MOST_ROUNDS.min(timing.repeat) } else { 1 };
+        for _ in 0..rounds {
+            for (config, taken) in configs.iter().zip(&mut samples) {
+                let is_settled = match self.known.get(config) {
+                    None => false,
+                    // A simulator gives the same cost each time.
+                    Some(Outcome::Measured(it)) => purpose == Purpose::Trial || (it.samples > 1 && it.spread == 0.0),
+                    Some(Outcome::Failed(_)) => true,
+                };
+                if is_settled {
+                    continue;
+                }
+                std::thread::sleep(timing.cooldown);
+                let earlier = self.known.get(config).and_then(Outcome::seconds);
+                let outcome = self.sample(config)?.map_or_else(Outcome::Failed, |cost| {
+                    taken.extend([cost].repeat(if earlier == Some(cost) { 2 } else { 1 }));
+                    Outcome::Measured(Measurement::of(taken))
+                });
+                self.known.insert(config.clone(), outcome);
+            }
+        }
+        Ok(configs.iter().map(|config| self.known[config].clone()).collect())
+    }
+}
+
+#[test]
+fn the_cost_is_the_last_line_that_is_a_number() {
+    for output in
+        ["1500", "9\n  1500 \r\nFinished in 3s\n", "cost: 1.5e3", "Cost = 1500 s", "\u{feff}1500000ms", "1.5e9 µs"]
+    {
+        assert_eq!(cost_in(output), Some(1500.0), "{output}");
+    }
+    assert_eq!(["", "done", "5\n0", "-3", "NaN", "inf", "1,5", "3 apples"].map(cost_in), [None; 8]);
+}

@@ -1,0 +1,283 @@
+//! Sends tickets as the workers have room, takes in the reports, and sends again what was lost.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream::Message;
+use async_nats::jetstream::consumer::Info;
+use async_nats::jetstream::message::PublishMessage;
+use tune_core::{Error, Lineup, Result, printable};
+use tune_runner::{Harness, Order, Reply};
+
+use super::losses::Losses;
+use super::mailbox::{Mail, Mailbox};
+use super::priority::Priority;
+use super::ticket::{Ticket, completed};
+use super::uploads::Uploads;
+use super::{Group, Terms, streams};
+use crate::connection::{Cause, Connection, REQUEST_TIMEOUT};
+use crate::messages::{Answer, HEARTBEAT, Job, JobId, Label, Report, SILENCE, encode};
+use crate::names;
+
+/// The longest that one step waits for mail.
+const STEP: Duration = Duration::from_millis(50);
+/// Without a worker or the server for this long, the run ends.
+const PATIENCE: Duration = Duration::from_secs(12);
+const MOST_MISHAPS: u32 = 12;
+
+/// A reply, which the server keeps until it is acknowledged.
+pub struct Arrival {
+    pub label: Label,
+    pub reply: Reply,
+    pub message: Message,
+}
+
+pub struct Dispatcher {
+    mailbox: Mailbox,
+    priority: Priority,
+    uploads: Uploads,
+    losses: Losses,
+    inputs: Vec<(PathBuf, String)>,
+    next: JobId,
+    pub tickets: BTreeMap<u64, Ticket>,
+    pub arrivals: Vec<Arrival>,
+    /// The run and ticket of every reply so far.
+    answered: BTreeSet<(u64, u64)>,
+    /// Why each of these workers cannot measure for this client, by id.
+    unable: BTreeMap<String, String>,
+    /// Since when jobs cannot be sent, and since when none has been in the queue.
+    failing_since: Option<Instant>,
+    empty_since: Option<Instant>,
+    inspected_at: Instant,
+    /// How long all its jobs were held back for other clients.
+    pub yielded: Duration,
+    pub warnings: Vec<String>,
+    /// Last, since the tasks above run on its connection.
+    group: Group,
+}
+
+impl Dispatcher {
+    pub fn open(group: &Group, terms: &Terms<'_>) -> Result<Self> {
+        let (connection, mut uploads) = (&group.fleet.connection, Uploads::default());
+        let failed = |cause| connection.error("set up the queue", cause);
+        let input = |path: &PathBuf| Ok((path.clone(), uploads.name(&terms.package.join(path))?));
+        let mut dispatcher = Self {
+            inputs: terms.inputs.iter().map(input).collect::<Result<_>>()?,
+            mailbox: Mailbox::open(connection, terms.folder, &group.queue).map_err(failed)?,
+            priority: Priority::declare(connection, &group.queue, terms.priority).map_err(failed)?,
+            uploads,
+            losses: Losses::read(terms.folder.join("losses")),
+            // JSON's numbers are exact only so far.
+            next: JobId { run: fastrand::u64(..1 << 53), ticket: 0, attempt: 0 },
+            tickets: BTreeMap::new(),
+            arrivals: Vec::new(),
+            answered: BTreeSet::new(),
+            unable: BTreeMap::new(),
+            failing_since: None,
+            empty_since: None,
+            inspected_at: Instant::now(),
+            yielded: Duration::ZERO,
+            warnings: Vec::new(),
+            group: group.clone(),
+        };
+        dispatcher.queue_info().map_err(failed)?;
+        for _ in 0..dispatcher.mailbox.left_behind {
+            let Ok(mail) = dispatcher.mailbox.mail.recv_timeout(REQUEST_TIMEOUT) else { break };
+            dispatcher.read(mail)?;
+        }
+        Ok(dispatcher)
+    }
+
+    fn connection(&self) -> &Connection {
+        &self.group.fleet.connection
+    }
+
+    pub fn is_own(&self, label: &Label) -> bool {
+        label.id.run == self.next.run
+    }
+
+    pub fn acknowledge(&self, message: &Message) {
+        // If that is lost, the report comes again and is known.
+        let _ = self.connection().briefly(message.ack());
+    }
+
+    /// Returns the ticket's number.
+    pub fn add(&mut self, harness: Harness, order: Order, search: String, lineup: Option<Lineup>) -> Result<u64> {
+        self.next.ticket += 1;
+        self.tickets.insert(self.next.ticket, Ticket::new(self.next, harness, order, search, lineup));
+        self.send_held().map(|()| self.next.ticket)
+    }
+
+    fn workers_heard_within(&self, time: Duration) -> Vec<String> {
+        self.group.fleet.roster.of_queue(&self.group.queue, time)
+    }
+
+    /// One job for each worker, and a few that wait, so that none of them waits for the client.
+    pub fn window(&self) -> usize {
+        let workers = self.workers_heard_within(SILENCE).iter().filter(|id| !self.unable.contains_key(*id)).count();
+        (workers + workers.div_ceil(4)).max(1)
+    }
+
+    /// Does all that is due. If it `waits`, it does so for one piece of mail, briefly.
+    pub fn step(&mut self, waits: bool) -> Result<()> {
+        let (start, is_held_back) = (Instant::now(), self.tickets.values().all(|it| it.sent_at.is_none()));
+        let mut mail = self.mailbox.mail.recv_timeout(if waits { STEP } else { Duration::ZERO }).ok();
+        if is_held_back && self.priority.is_outranked() {
+            self.yielded += start.elapsed();
+        }
+        while let Some(piece) = mail {
+            self.read(piece)?;
+            mail = self.mailbox.mail.try_recv().ok();
+        }
+        if !self.tickets.is_empty() {
+            self.demand_workers()?;
+            self.recover_vanished();
+        }
+        self.send_held()
+    }
+
+    fn read(&mut self, mail: Mail) -> Result<()> {
+        let (Report { label, worker, answer }, message) = match mail {
+            Mail::Report(report) => *report,
+            Mail::Running(running) => {
+                if let Some(ticket) = self.tickets.get_mut(&running.id.ticket).filter(|it| it.label.id == running.id) {
+                    ticket.running = Some(running);
+                }
+                return Ok(());
+            }
+        };
+        let (id, name) = (label.id, printable(&worker.name));
+        if let Answer::Done(reply) = answer {
+            // Whichever attempt answers first counts.
+            let is_wanted =
+                if self.is_own(&label) { self.tickets.remove(&id.ticket).is_some() } else { label.lineup.is_some() };
+            if self.answered.insert((id.run, id.ticket)) && is_wanted {
+                self.arrivals.push(Arrival { reply: completed(reply, &label), label, message });
+            } else if self.arrivals.iter().all(|it| it.label.id != id) {
+                self.acknowledge(&message);
+            }
+            return Ok(());
+        }
+        self.acknowledge(&message);
+        if self.tickets.get(&id.ticket).is_none_or(|ticket| ticket.label.id != id) {
+            return Ok(());
+        }
+        self.note_losses();
+        let ticket = self.tickets.get_mut(&id.ticket).expect("it was just found");
+        let mishap = match answer {
+            Answer::Done(_) | Answer::Passed => None,
+            Answer::Lost => Some("its workers were lost or stalled; see their logs".to_owned()),
+            Answer::BadFile { name: file, cause } => {
+                self.uploads.distrust(&file, ticket.sent_at.unwrap_or_else(Instant::now));
+                Some(format!("{name} cannot fetch a file: {}; see the server's log and its disk", printable(&cause)))
+            }
+            Answer::Unable(cause) => {
+                let reason = format!("the worker {name} cannot measure: {}", printable(&cause));
+                let is_new = self.unable.insert(worker.id, reason.clone()).is_none();
+                self.warnings.extend(is_new.then(|| format!("{reason}; going on without it")));
+                None
+            }
+        };
+        ticket.retry();
+        ticket.mishaps += u32::from(mishap.is_some());
+        match mishap.filter(|_| ticket.mishaps >= MOST_MISHAPS) {
+            Some(cause) => {
+                Err(Error::new(format!("a job for `{}` failed {MOST_MISHAPS} times: {cause}", self.group.key)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Notes what each worker was running that has missed a few heartbeats, while the server has not.
+    fn note_losses(&mut self) {
+        let alive = self.workers_heard_within(3 * HEARTBEAT);
+        let suspects = self.tickets.values().filter_map(Ticket::suspect);
+        for (variant, worker) in suspects.filter(|_| self.group.fleet.connection.is_up()) {
+            if !alive.iter().any(|id| id == worker) {
+                self.losses.add(&variant, worker);
+            }
+        }
+    }
+
+    fn demand_workers(&mut self) -> Result<()> {
+        let (heard, key) = (self.workers_heard_within(PATIENCE), self.group.key.clone());
+        if heard.iter().any(|id| !self.unable.contains_key(id)) {
+            return Ok(());
+        }
+        if let Some(reason) = heard.first().map(|id| &self.unable[id]) {
+            self.warnings.clear();
+            return Err(Error::new(reason));
+        }
+        if !self.connection().is_up() {
+            return Err(self.connection().error("hear the workers", "it is away"));
+        }
+        self.note_losses();
+        let remedy = "start one again, and run the same command to resume";
+        Err(Error::new(format!("every worker of `{key}` has been silent for {PATIENCE:?}; {remedy}")))
+    }
+
+    fn queue_info(&self) -> std::result::Result<Info, Cause> {
+        let (connection, queue) = (self.connection(), &self.group.queue);
+        let consumer =
+            connection.briefly(streams::consumer(&connection.jetstream, names::JOBS, queue, names::jobs(queue)));
+        Ok(consumer?.cached_info().clone())
+    }
+
+    /// A server that comes back with an empty store has no job left to hand out again.
+    fn recover_vanished(&mut self) {
+        if self.inspected_at.elapsed() < HEARTBEAT || !self.connection().is_up() {
+            return;
+        }
+        let is_empty = self.queue_info().is_ok_and(|info| info.num_pending == 0 && info.num_ack_pending == 0);
+        self.inspected_at = Instant::now();
+        self.empty_since = is_empty.then(|| self.empty_since.unwrap_or_else(Instant::now));
+        // A report that is on its way, or is sent again, has had time to arrive by then.
+        if let Some(since) = self.empty_since.filter(|since| since.elapsed() > SILENCE + HEARTBEAT) {
+            self.tickets.values_mut().filter(|it| it.sent_at.is_some_and(|at| at < since)).for_each(Ticket::retry);
+            self.empty_since = None;
+        }
+    }
+
+    fn send_held(&mut self) -> Result<()> {
+        *self.priority.has_jobs.get() = !self.tickets.is_empty();
+        let held: Vec<_> =
+            self.tickets.iter().filter(|(_, it)| it.sent_at.is_none()).map(|(number, _)| *number).collect();
+        if held.is_empty() || !self.connection().is_up() {
+            return Ok(());
+        }
+        let mut room = self.window().saturating_sub(self.tickets.len() - held.len());
+        if self.priority.is_outranked() {
+            room = room.min(self.queue_info().map_or(0, |it| if it.num_pending == 0 { it.num_waiting } else { 0 }));
+        }
+        for number in held.into_iter().take(room) {
+            let job = self.job(number)?;
+            if let Err(cause) = self.publish(&job, encode(&job)?) {
+                let has_lasted = self.failing_since.get_or_insert_with(Instant::now).elapsed() > SILENCE;
+                return if has_lasted { Err(self.connection().error("send a job", cause)) } else { Ok(()) };
+            }
+            self.failing_since = None;
+            self.tickets.entry(number).and_modify(|ticket| ticket.sent_at = Some(Instant::now()));
+        }
+        Ok(())
+    }
+
+    fn job(&mut self, number: u64) -> Result<Job> {
+        let ticket = self.tickets.get_mut(&number).expect("it is held");
+        let (mut harness, mut order) = (ticket.harness.clone(), ticket.next_order(&self.losses));
+        for path in order.files().into_iter().chain([&mut harness.library]) {
+            *path = self.uploads.name(path)?.into();
+        }
+        let (label, mailbox, inputs) = (ticket.label.clone(), self.mailbox.name.clone(), self.inputs.clone());
+        Ok(Job { label, mailbox, avoid: self.unable.keys().cloned().collect(), harness, order, inputs })
+    }
+
+    fn publish(&mut self, job: &Job, payload: Vec<u8>) -> std::result::Result<(), Cause> {
+        let connection = &self.group.fleet.connection;
+        self.uploads.flush(connection)?;
+        // If the server took it and only its answer was lost, it drops the repeat.
+        let message = PublishMessage::build().payload(payload.into()).message_id(format!("{:?}", job.label.id));
+        let subject = names::jobs(&self.group.queue);
+        connection.briefly(async { Ok(connection.jetstream.send_publish(subject, message).await?.await.map(drop)?) })
+    }
+}

@@ -1,0 +1,160 @@
+//! A group of workers as a site, and as the queue of a search.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_nats::jetstream::Message;
+use tune_core::{Error, Lineup, Outcome, Purpose, Queue, Result, Runner, Timing};
+use tune_runner::{Artifact, FoundGpu, Harness, Host, Order, Reply, Setup, Site};
+
+use super::Group;
+use super::dispatch::{Arrival, Dispatcher};
+use crate::Hardware;
+
+/// What a client brings to a fleet.
+pub struct Terms<'a> {
+    pub priority: i64,
+    /// Where it notes what the next run needs to resume.
+    pub folder: &'a Path,
+    pub package: &'a Path,
+    /// The files that cases read, relative to the package.
+    pub inputs: &'a [PathBuf],
+}
+
+pub struct Remote {
+    hardware: Hardware,
+    dispatcher: RefCell<Dispatcher>,
+}
+
+impl Remote {
+    pub fn open(group: &Group, terms: &Terms<'_>) -> Result<Self> {
+        Ok(Self { hardware: group.hardware.clone(), dispatcher: RefCell::new(Dispatcher::open(group, terms)?) })
+    }
+
+    fn add(&self, harness: &Harness, order: Order, search: &str, lineup: Option<Lineup>) -> Result<u64> {
+        // Every worker uses as many threads as the smallest has.
+        let harness = Harness { threads: harness.threads.or(Some(self.host().cores)), ..harness.clone() };
+        self.dispatcher.borrow_mut().add(harness, order, search.to_owned(), lineup)
+    }
+}
+
+impl Site for Remote {
+    fn host(&self) -> &Host {
+        &self.hardware.host
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    /// Each worker has chosen its own.
+    fn gpu(&self, _: usize) -> Result<FoundGpu> {
+        Ok(self.hardware.gpu.clone().map_err(|reason| format!("on the workers, {reason}")))
+    }
+
+    fn perform(&self, harness: &Harness, order: Order) -> Result<Reply> {
+        let (ticket, mut dispatcher) = (self.add(harness, order, "", None)?, self.dispatcher.borrow_mut());
+        loop {
+            let is_awaited = |it: &Arrival| dispatcher.is_own(&it.label) && it.label.id.ticket == ticket;
+            if let Some(position) = dispatcher.arrivals.iter().position(is_awaited) {
+                let Arrival { reply, message, .. } = dispatcher.arrivals.remove(position);
+                dispatcher.acknowledge(&message);
+                return Ok(reply);
+            }
+            dispatcher.step(true)?;
+        }
+    }
+
+    fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_> {
+        Box::new(FleetRunner {
+            site: self,
+            harness,
+            setup,
+            search: String::new(),
+            resumes: false,
+            collected: Vec::new(),
+        })
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.dispatcher.borrow_mut().warnings)
+    }
+}
+
+struct FleetRunner<'a> {
+    site: &'a Remote,
+    harness: Harness,
+    setup: Setup,
+    search: String,
+    resumes: bool,
+    /// Not yet acknowledged.
+    collected: Vec<Message>,
+}
+
+impl Runner<Artifact> for FleetRunner<'_> {
+    fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
+        self.site.run(&self.harness, &self.setup, batch, purpose, timing)
+    }
+
+    fn queue(&mut self) -> Option<&mut dyn Queue<Artifact>> {
+        Some(self)
+    }
+}
+
+impl Queue<Artifact> for FleetRunner<'_> {
+    fn serve(&mut self, search: &str, resumes: bool) {
+        (self.search, self.resumes) = (search.to_owned(), resumes);
+    }
+
+    fn vacancies(&self) -> usize {
+        let dispatcher = self.site.dispatcher.borrow();
+        dispatcher.window().saturating_sub(dispatcher.tickets.len())
+    }
+
+    fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()> {
+        let (setup, batch) = (self.setup.clone(), batch.to_vec());
+        let order = Order::Run { setup, batch, purpose: Purpose::Trial, timing: *timing };
+        self.site.add(&self.harness, order, &self.search, Some(lineup)).map(drop)
+    }
+
+    fn collect(&mut self, waits: bool) -> Result<Vec<(Lineup, Vec<Outcome>)>> {
+        let mut dispatcher = self.site.dispatcher.borrow_mut();
+        let is_wanted = |it: &Arrival| it.label.lineup.is_some() && it.label.search == self.search;
+        let waits = waits && !dispatcher.arrivals.iter().any(is_wanted);
+        dispatcher.step(waits)?;
+        let (arrivals, mut batches): (Vec<_>, _) =
+            (dispatcher.arrivals.extract_if(.., |it| is_wanted(it)).collect(), Vec::new());
+        for Arrival { label, reply, message } in arrivals {
+            self.collected.push(message);
+            match (self.resumes || dispatcher.is_own(&label), label.lineup, reply) {
+                (false, ..) => {}
+                (_, Some(lineup), Reply::Outcomes(all)) if all.len() == lineup.configs().count() => {
+                    batches.push((lineup, all))
+                }
+                _ => return Err(Error::new("a worker's report does not fit its job; restart the workers")),
+            }
+        }
+        Ok(batches)
+    }
+
+    fn confirm(&mut self) {
+        let dispatcher = self.site.dispatcher.borrow();
+        self.collected.drain(..).for_each(|message| dispatcher.acknowledge(&message));
+    }
+
+    fn yielded(&self) -> Duration {
+        self.site.dispatcher.borrow().yielded
+    }
+}
+
+impl Drop for FleetRunner<'_> {
+    /// After an interrupt, what has not been sent is not worth a worker's time.
+    fn drop(&mut self) {
+        self.site
+            .dispatcher
+            .borrow_mut()
+            .tickets
+            .retain(|_, it| it.label.search != self.search || it.sent_at.is_some());
+    }
+}

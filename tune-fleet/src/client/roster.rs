@@ -1,0 +1,60 @@
+//! Which workers are alive. The bucket tells at first, and their heartbeats from then on.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+
+use crate::connection::{Cause, Connection, Shared, Task};
+use crate::messages::Announcement;
+use crate::names;
+
+struct Heard {
+    at: Instant,
+    queue: Option<String>,
+    worker: Announcement,
+}
+
+pub struct Roster {
+    heard: Shared<BTreeMap<String, Heard>>,
+    _listening: Task,
+}
+
+fn note(heard: &Shared<BTreeMap<String, Heard>>, payload: &[u8]) {
+    if let Some(worker) = Announcement::decode(payload) {
+        heard.get().insert(worker.greeting.id.clone(), Heard { at: Instant::now(), queue: worker.queue(), worker });
+    }
+}
+
+impl Roster {
+    pub fn read(connection: &Connection) -> Result<Self, Cause> {
+        let heard = Shared::default();
+        let (mut beats, later) = (connection.wait(connection.client.subscribe(names::worker(">")))?, heard.clone());
+        let listening = connection.spawn(async move {
+            while let Some(message) = beats.next().await {
+                note(&later, &message.payload);
+            }
+        });
+        connection.briefly(async {
+            let bucket = connection.jetstream.get_key_value(names::WORKERS).await?;
+            // An entry that expires meanwhile could leave the listing waiting for its end.
+            let mut keys = bucket.keys().await?.take_until(Box::pin(tokio::time::sleep(crate::messages::HEARTBEAT)));
+            while let Some(key) = keys.next().await {
+                bucket.get(key?).await?.inspect(|entry| note(&heard, entry));
+            }
+            Ok(())
+        })?;
+        Ok(Self { heard, _listening: listening })
+    }
+
+    /// Those that were heard within `time`.
+    pub fn all(&self, time: Duration) -> Vec<Announcement> {
+        self.heard.get().values().filter(|it| it.at.elapsed() < time).map(|it| it.worker.clone()).collect()
+    }
+
+    /// The ids of those among them that serve `queue`.
+    pub fn of_queue(&self, queue: &str, time: Duration) -> Vec<String> {
+        let serves = |it: &Heard| it.at.elapsed() < time && it.queue.as_deref() == Some(queue);
+        self.heard.get().iter().filter(|(_, it)| serves(it)).map(|(id, _)| id.clone()).collect()
+    }
+}

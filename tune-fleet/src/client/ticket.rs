@@ -1,0 +1,78 @@
+//! One order on its way, through as many attempts as it takes.
+
+use std::time::Instant;
+
+use tune_core::{Lineup, Outcome, digest};
+use tune_runner::{Artifact, Harness, Order, Reply};
+
+use super::losses::Losses;
+use crate::messages::{JobId, Label, Running};
+
+pub struct Ticket {
+    pub harness: Harness,
+    pub order: Order,
+    /// That of the latest attempt.
+    pub label: Label,
+    /// `None` while it waits to be sent.
+    pub sent_at: Option<Instant>,
+    pub running: Option<Running>,
+    /// Attempts that ended with a lost worker or a bad file.
+    pub mishaps: u32,
+}
+
+impl Ticket {
+    pub fn new(id: JobId, harness: Harness, order: Order, search: String, lineup: Option<Lineup>) -> Self {
+        let label = Label { id, search, lineup, withheld: Vec::new() };
+        Self { harness, order, label, sent_at: None, running: None, mishaps: 0 }
+    }
+
+    fn batch(&self) -> &[Artifact] {
+        if let Order::Run { batch, .. } = &self.order { batch } else { &[] }
+    }
+
+    /// What [`Losses`] calls a variant of the batch: by its configuration where that is known, to outlast this run.
+    fn variant(&self, position: usize) -> Option<String> {
+        let artifact = self.batch().get(position).filter(|artifact| **artifact != Artifact::Original)?;
+        Some(digest(&match &self.label.lineup {
+            Some(lineup) => format!("{} {:?}", self.label.search, lineup.configs().nth(position)?),
+            None => format!("{} {artifact:?}", self.label.id.run),
+        }))
+    }
+
+    fn is_sent(&self, position: usize) -> bool {
+        self.label.withheld.iter().all(|(withheld, _)| *withheld != position)
+    }
+
+    /// The variant that its worker last ran, and that worker.
+    pub fn suspect(&self) -> Option<(String, &str)> {
+        let Running { worker, position, .. } = self.running.as_ref()?;
+        let position = (0..self.batch().len()).filter(|&it| self.is_sent(it)).nth((*position)?)?;
+        Some((self.variant(position)?, worker))
+    }
+
+    /// The order for the next attempt, without the variants that take workers down.
+    pub fn next_order(&mut self, losses: &Losses) -> Order {
+        let verdict = |position| Some((position, losses.verdict(&self.variant(position)?)?));
+        self.label.withheld = (0..self.batch().len()).filter_map(verdict).collect();
+        let (mut order, mut positions) = (self.order.clone(), 0..);
+        if let Order::Run { batch, .. } = &mut order {
+            batch.retain(|_| positions.next().is_some_and(|position| self.is_sent(position)));
+        }
+        order
+    }
+
+    pub fn retry(&mut self) {
+        self.label.id.attempt += 1;
+        (self.sent_at, self.running) = (None, None);
+    }
+}
+
+/// `reply` with the outcomes of those that were withheld, in their places.
+pub fn completed(mut reply: Reply, label: &Label) -> Reply {
+    if let Reply::Outcomes(outcomes) = &mut reply {
+        for (position, failure) in &label.withheld {
+            outcomes.insert(outcomes.len().min(*position), Outcome::Failed(failure.clone()));
+        }
+    }
+    reply
+}

@@ -1,0 +1,220 @@
+//! A worker's dealings with the server: joining, taking a job, and reporting on it.
+
+use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream::consumer::PullConsumer;
+use async_nats::jetstream::message::PublishMessage;
+use async_nats::jetstream::{AckKind, Message};
+use futures_util::StreamExt;
+use tune_core::{Error, Result, printable};
+use tune_runner::{Artifact, Order};
+
+use super::Perform;
+use super::cache::Cache;
+use super::pulse::Pulse;
+use crate::connection::{Cause, Connection, RETRY_PAUSE};
+use crate::messages::{Announcement, Answer, Greeting, Job, JobId, Report, Running, VERSION, decode, encode};
+use crate::{Hardware, names};
+
+/// How long one request for a job stands.
+const PULL: Duration = Duration::from_secs(1);
+/// An idle worker frees a case's memory after this.
+const REST: Duration = Duration::from_secs(30);
+/// A report is tried for this long. After that the job is as good as lost.
+const REPORTING: Duration = Duration::from_secs(60);
+/// Whoever stops a machine's processes may reach the measuring one first. That must not pass for a variant's crash.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// The job at hand.
+struct Current {
+    id: JobId,
+    mailbox: String,
+    batch: Vec<Artifact>,
+    position: Option<usize>,
+}
+
+pub struct Worker<'a> {
+    pulse: Pulse,
+    greeting: Greeting,
+    queue: String,
+    c_library: String,
+    current: RefCell<Option<Current>>,
+    /// The count of connections when the server was last found to want credentials.
+    vetted: Cell<u64>,
+    say: &'a dyn Fn(&str),
+    connection: Connection,
+}
+
+impl<'a> Worker<'a> {
+    pub fn join(server: &str, key: &str, hardware: Hardware, say: &'a dyn Fn(&str)) -> Result<Self> {
+        names::check_key(key)?;
+        let connection = Connection::open(server)?;
+        let vetted = Cell::new(connection.connections());
+        refuse_open_server(&connection)?;
+        let info = connection.client.server_info();
+        if !info.auth_required && ["0.0.0.0", "::"].contains(&info.host.as_str()) && !info.tls_required {
+            say(
+                "warning: the server listens on every interface without credentials, so anyone who reaches it can run \
+                 code here; start it with `--addr 127.0.0.1`",
+            );
+        }
+        let host = hostname::get().unwrap_or_default();
+        let (id, name) = (format!("{:016x}", fastrand::u64(..)), format!("{}:{}", host.display(), std::process::id()));
+        let greeting = Greeting { version: VERSION.into(), id, name, key: key.to_owned() };
+        let Hardware { target, host, c_library, .. } = hardware.clone();
+        let announcement =
+            Announcement { greeting: greeting.clone(), hardware: Some(hardware), is_busy: false, jobs_done: 0 };
+        let queue = announcement.queue().expect("it has hardware");
+        let pulse = Pulse::start(&connection, announcement);
+        say(&format!("serving `{key}` at {server} as {}: {}, {target}, {c_library}", greeting.name, host.machine));
+        Ok(Self { pulse, greeting, queue, c_library, current: RefCell::default(), vetted, say, connection })
+    }
+
+    /// Keeps fetched files in `folder`.
+    pub fn serve(&self, folder: &Path, performer: &mut dyn Perform) -> Result<Infallible> {
+        let (mut cache, mut consumer, mut idle_since) = (Cache::new(folder.to_owned()), None, Instant::now());
+        loop {
+            let taken = self.connection.briefly(self.pull(&mut consumer));
+            // The server may have come back with other settings.
+            let connections = self.connection.connections();
+            if self.vetted.replace(connections) != connections {
+                refuse_open_server(&self.connection)?;
+                (self.say)("connected again");
+            }
+            match taken {
+                Ok(Some(message)) => {
+                    self.handle(&message, &mut cache, performer);
+                    idle_since = Instant::now();
+                }
+                Ok(None) if idle_since.elapsed() > REST => performer.rest(),
+                Ok(None) => {}
+                // The first client makes the queue.
+                Err(_) => {
+                    consumer = None;
+                    self.connection.take_complaint().inspect(|complaint| {
+                        (self.say)(&format!(
+                            "warning: {}; use credentials with a worker's rights",
+                            printable(complaint)
+                        ));
+                    });
+                    sleep(RETRY_PAUSE);
+                }
+            }
+        }
+    }
+
+    async fn pull(&self, known: &mut Option<PullConsumer>) -> std::result::Result<Option<Message>, Cause> {
+        let consumer = match known {
+            Some(consumer) => consumer,
+            None => known.insert(self.connection.jetstream.get_consumer_from_stream(&self.queue, names::JOBS).await?),
+        };
+        consumer.batch().max_messages(1).expires(PULL).messages().await?.next().await.transpose()
+    }
+
+    fn handle(&self, message: &Message, cache: &mut Cache, performer: &mut dyn Perform) {
+        let Some(mut job) = decode::<Job>(&message.payload).filter(|job| names::is_token(&job.mailbox)) else {
+            (self.say)(&format!("warning: dropped a job that is not of release {VERSION}"));
+            let _ = self.connection.briefly(message.ack_with(AckKind::Term));
+            return;
+        };
+        self.pulse.begin(message.clone());
+        let answer = match () {
+            () if message.info().is_ok_and(|info| info.delivered > 1) => Answer::Lost,
+            () if job.avoid.contains(&self.greeting.id) => Answer::Passed,
+            () => self.carry_out(&mut job, cache, performer).unwrap_or_else(|answer| answer),
+        };
+        match &answer {
+            Answer::BadFile { cause, .. } => (self.say)(&format!("warning: cannot fetch a file: {}", printable(cause))),
+            Answer::Unable(cause) => (self.say)(&format!("warning: {}", printable(cause))),
+            _ => {}
+        }
+        let is_passed = matches!(answer, Answer::Passed);
+        if self.report(&job, answer) {
+            let _ = self.connection.briefly(message.ack());
+        }
+        self.pulse.end();
+        // That lets another worker be first in line for it.
+        if is_passed {
+            sleep(PULL);
+        }
+    }
+
+    fn carry_out(
+        &self,
+        job: &mut Job,
+        cache: &mut Cache,
+        performer: &mut dyn Perform,
+    ) -> std::result::Result<Answer, Answer> {
+        cache.provide(&self.connection, job)?;
+        let batch = if let Order::Run { batch, .. } = &job.order { batch.clone() } else { Vec::new() };
+        self.current.replace(Some(Current { id: job.label.id, mailbox: job.mailbox.clone(), batch, position: None }));
+        let reply = performer.perform(&job.harness, &job.order);
+        self.current.take().inspect(|current| self.publish_running(current, None));
+        if reply.as_ref().map_or(true, |reply| reply.has_crash()) {
+            sleep(GRACE);
+        }
+        Ok(match reply {
+            _ if self.pulse.was_stalled() => Answer::Lost,
+            Ok(reply) => Answer::Done(reply),
+            Err(error) => Answer::Unable(format!(
+                "{error}; it has {}, so build against a C library that is no newer, and install there any other \
+                 library that the crate links",
+                self.c_library
+            )),
+        })
+    }
+
+    /// To be called before `artifact` runs.
+    pub fn tell_running(&self, artifact: &Artifact) {
+        if let Some(current) = self.current.borrow_mut().as_mut() {
+            let position = current.batch.iter().position(|known| known == artifact);
+            if std::mem::replace(&mut current.position, position) != position {
+                self.publish_running(current, position);
+            }
+        }
+    }
+
+    fn publish_running(&self, current: &Current, position: Option<usize>) {
+        let (client, running) =
+            (&self.connection.client, Running { id: current.id, worker: self.greeting.id.clone(), position });
+        if self.connection.is_up() && (position.is_some() || current.position.is_some()) {
+            let _ = self.connection.briefly(async {
+                client.publish(names::running(&current.mailbox), encode(&running)?.into()).await?;
+                Ok(client.flush().await?)
+            });
+        }
+    }
+
+    /// Says whether the server has stored it.
+    fn report(&self, job: &Job, answer: Answer) -> bool {
+        let report = |answer| encode(&Report { label: job.label.clone(), worker: self.greeting.clone(), answer });
+        let Ok(payload) = report(answer).or_else(|error| report(Answer::Unable(error.to_string()))) else {
+            return true;
+        };
+        let (jetstream, id, start) = (&self.connection.jetstream, fastrand::u128(..).to_string(), Instant::now());
+        while start.elapsed() < REPORTING {
+            let message = PublishMessage::build().payload(payload.clone().into()).message_id(&id);
+            let stored = async { Ok(jetstream.send_publish(names::reports(&job.mailbox), message).await?.await?) };
+            if self.connection.briefly(stored).is_ok() {
+                return true;
+            }
+            sleep(RETRY_PAUSE);
+        }
+        false
+    }
+}
+
+fn refuse_open_server(connection: &Connection) -> Result<()> {
+    if connection.is_on_loopback() || !connection.admits_anyone()? {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "the server at {} asks for no credentials, so anyone who reaches it could run code on this machine; \
+         give it users or a token, or connect through loopback",
+        connection.server
+    )))
+}
