@@ -1,7 +1,6 @@
 //! A worker's dealings with the server: joining, taking a job, and reporting on it.
 
 use std::cell::{Cell, RefCell};
-use std::convert::Infallible;
 use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -74,10 +73,10 @@ impl<'a> Worker<'a> {
         Ok(Self { pulse, greeting, queue, c_library, current: RefCell::default(), vetted, say, connection })
     }
 
-    /// Keeps fetched files in `folder`.
-    pub fn serve(&self, folder: &Path, performer: &mut dyn Perform) -> Result<Infallible> {
+    /// Keeps fetched files in `folder`, and goes on until it `is_dismissed` between jobs.
+    pub fn serve(&self, folder: &Path, performer: &mut dyn Perform, is_dismissed: &dyn Fn() -> bool) -> Result<()> {
         let (mut cache, mut consumer, mut idle_since) = (Cache::new(folder.to_owned()), None, Instant::now());
-        loop {
+        while !is_dismissed() {
             let taken = self.connection.briefly(self.pull(&mut consumer));
             // The server may have come back with other settings.
             let connections = self.connection.connections();
@@ -105,6 +104,7 @@ impl<'a> Worker<'a> {
                 }
             }
         }
+        Ok(())
     }
 
     async fn pull(&self, known: &mut Option<PullConsumer>) -> std::result::Result<Option<Message>, Cause> {

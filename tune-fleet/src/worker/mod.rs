@@ -66,5 +66,7 @@ pub fn work(options: &WorkerOptions, say: &dyn Fn(&str)) -> Result<Infallible> {
     }
     let worker = Worker::join(&options.server, &options.key, Hardware::detect(gpu), say)?;
     let watch = |artifact: &Artifact| worker.tell_running(artifact);
-    worker.serve(&workshop.path(""), &mut Measuring { station: Station::new(&workshop, &watch, MOST_CASES), options })
+    let (folder, station) = (workshop.path(""), Station::new(&workshop, &watch, MOST_CASES));
+    worker.serve(&folder, &mut Measuring { station, options }, &|| !folder.exists())?;
+    Err(Error::new("the worker's folder was removed; set `TMPDIR` to a place that nothing cleans").at(folder.display()))
 }
