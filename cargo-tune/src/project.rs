@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tune_build::__private::{Package, Post, Survey};
 use tune_core::{Database, Error, Log, Result, Stored};
-use tune_driver::{Event, Job, Local, MachineName, Plan, Rebuild, Records, Site, Tuner, Workshop};
+use tune_driver::{Event, Job, Local, MachineName, Plan, PlannedKernel, Rebuild, Records, Site, Tuner, Workshop};
 
 use crate::selection::Selection;
 use crate::workspace::{Member, Workspace};
@@ -72,6 +72,11 @@ impl Project {
     /// This machine, or for another target its most common kind.
     pub fn machine(&self) -> MachineName {
         if self.plan.target.is_cross() { self.plan.target.common_machine() } else { MachineName::of_host() }
+    }
+
+    /// The one whose records `kernel` would use here.
+    pub fn machine_of(&self, kernel: &PlannedKernel) -> MachineName {
+        if kernel.is_for_gpu() { kernel.machine } else { self.machine() }
     }
 
     pub fn posts(&self, selection: &Selection, warn: &dyn Fn(String)) -> Result<Vec<Post>> {

@@ -67,8 +67,10 @@ impl Views {
             let syntax = kernel.kernel.syntax();
             let refusal =
                 |reason: &str| Error::new(format!("`{}` cannot be baked: {reason}", kernel.name)).at(&kernel.place);
-            if syntax.attribute.c.is_some() {
-                return Err(refusal("only a build script can compile C; keep build.rs, and publish autotune.json"));
+            if syntax.attribute.needs_script() {
+                let language = if kernel.is_for_gpu() { "CUDA" } else { "C" };
+                let remedy = "keep build.rs, and publish autotune.json";
+                return Err(refusal(&format!("only a build script can compile {language}; {remedy}")));
             }
             if copied_files(view, kernel).is_none() {
                 return Err(refusal("it uses items of another package, which may change; move them into this one"));

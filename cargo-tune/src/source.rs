@@ -18,7 +18,7 @@ pub fn generated(kernel: &PlannedKernel, records: &Records, baker: &Tuner<'_>) -
     Ok(match code.trim() {
         "" => "// Every CPU runs the body as written, so nothing is generated.\n".to_owned(),
         // A loop kernel's code is written line by line, and a knob kernel's as tokens.
-        _ if kernel.kernel.syntax().attribute.knobs.is_none() => code,
+        _ if kernel.kernel.syntax().attribute.knobs.is_none() && !kernel.is_for_gpu() => code,
         _ => syn::parse_file(&format!("fn dispatch() {{ {code} }}")).map_or(code, |file| prettyplease::unparse(&file)),
     })
 }

@@ -42,7 +42,7 @@ impl<'a> Standing<'a> {
     }
 
     fn among(job: Job<'a>, project: &Project, known: &Known, records: &'a Records, logged: &[Stored]) -> Self {
-        let (here, target) = (project.machine(), &project.plan.target);
+        let (here, target) = (project.machine_of(job.kernel), &project.plan.target);
         let (lacking, mut records) = (records.lacking(job, target), records.current(job.kernel, job.case()));
         records.sort_by_key(|(machine, _)| (*machine != here, machine.isa != here.isa, *machine));
         records.dedup_by_key(|(machine, _)| *machine);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tune_core::{Error, Result};
-use tune_driver::{Conditions, Event, Fault, Job, Local, Plan, PlannedKernel, Records, Tuner, Workshop};
+use tune_driver::{Conditions, Event, Fault, Job, Local, MachineName, Plan, PlannedKernel, Records, Tuner, Workshop};
 
 use crate::cargo;
 use crate::mode::{Conduct, Mode};
@@ -31,7 +31,8 @@ impl Measuring<'_> {
 
     /// Says whether there was anything to measure.
     pub fn run(&self, plan: &mut Plan, records: &mut Records) -> Result<bool> {
-        plan.locate(&Local::new(self.workshop), |_| true)?;
+        // Asking for a GPU takes a second, so that waits until one is needed.
+        plan.locate(&Local::new(self.workshop), |kernel| !kernel.is_for_gpu())?;
         for kernel in plan.kernels.iter().filter(|it| self.conduct.measures && it.settings.measure_command.is_some()) {
             if !self.covers(kernel) && kernel.jobs().any(|job| records.own(job).is_none()) {
                 let (place, name) = (&kernel.place, &kernel.name);
@@ -77,8 +78,12 @@ impl Measuring<'_> {
         let site = post.site.as_deref().unwrap_or(&local);
         plan.locate(site, |kernel| post.serves(kernel))?;
         let kernels = plan.kernels.iter().filter(|kernel| post.serves(kernel) && self.covers(kernel));
-        let missing: Vec<Job<'_>> =
-            kernels.flat_map(PlannedKernel::jobs).filter(|&job| records.own(job).is_none()).collect();
+        // Without a GPU, another's records are all that there can be, and need no warning.
+        let is_missing = |&job: &Job<'_>| match job.kernel.machine {
+            MachineName::NO_GPU => records.current(job.kernel, job.case()).is_empty(),
+            _ => records.own(job).is_none(),
+        };
+        let missing: Vec<_> = kernels.flat_map(PlannedKernel::jobs).filter(is_missing).collect();
         if missing.is_empty() {
             return Ok(());
         }

@@ -61,7 +61,7 @@ impl Package {
         nested::command(&self.cargo, &self.manifest, root, for_workers)
     }
 
-    /// Without `needs_keys`, only C kernels get theirs, which name their libraries.
+    /// Without `needs_keys`, only those that every build must compile get theirs.
     pub fn survey(&self, needs_keys: bool) -> Result<Survey> {
         let (cargo, mut reacher) = (&self.cargo, Reacher::new(&self.cargo));
         let scan = scan::scan(&self.manifest.roots, &cargo.package, &|predicate| cargo.cfg(predicate));
@@ -70,7 +70,7 @@ impl Package {
         let keyed = |found: Found| {
             let mut settings = self.manifest.settings(Some(&found.name))?;
             settings.jobs.get_or_insert(cargo.jobs);
-            let needs_key = needs_keys || found.kernel.attribute.c.is_some();
+            let needs_key = needs_keys || found.kernel.attribute.needs_script();
             let reach = if needs_key { reacher.reach(&found, &settings)? } else { Reach::default() };
             Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach })
         };
@@ -86,6 +86,7 @@ impl Package {
                 Ok(kernel) => {
                     let Keyed { found: Found { name, place, location, root, home, .. }, settings, reach, fingerprint } =
                         keyed;
+                    let is_for_gpu = kernel.syntax().attribute.is_for_gpu();
                     planned.push(PlannedKernel {
                         name,
                         place,
@@ -96,7 +97,7 @@ impl Package {
                         fingerprint,
                         reach,
                         settings,
-                        machine: MachineName::of_host(),
+                        machine: if is_for_gpu { MachineName::NO_GPU } else { MachineName::of_host() },
                     });
                 }
                 Err(error) => faults.extend(scan::located(error, &keyed.found.location.0, &cargo.package)),
@@ -117,6 +118,14 @@ impl Package {
     /// The outer error is one that the macro cannot see.
     fn analyse(&self, Keyed { found, reach, .. }: &Keyed) -> Result<syn::Result<Box<dyn Kind>>> {
         let syntax = found.kernel.clone();
+        #[cfg(not(feature = "cuda"))]
+        if let Some(error) = syntax.attribute.lacking_cuda("tune-build") {
+            return Err(Error::new(error).at(found.mention()));
+        }
+        #[cfg(feature = "cuda")]
+        if syntax.attribute.cuda.is_some() {
+            return Ok(tune_knobs::CudaKernel::new(syntax).map(|kernel| Box::new(kernel) as _));
+        }
         if syntax.attribute.knobs.is_none() {
             return Ok(Instances::new(syntax, &reach.surroundings).map(|kernel| Box::new(kernel) as _));
         }

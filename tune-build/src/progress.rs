@@ -56,6 +56,7 @@ impl Progress {
         match (event, identity.and_then(|identity| cases.get_mut(&identity))) {
             (Event::Warning(message), _) => cargo::warning(message),
             (Event::Unbuilt(error), _) => cargo::warning(format!("{error}; it is not measured")),
+            (Event::Absent(error), _) => cargo::warning(error.to_string()),
             (Event::Waiting(reason), _) => self.status(reason),
             (Event::Started { budget, .. }, Some(case)) => (case.budget, case.start) = (budget, None),
             (Event::Started { job, operations, budget, .. }, None) => {

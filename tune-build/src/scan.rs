@@ -13,6 +13,7 @@ use tune_syntax::{Home, Kernel};
 
 use crate::cfg::{self, Oracle};
 
+#[derive(Clone)]
 pub struct Found {
     pub name: String,
     pub place: String,
@@ -98,19 +99,22 @@ pub fn items(root: &Path, oracle: &Oracle<'_>) -> (Vec<Placed>, BTreeSet<PathBuf
     (scanner.items.unwrap_or_default(), scanner.scan.files)
 }
 
-/// Whether a Rust file at or below `path` may declare a C kernel. This parses nothing, so dev builds can afford it.
-pub fn may_have_c_kernel(path: &Path) -> bool {
+/// Whether a Rust file at or below `path` may declare a C or GPU kernel. This parses nothing, so dev builds can afford it.
+pub fn may_have_foreign_kernel(path: &Path) -> bool {
     if let Ok(entries) = std::fs::read_dir(path) {
         let is_link =
             |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|it| it.is_symlink()) && entry.path().is_dir();
-        return entries.flatten().any(|entry| !is_link(&entry) && may_have_c_kernel(&entry.path()));
+        return entries.flatten().any(|entry| !is_link(&entry) && may_have_foreign_kernel(&entry.path()));
     }
     let is_rust = path.extension().is_some_and(|extension| extension == "rs");
     let text: String = is_rust.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
     let is_option = |(at, _): (usize, &str)| {
-        let before = text[..at].trim_end().strip_suffix('c');
-        before.is_some_and(|it| !it.ends_with(|letter: char| letter.is_alphanumeric() || letter == '_'))
-            && text[at + 1..].trim_start().trim_start_matches(['r', '#']).starts_with('"')
+        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let is_quoted = text[at + 1..].trim_start().trim_start_matches(['r', '#']).starts_with('"');
+        match text[..at].trim_end().rsplit(|letter| !is_word(letter)).next() {
+            Some("c" | "cuda") => is_quoted,
+            name => name == Some("gpu"),
+        }
     };
     text.match_indices('=').any(is_option)
 }
@@ -199,6 +203,11 @@ impl<'a> Scanner<'a> {
                 this.scan.names.push(name.clone());
                 let arguments = meta.require_list().map_or_else(|_| TokenStream::new(), |list| list.tokens.clone());
                 let end = body.is_none().then(|| quote!(;));
+                let twin_name = tune_syntax::name_after("gpu", arguments.clone()).map(|twin| {
+                    let outer = this.at.modules[..this.at.modules.len() - 1].iter().cloned();
+                    Vec::from_iter(outer.chain([twin.unraw().to_string()])).join("::")
+                });
+                this.scan.names.extend(twin_name.clone());
                 if !applies || this.at.is_disabled {
                     continue;
                 }
@@ -210,7 +219,10 @@ impl<'a> Scanner<'a> {
                         let line = signature.ident.span().start().line;
                         let (place, location) = (format!("{}:{line}", file.display()), (this.at.file.clone(), line));
                         let (root, module, home) = (this.at.root.clone(), this.at.module.clone(), home.clone());
-                        this.scan.kernels.push(Found { name, place, location, root, module, home, kernel, source });
+                        let found = Found { name, place, location, root, module, home, kernel, source };
+                        let twin = found.kernel.gpu_twin().zip(twin_name);
+                        let twin = twin.map(|(kernel, name)| Found { name, kernel, ..found.clone() });
+                        this.scan.kernels.extend([found].into_iter().chain(twin));
                     }
                     Err(error) => this.fault(located(error, &this.at.file, this.package)),
                 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tune_core::{Database, Log, Result, Stored};
-use tune_driver::{Conditions, Event, Local, Pin, Plan, Rebuild, Records, Tuner, Workshop};
+use tune_driver::{Conditions, Event, Local, Pin, Plan, PlannedKernel, Rebuild, Records, Tuner, Workshop};
 
 use crate::cargo::{self, Cargo, TRIALS_FOLDER};
 use crate::measuring::Measuring;
@@ -19,7 +19,7 @@ pub fn run() -> Result<()> {
     // SAFETY: Cargo opened the descriptors that it names, and nothing here has closed or reused them.
     let slots = unsafe { jobserver::Client::from_env() }.map(|client| (client, cargo.jobs));
     let conduct = Conduct::decide(&cargo)?;
-    if conduct.mode == Mode::Off && !may_have_c_kernel(&cargo) {
+    if conduct.mode == Mode::Off && !may_have_foreign_kernel(&cargo) {
         return Ok(());
     }
     let package = Package::read(cargo)?;
@@ -55,6 +55,7 @@ pub fn run() -> Result<()> {
         mode::demand_records(&plan, &records)?;
     }
     link_c_kernels(cargo, &plan);
+    watch_gpu_tools(cargo, &plan);
 
     let progress = Progress::new();
     let report = |event: Event<'_>| progress.show(event);
@@ -75,10 +76,10 @@ pub fn run() -> Result<()> {
             (planned.kernel.syntax(), planned.kernel.bake(planned, conduct.bakes.then_some(&records), &tuner)?);
         let digests = parts.iter().map(|(_, code)| store.add(code)).collect::<Result<Vec<_>>>()?;
         files.extend(Baked::parts(syntax, &planned.location, &digests));
-        // A C kernel's libraries are not stored, and what could not be tuned is to be tried again.
+        // What could not be tuned is to be tried again.
         let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.own(job).is_some());
         let own = identities.iter().find(|(location, it)| *location == planned.location && it.name == planned.name);
-        if let Some((_, identity)) = own.filter(|_| is_settled && syntax.attribute.c.is_none()) {
+        if let Some((_, identity)) = own.filter(|_| is_settled && is_storable(planned, &conduct)) {
             store.remember(&circumstances, identity, digests);
         }
     }
@@ -101,7 +102,8 @@ fn plan(
         if !faults.is_empty() && syntax.attribute.knobs.is_none() {
             // Without keys no items were looked for, so the analysis may have failed for that alone.
             // Publishing hides the items of path dependencies, and a package's users could not mend that.
-            let shown = faults.iter().filter(|_| conduct.mode != Mode::Off && !package.cargo.is_fetched());
+            let may_run_as_written = conduct.mode == Mode::Off || package.cargo.is_fetched();
+            let shown = faults.iter().filter(|_| !may_run_as_written || syntax.attribute.is_twin);
             let errors: String =
                 shown.map(|fault| format!("::core::compile_error!({:?});", fault.to_string())).collect();
             files.extend(Baked::parts(&syntax, &location, &[store.add(&errors)?, store.add("")?]));
@@ -110,14 +112,16 @@ fn plan(
     Ok(plan)
 }
 
-/// A C kernel has no body to run as written, so even a build that tunes nothing must find and compile it.
-fn may_have_c_kernel(cargo: &Cargo) -> bool {
+/// A C or GPU kernel has no body to run as written, so even a build that tunes nothing must find and compile it.
+fn may_have_foreign_kernel(cargo: &Cargo) -> bool {
     let sources = cargo.package.join("src");
     if !sources.is_dir() {
         return true;
     }
     cargo.watch(&sources);
-    ["src", "examples", "tests", "benches"].iter().any(|folder| scan::may_have_c_kernel(&cargo.package.join(folder)))
+    ["src", "examples", "tests", "benches"]
+        .iter()
+        .any(|folder| scan::may_have_foreign_kernel(&cargo.package.join(folder)))
 }
 
 fn warn_if_unmeasured(Keyed { found, .. }: &Keyed, conduct: &Conduct) {
@@ -147,4 +151,21 @@ fn link_c_kernels(cargo: &Cargo, plan: &Plan) {
         cargo.watch_c_compiler();
         cargo::link_from(&plan.c_folder);
     }
+}
+
+/// These decide whether the driver and NVRTC are found, and which GPU an index means.
+fn watch_gpu_tools(cargo: &Cargo, plan: &Plan) {
+    if plan.kernels.iter().any(PlannedKernel::is_for_gpu) {
+        cargo.variable(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" });
+        cargo.variable("CUDA_VISIBLE_DEVICES");
+    }
+}
+
+/// A C kernel's libraries are not stored, and the store knows neither which GPU there is nor whether NVRTC has come.
+fn is_storable(planned: &PlannedKernel, _conduct: &Conduct) -> bool {
+    #[cfg(feature = "cuda")]
+    if planned.is_for_gpu() {
+        return !_conduct.measures && tune_driver::has_nvrtc();
+    }
+    planned.kernel.syntax().attribute.c.is_none()
 }

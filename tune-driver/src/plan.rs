@@ -24,17 +24,21 @@ pub struct Plan {
     pub settings: Settings,
     /// A folder of the tuner's own, for what it builds.
     pub work_folder: PathBuf,
-    /// Where the libraries of baked C variants go.
+    /// Where the compiled code of baked C and CUDA variants goes.
     pub c_folder: PathBuf,
 }
 
 impl Plan {
-    /// Makes the records of the `chosen` kernels those of the machine at `site`.
+    /// Makes the records of the `chosen` kernels those of the CPU or the GPU at `site`.
     pub fn locate(&mut self, site: &dyn Site, chosen: impl Fn(&PlannedKernel) -> bool) -> Result<()> {
         let name = &site.host().machine;
         let machine = MachineName::parse(name).ok_or_else(|| Error::new(format!("{name:?} is no machine's name")))?;
         for kernel in self.kernels.iter_mut().filter(|kernel| chosen(kernel)) {
             kernel.machine = match (&kernel.settings.measure_command, &kernel.settings.machines[..]) {
+                _ if kernel.is_for_gpu() => {
+                    let found = site.gpu(kernel.settings.device)?.ok();
+                    found.and_then(|gpu| MachineName::parse(&gpu.model)).unwrap_or(MachineName::NO_GPU)
+                }
                 // Only the user knows where the command measures.
                 (Some(_), &[named]) => named,
                 (Some(_), _) if self.target.is_cross() => self.target.common_machine(),
@@ -74,6 +78,8 @@ pub struct Reach {
     pub surroundings: tune_syntax::Surroundings,
     /// The files in which those definitions stand.
     pub files: BTreeSet<PathBuf>,
+    /// The name and the text of a CUDA kernel's file, then of each header, which is included by that name.
+    pub sources: Vec<(String, String)>,
 }
 
 impl Reach {
@@ -84,6 +90,10 @@ impl Reach {
 }
 
 impl PlannedKernel {
+    pub fn is_for_gpu(&self) -> bool {
+        self.kernel.syntax().attribute.is_for_gpu()
+    }
+
     pub fn cases(&self) -> &[Case] {
         &self.kernel.syntax().attribute.cases
     }

@@ -77,9 +77,11 @@ impl Records {
 
     /// The machines that `machines` names and that have no record of `job`. Without that setting, the target if none has.
     pub fn lacking(&self, job: Job<'_>, target: &Target) -> Vec<String> {
-        let (current, wanted) = (self.current(job.kernel, job.case()), &job.kernel.settings.machines);
+        let is_of_its_kind = |machine: &&MachineName| machine.gpu.is_some() == job.kernel.is_for_gpu();
+        let wanted: Vec<_> = job.kernel.settings.machines.iter().filter(is_of_its_kind).copied().collect();
+        let current = self.current(job.kernel, job.case());
         if wanted.is_empty() && current.is_empty() {
-            return vec![target.triple.clone()];
+            return vec![if job.kernel.is_for_gpu() { MachineName::NO_GPU.to_string() } else { target.triple.clone() }];
         }
         let lacking = wanted.iter().filter(|wanted| current.iter().all(|(machine, _)| machine != *wanted));
         lacking.map(ToString::to_string).collect()
@@ -91,15 +93,20 @@ impl Records {
         let (named, case) =
             (others.flat_map(|(_, all)| all).filter(|(_, stored)| stored.kernel == kernel.name), kernel.case_key(case));
         let records = named.map(|(machine, stored)| (*machine, &stored.record));
-        records
-            .filter(|(machine, it)| it.key.case == case && kernel.kernel.check(&it.config, machine.isa).is_ok())
-            .collect()
+        records.filter(|(machine, it)| it.key.case == case && fault_on(it, kernel, *machine).is_none()).collect()
     }
 }
 
 fn fault(record: &Record, kernel: &PlannedKernel, machine: MachineName, target: &Target) -> Option<String> {
     if !target.levels.iter().any(|level| level.includes(machine.isa)) {
         return Some(format!("`{machine}` is no machine of `{}`", target.triple));
+    }
+    fault_on(record, kernel, machine)
+}
+
+fn fault_on(record: &Record, kernel: &PlannedKernel, machine: MachineName) -> Option<String> {
+    if machine.gpu.is_some() != kernel.is_for_gpu() {
+        return Some(format!("`{machine}` is no {}", if kernel.is_for_gpu() { "GPU" } else { "CPU" }));
     }
     let negative =
         record.sizes.iter().find(|(_, size)| **size < 0).map(|(name, _)| format!("the size `{name}` is negative"));

@@ -37,21 +37,30 @@ pub struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     /// The optimised runtime is kept in `folder`, since it takes seconds to build.
     pub fn new(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path) -> Result<Self> {
+        Self::with_runtime(toolchain, workshop, folder, false)
+    }
+
+    /// One whose harnesses can also measure on a GPU.
+    pub(crate) fn for_gpu(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path) -> Result<Self> {
+        Self::with_runtime(toolchain, workshop, folder, true)
+    }
+
+    fn with_runtime(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path, has_gpu: bool) -> Result<Self> {
         workshop.open()?;
         let version = Command::new(&toolchain.rustc).arg("-vV").output().map_err(Error::io("run", &toolchain.rustc))?;
-        let sources: String = tune_runtime::source::FILES.iter().map(|(_, text)| *text).collect();
+        let sources: String = runtime_files(has_gpu).map(|(_, text)| *text).collect();
         let identity = digest(&format!("{:?}{:?}{sources}", version.stdout, toolchain.flags));
         let runtime = folder.join(format!("libtune_runtime-{identity}.rlib"));
         let compiler = Self { toolchain, workshop, runtime };
         if !compiler.runtime.exists() {
-            compiler.build_runtime()?;
+            compiler.build_runtime(has_gpu)?;
         }
         Ok(compiler)
     }
 
-    fn build_runtime(&self) -> Result<()> {
+    fn build_runtime(&self, has_gpu: bool) -> Result<()> {
         let (sources, built) = (self.workshop.path("runtime"), self.workshop.path("libtune_runtime.rlib"));
-        for (name, text) in tune_runtime::source::FILES {
+        for (name, text) in runtime_files(has_gpu) {
             let path = sources.join(name);
             let folder = path.parent().unwrap_or(&sources);
             fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)).map_err(Error::io("write", &path))?;
@@ -59,6 +68,7 @@ impl<'a> Compiler<'a> {
         let mut command = self.command(&sources.join("lib.rs"), &built);
         command.args(["--crate-name=tune_runtime", "--crate-type=rlib", "--edition=2024", "-Ccodegen-units=4"]);
         command.args(["--cfg", "feature=\"std\"", "--cfg", "feature=\"trial\""]);
+        command.args(has_gpu.then_some("--cfg=feature=\"gpu\""));
         self.finish(command, None)?.map_err(|failure| self.unfit("build the runtime", &failure))?;
         // Every variant would fail for want of a linker, and none is to blame.
         if self.toolchain.foreign_target().is_some() {
@@ -142,6 +152,11 @@ impl<'a> Compiler<'a> {
             }
         })
     }
+}
+
+fn runtime_files(has_gpu: bool) -> impl Iterator<Item = &'static (&'static str, &'static str)> {
+    use tune_runtime::source::{FILES, GPU_FILES};
+    FILES.iter().chain(GPU_FILES.iter().filter(move |_| has_gpu))
 }
 
 impl Compile for Compiler<'_> {

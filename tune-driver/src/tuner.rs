@@ -26,6 +26,8 @@ pub enum Fault {
     Case(Error),
     /// No library could be made of the kernel's crate. If the crate itself is at fault, rustc is about to say so.
     Unbuilt(Error),
+    /// There is no GPU, driver or NVRTC for it.
+    Absent(Error),
     /// This machine cannot measure.
     Setup(Error),
 }
@@ -38,7 +40,7 @@ impl From<Error> for Fault {
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        let (Fault::Case(error) | Fault::Unbuilt(error) | Fault::Setup(error)) = fault;
+        let (Fault::Case(error) | Fault::Unbuilt(error) | Fault::Absent(error) | Fault::Setup(error)) = fault;
         error
     }
 }
@@ -63,6 +65,8 @@ pub enum Event<'a> {
     },
     /// A kernel's crate cannot be built for measuring, so the kernel is passed over.
     Unbuilt(Error),
+    /// Kernels are passed over for want of a GPU, its driver or NVRTC.
+    Absent(Error),
     Warning(String),
 }
 
@@ -130,7 +134,9 @@ impl<'a> Tuner<'a> {
             return Err(Error::new("it needs rustc"));
         }
         (self.report)(Event::Waiting("preparing to measure"));
-        let compiler = Compiler::new(
+        let new =
+            if self.plan.kernels.iter().any(PlannedKernel::is_for_gpu) { Compiler::for_gpu } else { Compiler::new };
+        let compiler = new(
             if self.site.is_remote() { &self.plan.worker_toolchain } else { &self.plan.toolchain },
             self.workshop,
             &self.plan.work_folder,
@@ -160,7 +166,7 @@ impl<'a> Tuner<'a> {
     ///
     /// All are vetted before any is measured, so that a bad one does not wait behind minutes of tuning.
     pub(crate) fn prepare(&'a self, jobs: &[Job<'a>]) -> Result<Vec<Prepared<'a>>, Fault> {
-        let (mut seen, mut work) = (BTreeSet::new(), Vec::new());
+        let (mut seen, mut work, mut absent) = (BTreeSet::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
         let distinct: Vec<_> = jobs.iter().copied().filter(|job| seen.insert(job.key(&self.plan.target))).collect();
         for jobs in distinct.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)) {
             let (planned, cases) = (jobs[0].kernel, jobs.iter().map(|job| job.number).collect::<Vec<_>>());
@@ -171,8 +177,12 @@ impl<'a> Tuner<'a> {
             match prepared {
                 Ok(workloads) => work.extend(jobs.iter().copied().zip(workloads)),
                 Err(Fault::Unbuilt(error)) => (self.report)(Event::Unbuilt(error)),
+                Err(Fault::Absent(reason)) => absent.entry(reason.to_string()).or_default().push(&*planned.name),
                 Err(fault) => return Err(fault),
             }
+        }
+        for (reason, names) in absent {
+            (self.report)(Event::Absent(Error::new(format!("`{}` cannot be measured: {reason}", names.join("`, `")))));
         }
         Ok(work)
     }

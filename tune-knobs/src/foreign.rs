@@ -52,7 +52,7 @@ pub fn check(sig: &syn::Signature, signature: &Signature) -> syn::Result<()> {
     }
 }
 
-fn definition(knob: &Knob, position: usize) -> String {
+pub(crate) fn definition(knob: &Knob, position: usize) -> String {
     let tokens = knob.values.tokens(position);
     match (knob.values.value(position), syn::parse2::<syn::Expr>(tokens)) {
         (Value::Flag(flag), _) => u8::from(flag).to_string(),

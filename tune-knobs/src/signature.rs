@@ -32,6 +32,8 @@ pub struct Parameter {
     pub passing: Passing,
     /// Behind the reference, if there is one.
     pub shape: Shape,
+    /// Whether passing it by value leaves it as it was.
+    is_copy: bool,
 }
 
 /// A number that is read from a call's arguments.
@@ -68,7 +70,8 @@ impl Signature {
             let message = "each variant would return another type; name the type, or collect the result into a `Vec`";
             return Err(Error::new_spanned(&sig.output, message));
         }
-        let parameters = sig.inputs.iter().map(Parameter::read).collect::<syn::Result<Vec<_>>>()?;
+        let mut parameters = sig.inputs.iter().map(Parameter::read).collect::<syn::Result<Vec<_>>>()?;
+        parameters.iter_mut().for_each(|parameter| parameter.is_copy |= kernel.attribute.cuda.is_some());
         let returns = matches!(&sig.output, ReturnType::Type(_, returned) if spelling(returned) != "()");
         if !returns && parameters.iter().all(|it| it.passing != Passing::Mutable) && !kernel.attribute.cases.is_empty()
         {
@@ -120,7 +123,8 @@ impl Parameter {
             }
             other => (Passing::Value, shape(other)),
         };
-        Ok(Self { name, declared, passing, shape })
+        let is_copy = matches!(shape, Shape::Unsigned | Shape::Integer | Shape::Float);
+        Ok(Self { name, declared, passing, shape, is_copy })
     }
 
     pub fn is_slice(&self) -> bool {
@@ -129,8 +133,7 @@ impl Parameter {
 
     /// Whether a call may change it or use it up, so that each call needs a copy.
     pub fn is_spent(&self) -> bool {
-        let is_scalar = matches!(self.shape, Shape::Unsigned | Shape::Integer | Shape::Float);
-        self.passing == Passing::Mutable || (self.passing == Passing::Value && !is_scalar)
+        self.passing == Passing::Mutable || (self.passing == Passing::Value && !self.is_copy)
     }
 
     fn size(&self) -> Option<Measure> {

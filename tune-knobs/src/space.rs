@@ -23,7 +23,7 @@ pub struct KnobSpace<'a> {
     measures: Option<Vec<Number>>,
     /// The highest first.
     levels: Vec<Isa>,
-    /// The instruction set, then the declared knobs.
+    /// On a CPU the instruction set, then the declared knobs.
     knobs: Vec<Knob>,
     /// What the baseline runs for this case.
     default: Option<&'a Point>,
@@ -47,7 +47,7 @@ impl<'a> KnobSpace<'a> {
             }
             Knob { name: knob.name.to_string(), values }
         });
-        let knobs = [level].into_iter().chain(declared).collect();
+        let knobs = kernel.is_for_cpu().then_some(level).into_iter().chain(declared).collect();
         let mut space = Self { kernel, measures: measures.map(<[_]>::to_vec), levels, knobs, default: None, seed };
         space.default = kernel.defaults.iter().find(|point| space.is_valid(point));
         space
@@ -89,7 +89,8 @@ impl Space for KnobSpace<'_> {
     }
 
     fn may_complete(&self, leading: &Config) -> bool {
-        let knobs = self.kernel.knobs().iter().zip(&self.kernel.constraints.everything).zip(&self.knobs[1..]);
+        let declared = &self.knobs[usize::from(self.kernel.is_for_cpu())..];
+        let knobs = self.kernel.knobs().iter().zip(&self.kernel.constraints.everything).zip(declared);
         let fixed = knobs.map(|((declared, &all), knob)| {
             leading.get(&knob.name).and_then(|value| declared.values.position(value)).map_or(all, |at| (at, at))
         });

@@ -40,12 +40,13 @@ pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Opt
 
     let name = &kernel.function.sig.ident;
     let Some(text) = own_file(kernel, part).and_then(read).or_else(|| read(kernel.baked_file(part))) else {
-        if let Some(file) = &kernel.attribute.c {
+        let twin = kernel.attribute.gpu.as_ref().filter(|_| kernel.attribute.is_twin).map(|it| (it.span(), "function"));
+        if let Some((span, what)) = kernel.attribute.foreign_file().map(|file| (file.span(), "file")).or(twin) {
             let message = format!(
-                "nothing compiled this file; call `tune_build::tune()` in build.rs, and declare `{name}` in a module, \
+                "nothing compiled this {what}; call `tune_build::tune()` in build.rs, and declare `{name}` in a module, \
                  outside any macro"
             );
-            return Err(syn::Error::new(file.span(), message));
+            return Err(syn::Error::new(span, message));
         }
         if folder.is_none() {
             return shipped(kernel, part, runtime);

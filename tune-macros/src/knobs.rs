@@ -52,7 +52,7 @@ fn verbatim(statements: TokenStream) -> Stmt {
     Stmt::Item(syn::Item::Verbatim(statements))
 }
 
-fn with_body(function: &ItemFn, statements: TokenStream) -> ItemFn {
+pub fn with_body(function: &ItemFn, statements: TokenStream) -> ItemFn {
     let mut copy = function.clone();
     copy.block.stmts = vec![verbatim(statements)];
     copy

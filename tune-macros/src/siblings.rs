@@ -1,11 +1,11 @@
 //! The functions that `original = name` and `schedule = name` put beside a kernel.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream};
 use syn::{FnArg, ItemFn, Pat, parse_quote};
 use tune_loops::AS_WRITTEN;
 
 /// A copy under another name, without the attributes that only one function can have.
-fn renamed(function: &ItemFn, name: Ident, summary: &str) -> ItemFn {
+pub fn renamed(function: &ItemFn, name: Ident, summary: &str) -> ItemFn {
     let mut copy = function.clone();
     let shared = ["allow", "warn", "deny", "forbid", "cfg", "inline", "target_feature"];
     copy.attrs.retain(|attribute| shared.iter().any(|name| attribute.path().is_ident(name)));
@@ -33,13 +33,4 @@ pub fn schedule(function: &ItemFn, name: Ident, words: TokenStream) -> ItemFn {
         .stmts
         .extend([syn::Stmt::Item(syn::Item::Verbatim(words)), syn::Stmt::Expr(parse_quote!(#AS_WRITTEN), None)]);
     copy
-}
-
-/// Finds `option = name` among arguments that may not parse.
-pub fn name_after(option: &str, arguments: TokenStream) -> Option<Ident> {
-    let tokens: Vec<_> = arguments.into_iter().collect();
-    tokens.windows(3).find_map(|window| match window {
-        [TokenTree::Ident(word), TokenTree::Punct(_), TokenTree::Ident(name)] if word == option => Some(name.clone()),
-        _ => None,
-    })
 }

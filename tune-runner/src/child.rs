@@ -91,6 +91,8 @@ pub(crate) struct Measurer<'a> {
     pub has_printed: bool,
     /// Makes printing a failure.
     pub must_be_silent: bool,
+    /// A GPU's driver maps far more memory than it uses.
+    is_unlimited: bool,
 }
 
 impl<'a> Measurer<'a> {
@@ -110,7 +112,14 @@ impl<'a> Measurer<'a> {
                 line.clear();
             }
         });
-        Ok(Self { watch, process, lines, has_printed: false, must_be_silent: false })
+        Ok(Self {
+            watch,
+            process,
+            lines,
+            has_printed: false,
+            must_be_silent: false,
+            is_unlimited: harness.device.is_some(),
+        })
     }
 
     /// The most bytes that it has had in memory, or zero where the system does not say.
@@ -122,6 +131,9 @@ impl<'a> Measurer<'a> {
 
     /// Makes allocation beyond `_bytes` fail. Only Linux has such a limit.
     pub fn limit_memory(&self, _bytes: u64) {
+        if self.is_unlimited {
+            return;
+        }
         #[cfg(target_os = "linux")]
         // SAFETY: the limit is read during the call only, and the process is this one's child.
         unsafe {

@@ -1,11 +1,12 @@
 //! The arguments of `#[autotune(…)]`.
 
+use proc_macro2::{TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, ExprPath, Ident, LitStr, Token, parenthesized, token};
 
 use crate::case::{Case, positive_number};
-use crate::{Knob, suggestion};
+use crate::{Knob, Launch, suggestion};
 
 /// The most cases of one kernel. Each adds code to the program.
 const MOST_CASES: usize = 64;
@@ -13,12 +14,14 @@ const MOST_CASES: usize = 64;
 const MOST_KNOBS: usize = 64;
 
 #[rustfmt::skip]
-const OPTIONS: [&str; 13] = [
-    "case", "knobs", "require", "check", "c",
+const OPTIONS: [&str; 18] = [
+    "case", "knobs", "require", "check", "c", "cuda", "block", "grid", "shared_bytes", "gpu",
     "parallel", "exact", "relaxed", "no_alloc", "tolerance", "cold", "original", "schedule",
 ];
-const NOT_YET: [&str; 5] = ["gpu", "cuda", "block", "grid", "shared_bytes"];
-const CONTRADICTIONS: [[&str; 2]; 5] = [
+const CONTRADICTIONS: [[&str; 2]; 8] = [
+    ["c", "cuda"],
+    ["cuda", "parallel"],
+    ["cuda", "no_alloc"],
     ["exact", "relaxed"],
     ["exact", "tolerance"],
     ["parallel", "no_alloc"],
@@ -35,6 +38,13 @@ pub struct Attribute {
     pub check: Option<ExprPath>,
     /// The file of a C kernel.
     pub c: Option<LitStr>,
+    /// The file of a CUDA kernel.
+    pub cuda: Option<LitStr>,
+    pub launch: Launch,
+    /// The name of a loop kernel's twin for the GPU.
+    pub gpu: Option<Ident>,
+    /// Whether this stands for that twin.
+    pub is_twin: bool,
     /// The word itself, for errors.
     pub parallel: Option<Ident>,
     pub exact: bool,
@@ -62,7 +72,7 @@ impl Parse for Attribute {
             }
             given.push(option);
         }
-        if attribute.c.is_some() {
+        if attribute.foreign_file().is_some() {
             attribute.knobs.get_or_insert_default();
         }
         let needs_knobs = given.iter().find(|option| *option == "require" || *option == "check");
@@ -81,11 +91,51 @@ impl Parse for Attribute {
                 ));
             }
         }
+        attribute.check_gpu_options(&given)?;
         Ok(attribute)
     }
 }
 
 impl Attribute {
+    /// The file that holds the body, in C or CUDA.
+    pub fn foreign_file(&self) -> Option<&LitStr> {
+        self.c.as_ref().or(self.cuda.as_ref())
+    }
+
+    pub fn is_for_gpu(&self) -> bool {
+        self.cuda.is_some() || self.is_twin
+    }
+
+    /// Whether it has no body to run as written, so that every build needs the build script.
+    pub fn needs_script(&self) -> bool {
+        self.c.is_some() || self.is_for_gpu()
+    }
+
+    /// The error for a kernel that needs the `cuda` feature of the dependency `package`, which lacks it.
+    pub fn lacking_cuda(&self, package: &str) -> Option<Error> {
+        let file = self.cuda.as_ref().map(|file| (file.span(), "cuda"));
+        let (span, option) = file.or(self.gpu.as_ref().map(|name| (name.span(), "gpu")))?;
+        let remedy = format!("add `features = [\"cuda\"]` to the `{package}` dependency");
+        Some(Error::new(span, format!("`{option} = …` needs the `cuda` feature; {remedy}")))
+    }
+
+    fn check_gpu_options(&self, given: &[Ident]) -> syn::Result<()> {
+        let find = |name: &str| given.iter().find(|option| *option == name);
+        let (place, message) = match (find("cuda"), Launch::OPTIONS.into_iter().find_map(find), find("gpu")) {
+            (_, _, Some(gpu)) if self.knobs.is_some() => {
+                (gpu, "`gpu` is for loop kernels; write the CUDA yourself, and name it with `cuda = \"file\"`".into())
+            }
+            (None, Some(option), _) => {
+                (option, format!("`{option}` is for CUDA kernels; add `cuda = \"file\"` or remove it"))
+            }
+            (Some(cuda), ..) if self.launch.block.is_empty() || self.launch.grid.is_empty() => {
+                (cuda, "a CUDA kernel needs both `block(…)` and `grid(…)`, such as `grid(n.div_ceil(256))`".into())
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(place.span(), message))
+    }
+
     fn parse_option(&mut self, option: &Ident, input: ParseStream<'_>) -> syn::Result<()> {
         let refuse = |message: String| Err(Error::new(option.span(), message));
         let equals = |example: &str| {
@@ -99,7 +149,7 @@ impl Attribute {
                 ));
             }
             "case" => self.cases.push(Case::parse(option, input)?),
-            "knobs" | "require" if !input.peek(token::Paren) => {
+            "knobs" | "require" | "block" | "grid" | "shared_bytes" if !input.peek(token::Paren) => {
                 return refuse(format!("`{option}` takes arguments in parentheses: `{option}(…)`"));
             }
             "knobs" => self.knobs = Some(knobs(input)?),
@@ -113,10 +163,12 @@ impl Attribute {
                 let unnamed = |error: Error| Error::new(error.span(), "expected a function's path, without quotes");
                 self.check = Some(input.parse().map_err(unnamed)?);
             }
-            "c" => {
-                equals("\"src/kernel.c\"")?;
+            "block" | "grid" | "shared_bytes" => self.launch.parse_option(option, input)?,
+            "c" | "cuda" => {
+                equals(if option == "c" { "\"src/kernel.c\"" } else { "\"src/kernel.cu\"" })?;
                 let unquoted = |error: Error| Error::new(error.span(), "expected a file's path in quotes");
-                self.c = Some(input.parse().map_err(unquoted)?);
+                let slot = if option == "c" { &mut self.c } else { &mut self.cuda };
+                *slot = Some(input.parse().map_err(unquoted)?);
             }
             "parallel" => self.parallel = Some(option.clone()),
             "exact" => self.exact = true,
@@ -127,21 +179,29 @@ impl Attribute {
                 equals("1e-4")?;
                 self.tolerance = Some(positive_number(input, "the tolerance")?);
             }
-            "original" | "schedule" => {
+            name @ ("original" | "schedule" | "gpu") => {
                 equals("name_of_a_new_function")?;
                 let unnamed = |error: Error| Error::new(error.span(), "expected a function's name, without quotes");
-                let slot = if option == "original" { &mut self.original } else { &mut self.schedule };
+                let slot = match name {
+                    "original" => &mut self.original,
+                    "schedule" => &mut self.schedule,
+                    _ => &mut self.gpu,
+                };
                 *slot = Some(input.parse().map_err(unnamed)?);
-            }
-            name if NOT_YET.contains(&name) => {
-                return refuse(format!(
-                    "`{name}` is not available in this release, which tunes for the CPU; remove it"
-                ));
             }
             name => return refuse(format!("unknown option `{name}`; {}", suggestion(name, &OPTIONS))),
         }
         Ok(())
     }
+}
+
+/// Finds `option = name` among arguments that may not parse.
+pub fn name_after(option: &str, arguments: TokenStream) -> Option<Ident> {
+    let tokens: Vec<_> = arguments.into_iter().collect();
+    tokens.windows(3).find_map(|window| match window {
+        [TokenTree::Ident(word), TokenTree::Punct(_), TokenTree::Ident(name)] if word == option => Some(name.clone()),
+        _ => None,
+    })
 }
 
 fn knobs(input: ParseStream<'_>) -> syn::Result<Vec<Knob>> {

@@ -52,15 +52,14 @@ impl Kernel {
         check_size(arguments.clone())?;
         let attribute: Attribute = syn::parse2(arguments)?;
         let mut item: Vec<_> = item.into_iter().collect();
-        match (&attribute.c, item.last_mut()) {
+        match (attribute.foreign_file(), item.last_mut()) {
             (Some(_), Some(last @ TokenTree::Punct(_))) => {
                 *last = Group::new(Delimiter::Brace, TokenStream::new()).into()
             }
             (Some(file), _) => {
-                return Err(syn::Error::new(
-                    file.span(),
-                    "a C kernel's body is in its file; end the signature with `;`",
-                ));
+                let language = if attribute.c.is_some() { "C" } else { "CUDA" };
+                let message = format!("a {language} kernel's body is in its file; end the signature with `;`");
+                return Err(syn::Error::new(file.span(), message));
             }
             // The last group is the body, which is analysed only in a loop kernel.
             (None, Some(body)) if attribute.knobs.is_none() => check_size(body.clone().into())?,
@@ -70,6 +69,13 @@ impl Kernel {
         let misplaced =
             |error: syn::Error| syn::Error::new(error.span(), "`#[autotune]` belongs on a function with a body");
         Ok(Self { attribute, function: syn::parse2(item).map_err(misplaced)? })
+    }
+
+    /// The same loops as a kernel of their own for the GPU, if `gpu = name` asks for that.
+    pub fn gpu_twin(&self) -> Option<Self> {
+        let (parallel, original, schedule, no_alloc) = Default::default();
+        let attribute = Attribute { is_twin: true, parallel, original, schedule, no_alloc, ..self.attribute.clone() };
+        attribute.gpu.is_some().then(|| Self { attribute, function: self.function.clone() })
     }
 
     /// The key of its records: all that decides its speed, without its name, comments, layout or position.
@@ -83,6 +89,7 @@ impl Kernel {
             ("no_alloc", *no_alloc),
             ("cold", *cold),
             ("relaxed", self.may_be_relaxed()),
+            ("gpu", self.attribute.is_twin),
         ];
         let flags: Vec<_> = flags.into_iter().filter_map(|(name, set)| set.then_some(name)).collect();
         let ItemFn { sig, block, .. } = &self.function;
@@ -104,14 +111,17 @@ impl Kernel {
 
     /// What a knob kernel's fingerprint holds beyond a loop kernel's.
     fn choices(&self) -> String {
-        let Attribute { knobs: Some(knobs), requires, check, tolerance, c, .. } = &self.attribute else {
+        let Attribute { knobs: Some(knobs), requires, check, tolerance, c, cuda, launch, .. } = &self.attribute else {
             return String::new();
         };
         let generics = &self.function.sig.generics;
         let generics = [spelling(&generics.params), spelling(&generics.where_clause)];
         let judges = [spelling(check), format!("{tolerance:?}"), spelling(c)];
         let lines = knobs.iter().map(Knob::spelling).chain(requires.iter().map(spelling)).chain(generics).chain(judges);
-        lines.map(|line| format!("\n{}", line.trim_end_matches(','))).collect()
+        // The name picks the function from the file.
+        let launched =
+            cuda.iter().flat_map(|file| [spelling(file), spelling(launch), spelling(&self.function.sig.ident)]);
+        lines.chain(launched).map(|line| format!("\n{}", line.trim_end_matches(','))).collect()
     }
 
     /// The file through which the build script hands this part of the generated code to the macro.
@@ -119,7 +129,9 @@ impl Kernel {
         let cases: Vec<_> = self.attribute.cases.iter().map(Case::key).collect();
         let suffix = if part == Part::Words { "-words" } else { "" };
         // One C file may hold several functions of one signature.
-        let name = self.attribute.c.as_ref().map(|_| self.function.sig.ident.to_string()).unwrap_or_default();
+        let name = self.attribute.c.as_ref().map(|_| &self.function.sig.ident);
+        // A twin's errors name it.
+        let name = spelling(name.or(self.attribute.gpu.as_ref().filter(|_| self.attribute.is_twin)));
         format!("{}{suffix}.rs", digest(&format!("{}{name}\n{}", self.fingerprint(), cases.join("\n"))))
     }
 

@@ -59,7 +59,7 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
             or_unknown(record.and_then(speed_up), units::speed_up),
             standing.words(),
         ];
-        let key = job.kernel.key(job.case(), &project.plan.target, project.machine());
+        let key = job.kernel.key(job.case(), &project.plan.target, project.machine_of(job.kernel));
         let facts = json!({ "trials": trials, "space": space, "weight": job.case().weight, "key": key });
         let figures = record.map(|record| figures(job, record)).unwrap_or_default();
         rows.push((cells, object([project.naming(job), standing.json(), figures, facts])));

@@ -155,6 +155,9 @@ impl KernelView {
 
 /// Without the code for other CPUs. A C kernel's code is its own file, and baking it would call a compiler.
 fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>) -> Option<String> {
+    if kernel.is_for_gpu() {
+        return Some(source::listing(kernel, &winners.first()?.config));
+    }
     let level = MachineName::parse(&winners.first()?.key.machine)?.isa;
     let stored = |record: &Record| Stored { kernel: kernel.name.clone(), record: record.clone(), place: String::new() };
     let records =

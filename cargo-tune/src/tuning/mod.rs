@@ -48,7 +48,13 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start: Start) -> Result<Exit> {
     let projects = workspace.projects_to_measure(selection, shell)?;
     let known = projects.iter().map(Project::known).collect::<Result<Vec<_>>>()?;
-    let mut round = Round { shell, interrupt: Interrupt::catch(shell)?, summary: Summary::default(), failures: 0 };
+    let mut round = Round {
+        shell,
+        interrupt: Interrupt::catch(shell)?,
+        summary: Summary::default(),
+        failures: 0,
+        lacks_gpu: false,
+    };
     for (project, known) in projects.iter().zip(&known) {
         if round.interrupt.has_come() {
             break;
@@ -80,6 +86,7 @@ struct Round<'a> {
     summary: Summary,
     /// Kernels whose crate could not be built.
     failures: usize,
+    lacks_gpu: bool,
 }
 
 impl Round<'_> {
@@ -98,11 +105,12 @@ impl Round<'_> {
         let has_written = Cell::new(commit(project, known, &settled.collect::<Vec<_>>())?);
 
         let (display, errors) = (Display::new(self.shell, project, searched), RefCell::new(Vec::new()));
-        let (interrupt, unbuilt) = (&self.interrupt, Cell::new(0));
+        let (interrupt, unbuilt, lacks_gpu) = (&self.interrupt, Cell::new(0), Cell::new(false));
         let report = |event: Event<'_>| {
             match &event {
                 Event::Started { .. } => interrupt.defer(true),
                 Event::Unbuilt(_) => unbuilt.set(unbuilt.get() + 1),
+                Event::Absent(_) => lacks_gpu.set(true),
                 Event::Finished { job, tuned } => match commit(project, known, &[(*job, &tuned.record)]) {
                     Ok(has_changed) => has_written.set(has_written.get() || has_changed),
                     Err(error) => {
@@ -122,6 +130,7 @@ impl Round<'_> {
         errors.into_inner().into_iter().next().map_or(result, Err)?;
 
         self.failures += unbuilt.get();
+        self.lacks_gpu |= lacks_gpu.get();
         self.summary.add(project, known, jobs, &searches);
         if has_written.get() {
             self.shell.status("Updated", shown(&project.database_path()));
@@ -143,6 +152,11 @@ impl Round<'_> {
             return Err(Error::new(format!(
                 "{kernels} could not be measured; see whether `cargo build --release` works"
             )));
+        }
+        if self.lacks_gpu {
+            return Err(Error::new(
+                "the GPU kernels were not tuned; tune them where there is one, or name only the others",
+            ));
         }
         if self.summary.searched_nothing() && start != Start::Winner {
             self.shell.note("nothing was left to search; raise `--budget` or `--trials`, or start over with `--fresh`");

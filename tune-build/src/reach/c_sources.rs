@@ -1,36 +1,74 @@
-//! A C kernel's file and the package's headers that it includes, without comments or layout.
+//! A C or CUDA kernel's file, and the package's headers that it includes.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tune_core::{Error, Result};
-use tune_driver::Settings;
 
 use crate::cargo::Cargo;
 
-/// Every `#include` counts, whatever `#if` it stands in. Headers that only the compiler can find do not.
-pub(super) fn texts(cargo: &Cargo, file: &str, settings: &Settings) -> Result<Vec<String>> {
+pub(super) struct Source {
+    /// Canonical.
+    path: PathBuf,
+    text: String,
+    /// The text without comments or layout.
+    pub essence: String,
+    /// Each header as it is named, and where it is.
+    headers: Vec<(String, PathBuf)>,
+}
+
+/// The header that a line names, if it is an `#include`.
+fn included(line: &str) -> Option<&str> {
+    line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?.split(['"', '<', '>']).nth(1)
+}
+
+/// The file comes first. Every `#include` counts, whatever `#if` it stands in, unless only the compiler can find it.
+pub(super) fn read(cargo: &Cargo, file: &str, folders: &[PathBuf], flags: &[String]) -> Result<Vec<Source>> {
     let package = &cargo.package;
-    let flagged = settings.c_flags.iter().filter_map(|flag| flag.strip_prefix("-I")).map(Path::new);
-    let folders: Vec<_> = settings.c_include.iter().map(|it| &**it).chain(flagged).map(|it| package.join(it)).collect();
-    let (mut open, mut seen, mut texts) = (vec![package.join(file)], BTreeSet::new(), Vec::new());
-    while let Some(path) = open.pop() {
+    let flagged = flags.iter().filter_map(|flag| flag.strip_prefix("-I")).map(Path::new);
+    let folders: Vec<_> = folders.iter().map(|it| &**it).chain(flagged).map(|it| package.join(it)).collect();
+    let (mut open, mut sources) = (vec![package.join(file)], Vec::<Source>::new());
+    while let Some(named) = open.pop() {
         let unreadable = |cause| {
-            Error::new(format!("cannot read `{}`: {cause}; the path starts at Cargo.toml's folder", path.display()))
+            Error::new(format!("cannot read `{}`: {cause}; the path starts at Cargo.toml's folder", named.display()))
         };
-        if !seen.insert(path.canonicalize().map_err(unreadable)?) {
+        let path = named.canonicalize().map_err(unreadable)?;
+        if sources.iter().any(|source| source.path == path) {
             continue;
         }
-        cargo.watch(&path);
-        let text = essence(&String::from_utf8_lossy(&std::fs::read(&path).map_err(unreadable)?));
-        for name in text.lines().filter_map(|line| line.strip_prefix("#include")?.split(['"', '<', '>']).nth(1)) {
+        cargo.watch(&named);
+        let text = String::from_utf8_lossy(&std::fs::read(&path).map_err(unreadable)?).into_owned();
+        let (essence, mut headers) = (essence(&text), Vec::new());
+        for name in essence.lines().filter_map(included) {
             let mut places =
-                path.parent().into_iter().chain(folders.iter().map(|it| &**it)).map(|folder| folder.join(name));
-            open.extend(places.find(|place| place.is_file()));
+                named.parent().into_iter().chain(folders.iter().map(|it| &**it)).map(|folder| folder.join(name));
+            let found = places.find(|place| place.is_file());
+            headers.extend(found.as_ref().and_then(|place| Some((name.to_owned(), place.canonicalize().ok()?))));
+            open.extend(found);
         }
-        texts.push(text);
+        sources.push(Source { path, text, essence, headers });
     }
-    Ok(texts)
+    Ok(sources)
+}
+
+/// Each source's name and text. NVRTC finds a header in memory by its name alone, so each gets one that all use.
+pub(super) fn for_nvrtc<'a>(cargo: &Cargo, sources: &'a [Source]) -> impl Iterator<Item = (String, String)> + use<'a> {
+    let package = cargo.package.canonicalize().unwrap_or_default();
+    let name = move |path: &Path| {
+        // Where a toolkit is installed must not show in the program.
+        let number = sources.iter().position(|source| source.path == path).unwrap_or_default();
+        let outside = Path::new(&format!("outside{number}")).join(path.file_name().unwrap_or_default());
+        path.strip_prefix(&package).unwrap_or(&outside).to_string_lossy().replace('\\', "/")
+    };
+    sources.iter().map(move |source| {
+        let renamed = |line: &str| match source.headers.iter().find(|(header, _)| included(line) == Some(header)) {
+            Some((header, path)) => {
+                let own = format!("\"{}\"", name(path));
+                line.replacen(&format!("\"{header}\""), &own, 1).replacen(&format!("<{header}>"), &own, 1) + "\n"
+            }
+            None => format!("{line}\n"),
+        };
+        (name(&source.path), source.text.trim_start_matches('\u{feff}').lines().map(renamed).collect())
+    })
 }
 
 /// The text with a line for each directive, and spaces only where they may matter.

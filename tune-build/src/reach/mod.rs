@@ -56,15 +56,19 @@ impl<'a> Reacher<'a> {
     pub fn reach(&mut self, found: &Found, settings: &Settings) -> Result<Reach> {
         let (attribute, function) = (&found.kernel.attribute, &found.kernel.function);
         let mut body = Reached::default();
-        if let Some(file) = &attribute.c {
-            let sources = c_sources::texts(self.cargo, &file.value(), settings);
-            body.facts.extend(sources.map_err(|error: Error| error.at(&found.place))?);
-            body.facts.insert(format!("{:?}", settings.c_flags));
+        let mut sources = Vec::new();
+        if let Some(file) = attribute.foreign_file() {
+            let flags = if attribute.c.is_some() { &settings.c_flags } else { &settings.cuda_flags };
+            let read = c_sources::read(self.cargo, &file.value(), &settings.c_include, flags);
+            sources = read.map_err(|error: Error| error.at(&found.place))?;
+            body.facts.extend(sources.iter().map(|source| source.essence.clone()));
+            body.facts.insert(format!("{flags:?}"));
         }
         let is_analysed_with_items = attribute.knobs.is_none() && found.kernel.looks_outside();
         if attribute.knobs.is_some() || is_analysed_with_items {
             let knobs = attribute.knobs.as_deref().unwrap_or_default();
             let (sig, block, check) = (&function.sig, &function.block, &attribute.check);
+            let launch = attribute.cuda.as_ref().map(|_| &attribute.launch);
             let (generics, clause, inputs, output) =
                 (&sig.generics, &sig.generics.where_clause, &sig.inputs, &sig.output);
             let owner = if let Home::Impl { owner, .. } = &found.home { Some(owner) } else { None };
@@ -72,12 +76,13 @@ impl<'a> Reacher<'a> {
             let values = listed.flat_map(|knob| (0..knob.values.count()).map(|at| knob.values.tokens(at)));
             self.follow(
                 found,
-                quote!(#generics #clause (#inputs) #output #block #check; #owner; #(#values;)*),
+                quote!(#generics #clause (#inputs) #output #block #check; #owner; #(#values;)* #launch),
                 &mut body,
             )?;
         }
 
         let mut reach = Reach { of_body: digest_of(body.facts.iter()), ..Reach::default() };
+        reach.sources.extend(c_sources::for_nvrtc(self.cargo, &sources).filter(|_| attribute.cuda.is_some()));
         if is_analysed_with_items {
             reach.surroundings = surroundings::gather(&mut self.index, found, &body.definitions);
             reach.files = body.definitions.iter().map(|&number| self.index.definitions[number].file.clone()).collect();

@@ -3,6 +3,7 @@
 mod bake;
 mod builder;
 mod c;
+mod probed;
 mod symbols;
 
 use std::collections::BTreeMap;
@@ -10,12 +11,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tune_core::{Config, Error};
-use tune_knobs::{KnobKernel, Number};
+use tune_knobs::KnobKernel;
 use tune_loops::Isa;
-use tune_runner::{Harness, Reference, Setup, Task};
 use tune_syntax::{Case, Kernel, Part};
 
 use self::builder::KnobBuilder;
+pub(crate) use self::probed::Probed;
 use crate::kind::{Kind, Outline, Rig, Workload};
 use crate::within_crate::CrateCompiler;
 use crate::{Fault, Job, PlannedKernel, Records, Tuner};
@@ -29,9 +30,7 @@ struct Shared<'a> {
     planned: &'a PlannedKernel,
     tuner: &'a Tuner<'a>,
     compiler: CrateCompiler<'a>,
-    harness: Harness,
-    /// The default's run on every case, whole and perhaps cut.
-    references: Vec<Reference>,
+    probed: Probed<'a>,
 }
 
 struct KnobCase<'a> {
@@ -74,22 +73,8 @@ impl Kind for KnobKernel {
         self.bake(planned, None, tuner).map_err(Fault::Case)?;
         let compiler = tuner.within_crate(planned)?;
         let library = compiler.harness(&self.trial_source(&planned.home, &[]).map_err(Error::new)?)?;
-        let harness = planned.settings.harness(library);
-        let mut references = Vec::new();
-        for (number, case) in planned.cases().iter().enumerate() {
-            let probe = |cut| tuner.site.probe(&harness, Task { case: number, cut });
-            let unloadable = |error: Error| {
-                let fault = if tuner.site.is_remote() { Fault::Setup } else { Fault::Unbuilt };
-                fault(error.at(&compiler.mention))
-            };
-            let whole = probe(0).map_err(unloadable)?;
-            references.push(whole.map_err(|reason| Fault::Case(Error::new(reason).at(planned.mention(case))))?);
-            // Cases tend to have round sizes, which hide a forgotten remainder. The default may refuse others.
-            if self.may_cut_slices() {
-                references.extend(probe(1)?.ok());
-            }
-        }
-        let shared = Rc::new(Shared { kernel: self, planned, tuner, compiler, harness, references });
+        let probed = Probed::new(self, planned, tuner, planned.settings.harness(library))?;
+        let shared = Rc::new(Shared { kernel: self, planned, tuner, compiler, probed });
         Ok(cases.iter().map(|&case| Box::new(KnobCase { shared: shared.clone(), case }) as Box<dyn Workload>).collect())
     }
 
@@ -123,37 +108,19 @@ impl Outline for KnobOutline<'_> {
     }
 }
 
-impl KnobCase<'_> {
-    fn reference(&self) -> &Reference {
-        let whole = Task { case: self.case, cut: 0 };
-        self.shared.references.iter().find(|reference| reference.task == whole).expect("every case was probed")
-    }
-
-    fn measures(&self) -> Vec<Number> {
-        self.reference().measures.iter().filter_map(|word| word.parse().ok()).collect()
-    }
-}
-
 impl Workload for KnobCase<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
-        self.shared.kernel.named_sizes(&self.measures())
+        self.shared.kernel.named_sizes(&self.shared.probed.measures(self.case))
     }
 
     fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
-        let Shared { kernel, planned, tuner, compiler, harness, references } = &*self.shared;
-        let (settings, timed) = (&planned.settings, self.reference());
-        let space = kernel.space(&self.measures(), planned.machine.isa, settings.seed);
+        let Shared { kernel, planned, tuner, compiler, probed } = &*self.shared;
+        let settings = &planned.settings;
+        let space = kernel.space(&probed.measures(self.case), planned.machine.isa, settings.seed);
         let jobs = settings.jobs.unwrap_or_else(tune_runner::cores);
         let builder =
             KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, jobs, built: BTreeMap::new() };
-        // The winner will serve calls between the cases too, so it must be right on all of its instance.
-        let instance = |case: usize| kernel.instance(&planned.cases()[case]);
-        let others =
-            references.iter().filter(|it| it.task != timed.task && instance(it.task.case) == instance(self.case));
-        let runner = tuner
-            .site
-            .runner(harness.clone(), Setup::Knobs { timed: timed.clone(), others: others.cloned().collect() });
-        let builder = Box::new(builder);
+        let (builder, runner) = (Box::new(builder), probed.runner(self.case));
         Ok(Rig { space: Box::new(space), builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: true })
     }
 }

@@ -7,8 +7,8 @@ mod problem;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Timing};
-use tune_loops::{Instances, Isa, LoopKernel, LoopSpace, Machine, Sizes};
+use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Runner, Timing};
+use tune_loops::{Instances, Isa, LoopKernel, Machine, Sizes};
 use tune_runner::{Harness, Setup, Site};
 use tune_syntax::{Case, Kernel, Part};
 
@@ -28,15 +28,15 @@ const LEAST_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
 /// Variants to a rustc call. More would share its start-up better, but teach the search later.
 const VARIANTS_PER_JOB: usize = 6;
 
-struct LoopCase<'a> {
+pub(crate) struct LoopCase<'a> {
     kernel: &'a LoopKernel,
     planned: &'a PlannedKernel,
     tuner: &'a Tuner<'a>,
     case: usize,
-    sizes: Sizes,
+    pub sizes: Sizes,
     /// Whether it passes the entry check.
-    is_accepted: bool,
-    harness: Harness,
+    pub is_accepted: bool,
+    pub harness: Harness,
 }
 
 impl Kind for Instances {
@@ -79,19 +79,7 @@ impl Kind for Instances {
         tuner: &'a Tuner<'a>,
     ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
         let prepare = |&case: &usize| {
-            let (kernel, room) = (self.of_case(case), tuner.site.host().memory / COPIES);
-            let given = given(kernel, planned, case, tuner)?;
-            let sizes = kernel.sizes(&given);
-            let bytes = kernel.bytes(&sizes);
-            if bytes > room {
-                let message = too_large(&format!("its slices take {:.1} GB", bytes / 1e9), room);
-                return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
-            }
-            let harness = harness::build(kernel, planned, tuner)?;
-            let mut workload =
-                LoopCase { kernel, planned, tuner, case, is_accepted: kernel.accepts(&sizes), sizes, harness };
-            workload.suit_data(&given, room)?;
-            Ok(Box::new(workload) as Box<dyn Workload>)
+            Ok(Box::new(LoopCase::new(self.of_case(case), planned, tuner, case, f64::MAX)?) as Box<dyn Workload>)
         };
         cases.iter().map(prepare).collect()
     }
@@ -175,7 +163,58 @@ fn given(
     })
 }
 
-impl LoopCase<'_> {
+impl<'a> LoopCase<'a> {
+    /// Its slices may take `room` bytes, if the host has memory for that.
+    pub fn new(
+        kernel: &'a LoopKernel,
+        planned: &'a PlannedKernel,
+        tuner: &'a Tuner<'a>,
+        case: usize,
+        room: f64,
+    ) -> Result<Self, Fault> {
+        let (given, room) = (given(kernel, planned, case, tuner)?, room.min(tuner.site.host().memory / COPIES));
+        let sizes = kernel.sizes(&given);
+        let bytes = kernel.bytes(&sizes);
+        if bytes > room {
+            let message = too_large(&format!("its slices take {:.1} GB", bytes / 1e9), room);
+            return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
+        }
+        let harness = harness::build(kernel, planned, tuner)?;
+        let mut workload = Self { kernel, planned, tuner, case, is_accepted: kernel.accepts(&sizes), sizes, harness };
+        workload.suit_data(&given, room)?;
+        Ok(workload)
+    }
+
+    /// What checks and times variants. Given a `budget`, the variant that `plain` builds stands in for a slower body.
+    pub fn runner(
+        &self,
+        budget: Option<Duration>,
+        plain: &mut dyn FnMut() -> Result<Result<Artifact, Failure>, Error>,
+    ) -> Result<Box<dyn Runner<Artifact> + 'a>, Fault> {
+        let Self { kernel, planned, tuner, case, ref sizes, .. } = *self;
+        let (is_checked, seed) = (self.is_accepted && !kernel.has_unforeseen_indices(), planned.settings.seed);
+        let awkward = if is_checked { kernel.awkward_sizes(sizes, AWKWARD_SIZES, seed) } else { Vec::new() };
+        let problem = Problem { kernel, case, sizes: sizes.clone(), awkward, seed };
+        let patience = budget.map_or(Duration::MAX, |budget| budget.max(LEAST_PATIENCE_WITH_ORIGINAL));
+        let setup = match tuner.site.open(&self.harness, &problem.setup(), patience)? {
+            Ok(_) => problem.setup(),
+            Err(failure) if failure.class == FailureClass::RunTimeout => {
+                stand_in(plain()?, tuner.site, &self.harness, &problem, patience)?
+            }
+            Err(failure) => {
+                let or_data = if kernel.inspects() || kernel.has_unforeseen_indices() {
+                    ", or give its indices and the slices that they reach"
+                } else {
+                    ""
+                };
+                let message =
+                    format!("the body as written fails on it: {}; correct the case's sizes{or_data}", failure.message);
+                return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
+            }
+        };
+        Ok(tuner.site.runner(self.harness.clone(), setup))
+    }
+
     /// Where the entry check reads data, runs it, and lengthens the slices that were left out until it passes.
     fn suit_data(&mut self, given: &[Option<i64>], room: f64) -> Result<(), Fault> {
         let Self { kernel, planned, tuner, case, .. } = *self;
@@ -212,39 +251,18 @@ impl Workload for LoopCase<'_> {
     fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault> {
         let Self { kernel, planned, tuner, sizes, .. } = self;
         let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, self.is_accepted);
-        let is_checked = is_tunable && !kernel.has_unforeseen_indices();
-        let awkward = if is_checked { kernel.awkward_sizes(sizes, AWKWARD_SIZES, settings.seed) } else { Vec::new() };
-        let problem = Problem { kernel, case: self.case, sizes: sizes.clone(), awkward, seed: settings.seed };
-
         let space = kernel.space(sizes, machine::modelled(tuner.site.host(), planned.machine.isa, settings.threads));
         let jobs = settings.jobs.unwrap_or_else(tune_runner::cores);
         let mut builder =
             VariantBuilder { kernel, sizes, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
-        let mut setup = problem.setup();
         let has_schedules = is_tunable && !space.best_guess().is_empty();
-        let patience = if has_schedules { budget.max(LEAST_PATIENCE_WITH_ORIGINAL) } else { Duration::MAX };
-        match tuner.site.open(&self.harness, &setup, patience)? {
-            Ok(_) => {}
-            Err(failure) if failure.class == FailureClass::RunTimeout => {
-                setup = stand_in(&space, &mut builder, tuner.site, &self.harness, &problem, patience)?;
-            }
-            Err(failure) => {
-                let or_data = if kernel.inspects() || kernel.has_unforeseen_indices() {
-                    ", or give its indices and the slices that they reach"
-                } else {
-                    ""
-                };
-                let message =
-                    format!("the body as written fails on it: {}; correct the case's sizes{or_data}", failure.message);
-                return Err(Fault::Case(Error::new(message).at(planned.mention(case))));
-            }
-        }
+        let mut plain = || Ok(builder.build(&[space.plainest()], Purpose::Final)?.remove(0));
+        let runner = self.runner(has_schedules.then_some(budget), &mut plain)?;
         if !is_tunable {
             let reason = "a loop is empty, writes overlap or an early exit is taken, so it runs as written; choose typical sizes";
             (tuner.report)(Event::Warning(format!("{}: {reason}", planned.mention(case))));
         }
-        let (space, builder, runner) =
-            (Box::new(space), Box::new(builder), tuner.site.runner(self.harness.clone(), setup));
+        let (space, builder) = (Box::new(space), Box::new(builder));
         Ok(Rig { space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: has_schedules })
     }
 }
@@ -275,10 +293,9 @@ fn too_large(what: &str, room: f64) -> String {
     )
 }
 
-/// Makes a plain vector schedule the reference for the case, once it agrees with the body on the other sizes.
+/// Makes a plain schedule the reference for the case, once it agrees with the body on the other sizes.
 fn stand_in(
-    space: &LoopSpace<'_>,
-    builder: &mut VariantBuilder<'_>,
+    plain: Result<Artifact, Failure>,
     site: &dyn Site,
     harness: &Harness,
     problem: &Problem<'_>,
@@ -290,7 +307,7 @@ fn stand_in(
             failure.message
         ))
     };
-    let plain = builder.build(&[space.plainest()], Purpose::Final)?.remove(0).map_err(failed)?;
+    let plain = plain.map_err(failed)?;
     let setup = Setup::Loop { opening: problem.request("open"), reference: plain.clone(), cut_short: Some(cut_short) };
     site.open(harness, &setup, Duration::MAX)?.map_err(failed)?;
     let once = Timing { repeat: 1, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::ZERO };

@@ -25,7 +25,7 @@ pub struct Branch {
     pub cases: Vec<(Sizes, Config)>,
 }
 
-fn runtime() -> TokenStream {
+pub(crate) fn runtime() -> TokenStream {
     RUNTIME.parse().expect("a path")
 }
 
@@ -34,7 +34,7 @@ fn word(name: &str) -> Ident {
 }
 
 /// The macro finds the runtime's path by its spelling.
-fn text(tokens: TokenStream) -> String {
+pub(crate) fn text(tokens: TokenStream) -> String {
     tokens.to_string().replace(&runtime().to_string(), RUNTIME)
 }
 
@@ -132,7 +132,7 @@ impl KnobKernel {
     }
 
     /// Splits the cases where two sizes are furthest apart in ratio, halfway between them, until one variant is left.
-    fn nearest(&self, cases: &[(&Sizes, usize)]) -> TokenStream {
+    pub(crate) fn nearest(&self, cases: &[(&Sizes, usize)]) -> TokenStream {
         let size = |sizes: &Sizes, name: &String| i128::from(sizes.get(name).copied().unwrap_or(0));
         let named = self.signature.measures.iter().filter_map(|measure| Some((measure, measure.size_name.as_ref()?)));
         let gaps = named.flat_map(|(measure, name)| {

@@ -34,10 +34,16 @@ struct Output {
 impl KnobKernel {
     /// Two blocks for the macro: items that go in front of the body, and the dispatch among `configs`.
     pub fn trial_source(&self, home: &Home, configs: &[Config]) -> Result<String, String> {
+        let items = self.trial_items(home, configs.len(), quote!());
+        Ok(format!("{{ {items} }}\n{{ {} }}\n", self.trial_dispatch(home, configs)?))
+    }
+
+    /// The harness for this many `variants`, with `helpers` in its sight.
+    pub(crate) fn trial_items(&self, home: &Home, variants: usize, helpers: TokenStream) -> TokenStream {
         let cases = self.syntax.attribute.cases.iter().map(|case| CaseCode { kernel: self, home, case }.statements());
-        let (numbers, serve) = (0..configs.len(), format_ident!("{OWN_HARNESS}"));
+        let (numbers, serve) = (0..variants, format_ident!("{OWN_HARNESS}"));
         let symbols = numbers.clone().map(|number| format!("variant{number}"));
-        let items = quote! {
+        quote! {
             const _: () = {
                 use ::core::hint::black_box as __opaque;
                 use ::core::option::Option as __Option;
@@ -46,6 +52,7 @@ impl KnobKernel {
                     Clones as _, Compares as _, HoldsFloats as _, Probe as __Probe, Shows as _, Unable as _,
                 };
                 mod autotune { pub use ::tune_runtime::inputs::random; }
+                #helpers
                 static __CASES: &[fn(&mut __trial::Session)] = &[#(|__session| { #cases }),*];
                 #(const _: () = { #[unsafe(export_name = #symbols)] static NUMBER: usize = #numbers; };)*
                 #[unsafe(no_mangle)]
@@ -53,8 +60,7 @@ impl KnobKernel {
                     unsafe { __trial::serve(__CASES, __text, __length, __variant) }
                 }
             };
-        };
-        Ok(format!("{{ {items} }}\n{{ {} }}\n", self.trial_dispatch(home, configs)?))
+        }
     }
 }
 
@@ -83,6 +89,9 @@ impl CaseCode<'_> {
     }
 
     fn function(&self) -> TokenStream {
+        if !self.kernel.is_for_cpu() {
+            return format_ident!("{}", super::HOST_FUNCTION).into_token_stream();
+        }
         let (name, turbofish) = (&self.kernel.syntax.function.sig.ident, self.kernel.turbofish(self.case));
         let owner = match self.home {
             Home::Module => quote!(),
@@ -205,6 +214,11 @@ impl CaseCode<'_> {
 
     /// Times rounds of calls, whose copies are made before the clock starts and dropped after it stops.
     fn timing(&self) -> TokenStream {
+        if !self.kernel.is_for_cpu() {
+            // The call times itself on the GPU, and leaves the inputs as they are.
+            let call = self.call("input");
+            return quote!(#call; __session.checked(::core::result::Result::Ok(())););
+        }
         let spent: Vec<_> = self.parameters().filter(|(_, parameter)| parameter.is_spent()).collect();
         let names = spent.iter().map(|&(number, _)| variable("copy", number));
         let values = spent.iter().map(|&(number, parameter)| {
@@ -247,7 +261,7 @@ impl CaseCode<'_> {
         let measures: Vec<_> = measures.collect();
         let sizes =
             measures.iter().zip(&kernel.signature.measures).filter(|(_, it)| it.size_name.is_some()).map(|it| it.0);
-        let cold = kernel.syntax.attribute.cold.then(|| quote!(__session.make_cold();));
+        let cold = (kernel.syntax.attribute.cold && kernel.is_for_cpu()).then(|| quote!(__session.make_cold();));
         let [typing, reference, trial] = ["input", "expected", "found"].map(|set| self.call(set));
         let ([expected, found], (vetting, verdict)) =
             (["expected", "found"].map(|set| self.copies(set)), self.comparison());

@@ -107,7 +107,8 @@ impl KnobKernel {
         let values =
             positions.into_iter().map(|at| knob.values.tokens(at).into_iter().map(at_name).collect::<TokenStream>());
         // In C, a word is C's.
-        let is_c = self.syntax.attribute.c.is_some() && matches!(knob.values.value(0), tune_core::Value::Word(_));
+        let is_c =
+            self.syntax.attribute.foreign_file().is_some() && matches!(knob.values.value(0), tune_core::Value::Word(_));
         (!is_c).then(|| match &knob.constant {
             Some(declared) => quote!(#(const _: #declared = #values;)*),
             None => quote!(#(const _: ::core::marker::PhantomData<#values> = ::core::marker::PhantomData;)*),

@@ -14,6 +14,8 @@ use tune_core::Config;
 use tune_loops::Isa;
 
 pub use self::dispatch::Branch;
+#[cfg(feature = "cuda")]
+pub(crate) use self::dispatch::{runtime, text};
 pub use self::inputs::hide_arguments;
 use crate::KnobKernel;
 use crate::constraint::Point;
@@ -25,6 +27,9 @@ const RENAMED_BODY: &str = "__AUTOTUNE_RENAMED_BODY";
 const RECEIVER: &str = "__autotune_self";
 /// With a case's number, stands for the expression that it gives for `self`.
 const EXAMPLE: &str = "__AUTOTUNE_EXAMPLE_";
+
+/// What the harness of a CUDA kernel calls in its place.
+pub(crate) const HOST_FUNCTION: &str = "__autotune_on_host";
 
 /// What a variant of this level may use beyond the target's own, by the names that rustc and C compilers share.
 pub fn features(isa: Isa) -> &'static [&'static str] {
@@ -38,7 +43,7 @@ pub fn features(isa: Isa) -> &'static [&'static str] {
 }
 
 /// The default's copy of the body is the one that is linted. In others, a branch that a knob rules out may overflow.
-fn unlinted() -> TokenStream {
+pub(crate) fn unlinted() -> TokenStream {
     quote!(#[allow(warnings, unconditional_panic, arithmetic_overflow, overflowing_literals, clippy::all)])
 }
 
@@ -49,7 +54,7 @@ impl KnobKernel {
         quote!(#(#[allow(warnings)] #items)*)
     }
 
-    fn declarations(&self, point: &Point) -> impl Iterator<Item = TokenStream> {
+    pub(crate) fn declarations(&self, point: &Point) -> impl Iterator<Item = TokenStream> {
         self.knobs().iter().zip(point).map(|(knob, &position)| {
             let (name, value) = (knob.name.to_string().parse::<TokenStream>().ok(), knob.values.tokens(position));
             match &knob.constant {
@@ -73,7 +78,7 @@ impl KnobKernel {
     }
 
     /// Tests a call's arguments. `None` if `point` suits them all.
-    fn guard(&self, point: &Point, runtime: &impl ToTokens) -> Option<TokenStream> {
+    pub(crate) fn guard(&self, point: &Point, runtime: &impl ToTokens) -> Option<TokenStream> {
         let runtime = runtime.to_token_stream();
         let measures: Vec<_> = self.signature.measures.iter().map(|it| it.value(&it.root, &runtime)).collect();
         self.constraints.guard(point, &measures)

@@ -41,9 +41,26 @@ pub struct Argument<'a> {
     _use: Option<SyncOnDrop<'a>>,
 }
 
+macro_rules! values {
+    ($($variant:ident($wide:ty): $($type:ty),*;)*) => {$($(
+        impl From<$type> for Value {
+            fn from(number: $type) -> Self {
+                Self::$variant(number as $wide)
+            }
+        }
+    )*)*};
+}
+
+values! {
+    Integer(i64): bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize;
+    F32(f32): f32;
+    F64(f64): f64;
+}
+
 impl<'a> Argument<'a> {
-    pub fn number(value: Value) -> Self {
-        Self { value, _use: None }
+    /// One that a plan can read.
+    pub fn number(value: impl Into<Value>) -> Self {
+        Self { value: value.into(), _use: None }
     }
 
     pub fn plain<T: Copy>(value: &'a T) -> Self {

@@ -23,6 +23,12 @@ pub fn context(index: usize) -> Result<Arc<CudaContext>> {
     Ok(CudaContext::new(index)?)
 }
 
+/// The error of generated code that has copies of constants whose values are others in this build.
+pub fn outdated(kernel: &str) -> Error {
+    let remedy = "give them plain values that no `cfg` decides";
+    Error::new(ErrorKind::Code, std::format!("`{kernel}` was generated for other values of its constants; {remedy}"))
+}
+
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
         Self::new(ErrorKind::Driver(error.0 as u32), error.to_string())

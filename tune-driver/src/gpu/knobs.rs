@@ -1,0 +1,118 @@
+//! CUDA kernels with knobs. Their harness is built within the user's crate, once, with the defaults in it.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tune_core::{Config, Error};
+use tune_knobs::CudaKernel;
+use tune_loops::Isa;
+use tune_syntax::{Case, Kernel, Part};
+
+use super::bake::{self, Baker};
+use super::{Bench, GpuBuilder, Program, Unit};
+use crate::kind::{Kind, Rig, Workload};
+use crate::knobs::Probed;
+use crate::{Fault, PlannedKernel, Records, Tuner};
+
+struct CudaCase<'a> {
+    kernel: &'a CudaKernel,
+    bench: Bench<'a>,
+    probed: Rc<Probed<'a>>,
+    case: usize,
+}
+
+fn program(kernel: &CudaKernel, planned: &PlannedKernel, config: &Config) -> Program {
+    let (sources, exact) = (&planned.reach.sources, kernel.syntax.attribute.exact.then(|| "--fmad=false".into()));
+    let main = (format!("{}'s signature", kernel.name()), kernel.source(config, &sources[0].0));
+    let files = [main].into_iter().chain(sources.iter().cloned()).collect();
+    let options = exact.into_iter().chain(planned.settings.cuda_flags.iter().cloned()).collect();
+    Program { unit: Unit { files, options, function: kernel.name() }, plan: String::new() }
+}
+
+/// `unsuited` gives the cases on which a configuration breaks a constraint, and so is not checked.
+fn builder<'a>(
+    kernel: &'a CudaKernel,
+    bench: &'a Bench<'_>,
+    unsuited: impl Fn(&Config) -> String + 'a,
+) -> GpuBuilder<'a> {
+    let (planned, words) = (bench.planned, move |it: &Config| format!("{}/{}", kernel.positions(it), unsuited(it)));
+    let builder = bench.builder(Box::new(move |config| Ok(program(kernel, planned, config))), Box::new(words));
+    GpuBuilder { leaves_baseline: true, ..builder }
+}
+
+impl Kind for CudaKernel {
+    fn syntax(&self) -> &Kernel {
+        &self.syntax
+    }
+
+    fn check(&self, config: &Config, _: Isa) -> Result<(), String> {
+        self.host.check(config, Isa::Portable)
+    }
+
+    fn describe(&self, config: &Config) -> String {
+        self.host.describe(config)
+    }
+
+    fn listing(&self, config: &Config) -> String {
+        self.inclusion(config, &self.syntax.attribute.cuda.as_ref().map(|file| file.value()).unwrap_or_default())
+    }
+
+    fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, _: Isa) -> f64 {
+        Kind::space_size(&self.host, case, sizes, Isa::Portable)
+    }
+
+    fn spliced(&self, baked: &str) -> String {
+        bake::spliced(self, baked)
+    }
+
+    fn prepare<'a>(
+        &'a self,
+        planned: &'a PlannedKernel,
+        cases: &[usize],
+        tuner: &'a Tuner<'a>,
+    ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+        let (bench, configs, mut defaults) = (Bench::find(planned, tuner)?, self.defaults(), Vec::new());
+        for (config, file) in configs.iter().zip(builder(self, &bench, |_| String::new()).files(&configs)?) {
+            let message =
+                |output| format!("`{}` does not compile ({}):\n{output}", planned.name, self.describe(config));
+            let file = file.map_err(|failure| Fault::Case(Error::new(message(failure.message)).at(&planned.place)))?;
+            defaults.push(file.to_string_lossy().into_owned());
+        }
+        let compiler = tuner.within_crate(planned)?;
+        let library = compiler.harness(&self.trial_source(&planned.home, &defaults))?;
+        let probed =
+            Rc::new(Probed::new(&self.host, planned, tuner, bench.harness(planned.settings.harness(library)))?);
+        let case = |&case| Box::new(CudaCase { kernel: self, bench: bench.clone(), probed: probed.clone(), case }) as _;
+        Ok(cases.iter().map(case).collect())
+    }
+
+    /// Older records are not used: a knob's value was checked only against the code as it was.
+    fn bake(
+        &self,
+        planned: &PlannedKernel,
+        records: Option<&Records>,
+        tuner: &Tuner<'_>,
+    ) -> Result<Vec<(Part, String)>, Error> {
+        let programs = &|config: &Config| Ok(program(self, planned, config));
+        Baker { kernel: self, planned, tuner, programs }.bake(&bake::known(planned, records, &|_| None))
+    }
+}
+
+impl Workload for CudaCase<'_> {
+    fn sizes(&self) -> BTreeMap<String, i64> {
+        self.kernel.host.named_sizes(&self.probed.measures(self.case))
+    }
+
+    fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
+        let Self { kernel, bench, probed, case } = self;
+        let unsuited = |config: &Config| {
+            let cases = (0..bench.planned.cases().len()).filter(|&case| !kernel.suits(config, &probed.measures(case)));
+            cases.map(|case| format!(" {case}")).collect()
+        };
+        let space = kernel.host.space(&probed.measures(*case), Isa::Portable, bench.planned.settings.seed);
+        let (has_variants, builder) = (!tune_core::Space::knobs(&space).is_empty(), builder(kernel, bench, unsuited));
+        let (batch, runner) = (builder.batch(), probed.runner(*case));
+        Ok(Rig { space: Box::new(space), builder: Box::new(builder), runner, batch, has_variants })
+    }
+}

@@ -1,0 +1,69 @@
+//! Kernels for NVIDIA GPUs. NVRTC alone builds their variants, which the harness loads as files.
+
+mod bake;
+mod builder;
+mod knobs;
+mod nvrtc;
+
+use tune_core::{Config, Error};
+use tune_runner::{Gpu, Harness};
+use tune_runtime::cuda::nvrtc::{Output, output_for};
+
+use self::builder::GpuBuilder;
+use self::nvrtc::{Nvrtc, Unit};
+use crate::{Fault, PlannedKernel, Tuner};
+
+/// Variants to each job between two looks at the results.
+const VARIANTS_PER_JOB: usize = 4;
+
+/// One variant, before it is compiled.
+struct Program {
+    unit: Unit,
+    /// Empty for a knob kernel, which is one launch.
+    plan: String,
+}
+
+/// Gives the program of a configuration, or says why it is illegal.
+type Programs<'a> = dyn Fn(&Config) -> Result<Program, String> + 'a;
+
+pub fn has_nvrtc() -> bool {
+    tune_runtime::cuda::nvrtc::capabilities().is_ok()
+}
+
+/// The GPU on which a kernel is measured, and what NVRTC makes for it.
+#[derive(Clone)]
+struct Bench<'a> {
+    planned: &'a PlannedKernel,
+    tuner: &'a Tuner<'a>,
+    #[allow(dead_code)]
+    gpu: Gpu,
+    output: Output,
+}
+
+impl<'a> Bench<'a> {
+    fn find(planned: &'a PlannedKernel, tuner: &'a Tuner<'a>) -> Result<Self, Fault> {
+        let absent = |reasons: &[String]| Fault::Absent(Error::new(reasons.join(". Also, ")));
+        let compiler = tune_runtime::cuda::nvrtc::capabilities().err().map(|error| error.to_string());
+        let gpu = match tuner.site.gpu(planned.settings.device)? {
+            Ok(gpu) => gpu,
+            Err(reason) => return Err(absent(&Vec::from_iter([reason].into_iter().chain(compiler)))),
+        };
+        let output = output_for(gpu.capability).map_err(|error| absent(&[error.to_string()]))?;
+        Ok(Self { planned, tuner, gpu, output })
+    }
+
+    fn harness(&self, harness: Harness) -> Harness {
+        Harness { device: Some(self.planned.settings.device), ..harness }
+    }
+
+    /// `words` gives those of each variant's `TrialFile`.
+    fn builder<'b>(
+        &'b self,
+        programs: Box<Programs<'b>>,
+        words: Box<dyn Fn(&Config) -> String + 'b>,
+    ) -> GpuBuilder<'b> {
+        let workshop = self.tuner.workshop;
+        let nvrtc = Nvrtc::new(workshop, workshop.path("cuda"), &self.planned.settings);
+        GpuBuilder { nvrtc, output: self.output, programs, words, leaves_baseline: false }
+    }
+}

@@ -1,0 +1,60 @@
+//! The functions that launch CUDA: a kernel with `cuda = "file"`, and the twin that `gpu = name` asks for.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ItemFn;
+use tune_knobs::{CudaKernel, hide_arguments};
+use tune_syntax::{Kernel, Part};
+
+use crate::knobs::with_body;
+use crate::{baked, dependency, siblings, watched_variables};
+
+pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
+    let (kernel, runtime) = (CudaKernel::new(syntax)?, dependency::runtime());
+    let (syntax, function) = (&kernel.syntax, &kernel.syntax.function);
+    let [harness, code] = match baked::trial(syntax, &runtime)? {
+        Some(trial) => trial,
+        None => [TokenStream::new(), baked::code(syntax, Part::Code, &runtime)?.unwrap_or_default()],
+    };
+    let (watched, checks, harness) =
+        (watched_variables(), kernel.host.type_checks(&runtime), hide_arguments(harness, &function.sig));
+    let body = |is_tuned| kernel.fill(code.clone(), &runtime, is_tuned);
+    let tuned = body(true);
+    let tuned = with_body(function, quote!(#watched #checks #harness #tuned));
+    let original =
+        syntax.attribute.original.clone().map(|name| siblings::original(&with_body(function, body(false)), name));
+    let schedule = match syntax.attribute.schedule.clone() {
+        Some(name) => {
+            let (words, default) = (baked::code(syntax, Part::Words, &runtime)?, kernel.host.default_words(&runtime));
+            Some(siblings::schedule(function, name, quote!(#words #default)))
+        }
+        None => None,
+    };
+    Ok(quote!(#tuned #original #schedule))
+}
+
+/// `syntax` is a [`Kernel::gpu_twin`].
+pub fn twin(syntax: Kernel) -> syn::Result<ItemFn> {
+    if let Some(name) = &syntax.attribute.gpu {
+        return Err(syn::Error::new(name.span(), "`gpu` is not available in this release; remove it"));
+    }
+    let (kernel, runtime) = (CudaKernel::twin(syntax)?, dependency::runtime());
+    let code = baked::code(&kernel.syntax, Part::Code, &runtime)?.unwrap_or_default();
+    let (watched, body) = (watched_variables(), kernel.fill(code, &runtime, true));
+    Ok(with_body(&twin_function(&kernel, &runtime), quote!(#watched #body)))
+}
+
+/// What stands beside an error, so that the calls of the twin add no others.
+pub fn hollow_twin(syntax: Kernel) -> Option<ItemFn> {
+    let mut function = twin_function(&CudaKernel::twin(syntax).ok()?, &dependency::runtime());
+    function.attrs.push(syn::parse_quote!(#[allow(warnings)]));
+    Some(with_body(&function, quote!(loop {})))
+}
+
+fn twin_function(kernel: &CudaKernel, runtime: &syn::Path) -> ItemFn {
+    let (function, sig) = (&kernel.syntax.function, kernel.device_signature(runtime));
+    let summary = format!("Launches `{}` on `stream`, and does not wait for it.", function.sig.ident);
+    let mut twin = siblings::renamed(function, sig.ident.clone(), &summary);
+    twin.attrs.push(syn::parse_quote!(#[allow(clippy::too_many_arguments)]));
+    ItemFn { sig, ..twin }
+}
