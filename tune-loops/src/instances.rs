@@ -28,7 +28,7 @@ fn lowered(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<Vec<(Vec
         }
     }
     let lower = |group: Vec<usize>| {
-        let function = lower::lower(&syntax.function, &items, group.first().map(|&case| &all[case]))?;
+        let function = lower::lower(&syntax.function, &items, group.first().map(|&case| &all[case]), false)?;
         if let Some(function) = &function {
             cases::check(group.iter().map(|&case| &all[case]), &syntax.function.sig, &generics, function)?;
             if function.allocates && syntax.attribute.no_alloc {

@@ -3,7 +3,7 @@
 //! Every loop counts from zero by one. A variable is an array of one element, so that one dependence test serves
 //! variables and slices alike. There are no branches: an assignment under a false guard stores the old value.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::bounds::Floors;
 use crate::expr::{Access, Expr, Exprs};
@@ -291,6 +291,8 @@ pub struct Function {
     /// The arrays from which indices are read, and the slices that those index.
     pub index_arrays: BTreeSet<usize>,
     pub indexed_by_data: BTreeSet<usize>,
+    /// What the code of each [`Data`](crate::poly::Data) computes. Its arguments are this value's positions.
+    pub data: BTreeMap<String, Expr>,
     pub inferred: Vec<Inferred>,
     /// Rust, valid in the body, for what the analysis took to be true of names.
     pub assumed: BTreeSet<String>,

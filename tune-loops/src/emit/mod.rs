@@ -4,7 +4,7 @@
 
 mod blocks;
 mod call;
-mod code;
+pub mod code;
 mod dispatch;
 mod entry;
 mod harness;

@@ -222,6 +222,7 @@ impl Lowering<'_> {
             format!("${}$", arguments.borrow().len() - 1)
         });
         let is_bounded = greatest.is_some();
+        self.function.data.insert(code.clone(), biased);
         let symbol =
             Poly::from(Compound::Data(Data { code: code.into(), arguments: arguments.into_inner(), greatest }));
         if !is_bounded {

@@ -226,7 +226,7 @@ impl<'b> Lowering<'b> {
         let is_volatile = self.function.is_volatile(condition) || !self.branch.is_seen_exactly;
         self.exits += 1;
         if self.learnt.exits.len() < self.exits {
-            self.learnt.exits.push(is_volatile);
+            self.learnt.exits.push(is_volatile || self.learnt.stands_alone);
         }
         self.learnt.exits[self.exits - 1]
     }

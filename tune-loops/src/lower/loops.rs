@@ -61,7 +61,7 @@ impl Lowering<'_> {
             count.constant().is_none() && count.is_fixed() && count.symbols().all(|it| it.compound().is_none());
         let is_reached = self.function.exprs.integer(self.branch.taken) == Some(1)
             && self.loops.iter().all(|it| it.extent.has_axes() || self.function.is_sure(&it.extent));
-        if is_plain && is_reached {
+        if is_plain && is_reached && !self.learnt.stands_alone {
             self.function.assume([Condition::NotNegative(&count + -1)]);
         }
         let axis = self.function.new_axis(name, count);

@@ -48,13 +48,15 @@ const MOST_PASSES: usize = 16;
 const MOST_STEPS: usize = 100_000;
 
 /// The instance of `item` that `case` names. `None` if it uses items that are out of sight.
-pub fn lower(item: &ItemFn, items: &Items, case: Option<&Case>) -> syn::Result<Option<Function>> {
+///
+/// Its entry check leaves empty loops and early returns to the body as written, unless it `stands_alone`.
+pub fn lower(item: &ItemFn, items: &Items, case: Option<&Case>, stands_alone: bool) -> syn::Result<Option<Function>> {
     let mut survey = Survey::default();
     survey.visit_signature(&item.sig);
     survey.visit_block(&item.block);
     survey.errors.finish()?;
 
-    let mut learnt = Learnt::default();
+    let mut learnt = Learnt { stands_alone, ..Learnt::default() };
     for pass in 0..MOST_PASSES {
         let mut lowering = Lowering::new(items, learnt, &survey.lets);
         lowering.signature(&item.sig, case);
@@ -149,6 +151,7 @@ struct Learnt {
     inductions: Inductions,
     /// For each early `return`, whether it depends on what the loops write.
     exits: Vec<bool>,
+    stands_alone: bool,
 }
 
 /// The kernel, or a helper or a closure that is being inlined.

@@ -134,7 +134,8 @@ fn numbered(steps: Vec<Step<Stage>>, stages: &mut Vec<Stage>, is_threaded: bool)
 
 /// Records name the stages of this form by number alone, so what it does to a body must not change.
 pub fn first_form(function: &Function, exactness: Exactness) -> Program {
-    Draft::new(function, Recipe { is_precise: false, strip: None, is_threaded: false }, exactness).finish(exactness)
+    let recipe = Recipe { is_precise: false, strip: None, is_threaded: false, is_for_gpu: false };
+    Draft::new(function, recipe, exactness).finish(exactness)
 }
 
 /// Those that differ from `first` and from each other, and why any loop has to run in order.
@@ -144,7 +145,8 @@ pub fn other_forms(
     exactness: Exactness,
     is_threaded: bool,
 ) -> (Vec<Program>, Vec<String>) {
-    let draft = |strip| Draft::new(function, Recipe { is_precise: true, strip, is_threaded }, exactness);
+    let draft =
+        |strip| Draft::new(function, Recipe { is_precise: true, strip, is_threaded, is_for_gpu: false }, exactness);
     let mut plain = vec![draft(None), draft(Some(STRIPS[0]))];
     let (dependences, has_strips) =
         (BTreeSet::from_iter(plain[1].normaliser.dependences.clone()), plain[1].normaliser.has_strips);
@@ -165,6 +167,22 @@ pub fn other_forms(
     let mut seen = BTreeSet::from([signature(first)]);
     let forms = drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form)));
     (forms.collect(), Vec::from_iter(dependences))
+}
+
+/// Those for a GPU, which tests guards cheaply and so has no borders. The first adds no large temporaries.
+#[cfg(feature = "cuda")]
+pub fn gpu_forms(function: &Function, exactness: Exactness) -> Vec<Program> {
+    let (mut drafts, mut seen) = (Vec::new(), BTreeSet::new());
+    for strip in [None, Some(i64::MAX)] {
+        let draft =
+            Draft::new(function, Recipe { is_precise: true, strip, is_threaded: true, is_for_gpu: true }, exactness);
+        let mut inlined = draft.named("inlined");
+        drafts.push(draft);
+        if temporaries::inline(&mut inlined.steps, &mut inlined.normaliser.function) {
+            drafts.push(inlined);
+        }
+    }
+    drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form))).collect()
 }
 
 /// The same for two forms that do the same.

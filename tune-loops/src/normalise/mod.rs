@@ -23,6 +23,8 @@ mod temporaries;
 use std::collections::BTreeSet;
 
 pub use combine::Combine;
+#[cfg(feature = "cuda")]
+pub use forms::gpu_forms;
 pub use forms::{Exactness, first_form, other_forms};
 pub use lanes::is_positional;
 pub use stage::{Fold, Stage};
@@ -57,6 +59,8 @@ struct Recipe {
     /// Whether outer loops are split and moved inwards, and in strips of how many iterations.
     strip: Option<i64>,
     is_threaded: bool,
+    /// Whether a strip is the whole loop, and threads may divide loops at every depth.
+    is_for_gpu: bool,
 }
 
 #[derive(Clone)]
@@ -122,15 +126,23 @@ impl Normaliser {
         {
             return self.add(&nests, steps, may_strip);
         }
+        if let Ok(assumed) = &independence
+            && strip.is_some()
+            && self.recipe.is_for_gpu
+            && let Some(nests) = self.whole_strip(axis, body)
+        {
+            self.function.assume(assumed.clone());
+            return self.add(&nests, steps, false);
+        }
         let (axis, body, may_strip) = match (&independence, strip) {
-            (Ok(_), Some(strip)) => {
+            (Ok(_), Some(strip)) if !self.recipe.is_for_gpu => {
                 let (outer, body) = self.strips(axis, body, strip);
                 (outer, body, false)
             }
             _ => (axis.clone(), body.to_vec(), may_strip),
         };
 
-        let is_threaded = self.recipe.is_threaded && independence.is_ok() && has_inner;
+        let is_threaded = self.recipe.is_threaded && independence.is_ok() && (has_inner || self.recipe.is_for_gpu);
         let shared =
             is_threaded.then(|| &nest.arrays(&self.function.exprs) - &crate::ir::declared(std::slice::from_ref(nest)));
         match independence {
@@ -139,7 +151,7 @@ impl Normaliser {
             _ => {}
         }
         let (mut inner, recipe) = (Vec::new(), self.recipe);
-        self.recipe.is_threaded &= !is_threaded;
+        self.recipe.is_threaded &= !is_threaded || recipe.is_for_gpu;
         self.around.push(axis.clone());
         self.add(&body, &mut inner, may_strip);
         self.around.pop();
@@ -169,7 +181,7 @@ fn each_stage(steps: Vec<Step<Stage>>, change: &mut dyn FnMut(Stage) -> Vec<Step
 }
 
 impl Step<Stage> {
-    fn stages(&self) -> Vec<&Stage> {
+    pub fn stages(&self) -> Vec<&Stage> {
         match self {
             Self::Stage(stage) => vec![stage],
             Self::Loop(_, body, _) => body.iter().flat_map(Self::stages).collect(),

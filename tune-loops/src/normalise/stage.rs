@@ -153,7 +153,7 @@ impl Stage {
         Self { around: around.to_vec(), spatial, reducing, folds, stores, lane: Scalar::F32, has_guards, is_threaded }
     }
 
-    pub(super) fn scalar(assignment: &Assignment, around: &[Axis]) -> Self {
+    pub fn scalar(assignment: &Assignment, around: &[Axis]) -> Self {
         Self { stores: vec![(assignment.to.clone(), assignment.value)], ..Self::empty(around) }
     }
 
@@ -303,14 +303,14 @@ impl Stage {
     }
 
     /// Replaces every expression by what `change` makes of it.
-    pub(super) fn map(&mut self, mut change: impl FnMut(Expr) -> Expr) {
+    pub fn map(&mut self, mut change: impl FnMut(Expr) -> Expr) {
         for fold in &mut self.folds {
             (fold.init, fold.update) = (change(fold.init), change(fold.update));
         }
         self.stores.iter_mut().for_each(|(_, value)| *value = change(*value));
     }
 
-    pub(super) fn reindex(&mut self, exprs: &mut Exprs, change: &dyn Fn(&Poly) -> Poly) {
+    pub fn reindex(&mut self, exprs: &mut Exprs, change: &dyn Fn(&Poly) -> Poly) {
         self.map(|expr| exprs.reindex(expr, change));
         self.stores.iter_mut().for_each(|(access, _)| access.index = change(&access.index));
     }

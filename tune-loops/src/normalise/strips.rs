@@ -80,6 +80,12 @@ impl Normaliser {
         (outer, sunk)
     }
 
+    /// The same with all iterations in one strip.
+    pub(super) fn whole_strip(&mut self, axis: &Axis, body: &[Statement]) -> Option<Vec<Statement>> {
+        let (room, private) = (self.room(axis).filter(Poly::is_fixed)?, declared(body));
+        Some(self.sink(&mut Strip { axis: axis.clone(), room, private, diagonals: BTreeSet::new() }, body.to_vec()))
+    }
+
     /// Statements that do what a loop over the strip around `body` does.
     fn sink(&mut self, strip: &mut Strip, body: Vec<Statement>) -> Vec<Statement> {
         let mut nests = Vec::new();
@@ -95,7 +101,7 @@ impl Normaliser {
         for array in strip.private.clone() {
             if used.iter().filter(|arrays| arrays.contains(&array)).count() > 1 {
                 strip.private.remove(&array);
-                self.expand(&mut nests, array, &strip.axis, &strip.room, true);
+                self.expand(&mut nests, array, &strip.axis, &strip.room, !self.recipe.is_for_gpu);
             }
         }
         nests.into_iter().flat_map(|nest| self.sink_nest(strip, nest)).collect()
@@ -107,7 +113,9 @@ impl Normaliser {
         if self.stage(&nest).is_some() {
             return vec![nest];
         }
-        if let Some(pieces) = self.cut_triangle(strip, whole) {
+        if !self.recipe.is_for_gpu
+            && let Some(pieces) = self.cut_triangle(strip, whole)
+        {
             return self.sink(strip, pieces);
         }
         if whole.any(&|it| matches!(it, Statement::Loop(axis, _) if strip.diagonals.contains(&axis.id)))

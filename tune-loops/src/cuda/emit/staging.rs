@@ -1,0 +1,168 @@
+//! One operand of a contraction on its way from memory, through shared memory, to a thread's registers.
+//!
+//! In shared memory each step has a line, so that a thread reads its rows or columns as vectors.
+
+use super::contraction::Side;
+use super::writer::{Point, Writer, at, spread};
+use crate::cuda::pattern::{Operand, Run};
+use crate::cuda::schedule::{LEAST_COPIED, PADDING, Schedule};
+use crate::expr::{Access, Expr};
+use crate::ir::Axis;
+use crate::poly::Poly;
+
+/// Along the depth, a warp reads this many steps of each row: a whole sector, which lands in distinct banks.
+const STEPS_TOGETHER: i64 = 8;
+
+/// What one thread brings in with one load.
+struct Piece {
+    /// One, or the neighbours along the side.
+    points: Vec<Point>,
+    /// One, or the neighbours along the depth. They count from the start of the tile.
+    steps: Vec<Poly>,
+    /// Where its first element goes.
+    place: String,
+}
+
+pub struct Staging<'a> {
+    operand: &'a Operand,
+    side: &'a Side,
+    number: usize,
+    kind: &'static str,
+    /// Its first byte in a buffer.
+    start: i64,
+    is_copied: bool,
+    width: i64,
+    pieces: Vec<Piece>,
+}
+
+impl<'a> Staging<'a> {
+    /// Declares its registers, and works out which elements of each tile this thread brings in.
+    pub fn new(
+        writer: &mut Writer<'_>,
+        schedule: &Schedule,
+        operand: &'a Operand,
+        side: &'a Side,
+        number: usize,
+        start: i64,
+    ) -> Self {
+        let (is_copied, threads, depth, span) =
+            (schedule.buffers >= LEAST_COPIED, schedule.threads(), schedule.depth, side.span);
+        let widest = writer.vector.min(16 / operand.bytes);
+        // A copy cannot scatter a vector over several lines.
+        let (wide, deep) = match operand.run {
+            Run::Side => (widest.min(span), 1),
+            Run::Depth if !is_copied => (1, widest),
+            _ => (1, 1),
+        };
+        // The number of a piece is, from its lowest bits up: a few steps, the side, and the other steps.
+        let near = if operand.run == Run::Depth { STEPS_TOGETHER.min(depth) / deep } else { 1 };
+        let (sideways, far) = (span / wide, depth / deep / near);
+        let digits = |number: i64| (number % near, number / near % sideways, number / near / sideways % far);
+        let own_step =
+            writer.define("step", format!("thread % {near} + thread / {} % {far} * {near}", near * sideways));
+        let own_side = format!("thread / {near} % {sideways}");
+        let mut piece = |pass: i64| {
+            // All counts are powers of two, so the digits of the thread and of the pass never carry.
+            let (_, further, later) = digits(pass * threads);
+            let (offset, step) = (format!("({own_side} + {further}) * {wide}"), &(&own_step + later * near) * deep);
+            let place = format!("u32({}) * {} + {offset}", writer.index(&step), span + PADDING);
+            Piece {
+                points: side.points(writer, &offset, wide),
+                steps: (0..deep).map(|lane| &step + lane).collect(),
+                place,
+            }
+        };
+        let pieces: Vec<_> = (0..(near * sideways * far / threads).max(1)).map(&mut piece).collect();
+
+        let (kind, width) = (writer.function.exprs[operand.expr].kind.name(), wide * deep);
+        writer.lines(format!("rs::Pack<{kind}, {}> shares{number}[2][{}];", side.run, side.cells / side.run));
+        if !is_copied {
+            writer.lines(format!("rs::Pack<{kind}, {width}> held{number}[{}] = {{}};", pieces.len()));
+        }
+        Self { operand, side, number, kind, start, is_copied, width, pieces }
+    }
+
+    fn element(&self, buffer: &str, place: &str) -> String {
+        format!("(({} *)(shared + {buffer} + {}))[{place}]", self.kind, self.start)
+    }
+
+    fn pitch(&self) -> i64 {
+        self.side.span + PADDING
+    }
+
+    /// Starts to bring in the tile whose first step is `first`.
+    pub fn bring(&self, writer: &mut Writer<'_>, depth: &Axis, first: &Poly) {
+        let (expr, function) = (self.operand.expr, writer.function);
+        for (pass, piece) in self.pieces.iter().enumerate() {
+            let points = spread(&piece.points, depth, &Vec::from_iter(piece.steps.iter().map(|step| first + step)));
+            let Some(load) = function.exprs.load(expr).filter(|_| self.is_copied) else {
+                writer.load([expr], &points);
+                for (lane, point) in points.iter().enumerate() {
+                    let value = writer.value(expr, point, &[]);
+                    writer.code.line(format!("held{}[{pass}].at[{lane}] = {value};", self.number));
+                }
+                continue;
+            };
+            let from = |lane: usize| Access { array: load.array, index: at(&load.index, &points[lane]) };
+            let width = if self.width > 1 && writer.align(&from(0), self.width) { self.width } else { 1 };
+            for lane in (0..points.len()).step_by(width as usize) {
+                let to = self.element("writing", &format!("{} + {lane}", piece.place));
+                writer.lines(format!(
+                    "rs::copy<{}>(&{to}, &{});",
+                    width * self.operand.bytes,
+                    writer.element(&from(lane))
+                ));
+            }
+        }
+    }
+
+    /// Moves what [`Self::bring`] left in registers to shared memory.
+    pub fn put(&self, writer: &mut Writer<'_>) {
+        for (pass, Piece { steps, place, .. }) in self.pieces.iter().enumerate() {
+            let held = format!("held{}[{pass}]", self.number);
+            if steps.len() == 1 {
+                writer.lines(format!(
+                    "*(rs::Pack<{}, {}> *)&{} = {held};",
+                    self.kind,
+                    self.width,
+                    self.element("writing", place)
+                ));
+                continue;
+            }
+            for lane in 0..self.width {
+                let to = self.element("writing", &format!("{place} + {}", lane * self.pitch()));
+                writer.lines(format!("{to} = {held}.at[{lane}];"));
+            }
+        }
+    }
+
+    /// Fills the first buffer with the `left` steps from `first` on.
+    pub fn bring_last(&self, writer: &mut Writer<'_>, depth: &Axis, first: &Poly, threads: i64) {
+        let span = self.side.span;
+        writer.lines(format!("#pragma unroll 1\nfor (u32 cell = thread; cell < left * {span}; cell += {threads}) {{"));
+        let (points, step) =
+            (self.side.points(writer, &format!("cell % {span}"), 1), writer.define("step", format!("cell / {span}")));
+        let value = writer.value(self.operand.expr, &spread(&points, depth, &[first + &step])[0], &[]);
+        writer.lines(format!(
+            "{} = {value};\n}}",
+            self.element("0", &format!("cell / {span} * {} + cell % {span}", self.pitch()))
+        ));
+    }
+
+    /// Loads this thread's share of one step into the half `half` of its registers.
+    pub fn take(&self, writer: &mut Writer<'_>, half: &str, buffer: &str, step: &str) {
+        let Side { cells, run, .. } = self.side;
+        let from = self.element(buffer, &format!("{step} * {} + {}", self.pitch(), self.side.offset("cell")));
+        writer.lines(format!("#pragma unroll\nfor (u32 cell = 0; cell < {cells}; cell += {run}) {{"));
+        writer.lines(format!(
+            "shares{}[{half}][cell / {run}] = *(const rs::Pack<{}, {run}> *)&{from};\n}}",
+            self.number, self.kind
+        ));
+    }
+
+    /// The operand, and its value in the cell at `row` and `column`.
+    pub fn share(&self, half: &str) -> (Expr, String) {
+        let (cell, run) = (if self.operand.is_by_column { "column" } else { "row" }, self.side.run);
+        (self.operand.expr, format!("shares{}[{half}][{cell} / {run}].at[{cell} % {run}]", self.number))
+    }
+}

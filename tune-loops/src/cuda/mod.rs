@@ -1,0 +1,98 @@
+//! CUDA from the same loops: source for NVRTC, and a plan by which `tune_runtime::gpu` launches it.
+//!
+//! `form` cuts a body into launches, `pattern` reads how each goes through memory, `schedule` says how one may be run,
+//! `model` and `space` rank the choices, and `emit` writes the code.
+
+mod accept;
+mod describe;
+mod emit;
+mod entry;
+mod form;
+mod model;
+mod pattern;
+mod schedule;
+mod space;
+mod variant;
+
+use tune_core::Config;
+use tune_syntax::{Kernel, Surroundings};
+
+use self::entry::Entry;
+use self::form::Form;
+pub use self::model::Gpu;
+pub use self::space::GpuSpace;
+use self::variant::Variant;
+use crate::lower::{Items, lower};
+use crate::normalise::Exactness;
+use crate::{LoopKernel, Sizes};
+
+/// What runs one variant. It is right for all sizes, or refuses them before its first launch.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub source: String,
+    pub plan: String,
+}
+
+/// A loop kernel that can run on a GPU.
+pub struct GpuKernel {
+    /// The first is the baseline's.
+    forms: Vec<Form>,
+    /// The loops as written, on one thread. It serves the calls that no other form may, such as those with empty loops.
+    written: Form,
+    entry: Entry,
+    keeps_rounding: bool,
+}
+
+/// Finds what keeps a kernel off the GPU, as far as `surroundings` show.
+pub fn vet(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<()> {
+    GpuKernel::analyse(syntax, surroundings).map(drop)
+}
+
+impl GpuKernel {
+    pub fn new(kernel: &LoopKernel) -> syn::Result<Self> {
+        let unseen = || accept::refuse(&kernel.syntax, "it uses items that the tuner cannot see; move them beside it");
+        Self::analyse(&kernel.syntax, &kernel.surroundings)?.ok_or_else(unseen)
+    }
+
+    fn analyse(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<Option<Self>> {
+        accept::signature(syntax, surroundings)?;
+        let lowered = |stands_alone| lower(&syntax.function, &Items::new(surroundings), None, stands_alone);
+        let (Some(function), Some(alone)) = (lowered(false)?, lowered(true)?) else { return Ok(None) };
+        let exactness = Exactness::of(&function, &syntax.attribute);
+        accept::body(syntax, &function, exactness)?;
+        let entry = Entry::new(&function, &alone).map_err(|reason| accept::refuse(syntax, &reason))?;
+        let written = Form::as_written(if entry.stands_alone { alone } else { function.clone() });
+        let keeps_rounding = exactness != Exactness::Loose;
+        Ok(Some(Self { forms: Form::all(&function, exactness), written, entry, keeps_rounding }))
+    }
+
+    /// The primitive type of each argument, or of its elements.
+    pub fn argument_types(&self) -> Vec<&'static str> {
+        let function = &self.written.function;
+        function.parameters.iter().map(|parameter| accept::element(function, parameter).name()).collect()
+    }
+
+    /// Rust, valid among the arguments, that must be true before a plan runs.
+    pub fn assumptions(&self) -> &[String] {
+        &self.entry.assumptions
+    }
+
+    pub fn space(&self, sizes: &Sizes, gpu: Gpu) -> GpuSpace<'_> {
+        GpuSpace::new(self.forms.iter().filter(|form| sizes.are_valid(&form.function)), sizes, gpu)
+    }
+
+    /// Says why `config` is illegal, if it is.
+    pub fn check(&self, config: &Config) -> Result<(), String> {
+        Variant::read(config, &self.forms).map(drop)
+    }
+
+    /// A legal configuration in words.
+    pub fn describe(&self, config: &Config) -> String {
+        Variant::read(config, &self.forms).map_or_else(|reason| reason, |variant| describe::variant(&variant))
+    }
+
+    /// The empty configuration is the baseline: a thread for each point.
+    pub fn program(&self, config: &Config) -> Result<Program, String> {
+        Ok(emit::program(self, &Variant::read(config, &self.forms)?))
+    }
+}

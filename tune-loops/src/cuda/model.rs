@@ -1,0 +1,433 @@
+//! An estimate of a launch's seconds, from the limits of issue, shared memory, L1, L2, memory and latency.
+//!
+//! Its constants are the published ones of recent GPUs. It ranks schedules; only measuring tells their speed.
+
+use super::form::{Launch, Teams, Work};
+use super::pattern::{Contraction, Run, depth, may_share};
+use super::schedule::{LEAST_COPIED, REGISTERS, Schedule, Template, WARP};
+use crate::expr::{Access, Expr, Op};
+use crate::ir::{Function, Storage};
+use crate::normalise::Stage;
+use crate::poly::Poly;
+use crate::sizes::Sizes;
+
+const CLOCK: f64 = 1.6e9;
+const LAUNCH_SECONDS: f64 = 2.5e-6;
+/// These are for one multiprocessor, and in cycles or for one cycle.
+const ISSUES: f64 = 4.0;
+const L2_BYTES: f64 = 24.0;
+const MEMORY_BYTES: f64 = 12.0;
+const MEMORY_LATENCY: f64 = 600.0;
+const CACHE_LATENCY: f64 = 60.0;
+const BARRIER: f64 = 40.0;
+const BLOCK_START: f64 = 50.0;
+const MOST_THREADS: f64 = 2048.0;
+const MOST_BLOCKS: f64 = 32.0;
+/// The instructions with which a thread finds its place.
+const THREAD_START: f64 = 30.0;
+const LINE: f64 = 128.0;
+const SECTOR: f64 = 32.0;
+/// The stride of an index that is read from data.
+const SCATTERED: f64 = 1e6;
+
+/// What a space needs to know of a GPU.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gpu {
+    /// Ten times the major version, plus the minor one.
+    pub capability: u32,
+    pub multiprocessors: u32,
+    pub shared_per_block: u32,
+    pub shared_per_multiprocessor: u32,
+    pub l2_bytes: u32,
+}
+
+impl Gpu {
+    /// For choices that are not measured. What fits it fits any GPU.
+    pub const TYPICAL: Self = Self {
+        capability: 80,
+        multiprocessors: 108,
+        shared_per_block: 48 << 10,
+        shared_per_multiprocessor: 100 << 10,
+        l2_bytes: 32 << 20,
+    };
+}
+
+/// The loads or the stores of one array that move alike.
+#[derive(Clone)]
+struct Stream {
+    bytes: f64,
+    /// In elements, for each loop around the stage and each of its axes.
+    strides: Vec<f64>,
+    count: f64,
+    is_term: bool,
+    is_store: bool,
+    /// The bytes that it touches in all.
+    footprint: f64,
+}
+
+/// A stage at a case's sizes. Its loops are those within the launch.
+#[derive(Clone)]
+struct Nest {
+    extents: Vec<f64>,
+    /// Where its own axes start among those, where the reducing ones do, and which is the depth.
+    spatial: usize,
+    reducing: usize,
+    depth: Option<usize>,
+    may_share: bool,
+    streams: Vec<Stream>,
+    /// Instructions of one step, and of the rest of one point.
+    step: f64,
+    ends: f64,
+}
+
+fn instructions(function: &Function, roots: impl Iterator<Item = Expr>) -> f64 {
+    let exprs = &function.exprs;
+    let each = exprs.reachable(roots).into_iter().map(|expr| {
+        let (node, is_fused) = (&exprs[expr], |&operand: &Expr| exprs[operand].op == Op::Mul);
+        let cost = match node.op {
+            Op::Holds(_) => 2.0,
+            _ if !node.reads || node.operands.is_empty() => 0.0,
+            Op::Add | Op::Sub if node.operands.iter().any(is_fused) => 0.0,
+            Op::Div | Op::Rem | Op::Sqrt | Op::Call(_) => 12.0,
+            Op::Min | Op::Max | Op::Select | Op::Compare(_) => 1.5,
+            _ => 1.0,
+        };
+        if node.kind.bytes() == 8 { 2.0 * cost } else { cost }
+    });
+    each.sum()
+}
+
+impl Nest {
+    /// The first `skipped` loops around it are the host's.
+    fn new(stage: &Stage, function: &Function, sizes: &Sizes, skipped: usize) -> Self {
+        let all = stage.loops();
+        let loops = &all[skipped..];
+        let extents: Vec<_> = loops.iter().map(|axis| sizes.extent(axis, &all).max(1) as f64).collect();
+        let mut streams = Vec::<(usize, Stream)>::new();
+        let mut add = |Access { array, index }: &Access, is_term, is_store| {
+            let stride = |id: usize| match index.any(&|it| it.data().is_some() && it.moves_with(id)) {
+                true => SCATTERED,
+                false => sizes.typical(&(&index.at(id, &(&Poly::axis(id) + 1)) - index), &all).unsigned_abs() as f64,
+            };
+            let (strides, declared) =
+                (Vec::from_iter(loops.iter().map(|axis| stride(axis.id))), &function.arrays[*array]);
+            let is_alike = |(known, it): &&mut (usize, Stream)| {
+                (known, &it.strides, it.is_term, it.is_store) == (array, &strides, is_term, is_store)
+            };
+            if let Some((_, stream)) = streams.iter_mut().find(is_alike) {
+                stream.count += 1.0;
+            } else if declared.storage != Storage::Variable {
+                let points: f64 = extents.iter().zip(&strides).filter(|it| *it.1 > 0.0).map(|it| it.0).product();
+                let bytes = declared.element.bytes() as f64;
+                let footprint = bytes * points.min(sizes.typical(&declared.length, &[]) as f64);
+                streams.push((*array, Stream { bytes, strides, count: 1.0, is_term, is_store, footprint }));
+            }
+        };
+        function.exprs.loads(stage.updates()).iter().for_each(|load| add(load, true, false));
+        function.exprs.loads(stage.ends()).iter().for_each(|load| add(load, false, false));
+        stage.stores.iter().for_each(|store| add(&store.0, false, true));
+        let reducing = loops.len() - stage.reducing.len();
+        Self {
+            spatial: reducing - stage.spatial.len(),
+            reducing,
+            depth: depth(stage).and_then(|depth| loops.iter().rposition(|axis| axis == depth)),
+            may_share: may_share(stage),
+            streams: streams.into_iter().map(|(_, stream)| stream).collect(),
+            step: instructions(function, stage.updates()),
+            ends: instructions(function, stage.ends()),
+            extents,
+        }
+    }
+
+    /// The axis among `axes` along which the output moves least.
+    fn fastest(&self, axes: std::ops::Range<usize>) -> Option<usize> {
+        let output = self.streams.iter().find(|stream| stream.is_store);
+        axes.rev().min_by_key(|&axis| {
+            output.map_or(0, |it| if it.strides[axis] > 0.0 { it.strides[axis] as u64 } else { u64::MAX })
+        })
+    }
+}
+
+/// How one loop is divided.
+#[derive(Clone, Copy)]
+struct Spread {
+    /// Among the threads of a block, and how many of those are in one warp.
+    threads: f64,
+    lanes: f64,
+    /// The iterations that a thread takes at once, and how many of those are neighbours.
+    cells: f64,
+    run: f64,
+    /// Whether blocks divide it, rather than each running all of it.
+    is_grid: bool,
+}
+
+const SERIAL: Spread = Spread { threads: 1.0, lanes: 1.0, cells: 1.0, run: 1.0, is_grid: false };
+
+/// What one block costs: in cycles of a multiprocessor, but for the bytes that it moves through L2.
+#[derive(Default)]
+struct Cost {
+    issue: f64,
+    l1: f64,
+    l2_bytes: f64,
+    /// The cycles from its start to its end, if it has the multiprocessor to itself.
+    latency: f64,
+}
+
+impl Cost {
+    fn add(&mut self, stage: &Nest, spreads: &[Spread], threads: f64, vector: f64) {
+        let turns = |axes: std::ops::Range<usize>| -> f64 {
+            let turns = |axis: usize| (stage.extents[axis] / (spreads[axis].threads * spreads[axis].cells)).ceil();
+            axes.filter(|&axis| !spreads[axis].is_grid).map(turns).product()
+        };
+        let cells = |axes: usize| spreads[..axes].iter().map(|it| it.cells).product::<f64>();
+        let (all, warps) = (spreads.len(), (threads / WARP as f64).ceil());
+        for (axes, work, is_term) in [(all, stage.step, true), (stage.reducing, stage.ends, false)] {
+            let (mut accesses, mut lines, mut bytes, mut is_fresh) = (0.0, 0.0, 0.0, false);
+            for stream in stage.streams.iter().filter(|stream| stream.is_term == is_term) {
+                let (mut count, mut touched, mut block, mut run_bytes) = (1.0, 1.0, 1.0, stream.bytes);
+                let (mut warp_bytes, mut rows) = (stream.bytes, 1.0);
+                for (spread, &stride) in spreads[..axes].iter().zip(&stream.strides).filter(|it| *it.1 > 0.0) {
+                    let width = if stride == 1.0 { spread.run.min(vector).min(16.0 / stream.bytes) } else { 1.0 };
+                    count *= spread.cells / width;
+                    touched *= (spread.lanes * spread.run * stride * stream.bytes / LINE).clamp(1.0, spread.lanes);
+                    block *= spread.threads * spread.cells;
+                    if stride == 1.0 {
+                        // A loop comes back for the rest of a sector, which L1 may still hold.
+                        run_bytes *= spread.threads * spread.cells * if spread.is_grid { 1.0 } else { 4.0 };
+                        warp_bytes *= if width == spread.run { spread.lanes * width } else { width };
+                    } else {
+                        rows *= spread.threads * spread.cells;
+                    }
+                }
+                // The cells of a tile share some of a window's loads.
+                let count = count * (1.0 + (stream.count - 1.0) / count.max(1.0).powf(0.25));
+                let waste = (SECTOR / if stream.is_store { warp_bytes } else { run_bytes }).max(1.0);
+                (accesses, lines) = (accesses + count, lines + count * touched);
+                bytes += block * stream.bytes * waste * (1.0 + (stream.count - 1.0).min(2.0) / rows);
+                is_fresh |= !stream.is_store && stream.footprint > 32e3;
+            }
+            if accesses + work == 0.0 {
+                continue;
+            }
+            let (turns, each) = (turns(0..axes), work * cells(axes) + 2.0 * accesses + 4.0);
+            self.issue += turns * each * warps / ISSUES;
+            self.l1 += turns * lines * warps;
+            self.l2_bytes += turns * bytes;
+            self.latency += turns * (2.0 * each + if is_fresh { MEMORY_LATENCY } else { CACHE_LATENCY });
+        }
+        if let Some(team) = stage.depth.map(|depth| spreads[depth].threads).filter(|&team| team > 1.0) {
+            let joins = turns(0..stage.reducing) * cells(stage.reducing);
+            self.issue += joins * (2.0 * team.min(32.0).log2() + team / 16.0) * warps / ISSUES;
+            self.latency += joins * (BARRIER * team.log2());
+        }
+    }
+}
+
+/// A launch at a case's sizes.
+pub struct Workload {
+    stages: Vec<Nest>,
+    /// How often the host makes it.
+    repeats: f64,
+    /// The loops that are its grid, unless it is one stage.
+    grid: usize,
+    gpu: Gpu,
+}
+
+impl Workload {
+    pub fn new(launch: &Launch, function: &Function, sizes: &Sizes, gpu: Gpu) -> Self {
+        let sized = |stage| Nest::new(stage, function, sizes, launch.around.len());
+        let repeats = launch.around.iter().map(|axis| sizes.extent(axis, &launch.around).max(1) as f64).product();
+        let grid = if let Work::Teams(Teams { grid, .. }) = &launch.work { grid.len() } else { 0 };
+        Self { stages: launch.stages().into_iter().map(sized).collect(), repeats, grid, gpu }
+    }
+
+    /// `None` if a legal schedule does not fit the GPU.
+    pub fn seconds(&self, work: &Work, schedule: &Schedule) -> Option<f64> {
+        let (gpu, shared, threads) = (self.gpu, schedule.shared_bytes(work) as f64, schedule.threads() as f64);
+        (shared <= gpu.shared_per_block.into()).then_some(())?;
+        let (blocks, cost) = match schedule.template(work) {
+            Template::Teams => self.teams(work, schedule),
+            Template::Tiles(turned) => self.tiles(work, schedule, !turned.is_empty()),
+            Template::Contraction(contraction) => self.contraction(schedule, contraction),
+        };
+        // The compiler takes more registers than it needs, unless it is held to fewer.
+        let registers = schedule.registers(work) as f64 * if schedule.resident > 1 { 1.0 } else { 1.15 };
+        let limits = [
+            REGISTERS as f64 / registers / threads,
+            MOST_THREADS / threads,
+            gpu.shared_per_multiprocessor as f64 / (shared + 1024.0),
+        ];
+        let multiprocessors = f64::from(gpu.multiprocessors);
+        let (each, room) =
+            ((blocks / multiprocessors).ceil(), limits.into_iter().fold(MOST_BLOCKS, f64::min).floor().max(1.0));
+
+        let mut footprint: f64 = self.stages.iter().flat_map(|stage| &stage.streams).map(|it| it.footprint).sum();
+        let mut launches = 1.0;
+        if schedule.parts > 1 {
+            let stage = &self.stages[0];
+            footprint += 8.0 * schedule.parts as f64 * stage.extents[..stage.reducing].iter().product::<f64>();
+            launches += 1.0 + (schedule.parts as f64 / 64.0).min(1.0);
+        }
+        let rate = if footprint > gpu.l2_bytes.into() { MEMORY_BYTES } else { L2_BYTES };
+        let start = (THREAD_START * threads / WARP as f64 / ISSUES).max(BLOCK_START);
+        let cycles = [
+            each * (cost.issue + start),
+            each * cost.l1,
+            each * cost.l2_bytes / L2_BYTES,
+            footprint / rate / multiprocessors,
+            (each / room).ceil() * (cost.latency + 2.0 * THREAD_START),
+        ];
+        // The limits overlap well, but never wholly.
+        let cycles = cycles.iter().map(|limit| limit.powi(4)).sum::<f64>().powf(0.25);
+        Some(self.repeats * (launches * LAUNCH_SECONDS + cycles / CLOCK))
+    }
+
+    /// The spreads of a stage whose loops all run in order, with the depth as long as one part's.
+    fn serial(stage: &Nest, schedule: &Schedule) -> (Nest, Vec<Spread>) {
+        let mut part = stage.clone();
+        stage
+            .depth
+            .into_iter()
+            .for_each(|depth| part.extents[depth] = (part.extents[depth] / schedule.parts as f64).ceil());
+        let mut spreads = vec![SERIAL; stage.extents.len()];
+        for axis in stage.depth.map_or(stage.reducing, |depth| depth + 1)..spreads.len() {
+            (spreads[axis].cells, spreads[axis].run) = (stage.extents[axis], stage.extents[axis]);
+        }
+        (part, spreads)
+    }
+
+    fn teams(&self, work: &Work, schedule: &Schedule) -> (f64, Cost) {
+        let (team, vector, mut cost, mut items) = (schedule.team as f64, schedule.vector as f64, Cost::default(), 1.0);
+        let mut threads = team;
+        for stage in &self.stages {
+            let grid = if let Work::Stage(..) = work { stage.reducing } else { self.grid };
+            let (stage, mut spreads) = Self::serial(stage, schedule);
+            items = stage.extents[..grid].iter().product::<f64>() * schedule.parts as f64;
+            threads = if grid > 0 || schedule.parts > 1 { schedule.threads() as f64 } else { team };
+            spreads[..grid].iter_mut().for_each(|spread| spread.is_grid = true);
+            if let Some(axis) = if grid == self.grid { grid.checked_sub(1) } else { stage.fastest(0..grid) } {
+                (spreads[axis].threads, spreads[axis].lanes) = (threads / team, (WARP as f64 / team).max(1.0));
+            }
+            let members =
+                Spread { threads: team, lanes: team.min(WARP as f64), cells: vector, run: vector, is_grid: false };
+            match (stage.fastest(grid.max(stage.spatial)..stage.reducing), stage.depth) {
+                (Some(axis), _) => spreads[axis] = members,
+                (_, Some(depth)) => {
+                    let alone = if stage.may_share { members } else { Spread { threads: 1.0, lanes: 1.0, ..members } };
+                    spreads[depth] = Spread { cells: vector * schedule.unroll as f64, ..alone };
+                }
+                _ => {}
+            }
+            cost.add(&stage, &spreads, threads, vector);
+            // Counting out the grid takes a long division for each axis.
+            cost.issue +=
+                40.0 * grid.saturating_sub(1) as f64 * threads / WARP as f64 / ISSUES / self.stages.len() as f64;
+        }
+        ((items * team / threads).ceil(), cost)
+    }
+
+    fn tiles(&self, work: &Work, schedule: &Schedule, is_turned: bool) -> (f64, Cost) {
+        let (mut stage, mut spreads) = Self::serial(&self.stages[0], schedule);
+        let (along_depth, vector, mut lanes) = (schedule.runs_along_depth(work), schedule.vector as f64, WARP as f64);
+        let (of_depth, of_columns) = if along_depth { (vector, 1.0) } else { (1.0, vector) };
+        let mut order = [
+            (schedule.columns, schedule.threads_columns, schedule.tile_columns as f64, of_columns),
+            (schedule.rows, schedule.threads_rows, schedule.tile_rows as f64, schedule.tile_rows as f64),
+            (stage.depth, schedule.team, of_depth * schedule.unroll as f64, of_depth),
+        ];
+        order.rotate_right(along_depth.into());
+        for (axis, threads, cells, run) in order {
+            let Some(axis) = axis else { continue };
+            spreads[axis] =
+                Spread { threads: threads as f64, lanes: lanes.min(threads as f64), cells, run, is_grid: false };
+            lanes /= spreads[axis].lanes;
+        }
+        spreads[..stage.reducing].iter_mut().for_each(|spread| spread.is_grid = true);
+        let blocks = |axis: usize| (stage.extents[axis] / (spreads[axis].threads * spreads[axis].cells)).ceil();
+        let blocks = (0..stage.reducing).map(blocks).product::<f64>() * schedule.parts as f64;
+
+        let (mut cost, threads) = (Cost::default(), schedule.threads() as f64);
+        if let (true, Some(rows), Some(columns)) = (is_turned, schedule.rows, schedule.columns) {
+            // Such a load costs what one along the columns does, and a trip through shared memory.
+            let short = (WARP as f64 / schedule.block_rows() as f64).max(1.0);
+            for stream in stage.streams.iter_mut().filter(|it| !it.is_store && it.strides[rows] == 1.0) {
+                stream.strides.swap(rows, columns);
+                let passes = (schedule.block_rows() * schedule.block_columns() / WARP) as f64;
+                (cost.l1, cost.issue) = (cost.l1 + (1.0 + short) * passes, cost.issue + 2.0 * passes);
+                cost.l2_bytes += passes * WARP as f64 * stream.bytes * (short / 4.0 - 1.0).max(0.0);
+            }
+            cost.latency += BARRIER + CACHE_LATENCY;
+        }
+        // Where a stride breaks the alignment, the function without vectors runs.
+        let is_aligned = |stream: &Stream| stream.strides.iter().all(|&stride| stride <= 1.0 || stride % vector == 0.0);
+        let is_aligned = stage.streams.iter().filter(|stream| stream.strides.contains(&1.0)).all(is_aligned);
+        cost.add(&stage, &spreads, threads, if is_aligned { vector } else { 1.0 });
+        // A tile on an edge goes cell by cell, and holds up its block.
+        let is_ragged = |axis: usize| {
+            stage.extents[axis] % (spreads[axis].cells * if schedule.team > 1 { spreads[axis].threads } else { 1.0 })
+                != 0.0
+                || (spreads[axis].cells > spreads[axis].run
+                    && stage.extents[axis] % (spreads[axis].cells * spreads[axis].threads) != 0.0)
+        };
+        let edges: f64 = (0..stage.reducing)
+            .filter(|&axis| is_ragged(axis))
+            .map(|axis| (spreads[axis].threads * spreads[axis].cells / stage.extents[axis]).min(1.0))
+            .sum();
+        cost.latency *= 1.0 + edges.min(1.0).sqrt() * (schedule.tile_rows * schedule.tile_columns - 1) as f64 / 4.0;
+        (blocks, cost)
+    }
+
+    fn contraction(&self, schedule: &Schedule, Contraction { rows, operands }: &Contraction) -> (f64, Cost) {
+        let (stage, _) = Self::serial(&self.stages[0], schedule);
+        let (&Schedule { tile_rows, tile_columns, buffers, .. }, extents) = (schedule, &stage.extents);
+        let (height, width) =
+            (rows.iter().map(|&axis| extents[axis]).product::<f64>(), schedule.columns.map_or(1.0, |it| extents[it]));
+        let others = extents[..stage.reducing].iter().product::<f64>() / height / width * schedule.parts as f64;
+        let blocks =
+            others * (height / schedule.block_rows() as f64).ceil() * (width / schedule.block_columns() as f64).ceil();
+        let (steps, long) =
+            (extents[stage.reducing..].iter().product::<f64>(), stage.depth.map_or(1.0, |it| extents[it]));
+        let (deep, threads, cells) =
+            (schedule.depth as f64, schedule.threads() as f64, (tile_rows * tile_columns) as f64);
+
+        // For one step of one warp.
+        let (mut each, mut passes, mut bytes) =
+            (cells * stage.step.max(1.0) + (12.0 + 4.0 * buffers.min(2) as f64) / deep, 0.0, 0.0);
+        for operand in operands {
+            let ((span, own), size) = (schedule.side(operand.is_by_column), operand.bytes as f64);
+            let is_copied = buffers >= LEAST_COPIED;
+            let vector = if operand.run == Run::Neither || (is_copied && operand.run == Run::Depth) {
+                1.0
+            } else {
+                schedule.vector as f64
+            };
+            let (reads, brought) = ((own as f64 * size / 16.0).ceil(), (span as f64 / threads).max(vector / deep));
+            let stores = if is_copied {
+                0.0
+            } else if operand.run == Run::Side {
+                1.0 / vector
+            } else {
+                1.0
+            };
+            each += reads + brought * (3.0 / vector + stores);
+            passes += (own as f64 * size / 8.0).max(1.0) + brought * if operand.run == Run::Side { 2.0 } else { 4.0 };
+            bytes += span as f64 * if operand.run == Run::Neither { SECTOR } else { size * (8.0 / deep).max(1.0) };
+        }
+        let (warps, rounds) = (threads / WARP as f64, steps / long);
+        let tile = (each * deep * (warps / ISSUES).max(1.5)).max(MEMORY_LATENCY / (buffers - 1).max(1) as f64);
+        let waits = BARRIER * if buffers == 1 { 3.0 } else { 1.0 };
+        let tail = if long % deep > 0.0 { MEMORY_LATENCY * (1.0 + long % deep / 2.0) } else { 0.0 };
+        let (ends, output) = (cells * (stage.ends + 4.0 / schedule.vector as f64 + 1.0), cells * threads * 4.0);
+        let is_scattered =
+            stage.streams.iter().any(|it| it.is_store && schedule.columns.is_some_and(|axis| it.strides[axis] != 1.0));
+        let cost = Cost {
+            issue: (steps * each + ends) * warps / ISSUES,
+            l1: steps * passes * warps,
+            l2_bytes: steps * bytes + output * if is_scattered { 8.0 } else { 1.0 },
+            latency: rounds * (MEMORY_LATENCY + (long / deep).floor() * (tile + waits) + tail)
+                + 2.0 * ends
+                + MEMORY_LATENCY,
+        };
+        (blocks, cost)
+    }
+}
