@@ -49,7 +49,8 @@ fn every_example_compiles() {
     let (package, mut modules) = (Package::new("manual", "fn main() {}"), String::new());
     let others =
         "image = { version = '*', default-features = false }\nndarray = { version = '*', default-features = false }\n";
-    package.write("Cargo.toml", &manifest("manual", &(dependencies(", features = [\"rayon\"]") + others)));
+    package.write("Cargo.toml", &manifest("manual", &(dependencies(", features = [\"cuda\", \"rayon\"]") + others)));
+    package.edit("Cargo.toml", "tune-build\" }", "tune-build\", features = [\"cuda\"] }");
     for path in pages() {
         for (number, (language, code)) in read(&path).blocks.into_iter().enumerate() {
             let first_line = code.lines().next().and_then(|line| line.strip_prefix("// "));
@@ -72,7 +73,8 @@ fn every_example_compiles() {
     }
     assert!(modules.contains("readme_0") && package.read("build.rs").starts_with("// build.rs"));
     package.write("src/lib.rs", &modules);
-    package.succeeds("check");
+    // As a dev build, but with the build script's crates as the tests of CUDA compile them.
+    package.succeeds("CARGO_PROFILE_RELEASE_OPT_LEVEL=0 check --release");
 }
 
 #[test]

@@ -123,7 +123,11 @@ impl Package {
             return Err(Error::new(error).at(found.mention()));
         }
         #[cfg(feature = "cuda")]
-        if syntax.attribute.cuda.is_some() {
+        if syntax.attribute.is_twin {
+            return Ok(
+                tune_driver::Twin::new(syntax, &found.home, &reach.surroundings).map(|kernel| Box::new(kernel) as _)
+            );
+        } else if syntax.attribute.cuda.is_some() {
             return Ok(tune_knobs::CudaKernel::new(syntax).map(|kernel| Box::new(kernel) as _));
         }
         if syntax.attribute.knobs.is_none() {

@@ -41,7 +41,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// One whose harnesses can also measure on a GPU.
-    pub(crate) fn for_gpu(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path) -> Result<Self> {
+    pub fn for_gpu(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path) -> Result<Self> {
         Self::with_runtime(toolchain, workshop, folder, true)
     }
 

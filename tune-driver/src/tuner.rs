@@ -126,6 +126,11 @@ impl<'a> Tuner<'a> {
         Self { may_compile: false, ..self }
     }
 
+    /// Makes `library` the loop harness whose text is `source`. With those, tuning for a GPU needs no rustc.
+    pub fn adopt_harness(&self, source: &str, library: PathBuf) {
+        self.harnesses.borrow_mut().insert(tune_core::digest(source), library);
+    }
+
     pub(crate) fn compiler(&self) -> Result<&Compiler<'a>, Error> {
         if let Some(compiler) = self.compiler.get() {
             return Ok(compiler);

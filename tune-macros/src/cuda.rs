@@ -7,7 +7,7 @@ use tune_knobs::{CudaKernel, hide_arguments};
 use tune_syntax::{Kernel, Part};
 
 use crate::knobs::with_body;
-use crate::{baked, dependency, siblings, watched_variables};
+use crate::{baked, dependency, neighbours, siblings, watched_variables};
 
 pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
     let (kernel, runtime) = (CudaKernel::new(syntax)?, dependency::runtime());
@@ -35,9 +35,7 @@ pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
 
 /// `syntax` is a [`Kernel::gpu_twin`].
 pub fn twin(syntax: Kernel) -> syn::Result<ItemFn> {
-    if let Some(name) = &syntax.attribute.gpu {
-        return Err(syn::Error::new(name.span(), "`gpu` is not available in this release; remove it"));
-    }
+    neighbours::surroundings(&syntax).map_or(Ok(()), |surroundings| tune_loops::cuda::vet(&syntax, &surroundings))?;
     let (kernel, runtime) = (CudaKernel::twin(syntax)?, dependency::runtime());
     let code = baked::code(&kernel.syntax, Part::Code, &runtime)?.unwrap_or_default();
     let (watched, body) = (watched_variables(), kernel.fill(code, &runtime, true));

@@ -1,7 +1,7 @@
 //! Checks and times variants of one case in a measuring process, which is replaced when one takes it down.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tune_core::{Bench, Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, digest, interleave};
 
@@ -11,6 +11,7 @@ use crate::{Artifact, Harness, Seconds};
 
 /// The default limit on a request is at least this.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
+const HANDLING_FACTOR: u32 = 10;
 /// A body as written that takes longer is not run again just to be checked against itself.
 const SLOW_ORIGINAL: f64 = 0.1;
 /// A body as written that is this much slower than a plain vector schedule cannot win.
@@ -26,6 +27,8 @@ pub(crate) struct LoopRunner<'a> {
     /// What gives the expected results for the case, and how long it took.
     reference: (Artifact, f64),
     cut_short: Option<Duration>,
+    /// What a check may take beyond the variant's run.
+    handling: Duration,
 }
 
 impl CaseRunner for LoopRunner<'_> {
@@ -33,9 +36,13 @@ impl CaseRunner for LoopRunner<'_> {
         self.measurer = None;
         let mut measurer = Measurer::start(self.premises, &self.harness)?;
         let request = format!("{}\n{}", self.opening, self.expected.display());
+        let start = Instant::now();
         let opened = seconds(measurer.ask(&request, &self.reference.0, limit)?)?;
         if let Ok(seconds) = opened {
             (self.measurer, self.reference.1) = (Some(measurer), seconds);
+            // A GPU's cases are large, and copying and comparing them grows as making them does.
+            let making = start.elapsed().saturating_sub(Duration::from_secs_f64(seconds));
+            self.handling = self.harness.device.map_or(Duration::ZERO, |_| HANDLING_FACTOR * making);
         }
         Ok(opened)
     }
@@ -50,11 +57,20 @@ impl<'a> LoopRunner<'a> {
         cut_short: Option<Duration>,
     ) -> Self {
         let expected = premises.workshop.path(&digest(&format!("{harness:?}{opening}{reference:?}")));
-        Self { premises, harness, opening, expected, measurer: None, reference: (reference, 0.0), cut_short }
+        Self {
+            premises,
+            harness,
+            opening,
+            expected,
+            measurer: None,
+            reference: (reference, 0.0),
+            cut_short,
+            handling: Duration::ZERO,
+        }
     }
 
     fn limit(&self) -> Duration {
-        self.harness.run_limit(LEAST_TIMEOUT, self.reference.1)
+        self.harness.run_limit(LEAST_TIMEOUT + self.handling, self.reference.1)
     }
 
     fn ensure_open(&mut self) -> Result<()> {

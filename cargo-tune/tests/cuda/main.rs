@@ -2,6 +2,7 @@
 
 mod faults;
 mod knobs;
+mod twins;
 
 use std::path::PathBuf;
 use std::process::Command;

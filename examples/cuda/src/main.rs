@@ -25,7 +25,7 @@ unsafe fn transpose(
     to: &mut CudaSlice<f32>,
 ) -> Result<()>;
 
-#[autotune(case(m = 1024, n = 1024, k = 1024))]
+#[autotune(gpu = matmul_gpu, case(m = 1024, n = 1024, k = 1024))]
 fn matmul(m: usize, n: usize, k: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
     for i in 0..m {
         for j in 0..n {
@@ -44,7 +44,9 @@ fn compare(m: usize, n: usize, k: usize) -> Result<f32> {
     matmul(m, n, k, &a, &b, &mut expected);
 
     let stream = autotune::cuda::context(0)?.default_stream();
-    let (product, mut turned) = (stream.clone_htod(&expected)?, stream.alloc_zeros(m * n)?);
+    let (a, b) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?);
+    let (mut product, mut turned) = (stream.alloc_zeros(m * n)?, stream.alloc_zeros(m * n)?);
+    matmul_gpu(&stream, m, n, k, &a, &b, &mut product)?;
     // SAFETY: both slices have `m * n` elements.
     unsafe {
         transpose(&stream, m as u32, n as u32, &product, &mut turned)?;

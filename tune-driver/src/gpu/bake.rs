@@ -32,7 +32,6 @@ pub(super) struct Baker<'a, 'b> {
 pub(super) enum Known<'a> {
     /// At least one.
     Records(Vec<(MachineName, &'a Record)>),
-    #[allow(dead_code)]
     Guess(Sizes, Config),
 }
 

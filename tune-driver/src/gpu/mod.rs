@@ -4,6 +4,7 @@ mod bake;
 mod builder;
 mod knobs;
 mod nvrtc;
+mod twin;
 
 use tune_core::{Config, Error};
 use tune_runner::{Gpu, Harness};
@@ -11,6 +12,7 @@ use tune_runtime::cuda::nvrtc::{Output, output_for};
 
 use self::builder::GpuBuilder;
 use self::nvrtc::{Nvrtc, Unit};
+pub use self::twin::Twin;
 use crate::{Fault, PlannedKernel, Tuner};
 
 /// Variants to each job between two looks at the results.
@@ -35,7 +37,6 @@ pub fn has_nvrtc() -> bool {
 struct Bench<'a> {
     planned: &'a PlannedKernel,
     tuner: &'a Tuner<'a>,
-    #[allow(dead_code)]
     gpu: Gpu,
     output: Output,
 }
