@@ -27,6 +27,6 @@ pub use self::{
         Bench, Builder, Failure, FailureClass, Measurement, OWN_HARNESS, Outcome, Purpose, Runner, Timing, interleave,
     },
     record::{Effort, Key, LoggedTrial, Record, Trial},
-    search::{Ending, Limits, Lineup, Observer, Progress, Queue, Search, Verdict},
+    search::{Ending, Limits, Lineup, Observer, Progress, Queue, Returned, Search, Verdict},
     text::{digest, is_slip, nearest, printable, read_text},
 };

@@ -225,3 +225,77 @@ fn a_noisy_final_is_timed_again_and_noise_that_lasts_is_reported() {
         assert_eq!((machine.finals, verdict.noisy, verdict.seconds), expected);
     }
 }
+
+/// Four machines of very different paces, which return batches in the reverse of their order.
+#[derive(Default)]
+struct Machines {
+    out: Vec<Returned>,
+    batches: usize,
+    most_out: usize,
+    /// Whether every batch returns twice.
+    echoes: bool,
+}
+
+impl Runner<Config> for Machines {
+    fn run(&mut self, batch: &[Config], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
+        self.batches += 1;
+        let pace = [1.0, 5.0, 0.2, 2.0][self.batches % 4];
+        Warped(|seconds, _, _| seconds * pace, 0).run(batch, purpose, timing)
+    }
+
+    fn queue(&mut self) -> Option<&mut dyn Queue<Config>> {
+        Some(self)
+    }
+}
+
+impl Queue<Config> for Machines {
+    fn serve(&mut self, _: &str, _: bool) {}
+
+    fn vacancies(&self) -> usize {
+        4usize.saturating_sub(self.out.len())
+    }
+
+    fn submit(&mut self, lineup: Lineup, batch: &[Config], timing: &Timing) -> Result<()> {
+        let outcomes = self.run(batch, Purpose::Trial, timing)?;
+        self.out.push(Returned { lineup, outcomes, machine: (self.batches % 4).to_string() });
+        self.most_out = self.most_out.max(self.out.len());
+        Ok(())
+    }
+
+    fn collect(&mut self, waits: bool) -> Result<Vec<Returned>> {
+        Ok(self.out.pop_if(|_| waits).map_or(Vec::new(), |batch| vec![batch; 1 + usize::from(self.echoes)]))
+    }
+
+    fn confirm(&mut self) {}
+
+    fn yielded(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+#[test]
+fn several_machines_are_kept_busy_and_their_paces_never_mixed() {
+    for (kind, echoes) in [(StrategyKind::Random, false), (StrategyKind::Random, true), (StrategyKind::Auto, false)] {
+        let mut machines = Machines { echoes, ..Machines::default() };
+        let (verdict, trials) = run(Setup { kind, ..GRID }, &mut machines);
+        assert_eq!((point(&verdict.config), verdict.trials, trials.len()), ([9, 4], VALID, VALID + 1));
+        assert!(machines.most_out >= 4);
+        let speed_up = verdict.baseline_seconds.unwrap() / verdict.seconds;
+        assert!((8.99..9.01).contains(&speed_up), "{speed_up}");
+        // The baseline came first, and set the scale.
+        for Trial { config, outcome } in trials.iter().filter(|trial| trial.outcome.seconds().is_some()) {
+            let truth =
+                { SOUND }.run(std::slice::from_ref(config), Purpose::Trial, &TIMING).unwrap()[0].seconds().unwrap();
+            let ratio = outcome.seconds().unwrap() / (5.0 * truth);
+            assert!((0.999..1.001).contains(&ratio), "{config:?}: {ratio}");
+        }
+    }
+}
+
+#[test]
+fn limits_count_the_trials_that_are_still_out_and_droplet_waits_for_its_own() {
+    let limits = Limits { trials: 31, ..UNLIMITED };
+    assert_eq!(run(Setup { limits, ..GRID }, &mut Machines::default()).0.trials, 31);
+    let setup = Setup { kind: StrategyKind::Droplet, incumbent: Some([2, 9]), ..GRID };
+    assert_eq!(point(&run(setup, &mut Machines::default()).0.config), [9, 4]);
+}

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::queue::{Lineup, Queue};
+pub use self::queue::{Lineup, Queue, Returned};
 use self::standings::Standings;
 use crate::{Builder, Config, Outcome, Purpose, Result, Runner, Space, Strategy, Timing, Trial};
 
@@ -222,7 +222,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
             return Ok(());
         }
         let outcomes = self.runner.run(&standings.batch(&lineup), Purpose::Trial, &self.timing)?;
-        self.learn_batch(lineup, outcomes, standings, |_, _| true);
+        self.learn_batch(lineup, outcomes, None, standings);
         Ok(())
     }
 
@@ -234,20 +234,25 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         Ok(lineup)
     }
 
-    /// Of the new configurations, only those that are `wanted` count.
+    /// `machine` is the one that a queue names.
     fn learn_batch(
         &mut self,
         Lineup { new, leaders }: Lineup,
         mut outcomes: Vec<Outcome>,
+        machine: Option<String>,
         standings: &mut Standings<Artifact>,
-        wanted: fn(&Standings<Artifact>, &Config) -> bool,
     ) {
         let of_leaders = outcomes.split_off(new.len());
         let again: Vec<_> = leaders.into_iter().zip(of_leaders).collect();
         let changes: Vec<_> =
             again.iter().filter_map(|((_, score), now)| Some((score / now.seconds()?).ln())).collect();
         let change = changes.iter().sum::<f64>() / changes.len().max(1) as f64;
-        let drift = (change - (change / 2.0).clamp(-LUCK, LUCK)).exp();
+        let (is_spread, is_queued) = (self.runner.queue().is_some(), machine.is_some());
+        // What a machine's known pace explains is no luck. At first all of the change is put down to its pace.
+        let known = machine.as_ref().and_then(|machine| standings.paces.get(machine).copied());
+        let pace = known.unwrap_or(if is_spread { change } else { 0.0 });
+        let drift = (change - ((change - pace) / 2.0).clamp(-LUCK, LUCK)).exp();
+        standings.paces.extend(machine.filter(|_| !changes.is_empty()).map(|machine| (machine, pace)));
         for ((config, score), outcome) in again {
             match outcome.seconds() {
                 // It has failed since this batch was sent.
@@ -260,12 +265,13 @@ impl<Artifact: Clone> Search<'_, Artifact> {
             }
         }
         // The log must not mix the paces of several machines, so it gets their times as converted.
-        let (pace, drift) = if self.runner.queue().is_some() { (drift, 1.0) } else { (1.0, drift) };
+        let (conversion, drift) = if is_spread { (drift, 1.0) } else { (1.0, drift) };
         for (config, mut outcome) in new.into_iter().zip(outcomes) {
             if let Outcome::Measured(measurement) = &mut outcome {
-                measurement.seconds *= pace;
+                measurement.seconds *= conversion;
             }
-            if wanted(standings, &config) {
+            // An earlier run's batch may repeat one of this run's.
+            if !(is_queued && standings.has(&config)) {
                 self.learn(Trial { config, outcome }, drift, standings);
             }
         }

@@ -24,6 +24,14 @@ impl Lineup {
     }
 }
 
+/// A batch that one machine has measured.
+#[derive(Clone, Debug)]
+pub struct Returned {
+    pub lineup: Lineup,
+    pub outcomes: Vec<Outcome>,
+    pub machine: String,
+}
+
 /// A runner that measures several batches side by side, each on one machine.
 pub trait Queue<Artifact> {
     /// Names the search. If it `resumes`, batches that an earlier run of that name left behind return too.
@@ -35,7 +43,7 @@ pub trait Queue<Artifact> {
     fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()>;
 
     /// The batches that have finished. If there are none and it `waits`, it does so for a moment at most.
-    fn collect(&mut self, waits: bool) -> Result<Vec<(Lineup, Vec<Outcome>)>>;
+    fn collect(&mut self, waits: bool) -> Result<Vec<Returned>>;
 
     /// Says that what was collected is stored, and need not be kept any longer.
     fn confirm(&mut self);
@@ -91,9 +99,8 @@ impl<Artifact: Clone> Search<'_, Artifact> {
 
     pub(super) fn collect(&mut self, waits: bool, standings: &mut Standings<Artifact>) -> Result<()> {
         let Some(queue) = self.runner.queue() else { return Ok(()) };
-        for (lineup, outcomes) in queue.collect(waits)? {
-            // An earlier run's batch may repeat one of this run's.
-            self.learn_batch(lineup, outcomes, standings, |standings, config| !standings.has(config));
+        for Returned { lineup, outcomes, machine } in queue.collect(waits)? {
+            self.learn_batch(lineup, outcomes, Some(machine), standings);
         }
         self.queue().confirm();
         Ok(())

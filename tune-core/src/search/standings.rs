@@ -17,12 +17,14 @@ pub struct Standings<Artifact> {
     pub since_gain: usize,
     /// Those that a queue has yet to return.
     pub pending: BTreeSet<Config>,
+    /// For each of a queue's machines, the logarithm of what converts its times to scores.
+    pub paces: BTreeMap<String, f64>,
 }
 
 impl<Artifact> Default for Standings<Artifact> {
     fn default() -> Self {
-        let (scores, ranking, artifacts, past_leaders, pending) = Default::default();
-        Self { scores, ranking, artifacts, past_leaders, since_gain: 0, pending }
+        let (scores, ranking, artifacts, past_leaders, pending, paces) = Default::default();
+        Self { scores, ranking, artifacts, past_leaders, since_gain: 0, pending, paces }
     }
 }
 

@@ -30,6 +30,8 @@ const MOST_MISHAPS: u32 = 12;
 pub struct Arrival {
     pub label: Label,
     pub reply: Reply,
+    /// The id of the one that measured.
+    pub worker: String,
     pub message: Message,
 }
 
@@ -153,7 +155,7 @@ impl Dispatcher {
             let is_wanted =
                 if self.is_own(&label) { self.tickets.remove(&id.ticket).is_some() } else { label.lineup.is_some() };
             if self.answered.insert((id.run, id.ticket)) && is_wanted {
-                self.arrivals.push(Arrival { reply: completed(reply, &label), label, message });
+                self.arrivals.push(Arrival { reply: completed(reply, &label), label, worker: worker.id, message });
             } else if self.arrivals.iter().all(|it| it.label.id != id) {
                 self.acknowledge(&message);
             }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_nats::jetstream::Message;
-use tune_core::{Error, Lineup, Outcome, Purpose, Queue, Result, Runner, Timing};
+use tune_core::{Error, Lineup, Outcome, Purpose, Queue, Result, Returned, Runner, Timing};
 use tune_runner::{Artifact, FoundGpu, Harness, Host, Order, Reply, Setup, Site};
 
 use super::Group;
@@ -118,19 +118,19 @@ impl Queue<Artifact> for FleetRunner<'_> {
         self.site.add(&self.harness, order, &self.search, Some(lineup)).map(drop)
     }
 
-    fn collect(&mut self, waits: bool) -> Result<Vec<(Lineup, Vec<Outcome>)>> {
+    fn collect(&mut self, waits: bool) -> Result<Vec<Returned>> {
         let mut dispatcher = self.site.dispatcher.borrow_mut();
         let is_wanted = |it: &Arrival| it.label.lineup.is_some() && it.label.search == self.search;
         let waits = waits && !dispatcher.arrivals.iter().any(is_wanted);
         dispatcher.step(waits)?;
         let (arrivals, mut batches): (Vec<_>, _) =
             (dispatcher.arrivals.extract_if(.., |it| is_wanted(it)).collect(), Vec::new());
-        for Arrival { label, reply, message } in arrivals {
+        for Arrival { label, reply, worker, message } in arrivals {
             self.collected.push(message);
             match (self.resumes || dispatcher.is_own(&label), label.lineup, reply) {
                 (false, ..) => {}
                 (_, Some(lineup), Reply::Outcomes(all)) if all.len() == lineup.configs().count() => {
-                    batches.push((lineup, all))
+                    batches.push(Returned { lineup, outcomes: all, machine: worker })
                 }
                 _ => return Err(Error::new("a worker's report does not fit its job; restart the workers")),
             }

@@ -1,0 +1,109 @@
+//! Many workers and several clients. The workers' measuring is scripted.
+
+use std::sync::{Arc, Barrier, Mutex};
+use std::time::Duration;
+
+use autotune_tests::eventually;
+use tune_core::{Measurement, Outcome, Result};
+use tune_fleet::{Fleet, Hardware, Perform, Worker};
+use tune_runner::{Artifact, Harness, Order, Reply};
+
+use crate::probes::Probes;
+use crate::processes::{KEY, Server};
+
+/// Is given the first symbol of each batch.
+struct Scripted<F>(F);
+
+impl<F: FnMut(&str)> Perform for Scripted<F> {
+    fn perform(&mut self, _: &Harness, order: &Order) -> Result<Reply> {
+        let Order::Run { batch, .. } = order else { unreachable!() };
+        let Artifact::Variant { symbol, .. } = &batch[0] else { unreachable!() };
+        (self.0)(symbol);
+        Ok(Reply::Outcomes(vec![Outcome::Measured(Measurement::of(&[1.0])); batch.len()]))
+    }
+}
+
+fn hardware() -> Hardware {
+    Hardware::detect(Err(String::new()))
+}
+
+/// It ends when the server's folder is removed.
+fn start_worker(server: &Server, hardware: Hardware, script: impl FnMut(&str) + Send + 'static) {
+    let (url, folder) = (server.url.clone(), server.path(&format!("worker{}", fastrand::u64(..))));
+    std::thread::spawn(move || {
+        std::fs::create_dir(&folder).unwrap();
+        let worker = Worker::join(&url, KEY, hardware, &|_| ()).unwrap();
+        worker.serve(&folder, &mut Scripted(script), &|| !folder.exists()).unwrap();
+    });
+}
+
+fn wait_for(server: &Server, count: usize) {
+    let fleet = Fleet::connect(&server.url).unwrap();
+    eventually("all there", &|| fleet.workers().len() == count);
+}
+
+#[test]
+fn every_worker_has_a_job_at_once() {
+    let (server, probes, barrier) = (Server::start(""), Probes::new(), Arc::new(Barrier::new(8)));
+    for barrier in [&barrier; 8].map(Arc::clone) {
+        start_worker(&server, hardware(), move |_| drop(barrier.wait()));
+    }
+    wait_for(&server, 8);
+    let remote = probes.connect(&server, 0);
+    let mut client = probes.client(&remote);
+    assert_eq!(client.queue().vacancies(), 10);
+    (0..16).for_each(|_| client.submit(&["any"]));
+    let mut returned = 0;
+    while returned < 16 {
+        returned += client.queue().collect(true).unwrap().len();
+    }
+    assert_eq!(returned, 16);
+}
+
+#[test]
+fn a_higher_priority_goes_first_and_the_lower_is_not_charged_for_the_wait() {
+    let (server, order) = (Server::start(""), Arc::new(Mutex::new(String::new())));
+    let noted = order.clone();
+    start_worker(&server, hardware(), move |symbol| {
+        noted.lock().unwrap().push_str(symbol);
+        std::thread::sleep(Duration::from_millis(100));
+    });
+    wait_for(&server, 1);
+    let both_ready = Barrier::new(2);
+    let run = |priority, symbol| {
+        let probes = Probes::new();
+        let remote = probes.connect(&server, priority);
+        let (mut client, mut returned) = (probes.client(&remote), 0);
+        both_ready.wait();
+        (0..20).for_each(|_| client.submit(&[symbol]));
+        while returned < 20 {
+            returned += client.queue().collect(true).unwrap().len();
+        }
+        client.queue().yielded()
+    };
+    let (low, high) = std::thread::scope(|scope| {
+        let low = scope.spawn(|| run(-1, "l"));
+        let high = run(5, "h");
+        (low.join().unwrap(), high)
+    });
+    let order = order.lock().unwrap();
+    assert!(order.len() == 40 && order.ends_with(&"l".repeat(10)), "{order}");
+    assert!(high.is_zero() && !low.is_zero());
+}
+
+#[test]
+fn machines_that_differ_never_share_a_queue() {
+    let (server, warnings) = (Server::start(""), Mutex::new(Vec::new()));
+    let kinds = [("neon", "big", 8), ("neon", "big", 2), ("neon", "little", 4), ("avx2-intel-6-1", "", 4)];
+    for (machine, cpu, cores) in kinds {
+        let mut hardware = Hardware { cpu: cpu.into(), ..hardware() };
+        (hardware.host.machine, hardware.host.cores) = (machine.into(), cores);
+        start_worker(&server, hardware, |_| ());
+    }
+    wait_for(&server, 4);
+    let groups = Fleet::connect(&server.url).unwrap().groups(KEY, &|it| warnings.lock().unwrap().push(it)).unwrap();
+    let found: Vec<_> =
+        groups.iter().map(|it| (&*it.hardware.host.machine, it.workers, it.hardware.host.cores)).collect();
+    assert_eq!(found, [("neon", 2, 2), ("avx2-intel-6-1", 1, 4)]);
+    assert!(matches!(&warnings.lock().unwrap()[..], [it] if it.contains("the CPU little are left out")));
+}
