@@ -6,6 +6,8 @@ mod database;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod disks;
 mod init;
+#[cfg(unix)]
+mod measure_command;
 mod output;
 mod packages;
 #[cfg(target_os = "linux")]
