@@ -4,6 +4,7 @@
 //! and infinity among the inputs. `PROPERTY_SEEDS=1000..2000` runs other seeds.
 
 mod generate;
+mod gpu;
 mod platform;
 mod sample;
 mod siblings;

@@ -56,7 +56,7 @@ impl Platform {
         Self { rustc: words("AARCH64_RUSTC"), launcher: Some(words("AARCH64_RUNNER")), ..Self::native(Isa::Neon) }
     }
 
-    fn compile(&self, input: &Path, output: &Path, flags: &str) -> Result<String, String> {
+    pub fn compile(&self, input: &Path, output: &Path, flags: &str) -> Result<String, String> {
         let common =
             ["--edition=2024", "-Coverflow-checks=off", "-Ccodegen-units=1", "-Cpanic=abort", "--cap-lints=allow"];
         let (folder, input, output) = (output.parent().unwrap().display(), input.display(), output.display());

@@ -48,7 +48,7 @@ impl Checks {
                     match integer(function, when).zip(integer(function, test)) {
                         Some((when, test)) => self.numbers.push(format!("(or (not {when}) {test})")),
                         None => {
-                            drop(self.rust.insert(format!("(!{} || {})", rust(function, when)?, rust(function, test)?)))
+                            self.rust.insert(format!("(!{} || {})", rust(function, when)?, rust(function, test)?));
                         }
                     }
                 }

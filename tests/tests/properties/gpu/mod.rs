@@ -1,0 +1,162 @@
+//! CUDA from loops: it compiles with NVRTC, and on the stand-in for a GPU it agrees with the body as written.
+//!
+//! `PROPERTY_VERBOSE=1` names each variant before it runs, and `CORPUS=a,b` picks kernels by name.
+
+mod refusals;
+mod sample;
+mod standin;
+
+use autotune_tests::analysis::{analyse, kernels};
+use tune_core::{Config, Space};
+use tune_loops::cuda::GpuKernel;
+use tune_loops::{Instances, Isa, Sizes};
+use tune_runtime::cuda::nvrtc::{self, Output, Unit};
+
+use self::sample::{Effort, H100, Outcome, Sample};
+use crate::platform::Platform;
+use crate::{generate, seeds, wider};
+
+const WORKLOADS: [&str; 2] = ["benches/kernels/src/products.rs", "benches/kernels/src/workloads.rs"];
+const WIDER: [&str; 2] = ["benches/wider/src/kernels.rs", "tests/programs/gpu_loops.rs"];
+const CORPUS: [&str; 6] = [
+    "benches/kernels/src/others.rs",
+    "tests/programs/loops/polybench.rs",
+    "tests/programs/loops/image.rs",
+    "tests/programs/loops/audio.rs",
+    "tests/programs/loops/inference.rs",
+    "tests/programs/loops/idioms.rs",
+];
+const FULL: Effort = Effort { schedules: 5, sizes: 12, points: 3e5 };
+const LEAN: Effort = Effort { schedules: 2, sizes: 6, points: 1e4 };
+
+/// The kernels of `files` that a GPU can take.
+fn named(files: &[&str]) -> Vec<Sample> {
+    let read = |file: &&str| std::fs::read_to_string(autotune_tests::repository().join(file)).unwrap();
+    let chosen = std::env::var("CORPUS").ok();
+    let all = files.iter().flat_map(|file| kernels(&read(file)));
+    let all = all.filter(|(name, ..)| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == name)));
+    let sample = |((description, syntax, surroundings), seed)| {
+        let kernel = Instances::new(syntax, &surroundings).unwrap().all.remove(0);
+        Some(Sample { description, gpu: GpuKernel::new(&kernel).ok()?, kernel, seed })
+    };
+    all.zip(seeds(0..1).start..).filter_map(sample).collect()
+}
+
+fn generated(seed: u64) -> Option<Sample> {
+    let source = if seed.is_multiple_of(3) { generate::kernel(seed, true) } else { wider::kernel(seed) };
+    let file = format!("{}\n#[autotune({})]\n{}", source.items, source.attribute, source.function);
+    let kernel = analyse(&file).unwrap().all.remove(0);
+    Some(Sample { description: format!("seed {seed}\n{file}"), gpu: GpuKernel::new(&kernel).ok()?, kernel, seed })
+}
+
+fn check(samples: &[Sample], effort: Effort) -> Vec<Outcome> {
+    let (folder, platform) = (tempfile::tempdir().unwrap(), Platform { is_optimised: false, ..Platform::native(Isa::Portable) });
+    platform.prepare(folder.path());
+    let mut outcomes = Vec::new();
+    for (batch, some) in samples.chunks(32).enumerate() {
+        let harnesses = sample::harnesses(some, &platform, &folder.path().join(format!("harnesses{batch}.so")));
+        outcomes.extend(some.iter().enumerate().map(|(at, it)| it.check(&harnesses, at, effort, folder.path())));
+    }
+    outcomes
+}
+
+fn case(sample: &Sample) -> Sizes {
+    let kernel = &sample.kernel;
+    kernel.literal_sizes(0).map_or_else(|| kernel.sizes_by_name(&Default::default()), |given| kernel.sizes(&given))
+}
+
+fn compile(sample: &Sample, configs: &[Config], output: Output) -> Vec<u8> {
+    let (source, _) = standin::together(&Vec::from_iter(configs.iter().map(|it| sample.gpu.program(it).unwrap())));
+    let unit = Unit { files: &[("kernel.cu", &source)], options: &[], function: "" };
+    nvrtc::compile(&unit, output).unwrap_or_else(|error| panic!("{}\n{configs:?}\n{error}", sample.description)).image
+}
+
+/// The benchmarks' kernels and `softmax`.
+fn workloads() -> Vec<Sample> {
+    let softmax = named(&WIDER[..1]).into_iter().filter(|sample| sample.description == "softmax");
+    let all = Vec::from_iter(named(&WORKLOADS).into_iter().chain(softmax));
+    assert!(all.len() == 11 || std::env::var_os("CORPUS").is_some());
+    all
+}
+
+#[test]
+fn the_workloads_agree_with_their_bodies_at_any_size_and_alignment() {
+    let samples = workloads();
+    for (Sample { description: name, .. }, outcome) in samples.iter().zip(check(&samples, FULL)) {
+        assert!(outcome.variants >= 4 && outcome.had_vectors && outcome.fell_back, "{name}");
+        // Its `n - 1` overflows.
+        assert_eq!(outcome.empty_calls.map(|calls| calls > 0), [name != "stencil5", name == "stencil5"], "{name}");
+    }
+}
+
+#[test]
+fn wider_kernels_agree_with_their_bodies() {
+    let samples = named(&WIDER);
+    let outcomes = check(&samples, Effort { schedules: 3, ..LEAN });
+    assert!(outcomes.iter().filter(|outcome| outcome.variants > 1).count() >= 18);
+}
+
+#[test]
+fn generated_kernels_agree_with_their_bodies() {
+    let samples: Vec<_> = seeds(0..60).filter_map(generated).collect();
+    let variants: usize = check(&samples, LEAN).iter().map(|outcome| outcome.variants).sum();
+    assert!(variants >= seeds(0..60).count() / 2, "only {variants} variants were checked");
+}
+
+#[test]
+fn sampled_schedules_compile_for_two_generations() {
+    for sample in workloads() {
+        let (best, mut others) = (sample.gpu.space(&case(&sample), H100).best_guess(), sample.schedules(&case(&sample), 1));
+        others.retain(|config| *config != best);
+        assert!(compile(&sample, &[best], Output::Cubin(90)).starts_with(b"\x7fELF"));
+        assert!(compile(&sample, &others, Output::Cubin(80)).starts_with(b"\x7fELF"));
+    }
+    for sample in named(&WIDER[1..]) {
+        assert!(!compile(&sample, &[sample.gpu.space(&case(&sample), H100).best_guess()], Output::Ptx(75)).is_empty());
+    }
+}
+
+#[test]
+fn the_model_stages_a_large_product_and_its_main_loop_has_only_vectors_and_fused_products() {
+    let matmul = named(&WORKLOADS[..1]).remove(0);
+    let sizes = matmul.kernel.sizes(&[Some(4096), Some(4096), Some(4096), None, None, None]);
+    let space = matmul.gpu.space(&sizes, H100);
+    assert!(space.suggestions().iter().all(|config| space.canonical(config).as_ref() == Some(config)));
+    let ptx = String::from_utf8(compile(&matmul, &[space.best_guess()], Output::Ptx(90))).unwrap();
+    let aligned = ptx.split(".entry").nth(1).unwrap();
+    let count = |instruction: &str| aligned.matches(instruction).count();
+    assert!(count("fma.rn.f32") >= 12 * count("ld.shared.v4") && count("ld.shared.v4") >= 32, "{aligned}");
+    assert_eq!((count("ld.shared.f32"), count("st.global.f32"), count(".local")), (0, 0, 0));
+}
+
+#[test]
+#[ignore = "it takes many minutes; run scripts/fuzz"]
+fn a_long_run_finds_no_mismatch_in_the_corpus() {
+    let samples = named(&[&WIDER[..], &CORPUS].concat());
+    let variants: usize = check(&samples, Effort { schedules: 6, sizes: 8, points: 3e4 }).iter().map(|it| it.variants).sum();
+    eprintln!("{} kernels, {variants} variants agree", samples.len());
+    for sample in &samples {
+        compile(sample, &sample.schedules(&case(sample), 0), Output::Cubin(90));
+    }
+}
+
+#[test]
+#[ignore]
+fn dump() {
+    for sample in named(&[&WORKLOADS[..], &WIDER].concat()) {
+        let mut sizes = case(&sample);
+        if let Ok(size) = std::env::var("SIZE") {
+            sizes = sample.kernel.sizes(&Vec::from_iter(sample.kernel.literal_sizes(0).unwrap().iter().map(|it| it.map(|_| size.parse().unwrap()))));
+        }
+        let start = std::time::Instant::now();
+        let space = sample.gpu.space(&sizes, H100);
+        println!("{} {:?} size {:e} {:?}", sample.description, sizes.values, space.size(), start.elapsed());
+        for (at, config) in space.suggestions().iter().enumerate().take(std::env::var("TOP").map_or(3, |it| it.parse().unwrap())) {
+            println!("  {at} {:.1} us  {}", space.estimate(config).unwrap() * 1e6, sample.gpu.describe(config));
+            let program = sample.gpu.program(config).unwrap();
+            let path = std::env::temp_dir().join(format!("{}{at}.cu", sample.description));
+            std::fs::write(path.with_extension("plan"), program.plan).unwrap();
+            std::fs::write(path, program.source).unwrap();
+        }
+    }
+}
