@@ -50,7 +50,8 @@ fn generated(seed: u64) -> Option<Sample> {
 }
 
 fn check(samples: &[Sample], effort: Effort) -> Vec<Outcome> {
-    let (folder, platform) = (tempfile::tempdir().unwrap(), Platform { is_optimised: false, ..Platform::native(Isa::Portable) });
+    let (folder, platform) =
+        (tempfile::tempdir().unwrap(), Platform { is_optimised: false, ..Platform::native(Isa::Portable) });
     platform.prepare(folder.path());
     let mut outcomes = Vec::new();
     for (batch, some) in samples.chunks(32).enumerate() {
@@ -106,7 +107,8 @@ fn generated_kernels_agree_with_their_bodies() {
 #[test]
 fn sampled_schedules_compile_for_two_generations() {
     for sample in workloads() {
-        let (best, mut others) = (sample.gpu.space(&case(&sample), H100).best_guess(), sample.schedules(&case(&sample), 1));
+        let (best, mut others) =
+            (sample.gpu.space(&case(&sample), H100).best_guess(), sample.schedules(&case(&sample), 1));
         others.retain(|config| *config != best);
         assert!(compile(&sample, &[best], Output::Cubin(90)).starts_with(b"\x7fELF"));
         assert!(compile(&sample, &others, Output::Cubin(80)).starts_with(b"\x7fELF"));
@@ -133,30 +135,10 @@ fn the_model_stages_a_large_product_and_its_main_loop_has_only_vectors_and_fused
 #[ignore = "it takes many minutes; run scripts/fuzz"]
 fn a_long_run_finds_no_mismatch_in_the_corpus() {
     let samples = named(&[&WIDER[..], &CORPUS].concat());
-    let variants: usize = check(&samples, Effort { schedules: 6, sizes: 8, points: 3e4 }).iter().map(|it| it.variants).sum();
+    let variants: usize =
+        check(&samples, Effort { schedules: 6, sizes: 8, points: 3e4 }).iter().map(|it| it.variants).sum();
     eprintln!("{} kernels, {variants} variants agree", samples.len());
     for sample in &samples {
         compile(sample, &sample.schedules(&case(sample), 0), Output::Cubin(90));
-    }
-}
-
-#[test]
-#[ignore]
-fn dump() {
-    for sample in named(&[&WORKLOADS[..], &WIDER].concat()) {
-        let mut sizes = case(&sample);
-        if let Ok(size) = std::env::var("SIZE") {
-            sizes = sample.kernel.sizes(&Vec::from_iter(sample.kernel.literal_sizes(0).unwrap().iter().map(|it| it.map(|_| size.parse().unwrap()))));
-        }
-        let start = std::time::Instant::now();
-        let space = sample.gpu.space(&sizes, H100);
-        println!("{} {:?} size {:e} {:?}", sample.description, sizes.values, space.size(), start.elapsed());
-        for (at, config) in space.suggestions().iter().enumerate().take(std::env::var("TOP").map_or(3, |it| it.parse().unwrap())) {
-            println!("  {at} {:.1} us  {}", space.estimate(config).unwrap() * 1e6, sample.gpu.describe(config));
-            let program = sample.gpu.program(config).unwrap();
-            let path = std::env::temp_dir().join(format!("{}{at}.cu", sample.description));
-            std::fs::write(path.with_extension("plan"), program.plan).unwrap();
-            std::fs::write(path, program.source).unwrap();
-        }
     }
 }

@@ -101,7 +101,8 @@ impl Sample {
             syn::FnArg::Typed(typed) => quote::ToTokens::to_token_stream(&typed.pat).to_string().replace("mut ", ""),
             syn::FnArg::Receiver(_) => unreachable!("a GPU takes no methods"),
         });
-        let size = |(name, &is_slice): (String, &bool)| named.get(&name).filter(|_| !is_slice).map(|&it| change(&name, it));
+        let size =
+            |(name, &is_slice): (String, &bool)| named.get(&name).filter(|_| !is_slice).map(|&it| change(&name, it));
         self.kernel.sizes(&names.zip(is_slice).map(size).collect::<Vec<_>>())
     }
 
@@ -114,16 +115,19 @@ impl Sample {
             String::from_utf8_lossy(std::slice::from_raw_parts(reply, length)).into_owned()
         };
         let (kernel, mut rng, mut outcome) = (&self.kernel, Rng::with_seed(self.seed), Outcome::default());
-        let given: Vec<_> = ask(&format!("sizes 0 {}", 1 << 30), None).split_whitespace().skip(1).map(|it| it.parse().ok()).collect();
+        let given: Vec<_> =
+            ask(&format!("sizes 0 {}", 1 << 30), None).split_whitespace().skip(1).map(|it| it.parse().ok()).collect();
         let case = kernel.sizes(&given);
-        let is_slice = |input: &syn::FnArg| matches!(input, syn::FnArg::Typed(it) if matches!(*it.ty, syn::Type::Reference(_)));
+        let is_slice =
+            |input: &syn::FnArg| matches!(input, syn::FnArg::Typed(it) if matches!(*it.ty, syn::Type::Reference(_)));
         let is_slice: Vec<_> = kernel.syntax.function.sig.inputs.iter().map(is_slice).collect();
         let gives_slices = given.iter().zip(&is_slice).any(|(given, &is_slice)| is_slice && given.is_some());
 
         let mut awkward = kernel.awkward_sizes_within(&case, effort.sizes, effort.points, self.seed);
         for choices in [&EDGES[..], &PAST_EDGES, &EDGES] {
             let drawn = (0..100).map(|_| self.resized(|_, _| choices[rng.usize(..choices.len())], &case, &is_slice));
-            let is_small = |it: &Sizes| kernel.operations(it) < 4.0 * effort.points && kernel.bytes(it) < 8.0 * effort.points;
+            let is_small =
+                |it: &Sizes| kernel.operations(it) < 4.0 * effort.points && kernel.bytes(it) < 8.0 * effort.points;
             awkward.extend(drawn.filter(|it| kernel.accepts(it) && is_small(it)).take(effort.sizes / 4));
         }
         let request = |verb, sizes: &Sizes, awkward: &[Sizes]| {
@@ -133,11 +137,15 @@ impl Sample {
         let Some(small) = small else { return outcome };
 
         let configs = self.schedules(&case, effort.schedules);
-        let (source, plans) = standin::together(&Vec::from_iter(configs.iter().map(|it| self.gpu.program(it).unwrap())));
-        let library = standin::build(&source, &folder.join(format!("standin{}-{number}.so", self.seed)), effort.points > 1e5);
+        let (source, plans) =
+            standin::together(&Vec::from_iter(configs.iter().map(|it| self.gpu.program(it).unwrap())));
+        let library =
+            standin::build(&source, &folder.join(format!("standin{}-{number}.so", self.seed)), effort.points > 1e5);
         let (launched, refusals) = Default::default();
         DEVICE.set(Some(Device { library, plan: None, types: self.gpu.argument_types(), launched, refusals }));
-        let choose = |plan: &str| DEVICE.with_borrow_mut(|device| device.as_mut().unwrap().plan = Some(Plan::parse(plan).unwrap()));
+        let choose = |plan: &str| {
+            DEVICE.with_borrow_mut(|device| device.as_mut().unwrap().plan = Some(Plan::parse(plan).unwrap()))
+        };
         let refusals = || DEVICE.with_borrow_mut(|device| std::mem::take(&mut device.as_mut().unwrap().refusals));
 
         ask(&(request("open", small, &awkward) + "\n"), None);
@@ -152,12 +160,15 @@ impl Sample {
             let agrees = (reply.starts_with("ok") || reply.contains("refused")) && refused.iter().all(is_excused);
             assert!(agrees, "{}\n{config:?}\n{reply} {refused:?}\n{plan}", self.description);
             let prefix = format!("variant{variant}_");
-            let ran = DEVICE.with_borrow(|device| device.as_ref().unwrap().launched.iter().any(|it| it.starts_with(&prefix)));
+            let ran =
+                DEVICE.with_borrow(|device| device.as_ref().unwrap().launched.iter().any(|it| it.starts_with(&prefix)));
             outcome.variants += usize::from(ran);
         }
         let launched = DEVICE.with_borrow(|device| device.as_ref().unwrap().launched.clone());
         for pair in plans.iter().flat_map(|plan| plan.split("(% @").skip(1)) {
-            let ran = |line: usize| pair.lines().nth(line).and_then(|it| it.split(' ').nth(1)).is_some_and(|it| launched.contains(it));
+            let ran = |line: usize| {
+                pair.lines().nth(line).and_then(|it| it.split(' ').nth(1)).is_some_and(|it| launched.contains(it))
+            };
             (outcome.had_vectors, outcome.fell_back) = (outcome.had_vectors || ran(1), outcome.fell_back || ran(3));
         }
 
@@ -176,7 +187,11 @@ impl Sample {
             if !is_refused {
                 ask(&(request("open", &sizes, &[]) + "\n"), None);
                 let reply = ask("check", Some(standin::entry));
-                assert!(reply.starts_with("ok") || reply.contains("refused"), "{}\n{config:?}\nwith {sizes:?}, {reply}\n{plan}", self.description);
+                assert!(
+                    reply.starts_with("ok") || reply.contains("refused"),
+                    "{}\n{config:?}\nwith {sizes:?}, {reply}\n{plan}",
+                    self.description
+                );
             }
         }
         outcome

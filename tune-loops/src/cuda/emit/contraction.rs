@@ -4,6 +4,8 @@
 //! next step's share while it works on this one. Cells beyond an edge repeat the last row or column and are never
 //! stored, so the main loop tests nothing and no made-up value enters a result. The steps keep their order.
 
+use std::collections::BTreeMap;
+
 use super::Geometry;
 use super::staging::Staging;
 use super::teams::counters;
@@ -207,16 +209,34 @@ impl Block<'_, '_> {
         self.operands.iter().for_each(|operand| write(operand, self.writer));
     }
 
+    /// Declares the number of the next tile to bring in, and pointers to its elements, which the compiler would work
+    /// out anew in every turn. Gives that number, and the statements that move all of them on.
+    fn aim(&mut self) -> (Poly, String) {
+        let (function, next, steps) = (self.writer.function, self.writer.local("next"), self.schedule.depth);
+        let (first, mut moves) = (&next * steps, format!("{next}++;\n"));
+        self.writer.lines(format!("i64 {next} = 0;"));
+        let all = self.operands.iter().flat_map(|operand| operand.cursors(function, self.depth, &first));
+        for (access, stride) in all.collect::<BTreeMap<_, _>>() {
+            let (name, root) = (self.writer.name("cursor"), function.root(access.array));
+            self.writer.lines(format!("auto {name} = array{root} + ({});", self.writer.index(&access.index)));
+            moves += &format!("{name} += {};\n", self.writer.index(&(&stride * steps)));
+            self.writer.cursors.insert(access, name);
+        }
+        (next, moves)
+    }
+
     /// The main loop. `bytes` are those of one buffer.
     fn whole_tiles(&mut self, tiles: &Poly, bytes: i64) {
         let (&Schedule { depth: steps, buffers, .. }, depth) = (self.schedule, self.depth);
         let (is_copied, ahead) = (buffers >= LEAST_COPIED, (buffers - 1).max(1));
         let advance =
             |buffer: &str| format!("{buffer} = {buffer} == {} ? 0 : {buffer} + {bytes};", (buffers - 1) * bytes);
-        let bring = |this: &mut Self, tile: &Poly| {
-            this.writer.lines(format!("if ({} < {tiles}) {{", this.writer.index(tile)));
-            this.each(|operand, writer| operand.bring(writer, depth, &(tile * steps)));
-            this.writer.lines("}");
+        self.writer.lines(format!("if ({tiles} > 0) {{\nu32 reading = 0, writing = 0;"));
+        let (next, moves) = self.aim();
+        let bring = |this: &mut Self| {
+            this.writer.lines(format!("if ({next} < {tiles}) {{"));
+            this.each(|operand, writer| operand.bring(writer, depth, &(&next * steps)));
+            this.writer.lines(format!("}}\n{moves}"));
             if is_copied {
                 this.writer.lines(format!("rs::close_batch();\n{}", advance("writing")));
             }
@@ -232,14 +252,13 @@ impl Block<'_, '_> {
             this.writer.lines("__syncthreads();");
         };
 
-        self.writer.lines(format!("if ({tiles} > 0) {{\nu32 reading = 0, writing = 0;"));
-        (0..ahead).for_each(|tile| bring(self, &tile.into()));
+        (0..ahead).for_each(|_| bring(self));
         publish(self);
         self.each(|operand, writer| operand.take(writer, "0", "reading", "0"));
         let tile = self.writer.local("tile");
         self.writer.lines("#pragma unroll 1");
         self.writer.repeat(&tile, &0.into(), tiles, 1);
-        bring(self, &(&tile + ahead));
+        bring(self);
         self.writer.lines(format!(
             "#pragma unroll\nfor (u32 step = 0; step < {steps}; step++) {{\nif (step == {}) {{",
             steps - 1
@@ -251,6 +270,7 @@ impl Block<'_, '_> {
         });
         self.step("step % 2", &format!("{tile} * {steps} + step"));
         self.writer.lines("}\n}\n__syncthreads();\n}");
+        self.writer.cursors.clear();
     }
 
     /// The steps from `done` on, which do not fill a tile.

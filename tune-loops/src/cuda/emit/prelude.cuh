@@ -116,6 +116,23 @@ FN bool within(i64 index, i64 length) { return u64(index) < u64(positive(length)
 // What one instruction loads or stores.
 template <class T, int COUNT> struct alignas(COUNT * sizeof(T)) Pack { T at[COUNT]; };
 
+// The compiler would split an assignment into its elements.
+template <class T, int COUNT> FN void store(T *to, Pack<T, COUNT> pack) {
+#ifdef __CUDA_ARCH__
+    const u32 *word = (const u32 *)&pack;
+    if constexpr (sizeof pack == 16) {
+        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)), "r"(word[0]), "r"(word[1]),
+                     "r"(word[2]), "r"(word[3]) : "memory");
+        return;
+    } else if constexpr (sizeof pack == 8) {
+        asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(word[0]), "r"(word[1])
+                     : "memory");
+        return;
+    }
+#endif
+    *(Pack<T, COUNT> *)to = pack;
+}
+
 // The lanes of this thread's team, if that is `COUNT` neighbours.
 template <u32 COUNT> FN u32 lanes() { return COUNT >= 32 ? ~0u : ~(~0u << COUNT % 32) << threadIdx.x % 32 / COUNT * COUNT; }
 

@@ -2,12 +2,15 @@
 //!
 //! In shared memory each step has a line, so that a thread reads its rows or columns as vectors.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
 use super::contraction::Side;
 use super::writer::{Point, Writer, at, spread};
 use crate::cuda::pattern::{Operand, Run};
 use crate::cuda::schedule::{LEAST_COPIED, PADDING, Schedule};
 use crate::expr::{Access, Expr};
-use crate::ir::Axis;
+use crate::ir::{Axis, Function};
 use crate::poly::Poly;
 
 /// Along the depth, a warp reads this many steps of each row: a whole sector, which lands in distinct banks.
@@ -19,8 +22,14 @@ struct Piece {
     points: Vec<Point>,
     /// One, or the neighbours along the depth. They count from the start of the tile.
     steps: Vec<Poly>,
-    /// Where its first element goes.
-    place: String,
+    /// Where its first element goes, past that of the thread's first piece.
+    place: i64,
+}
+
+impl Piece {
+    fn points(&self, depth: &Axis, first: &Poly) -> Vec<Point> {
+        spread(&self.points, depth, &Vec::from_iter(self.steps.iter().map(|step| first + step)))
+    }
 }
 
 pub struct Staging<'a> {
@@ -61,16 +70,18 @@ impl<'a> Staging<'a> {
         let own_step =
             writer.define("step", format!("thread % {near} + thread / {} % {far} * {near}", near * sideways));
         let own_side = format!("thread / {near} % {sideways}");
+        writer.lines(format!(
+            "const u32 own{number} = u32({own_step}) * {} + {own_side} * {wide};",
+            deep * (span + PADDING)
+        ));
+        let mut sides = BTreeMap::new();
         let mut piece = |pass: i64| {
             // All counts are powers of two, so the digits of the thread and of the pass never carry.
             let (_, further, later) = digits(pass * threads);
             let (offset, step) = (format!("({own_side} + {further}) * {wide}"), &(&own_step + later * near) * deep);
-            let place = format!("u32({}) * {} + {offset}", writer.index(&step), span + PADDING);
-            Piece {
-                points: side.points(writer, &offset, wide),
-                steps: (0..deep).map(|lane| &step + lane).collect(),
-                place,
-            }
+            let place = later * near * deep * (span + PADDING) + further * wide;
+            let points: &Vec<_> = sides.entry(further).or_insert_with(|| side.points(writer, &offset, wide));
+            Piece { points: points.clone(), steps: (0..deep).map(|lane| &step + lane).collect(), place }
         };
         let pieces: Vec<_> = (0..(near * sideways * far / threads).max(1)).map(&mut piece).collect();
 
@@ -82,19 +93,37 @@ impl<'a> Staging<'a> {
         Self { operand, side, number, kind, start, is_copied, width, pieces }
     }
 
-    fn element(&self, buffer: &str, place: &str) -> String {
-        format!("(({} *)(shared + {buffer} + {}))[{place}]", self.kind, self.start)
+    /// `own` is all that differs between threads. Kept apart from it, `offset` becomes part of the instruction.
+    fn element(&self, buffer: &str, own: &str, offset: impl Display) -> String {
+        format!("(({} *)(shared + {buffer} + {}) + {own})[{offset}]", self.kind, self.start)
+    }
+
+    fn target(&self, offset: i64) -> String {
+        self.element("writing", &format!("own{}", self.number), offset)
     }
 
     fn pitch(&self) -> i64 {
         self.side.span + PADDING
     }
 
+    /// The elements that it loads for the tile at `first`, but for constant offsets, if they advance by a stride.
+    pub fn cursors(&self, function: &Function, depth: &Axis, first: &Poly) -> Vec<(Access, Poly)> {
+        let mut cursors = Vec::new();
+        for load in function.exprs.loads([self.operand.expr]).iter().filter(|load| !load.index.bends_with(depth.id)) {
+            for point in self.pieces.iter().flat_map(|piece| piece.points(depth, first)) {
+                let index = at(&load.index, &point);
+                let stride = at(&load.index.stride(depth.id), &point);
+                cursors.push((Access { array: load.array, index: &index + -index.constant_term() }, stride));
+            }
+        }
+        cursors
+    }
+
     /// Starts to bring in the tile whose first step is `first`.
     pub fn bring(&self, writer: &mut Writer<'_>, depth: &Axis, first: &Poly) {
         let (expr, function) = (self.operand.expr, writer.function);
         for (pass, piece) in self.pieces.iter().enumerate() {
-            let points = spread(&piece.points, depth, &Vec::from_iter(piece.steps.iter().map(|step| first + step)));
+            let points = piece.points(depth, first);
             let Some(load) = function.exprs.load(expr).filter(|_| self.is_copied) else {
                 writer.load([expr], &points);
                 for (lane, point) in points.iter().enumerate() {
@@ -106,7 +135,7 @@ impl<'a> Staging<'a> {
             let from = |lane: usize| Access { array: load.array, index: at(&load.index, &points[lane]) };
             let width = if self.width > 1 && writer.align(&from(0), self.width) { self.width } else { 1 };
             for lane in (0..points.len()).step_by(width as usize) {
-                let to = self.element("writing", &format!("{} + {lane}", piece.place));
+                let to = self.target(piece.place + lane as i64);
                 writer.lines(format!(
                     "rs::copy<{}>(&{to}, &{});",
                     width * self.operand.bytes,
@@ -121,16 +150,11 @@ impl<'a> Staging<'a> {
         for (pass, Piece { steps, place, .. }) in self.pieces.iter().enumerate() {
             let held = format!("held{}[{pass}]", self.number);
             if steps.len() == 1 {
-                writer.lines(format!(
-                    "*(rs::Pack<{}, {}> *)&{} = {held};",
-                    self.kind,
-                    self.width,
-                    self.element("writing", place)
-                ));
+                writer.lines(format!("*(rs::Pack<{}, {}> *)&{} = {held};", self.kind, self.width, self.target(*place)));
                 continue;
             }
             for lane in 0..self.width {
-                let to = self.element("writing", &format!("{place} + {}", lane * self.pitch()));
+                let to = self.target(place + lane * self.pitch());
                 writer.lines(format!("{to} = {held}.at[{lane}];"));
             }
         }
@@ -145,14 +169,15 @@ impl<'a> Staging<'a> {
         let value = writer.value(self.operand.expr, &spread(&points, depth, &[first + &step])[0], &[]);
         writer.lines(format!(
             "{} = {value};\n}}",
-            self.element("0", &format!("cell / {span} * {} + cell % {span}", self.pitch()))
+            self.element("0", &format!("cell / {span} * {}", self.pitch()), format!("cell % {span}"))
         ));
     }
 
     /// Loads this thread's share of one step into the half `half` of its registers.
     pub fn take(&self, writer: &mut Writer<'_>, half: &str, buffer: &str, step: &str) {
-        let Side { cells, run, .. } = self.side;
-        let from = self.element(buffer, &format!("{step} * {} + {}", self.pitch(), self.side.offset("cell")));
+        let Side { cells, run, thread, span, .. } = self.side;
+        let offset = format!("{step} * {} + cell * {}", self.pitch(), span / cells);
+        let from = self.element(buffer, &format!("{thread} * {run}"), offset);
         writer.lines(format!("#pragma unroll\nfor (u32 cell = 0; cell < {cells}; cell += {run}) {{"));
         writer.lines(format!(
             "shares{}[{half}][cell / {run}] = *(const rs::Pack<{}, {run}> *)&{from};\n}}",

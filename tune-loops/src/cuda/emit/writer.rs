@@ -60,6 +60,8 @@ pub struct Writer<'a> {
     pub given: HashMap<Expr, String>,
     /// Loads that it has put in shared memory, each with the array and the index there.
     pub turned: HashMap<Expr, (String, Poly)>,
+    /// Pointers that it keeps at these elements.
+    pub cursors: BTreeMap<Access, String>,
     /// What the statements since the last store or brace have loaded and computed.
     loaded: BTreeMap<Access, String>,
     computed: HashMap<String, String>,
@@ -68,7 +70,7 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(function: &'a Function, keeps_rounding: bool, vector: i64) -> Self {
-        let (code, aligned, guarded, private, given, turned, loaded, computed, names) = Default::default();
+        let (code, aligned, guarded, private, given, turned, cursors, loaded, computed, names) = Default::default();
         Self {
             function,
             code,
@@ -79,6 +81,7 @@ impl<'a> Writer<'a> {
             private,
             given,
             turned,
+            cursors,
             loaded,
             computed,
             names,
@@ -155,7 +158,7 @@ impl<'a> Writer<'a> {
             inner.given.insert(leaf, name);
         }
         let value = inner.value(root, &Point::new(), &[]);
-        format!("[&] {{ {}return {value}; }}()", inner.code.finish().replace('\n', " "))
+        format!("([&] {{ {}return {value}; }}())", inner.code.finish().replace('\n', " "))
     }
 
     pub fn bind(&mut self, kind: Scalar, value: String) -> String {
@@ -170,7 +173,11 @@ impl<'a> Writer<'a> {
     }
 
     pub fn element(&self, Access { array, index }: &Access) -> String {
-        format!("array{}[{}]", self.function.root(*array), self.index(index))
+        let offset = index.constant_term();
+        match self.cursors.get(&Access { array: *array, index: index + -offset }) {
+            Some(cursor) => format!("{cursor}[{offset}]"),
+            None => format!("array{}[{}]", self.function.root(*array), self.index(index)),
+        }
     }
 
     /// The test that keeps an access in bounds, if it needs one.
@@ -302,7 +309,7 @@ impl<'a> Writer<'a> {
                 values.remove(values.iter().position(|known| known.0 == *access).expect("it is one of them")).1
             };
             let lanes = run.iter().map(&mut take).collect::<Vec<_>>().join(", ");
-            self.lines(format!("*({kind} *)&{} = {kind}{{{{{lanes}}}}};", self.element(&run[0])));
+            self.lines(format!("rs::store(&{}, {kind}{{{{{lanes}}}}});", self.element(&run[0])));
         }
         for (access, value) in values {
             let guard = self.guard(&access).map(|guard| format!("if ({guard}) ")).unwrap_or_default();
