@@ -9,6 +9,7 @@ const SHIFT: f32 = 0.5;
 
 #[autotune(gpu = product_gpu, case(m = 24, n = 40, k = 16, scale = 2.0))]
 pub fn product(m: usize, n: usize, k: usize, scale: f32, a: &[f32], b: &[f32], c: &mut [f32]) {
+    assert!(scale > 0.0);
     for i in 0..m {
         for j in 0..n {
             let mut sum = SHIFT;
@@ -20,26 +21,26 @@ pub fn product(m: usize, n: usize, k: usize, scale: f32, a: &[f32], b: &[f32], c
     }
 }
 
-fn compare(stream: &Arc<CudaStream>, [m, n, k]: [usize; 3], lacking: usize) -> Result<bool> {
+fn compare(stream: &Arc<CudaStream>, [m, n, k]: [usize; 3], scale: f32, lacking: usize) -> Result<bool> {
     let whole = |length| random::<i8>(length).into_iter().map(f32::from).collect::<Vec<_>>();
     let (a, b, mut c) = (whole(m * k + 1), whole(k * n + 1), whole(m * n + 1));
     let mut found: CudaSlice<f32> = stream.clone_htod(&c[..c.len() - lacking])?;
-    product_gpu(stream, m, n, k, 0.25, &stream.clone_htod(&a)?, &stream.clone_htod(&b)?, &mut found)?;
-    product(m, n, k, 0.25, &a, &b, &mut c);
+    product_gpu(stream, m, n, k, scale, &stream.clone_htod(&a)?, &stream.clone_htod(&b)?, &mut found)?;
+    product(m, n, k, scale, &a, &b, &mut c);
     Ok(stream.clone_dtoh(&found)? == c)
 }
 
 fn main() -> Result<()> {
     let stream = autotune::cuda::context(0)?.default_stream();
     for sizes in [[24, 40, 16], [1, 1, 1], [0, 3, 2], [3, 2, 0], [67, 131, 9]] {
-        print!("{} ", compare(&stream, sizes, 0)?);
+        print!("{} ", compare(&stream, sizes, 0.25, 0)?);
     }
-    println!("{:?}", compare(&stream, [5, 5, 5], 2).map_err(|error| error.kind()));
+    println!("{:?}", [(0.25, 2), (-1.0, 0)].map(|it| compare(&stream, [5, 5, 5], it.0, it.1).map_err(|it| it.kind())));
     Ok(())
 }
 "#;
 
-const RIGHT: &str = "true true true true true Err(Arguments)\n";
+const RIGHT: &str = "true true true true true [Err(Arguments), Err(Arguments)]\n";
 
 #[test]
 fn a_twin_is_right_in_every_mode_and_has_records_of_its_own() {

@@ -133,10 +133,9 @@ impl Kind for Twin {
         cases.extend((cases.is_empty() && records.is_some()).then(|| self.guess(None)));
         let programs = &|config: &Config| self.program(config);
         let mut parts = Baker { kernel: &self.function, planned, tuner, programs }.bake(&cases)?;
-        // The constants that the code has copies of were read from the source, perhaps under other features.
         let (name, tests) = (self.function.name(), self.generator.assumptions());
         let guard = |test| {
-            format!("if !({test}) {{ return ::core::result::Result::Err({RUNTIME}::cuda::outdated({name:?})); }}\n")
+            format!("if !({test}) {{ return ::core::result::Result::Err({RUNTIME}::cuda::unmet({name:?})); }}\n")
         };
         parts[0].1.insert_str(0, &String::from_iter(tests.iter().map(guard)));
         Ok(parts)

@@ -16,6 +16,7 @@ use tune_syntax::{Attribute, Kernel, mentions};
 
 pub use self::dispatch::GpuBranch;
 use crate::constraint::{Point, Scope, only};
+use crate::signature::Passing;
 use crate::{KnobKernel, Number, Variant};
 
 pub struct CudaKernel {
@@ -38,6 +39,12 @@ impl CudaKernel {
     pub fn twin(syntax: Kernel) -> syn::Result<Self> {
         let attribute = Attribute { knobs: Some(Vec::new()), ..Attribute::default() };
         let host = KnobKernel::new(Kernel { attribute, function: syntax.function.clone() }, String::new())?;
+        if let Some(aliased) =
+            host.signature.parameters.iter().find(|it| it.passing != Passing::Value && !it.is_slice())
+        {
+            let message = "`gpu` must see the type of this argument's elements; write it as a slice, such as `&[f32]`";
+            return Err(syn::Error::new_spanned(&aliased.declared, message));
+        }
         let is_taken = host.signature.parameters.iter().any(|parameter| parameter.name == "stream");
         let stream = Ident::new(if is_taken { "cuda_stream" } else { "stream" }, proc_macro2::Span::call_site());
         Ok(Self { syntax, host, stream })

@@ -23,10 +23,10 @@ pub fn context(index: usize) -> Result<Arc<CudaContext>> {
     Ok(CudaContext::new(index)?)
 }
 
-/// The error of generated code that has copies of constants whose values are others in this build.
-pub fn outdated(kernel: &str) -> Error {
-    let remedy = "give them plain values that no `cfg` decides";
-    Error::new(ErrorKind::Code, std::format!("`{kernel}` was generated for other values of its constants; {remedy}"))
+/// The error of a call that fails one of the tests that generated code relies on, and a plan cannot make.
+pub fn unmet(kernel: &str) -> Error {
+    let causes = "its loops would panic on these numbers, or a `cfg` has changed a constant that they use";
+    Error::new(ErrorKind::Arguments, std::format!("`{kernel}`: {causes}; call them on the CPU to see which"))
 }
 
 impl From<DriverError> for Error {
