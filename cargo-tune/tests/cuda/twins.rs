@@ -21,6 +21,14 @@ pub fn product(m: usize, n: usize, k: usize, scale: f32, a: &[f32], b: &[f32], c
     }
 }
 
+/// It has no case, and needs scratch memory.
+#[autotune(gpu = reverse_gpu)]
+pub fn reverse(x: &mut [u8]) {
+    let mut copy = vec![0; x.len()];
+    for i in 0..x.len() { copy[i] = x[i]; }
+    for i in 0..x.len() { x[i] = copy[x.len() - 1 - i]; }
+}
+
 fn compare(stream: &Arc<CudaStream>, [m, n, k]: [usize; 3], scale: f32, lacking: usize) -> Result<bool> {
     let whole = |length| random::<i8>(length).into_iter().map(f32::from).collect::<Vec<_>>();
     let (a, b, mut c) = (whole(m * k + 1), whole(k * n + 1), whole(m * n + 1));
@@ -32,6 +40,11 @@ fn compare(stream: &Arc<CudaStream>, [m, n, k]: [usize; 3], scale: f32, lacking:
 
 fn main() -> Result<()> {
     let stream = autotune::cuda::context(0)?.default_stream();
+    let mut bytes = random(1001);
+    let mut reversed = stream.clone_htod(&bytes)?;
+    reverse_gpu(&stream, &mut reversed)?;
+    reverse(&mut bytes);
+    print!("{} ", stream.clone_dtoh(&reversed)? == bytes);
     for sizes in [[24, 40, 16], [1, 1, 1], [0, 3, 2], [3, 2, 0], [67, 131, 9]] {
         print!("{} ", compare(&stream, sizes, 0.25, 0)?);
     }
@@ -40,7 +53,7 @@ fn main() -> Result<()> {
 }
 "#;
 
-const RIGHT: &str = "true true true true true [Err(Arguments), Err(Arguments)]\n";
+const RIGHT: &str = "true true true true true true [Err(Arguments), Err(Arguments)]\n";
 
 #[test]
 fn a_twin_is_right_in_every_mode_and_has_records_of_its_own() {
@@ -61,7 +74,9 @@ fn a_twin_is_right_in_every_mode_and_has_records_of_its_own() {
     package.exits(2, "tune", &["`product_gpu` cannot be measured: the CUDA driver"]);
     let states = || {
         Vec::from_iter(
-            objects(&package.succeeds("tune list --json")).iter().map(|it| json!([it["kernel"], it["state"]])),
+            objects(&package.succeeds("tune list --json product product_gpu"))
+                .iter()
+                .map(|it| json!([it["kernel"], it["state"]])),
         )
     };
     assert_eq!(states(), [json!(["product", "current"]), json!(["product_gpu", "missing"])]);
