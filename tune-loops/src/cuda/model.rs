@@ -27,6 +27,8 @@ const MOST_BLOCKS: f64 = 32.0;
 const THREAD_START: f64 = 30.0;
 const LINE: f64 = 128.0;
 const SECTOR: f64 = 32.0;
+/// Of the memory chips.
+const ROW: f64 = 1024.0;
 /// The stride of an index that is read from data.
 const SCATTERED: f64 = 1e6;
 
@@ -169,6 +171,8 @@ struct Cost {
     issue: f64,
     l1: f64,
     l2_bytes: f64,
+    /// The greatest share of memory's time that goes to opening rows, because a block's runs are short.
+    scatter: f64,
     /// The cycles from its start to its end, if it has the multiprocessor to itself.
     latency: f64,
 }
@@ -204,6 +208,11 @@ impl Cost {
                 let waste = (SECTOR / if stream.is_store { warp_bytes } else { run_bytes }).max(1.0);
                 (accesses, lines) = (accesses + count, lines + count * touched);
                 bytes += block * stream.bytes * waste * (1.0 + (stream.count - 1.0).min(2.0) / rows);
+                if stream.footprint > ROW * 1e3
+                    && stream.strides.iter().zip(spreads).any(|it| *it.0 == 1.0 && it.1.is_grid)
+                {
+                    self.scatter = self.scatter.max(0.1 * (1.0 - run_bytes / ROW));
+                }
                 is_fresh |= !stream.is_store && stream.footprint > 32e3;
             }
             if accesses + work == 0.0 {
@@ -274,7 +283,7 @@ impl Workload {
             each * (cost.issue + start),
             each * cost.l1,
             each * cost.l2_bytes / L2_BYTES,
-            footprint / rate / multiprocessors,
+            footprint / rate / multiprocessors * (1.0 + cost.scatter),
             (each / room).ceil() * (cost.latency + 2.0 * THREAD_START),
         ];
         // The limits overlap well, but never wholly.
@@ -423,6 +432,7 @@ impl Workload {
         let cost = Cost {
             issue: (steps * each + ends) * warps / ISSUES,
             l1: steps * passes * warps,
+            scatter: 0.0,
             l2_bytes: steps * bytes + output * if is_scattered { 8.0 } else { 1.0 },
             latency: rounds * (MEMORY_LATENCY + (long / deep).floor() * (tile + waits) + tail)
                 + 2.0 * ends

@@ -60,7 +60,10 @@ fn archetypes(work: &Work) -> Vec<Schedule> {
         let tiles = [[8, 32, 4, 1], [8, 32, 8, 2], [4, 64, 16, 1], [16, 32, 4, 2]];
         all.extend(tiles.map(|shape| Schedule { staged: true, ..shaped(columns, Some(rows), shape) }));
     }
-    for &(rows, columns) in pattern.contractions.keys() {
+    // Its mirror image computes alike, and stores worse.
+    let is_mirrored =
+        |rows, columns| pattern.fastest == Some(rows) && pattern.contractions.contains_key(&(columns, rows));
+    for &(rows, columns) in pattern.contractions.keys().filter(|&&(rows, columns)| !is_mirrored(rows, columns)) {
         let large =
             [([16, 16, 8, 8], 2), ([16, 16, 8, 16], 1), ([16, 16, 16, 8], 1), ([8, 16, 16, 8], 2), ([16, 8, 8, 16], 2)];
         let small = [([8, 16, 8, 8], 3), ([8, 16, 8, 4], 1), ([16, 16, 4, 4], 1), ([8, 8, 4, 4], 1), ([8, 8, 2, 2], 1)];

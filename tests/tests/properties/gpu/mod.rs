@@ -124,11 +124,15 @@ fn the_model_stages_a_large_product_and_its_main_loop_has_only_vectors_and_fused
     let sizes = matmul.kernel.sizes(&[Some(4096), Some(4096), Some(4096), None, None, None]);
     let space = matmul.gpu.space(&sizes, H100);
     assert!(space.suggestions().iter().all(|config| space.canonical(config).as_ref() == Some(config)));
-    let ptx = String::from_utf8(compile(&matmul, &[space.best_guess()], Output::Ptx(90))).unwrap();
-    let aligned = ptx.split(".entry").nth(1).unwrap();
-    let count = |instruction: &str| aligned.matches(instruction).count();
-    assert!(count("fma.rn.f32") >= 12 * count("ld.shared.v4") && count("ld.shared.v4") >= 32, "{aligned}");
-    assert_eq!((count("ld.shared.f32"), count("st.global.f32"), count(".local")), (0, 0, 0));
+    let mut in_parts = space.best_guess();
+    in_parts.insert("fused.parts".into(), 4.into());
+    for config in [space.best_guess(), in_parts] {
+        let ptx = String::from_utf8(compile(&matmul, &[config], Output::Ptx(90))).unwrap();
+        let aligned = ptx.split(".entry").nth(1).unwrap();
+        let count = |instruction: &str| aligned.matches(instruction).count();
+        assert!(count("fma.rn.f32") >= 12 * count("ld.shared.v4") && count("ld.shared.v4") >= 32, "{aligned}");
+        assert_eq!((count("ld.shared.f32"), count("st.global.f32"), count(".local")), (0, 0, 0));
+    }
 }
 
 #[test]

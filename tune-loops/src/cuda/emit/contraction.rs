@@ -10,7 +10,7 @@ use super::Geometry;
 use super::staging::Staging;
 use super::teams::counters;
 use super::writer::{Point, Writer, pieces, points_of};
-use crate::cuda::pattern::{Contraction, depth, runs_along};
+use crate::cuda::pattern::{Operand, depth, runs_along};
 use crate::cuda::schedule::{LEAST_COPIED, Schedule, WARP};
 use crate::ir::Axis;
 use crate::normalise::Stage;
@@ -62,8 +62,14 @@ struct Block<'a, 'b> {
     operands: Vec<Staging<'a>>,
 }
 
-pub fn emit(writer: &mut Writer<'_>, stage: &Stage, schedule: &Schedule, contraction: &Contraction) -> Geometry {
-    let widest = contraction.operands.iter().map(|operand| operand.bytes).fold(4, i64::max);
+pub fn emit(
+    writer: &mut Writer<'_>,
+    stage: &Stage,
+    schedule: &Schedule,
+    rows: &[usize],
+    shared: &[Operand],
+) -> Geometry {
+    let widest = shared.iter().map(|operand| operand.bytes).fold(4, i64::max);
     let mut side = |positions: &[usize], is_by_column: bool, thread| {
         let (axes, (span, cells)) =
             (Vec::from_iter(positions.iter().map(|&at| stage.spatial[at].clone())), schedule.side(is_by_column));
@@ -77,7 +83,7 @@ pub fn emit(writer: &mut Writer<'_>, stage: &Stage, schedule: &Schedule, contrac
             run: cells.min(16 / widest),
         }
     };
-    let (rows, columns) = (side(&contraction.rows, false, "down"), side(schedule.columns.as_slice(), true, "along"));
+    let (rows, columns) = (side(rows, false, "down"), side(schedule.columns.as_slice(), true, "along"));
     let is_other = |axis: &&Axis| !rows.axes.contains(axis) && !columns.axes.contains(axis);
     let others: Vec<_> = stage.spatial.iter().filter(is_other).cloned().collect();
     writer.enter(stage);
@@ -85,7 +91,7 @@ pub fn emit(writer: &mut Writer<'_>, stage: &Stage, schedule: &Schedule, contrac
     place_thread(writer, schedule);
 
     let (mut start, mut operands) = (0, Vec::new());
-    for (number, operand) in contraction.operands.iter().enumerate() {
+    for (number, operand) in shared.iter().enumerate() {
         let side = if operand.is_by_column { &columns } else { &rows };
         operands.push(Staging::new(writer, schedule, operand, side, number, start));
         start += schedule.staged_bytes(operand.is_by_column, operand.bytes);

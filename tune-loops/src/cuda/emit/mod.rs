@@ -119,10 +119,13 @@ impl FormUnit<'_> {
             Work::Stage(stage, pattern) => (stage, schedule.columns.or(pattern.fastest)),
         };
         let granule = (schedule.team * schedule.vector * schedule.unroll).max(schedule.depth);
-        let parts = (schedule.parts > 1).then(|| parts::cut(stage, function, schedule.parts, granule, fastest));
-        let (first, template) = (parts.as_ref().map_or(stage, |[first, _]| first), schedule.template(work));
+        let template = schedule.template(work);
+        let mut operands = if let Template::Contraction(it) = template { it.operands.clone() } else { Vec::new() };
+        let parts =
+            (schedule.parts > 1).then(|| parts::cut(stage, function, schedule.parts, granule, fastest, &mut operands));
+        let first = parts.as_ref().map_or(stage, |[first, _]| first);
         let body = |writer: &mut Writer<'_>, schedule: &Schedule| match template {
-            Template::Contraction(contraction) => contraction::emit(writer, first, schedule, contraction),
+            Template::Contraction(it) => contraction::emit(writer, first, schedule, &it.rows, &operands),
             Template::Tiles(crossing) => {
                 tiles::emit(writer, first, schedule, schedule.runs_along_depth(work), crossing)
             }

@@ -2,7 +2,7 @@
 
 use super::folds::{joining, neutral};
 use super::writer::{pieces, points_of};
-use crate::cuda::pattern::depth;
+use crate::cuda::pattern::{Operand, depth};
 use crate::expr::{Access, Op};
 use crate::ir::{Function, Storage};
 use crate::normalise::{Fold, Stage};
@@ -11,7 +11,15 @@ use crate::poly::Poly;
 /// The stage with one more spatial axis, at the end, and the one that joins its results.
 ///
 /// Each part has a multiple of `granule` steps. The results lie in order along the axis at position `fastest`.
-pub fn cut(stage: &Stage, function: &mut Function, parts: i64, granule: i64, fastest: Option<usize>) -> [Stage; 2] {
+/// `operands` become those of the first stage.
+pub fn cut(
+    stage: &Stage,
+    function: &mut Function,
+    parts: i64,
+    granule: i64,
+    fastest: Option<usize>,
+    operands: &mut [Operand],
+) -> [Stage; 2] {
     let (depth, part) = (depth(stage).expect("only a depth is cut").clone(), function.new_axis("part", parts.into()));
     let mut order = stage.spatial.clone();
     fastest.into_iter().for_each(|fastest| order[fastest..].rotate_left(1));
@@ -20,7 +28,9 @@ pub fn cut(stage: &Stage, function: &mut Function, parts: i64, granule: i64, fas
     let (mut first, mut second) = (stage.clone(), stage.clone());
     let length = &pieces(&depth.extent, parts * granule) * granule;
     let start = &length * &Poly::axis(part.id);
-    first.reindex(&mut function.exprs, &|index| index.at(depth.id, &(&start + &Poly::axis(depth.id))));
+    let moved = |index: &Poly| index.at(depth.id, &(&start + &Poly::axis(depth.id)));
+    first.reindex(&mut function.exprs, &moved);
+    operands.iter_mut().for_each(|operand| operand.expr = function.exprs.reindex(operand.expr, &moved));
     for axis in first.reducing.iter_mut().filter(|axis| axis.id == depth.id) {
         axis.extent = length.at_most(&(&depth.extent - &start));
     }
