@@ -1,6 +1,7 @@
 //! CUDA from loops: it compiles with NVRTC, and on the stand-in for a GPU it agrees with the body as written.
 //!
-//! `PROPERTY_VERBOSE=1` names each variant before it runs, and `CORPUS=a,b` picks kernels by name.
+//! A stray access ends the process: `PROPERTY_VERBOSE=1` with `--nocapture` names each variant before it runs.
+//! `CORPUS=a,b` picks kernels by name.
 
 mod refusals;
 mod sample;

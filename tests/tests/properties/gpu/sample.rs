@@ -1,7 +1,6 @@
 //! One kernel under sampled schedules for a GPU, against its body as written.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::path::Path;
 
 use fastrand::Rng;
@@ -151,8 +150,7 @@ impl Sample {
         ask(&(request("open", small, &awkward) + "\n"), None);
         for (variant, (config, plan)) in configs.iter().zip(&plans).enumerate() {
             if std::env::var_os("PROPERTY_VERBOSE").is_some() {
-                // Past the harness's capture, so that it shows before a fault ends the process.
-                writeln!(std::io::stderr(), "{}\n{config:?}", self.description).unwrap();
+                eprintln!("{}\n{config:?}", self.description);
             }
             choose(plan);
             let (reply, refused) = (ask("check odd", Some(standin::entry)), refusals());

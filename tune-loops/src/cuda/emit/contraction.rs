@@ -135,7 +135,7 @@ fn place_block(writer: &mut Writer<'_>, others: &[Axis], rows: &Side, columns: &
 fn place_thread(writer: &mut Writer<'_>, schedule: &Schedule) {
     let wide = schedule.threads_columns.min((WARP / schedule.threads_rows).max(8));
     let (down, along) = match wide {
-        // Lanes that differ in one of their two lowest bits read the same vector, which halves the passes over the banks.
+        // Lanes that differ in one of their two lowest bits read the same vector, which halves the banks' work.
         8 => ("(thread & 1 | thread >> 3 & 2)".into(), "thread / 2 % 8".into()),
         _ => (format!("thread % {WARP} / {wide}"), format!("thread % {wide}")),
     };

@@ -120,13 +120,13 @@ template <class T, int COUNT> struct alignas(COUNT * sizeof(T)) Pack { T at[COUN
 template <class T, int COUNT> FN void store(T *to, Pack<T, COUNT> pack) {
 #ifdef __CUDA_ARCH__
     const u32 *word = (const u32 *)&pack;
+    const u64 place = __cvta_generic_to_global(to);
     if constexpr (sizeof pack == 16) {
-        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)), "r"(word[0]), "r"(word[1]),
-                     "r"(word[2]), "r"(word[3]) : "memory");
+        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};"
+                     ::"l"(place), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]) : "memory");
         return;
     } else if constexpr (sizeof pack == 8) {
-        asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(word[0]), "r"(word[1])
-                     : "memory");
+        asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(place), "r"(word[0]), "r"(word[1]) : "memory");
         return;
     }
 #endif
@@ -134,7 +134,9 @@ template <class T, int COUNT> FN void store(T *to, Pack<T, COUNT> pack) {
 }
 
 // The lanes of this thread's team, if that is `COUNT` neighbours.
-template <u32 COUNT> FN u32 lanes() { return COUNT >= 32 ? ~0u : ~(~0u << COUNT % 32) << threadIdx.x % 32 / COUNT * COUNT; }
+template <u32 COUNT> FN u32 lanes() {
+    return COUNT >= 32 ? ~0u : ~(~0u << COUNT % 32) << threadIdx.x % 32 / COUNT * COUNT;
+}
 
 template <u32 COUNT> FN void wait_for_team() {
     if (COUNT > 32) __syncthreads();
@@ -145,7 +147,9 @@ template <u32 COUNT> FN void wait_for_team() {
 template <u32 COUNT, u32 STEP, class T, class Join> FN T across(T value, Join join) {
     constexpr u32 SPAN = COUNT * STEP, FAR = STEP > 32 ? STEP : 32;
 #pragma unroll
-    for (u32 by = STEP; by < SPAN && by < 32; by *= 2) value = join(value, T(__shfl_xor_sync(lanes<SPAN>(), +value, by)));
+    for (u32 by = STEP; by < SPAN && by < 32; by *= 2) {
+        value = join(value, T(__shfl_xor_sync(lanes<SPAN>(), +value, by)));
+    }
     if (SPAN > FAR) {
         T *slots = (T *)shared, *first = slots + threadIdx.x / SPAN * SPAN + threadIdx.x % FAR;
         slots[threadIdx.x] = value;
@@ -168,7 +172,9 @@ template <int BYTES> FN void copy(void *to, const void *from) {
 FN void close_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 template <int OPEN> FN void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(OPEN) : "memory"); }
 #elif defined(__CUDA_ARCH__)
-template <int BYTES> FN void copy(void *to, const void *from) { *(Pack<u32, BYTES / 4> *)to = *(const Pack<u32, BYTES / 4> *)from; }
+template <int BYTES> FN void copy(void *to, const void *from) {
+    *(Pack<u32, BYTES / 4> *)to = *(const Pack<u32, BYTES / 4> *)from;
+}
 FN void close_batch() {}
 template <int OPEN> FN void await_copies() {}
 #else

@@ -2,13 +2,15 @@
 //!
 //! Its constants are the published ones of recent GPUs. It ranks schedules; only measuring tells their speed.
 
+mod cost;
+mod nest;
+
+use self::cost::{Cost, SERIAL, Spread};
+use self::nest::{Nest, Stream};
 use super::form::{Launch, Teams, Work};
-use super::pattern::{Contraction, Run, depth, may_share};
+use super::pattern::{Contraction, Run};
 use super::schedule::{LEAST_COPIED, REGISTERS, Schedule, Template, WARP};
-use crate::expr::{Access, Expr, Op};
-use crate::ir::{Function, Storage};
-use crate::normalise::Stage;
-use crate::poly::Poly;
+use crate::ir::Function;
 use crate::sizes::Sizes;
 
 const CLOCK: f64 = 1.6e9;
@@ -29,8 +31,6 @@ const LINE: f64 = 128.0;
 const SECTOR: f64 = 32.0;
 /// Of the memory chips.
 const ROW: f64 = 1024.0;
-/// The stride of an index that is read from data.
-const SCATTERED: f64 = 1e6;
 
 /// What a space needs to know of a GPU.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,184 +52,6 @@ impl Gpu {
         shared_per_multiprocessor: 100 << 10,
         l2_bytes: 32 << 20,
     };
-}
-
-/// The loads or the stores of one array that move alike.
-#[derive(Clone)]
-struct Stream {
-    bytes: f64,
-    /// In elements, for each loop around the stage and each of its axes.
-    strides: Vec<f64>,
-    count: f64,
-    is_term: bool,
-    is_store: bool,
-    /// The bytes that it touches in all.
-    footprint: f64,
-}
-
-/// A stage at a case's sizes. Its loops are those within the launch.
-#[derive(Clone)]
-struct Nest {
-    extents: Vec<f64>,
-    /// Where its own axes start among those, where the reducing ones do, and which is the depth.
-    spatial: usize,
-    reducing: usize,
-    depth: Option<usize>,
-    may_share: bool,
-    streams: Vec<Stream>,
-    /// Instructions of one step, and of the rest of one point.
-    step: f64,
-    ends: f64,
-}
-
-fn instructions(function: &Function, roots: impl Iterator<Item = Expr>) -> f64 {
-    let exprs = &function.exprs;
-    let each = exprs.reachable(roots).into_iter().map(|expr| {
-        let (node, is_fused) = (&exprs[expr], |&operand: &Expr| exprs[operand].op == Op::Mul);
-        let cost = match node.op {
-            Op::Holds(_) => 2.0,
-            _ if !node.reads || node.operands.is_empty() => 0.0,
-            Op::Add | Op::Sub if node.operands.iter().any(is_fused) => 0.0,
-            Op::Div | Op::Rem | Op::Sqrt | Op::Call(_) => 12.0,
-            Op::Min | Op::Max | Op::Select | Op::Compare(_) => 1.5,
-            _ => 1.0,
-        };
-        if node.kind.bytes() == 8 { 2.0 * cost } else { cost }
-    });
-    each.sum()
-}
-
-impl Nest {
-    /// The first `skipped` loops around it are the host's.
-    fn new(stage: &Stage, function: &Function, sizes: &Sizes, skipped: usize) -> Self {
-        let all = stage.loops();
-        let loops = &all[skipped..];
-        let extents: Vec<_> = loops.iter().map(|axis| sizes.extent(axis, &all).max(1) as f64).collect();
-        let mut streams = Vec::<(usize, Stream)>::new();
-        let mut add = |Access { array, index }: &Access, is_term, is_store| {
-            let stride = |id: usize| match index.any(&|it| it.data().is_some() && it.moves_with(id)) {
-                true => SCATTERED,
-                false => sizes.typical(&(&index.at(id, &(&Poly::axis(id) + 1)) - index), &all).unsigned_abs() as f64,
-            };
-            let (strides, declared) =
-                (Vec::from_iter(loops.iter().map(|axis| stride(axis.id))), &function.arrays[*array]);
-            let is_alike = |(known, it): &&mut (usize, Stream)| {
-                (known, &it.strides, it.is_term, it.is_store) == (array, &strides, is_term, is_store)
-            };
-            if let Some((_, stream)) = streams.iter_mut().find(is_alike) {
-                stream.count += 1.0;
-            } else if declared.storage != Storage::Variable {
-                let points: f64 = extents.iter().zip(&strides).filter(|it| *it.1 > 0.0).map(|it| it.0).product();
-                let bytes = declared.element.bytes() as f64;
-                let footprint = bytes * points.min(sizes.typical(&declared.length, &[]) as f64);
-                streams.push((*array, Stream { bytes, strides, count: 1.0, is_term, is_store, footprint }));
-            }
-        };
-        function.exprs.loads(stage.updates()).iter().for_each(|load| add(load, true, false));
-        function.exprs.loads(stage.ends()).iter().for_each(|load| add(load, false, false));
-        stage.stores.iter().for_each(|store| add(&store.0, false, true));
-        let reducing = loops.len() - stage.reducing.len();
-        Self {
-            spatial: reducing - stage.spatial.len(),
-            reducing,
-            depth: depth(stage).and_then(|depth| loops.iter().rposition(|axis| axis == depth)),
-            may_share: may_share(stage),
-            streams: streams.into_iter().map(|(_, stream)| stream).collect(),
-            step: instructions(function, stage.updates()),
-            ends: instructions(function, stage.ends()),
-            extents,
-        }
-    }
-
-    /// The axis among `axes` along which the output moves least.
-    fn fastest(&self, axes: std::ops::Range<usize>) -> Option<usize> {
-        let output = self.streams.iter().find(|stream| stream.is_store);
-        axes.rev().min_by_key(|&axis| {
-            output.map_or(0, |it| if it.strides[axis] > 0.0 { it.strides[axis] as u64 } else { u64::MAX })
-        })
-    }
-}
-
-/// How one loop is divided.
-#[derive(Clone, Copy)]
-struct Spread {
-    /// Among the threads of a block, and how many of those are in one warp.
-    threads: f64,
-    lanes: f64,
-    /// The iterations that a thread takes at once, and how many of those are neighbours.
-    cells: f64,
-    run: f64,
-    /// Whether blocks divide it, rather than each running all of it.
-    is_grid: bool,
-}
-
-const SERIAL: Spread = Spread { threads: 1.0, lanes: 1.0, cells: 1.0, run: 1.0, is_grid: false };
-
-/// What one block costs: in cycles of a multiprocessor, but for the bytes that it moves through L2.
-#[derive(Default)]
-struct Cost {
-    issue: f64,
-    l1: f64,
-    l2_bytes: f64,
-    /// The greatest share of memory's time that goes to opening rows, because a block's runs are short.
-    scatter: f64,
-    /// The cycles from its start to its end, if it has the multiprocessor to itself.
-    latency: f64,
-}
-
-impl Cost {
-    fn add(&mut self, stage: &Nest, spreads: &[Spread], threads: f64, vector: f64) {
-        let turns = |axes: std::ops::Range<usize>| -> f64 {
-            let turns = |axis: usize| (stage.extents[axis] / (spreads[axis].threads * spreads[axis].cells)).ceil();
-            axes.filter(|&axis| !spreads[axis].is_grid).map(turns).product()
-        };
-        let cells = |axes: usize| spreads[..axes].iter().map(|it| it.cells).product::<f64>();
-        let (all, warps) = (spreads.len(), (threads / WARP as f64).ceil());
-        for (axes, work, is_term) in [(all, stage.step, true), (stage.reducing, stage.ends, false)] {
-            let (mut accesses, mut lines, mut bytes, mut is_fresh) = (0.0, 0.0, 0.0, false);
-            for stream in stage.streams.iter().filter(|stream| stream.is_term == is_term) {
-                let (mut count, mut touched, mut block, mut run_bytes) = (1.0, 1.0, 1.0, stream.bytes);
-                let (mut warp_bytes, mut rows) = (stream.bytes, 1.0);
-                for (spread, &stride) in spreads[..axes].iter().zip(&stream.strides).filter(|it| *it.1 > 0.0) {
-                    let width = if stride == 1.0 { spread.run.min(vector).min(16.0 / stream.bytes) } else { 1.0 };
-                    count *= spread.cells / width;
-                    touched *= (spread.lanes * spread.run * stride * stream.bytes / LINE).clamp(1.0, spread.lanes);
-                    block *= spread.threads * spread.cells;
-                    if stride == 1.0 {
-                        // A loop comes back for the rest of a sector, which L1 may still hold.
-                        run_bytes *= spread.threads * spread.cells * if spread.is_grid { 1.0 } else { 4.0 };
-                        warp_bytes *= if width == spread.run { spread.lanes * width } else { width };
-                    } else {
-                        rows *= spread.threads * spread.cells;
-                    }
-                }
-                // The cells of a tile share some of a window's loads.
-                let count = count * (1.0 + (stream.count - 1.0) / count.max(1.0).powf(0.25));
-                let waste = (SECTOR / if stream.is_store { warp_bytes } else { run_bytes }).max(1.0);
-                (accesses, lines) = (accesses + count, lines + count * touched);
-                bytes += block * stream.bytes * waste * (1.0 + (stream.count - 1.0).min(2.0) / rows);
-                if stream.footprint > ROW * 1e3
-                    && stream.strides.iter().zip(spreads).any(|it| *it.0 == 1.0 && it.1.is_grid)
-                {
-                    self.scatter = self.scatter.max(0.1 * (1.0 - run_bytes / ROW));
-                }
-                is_fresh |= !stream.is_store && stream.footprint > 32e3;
-            }
-            if accesses + work == 0.0 {
-                continue;
-            }
-            let (turns, each) = (turns(0..axes), work * cells(axes) + 2.0 * accesses + 4.0);
-            self.issue += turns * each * warps / ISSUES;
-            self.l1 += turns * lines * warps;
-            self.l2_bytes += turns * bytes;
-            self.latency += turns * (2.0 * each + if is_fresh { MEMORY_LATENCY } else { CACHE_LATENCY });
-        }
-        if let Some(team) = stage.depth.map(|depth| spreads[depth].threads).filter(|&team| team > 1.0) {
-            let joins = turns(0..stage.reducing) * cells(stage.reducing);
-            self.issue += joins * (2.0 * team.min(32.0).log2() + team / 16.0) * warps / ISSUES;
-            self.latency += joins * (BARRIER * team.log2());
-        }
-    }
 }
 
 /// A launch at a case's sizes.
@@ -299,8 +121,9 @@ impl Workload {
             .into_iter()
             .for_each(|depth| part.extents[depth] = (part.extents[depth] / schedule.parts as f64).ceil());
         let mut spreads = vec![SERIAL; stage.extents.len()];
-        for axis in stage.depth.map_or(stage.reducing, |depth| depth + 1)..spreads.len() {
-            (spreads[axis].cells, spreads[axis].run) = (stage.extents[axis], stage.extents[axis]);
+        let written_out = stage.depth.map_or(stage.reducing, |depth| depth + 1);
+        for (spread, &extent) in spreads.iter_mut().zip(&stage.extents).skip(written_out) {
+            (spread.cells, spread.run) = (extent, extent);
         }
         (part, spreads)
     }
