@@ -255,6 +255,10 @@ impl Queue<Config> for Machines {
         4usize.saturating_sub(self.out.len())
     }
 
+    fn idle(&self) -> usize {
+        self.vacancies()
+    }
+
     fn submit(&mut self, lineup: Lineup, batch: &[Config], timing: &Timing) -> Result<()> {
         let outcomes = self.run(batch, Purpose::Trial, timing)?;
         self.out.push(Returned { lineup, outcomes, machine: (self.batches % 4).to_string() });

@@ -1,10 +1,11 @@
 //! The real search, client, workers and `nats-server`, where building is free and measuring is a fixed wait.
 //!
-//! `cargo run --release -p bench-fleet [MILLISECONDS]`, which is the wait for each variant in a job.
+//! `cargo run --release -p bench-fleet -- 1 16 64`, with the numbers of workers.
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
@@ -15,7 +16,8 @@ use tune_core::{
 use tune_fleet::{Fleet, Hardware, Perform, Remote, Terms, Worker};
 use tune_runner::{Artifact, Harness, Order, Reply, Setup, Site, Workshop};
 
-const WORKERS: [usize; 4] = [1, 4, 16, 64];
+/// For each variant in a job.
+const WAIT: Duration = Duration::from_millis(50);
 const TRIALS_PER_WORKER: usize = 360;
 const LONE_JOBS: usize = 500;
 /// About that of a batch of loop variants.
@@ -77,7 +79,9 @@ fn with_workers<T>(
     wait: Duration,
     work: impl FnOnce(&Remote, Writer<'_>) -> Result<T>,
 ) -> Result<T> {
-    let (folder, key) = (tempfile::tempdir().expect("a temporary folder"), format!("of-{count}-{}", wait.as_millis()));
+    static RUNS: AtomicUsize = AtomicUsize::new(0);
+    let (folder, key) =
+        (tempfile::tempdir().expect("a temporary folder"), format!("run-{}", RUNS.fetch_add(1, Relaxed)));
     let (root, key) = (&folder.path().to_owned(), &key);
     scope(|scope| {
         let _removed_to_dismiss_them = folder;
@@ -139,7 +143,6 @@ fn round_trips(remote: &Remote, mut writer: Writer<'_>, has_new_library: bool) -
 }
 
 fn main() -> Result<()> {
-    let wait = Duration::from_millis(std::env::args().nth(1).map_or(50, |it| it.parse().expect("milliseconds")));
     let workshop = Workshop::new(std::env::temp_dir().join(format!("bench-fleet-{}", std::process::id())));
     let mut command = Command::new("nats-server");
     command.args(["--jetstream", "--addr=127.0.0.1", "--port=-1", "--store_dir"]).arg(workshop.path("store"));
@@ -151,18 +154,17 @@ fn main() -> Result<()> {
         let [median, worst] =
             with_workers(&server, 1, Duration::ZERO, |remote, writer| round_trips(remote, writer, has_new_library))?;
         println!("a job with {kind}: {median:.2} ms, 99th percentile {worst:.2} ms");
-        // The worker's last heartbeat must lapse.
-        sleep(Duration::from_secs(6));
     }
     println!(
         "| Workers | Trials a second | Of linear | With the opening and the race | Of linear |\n|--:|--:|--:|--:|--:|"
     );
     let mut of_one = None;
-    for count in WORKERS {
+    for count in std::env::args().skip(1).map(|it| it.parse().expect("a number of workers")) {
         let [whole, middle] =
-            with_workers(&server, count, wait, |remote, writer| rates(remote, writer, TRIALS_PER_WORKER * count))?;
-        let [whole_share, middle_share] =
-            of_one.get_or_insert([whole, middle]).map(|rate| 100.0 / (rate * count as f64));
+            with_workers(&server, count, WAIT, |remote, writer| rates(remote, writer, TRIALS_PER_WORKER * count))?;
+        let [whole_share, middle_share] = of_one
+            .get_or_insert([whole, middle].map(|rate| rate / count as f64))
+            .map(|rate| 100.0 / (rate * count as f64));
         println!(
             "| {count} | {middle:.1} | {:.0}% | {whole:.1} | {:.0}% |",
             middle * middle_share,

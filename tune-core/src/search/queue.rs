@@ -2,13 +2,16 @@
 //!
 //! Each batch has a leader in it. Its time there converts that machine's times to the scale of the standings.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::standings::Standings;
 use super::{Ending, Progress, Search, TRIALS_PER_LEADER};
 use crate::{Config, Outcome, Result, Timing};
+
+/// Batches that are built faster than this fill the machines by their number.
+const QUICK_BUILD: Duration = Duration::from_millis(50);
 
 /// What a batch holds, in its order. It travels with the batch, so that a later run can learn from the results.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,6 +42,9 @@ pub trait Queue<Artifact> {
 
     /// How many more batches it takes to keep every machine busy.
     fn vacancies(&self) -> usize;
+
+    /// How many machines have no batch.
+    fn idle(&self) -> usize;
 
     fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()>;
 
@@ -71,8 +77,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         }
         let waits = configs.is_empty();
         if !waits {
-            let share = if is_first { usize::MAX } else { configs.len().div_ceil(vacancies).min(TRIALS_PER_LEADER) };
-            self.submit(configs, share, &mut progress.standings)?;
+            self.submit(configs, is_first, &mut progress.standings)?;
         }
         self.collect(waits, &mut progress.standings)?;
         progress.made.0 += progress.standings.trials() - finished;
@@ -83,11 +88,16 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         Ok(self.room(progress).err().filter(|_| is_settled))
     }
 
-    fn submit(&mut self, configs: Vec<Config>, share: usize, standings: &mut Standings<Artifact>) -> Result<()> {
+    fn submit(&mut self, configs: Vec<Config>, is_first: bool, standings: &mut Standings<Artifact>) -> Result<()> {
+        let (start, is_last) = (Instant::now(), configs.len() < self.limits.batch);
         let leader = standings.best_variants(1).pop();
         standings.note_leader(leader.as_ref());
         let leaders = leader.or_else(|| Some((Config::new(), standings.score(&Config::new())?))).into_iter().collect();
         let Lineup { new, leaders } = self.build_lineup(Lineup { new: configs, leaders }, standings)?;
+        // Each part times the leader again, so small parts pay only where the next batch is not about to follow.
+        let is_scarce = is_last || start.elapsed() > QUICK_BUILD;
+        let parts = if is_scarce { self.queue().idle().max(1) } else { 1 };
+        let share = if is_first { usize::MAX } else { new.len().div_ceil(parts).clamp(1, TRIALS_PER_LEADER) };
         for new in new.chunks(share) {
             let (lineup, timing) = (Lineup { new: new.to_vec(), leaders: leaders.clone() }, self.timing);
             let batch = standings.batch(&lineup);

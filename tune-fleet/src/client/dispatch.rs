@@ -115,9 +115,13 @@ impl Dispatcher {
         self.group.fleet.roster.of_queue(&self.group.queue, time)
     }
 
+    pub fn workers(&self) -> usize {
+        self.workers_heard_within(SILENCE).iter().filter(|id| !self.unable.contains_key(*id)).count()
+    }
+
     /// One job for each worker, and a few that wait, so that none of them waits for the client.
     pub fn window(&self) -> usize {
-        let workers = self.workers_heard_within(SILENCE).iter().filter(|id| !self.unable.contains_key(*id)).count();
+        let workers = self.workers();
         (workers + workers.div_ceil(4)).max(1)
     }
 

@@ -112,6 +112,11 @@ impl Queue<Artifact> for FleetRunner<'_> {
         dispatcher.window().saturating_sub(dispatcher.tickets.len())
     }
 
+    fn idle(&self) -> usize {
+        let dispatcher = self.site.dispatcher.borrow();
+        dispatcher.workers().saturating_sub(dispatcher.tickets.len())
+    }
+
     fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()> {
         let (setup, batch) = (self.setup.clone(), batch.to_vec());
         let order = Order::Run { setup, batch, purpose: Purpose::Trial, timing: *timing };
