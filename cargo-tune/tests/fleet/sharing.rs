@@ -46,7 +46,7 @@ fn wait_for(server: &Server, count: usize) {
 fn every_worker_has_a_job_at_once() {
     let (server, probes, barrier) = (Server::start(""), Probes::new(), Arc::new(Barrier::new(8)));
     for barrier in [&barrier; 8].map(Arc::clone) {
-        start_worker(&server, hardware(), move |_| drop(barrier.wait()));
+        start_worker(&server, hardware(), move |_| _ = barrier.wait());
     }
     wait_for(&server, 8);
     let remote = probes.connect(&server, 0);

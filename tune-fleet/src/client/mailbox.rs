@@ -4,18 +4,18 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
 
 use async_nats::jetstream::{Context, Message};
+use async_nats::{Client, Subscriber};
 use futures_util::StreamExt;
 use tune_core::digest;
 
 use super::streams;
-use crate::connection::{Cause, Connection, RETRY_PAUSE, Task};
+use crate::connection::{Cause, Connection, Task};
 use crate::messages::{HEARTBEAT, Report, Running, decode};
 use crate::names;
 
-const REPORTS_PER_PULL: usize = 256;
+const REPORTS_PER_PULL: usize = 4096;
 
 pub enum Mail {
     /// The server keeps it, and sends it again, until the message is acknowledged.
@@ -28,7 +28,7 @@ pub struct Mailbox {
     pub mail: Receiver<Mail>,
     /// How many reports were there already.
     pub left_behind: u64,
-    _tasks: [Task; 2],
+    _tasks: [Task; 3],
     _claim: Option<File>,
 }
 
@@ -45,13 +45,16 @@ impl Mailbox {
                 streams::consumer(&connection.jetstream, names::REPORTS, &name, names::reports(&name)).await?;
             Ok((consumer.cached_info().num_pending, connection.client.subscribe(names::running(&name)).await?))
         })?;
-        let reports = connection.spawn(fetch_for_ever(connection.jetstream.clone(), name.clone(), sender.clone()));
+        let (client, jetstream, inbox) = (&connection.client, &connection.jetstream, connection.client.new_inbox());
+        let reports = connection.wait(client.subscribe(inbox.clone()))?;
+        let reports = connection.spawn(forward(reports, jetstream.clone(), sender.clone()));
+        let asking = connection.spawn(ask_for_ever(client.clone(), jetstream.clone(), name.clone(), inbox));
         let progress = connection.spawn(async move {
             while let Some(message) = running.next().await {
                 decode(&message.payload).map(|running| sender.send(Mail::Running(running)));
             }
         });
-        Ok(Self { name, mail, left_behind, _tasks: [reports, progress], _claim: claim })
+        Ok(Self { name, mail, left_behind, _tasks: [reports, asking, progress], _claim: claim })
     }
 }
 
@@ -72,26 +75,28 @@ fn claim(folder: &Path, queue: &str) -> Option<(File, String)> {
     Some((file, token))
 }
 
-async fn fetch_for_ever(jetstream: Context, name: String, sender: Sender<Mail>) {
+/// Keeps a request for reports standing. They overlap, since a server may let one lapse without a word.
+async fn ask_for_ever(client: Client, jetstream: Context, name: String, inbox: String) {
+    let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{}.{name}", names::REPORTS);
+    let request =
+        serde_json::json!({ "batch": REPORTS_PER_PULL, "expires": 2 * HEARTBEAT.as_nanos() as u64 }).to_string();
     loop {
-        let _ = fetch_until_fault(&jetstream, &name, &sender).await;
-        tokio::time::sleep(RETRY_PAUSE).await;
+        let _ = client.publish_with_reply(subject.clone(), inbox.clone(), request.clone().into()).await;
+        tokio::time::sleep(HEARTBEAT).await;
         // The server may have come back with an empty store.
-        let _ = streams::ensure(&jetstream).await;
+        if streams::consumer(&jetstream, names::REPORTS, &name, names::reports(&name)).await.is_err() {
+            let _ = streams::ensure(&jetstream).await;
+        }
     }
 }
 
-async fn fetch_until_fault(jetstream: &Context, name: &str, sender: &Sender<Mail>) -> Result<(), Cause> {
-    const EXPIRY: Duration = HEARTBEAT;
-    let consumer = streams::consumer(jetstream, names::REPORTS, name, names::reports(name)).await?;
-    loop {
-        let mut pull = consumer.batch().max_messages(REPORTS_PER_PULL).expires(EXPIRY).messages().await?;
-        while let Some(message) = tokio::time::timeout(2 * EXPIRY, pull.next()).await? {
-            let message = message?;
-            match decode(&message.payload) {
-                Some(report) => sender.send(Mail::Report(Box::new((report, message))))?,
-                None => message.ack().await?,
-            }
+async fn forward(mut reports: Subscriber, context: Context, sender: Sender<Mail>) {
+    while let Some(message) = reports.next().await {
+        let message = Message { message, context: context.clone() };
+        match decode(&message.payload) {
+            Some(report) => drop(sender.send(Mail::Report(Box::new((report, message))))),
+            None if message.status.is_none() => drop(message.ack().await),
+            None => {}
         }
     }
 }

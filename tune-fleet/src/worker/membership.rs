@@ -112,7 +112,9 @@ impl<'a> Worker<'a> {
             Some(consumer) => consumer,
             None => known.insert(self.connection.jetstream.get_consumer_from_stream(&self.queue, names::JOBS).await?),
         };
-        consumer.batch().max_messages(1).expires(PULL).messages().await?.next().await.transpose()
+        let mut jobs = consumer.batch().max_messages(1).expires(PULL).messages().await?;
+        // A server may let the request lapse without a word.
+        tokio::time::timeout(PULL + RETRY_PAUSE, jobs.next()).await.unwrap_or(None).transpose()
     }
 
     fn handle(&self, message: &Message, cache: &mut Cache, performer: &mut dyn Perform) {
