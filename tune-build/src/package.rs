@@ -1,9 +1,10 @@
 //! From a package's files to a plan. A build script and `cargo tune` both come this way, and so agree on every key.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tune_core::{Error, Log, Result};
+use tune_core::{Error, Log, Result, digest};
 use tune_driver::{Kind, MachineName, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
 use tune_loops::Instances;
@@ -74,7 +75,8 @@ impl Package {
             let reach = if needs_key { reacher.reach(&found, &settings)? } else { Reach::default() };
             Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach })
         };
-        let kernels = scan.kernels.into_iter().map(keyed).collect::<Result<_>>()?;
+        let mut kernels = scan.kernels.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
+        tell_c_functions_apart(&mut kernels);
         Ok(Survey { kernels, names: scan.names, faults: scan.faults, in_macros: scan.in_macros })
     }
 
@@ -138,5 +140,19 @@ impl Package {
             kernel.check_in(&found.home).map_err(|reason| Error::new(reason).at(found.mention()))?;
         }
         Ok(kernel.map(|kernel| Box::new(kernel) as _))
+    }
+}
+
+/// A fingerprint leaves the name out, but that is all that tells two functions of one C file apart.
+///
+/// Only those that would share one get it, so that the others' stored records keep their keys.
+fn tell_c_functions_apart(kernels: &mut [Keyed]) {
+    let name = |keyed: &Keyed| keyed.found.kernel.function.sig.ident.to_string();
+    let mut names = BTreeMap::<_, BTreeSet<_>>::new();
+    for keyed in kernels.iter().filter(|keyed| keyed.found.kernel.attribute.c.is_some()) {
+        names.entry(keyed.fingerprint.clone()).or_default().insert(name(keyed));
+    }
+    for keyed in kernels.iter_mut().filter(|keyed| names.get(&keyed.fingerprint).is_some_and(|all| all.len() > 1)) {
+        keyed.fingerprint = digest(&format!("{} {}", keyed.fingerprint, name(keyed)));
     }
 }

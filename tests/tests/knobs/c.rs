@@ -74,3 +74,19 @@ fn several_winners_link_side_by_side_and_follow_their_headers() {
     package.edit("src/scale.c", "calls++;", "undeclared++;");
     package.fails(&cargo("build"), &["`scale` does not compile", "src/scale.c:11:5: error:", "undeclared++;"]);
 }
+
+#[test]
+fn functions_of_one_file_that_differ_only_in_name_share_no_record() {
+    let kernel = |name| {
+        format!(
+            "#[autotune::autotune(c = \"both.c\", knobs(FAST = [0, 1]), case(n = 9))] unsafe fn {name}(n: i32) -> i32;"
+        )
+    };
+    let main = r#"fn main() { unsafe { println!("{} {}", sound(9), flawed(9)) } }"#;
+    let package = Package::new("c-namesakes", &(kernel("sound") + &kernel("flawed") + main));
+    let source = "int sound(int n) { for (volatile int i = 0; !FAST && i < 99999; i++); return n; }
+        int flawed(int n) { return 2 * n + FAST; }";
+    package.write("both.c", source);
+    assert_eq!(package.succeeds(&format!("{WHOLE} run --release")).stdout, "9 18\n");
+    assert_eq!(package.tuned(), ["sound", "flawed"]);
+}
