@@ -147,6 +147,11 @@ impl Normaliser {
     }
 }
 
+/// Whether it puts back what is there.
+fn is_idle_store((to, value): &(Access, Expr), exprs: &Exprs) -> bool {
+    exprs.load(*value) == Some(to)
+}
+
 impl Stage {
     pub(super) fn empty(around: &[Axis]) -> Self {
         let (spatial, reducing, folds, stores, has_guards, is_threaded) = Default::default();
@@ -215,7 +220,7 @@ impl Stage {
 
     /// Drops folds that never change, and stores of what is there already.
     pub(super) fn drop_idle_parts(&mut self, exprs: &mut Exprs) {
-        if self.folds.iter().enumerate().all(|(number, fold)| exprs[fold.update].op == Op::Accumulator(number)) {
+        if self.idle_folds(exprs) == self.folds.len() {
             let folds = std::mem::take(&mut self.folds);
             self.reducing.clear();
             self.map(|root| {
@@ -227,11 +232,16 @@ impl Stage {
         // Another store may be to the same element.
         let stores = self.stores.clone();
         let is_alone = |to: &Access| stores.iter().filter(|store| store.0.array == to.array).count() == 1;
-        let is_idle = |(to, value): &(Access, Expr)| exprs.load(*value) == Some(to);
+        let is_idle = |store: &_| is_idle_store(store, exprs);
         self.stores.retain(|store| {
             !is_idle(store)
                 || !(is_alone(&store.0) || stores.iter().all(|it| it.0.array != store.0.array || is_idle(it)))
         });
+    }
+
+    /// How many folds leave their accumulator as it is.
+    fn idle_folds(&self, exprs: &Exprs) -> usize {
+        self.folds.iter().enumerate().filter(|&(number, fold)| exprs[fold.update].op == Op::Accumulator(number)).count()
     }
 
     /// Simplifies the axes, and works out what scheduling needs to know.
@@ -240,8 +250,8 @@ impl Stage {
         self.lane = if self.axes().next().is_some() { lanes::lane(self, function) } else { Scalar::F64 };
         // A store or a fold whose guard has turned out false puts back what it read, perhaps from beyond the slice.
         self.has_guards = function.exprs.any(self.roots(), |node| matches!(node.op, Op::Holds(_)))
-            || self.stores.iter().any(|(to, value)| function.exprs.load(*value) == Some(to))
-            || self.folds.iter().enumerate().any(|(at, fold)| function.exprs[fold.update].op == Op::Accumulator(at));
+            || self.stores.iter().any(|store| is_idle_store(store, &function.exprs))
+            || self.idle_folds(&function.exprs) > 0;
         let (copy, mut assumed) = (self.clone(), Vec::new());
         let mut is_small =
             |expr| lanes::smallness(expr, &copy, function).map(|conditions| assumed.extend(conditions)).is_some();

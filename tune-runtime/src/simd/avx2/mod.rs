@@ -22,51 +22,36 @@ unsafe fn mask_f64(count: isize) -> __m256i {
     unsafe { mask_f32(2 * count) }
 }
 
-macro_rules! vector {
-    (
-        $name:ident($register:ty) = [$element:ty; $lanes:literal],
-        $splat:ident $load:ident $store:ident $($arithmetic:ident)*,
-        $load_part:ident $store_part:ident $mask:ident $compare:ident $blend:ident $signs:ident
-    ) => {
-        #[derive(Clone, Copy)]
-        #[repr(transparent)]
-        pub struct $name($register);
-
-        impl Vector for $name {
-            type Element = $element;
-            const LANES: isize = $lanes;
-
-            super::x86::arithmetic!($element, ymm_reg, "avx", $splat $load $store $($arithmetic)*);
-
-            methods! {
-                fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self =
-                    Self($blend(otherwise.0, then.0, $compare::<_CMP_LT_OQ>(self.0, other.0)));
-                fn if_at_most(self, other: Self, then: Self, otherwise: Self) -> Self =
-                    Self($blend(otherwise.0, then.0, $compare::<_CMP_LE_OQ>(self.0, other.0)));
-                fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self =
-                    Self($blend(otherwise.0, then.0, $compare::<_CMP_EQ_OQ>(self.0, other.0)));
-                fn load_part(from: *const $element, count: isize) -> Self = Self($load_part(from, $mask(count)));
-                // A masked store takes dozens of cycles on AMD processors.
-                fn store_part(self, to: *mut $element, count: isize) =
-                    if count == $lanes { $store(to, self.0) } else { $store_part(to, $mask(count), self.0) };
-                fn has_nan(self) -> bool = $signs($compare::<_CMP_UNORD_Q>(self.0, self.0)) != 0;
-            }
+macro_rules! masked {
+    ($element:ty, $load_part:ident $store_part:ident $mask:ident $compare:ident $blend:ident $signs:ident) => {
+        methods! {
+            fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self =
+                Self($blend(otherwise.0, then.0, $compare::<_CMP_LT_OQ>(self.0, other.0)));
+            fn if_at_most(self, other: Self, then: Self, otherwise: Self) -> Self =
+                Self($blend(otherwise.0, then.0, $compare::<_CMP_LE_OQ>(self.0, other.0)));
+            fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self =
+                Self($blend(otherwise.0, then.0, $compare::<_CMP_EQ_OQ>(self.0, other.0)));
+            fn load_part(from: *const $element, count: isize) -> Self = Self($load_part(from, $mask(count)));
+            // A masked store takes dozens of cycles on AMD processors.
+            fn store_part(self, to: *mut $element, count: isize) =
+                if count == Self::LANES { self.store(to) } else { $store_part(to, $mask(count), self.0) };
+            fn has_nan(self) -> bool = $signs($compare::<_CMP_UNORD_Q>(self.0, self.0)) != 0;
         }
     };
 }
 
-vector! {
-    F32(__m256) = [f32; 8],
+super::x86::vector! {
+    F32(__m256) = [f32; 8], ymm_reg, "avx",
     _mm256_set1_ps _mm256_loadu_ps _mm256_storeu_ps _mm256_stream_ps _mm256_add_ps _mm256_sub_ps _mm256_mul_ps
     _mm256_div_ps _mm256_fmadd_ps _mm256_sqrt_ps _mm256_min_ps _mm256_max_ps _mm256_xor_ps _mm256_andnot_ps,
-    _mm256_maskload_ps _mm256_maskstore_ps mask_f32 _mm256_cmp_ps _mm256_blendv_ps _mm256_movemask_ps
+    masked!(f32, _mm256_maskload_ps _mm256_maskstore_ps mask_f32 _mm256_cmp_ps _mm256_blendv_ps _mm256_movemask_ps);
 }
 
-vector! {
-    F64(__m256d) = [f64; 4],
+super::x86::vector! {
+    F64(__m256d) = [f64; 4], ymm_reg, "avx",
     _mm256_set1_pd _mm256_loadu_pd _mm256_storeu_pd _mm256_stream_pd _mm256_add_pd _mm256_sub_pd _mm256_mul_pd
     _mm256_div_pd _mm256_fmadd_pd _mm256_sqrt_pd _mm256_min_pd _mm256_max_pd _mm256_xor_pd _mm256_andnot_pd,
-    _mm256_maskload_pd _mm256_maskstore_pd mask_f64 _mm256_cmp_pd _mm256_blendv_pd _mm256_movemask_pd
+    masked!(f64, _mm256_maskload_pd _mm256_maskstore_pd mask_f64 _mm256_cmp_pd _mm256_blendv_pd _mm256_movemask_pd);
 }
 
 super::x86::rounding!(F32, f32, _mm256_round_ps);
