@@ -113,7 +113,8 @@ fn the_code_that_is_baked_for_a_case_is_the_code_that_was_timed() {
     let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     let config = kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess();
     let timed = kernel.variants_source(std::slice::from_ref(&config), Some(&sizes), tune_core::Purpose::Final).unwrap();
-    let branch = tune_loops::Branch { isa: Isa::Avx2, model: None, cases: vec![(sizes, config)] };
+    let branch =
+        tune_loops::Branch { isa: Isa::Avx2, model: None, cases: vec![(sizes, config)], has_case_copies: true };
     let baked = kernel.baked_source(&[branch], tune_syntax::Part::Code).unwrap();
     let module = |source: &str| {
         let (rest, mut depth) = (source.split_once("mod case0").unwrap().1, 0);

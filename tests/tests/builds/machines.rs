@@ -26,10 +26,11 @@ fn a_build_for_another_target_measures_nothing_and_takes_none_of_the_hosts_recor
     };
     // The same CPU could run it, but nothing says that this machine is the target's.
     let (host, foreign) = ("x86_64-unknown-linux-gnu", "x86_64-pc-windows-msvc");
-    code_for(foreign, "tune");
+    let guessed = code_for(foreign, "tune");
     assert!(package.logged("").is_empty());
 
-    code_for(host, "tune");
+    // AVX-512 and AVX2 each have a copy for the case, until one level is measured.
+    assert_eq!([guessed, code_for(host, "tune")].map(|code| code.matches("mod case").count()), [2, 1]);
     let mut winner = package.logged("winners").remove(0);
     assert_eq!(winner["target"], host);
     winner["config"] = serde_json::json!({});

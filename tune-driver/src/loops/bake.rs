@@ -104,6 +104,8 @@ fn branches(kernel: &LoopKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
             isa: machine.isa,
             model: machine.model,
             cases: served.map(|it| (it.sizes.clone(), it.config(kernel, machine, is_rare))).collect(),
+            // The copies double the code, so a guess gets them only while there is nothing better than guesses.
+            has_case_copies: is_measured || (!is_rare && cases.iter().all(|case| case.current.is_empty())),
         }
     };
     let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName::level(isa))).collect();

@@ -46,7 +46,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
     emit!(code, "{}\npub(super) unsafe fn run({}) -> Option<{result}> {{", entry::INLINE, entry::parameters(function));
     emit!(code, "let context = unsafe {{ check({arguments}) }}?;\nlet cpu = rt::cpu::Cpu::current();");
     let mut specialised = Vec::new();
-    for (Branch { isa, model, cases }, beyond) in branches.iter().zip(&beyond) {
+    for (Branch { isa, model, cases, has_case_copies }, beyond) in branches.iter().zip(&beyond) {
         let level = format!("rt::cpu::Level::{isa:?}");
         match model {
             Some([vendor, family, model]) => {
@@ -54,7 +54,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
             }
             None => emit!(code, "if cpu.has({level}) {{"),
         }
-        let is_worth_it = part == Part::Code && !kernel.cases.is_empty() && is_common(*isa);
+        let is_worth_it = part == Part::Code && !kernel.cases.is_empty() && *has_case_copies;
         for case @ (sizes, config) in cases.iter().filter(|(_, config)| is_worth_it && !config.is_empty()) {
             let number = specialised.iter().position(|&known| known == case).unwrap_or_else(|| {
                 specialised.push(case);
