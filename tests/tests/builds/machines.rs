@@ -19,22 +19,27 @@ fn a_build_for_another_target_measures_nothing_and_takes_none_of_the_hosts_recor
     let package = Package::new("abroad", &(crate::kernel("sum", 2) + "fn main() {}"));
     let script = package.build_script();
     let code_for = |target: &str, mode: &str| {
-        let mut command = package.as_build_script(Command::new(&script), "out");
+        let mut command = package.as_build_script(Command::new(&script), target);
         expect_exit(0, command.env("TARGET", target).env("AUTOTUNE", mode), &[]);
-        let files = std::fs::read_dir(package.path("out/autotune-baked")).unwrap().map(|file| file.unwrap().path());
+        let files =
+            std::fs::read_dir(package.path(target).join("autotune-baked")).unwrap().map(|file| file.unwrap().path());
         files.map(|file| std::fs::read_to_string(file).unwrap()).collect::<String>()
     };
     // The same CPU could run it, but nothing says that this machine is the target's.
     let (host, foreign) = ("x86_64-unknown-linux-gnu", "x86_64-pc-windows-msvc");
-    let guessed = code_for(foreign, "tune");
+    code_for(foreign, "tune");
     assert!(package.logged("").is_empty());
 
-    // AVX-512 and AVX2 each have a copy for the case, until one level is measured.
-    assert_eq!([guessed, code_for(host, "tune")].map(|code| code.matches("mod case").count()), [2, 1]);
+    code_for(host, "tune");
     let mut winner = package.logged("winners").remove(0);
     assert_eq!(winner["target"], host);
     winner["config"] = serde_json::json!({});
     package.commit(&[winner]);
     std::fs::remove_dir_all(package.path("log")).unwrap();
     assert_eq!([host, foreign].map(|target| code_for(target, "auto").contains("vectors")), [false, true]);
+
+    // AVX-512 and AVX2 each have a copy for the case, until one level is measured.
+    package.edit("autotune.json", "\"config\": {}", r#""config": { "isa": "portable", "vector": "i" }"#);
+    let code = [host, foreign].map(|target| code_for(target, "auto"));
+    assert_eq!(code.each_ref().map(|code| code.matches("mod case").count()), [1, 2], "{}", code[0]);
 }
