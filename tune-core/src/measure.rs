@@ -130,6 +130,8 @@ pub trait Bench {
 
 /// A call this long is not distorted by cold caches or page faults, so its check serves as a sample.
 const LONG_CALL: f64 = 0.25;
+const SHORT_CALL: f64 = 0.005;
+const SECOND_LOOK_MARGIN: f64 = 2.5;
 /// Ample time for the page faults of a first call.
 const FIRST_CALL_EXTRA: f64 = 0.02;
 
@@ -151,9 +153,11 @@ pub fn interleave(bench: &mut dyn Bench, count: usize, timing: &Timing) -> Resul
         let time_left = timing.allowance.saturating_sub(start.elapsed()).as_secs_f64();
         for (candidate, state) in samples.iter_mut().enumerate() {
             let Ok(taken) = state else { continue };
-            let margin = 1.03 + 0.25 / taken.len() as f64;
             // Its check counts too, so that one disturbed sample does not put it out.
             let pace = fastest(taken).min(checked[candidate]);
+            // One slow spell can span both, as when a process has just started. A second look at a short call is cheap.
+            let is_doubtful = taken.len() == 1 && pace < SHORT_CALL;
+            let margin = if is_doubtful { SECOND_LOOK_MARGIN } else { 1.03 + 0.25 / taken.len() as f64 };
             if !taken.is_empty() && (taken.len() > round || pace > time_left.min(margin * best)) {
                 continue;
             }
@@ -203,12 +207,19 @@ mod tests {
     }
 
     #[test]
+    fn a_slow_start_does_not_put_the_first_of_two_equals_out() {
+        let mut bench = Scripted { seconds: vec![0.001; 2], sampled: vec![], disturbance: 2.0 };
+        let outcomes = interleave(&mut bench, 2, &TIMING).unwrap();
+        assert_eq!([outcomes[0].seconds(), outcomes[1].seconds()], [Some(0.001); 2]);
+    }
+
+    #[test]
     fn close_candidates_take_turns_while_wrong_and_hopeless_ones_are_not_timed() {
         let mut bench =
-            Scripted { seconds: vec![0.0010, f64::NAN, 0.00102, 0.002, 4.0], sampled: vec![], disturbance: 1.0 };
+            Scripted { seconds: vec![0.0010, f64::NAN, 0.00102, 0.003, 4.0], sampled: vec![], disturbance: 1.0 };
         let outcomes = interleave(&mut bench, 5, &TIMING).unwrap();
         assert_eq!(bench.sampled, [0, 2, 3, 0, 2, 0, 2]);
         let seconds: Vec<_> = outcomes.iter().map(Outcome::seconds).collect();
-        assert_eq!(seconds, [Some(0.0010), None, Some(0.00102), Some(0.002), Some(6.0)]);
+        assert_eq!(seconds, [Some(0.0010), None, Some(0.00102), Some(0.003), Some(6.0)]);
     }
 }
