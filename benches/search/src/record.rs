@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Purpose, Runner, Space, Timing, Value};
+use tune_core::{Builder, Config, Purpose, Space, Timing, Value};
 
 use crate::rig::Rig;
 

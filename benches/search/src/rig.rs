@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quote::ToTokens;
 use tune_core::Config;
-use tune_driver::{Artifact, BatchBuilder, Compiler, LocalRunner, Problem, Settings, Toolchain, Workshop};
+use tune_driver::{Artifact, BatchBuilder, Compiler, Local, Problem, Settings, Site, Toolchain, Workshop};
 use tune_loops::{Isa, LoopKernel, LoopSpace, Machine, Sizes};
 use tune_syntax::Kernel;
 
@@ -36,7 +36,10 @@ impl Rig {
         self.kernel.space(&self.sizes, Machine::typical(Isa::Avx2))
     }
 
-    pub fn with_tools<T>(&self, work: impl FnOnce(&mut BatchBuilder<'_>, &mut LocalRunner<'_>) -> T) -> T {
+    pub fn with_tools<T>(
+        &self,
+        work: impl FnOnce(&mut BatchBuilder<'_>, &mut dyn tune_core::Runner<Artifact>) -> T,
+    ) -> T {
         let Self { kernel, sizes } = self;
         let folder = tempfile::tempdir().expect("a temporary folder");
         let toolchain = Toolchain { rustc: "rustc".into(), flags: Vec::new() };
@@ -46,13 +49,13 @@ impl Rig {
 
         let problem = Problem { kernel, case: 0, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
         let settings = Settings::default();
-        let mut runner = LocalRunner::new(&workshop, &harness, &settings, &problem);
-        runner.open(Artifact::Original, Duration::MAX).expect("a measuring process").expect("a body that runs");
+        let site = Local::new(&workshop);
+        let mut runner = site.runner(settings.harness(harness), problem.setup());
         let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(sizes), purpose);
         let jobs = std::thread::available_parallelism().map_or(1, usize::from);
         work(
             &mut BatchBuilder { compiler: &compiler, source: &source, jobs, timeout: Duration::from_secs(600) },
-            &mut runner,
+            &mut *runner,
         )
     }
 }
