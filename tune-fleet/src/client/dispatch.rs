@@ -25,6 +25,7 @@ const STEP: Duration = Duration::from_millis(50);
 /// Without a worker or the server for this long, the run ends.
 const PATIENCE: Duration = Duration::from_secs(12);
 const MOST_MISHAPS: u32 = 12;
+const MOST_VANISHINGS: u32 = 3;
 
 /// A reply, which the server keeps until it is acknowledged.
 pub struct Arrival {
@@ -138,7 +139,7 @@ impl Dispatcher {
         }
         if !self.tickets.is_empty() {
             self.demand_workers()?;
-            self.recover_vanished();
+            self.recover_vanished()?;
         }
         self.send_held()
     }
@@ -207,6 +208,10 @@ impl Dispatcher {
     }
 
     fn demand_workers(&mut self) -> Result<()> {
+        // It may be this process that was suspended, and has yet to hear them.
+        if self.workers_heard_within(PATIENCE).is_empty() {
+            std::thread::sleep(HEARTBEAT + STEP);
+        }
         let (heard, key) = (self.workers_heard_within(PATIENCE), self.group.key.clone());
         if heard.iter().any(|id| !self.unable.contains_key(id)) {
             return Ok(());
@@ -231,18 +236,29 @@ impl Dispatcher {
     }
 
     /// A server that comes back with an empty store has no job left to hand out again.
-    fn recover_vanished(&mut self) {
+    fn recover_vanished(&mut self) -> Result<()> {
         if self.inspected_at.elapsed() < HEARTBEAT || !self.connection().is_up() {
-            return;
+            return Ok(());
         }
         let is_empty = self.queue_info().is_ok_and(|info| info.num_pending == 0 && info.num_ack_pending == 0);
         self.inspected_at = Instant::now();
         self.empty_since = is_empty.then(|| self.empty_since.unwrap_or_else(Instant::now));
         // A report that is on its way, or is sent again, has had time to arrive by then.
         if let Some(since) = self.empty_since.filter(|since| since.elapsed() > SILENCE + HEARTBEAT) {
-            self.tickets.values_mut().filter(|it| it.sent_at.is_some_and(|at| at < since)).for_each(Ticket::retry);
             self.empty_since = None;
+            for ticket in self.tickets.values_mut().filter(|it| it.sent_at.is_some_and(|at| at < since)) {
+                ticket.retry();
+                ticket.vanishings += 1;
+                if ticket.vanishings >= MOST_VANISHINGS {
+                    let remedy = "build the workers from the same source as this client, and see their logs";
+                    return Err(Error::new(format!(
+                        "jobs for `{}` are taken and never answered; {remedy}",
+                        self.group.key
+                    )));
+                }
+            }
         }
+        Ok(())
     }
 
     fn send_held(&mut self) -> Result<()> {

@@ -18,12 +18,14 @@ pub struct Ticket {
     pub running: Option<Running>,
     /// Attempts that ended with a lost worker or a bad file.
     pub mishaps: u32,
+    /// Attempts that left the queue without a report.
+    pub vanishings: u32,
 }
 
 impl Ticket {
     pub fn new(id: JobId, harness: Harness, order: Order, search: String, lineup: Option<Lineup>) -> Self {
         let label = Label { id, search, lineup, withheld: Vec::new() };
-        Self { harness, order, label, sent_at: None, running: None, mishaps: 0 }
+        Self { harness, order, label, sent_at: None, running: None, mishaps: 0, vanishings: 0 }
     }
 
     fn batch(&self) -> &[Artifact] {
@@ -34,7 +36,8 @@ impl Ticket {
     fn variant(&self, position: usize) -> Option<String> {
         let artifact = self.batch().get(position).filter(|artifact| **artifact != Artifact::Original)?;
         Some(digest(&match &self.label.lineup {
-            Some(lineup) => format!("{} {:?}", self.label.search, lineup.configs().nth(position)?),
+            // A leader has run well before. It is in every batch, so a power cut would find it on many workers at once.
+            Some(lineup) => format!("{} {:?}", self.label.search, lineup.new.get(position)?),
             None => format!("{} {artifact:?}", self.label.id.run),
         }))
     }
@@ -75,4 +78,22 @@ pub fn completed(mut reply: Reply, label: &Label) -> Reply {
         }
     }
     reply
+}
+
+#[test]
+fn only_a_variant_on_its_first_trial_is_suspected() {
+    let config = |number: i64| tune_core::Config::from([("x".into(), number.into())]);
+    let lineup = Lineup { new: vec![config(1)], leaders: vec![(config(2), 1.0)] };
+    let batch = ["new", "leader"].map(|name| Artifact::Variant { library: name.into(), symbol: name.into() }).into();
+    let setup = tune_runner::Setup::Loop { opening: String::new(), reference: Artifact::Original, cut_short: None };
+    let zero = std::time::Duration::ZERO;
+    let timing = tune_core::Timing { repeat: 1, min_time: zero, cooldown: zero, allowance: zero };
+    let order = Order::Run { setup, batch, purpose: tune_core::Purpose::Trial, timing };
+    let id = JobId { run: 0, ticket: 0, attempt: 0 };
+    let mut ticket = Ticket::new(id, Harness::default(), order, "search".into(), Some(lineup));
+    let is_suspected = [Some(0), Some(1), None].map(|position| {
+        ticket.running = Some(Running { id, worker: "any".into(), position });
+        ticket.suspect().is_some()
+    });
+    assert_eq!(is_suspected, [true, false, false]);
 }
