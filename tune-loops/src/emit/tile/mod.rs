@@ -9,9 +9,6 @@ use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
 use crate::schedule::{Role, Side};
 
-/// A shorter tile compiles no quicker as a closure, and some run slower.
-const LEAST_LINES_APART: usize = 160;
-
 /// The code of a tile is made for one shape.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Shape {
@@ -50,8 +47,7 @@ pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
         tile.reduce();
     }
     let is_full = !shape.clamped && !shape.masked;
-    let delayed = of.id(of.layout.schedule.columns).filter(|_| is_full && of.layout.schedule.delay_stores);
-    match delayed {
+    match of.id(of.layout.schedule.columns).filter(|_| is_full && of.layout.schedule.delay_stores) {
         Some(columns) => tile.finish_row_with_delay(columns),
         None => tile.finish(),
     }
@@ -63,11 +59,7 @@ pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
                 .map(|row| format!("let row{row} = axis{axis} + lesser({row}, height - 1) * {};\n", of.row_step())),
         );
     }
-    let code = rows + &tile.values.finish();
-    // The compiler tidies a closure before inlining it, which is far quicker than within one huge function. This one
-    // is not `mut`, so it cannot assign to its copies. Delayed stores advance the counter, and so stay outside.
-    let is_apart = delayed.is_none() && code.lines().count() >= LEAST_LINES_APART;
-    if is_apart { format!("let tile = move || {{\n{code}}};\ntile();") } else { code }
+    rows + &tile.values.finish()
 }
 
 /// The accumulator of `fold` in one cell. Along a reducing axis, each unrolled step has a `chain` of its own.
