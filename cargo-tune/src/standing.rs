@@ -59,7 +59,8 @@ impl<'a> Standing<'a> {
             _ => State::Missing,
         };
         let is_borrowed = records.first().is_some_and(|(machine, _)| *machine != here && !target.is_cross());
-        let is_committed = records.first().is_some_and(|(_, record)| known.database.get(&record.key).is_some());
+        let committed = records.first().and_then(|(_, record)| known.database.get(&record.key));
+        let is_committed = committed.is_some_and(|stored| job.kernel.owns_results_of(&stored.kernel));
         Self { job, state, records, is_borrowed, is_committed, lacking }
     }
 

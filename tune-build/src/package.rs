@@ -145,7 +145,8 @@ impl Package {
 
 /// A fingerprint leaves the name out, but that is all that tells two functions of one C file apart.
 ///
-/// Only those that would share one get it, so that the others' stored records keep their keys.
+/// Only those that would share one get it, so that the others' stored records keep their keys. For those,
+/// [`PlannedKernel::owns_results_of`] compares the names.
 fn tell_c_functions_apart(kernels: &mut [Keyed]) {
     let name = |keyed: &Keyed| keyed.found.kernel.function.sig.ident.to_string();
     let mut names = BTreeMap::<_, BTreeSet<_>>::new();

@@ -102,6 +102,13 @@ impl PlannedKernel {
         (0..self.cases().len()).map(|number| Job { kernel: self, number })
     }
 
+    /// Whether results with its fingerprint are its own, given the name that they were stored under.
+    ///
+    /// They outlive a change of name, except in C, where the name picks the function from the file.
+    pub fn owns_results_of(&self, name: &str) -> bool {
+        self.kernel.syntax().attribute.c.is_none() || self.name.rsplit("::").next() == name.rsplit("::").next()
+    }
+
     /// What records call this case.
     pub fn case_key(&self, case: &Case) -> String {
         let key = case.key();

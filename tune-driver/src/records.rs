@@ -64,7 +64,7 @@ impl Records {
     /// The records of this very kernel and case.
     pub fn current(&self, kernel: &PlannedKernel, case: &Case) -> Vec<(MachineName, &Record)> {
         let (all, case) = (self.by_fingerprint.get(&kernel.fingerprint).into_iter().flatten(), kernel.case_key(case));
-        all.filter(|(_, stored)| stored.record.key.case == case)
+        all.filter(|(_, stored)| stored.record.key.case == case && kernel.owns_results_of(&stored.kernel))
             .map(|(machine, stored)| (*machine, &stored.record))
             .collect()
     }

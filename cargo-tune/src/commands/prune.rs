@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use clap::Args;
 use serde_json::json;
 use tune_core::{Database, Result, Stored};
+use tune_driver::PlannedKernel;
 
 use crate::project::Project;
 use crate::shell::{Shell, shown};
@@ -20,35 +21,36 @@ pub struct Arguments {
 }
 
 /// What some build for one target has.
-#[derive(Default)]
 struct Living {
-    /// The kernels of each fingerprint and case.
-    cases: BTreeMap<(String, String), BTreeSet<String>>,
-    kernels: BTreeSet<String>,
+    kernels: Vec<PlannedKernel>,
+    /// The positions of the kernels with each fingerprint and case.
+    cases: BTreeMap<(String, String), BTreeSet<usize>>,
 }
 
 impl Living {
     /// With the features of the command line, the default ones, all and none.
     fn on(workspace: &Workspace, member: &Member, triple: &str) -> Result<Self> {
-        let (mut living, common) = (Self::default(), features::common_sets(&member.folder)?);
+        let (mut kernels, common) = (Vec::new(), features::common_sets(&member.folder)?);
         for features in common.into_iter().chain([member.features.clone()]).collect::<BTreeSet<_>>() {
-            for kernel in &Project::read(workspace, Member { features, ..member.clone() }, triple)?.plan.kernels {
-                living.kernels.insert(kernel.name.clone());
-                for job in kernel.jobs() {
-                    living.cases.entry(job.identity()).or_default().insert(kernel.name.clone());
-                }
+            kernels.extend(Project::read(workspace, Member { features, ..member.clone() }, triple)?.plan.kernels);
+        }
+        let mut cases = BTreeMap::<_, BTreeSet<_>>::new();
+        for (position, kernel) in kernels.iter().enumerate() {
+            for job in kernel.jobs() {
+                cases.entry(job.identity()).or_default().insert(position);
             }
         }
-        Ok(living)
+        Ok(Self { kernels, cases })
     }
 
     /// The name under which `stored` stays, if it does. A kernel that is always off here cannot be judged.
     fn keeper(&self, stored: &Stored, all_names: &[String]) -> Option<String> {
         let (key, name) = (&stored.record.key, &stored.kernel);
-        match self.cases.get(&(key.fingerprint.clone(), key.case.clone())) {
-            Some(kernels) => kernels.get(name).or(kernels.first()).cloned(),
-            None => (all_names.contains(name) && !self.kernels.contains(name)).then(|| name.clone()),
-        }
+        let alike = self.cases.get(&(key.fingerprint.clone(), key.case.clone())).into_iter().flatten();
+        let owners = alike.map(|&position| &self.kernels[position]).filter(|kernel| kernel.owns_results_of(name));
+        let is_always_off = || all_names.contains(name) && self.kernels.iter().all(|kernel| kernel.name != *name);
+        let owner = owners.map(|kernel| &kernel.name).min_by_key(|owner| (*owner != name, *owner));
+        owner.or_else(|| is_always_off().then_some(name)).cloned()
     }
 }
 

@@ -99,6 +99,7 @@ pub struct Totals {
 /// The kernel's records for all targets, one for each key, with whether it is committed.
 pub fn records<'a>(kernel: &PlannedKernel, known: &'a Known) -> Vec<(&'a Record, bool)> {
     let all = known.database.records.iter().map(|it| (it, true)).chain(known.logged.iter().rev().map(|it| (it, false)));
+    let all = all.filter(|(stored, _)| kernel.owns_results_of(&stored.kernel));
     let (mut seen, own) = (BTreeSet::new(), all.map(|(Stored { record, .. }, is_committed)| (record, is_committed)));
     own.filter(|(record, _)| record.key.fingerprint == kernel.fingerprint && seen.insert(&record.key)).collect()
 }

@@ -24,7 +24,8 @@ pub fn commit(project: &Project, known: &Known, winners: &[(Job<'_>, &Record)]) 
             let has_beaten = |old: &Record| known.all.own(job).is_some_and(|raced| raced.config == old.config);
             let is_gain =
                 |old: &Record| if has_beaten(old) { new.config != old.config } else { is_clearly_better(new, old) };
-            if database.get(&new.key).is_none_or(|stored| is_gain(&stored.record)) {
+            let old = database.get(&new.key).filter(|stored| job.kernel.owns_results_of(&stored.kernel));
+            if old.is_none_or(|stored| is_gain(&stored.record)) {
                 database.put(&job.kernel.name, new.clone());
             }
         }

@@ -5,7 +5,7 @@ use std::process::Command;
 use autotune_tests::Package;
 use serde_json::{Value, json};
 
-use crate::{invented_winners, json_lines, kernel, program, records, states, unrolled, with};
+use crate::{events, invented_winners, json_lines, kernel, program, records, states, unrolled, with};
 
 fn git(package: &Package, line: &str) -> bool {
     let mut command = Command::new("git");
@@ -151,4 +151,31 @@ fn pruning_drops_what_no_build_uses_and_nothing_else() {
     let names: Vec<_> = records(&package).iter().map(|record| record["kernel"].clone()).collect();
     assert_eq!(names, ["foreign", "kept", "kept", "new", "optional"]);
     assert_eq!(states(&package, "--all-features"), ["missing", "current", "current", "current"]);
+}
+
+#[test]
+fn a_c_kernel_that_is_renamed_to_another_function_keeps_no_result() {
+    let main = r#"#[autotune::autotune(c = "both.c", knobs(FAST = [0, 1]), case(n = 9))] unsafe fn sound(n: i32) -> i32;
+        fn main() { print!("{}", unsafe { sound(9) }) }"#;
+    let package = Package::new("c-renamed", main);
+    package.write("both.c", "int sound(int n) { return n; } int flawed(int n) { return 2 * n + FAST; }");
+    let fast = json!({ "config": { "FAST": 1, "isa": "portable" }, "seconds": 1e-12, "samples": 1, "spread": 0 });
+    let winner = with(&invented_winners(&package, "")[0], fast);
+    for file in ["winners".to_owned(), format!("trials-{}", winner["fingerprint"].as_str().unwrap())] {
+        package.write(&format!("log/{file}.jsonl"), &format!("{winner}\n"));
+    }
+    package.commit(std::slice::from_ref(&winner));
+
+    package.write("src/main.rs", &format!("mod moved {{ {main} }} fn main() {{}}"));
+    assert_eq!(states(&package, ""), ["current"]);
+
+    package.write("src/main.rs", &main.replace("sound", "flawed"));
+    assert_eq!(states(&package, ""), ["missing"]);
+    assert_eq!(package.succeeds("AUTOTUNE=cached run --release").stdout, "18");
+    assert_eq!(events(&package.succeeds("tune prune --dry-run --json"), "dropped").len(), 1);
+
+    package.succeeds("tune --strategy grid --trials 6");
+    let [record] = &records(&package)[..] else { panic!("{}", package.read("autotune.json")) };
+    assert!(record["kernel"] == "flawed" && record["config"]["FAST"] != 1, "{record}");
+    assert!(package.logged("trials").iter().any(|it| it["config"] == winner["config"] && it["kernel"] == "flawed"));
 }

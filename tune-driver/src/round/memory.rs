@@ -45,9 +45,9 @@ impl<'a> Memory<'a> {
         let related = nearest(&self.winners, &job.kernel.name, &key, sizes);
         let keys = related.iter().map(|record| &record.key).chain([&key]);
         let mut trials: BTreeMap<_, _> = keys.clone().map(|key| (key.clone(), Vec::new())).collect();
-        for line in
-            keys.map(|key| &key.fingerprint).collect::<BTreeSet<_>>().into_iter().flat_map(|it| log.trials_of(it))
-        {
+        let fingerprints: BTreeSet<_> = keys.map(|key| &key.fingerprint).collect();
+        let lines = fingerprints.into_iter().flat_map(|it| log.trials_of(it));
+        for line in lines.filter(|line| job.kernel.owns_results_of(&line.kernel)) {
             if let Some(known) = trials.get_mut(&line.entry.key) {
                 known.push(line.entry.trial);
             }
