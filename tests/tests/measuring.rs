@@ -107,3 +107,24 @@ fn a_reordered_sum_passes_unless_exact_and_a_lost_term_never() {
     assert_eq!(measure("case(n = 4000), exact", function, &bodies, Purpose::Final), [None, wrong, wrong]);
     assert_eq!(measure("case(n = 4000), tolerance = 0.9", function, &bodies, Purpose::Trial), [None; 3]);
 }
+
+/// Flushing a line needs its page, so a flush brings back a page that the call before gave up.
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn the_slices_of_a_cold_kernel_are_flushed_before_each_check_and_each_timed_call() {
+    let function =
+        "fn copy(n: usize, x: &[f32], y: &mut [f32], z: &[f32]) { for i in 0..n { y[i] = x[i] + 0.0 * z[i]; } }";
+    let body = r#"extern "C" {
+            fn mincore(page: usize, bytes: usize, is_present: &mut u8) -> i32;
+            fn madvise(page: usize, bytes: usize, advice: i32) -> i32;
+        }
+        const DONT_NEED: i32 = 4;
+        let (page, mut is_present) = ((z as usize).next_multiple_of(4096), 0);
+        assert!(mincore(page, 4096, &mut is_present) == 0 && is_present & 1 == 1);
+        madvise(page, 4096, DONT_NEED);
+        y.copy_from(x, n)"#;
+    // The second one's check comes straight after the first one's.
+    let bodies = [body; 2].map(String::from);
+    assert_eq!(measure("case(n = 4096), cold", function, &bodies, Purpose::Trial), [None; 2]);
+    assert_eq!(measure("case(n = 4096)", function, &bodies, Purpose::Trial), [Some(FailureClass::Crash); 2]);
+}

@@ -297,3 +297,12 @@ impl CaseCode<'_> {
         }
     }
 }
+
+#[test]
+fn only_the_harness_of_a_cold_kernel_evicts_the_caches() {
+    let evicts = |options: &str| {
+        let kernel = crate::space::tests::kernel(&format!("knobs(), case(n = 1, x = [1]), {options}")).unwrap();
+        kernel.trial_source(&Home::Module, &[]).unwrap().contains("make_cold")
+    };
+    assert_eq!(["", "cold"].map(evicts), [false, true]);
+}

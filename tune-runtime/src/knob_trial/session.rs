@@ -143,3 +143,21 @@ impl Session {
         Some(rounds.calls)
     }
 }
+
+#[test]
+fn each_call_of_a_cold_kernel_follows_an_eviction() {
+    let ((ask, requests), (replies, _answers)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel());
+    let mut session = Session::new(requests, replies, 0);
+    // So small that evicting takes no time, which would itself keep rounds from growing.
+    session.eviction = vec![0; 256];
+    ask.send(Request::Time(0.0)).unwrap();
+    assert!(!session.is_asked_to_check());
+    let mut calls = 0;
+    while let Some(count) = session.round() {
+        session.start();
+        calls += count;
+        assert!(session.eviction.chunks(64).all(|line| usize::from(line[0]) == calls), "after {calls} calls");
+        (session.seconds, session.untimed_seconds) = (1e-9, 0.0);
+    }
+    assert!(calls > 0);
+}

@@ -128,10 +128,7 @@ impl Session {
             if one_at_a_time {
                 problem.restore();
             }
-            if cold {
-                problem.flush();
-            }
-            problem.call(entry, calls, false).1
+            problem.timed_call(entry, calls, false).1
         };
         // The first call warms up, unless it is so long that warmth does not matter.
         let first = run(1);

@@ -115,7 +115,7 @@ impl Problem {
     }
 
     #[cfg(target_arch = "x86_64")]
-    pub fn flush(&mut self) {
+    fn flush(&mut self) {
         use core::arch::x86_64::{_mm_clflush, _mm_mfence};
         for slice in &mut self.slices {
             let bytes = slice.bytes();
@@ -128,7 +128,7 @@ impl Problem {
 
     /// Pushes the slices out by writing more than a cache holds.
     #[cfg(not(target_arch = "x86_64"))]
-    pub fn flush(&mut self) {
+    fn flush(&mut self) {
         black_box(vec![1u8; 128 << 20]);
     }
 
@@ -140,6 +140,14 @@ impl Problem {
             ran = unsafe { black_box(entry)(self.arguments.as_ptr(), keeps) };
         }
         (ran, start.elapsed().as_secs_f64())
+    }
+
+    /// A [`Self::call`] whose time counts. That of a check does too: it may serve as a sample, and decides who leaves early.
+    pub fn timed_call(&mut self, entry: Entry, calls: u64, keeps: bool) -> (bool, f64) {
+        if self.kernel.cold && self.is_case {
+            self.flush();
+        }
+        self.call(entry, calls, keeps)
     }
 
     fn outputs(&mut self) -> Vec<Output> {
@@ -160,7 +168,7 @@ impl Problem {
             }
             return self.reference_seconds;
         }
-        self.reference_seconds = self.call(reference, 1, true).1;
+        self.reference_seconds = self.timed_call(reference, 1, true).1;
         self.expected = self.outputs();
         // Problems share the structs of their case.
         self.restore();
@@ -177,7 +185,7 @@ impl Problem {
     /// Runs `entry` once from the initial state, and returns its seconds if its results are right. `None` if it refuses.
     pub fn check(&mut self, entry: Entry) -> Result<Option<f64>, String> {
         self.restore();
-        let (ran, seconds) = self.call(entry, 1, true);
+        let (ran, seconds) = self.timed_call(entry, 1, true);
         if !ran {
             return Ok(None);
         }
