@@ -12,6 +12,7 @@ use super::call::{confirm_types, leaf_pointer, place, raw_slice};
 use super::code::{Code, emit};
 use super::{entry, trial};
 use crate::LoopKernel;
+use crate::scalar::Scalar;
 use crate::cases::{Elided, argument_name};
 use crate::expr::Op;
 use crate::ir::{Holder, Parameter, ParameterKind, Slice};
@@ -229,8 +230,8 @@ impl Harness<'_> {
                 _ => "Unread",
             };
             format!(
-                "{RT}::trial::Leaf {{ element: {RT}::trial::Element::{:?}, shape: &{shape:?}, role: {RT}::trial::Role::{role} }}, ",
-                function.arrays[array].element
+                "{RT}::trial::Leaf {{ element: {RT}::trial::Element::{}, shape: &{shape:?}, role: {RT}::trial::Role::{role} }}, ",
+                trial_element(function.arrays[array].element)
             )
         };
         let mut kinds = String::new();
@@ -357,4 +358,15 @@ fn inputs(kernel: &LoopKernel) -> String {
     let divides =
         nodes.iter().any(|node| is_division(&node.op) && node.kind.is_integer() && exprs[node.operands[1]].reads);
     format!("fill: {RT}::trial::Fill::{fill},\npositive: {positive},\ndivides: {divides},\nnarrow: {narrow},")
+}
+
+/// The variant of the harness's `Element`. Only rustc knows how wide the target's `usize` is.
+fn trial_element(scalar: Scalar) -> String {
+    let class = match scalar {
+        Scalar::Bool => return "Bool".into(),
+        _ if scalar.is_float() => "Float",
+        _ if scalar.is_signed() => "Signed",
+        _ => "Unsigned",
+    };
+    format!("{class}(::core::mem::size_of::<{}>())", scalar.name())
 }

@@ -77,40 +77,25 @@ pub enum Role {
     Index,
 }
 
+/// A type of number, with its size in bytes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Element {
     Bool,
-    I8,
-    U8,
-    I16,
-    U16,
-    I32,
-    U32,
-    F32,
-    I64,
-    U64,
-    Isize,
-    Usize,
-    F64,
+    Signed(usize),
+    Unsigned(usize),
+    Float(usize),
 }
 
 impl Element {
     pub(super) fn bytes(self) -> usize {
         match self {
-            Self::Bool | Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 => 2,
-            Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::Isize | Self::Usize => size_of::<usize>(),
-            _ => 8,
+            Self::Bool => 1,
+            Self::Signed(bytes) | Self::Unsigned(bytes) | Self::Float(bytes) => bytes,
         }
     }
 
     pub(super) fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
-    }
-
-    pub(super) fn is_signed(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
+        matches!(self, Self::Float(_))
     }
 
     /// The number in `bytes`. A large integer is rounded.
@@ -123,15 +108,15 @@ impl Element {
         };
         let spare = 64 - 8 * bytes.len();
         match self {
-            Self::F32 => f32::from_bits(bits as u32).into(),
-            Self::F64 => f64::from_bits(bits),
-            _ if self.is_signed() => ((bits << spare) as i64 >> spare) as f64,
-            _ => bits as f64,
+            Self::Float(4) => f32::from_bits(bits as u32).into(),
+            Self::Float(_) => f64::from_bits(bits),
+            Self::Signed(_) => ((bits << spare) as i64 >> spare) as f64,
+            Self::Unsigned(_) | Self::Bool => bits as f64,
         }
     }
 
     pub(super) fn set_float(self, bytes: &mut [u8], value: f64) {
-        self.set_bits(bytes, if self == Self::F32 { (value as f32).to_bits().into() } else { value.to_bits() });
+        self.set_bits(bytes, if self == Self::Float(4) { (value as f32).to_bits().into() } else { value.to_bits() });
     }
 
     pub(super) fn set_bits(self, bytes: &mut [u8], bits: u64) {

@@ -170,7 +170,7 @@ fn float(kernel: &Kernel, terms: f64, generator: &mut Generator) -> f64 {
 /// Narrow integers take all their values. Wide ones are mostly small, so that comparisons and clamps go both ways.
 fn integer(element: Element, kernel: &Kernel, generator: &mut Generator) -> u64 {
     let bits = generator.bits();
-    let value = match (element.bytes() < 4 || bits >> 61 == 0, element.is_signed()) {
+    let value = match (element.bytes() < 4 || bits >> 61 == 0, matches!(element, Element::Signed(_))) {
         (true, _) => generator.bits(),
         (_, true) => (bits as i16 >> (bits >> 16 & 7)) as u64,
         (_, false) => (bits as u16 >> (bits >> 16 & 7)).into(),
