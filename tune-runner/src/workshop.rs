@@ -85,9 +85,12 @@ impl Workshop {
         started.map_err(Error::io("run", command.get_program().as_ref()))
     }
 
+    /// Runs a child that has no input.
     pub fn run(&self, command: Command, timeout: Option<Duration>) -> Result<Finished> {
         let program = PathBuf::from(command.get_program());
         let ((mut child, mut pipe), (sender, printed)) = (self.spawn(command)?, mpsc::channel());
+        // Otherwise one that reads would wait for ever.
+        drop(child.stdin.take());
         thread::spawn(move || {
             let mut output = Vec::new();
             let _ = pipe.read_to_end(&mut output);
@@ -157,4 +160,12 @@ pub fn exit_with_parent() {
             std::process::exit(1)
         });
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_child_that_reads_its_input_finds_the_end() {
+    let workshop = Workshop::new(std::env::temp_dir().join(format!("autotune-workshop-{}", std::process::id())));
+    let finished = workshop.run(Command::new("cat"), Some(Duration::from_secs(60))).unwrap();
+    assert!(matches!(finished, Finished::Exited(status, _) if status.success()));
 }
