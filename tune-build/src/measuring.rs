@@ -73,7 +73,7 @@ impl Measuring<'_> {
         plan: &mut Plan,
         records: &mut Records,
         has_measured: &mut bool,
-    ) -> std::result::Result<(), Fault> {
+    ) -> Result<(), Fault> {
         let local = Local::new(self.workshop);
         let site = post.site.as_deref().unwrap_or(&local);
         plan.locate(site, |kernel| post.serves(kernel))?;

@@ -83,11 +83,7 @@ pub trait Builder {
     type Artifact: Clone;
 
     /// Gives one result for each configuration: a bad one never sinks its batch.
-    fn build(
-        &mut self,
-        configs: &[Config],
-        purpose: Purpose,
-    ) -> Result<Vec<std::result::Result<Self::Artifact, Failure>>>;
+    fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Result<Self::Artifact, Failure>>>;
 }
 
 /// Measures artifacts, somewhere. Times are comparable within one batch.
@@ -124,8 +120,8 @@ pub struct Timing {
 
 /// A batch of candidates on the machine that runs them. Both calls give the seconds of one call.
 pub trait Bench {
-    fn check(&mut self, candidate: usize) -> Result<std::result::Result<f64, Failure>>;
-    fn sample(&mut self, candidate: usize, min_time: Duration) -> Result<std::result::Result<f64, Failure>>;
+    fn check(&mut self, candidate: usize) -> Result<Result<f64, Failure>>;
+    fn sample(&mut self, candidate: usize, min_time: Duration) -> Result<Result<f64, Failure>>;
 }
 
 /// A call this long is not distorted by cold caches or page faults, so its check serves as a sample.
@@ -168,7 +164,7 @@ pub fn interleave(bench: &mut dyn Bench, count: usize, timing: &Timing) -> Resul
             }
         }
     }
-    let outcome = |state: std::result::Result<Vec<f64>, Failure>| {
+    let outcome = |state: Result<Vec<f64>, Failure>| {
         state.map_or_else(Outcome::Failed, |taken| Outcome::Measured(Measurement::of(&taken)))
     };
     Ok(samples.into_iter().map(outcome).collect())
@@ -186,12 +182,12 @@ mod tests {
     }
 
     impl Bench for Scripted {
-        fn check(&mut self, candidate: usize) -> Result<std::result::Result<f64, Failure>> {
+        fn check(&mut self, candidate: usize) -> Result<Result<f64, Failure>> {
             let seconds = self.seconds[candidate];
             Ok(if seconds.is_nan() { Err(Failure::new(FailureClass::WrongAnswer, "no")) } else { Ok(seconds * 1.5) })
         }
 
-        fn sample(&mut self, candidate: usize, _: Duration) -> Result<std::result::Result<f64, Failure>> {
+        fn sample(&mut self, candidate: usize, _: Duration) -> Result<Result<f64, Failure>> {
             self.sampled.push(candidate);
             Ok(Ok(self.seconds[candidate] * std::mem::replace(&mut self.disturbance, 1.0)))
         }

@@ -8,12 +8,12 @@ use tune_runner::{Artifact, MeasuringLock};
 
 /// Makes libraries that can be loaded.
 pub trait Compile: Sync {
-    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>>;
+    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>>;
 }
 
-type Built = std::result::Result<Artifact, Failure>;
+type Built = Result<Artifact, Failure>;
 /// Gives the source of a library that exports `variant0`, `variant1` and so on, or says why it cannot.
-type Source<'a> = dyn Fn(&[Config], Purpose) -> std::result::Result<String, String> + 'a;
+type Source<'a> = dyn Fn(&[Config], Purpose) -> Result<String, String> + 'a;
 
 pub struct BatchBuilder<'a> {
     pub compiler: &'a dyn Compile,
@@ -56,12 +56,9 @@ impl Builder for BatchBuilder<'_> {
 
 impl BatchBuilder<'_> {
     /// Each compilation starts as soon as its source has been generated.
-    fn compile(
-        &self,
-        sources: impl Iterator<Item = std::result::Result<String, String>>,
-    ) -> Result<Vec<std::result::Result<PathBuf, Failure>>> {
+    fn compile(&self, sources: impl Iterator<Item = Result<String, String>>) -> Result<Vec<Result<PathBuf, Failure>>> {
         let (compiler, timeout) = (self.compiler, self.timeout);
-        let compile = move |source: std::result::Result<String, String>| match source {
+        let compile = move |source: Result<String, String>| match source {
             Ok(source) => compiler.library(&source, Some(timeout)),
             Err(reason) => Ok(Err(Failure::new(FailureClass::BuildError, reason))),
         };

@@ -13,7 +13,7 @@ pub trait Kind {
     fn syntax(&self) -> &Kernel;
 
     /// Says why `config` is illegal on a CPU of level `isa`, if it is.
-    fn check(&self, config: &Config, isa: Isa) -> std::result::Result<(), String>;
+    fn check(&self, config: &Config, isa: Isa) -> Result<(), String>;
 
     /// A legal configuration in words.
     fn describe(&self, config: &Config) -> String;
@@ -40,10 +40,10 @@ pub trait Kind {
         planned: &'a PlannedKernel,
         cases: &[usize],
         tuner: &'a Tuner<'a>,
-    ) -> std::result::Result<Vec<Box<dyn Workload + 'a>>, Fault>;
+    ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault>;
 
     /// What a search needs of a case that a command of the user's measures.
-    fn outline<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> std::result::Result<Box<dyn Outline + 'a>, Fault> {
+    fn outline<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> Result<Box<dyn Outline + 'a>, Fault> {
         let reason = "`measure-command` is for kernels that run on a CPU; set it to \"\" for this one";
         Err(Fault::Case(Error::new(reason).at(job.mention())))
     }
@@ -63,7 +63,7 @@ pub trait Workload {
     fn sizes(&self) -> BTreeMap<String, i64>;
 
     /// Sets up what measures this case. The body as written may take `budget` at least.
-    fn rig(&self, budget: Duration) -> std::result::Result<Rig<'_>, Fault>;
+    fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault>;
 }
 
 /// One case, as far as it is known without running the kernel.

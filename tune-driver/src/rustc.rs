@@ -92,7 +92,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Builds `source` into a library that can be loaded.
-    pub fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>> {
+    pub fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
         let name = self.new_name();
         let input = self.workshop.path(&format!("{name}.rs"));
         let output = input.with_extension(std::env::consts::DLL_EXTENSION);
@@ -129,11 +129,7 @@ impl<'a> Compiler<'a> {
         command
     }
 
-    pub(crate) fn finish(
-        &self,
-        mut command: Command,
-        timeout: Option<Duration>,
-    ) -> Result<std::result::Result<(), Failure>> {
+    pub(crate) fn finish(&self, mut command: Command, timeout: Option<Duration>) -> Result<Result<(), Failure>> {
         // The tuner counts its own jobs.
         command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.workshop.path(""));
         Ok(match self.workshop.run(command, timeout)? {
@@ -160,7 +156,7 @@ fn runtime_files(has_gpu: bool) -> impl Iterator<Item = &'static (&'static str, 
 }
 
 impl Compile for Compiler<'_> {
-    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>> {
+    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
         self.library(source, timeout)
     }
 }

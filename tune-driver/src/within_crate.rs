@@ -151,7 +151,7 @@ impl CrateCompiler<'_> {
     }
 
     /// Like [`Compile::library`], for code that must compile.
-    pub fn harness(&self, source: &str) -> std::result::Result<PathBuf, Fault> {
+    pub fn harness(&self, source: &str) -> Result<PathBuf, Fault> {
         let failure = match self.library(source, None)? {
             Ok(path) => return Ok(path),
             Err(failure) => failure,
@@ -170,7 +170,7 @@ impl CrateCompiler<'_> {
 }
 
 impl Compile for CrateCompiler<'_> {
-    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<std::result::Result<PathBuf, Failure>> {
+    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
         let folder = self.compiler.workshop.path(&self.compiler.new_name());
         let (input, output) =
             (folder.join(&self.file), folder.join("trial").with_extension(std::env::consts::DLL_EXTENSION));

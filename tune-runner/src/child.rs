@@ -53,13 +53,13 @@ fn answer(
     line: &str,
     harness: &Path,
     libraries: &mut HashMap<PathBuf, Library>,
-) -> std::result::Result<String, Box<dyn std::error::Error>> {
+) -> Result<String, Box<dyn std::error::Error>> {
     let (request, artifact): (String, Artifact) = serde_json::from_str(line)?;
     let (request, artifact) = match artifact.gpu_file() {
         Some(file) => (format!("with {}\n{request}", file.display()), Artifact::Original),
         None => (request, artifact),
     };
-    let mut find = |path: &Path, symbol: &str| -> std::result::Result<*const c_void, libloading::Error> {
+    let mut find = |path: &Path, symbol: &str| -> Result<*const c_void, libloading::Error> {
         // SAFETY: the tuner built this library. If it misbehaves, only this process is lost.
         unsafe {
             if !libraries.contains_key(path) {
@@ -143,12 +143,7 @@ impl<'a> Measurer<'a> {
     }
 
     /// The text after `ok`. After a crash or a timeout this process is of no further use.
-    pub fn ask(
-        &mut self,
-        request: &str,
-        artifact: &Artifact,
-        limit: Duration,
-    ) -> Result<std::result::Result<String, Failure>> {
+    pub fn ask(&mut self, request: &str, artifact: &Artifact, limit: Duration) -> Result<Result<String, Failure>> {
         let line = serde_json::to_string(&(request, artifact)).map_err(Error::new)? + "\n";
         (self.watch)(artifact);
         // If it has died, its output says why.
@@ -167,7 +162,7 @@ impl<'a> Measurer<'a> {
                 }
             };
             if let Some(reply) = line.strip_prefix(MARK) {
-                let reply: std::result::Result<String, String> = serde_json::from_str(reply).map_err(Error::new)?;
+                let reply: Result<String, String> = serde_json::from_str(reply).map_err(Error::new)?;
                 let reply =
                     reply.map_err(|cause| Error::new(format!("cannot load a library for measuring: {cause}")))?;
                 self.has_printed = !printed.is_empty();
@@ -192,7 +187,7 @@ impl<'a> Measurer<'a> {
 /// Whether the process that gave `reply` can be trusted with another variant.
 ///
 /// Even a wrong answer may have come with stray writes, or have spoilt a static. A variant that a GPU refused never ran.
-pub(crate) fn is_unspoilt(reply: &std::result::Result<String, Failure>) -> bool {
+pub(crate) fn is_unspoilt(reply: &Result<String, Failure>) -> bool {
     reply.as_ref().err().is_none_or(|failure| failure.class == FailureClass::BuildError)
 }
 

@@ -63,11 +63,7 @@ fn may_be_overflow(failure: &Failure) -> bool {
 
 impl Reference {
     /// Runs the default twice, or says why that fails.
-    pub(crate) fn probe(
-        premises: Premises<'_>,
-        harness: &Harness,
-        task: Task,
-    ) -> Result<std::result::Result<Self, String>> {
+    pub(crate) fn probe(premises: Premises<'_>, harness: &Harness, task: Task) -> Result<Result<Self, String>> {
         let limit = if task.cut == 0 { opening_limit(harness) } else { LEAST_TIMEOUT };
         let failed = |failure: Failure| format!("its default configuration fails: {}", failure.message);
         let mut stacks = STACKS.into_iter().peekable();

@@ -116,7 +116,7 @@ impl Drop for LoopRunner<'_> {
     }
 }
 
-pub(crate) fn seconds(reply: std::result::Result<String, Failure>) -> Result<Seconds> {
+pub(crate) fn seconds(reply: Result<String, Failure>) -> Result<Seconds> {
     match reply {
         Ok(text) => text.parse().map(Ok).map_err(|_| Error::new(format!("the harness answered `{text}`"))),
         Err(failure) => Ok(Err(failure)),

@@ -26,7 +26,7 @@ pub trait Site {
         Vec::new()
     }
 
-    fn ask(&self, harness: &Harness, request: String) -> Result<std::result::Result<String, Failure>> {
+    fn ask(&self, harness: &Harness, request: String) -> Result<Result<String, Failure>> {
         match self.perform(harness, Order::Ask(request))? {
             Reply::Text(text) => Ok(text),
             other => Err(unfitting(&other)),
@@ -34,7 +34,7 @@ pub trait Site {
     }
 
     /// Runs a knob kernel's default twice, or says why that fails.
-    fn probe(&self, harness: &Harness, task: Task) -> Result<std::result::Result<Reference, String>> {
+    fn probe(&self, harness: &Harness, task: Task) -> Result<Result<Reference, String>> {
         match self.perform(harness, Order::Probe(task))? {
             Reply::Reference(reference) => Ok(reference),
             other => Err(unfitting(&other)),

@@ -165,7 +165,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
     }
 
     /// How many trials the limits allow in the next batch, or which allows none.
-    fn room(&self, progress: &Progress<Artifact>) -> std::result::Result<usize, Ending> {
+    fn room(&self, progress: &Progress<Artifact>) -> Result<usize, Ending> {
         let Limits { budget, trials, patience, batch } = self.limits;
         let time_left = budget.mul_f64(1.0 - RACE_SHARE).saturating_sub(progress.spent);
         // Until a trial's cost is known, a small batch keeps a short budget.

@@ -25,9 +25,8 @@ pub(crate) fn prepare<'a>(
     kernel: &'a PlannedKernel,
     cases: &[usize],
     tuner: &'a Tuner<'a>,
-) -> std::result::Result<Vec<Box<dyn Workload + 'a>>, Fault> {
-    let outlines =
-        kernel.jobs().map(|job| kernel.kernel.outline(job, tuner)).collect::<std::result::Result<Vec<_>, _>>()?;
+) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+    let outlines = kernel.jobs().map(|job| kernel.kernel.outline(job, tuner)).collect::<Result<Vec<_>, _>>()?;
     let sizes: Vec<_> = outlines.iter().map(|outline| outline.sizes()).collect();
     if let Some(job) = kernel.jobs().find(|job| sizes[job.number].is_empty() && sizes.len() > 1) {
         let reason = "under `measure-command` its sizes must be known without running it; write them as plain numbers";
@@ -42,7 +41,7 @@ impl Workload for CommandCase<'_> {
         self.outline.sizes()
     }
 
-    fn rig(&self, _: Duration) -> std::result::Result<Rig<'_>, Fault> {
+    fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
         let Self { tuner, job, line, .. } = *self;
         let runner = CommandRunner { tuner, job, line, sizes: self.sizes(), known: BTreeMap::new(), first_run: None };
         let space = self.outline.space();
@@ -55,7 +54,7 @@ struct Pinner;
 impl Builder for Pinner {
     type Artifact = Artifact;
 
-    fn build(&mut self, configs: &[Config], _: Purpose) -> Result<Vec<std::result::Result<Artifact, Failure>>> {
+    fn build(&mut self, configs: &[Config], _: Purpose) -> Result<Vec<Result<Artifact, Failure>>> {
         Ok(configs.iter().map(|config| Ok(runner::artifact(config))).collect())
     }
 }

@@ -18,7 +18,7 @@ const MOST_ROUNDS: usize = 3;
 const LAST_LINES: usize = 12;
 const UNITS: [(&str, f64); 6] = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("", 1.0)];
 
-type Cost = std::result::Result<f64, Failure>;
+type Cost = Result<f64, Failure>;
 
 pub(super) struct CommandRunner<'a> {
     pub tuner: &'a Tuner<'a>,

@@ -9,7 +9,7 @@ use super::c::CCompiler;
 use crate::within_crate::CrateCompiler;
 use crate::{Artifact, BatchBuilder, PlannedKernel, Target};
 
-type Built = std::result::Result<Artifact, Failure>;
+type Built = Result<Artifact, Failure>;
 
 pub(super) struct KnobBuilder<'a> {
     pub kernel: &'a KnobKernel,

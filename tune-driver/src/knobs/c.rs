@@ -14,7 +14,7 @@ use crate::{Settings, Target};
 /// How much of a compiler's output is kept.
 const MOST_OUTPUT: usize = 16_000;
 
-type Compiled = std::result::Result<(), Failure>;
+type Compiled = Result<(), Failure>;
 
 pub(super) struct CCompiler<'a> {
     file: String,

@@ -12,7 +12,6 @@ use super::call::{confirm_types, leaf_pointer, place, raw_slice};
 use super::code::{Code, emit};
 use super::{entry, trial};
 use crate::LoopKernel;
-use crate::scalar::Scalar;
 use crate::cases::{Elided, argument_name};
 use crate::expr::Op;
 use crate::ir::{Holder, Parameter, ParameterKind, Slice};
