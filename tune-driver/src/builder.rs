@@ -4,14 +4,30 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tune_core::{Builder, Config, Failure, FailureClass, Purpose, Result};
-use tune_runner::{Artifact, MeasuringLock};
+use tune_runner::{Artifact, Finished, MeasuringLock};
 
 /// Makes libraries that can be loaded.
 pub trait Compile: Sync {
     fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>>;
 }
 
-type Built = Result<Artifact, Failure>;
+/// What became of a call of `compiler`. Its output is cut to `most_output` characters.
+pub(crate) fn compiled(compiler: &str, finished: Finished, most_output: usize) -> Result<(), Failure> {
+    match finished {
+        Finished::Exited(status, _) if status.success() => Ok(()),
+        Finished::Exited(status, output) => {
+            let start: String = output.trim().chars().take(most_output).collect();
+            let message = if start.is_empty() { format!("{compiler} ended with {status}") } else { start };
+            Err(Failure::new(FailureClass::BuildError, message))
+        }
+        Finished::TimedOut(limit) => {
+            let message = format!("{compiler} took more than {limit:?}; raise `build-timeout` to wait longer");
+            Err(Failure::new(FailureClass::BuildTimeout, message))
+        }
+    }
+}
+
+pub(crate) type Built = Result<Artifact, Failure>;
 /// Gives the source of a library that exports `variant0`, `variant1` and so on, or says why it cannot.
 type Source<'a> = dyn Fn(&[Config], Purpose) -> Result<String, String> + 'a;
 

@@ -5,10 +5,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use tune_core::{Error, Key, Result, digest};
-use tune_loops::Isa;
 use tune_syntax::{Case, Home, Part, located_file};
 
-use crate::{Kind, MachineName, Settings, Site, Toolchain};
+use crate::{Kind, MachineName, Settings, Site, Target, Toolchain};
 
 const LONGEST_LABEL: usize = 36;
 
@@ -125,9 +124,14 @@ impl PlannedKernel {
         located_file(&self.location.0, self.location.1, &self.kernel.syntax().baked_file(part))
     }
 
-    /// How messages begin.
+    /// How messages about it begin.
+    pub fn heading(&self) -> String {
+        format!("{}: `{}`", self.place, self.name)
+    }
+
+    /// How messages about one of its cases begin.
     pub fn mention(&self, case: &Case) -> String {
-        format!("{}: `{}`, case `{}`", self.place, self.name, case.label())
+        format!("{}, case `{}`", self.heading(), case.label())
     }
 }
 
@@ -177,36 +181,5 @@ impl<'a> Job<'a> {
             Some(_) => format!("{}: {}…", self.number + 1, String::from_iter(label.chars().take(LONGEST_LABEL - 8))),
             None => label,
         }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Target {
-    pub triple: String,
-    /// The triple of the machine that builds.
-    pub host: String,
-    /// The instruction-set levels that its CPUs may have, the highest first.
-    pub levels: Vec<Isa>,
-}
-
-impl Target {
-    /// `arch` and `features` are the values of `target_arch` and `target_feature`.
-    pub fn new(triple: &str, host: &str, arch: &str, features: &[&str]) -> Self {
-        let levels = match arch {
-            "x86_64" if features.contains(&"sse2") => vec![Isa::Avx512, Isa::Avx2, Isa::Portable],
-            "aarch64" if features.contains(&"neon") => vec![Isa::Neon],
-            _ => vec![Isa::Portable],
-        };
-        Self { triple: triple.to_owned(), host: host.to_owned(), levels }
-    }
-
-    /// The kind of CPU that most of its machines have.
-    pub fn common_machine(&self) -> MachineName {
-        MachineName::level(self.levels[(self.levels.len() - 1) / 2])
-    }
-
-    /// Only workers or a command can measure for such a target.
-    pub fn is_cross(&self) -> bool {
-        self.triple != self.host
     }
 }

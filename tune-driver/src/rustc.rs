@@ -6,10 +6,10 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use tune_core::{Error, Failure, FailureClass, Result, digest};
+use tune_core::{Error, Failure, Result, digest};
 use tune_runner::{Finished, Workshop};
 
-use crate::Compile;
+use crate::builder::{Compile, compiled};
 
 /// How much of a compiler's output is kept.
 const MOST_OUTPUT: usize = 2000;
@@ -132,21 +132,11 @@ impl<'a> Compiler<'a> {
     pub(crate) fn finish(&self, mut command: Command, timeout: Option<Duration>) -> Result<Result<(), Failure>> {
         // The tuner counts its own jobs.
         command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.workshop.path(""));
-        Ok(match self.workshop.run(command, timeout)? {
-            Finished::Exited(status, _) if status.success() => Ok(()),
-            Finished::Exited(status, output) => {
-                let output = output.replace(&*self.workshop.path("").to_string_lossy(), "");
-                let start: String = output.trim().chars().take(MOST_OUTPUT).collect();
-                Err(Failure::new(
-                    FailureClass::BuildError,
-                    if start.is_empty() { format!("rustc ended with {status}") } else { start },
-                ))
-            }
-            Finished::TimedOut(limit) => {
-                let message = format!("rustc took more than {limit:?}; raise `build-timeout` to wait longer");
-                Err(Failure::new(FailureClass::BuildTimeout, message))
-            }
-        })
+        let mut finished = self.workshop.run(command, timeout)?;
+        if let Finished::Exited(_, output) = &mut finished {
+            *output = output.replace(&*self.workshop.path("").to_string_lossy(), "");
+        }
+        Ok(compiled("rustc", finished, MOST_OUTPUT))
     }
 }
 

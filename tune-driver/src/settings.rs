@@ -155,6 +155,11 @@ impl Settings {
         Ok(())
     }
 
+    /// How many compilers run at once.
+    pub(crate) fn jobs(&self) -> usize {
+        self.jobs.unwrap_or_else(tune_runner::cores)
+    }
+
     /// How the process of this harness is run.
     pub fn harness(&self, library: PathBuf) -> Harness {
         Harness { library, run_timeout: self.run_timeout, threads: self.threads, folder: None, device: None }

@@ -150,7 +150,7 @@ impl<'a> Tuner<'a> {
     }
 
     pub(crate) fn within_crate(&self, planned: &PlannedKernel) -> Result<CrateCompiler<'_>, Fault> {
-        let mention = format!("{}: `{}`", planned.place, planned.name);
+        let mention = planned.heading();
         let unbuilt = |error: Error| Fault::Unbuilt(error.at(&mention));
         let rebuild = self.rebuild.ok_or_else(|| unbuilt(Error::new("it needs its crate")))?;
         let compiler = self.compiler()?;

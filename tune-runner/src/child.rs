@@ -13,7 +13,7 @@ use libloading::Library;
 use tune_core::{Error, Failure, FailureClass, OWN_HARNESS, Result};
 
 use crate::station::{Premises, Watch};
-use crate::{Artifact, Harness, roles};
+use crate::{Artifact, Harness, Seconds, roles};
 
 /// Starts a reply, to tell it from whatever a variant prints.
 const MARK: &str = "@autotune ";
@@ -162,25 +162,37 @@ impl<'a> Measurer<'a> {
                 }
             };
             if let Some(reply) = line.strip_prefix(MARK) {
-                let reply: Result<String, String> = serde_json::from_str(reply).map_err(Error::new)?;
-                let reply =
-                    reply.map_err(|cause| Error::new(format!("cannot load a library for measuring: {cause}")))?;
                 self.has_printed = !printed.is_empty();
-                return Ok(match reply.split_once(' ') {
-                    Some(("ok", _)) if self.has_printed && self.must_be_silent => {
-                        let message = format!("it printed what the default does not: {}", printed.trim_end());
-                        Err(Failure::new(FailureClass::WrongAnswer, message))
-                    }
-                    Some(("ok", numbers)) => Ok(numbers.to_owned()),
-                    Some(("unfit", reason)) => Err(Failure::new(FailureClass::BuildError, reason)),
-                    Some(("crashed", reason)) => Err(Failure::new(FailureClass::Crash, reason)),
-                    _ => Err(Failure::new(FailureClass::WrongAnswer, reply.trim_start_matches("wrong "))),
-                });
+                return self.read_reply(reply, &printed);
             }
             if !line.is_empty() && !line.starts_with("note:") && printed.len() < MOST_OUTPUT {
                 printed.extend(line.chars().take(MOST_OUTPUT).chain([' ']));
             }
         }
+    }
+
+    /// `printed` is what came before the reply.
+    fn read_reply(&self, json: &str, printed: &str) -> Result<Result<String, Failure>> {
+        let reply: Result<String, String> = serde_json::from_str(json).map_err(Error::new)?;
+        let reply = reply.map_err(|cause| Error::new(format!("cannot load a library for measuring: {cause}")))?;
+        Ok(match reply.split_once(' ') {
+            Some(("ok", _)) if self.must_be_silent && !printed.is_empty() => {
+                let message = format!("it printed what the default does not: {}", printed.trim_end());
+                Err(Failure::new(FailureClass::WrongAnswer, message))
+            }
+            Some(("ok", numbers)) => Ok(numbers.to_owned()),
+            Some(("unfit", reason)) => Err(Failure::new(FailureClass::BuildError, reason)),
+            Some(("crashed", reason)) => Err(Failure::new(FailureClass::Crash, reason)),
+            _ => Err(Failure::new(FailureClass::WrongAnswer, reply.trim_start_matches("wrong "))),
+        })
+    }
+}
+
+/// The time that `reply` holds.
+pub(crate) fn seconds(reply: Result<String, Failure>) -> Result<Seconds> {
+    match reply {
+        Ok(text) => text.parse().map(Ok).map_err(|_| Error::new(format!("the harness answered `{text}`"))),
+        Err(failure) => Ok(Err(failure)),
     }
 }
 

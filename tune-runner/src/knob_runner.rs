@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use tune_core::{Bench, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, interleave};
 
-use crate::child::{Measurer, is_unspoilt};
-use crate::loop_runner::seconds;
+use crate::child::{Measurer, is_unspoilt, seconds};
 use crate::station::{CaseRunner, Premises};
 use crate::{Artifact, Harness, Seconds, host};
 

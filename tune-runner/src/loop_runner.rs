@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tune_core::{Bench, Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, digest, interleave};
 
-use crate::child::{Measurer, is_unspoilt};
+use crate::child::{Measurer, is_unspoilt, seconds};
 use crate::station::{CaseRunner, Premises};
 use crate::{Artifact, Harness, Seconds};
 
@@ -113,13 +113,6 @@ impl<'a> LoopRunner<'a> {
 impl Drop for LoopRunner<'_> {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.expected);
-    }
-}
-
-pub(crate) fn seconds(reply: Result<String, Failure>) -> Result<Seconds> {
-    match reply {
-        Ok(text) => text.parse().map(Ok).map_err(|_| Error::new(format!("the harness answered `{text}`"))),
-        Err(failure) => Ok(Err(failure)),
     }
 }
 

@@ -56,6 +56,24 @@ fn last_lines(output: &str) -> String {
     lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
 }
 
+fn cost_of(finished: Finished) -> Cost {
+    match finished {
+        Finished::TimedOut(limit) => {
+            let message = format!("the command ran for more than {limit:.1?}; raise `run-timeout` to wait longer");
+            Err(Failure::new(FailureClass::RunTimeout, message))
+        }
+        Finished::Exited(status, output) if status.success() => cost_in(&output).ok_or_else(|| {
+            let message = format!("the command printed no line with a positive number alone:\n{}", last_lines(&output));
+            Failure::new(FailureClass::WrongAnswer, message)
+        }),
+        Finished::Exited(status, output) => {
+            let is_unbuilt = output.contains("error: could not compile");
+            let class = if is_unbuilt { FailureClass::BuildError } else { FailureClass::Crash };
+            Err(Failure::new(class, format!("the command ended with {status}:\n{}", last_lines(&output))))
+        }
+    }
+}
+
 impl CommandRunner<'_> {
     fn command(&self, pin: &Pin) -> Result<Command> {
         let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
@@ -80,26 +98,7 @@ impl CommandRunner<'_> {
         let pin = Pin { kernel: self.job.kernel.name.clone(), record, receipt: workshop.path("receipt") };
         let limit =
             self.first_run.map(|first| first + settings.build_timeout + settings.run_timeout.unwrap_or(RUN_TIMEOUT));
-        let finished = workshop.run(self.command(&pin)?, limit)?;
-        let cost = match finished {
-            Finished::TimedOut(limit) => {
-                let message = format!("the command ran for more than {limit:.1?}; raise `run-timeout` to wait longer");
-                Err(Failure::new(FailureClass::RunTimeout, message))
-            }
-            Finished::Exited(status, output) if status.success() => cost_in(&output).ok_or_else(|| {
-                let message =
-                    format!("the command printed no line with a positive number alone:\n{}", last_lines(&output));
-                Failure::new(FailureClass::WrongAnswer, message)
-            }),
-            Finished::Exited(status, output) => {
-                let class = if output.contains("error: could not compile") {
-                    FailureClass::BuildError
-                } else {
-                    FailureClass::Crash
-                };
-                Err(Failure::new(class, format!("the command ended with {status}:\n{}", last_lines(&output))))
-            }
-        };
+        let cost = cost_of(workshop.run(self.command(&pin)?, limit)?);
         if self.first_run.is_none() {
             self.first_run = Some(start.elapsed());
             self.vet_first(&cost, &pin)?;

@@ -12,6 +12,8 @@ use crate::{MachineName, PlannedKernel, Records, Target, Tuner};
 
 /// The current records of one case.
 type Known<'a> = Vec<(MachineName, &'a Record)>;
+/// The number of one case of an instance of the function, if it has any, and its branches.
+type Instance = (Option<usize>, Vec<Branch>);
 
 pub(super) fn bake(
     kernel: &KnobKernel,
@@ -21,19 +23,7 @@ pub(super) fn bake(
 ) -> Result<Vec<(Part, String)>> {
     let instances = records.map(|records| instances(kernel, planned, records, &tuner.plan.target)).unwrap_or_default();
     if let Some(file) = &kernel.syntax.attribute.c {
-        let cases = instances.iter().flat_map(|(_, branches)| branches).flat_map(|branch| &branch.cases);
-        let configs: BTreeSet<_> = cases.map(|(_, config)| config.clone()).chain([Config::new()]).collect();
-        let mut units: Vec<_> = configs.iter().flat_map(|config| kernel.c_units(config)).collect();
-        units.sort_by(|a, b| a.symbol.cmp(&b.symbol));
-        units.dedup();
-        let (settings, folder) = (&planned.settings, tuner.plan.c_folder.clone());
-        let compiler = CCompiler::new(file.value(), settings, &tuner.plan.target, tuner.workshop, folder);
-        for (unit, result) in
-            units.iter().zip(compiler.libraries(&units, settings.jobs.unwrap_or_else(tune_runner::cores))?)
-        {
-            let message = |output| format!("`{}` does not compile ({}):\n{output}", planned.name, unit.words);
-            result.map_err(|failure| Error::new(message(failure.message)).at(&planned.place))?;
-        }
+        compile_c(file.value(), kernel, planned, &instances, tuner)?;
     }
     let text = |part| {
         let code =
@@ -44,15 +34,31 @@ pub(super) fn bake(
     kernel.syntax.parts().map(text).collect()
 }
 
-/// The branches of each instance that a case names, with the number of one such case.
-///
-/// Older records are not used: a knob's value was checked only against the code as it was.
-fn instances(
+/// Makes a library of each default, and of each variant that some branch runs.
+fn compile_c(
+    file: String,
     kernel: &KnobKernel,
     planned: &PlannedKernel,
-    records: &Records,
-    target: &Target,
-) -> Vec<(Option<usize>, Vec<Branch>)> {
+    instances: &[Instance],
+    tuner: &Tuner<'_>,
+) -> Result<()> {
+    let cases = instances.iter().flat_map(|(_, branches)| branches).flat_map(|branch| &branch.cases);
+    let configs: BTreeSet<_> = cases.map(|(_, config)| config.clone()).chain([Config::new()]).collect();
+    let mut units: Vec<_> = configs.iter().flat_map(|config| kernel.c_units(config)).collect();
+    units.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    units.dedup();
+    let (target, folder) = (&tuner.plan.target, tuner.plan.c_folder.clone());
+    let results = CCompiler::new(file, &planned.settings, target, tuner.workshop, folder).libraries(&units)?;
+    units.iter().zip(results).try_for_each(|(unit, result)| {
+        let message = |output| format!("`{}` does not compile ({}):\n{output}", planned.name, unit.words);
+        result.map_err(|failure| Error::new(message(failure.message)).at(&planned.place))
+    })
+}
+
+/// The branches of each instance that a case names.
+///
+/// Older records are not used: a knob's value was checked only against the code as it was.
+fn instances(kernel: &KnobKernel, planned: &PlannedKernel, records: &Records, target: &Target) -> Vec<Instance> {
     let mut cases: Vec<_> = planned.cases().iter().enumerate().collect();
     cases.sort_by_key(|(_, case)| Reverse(case.weight.to_bits()));
     let mut instances = BTreeMap::<_, (usize, Vec<Known<'_>>)>::new();
@@ -78,11 +84,6 @@ fn branches(kernel: &KnobKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
         let unmeasured = cases.is_empty().then(|| (BTreeMap::new(), kernel.unmeasured(machine.isa)));
         Branch { isa: machine.isa, model: machine.model, cases: cases.iter().map(choice).chain(unmeasured).collect() }
     };
-    let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName::level(isa))).collect();
-    let machines: BTreeSet<_> = cases.iter().flatten().map(|(machine, _)| *machine).collect();
-    let is_special = |model: &Branch| {
-        model.model.is_some() && !levels.iter().any(|level| (level.isa, &level.cases) == (model.isa, &model.cases))
-    };
-    let models: Vec<_> = machines.into_iter().map(branch).filter(is_special).collect();
-    [models, levels].concat()
+    let measured = cases.iter().flatten().map(|(machine, _)| *machine).collect();
+    target.branches(measured, branch, |a, b| (a.isa, &a.cases) == (b.isa, &b.cases))
 }

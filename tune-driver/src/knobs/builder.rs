@@ -2,21 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use tune_core::{Builder, Config, Failure, Purpose, Result};
+use tune_core::{Builder, Config, Purpose, Result};
 use tune_knobs::KnobKernel;
 
 use super::c::CCompiler;
+use crate::builder::Built;
 use crate::within_crate::CrateCompiler;
 use crate::{Artifact, BatchBuilder, PlannedKernel, Target};
-
-type Built = Result<Artifact, Failure>;
 
 pub(super) struct KnobBuilder<'a> {
     pub kernel: &'a KnobKernel,
     pub planned: &'a PlannedKernel,
     pub target: &'a Target,
     pub compiler: &'a CrateCompiler<'a>,
-    pub jobs: usize,
     /// A trial is built whole, so it serves in the final race too.
     pub built: BTreeMap<Config, Built>,
 }
@@ -31,15 +29,19 @@ impl Builder for KnobBuilder<'_> {
         if let Some(file) = &kernel.syntax.attribute.c {
             let (workshop, folder) = (self.compiler.compiler.workshop, self.compiler.native_folder());
             let units: Vec<_> = new.iter().flat_map(|config| kernel.c_units(config)).collect();
-            let results = CCompiler::for_trials(file.value(), settings, self.target, workshop, folder)
-                .libraries(&units, self.jobs)?;
+            let compiler = CCompiler::new(file.value(), settings, self.target, workshop, folder).optimising();
+            let results = compiler.libraries(&units)?;
             self.built
                 .extend(new.iter().zip(results).filter_map(|(config, it)| Some((config.clone(), Err(it.err()?)))));
             new.retain(|config| !self.built.contains_key(config));
         }
         let source = |configs: &[Config], _| kernel.trial_source(&planned.home, configs);
-        let mut batches =
-            BatchBuilder { compiler: self.compiler, source: &source, jobs: self.jobs, timeout: settings.build_timeout };
+        let mut batches = BatchBuilder {
+            compiler: self.compiler,
+            source: &source,
+            jobs: settings.jobs(),
+            timeout: settings.build_timeout,
+        };
         let results = batches.build(&new, purpose)?;
         self.built.extend(new.into_iter().zip(results));
         Ok(configs.iter().map(|config| self.built.get(config).cloned().unwrap_or(Ok(Artifact::Original))).collect())

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use tune_core::{Error, Failure, FailureClass, Result};
 use tune_knobs::{CUnit, features};
 use tune_loops::Isa;
-use tune_runner::{Finished, Workshop};
+use tune_runner::Workshop;
 
 use super::symbols;
+use crate::builder::compiled;
 use crate::{Settings, Target};
 
 /// How much of a compiler's output is kept.
@@ -41,26 +42,19 @@ impl<'a> CCompiler<'a> {
     }
 
     /// Optimises whatever the profile says.
-    pub fn for_trials(
-        file: String,
-        settings: &'a Settings,
-        target: &Target,
-        workshop: &'a Workshop,
-        folder: PathBuf,
-    ) -> Self {
-        let mut compiler = Self::new(file, settings, target, workshop, folder);
-        compiler.build.opt_level(3).debug(false);
-        compiler
+    pub fn optimising(mut self) -> Self {
+        self.build.opt_level(3).debug(false);
+        self
     }
 
     /// Makes a library for each unit, named after its symbol.
-    pub fn libraries(&self, units: &[CUnit], jobs: usize) -> Result<Vec<Compiled>> {
+    pub fn libraries(&self, units: &[CUnit]) -> Result<Vec<Compiled>> {
         self.workshop.open()?;
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
         let no_compiler = |cause| Error::new(format!("cannot find a C compiler: {cause}; install one or set `CC`"));
         let tool = &self.build.try_get_compiler().map_err(no_compiler)?;
         std::thread::scope(|scope| {
-            let shares = units.chunks(units.len().div_ceil(jobs).max(1));
+            let shares = units.chunks(units.len().div_ceil(self.settings.jobs()).max(1));
             let threads: Vec<_> = shares
                 .map(|share| scope.spawn(|| share.iter().map(|unit| self.library(tool, unit)).collect::<Vec<_>>()))
                 .collect();
@@ -104,20 +98,12 @@ impl<'a> CCompiler<'a> {
         command.arg(format!("-D{}={symbol}", unit.function)).args(&self.settings.c_flags).arg("-c");
         // A name that starts with a dash is still a file's.
         command.arg(if self.file.starts_with(['-', '@']) { format!("./{}", self.file) } else { self.file.clone() });
-        Ok(match self.workshop.run(command, Some(self.settings.build_timeout))? {
-            Finished::Exited(status, _) if status.success() => {
-                let archived = self.build.clone().object(&object).try_compile(symbol);
-                Ok(archived.map_err(|cause| Error::new(format!("cannot archive {}: {cause}", object.display())))?)
-            }
-            Finished::Exited(status, output) => {
-                let start: String = output.trim_end().chars().take(MOST_OUTPUT).collect();
-                let message = if start.is_empty() { format!("the C compiler ended with {status}") } else { start };
-                Err(Failure::new(FailureClass::BuildError, message))
-            }
-            Finished::TimedOut(limit) => {
-                let message = format!("the C compiler took more than {limit:?}; raise `build-timeout` to wait longer");
-                Err(Failure::new(FailureClass::BuildTimeout, message))
-            }
-        })
+        let finished = self.workshop.run(command, Some(self.settings.build_timeout))?;
+        let result = compiled("the C compiler", finished, MOST_OUTPUT);
+        if result.is_ok() {
+            let archived = self.build.clone().object(&object).try_compile(symbol);
+            archived.map_err(|cause| Error::new(format!("cannot archive {}: {cause}", object.display())))?;
+        }
+        Ok(result)
     }
 }

@@ -117,10 +117,14 @@ impl Workload for KnobCase<'_> {
         let Shared { kernel, planned, tuner, compiler, probed } = &*self.shared;
         let settings = &planned.settings;
         let space = kernel.space(&probed.measures(self.case), planned.machine.isa, settings.seed);
-        let jobs = settings.jobs.unwrap_or_else(tune_runner::cores);
-        let builder =
-            KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, jobs, built: BTreeMap::new() };
+        let builder = KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, built: BTreeMap::new() };
         let (builder, runner) = (Box::new(builder), probed.runner(self.case));
-        Ok(Rig { space: Box::new(space), builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: true })
+        Ok(Rig {
+            space: Box::new(space),
+            builder,
+            runner,
+            batch: VARIANTS_PER_JOB * settings.jobs(),
+            has_variants: true,
+        })
     }
 }

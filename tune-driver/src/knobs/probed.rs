@@ -27,7 +27,7 @@ impl<'a> Probed<'a> {
             let probe = |cut| tuner.site.probe(&harness, Task { case: number, cut });
             let unloadable = |error: Error| {
                 let fault = if tuner.site.is_remote() { Fault::Setup } else { Fault::Unbuilt };
-                fault(error.at(format!("{}: `{}`", planned.place, planned.name)))
+                fault(error.at(planned.heading()))
             };
             let whole = probe(0).map_err(unloadable)?;
             references.push(whole.map_err(|reason| Fault::Case(Error::new(reason).at(planned.mention(case))))?);

@@ -1,7 +1,5 @@
 //! Decides what each CPU of the target runs for each case, and has that written as code.
 
-use std::collections::BTreeSet;
-
 use tune_core::{Config, Error, Record, Result};
 use tune_loops::{Branch, Isa, LoopKernel, Machine, Sizes};
 use tune_syntax::{Part, RUNTIME};
@@ -108,11 +106,6 @@ fn branches(kernel: &LoopKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
             has_case_copies: is_measured || (!is_rare && cases.iter().all(|case| case.current.is_empty())),
         }
     };
-    let levels: Vec<_> = target.levels.iter().map(|&isa| branch(MachineName::level(isa))).collect();
-    let machines: BTreeSet<_> = cases.iter().flat_map(|case| &case.current).map(|(machine, _)| *machine).collect();
-    let is_special = |model: &Branch| {
-        model.model.is_some() && !levels.iter().any(|level| (level.isa, &level.cases) == (model.isa, &model.cases))
-    };
-    let models: Vec<_> = machines.into_iter().map(branch).filter(is_special).collect();
-    [models, levels].concat()
+    let measured = cases.iter().flat_map(|case| &case.current).map(|(machine, _)| *machine).collect();
+    target.branches(measured, branch, |a, b| (a.isa, &a.cases) == (b.isa, &b.cases))
 }

@@ -1,0 +1,212 @@
+//! One case of a loop kernel: its sizes, and what builds, checks and times its variants.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Runner, Timing};
+use tune_loops::{LoopKernel, Sizes};
+use tune_runner::{Harness, Setup, Site};
+
+use super::{Problem, harness};
+use crate::kind::{Rig, Workload};
+use crate::{Artifact, BatchBuilder, Event, Fault, PlannedKernel, Tuner, machine};
+
+/// Measuring keeps this many copies of a case's slices at most.
+const COPIES: f64 = 5.0;
+/// A slice that is left out, and that data indexes, gets up to two to this power of elements.
+const MOST_INDEX_BITS: u32 = 26;
+/// That of a slice which a case leaves out, where no check can tell what its indices reach.
+const UNFORESEEN_LENGTH: i64 = 1 << 20;
+const AWKWARD_SIZES: usize = 12;
+/// The body as written may run this long, or for the budget, before a plain vector schedule stands in for it.
+const LEAST_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
+/// Variants to a rustc call. More would share its start-up better, but teach the search later.
+const VARIANTS_PER_JOB: usize = 6;
+
+pub(crate) struct LoopCase<'a> {
+    kernel: &'a LoopKernel,
+    planned: &'a PlannedKernel,
+    tuner: &'a Tuner<'a>,
+    case: usize,
+    pub sizes: Sizes,
+    /// Whether it passes the entry check.
+    pub is_accepted: bool,
+    pub harness: Harness,
+}
+
+/// The sizes that a case gives. Its expressions are compiled and run, unless they are plain numbers.
+pub(super) fn given(
+    kernel: &LoopKernel,
+    planned: &PlannedKernel,
+    case: usize,
+    tuner: &Tuner<'_>,
+) -> Result<Vec<Option<i64>>, Fault> {
+    if let Some(given) = kernel.literal_sizes(case) {
+        return Ok(given);
+    }
+    let (harness, room) = (harness::build(kernel, planned, tuner)?, tuner.site.host().memory / COPIES);
+    let reply = tuner.site.ask(&harness, format!("sizes {case} {}", room as u64))?;
+    reply.map(|text| text.split_whitespace().map(|word| word.parse().ok()).collect()).map_err(|failure| {
+        let is_too_large = ["memory allocation", "capacity overflow"].iter().any(|sign| failure.message.contains(sign));
+        let message = if is_too_large {
+            too_large("its inputs need more", room)
+        } else {
+            format!("its expressions failed: {}", failure.message)
+        };
+        Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case])))
+    })
+}
+
+impl<'a> LoopCase<'a> {
+    /// Its slices may take `room` bytes, if the host has memory for that.
+    pub fn new(
+        kernel: &'a LoopKernel,
+        planned: &'a PlannedKernel,
+        tuner: &'a Tuner<'a>,
+        case: usize,
+        room: f64,
+    ) -> Result<Self, Fault> {
+        let (given, room) = (given(kernel, planned, case, tuner)?, room.min(tuner.site.host().memory / COPIES));
+        let sizes = kernel.sizes(&given);
+        let bytes = kernel.bytes(&sizes);
+        if bytes > room {
+            let message = too_large(&format!("its slices take {:.1} GB", bytes / 1e9), room);
+            return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
+        }
+        let harness = harness::build(kernel, planned, tuner)?;
+        let mut workload = Self { kernel, planned, tuner, case, is_accepted: kernel.accepts(&sizes), sizes, harness };
+        workload.suit_data(&given, room)?;
+        Ok(workload)
+    }
+
+    /// What checks and times variants. Given a `budget`, the variant that `plain` builds stands in for a slower body.
+    pub fn runner(
+        &self,
+        budget: Option<Duration>,
+        plain: &mut dyn FnMut() -> Result<Result<Artifact, Failure>, Error>,
+    ) -> Result<Box<dyn Runner<Artifact> + 'a>, Fault> {
+        let Self { kernel, planned, tuner, case, ref sizes, .. } = *self;
+        let (is_checked, seed) = (self.is_accepted && !kernel.has_unforeseen_indices(), planned.settings.seed);
+        let awkward = if is_checked { kernel.awkward_sizes(sizes, AWKWARD_SIZES, seed) } else { Vec::new() };
+        let problem = Problem { kernel, case, sizes: sizes.clone(), awkward, seed };
+        let patience = budget.map_or(Duration::MAX, |budget| budget.max(LEAST_PATIENCE_WITH_ORIGINAL));
+        let setup = match tuner.site.open(&self.harness, &problem.setup(), patience)? {
+            Ok(_) => problem.setup(),
+            Err(failure) if failure.class == FailureClass::RunTimeout => {
+                stand_in(plain()?, tuner.site, &self.harness, &problem, patience)?
+            }
+            Err(failure) => {
+                let or_data = if kernel.inspects() || kernel.has_unforeseen_indices() {
+                    ", or give its indices and the slices that they reach"
+                } else {
+                    ""
+                };
+                let message =
+                    format!("the body as written fails on it: {}; correct the case's sizes{or_data}", failure.message);
+                return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
+            }
+        };
+        Ok(tuner.site.runner(self.harness.clone(), setup))
+    }
+
+    /// Where the entry check reads data, runs it, and lengthens the slices that were left out until it passes.
+    fn suit_data(&mut self, given: &[Option<i64>], room: f64) -> Result<(), Fault> {
+        let Self { kernel, planned, tuner, case, .. } = *self;
+        if kernel.has_unforeseen_indices() {
+            let longer = kernel.sizes_for_data(given, UNFORESEEN_LENGTH);
+            if let Some(sizes) = longer.filter(|sizes| kernel.bytes(sizes) <= room) {
+                self.sizes = sizes;
+            }
+        }
+        if !(self.is_accepted && kernel.inspects()) {
+            return Ok(());
+        }
+        let longer = (4..=MOST_INDEX_BITS).map_while(|bits| kernel.sizes_for_data(given, 1 << bits));
+        let mut tries: Vec<_> =
+            [self.sizes.clone()].into_iter().chain(longer.filter(|sizes| kernel.bytes(sizes) <= room)).collect();
+        tries.dedup();
+        self.is_accepted = false;
+        for sizes in tries {
+            let problem = Problem { kernel, case, sizes, awkward: Vec::new(), seed: planned.settings.seed };
+            if tuner.site.ask(&self.harness, problem.request("fits"))?.is_ok_and(|reply| reply.trim() == "1") {
+                (self.sizes, self.is_accepted) = (problem.sizes, true);
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Workload for LoopCase<'_> {
+    fn sizes(&self) -> BTreeMap<String, i64> {
+        self.kernel.named_sizes(&self.sizes)
+    }
+
+    fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault> {
+        let Self { kernel, planned, tuner, sizes, .. } = self;
+        let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, self.is_accepted);
+        let space = kernel.space(sizes, machine::modelled(tuner.site.host(), planned.machine.isa, settings.threads));
+        let jobs = settings.jobs();
+        let mut builder =
+            VariantBuilder { kernel, sizes, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
+        let has_schedules = is_tunable && !space.best_guess().is_empty();
+        let mut plain = || Ok(builder.build(&[space.plainest()], Purpose::Final)?.remove(0));
+        let runner = self.runner(has_schedules.then_some(budget), &mut plain)?;
+        if !is_tunable {
+            let reason = "a loop is empty, writes overlap or an early exit is taken, so it runs as written; choose typical sizes";
+            (tuner.report)(Event::Warning(format!("{}: {reason}", planned.mention(case))));
+        }
+        let (space, builder) = (Box::new(space), Box::new(builder));
+        Ok(Rig { space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: has_schedules })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct VariantBuilder<'a> {
+    kernel: &'a LoopKernel,
+    sizes: &'a Sizes,
+    compiler: &'a dyn crate::Compile,
+    jobs: usize,
+    timeout: Duration,
+}
+
+impl Builder for VariantBuilder<'_> {
+    type Artifact = Artifact;
+
+    fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Result<Artifact, Failure>>, Error> {
+        let Self { kernel, sizes, compiler, jobs, timeout } = *self;
+        let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(sizes), purpose);
+        BatchBuilder { compiler, source: &source, jobs, timeout }.build(configs, purpose)
+    }
+}
+
+fn too_large(what: &str, room: f64) -> String {
+    format!(
+        "it is too large: {what}, and this machine has memory to measure {:.1} GB; use smaller sizes of the same shape",
+        room / 1e9
+    )
+}
+
+/// Makes a plain schedule the reference for the case, once it agrees with the body on the other sizes.
+fn stand_in(
+    plain: Result<Artifact, Failure>,
+    site: &dyn Site,
+    harness: &Harness,
+    problem: &Problem<'_>,
+    cut_short: Duration,
+) -> Result<Setup, Error> {
+    let failed = |failure: Failure| {
+        Error::new(format!(
+            "the body as written is too slow to check against, and its stand-in failed: {}",
+            failure.message
+        ))
+    };
+    let plain = plain.map_err(failed)?;
+    let setup = Setup::Loop { opening: problem.request("open"), reference: plain.clone(), cut_short: Some(cut_short) };
+    site.open(harness, &setup, Duration::MAX)?.map_err(failed)?;
+    let once = Timing { repeat: 1, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::ZERO };
+    match site.run(harness, &setup, &[plain], Purpose::Final, &once)?.remove(0) {
+        Outcome::Measured(_) => Ok(setup),
+        Outcome::Failed(failure) => Err(failed(failure)),
+    }
+}
