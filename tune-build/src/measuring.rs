@@ -33,14 +33,7 @@ impl Measuring<'_> {
     pub fn run(&self, plan: &mut Plan, records: &mut Records) -> Result<bool> {
         // Asking for a GPU takes a second, so that waits until one is needed.
         plan.locate(&Local::new(self.workshop), |kernel| !kernel.is_for_gpu())?;
-        for kernel in plan.kernels.iter().filter(|it| self.conduct.measures && it.settings.measure_command.is_some()) {
-            if !self.covers(kernel) && kernel.jobs().any(|job| records.own(job).is_none()) {
-                let (place, name) = (&kernel.place, &kernel.name);
-                cargo::warning(format!(
-                    "{place}: `{name}` has no record from its `measure-command`; run `cargo tune {name}`"
-                ));
-            }
-        }
+        self.warn_of_commands(plan, records);
         let kernels = plan.kernels.iter().filter(|kernel| self.covers(kernel) && !kernel.cases().is_empty());
         let mut has_measured = false;
         for post in self.of_target(self.package.posts(kernels, &cargo::warning)) {
@@ -52,6 +45,16 @@ impl Measuring<'_> {
             }
         }
         Ok(has_measured)
+    }
+
+    /// Points out the kernels that lack a record only because this build does not run their `measure-command`.
+    fn warn_of_commands(&self, plan: &Plan, records: &Records) {
+        for kernel in plan.kernels.iter().filter(|it| self.conduct.measures && it.settings.measure_command.is_some()) {
+            if !self.covers(kernel) && kernel.jobs().any(|job| records.own(job).is_none()) {
+                let (heading, name) = (kernel.heading(), &kernel.name);
+                cargo::warning(format!("{heading} has no record from its `measure-command`; run `cargo tune {name}`"));
+            }
+        }
     }
 
     /// Workers of other targets are of no use to this build, which is an error if there are no others.

@@ -82,31 +82,31 @@ impl Package {
 
     /// Analyses `kernels`. Those that the macro will refuse are left out, with its errors in `faults`.
     pub fn plan(&self, kernels: Vec<Keyed>, faults: &mut Vec<Error>) -> Result<Plan> {
-        let (cargo, mut planned) = (&self.cargo, Vec::new());
+        let mut planned = Vec::new();
         for keyed in kernels {
-            match self.analyse(&keyed)? {
-                Ok(kernel) => {
-                    let Keyed { found: Found { name, place, location, root, home, .. }, settings, reach, fingerprint } =
-                        keyed;
-                    let is_for_gpu = kernel.syntax().attribute.is_for_gpu();
-                    planned.push(PlannedKernel {
-                        name,
-                        place,
-                        location,
-                        root,
-                        home,
-                        kernel,
-                        fingerprint,
-                        reach,
-                        settings,
-                        machine: if is_for_gpu { MachineName::NO_GPU } else { MachineName::of_host() },
-                    });
-                }
-                Err(error) => faults.extend(scan::located(error, &keyed.found.location.0, &cargo.package)),
+            match self.plan_kernel(keyed)? {
+                Ok(kernel) => planned.push(kernel),
+                Err(errors) => faults.extend(errors),
             }
         }
-        Ok(Plan {
-            kernels: planned,
+        Ok(self.plan_of(planned))
+    }
+
+    /// Analyses one kernel, or gives the errors with which the macro will refuse it.
+    pub(crate) fn plan_kernel(&self, keyed: Keyed) -> Result<Result<PlannedKernel, Vec<Error>>> {
+        let kernel = match self.analyse(&keyed)? {
+            Ok(kernel) => kernel,
+            Err(error) => return Ok(Err(scan::located(error, &keyed.found.location.0, &self.cargo.package).collect())),
+        };
+        let Keyed { found: Found { name, place, location, root, home, .. }, settings, reach, fingerprint } = keyed;
+        let machine = if kernel.syntax().attribute.is_for_gpu() { MachineName::NO_GPU } else { MachineName::of_host() };
+        Ok(Ok(PlannedKernel { name, place, location, root, home, kernel, fingerprint, reach, settings, machine }))
+    }
+
+    pub(crate) fn plan_of(&self, kernels: Vec<PlannedKernel>) -> Plan {
+        let cargo = &self.cargo;
+        Plan {
+            kernels,
             target: cargo.target.clone(),
             toolchain: cargo.toolchain(false),
             worker_toolchain: cargo.toolchain(true),
@@ -114,7 +114,7 @@ impl Package {
             settings: self.settings.clone(),
             work_folder: cargo.out.clone(),
             c_folder: cargo.out.join("autotune-c"),
-        })
+        }
     }
 
     /// The outer error is one that the macro cannot see.

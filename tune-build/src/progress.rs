@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use tune_core::printable;
+use tune_core::{Trial, printable};
 use tune_driver::{Event, Tuned};
 
 use crate::cargo;
@@ -35,8 +35,37 @@ struct Running {
     best: f64,
 }
 
+/// A `measure-command` may give a cost that no duration holds.
 fn time(seconds: f64) -> String {
-    format!("{:.1?}", Duration::from_secs_f64(seconds))
+    Duration::try_from_secs_f64(seconds).map_or_else(|_| format!("{seconds:.1e}s"), |time| format!("{time:.1?}"))
+}
+
+impl Running {
+    fn note(&mut self, trial: &Trial) {
+        self.start.get_or_insert_with(Instant::now);
+        self.trials += usize::from(!trial.config.is_empty());
+        self.failures += usize::from(trial.outcome.seconds().is_none());
+        self.best = self.best.min(trial.outcome.seconds().unwrap_or(f64::INFINITY));
+    }
+
+    fn status(&self) -> String {
+        let left = self.budget.saturating_sub(self.start.map_or(Duration::ZERO, |start| start.elapsed())).as_secs();
+        let best = if self.best.is_finite() { format!(", best {}", time(self.best)) } else { String::new() };
+        let title: String = self.title.chars().take(WIDTH / 2 - 8).collect();
+        format!("{title}: {} trials{best}, {left}s left", self.trials)
+    }
+
+    fn summary(&self, Tuned { record, elapsed, noisy, .. }: &Tuned) -> String {
+        let facts = [
+            Some(time(record.seconds)),
+            (self.operations > 0.0).then(|| format!("{:.1} GFLOP/s", self.operations / record.seconds / 1e9)),
+            record.baseline_seconds.map(|plain| format!("{:.1}× the plain body", plain / record.seconds)),
+            Some(format!("{} trials in {:.1}s", record.trials, elapsed.as_secs_f64())),
+            (self.failures > 0).then(|| format!("{} failed", self.failures)),
+            noisy.then(|| "on a busy machine".to_owned()),
+        ];
+        format!("{}: {}", self.title, Vec::from_iter(facts.into_iter().flatten()).join(", "))
+    }
 }
 
 impl Progress {
@@ -68,27 +97,12 @@ impl Progress {
                 );
             }
             (Event::Trial { trial, .. }, Some(case)) => {
-                case.trials += usize::from(!trial.config.is_empty());
-                case.failures += usize::from(trial.outcome.seconds().is_none());
-                case.best = case.best.min(trial.outcome.seconds().unwrap_or(f64::INFINITY));
-                let left = case.budget.saturating_sub(case.start.get_or_insert_with(Instant::now).elapsed()).as_secs();
-                let best = if case.best.is_finite() { format!(", best {}", time(case.best)) } else { String::new() };
-                let title: String = case.title.chars().take(WIDTH / 2 - 8).collect();
-                self.status(&format!("{title}: {} trials{best}, {left}s left", case.trials));
+                case.note(trial);
+                self.status(&case.status());
             }
-            (Event::Finished { job, tuned: Tuned { record, elapsed, noisy, .. } }, Some(case)) => {
-                let mut facts = vec![time(record.seconds)];
-                facts.extend(
-                    (case.operations > 0.0).then(|| format!("{:.1} GFLOP/s", case.operations / record.seconds / 1e9)),
-                );
-                facts.extend(
-                    record.baseline_seconds.map(|plain| format!("{:.1}× the plain body", plain / record.seconds)),
-                );
-                facts.push(format!("{} trials in {:.1}s", record.trials, elapsed.as_secs_f64()));
-                facts.extend((case.failures > 0).then(|| format!("{} failed", case.failures)));
-                facts.extend(noisy.then(|| "on a busy machine".to_owned()));
-                self.line("Tuned", &format!("{}: {}", case.title, facts.join(", ")));
-                self.line("", &job.kernel.kernel.describe(&record.config));
+            (Event::Finished { job, tuned }, Some(case)) => {
+                self.line("Tuned", &case.summary(tuned));
+                self.line("", &job.kernel.kernel.describe(&tuned.record.config));
             }
             (Event::Trial { .. } | Event::Finished { .. }, None) => {}
         }
@@ -111,4 +125,9 @@ impl Progress {
             let _ = terminal.write_all(format!("{CLEAR_LINE}{text}").as_bytes());
         }
     }
+}
+
+#[test]
+fn any_cost_can_be_shown() {
+    assert_eq!([0.0025, 3e20].map(time), ["2.5ms", "3.0e20s"]);
 }

@@ -99,26 +99,6 @@ pub fn items(root: &Path, oracle: &Oracle<'_>) -> (Vec<Placed>, BTreeSet<PathBuf
     (scanner.items.unwrap_or_default(), scanner.scan.files)
 }
 
-/// Whether a Rust file at or below `path` may declare a C or GPU kernel. This parses nothing, so dev builds can afford it.
-pub fn may_have_foreign_kernel(path: &Path) -> bool {
-    if let Ok(entries) = std::fs::read_dir(path) {
-        let is_link =
-            |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|it| it.is_symlink()) && entry.path().is_dir();
-        return entries.flatten().any(|entry| !is_link(&entry) && may_have_foreign_kernel(&entry.path()));
-    }
-    let is_rust = path.extension().is_some_and(|extension| extension == "rs");
-    let text: String = is_rust.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
-    let is_option = |(at, _): (usize, &str)| {
-        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let is_quoted = text[at + 1..].trim_start().trim_start_matches(['r', '#']).starts_with('"');
-        match text[..at].trim_end().rsplit(|letter| !is_word(letter)).next() {
-            Some("c" | "cuda") => is_quoted,
-            name => name == Some("gpu"),
-        }
-    };
-    text.match_indices('=').any(is_option)
-}
-
 /// Each message of `error` with its line and column in `file`.
 pub fn located(error: syn::Error, file: &Path, package: &Path) -> impl Iterator<Item = Error> + use<> {
     let file = file.strip_prefix(package).unwrap_or(file).display().to_string();
@@ -195,40 +175,55 @@ impl<'a> Scanner<'a> {
     fn function(&mut self, attributes: &[Attribute], signature: &Signature, body: Option<&Block>) {
         self.within(attributes, Some(signature.ident.unraw().to_string()), |this, metas| {
             let home = std::mem::take(&mut this.at.home);
-            for (meta, applies) in if this.items.is_none() { metas } else { &[] } {
-                if !meta.path().segments.last().is_some_and(|last| this.spellings.contains(&last.ident.to_string())) {
-                    continue;
-                }
-                let name = this.at.modules.join("::");
-                this.scan.names.push(name.clone());
-                let arguments = meta.require_list().map_or_else(|_| TokenStream::new(), |list| list.tokens.clone());
-                let end = body.is_none().then(|| quote!(;));
-                let twin_name = tune_syntax::name_after("gpu", arguments.clone()).map(|twin| {
-                    let outer = this.at.modules[..this.at.modules.len() - 1].iter().cloned();
-                    Vec::from_iter(outer.chain([twin.unraw().to_string()])).join("::")
-                });
-                this.scan.names.extend(twin_name.clone());
-                if !applies || this.at.is_disabled {
-                    continue;
-                }
-                let function = quote!(#signature #body #end);
-                let source = format!("{arguments}\n{function}");
-                match Kernel::parse(arguments, function) {
-                    Ok(kernel) => {
-                        let file = this.at.file.strip_prefix(this.package).unwrap_or(&this.at.file);
-                        let line = signature.ident.span().start().line;
-                        let (place, location) = (format!("{}:{line}", file.display()), (this.at.file.clone(), line));
-                        let (root, module, home) = (this.at.root.clone(), this.at.module.clone(), home.clone());
-                        let found = Found { name, place, location, root, module, home, kernel, source };
-                        let twin = found.kernel.gpu_twin().zip(twin_name);
-                        let twin = twin.map(|(kernel, name)| Found { name, kernel, ..found.clone() });
-                        this.scan.kernels.extend([found].into_iter().chain(twin));
+            for (meta, applies) in metas {
+                let name = meta.path().segments.last().map(|last| last.ident.to_string());
+                if this.items.is_none() && name.is_some_and(|name| this.spellings.contains(&name)) {
+                    let arguments = meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
+                    let twin_name = this.note_names(&arguments);
+                    if *applies && !this.at.is_disabled {
+                        this.kernel(arguments, signature, body, home.clone(), twin_name);
                     }
-                    Err(error) => this.fault(located(error, &this.at.file, this.package)),
                 }
             }
             body.into_iter().for_each(|body| this.visit_block(body));
         });
+    }
+
+    /// Notes the name of the kernel that is being visited, and returns that of its GPU twin too.
+    fn note_names(&mut self, arguments: &TokenStream) -> Option<String> {
+        let twin_name = tune_syntax::name_after("gpu", arguments.clone()).map(|twin| {
+            let outer = &self.at.modules[..self.at.modules.len() - 1];
+            [outer, &[twin.unraw().to_string()]].concat().join("::")
+        });
+        self.scan.names.extend([self.at.modules.join("::")].into_iter().chain(twin_name.clone()));
+        twin_name
+    }
+
+    fn kernel(
+        &mut self,
+        arguments: TokenStream,
+        signature: &Signature,
+        body: Option<&Block>,
+        home: Home,
+        twin_name: Option<String>,
+    ) {
+        let function = body.map_or_else(|| quote!(#signature;), |body| quote!(#signature #body));
+        let source = format!("{arguments}\n{function}");
+        let kernel = match Kernel::parse(arguments, function) {
+            Ok(kernel) => kernel,
+            Err(error) => return self.fault(located(error, &self.at.file, self.package)),
+        };
+        let (Position { file, modules, module, root, .. }, line) =
+            (self.at.clone(), signature.ident.span().start().line);
+        let (name, place) = (modules.join("::"), self.place(line));
+        let found = Found { name, place, location: (file, line), root, module, home, kernel, source };
+        let twin = found.kernel.gpu_twin().zip(twin_name).map(|(kernel, name)| Found { name, kernel, ..found.clone() });
+        self.scan.kernels.extend([found].into_iter().chain(twin));
+    }
+
+    /// `file:line`, in the file that is being visited.
+    fn place(&self, line: usize) -> String {
+        format!("{}:{line}", self.at.file.strip_prefix(self.package).unwrap_or(&self.at.file).display())
     }
 }
 
@@ -287,8 +282,7 @@ impl Visit<'_> for Scanner<'_> {
 
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
         if !self.at.is_disabled && self.items.is_none() && self.has_attribute(item.mac.tokens.clone()) {
-            let file = self.at.file.strip_prefix(self.package).unwrap_or(&self.at.file);
-            self.scan.in_macros.push(format!("{}:{}", file.display(), item.mac.bang_token.spans[0].start().line));
+            self.scan.in_macros.push(self.place(item.mac.bang_token.spans[0].start().line));
         }
         if let (true, Ok(path)) = (item.mac.path.is_ident("include"), item.mac.parse_body::<syn::LitStr>()) {
             let path = parent(&self.at.file).join(path.value());

@@ -6,20 +6,20 @@ use tune_core::{Database, Log, Result, Stored};
 use tune_driver::{Conditions, Event, Local, Pin, Plan, PlannedKernel, Rebuild, Records, Tuner, Workshop};
 
 use crate::cargo::{self, Cargo, TRIALS_FOLDER};
+use crate::foreign;
 use crate::measuring::Measuring;
 use crate::mode::{self, Conduct, Mode};
-use crate::output::{self, Baked};
+use crate::output::Output;
 use crate::package::{Keyed, Package};
 use crate::progress::Progress;
-use crate::scan;
-use crate::store::{Circumstances, Store};
+use crate::store::{Circumstances, Identity};
 
 pub fn run() -> Result<()> {
     let cargo = Cargo::from_environment()?;
     // SAFETY: Cargo opened the descriptors that it names, and nothing here has closed or reused them.
     let slots = unsafe { jobserver::Client::from_env() }.map(|client| (client, cargo.jobs));
     let conduct = Conduct::decide(&cargo)?;
-    if conduct.mode == Mode::Off && !may_have_foreign_kernel(&cargo) {
+    if conduct.mode == Mode::Off && !foreign::may_have_kernel(&cargo) {
         return Ok(());
     }
     let package = Package::read(cargo)?;
@@ -27,29 +27,14 @@ pub fn run() -> Result<()> {
     let kernels = package.survey(conduct.mode != Mode::Off)?.kernels;
     kernels.iter().for_each(|kernel| warn_if_unmeasured(kernel, &conduct));
     let (mut committed, mut logged) = (committed(&package, &conduct)?, winners(&log, &conduct));
-    if let Some(pin) = cargo.variable(Pin::VARIABLE).map(|text| Pin::parse(&text)).transpose()? {
-        let key = &pin.record.key;
-        if conduct.bakes
-            && key.target == cargo.target.triple
-            && kernels.iter().any(|it| it.fingerprint == key.fingerprint)
-        {
-            // The tuner warns if it is missing.
-            let _ = std::fs::write(&pin.receipt, "");
-        }
+    if let Some(pin) = pin(cargo, &kernels, &conduct)? {
         (committed, logged) = (pin.apply(committed), pin.without_rivals(logged));
     }
 
     // Analysing and baking are slow without optimisation, so both are kept for the kernels that need them.
-    let (mut store, mut files, mut changed) = (Store::open(cargo)?, Vec::new(), Vec::new());
-    let circumstances = Circumstances::new(&conduct, &log, &committed, &logged);
-    for kernel in kernels {
-        match store.recall(&circumstances, &Store::identity(&kernel)) {
-            Some(digests) => files.extend(Baked::parts(&kernel.found.kernel, &kernel.found.location, &digests)),
-            None => changed.push(kernel),
-        }
-    }
-    let identities: Vec<_> = changed.iter().map(|it| (it.found.location.clone(), Store::identity(it))).collect();
-    let mut plan = plan(&package, changed, &conduct, &mut store, &mut files)?;
+    let (mut output, circumstances) = (Output::open(cargo)?, Circumstances::new(&conduct, &log, &committed, &logged));
+    let changed = kernels.into_iter().filter(|kernel| !output.recall(&circumstances, kernel)).collect();
+    let (mut plan, identities) = plan(&package, changed, &conduct, &mut output)?;
     let mut records = Records::new(committed.clone(), logged, &plan.kernels, &plan.target)?;
     if conduct.mode == Mode::Frozen {
         mode::demand_records(&plan, &records)?;
@@ -71,57 +56,62 @@ pub fn run() -> Result<()> {
     let (local, rebuild) = (Local::new(&workshop), |root: &Path| package.rebuild(root, false));
     let rebuild = (conduct.measures && !cargo.target.is_cross()).then_some(&rebuild as &Rebuild<'_>);
     let tuner = Tuner::new(&plan, &workshop, &local, &log, &report, rebuild);
-    for planned in &plan.kernels {
-        let (syntax, parts) =
-            (planned.kernel.syntax(), planned.kernel.bake(planned, conduct.bakes.then_some(&records), &tuner)?);
-        let digests = parts.iter().map(|(_, code)| store.add(code)).collect::<Result<Vec<_>>>()?;
-        files.extend(Baked::parts(syntax, &planned.location, &digests));
+    for (planned, identity) in plan.kernels.iter().zip(&identities) {
+        let parts = planned.kernel.bake(planned, conduct.bakes.then_some(&records), &tuner)?;
+        let digests = output.add(planned.kernel.syntax(), &planned.location, parts.iter().map(|(_, code)| &**code))?;
         // What could not be tuned is to be tried again.
         let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.own(job).is_some());
-        let own = identities.iter().find(|(location, it)| *location == planned.location && it.name == planned.name);
-        if let Some((_, identity)) = own.filter(|_| is_settled && is_storable(planned, &conduct)) {
-            store.remember(&circumstances, identity, digests);
+        if is_settled && is_storable(planned, &conduct) {
+            output.store.remember(&circumstances, identity, digests);
         }
     }
-    output::publish(cargo, &mut store, &files, conduct.mode == Mode::Frozen)?;
-    store.close()
+    output.publish(cargo, conduct.mode == Mode::Frozen)
 }
 
+/// The candidate that a `measure-command` is to build, with a receipt if this build will have it.
+fn pin(cargo: &Cargo, kernels: &[Keyed], conduct: &Conduct) -> Result<Option<Pin>> {
+    let Some(text) = cargo.variable(Pin::VARIABLE) else { return Ok(None) };
+    let pin = Pin::parse(&text)?;
+    let key = &pin.record.key;
+    if conduct.bakes && key.target == cargo.target.triple && kernels.iter().any(|it| it.fingerprint == key.fingerprint)
+    {
+        // The tuner warns if it is missing.
+        let _ = std::fs::write(&pin.receipt, "");
+    }
+    Ok(Some(pin))
+}
+
+/// The plan, and the identity of each of its kernels.
+///
 /// The macro reports a bad kernel at its own tokens. Where the fault is out of its sight, the kernel's code does.
 fn plan(
     package: &Package,
     kernels: Vec<Keyed>,
     conduct: &Conduct,
-    store: &mut Store,
-    files: &mut Vec<Baked>,
-) -> Result<Plan> {
-    let mut plan = package.plan(Vec::new(), &mut Vec::new())?;
+    output: &mut Output,
+) -> Result<(Plan, Vec<Identity>)> {
+    let (mut planned, mut identities) = (Vec::new(), Vec::new());
+    // Without keys no items were looked for, so the analysis may have failed for that alone.
+    // Publishing hides the items of path dependencies, and a package's users could not mend that.
+    let may_run_as_written = conduct.mode == Mode::Off || package.cargo.is_fetched();
     for keyed in kernels {
-        let (syntax, location, mut faults) = (keyed.found.kernel.clone(), keyed.found.location.clone(), Vec::new());
-        plan.kernels.extend(package.plan(vec![keyed], &mut faults)?.kernels);
-        if !faults.is_empty() && syntax.attribute.knobs.is_none() {
-            // Without keys no items were looked for, so the analysis may have failed for that alone.
-            // Publishing hides the items of path dependencies, and a package's users could not mend that.
-            let may_run_as_written = conduct.mode == Mode::Off || package.cargo.is_fetched();
-            let shown = faults.iter().filter(|_| !may_run_as_written || syntax.attribute.is_twin);
-            let errors: String =
-                shown.map(|fault| format!("::core::compile_error!({:?});", fault.to_string())).collect();
-            files.extend(Baked::parts(&syntax, &location, &[store.add(&errors)?, store.add("")?]));
+        let (syntax, location) = (keyed.found.kernel.clone(), keyed.found.location.clone());
+        let identity = Identity::of(&keyed);
+        match package.plan_kernel(keyed)? {
+            Ok(kernel) => {
+                planned.push(kernel);
+                identities.push(identity);
+            }
+            Err(faults) if syntax.attribute.knobs.is_none() => {
+                let shown = faults.iter().filter(|_| !may_run_as_written || syntax.attribute.is_twin);
+                let errors: String =
+                    shown.map(|fault| format!("::core::compile_error!({:?});", fault.to_string())).collect();
+                output.add(&syntax, &location, [&*errors, ""])?;
+            }
+            Err(_) => {}
         }
     }
-    Ok(plan)
-}
-
-/// A C or GPU kernel has no body to run as written, so even a build that tunes nothing must find and compile it.
-fn may_have_foreign_kernel(cargo: &Cargo) -> bool {
-    let sources = cargo.package.join("src");
-    if !sources.is_dir() {
-        return true;
-    }
-    cargo.watch(&sources);
-    ["src", "examples", "tests", "benches"]
-        .iter()
-        .any(|folder| scan::may_have_foreign_kernel(&cargo.package.join(folder)))
+    Ok((package.plan_of(planned), identities))
 }
 
 fn warn_if_unmeasured(Keyed { found, .. }: &Keyed, conduct: &Conduct) {

@@ -17,9 +17,25 @@ const INDEX: &str = "index";
 
 /// What a kernel's code depends on in its package's sources and settings.
 pub struct Identity {
-    pub name: String,
+    name: String,
     fingerprint: String,
     rest: String,
+}
+
+impl Identity {
+    pub fn of(Keyed { found, settings, reach, fingerprint }: &Keyed) -> Self {
+        let home = match &found.home {
+            Home::Module => quote!(),
+            Home::Impl { generics, owner, of_trait } => quote!(impl #generics #of_trait for #owner),
+            Home::Trait { generics, name } => quote!(trait #name #generics),
+        };
+        let rest = format!(
+            "{home} {} {:?}",
+            found.source,
+            (&reach.of_cases, &reach.surroundings, &settings.machines, &settings.on)
+        );
+        Self { name: found.name.clone(), fingerprint: fingerprint.clone(), rest }
+    }
 }
 
 /// What it depends on elsewhere.
@@ -72,20 +88,6 @@ impl Store {
         Ok(Self { folder, earlier, index: BTreeMap::new() })
     }
 
-    pub fn identity(Keyed { found, settings, reach, fingerprint }: &Keyed) -> Identity {
-        let home = match &found.home {
-            Home::Module => quote!(),
-            Home::Impl { generics, owner, of_trait } => quote!(impl #generics #of_trait for #owner),
-            Home::Trait { generics, name } => quote!(trait #name #generics),
-        };
-        let rest = format!(
-            "{home} {} {:?}",
-            found.source,
-            (&reach.of_cases, &reach.surroundings, &settings.machines, &settings.on)
-        );
-        Identity { name: found.name.clone(), fingerprint: fingerprint.clone(), rest }
-    }
-
     pub fn path(&self, digest: &str) -> PathBuf {
         self.folder.join(digest)
     }
@@ -103,7 +105,7 @@ impl Store {
     }
 
     /// Returns the digest of `code`.
-    pub fn add(&mut self, code: &str) -> Result<String> {
+    pub fn add(&self, code: &str) -> Result<String> {
         let name = digest(code);
         if !self.path(&name).exists() {
             self.write(&name, code)?;
