@@ -19,6 +19,15 @@ pub fn generic_names(generics: &Generics) -> impl Iterator<Item = (&Ident, bool)
     })
 }
 
+/// The same for the surrounding block.
+pub fn outer_names(home: &Home) -> impl Iterator<Item = (&Ident, bool)> {
+    let generics = match home {
+        Home::Module => None,
+        Home::Impl { generics, .. } | Home::Trait { generics, .. } => Some(generics),
+    };
+    generics.into_iter().flat_map(generic_names)
+}
+
 /// Whether the parameter stands for a closure, whose type nobody can write.
 fn is_closure(name: &Ident, generics: &Generics) -> bool {
     let is_call = |word: &str| ["Fn", "FnMut", "FnOnce"].contains(&word);
@@ -52,13 +61,6 @@ pub fn check(kernel: &Kernel, signature: &Signature) -> syn::Result<()> {
     let mut errors = Errors::default();
     kernel.attribute.cases.iter().filter_map(|case| check_one(case).err()).for_each(|error| errors.push(error));
     errors.finish()
-}
-
-pub fn generics_of(home: &Home) -> Option<&Generics> {
-    match home {
-        Home::Module => None,
-        Home::Impl { generics, .. } | Home::Trait { generics, .. } => Some(generics),
-    }
 }
 
 /// Makes a type fit to stand in an expression, outside the scope of its lifetimes.
@@ -119,7 +121,7 @@ impl KnobKernel {
 
     /// Whether `case` leaves it to its receiver's type to say which instance of the surrounding block it means.
     pub(crate) fn infers_owner(&self, case: &Case, home: &Home) -> bool {
-        let mut names = generics_of(home).into_iter().flat_map(generic_names);
+        let mut names = outer_names(home);
         let is_open =
             matches!(home, Home::Trait { .. }) || names.any(|(name, _)| case.argument(&name.to_string()).is_none());
         is_open && case.argument("Self").is_none()
@@ -127,7 +129,7 @@ impl KnobKernel {
 
     /// Checks what the macro cannot: the cases against the generic parameters of the surrounding block.
     pub fn check_in(&self, home: &Home) -> Result<(), String> {
-        let all = generics_of(home).into_iter().chain([&self.syntax.function.sig.generics]).flat_map(generic_names);
+        let all = outer_names(home).chain(generic_names(&self.syntax.function.sig.generics));
         let known: Vec<_> = all.map(|(name, _)| name.to_string()).collect();
         for case in &self.syntax.attribute.cases {
             let is_known = |name: &Ident| known.contains(&name.to_string()) || name == "Self";

@@ -10,7 +10,7 @@ use tune_loops::Isa;
 use tune_syntax::{Case, Home, Part, RUNTIME, mentions, spelling};
 
 use super::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, features, unlinted};
-use crate::cases::{generic_names, generics_of};
+use crate::cases::{generic_names, outer_names};
 use crate::{KnobKernel, Variant};
 
 type Sizes = BTreeMap<String, i64>;
@@ -111,8 +111,7 @@ impl KnobKernel {
     fn instance_tests(&self, home: &Home, case: Option<usize>) -> Vec<TokenStream> {
         let Some(number) = case else { return Vec::new() };
         let (case, runtime): (&Case, _) = (&self.syntax.attribute.cases[number], runtime());
-        let generics =
-            || generics_of(home).into_iter().chain([&self.syntax.function.sig.generics]).flat_map(generic_names);
+        let generics = || outer_names(home).chain(generic_names(&self.syntax.function.sig.generics));
         let given = self.generic_arguments(case).map(|argument| {
             let (name, value) = (&argument.name, &argument.value);
             if generics().any(|(known, is_constant)| known == name && is_constant) {

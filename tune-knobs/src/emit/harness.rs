@@ -8,12 +8,27 @@ use tune_core::{Config, OWN_HARNESS};
 use tune_syntax::{Case, Home, substitute};
 
 use crate::KnobKernel;
-use crate::cases::{InExpression, generic_names, generics_of};
-use crate::signature::{Parameter, Passing, Shape};
+use crate::cases::{InExpression, generic_names, outer_names};
+use crate::signature::{Measure, Parameter, Passing, Shape};
 
-/// One set of variables for the arguments.
-fn variable(set: &str, number: usize) -> Ident {
-    format_ident!("__{set}{number}")
+/// A set of variables, with one for each argument.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Set {
+    /// As the case gives them.
+    Input,
+    /// The range of each slice that the kernel gets.
+    Kept,
+    /// Copies for the default and for a variant, which are then compared.
+    Expected,
+    Found,
+    /// Copies that the default's result may keep borrowed.
+    Held,
+    /// Copies for a timed call.
+    Timed,
+}
+
+fn variable(set: Set, number: usize) -> Ident {
+    format_ident!("__{}{number}", format!("{set:?}").to_lowercase())
 }
 
 /// One case's function.
@@ -29,6 +44,7 @@ struct Output {
     expected: TokenStream,
     found: TokenStream,
     is_slice: bool,
+    is_returned: bool,
 }
 
 impl KnobKernel {
@@ -83,8 +99,7 @@ impl CaseCode<'_> {
             owner if starts_path && !matches!(owner, Type::Path(_)) => Some(quote!(<#owner>)),
             owner => Some(quote!(#owner)),
         });
-        let is_outer =
-            |word: &Ident| generics_of(self.home).into_iter().flat_map(generic_names).any(|(name, _)| name == word);
+        let is_outer = |word: &Ident| outer_names(self.home).any(|(name, _)| name == word);
         substitute(self.kernel.instantiate(with_owner, self.case), &|word, _| is_outer(word).then(|| quote!(_)))
     }
 
@@ -112,22 +127,26 @@ impl CaseCode<'_> {
     }
 
     /// Calls the kernel with the variables of `set` for the arguments that it spends, and the inputs for the others.
-    fn call(&self, set: &str) -> TokenStream {
+    fn call(&self, set: Set) -> TokenStream {
         let arguments = self.parameters().map(|(number, parameter)| {
-            let variable = variable(if parameter.is_spent() { set } else { "input" }, number);
-            let kept = self::variable("kept", number);
+            let variable = variable(if parameter.is_spent() { set } else { Set::Input }, number);
+            let kept = self::variable(Set::Kept, number);
             let passed = parameter.passed(&variable, quote!(#kept));
             match parameter.passing {
-                Passing::Value if parameter.is_spent() && set == "copy" => quote!(__opaque(#variable.take().unwrap())),
-                Passing::Mutable if set == "copy" && parameter.is_slice() => quote!(__opaque(&mut (*#variable)[#kept])),
-                Passing::Mutable if set == "copy" && parameter.shape != Shape::Text => {
+                Passing::Value if parameter.is_spent() && set == Set::Timed => {
+                    quote!(__opaque(#variable.take().unwrap()))
+                }
+                Passing::Mutable if set == Set::Timed && parameter.is_slice() => {
+                    quote!(__opaque(&mut (*#variable)[#kept]))
+                }
+                Passing::Mutable if set == Set::Timed && parameter.shape != Shape::Text => {
                     quote!(&mut *__opaque(&mut *#variable))
                 }
                 // The call may yet coerce these, which it could not do to what `black_box` returns.
                 Passing::Shared if !matches!(parameter.shape, Shape::Slice | Shape::Text) => {
                     quote!(&*__opaque(#passed))
                 }
-                _ if set == "copy" => quote!(__opaque(#passed)),
+                _ if set == Set::Timed => quote!(__opaque(#passed)),
                 _ => passed,
             }
         });
@@ -136,9 +155,9 @@ impl CaseCode<'_> {
     }
 
     /// Binds `set` to fresh copies of what a call spends.
-    fn copies(&self, set: &str) -> TokenStream {
+    fn copies(&self, set: Set) -> TokenStream {
         let copy = |(number, parameter): (usize, &Parameter)| {
-            let (input, copy, name) = (variable("input", number), variable(set, number), &parameter.name);
+            let (input, copy, name) = (variable(Set::Input, number), variable(set, number), &parameter.name);
             let reason = format!(
                 "`{name}` cannot be cloned, so it cannot be restored between calls; implement `Clone` for its type"
             );
@@ -156,10 +175,16 @@ impl CaseCode<'_> {
     /// The return value, then each `&mut` argument.
     fn outputs(&self) -> Vec<Output> {
         let (expected, found) = (quote!(__expected), quote!(__found));
-        let returned = Output { what: "the return value".into(), expected, found, is_slice: false };
+        let returned = Output { what: "the return value".into(), expected, found, is_slice: false, is_returned: true };
         let written = self.parameters().filter(|(_, it)| it.passing == Passing::Mutable).map(|(number, parameter)| {
-            let [expected, found] = ["expected", "found"].map(|set| variable(set, number).into_token_stream());
-            Output { what: format!("`{}`", parameter.name), expected, found, is_slice: parameter.is_slice() }
+            let [expected, found] = [Set::Expected, Set::Found].map(|set| variable(set, number).into_token_stream());
+            Output {
+                what: format!("`{}`", parameter.name),
+                expected,
+                found,
+                is_slice: parameter.is_slice(),
+                is_returned: false,
+            }
         });
         self.kernel.signature.returns.then_some(returned).into_iter().chain(written).collect()
     }
@@ -207,7 +232,7 @@ impl CaseCode<'_> {
                 ));
             });
             // The return value may borrow the arguments that are compared next.
-            verdict.extend((output.found.to_string() == "__found").then(|| quote!(::core::mem::drop(__found);)));
+            verdict.extend(output.is_returned.then(|| quote!(::core::mem::drop(__found);)));
         }
         (vetting, verdict)
     }
@@ -216,16 +241,16 @@ impl CaseCode<'_> {
     fn timing(&self) -> TokenStream {
         if !self.kernel.is_for_cpu() {
             // The call times itself on the GPU, and leaves the inputs as they are.
-            let call = self.call("input");
+            let call = self.call(Set::Input);
             return quote!(#call; __session.checked(::core::result::Result::Ok(())););
         }
         let spent: Vec<_> = self.parameters().filter(|(_, parameter)| parameter.is_spent()).collect();
-        let names = spent.iter().map(|&(number, _)| variable("copy", number));
+        let names = spent.iter().map(|&(number, _)| variable(Set::Timed, number));
         let values = spent.iter().map(|&(number, parameter)| {
-            let copy = variable("copy", number);
+            let copy = variable(Set::Timed, number);
             if parameter.passing == Passing::Value { quote!(__Option::Some(#copy)) } else { quote!(#copy) }
         });
-        let (copies, call) = (self.copies("copy"), self.call("copy"));
+        let (copies, call) = (self.copies(Set::Timed), self.call(Set::Timed));
         quote! {
             while let __Option::Some(__calls) = __session.round() {
                 let mut __copies = ::tune_runtime::inputs::Vec::with_capacity(__calls);
@@ -242,31 +267,37 @@ impl CaseCode<'_> {
         }
     }
 
+    /// The expression of each measure.
+    fn measures(&self, runtime: &TokenStream) -> Vec<TokenStream> {
+        let signature = &self.kernel.signature;
+        let value = |measure: &Measure| match signature.position(&measure.root) {
+            Some(number) => measure.value(variable(Set::Input, number), runtime),
+            None => {
+                let constant = self.concrete(&measure.root);
+                quote!(((#constant) as i128))
+            }
+        };
+        signature.measures.iter().map(value).collect()
+    }
+
     fn statements(&self) -> TokenStream {
         let (kernel, runtime) = (self.kernel, quote!(::tune_runtime));
         let inputs = self.parameters().map(|(number, parameter)| {
-            let (input, kept) = (variable("input", number), variable("kept", number));
+            let (input, kept) = (variable(Set::Input, number), variable(Set::Kept, number));
             let (annotation, value) =
                 (parameter.annotation(self.case, &runtime), self.concrete(parameter.given(self.case)));
             let kept = parameter.is_slice().then(|| quote!(let #kept = __session.kept(#input.len());));
             quote!(let mut #input #annotation = #value; #kept)
         });
-        let measures = kernel.signature.measures.iter().map(|measure| match kernel.signature.position(&measure.root) {
-            Some(number) => measure.value(variable("input", number), &runtime),
-            None => {
-                let constant = self.concrete(&measure.root);
-                quote!(((#constant) as i128))
-            }
-        });
-        let measures: Vec<_> = measures.collect();
+        let measures = self.measures(&runtime);
         let sizes =
             measures.iter().zip(&kernel.signature.measures).filter(|(_, it)| it.size_name.is_some()).map(|it| it.0);
         let cold = (kernel.syntax.attribute.cold && kernel.is_for_cpu()).then(|| quote!(__session.make_cold();));
-        let [typing, reference, trial] = ["input", "expected", "found"].map(|set| self.call(set));
+        let [typing, reference, trial] = [Set::Input, Set::Expected, Set::Found].map(|set| self.call(set));
         let ([expected, found], (vetting, verdict)) =
-            (["expected", "found"].map(|set| self.copies(set)), self.comparison());
+            ([Set::Expected, Set::Found].map(|set| self.copies(set)), self.comparison());
         let timing = self.timing();
-        let [held, holding] = [self.copies("held"), self.call("held")];
+        let [held, holding] = [self.copies(Set::Held), self.call(Set::Held)];
         let reference = if self.may_return_borrowed() {
             quote!(#held let _ = #reference; __session.start(); let __expected = #holding;)
         } else {
