@@ -24,6 +24,22 @@
 //! The package's `build.rs` calls `tune_build::tune()`, which measures schedules and bakes the winner in.
 //! Without it, and in dev builds, the body runs as written.
 //!
+//! Any other function can declare its choices as knobs. The first values are the default, against which the others
+//! are checked.
+//!
+//! ```
+//! use autotune::{autotune, random};
+//!
+//! #[autotune(knobs(CHUNK = [1, 16, 256]), case(bytes = random::<u8>(1 << 16)))]
+//! pub fn has_zero(bytes: &[u8]) -> bool {
+//!     bytes.chunks(CHUNK).any(|chunk| chunk.iter().fold(false, |found, &byte| found | (byte == 0)))
+//! }
+//!
+//! assert!(has_zero(b"a\0b"));
+//! ```
+//!
+//! [`macro@autotune`] lists the attribute's arguments.
+//!
 //! # Features
 //! - `std` (default): CPU detection at run time, scratch memory and [`random`].
 //! - `rayon`: threads for kernels marked `parallel`.
@@ -31,8 +47,10 @@
 
 #![no_std]
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 pub use tune_macros::autotune;
+/// What generated code calls. Any release may change it.
 #[doc(hidden)]
 pub use tune_runtime as __private;
 #[cfg(feature = "std")]

@@ -114,6 +114,27 @@ impl Knob {
 ///
 /// Implement it for a conditional space, in which some knobs matter only at some values of others, or to pass on what
 /// you know.
+///
+/// ```
+/// use tune_core::{Config, Knob, Space, StrategyKind};
+///
+/// struct Storage([Knob; 2]);
+///
+/// impl Space for Storage {
+///     fn knobs(&self) -> &[Knob] {
+///         &self.0
+///     }
+///
+///     /// The level matters only to compressed data.
+///     fn canonical(&self, config: &Config) -> Option<Config> {
+///         let count = if self.0[0].value_in(config).as_flag()? { 2 } else { 1 };
+///         Some(self.0[..count].iter().map(|knob| (knob.name.clone(), knob.value_in(config).clone())).collect())
+///     }
+/// }
+///
+/// let space = Storage([Knob::new("compressed", [false, true]), Knob::new("level", 1..=9)]);
+/// assert_eq!(StrategyKind::Grid.start(0).ask(&space, 100).len(), 1 + 9);
+/// ```
 pub trait Space {
     /// The same on every call.
     fn knobs(&self) -> &[Knob];

@@ -17,8 +17,8 @@ use crate::{Config, Space};
 /// Every call to one strategy must be given the same space. To resume a search, start a new strategy and
 /// [`tell`](Self::tell) it the earlier results.
 pub trait Strategy {
-    /// Up to `count` valid configurations that it neither gave nor was told before. None means that it is done, unless
-    /// results are outstanding.
+    /// Up to `count` valid configurations that it neither gave nor was told before. An empty batch means that it is
+    /// done, unless results are outstanding.
     fn ask(&mut self, space: &dyn Space, count: usize) -> Vec<Config>;
 
     /// The cost of `config`, or `None` if it failed. A later word on the same configuration replaces an earlier one.
