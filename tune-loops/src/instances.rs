@@ -50,8 +50,8 @@ pub fn vet(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<()> {
 impl Instances {
     pub fn new(syntax: Kernel, surroundings: &Surroundings) -> syn::Result<Self> {
         let analyse = |(cases, function): (Vec<usize>, Option<Function>)| {
-            let unseen =
-                || Error::new(syntax.function.sig.ident.span(), "this kernel uses items that the tuner cannot see");
+            let message = "this kernel uses items that the tuner cannot see; pass their values as arguments";
+            let unseen = || Error::new(syntax.function.sig.ident.span(), message);
             Ok(LoopKernel::of(syntax.clone(), cases, surroundings.clone(), function.ok_or_else(unseen)?))
         };
         let all = lowered(&syntax, surroundings)?.into_iter().map(analyse).collect::<syn::Result<_>>()?;

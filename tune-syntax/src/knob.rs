@@ -211,7 +211,7 @@ fn bounds(expr: &Expr) -> syn::Result<(i64, i64)> {
         _ => return Err(Error::new_spanned(expr, VALUES)),
     };
     let bound = |end: &Option<Box<Expr>>, less: bool| {
-        let number = end.as_deref().and_then(fold).and_then(|end| i64::try_from(end - i128::from(less)).ok());
+        let number = end.as_deref().and_then(fold).and_then(|end| i64::try_from(end.checked_sub(less.into())?).ok());
         number.ok_or_else(|| Error::new_spanned(range, "both ends of a range are integer literals; or list the values"))
     };
     Ok((bound(&range.start, false)?, bound(&range.end, matches!(range.limits, RangeLimits::HalfOpen(_)))?))

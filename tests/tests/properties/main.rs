@@ -7,6 +7,7 @@ mod generate;
 mod gpu;
 mod platform;
 mod sample;
+mod semantics;
 mod siblings;
 mod wider;
 

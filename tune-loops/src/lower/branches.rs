@@ -1,5 +1,8 @@
 //! `if`, `&&`, `||`, early exits and assertions. Both branches run, each under a condition.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
 use syn::{ExprIf, Macro, Stmt, Token};
@@ -7,7 +10,7 @@ use syn::{ExprIf, Macro, Stmt, Token};
 use super::value::{Number, Value};
 use super::{Lowered, Lowering, bare, stop};
 use crate::expr::{Expr, Exprs, Op};
-use crate::ir::Statement;
+use crate::ir::{Check, Statement, declared};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -137,9 +140,25 @@ impl<'b> Lowering<'b> {
             let chosen = if self.function.is_volatile(condition) { yes.taken } else { condition };
             return self.merge(chosen, first, second, at);
         }
-        // Then nothing has read the flags.
-        self.block.drain(mark..mark + flags);
-        self.merge(condition, first, second, at)
+        let value = self.merge(condition, first, second, at)?;
+        if !self.depends_on(&value, mark..mark + flags) {
+            self.block.drain(mark..mark + flags);
+        }
+        Ok(value)
+    }
+
+    /// Whether `value` reads what these statements declare, itself or through a later declaration.
+    ///
+    /// A helper's `return` makes its value read the flags of the branch that called it.
+    fn depends_on(&self, value: &Value, statements: Range<usize>) -> bool {
+        let reads = |value: Expr, arrays: &BTreeSet<usize>| {
+            self.function.exprs.loads([value]).iter().any(|load| arrays.contains(&load.array))
+        };
+        let mut arrays = declared(&self.block[statements.clone()]);
+        for statement in &self.block[statements.end..] {
+            statement.each_assignment(&mut |_, it| arrays.extend(reads(it.value, &arrays).then_some(it.to.array)));
+        }
+        value.numbers().into_iter().any(|number| reads(number, &arrays))
     }
 
     /// The part of this branch that `yes`, where `condition` held, leaves over.
@@ -240,11 +259,7 @@ impl<'b> Lowering<'b> {
             ("assert_ne", [left, right, ..]) => self.condition(&syn::parse_quote!((#left) != (#right)))?,
             _ if is_panic(mac) => {
                 let never = self.function.exprs.truth(false);
-                self.block.push(Statement::Check(crate::ir::Check {
-                    when: self.branch.taken,
-                    test: never,
-                    margin: None,
-                }));
+                self.block.push(Statement::Check(Check { when: self.branch.taken, test: never, margin: None }));
                 return Ok(Value::Never);
             }
             _ => {

@@ -26,12 +26,13 @@ pub(super) enum Callable {
     Swap,
 }
 
-const OPERATORS: [(&str, &str); 9] = [
+const OPERATORS: [(&str, &str); 10] = [
     ("+", "add"),
     ("-", "sub"),
     ("*", "mul"),
     ("/", "div"),
     ("neg", "neg"),
+    ("!", "not"),
     ("+=", "add_assign"),
     ("-=", "sub_assign"),
     ("*=", "mul_assign"),
@@ -215,6 +216,16 @@ impl Lowering<'_> {
         found
     }
 
+    /// The one of [`Self::members_of`] that is meant. Only types that are not followed here could tell rivals apart.
+    pub(super) fn pick(&mut self, members: Vec<Placed>, name: &str) -> Option<Placed> {
+        if let [first, second, ..] = &members[..]
+            && first.is_of_trait() == second.is_of_trait()
+        {
+            self.obstacle(format!("several `impl`s of one type have a `{name}`"));
+        }
+        members.into_iter().next()
+    }
+
     fn owner_of(value: &Value) -> Option<Type> {
         match value.clone().target() {
             Value::Outer(_, of, _) => Some(of),
@@ -235,10 +246,8 @@ impl Lowering<'_> {
         let mut found = Self::owner_of(&operands[0]).map(|owner| self.members_of(&owner, name)).unwrap_or_default();
         let is_number = matches!(operands.last().and_then(Self::owner_of), Some(Type::Number(_)));
         found.retain(|placed| {
-            let argument = placed
-                .home
-                .as_ref()
-                .and_then(|home| arguments_of(&home.trait_.as_ref()?.0).first().map(tune_syntax::spelling));
+            let Some((of_trait, ..)) = placed.home.as_ref().and_then(|home| home.trait_.as_ref()) else { return false };
+            let argument = arguments_of(of_trait).first().map(tune_syntax::spelling);
             operands.len() == 1 || argument.is_some_and(|it| Scalar::named(&it).is_some() || it.len() == 1) == is_number
         });
         match &found[..] {
@@ -277,14 +286,14 @@ impl Lowering<'_> {
         // A generic number's methods are its trait's, but inside that trait's `impl` they are the type's own.
         let is_generic =
             !self.generics.0.is_empty() && !matches!(self.binding("Self"), Some(Binding::Type(Type::Number(_))));
-        let own = owner.map(|owner| self.members_of(&owner, name)).unwrap_or_default().into_iter().next();
+        let own = owner.map(|owner| self.members_of(&owner, name)).unwrap_or_default();
         let (found, what) = match target {
-            _ if own.is_some() && (is_generic || !matches!(target, Value::Number(_) | Value::Cell(..))) => (None, ""),
+            _ if !own.is_empty() && (is_generic || !matches!(target, Value::Number(_) | Value::Cell(..))) => (None, ""),
             Value::Present(inner) if ["unwrap", "expect", "unwrap_or", "unwrap_or_default"].contains(&name) => {
                 (Some(*inner), "")
             }
             Value::Present(inner) if ["copied", "cloned"].contains(&name) => {
-                (Some(Value::Present(Box::new(self.load(inner.target(), at)?))), "")
+                (Some(Value::Present(Box::new(self.cloned(inner.target(), at)?))), "")
             }
             // Traits for numbers convert through an `Option`, which for floats is always `Some`.
             Value::Number(_) if is_generic && ["unwrap", "expect"].contains(&name) => (Some(target), ""),
@@ -305,7 +314,7 @@ impl Lowering<'_> {
                 };
                 (found, "on a number; write it as arithmetic")
             }
-            Value::Fields(..) | Value::Outer(..) if name == "clone" => (Some(self.load(target, at)?), ""),
+            Value::Fields(..) | Value::Outer(..) if name == "clone" => (Some(self.cloned(target, at)?), ""),
             Value::Run(_) | Value::List(_) | Value::Repeat(..) if name != "zip" => (
                 self.slice_method(receiver.clone(), name, &arguments, at)?,
                 match name {
@@ -322,11 +331,34 @@ impl Lowering<'_> {
             _ if self.items.is_partial => return self.unknown(at, ""),
             _ => (None, "here; write it as a plain function of this crate"),
         };
-        match (found, own) {
-            (Some(value), _) => Ok(value),
-            (None, Some(placed)) => self.inline(&placed, &generics, [vec![receiver], arguments].concat(), at),
-            (None, None) if is_generic => self.unknown(at, format!("a kernel cannot call `{name}` {what}")),
-            (None, None) => stop(at, format!("a kernel cannot call `{name}` {what}")),
+        if let Some(value) = found {
+            if self.is_in_generic_helper() && !own.iter().all(|placed| only_forwards(&placed.item, name)) {
+                self.obstacle(format!("in a generic helper, `{name}` may be the number's own or a trait's"));
+            }
+            return Ok(value);
+        }
+        match self.pick(own, name) {
+            Some(placed) => self.inline(&placed, &generics, [vec![receiver], arguments].concat(), at),
+            None if is_generic => self.unknown(at, format!("a kernel cannot call `{name}` {what}")),
+            None => stop(at, format!("a kernel cannot call `{name}` {what}")),
         }
     }
+
+    fn is_in_generic_helper(&self) -> bool {
+        self.frame
+            .scope
+            .iter()
+            .any(|(name, binding)| name != "Self" && matches!(binding, Binding::Type(Type::Number(_))))
+    }
+}
+
+/// Whether all that a method does is to hand its arguments to the type's own method `name`.
+fn only_forwards(method: &Item, name: &str) -> bool {
+    let Item::Fn(function) = method else { return false };
+    let names: Vec<_> = function.sig.inputs.iter().map(crate::cases::argument_name).collect();
+    let Some((first, others)) = names.split_first() else { return false };
+    let body = tune_syntax::spelling(&function.block);
+    let callee = body.strip_suffix(&format!("::{name}({})}}", names.join(","))).and_then(|it| it.strip_prefix('{'));
+    body == format!("{{{first}.{name}({})}}", others.join(","))
+        || callee.is_some_and(|owner| owner == "Self" || Scalar::named(owner).is_some())
 }

@@ -53,6 +53,7 @@ impl Lowering<'_> {
                 let (value, mark) = (self.rvalue(&assign.right)?, self.block.len());
                 let place = self.assignee(&assign.left)?;
                 let value = self.hold(value, mark);
+                self.check_owners(&place, &value);
                 self.assign(place, value, &assign.left).map(|()| Value::UNIT)
             }
             Expr::Cast(cast) => self.cast(cast).map(Value::Number),

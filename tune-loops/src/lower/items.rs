@@ -48,6 +48,12 @@ pub(super) struct Placed {
     pub home: Option<Rc<ItemImpl>>,
 }
 
+impl Placed {
+    pub fn is_of_trait(&self) -> bool {
+        self.home.as_ref().is_some_and(|home| home.trait_.is_some())
+    }
+}
+
 pub(super) enum Found {
     Item(Placed),
     /// Without the leading `std` or `core`. It may not exist.
@@ -88,7 +94,7 @@ impl Lowering<'_> {
             }
             _ => {}
         }
-        let items = self.items;
+        let (items, is_uninferred) = (self.items, matches!(self.binding(&words[0]), Some(Binding::Uninferred)));
         let meanings = |words: &[String]| items.scopes.get(self.frame.module)?.get(&words.join("::"));
         let definitions = |words: &[String]| {
             let defined = meanings(words).into_iter().flatten().filter_map(|meaning| match meaning {
@@ -100,7 +106,17 @@ impl Lowering<'_> {
         // A path through a type means that type, and is its member's.
         let is_member = meanings(&words[..words.len() - 1]).is_some_and(|it| Some(it) == meanings(&words));
         match (&definitions(&words)[..], meanings(&words).and_then(|all| all.last())) {
-            ([only], _) if !is_member => Ok(Found::Item(self.placed(only))),
+            ([only], _) if !is_member => {
+                if is_uninferred {
+                    self.obstacle(format!("the parameter `{}` is inferred, and need not equal the constant", words[0]));
+                }
+                Ok(Found::Item(self.placed(only)))
+            }
+            // As a generic argument it reads as a type, and does no harm until its value is used.
+            _ if is_uninferred && !of_types => self.unknown(
+                path,
+                "the tuner cannot infer this constant; write it out where it is given, as in `name::<4>`",
+            ),
             ([_, _, ..], _) if !is_member => self.unknown(
                 path,
                 "several items answer to this name, and the tuner cannot tell which is meant; pass it as an argument",
@@ -127,7 +143,7 @@ impl Lowering<'_> {
             found.extend(is_owner(self, &home.self_ty).then_some(placed));
             self.frame = outer;
         }
-        found.sort_by_key(|placed| placed.home.as_ref().is_some_and(|home| home.trait_.is_some()));
+        found.sort_by_key(Placed::is_of_trait);
         found
     }
 

@@ -12,7 +12,7 @@ use super::value::{Number, Run, Value};
 use super::{Binding, Lowered, Lowering, stop};
 use crate::bounds::Bounds;
 use crate::expr::{Access, Op};
-use crate::ir::{Assignment, Statement, Storage};
+use crate::ir::{Assignment, Statement, Storage, declared};
 use crate::poly::Poly;
 
 /// A loop over a written list of up to this many elements is written out, so that each is a constant.
@@ -42,29 +42,54 @@ pub(super) enum Source {
     },
     Zip(Rc<Sequence>, Rc<Sequence>),
     Copied(Rc<Sequence>),
+    /// The same items, of which Rust makes some only to drop them.
+    Thinned(Rc<Sequence>),
     Map(Rc<Sequence>, Value),
     /// Its positions are those of all items, kept or not.
     Filter(Rc<Sequence>, Value),
 }
 
 impl Sequence {
+    /// Those that it takes its items from.
+    fn inner(&self) -> Vec<&Self> {
+        match &self.source {
+            Source::Picked { of, .. } | Source::Copied(of) | Source::Thinned(of) => vec![of],
+            Source::Map(of, _) | Source::Filter(of, _) => vec![of],
+            Source::Zip(a, b) => vec![a, b],
+            Source::Counter(..) | Source::Elements(_) | Source::Chunks { .. } => Vec::new(),
+        }
+    }
+
     fn any(&self, test: &dyn Fn(&Source) -> bool) -> bool {
-        test(&self.source)
-            || match &self.source {
-                Source::Picked { of, .. } | Source::Copied(of) | Source::Map(of, _) | Source::Filter(of, _) => {
-                    of.any(test)
-                }
-                Source::Zip(a, b) => a.any(test) || b.any(test),
-                _ => false,
-            }
+        test(&self.source) || self.inner().iter().any(|inner| inner.any(test))
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.any(&|source| matches!(source, Source::Filter(..)))
+    }
+
+    /// Whether it may end before something that it takes items from does.
+    fn may_stop_short(&self) -> bool {
+        self.any(&|source| match source {
+            Source::Picked { .. } => true,
+            Source::Zip(first, _) => first.count.is_some(),
+            _ => false,
+        })
+    }
+
+    /// See [`Value::vectors`].
+    pub fn vectors(&self) -> Vec<usize> {
+        match &self.source {
+            Source::Elements(of) => of.vectors(),
+            _ => self.inner().into_iter().flat_map(Self::vectors).collect(),
+        }
     }
 
     /// What schedules call a loop over it, if a closure gives its item a name.
     fn name(&self) -> Option<String> {
         match &self.source {
             Source::Map(of, function) | Source::Filter(of, function) => of.name().or(parameter_name(function, 0)),
-            Source::Picked { of, .. } | Source::Copied(of) | Source::Zip(of, _) => of.name(),
-            _ => None,
+            _ => self.inner().first()?.name(),
         }
     }
 }
@@ -124,9 +149,16 @@ impl<'b> Lowering<'b> {
                 Value::tuple([self.hold(first, mark), second])
             }
             Source::Copied(of) => match self.item(of, position, at)? {
-                Value::Reference(target) => self.load(*target, at)?,
+                Value::Reference(target) => self.cloned(*target, at)?,
                 other => other,
             },
+            Source::Thinned(of) => {
+                let (mark, item) = (self.block.len(), self.item(of, position, at)?);
+                if has_effects(&self.block[mark..]) {
+                    self.obstacle("a closure that assigns also runs for items that the iterator drops");
+                }
+                item
+            }
             Source::Map(of, function) => {
                 let item = self.item(of, position, at)?;
                 self.invoke(function, vec![item], at)?
@@ -206,20 +238,15 @@ impl<'b> Lowering<'b> {
         }
         let of = self.sequence(receiver, at)?;
         let keeps_positions = ["rev", "step_by", "skip", "take", "zip", "enumerate", "collect", "len"].contains(&name);
-        if keeps_positions && of.any(&|source| matches!(source, Source::Filter(..))) {
+        if keeps_positions && of.is_filtered() {
             return stop(
                 at,
                 format!("a kernel cannot use `{name}` after `filter`; filter last, or use `if` in the loop"),
             );
         }
-        let changes = |source: &Source| matches!(source, Source::Map(_, function) if may_assign(function));
-        if ["step_by", "skip", "zip"].contains(&name) && of.any(&changes) {
-            return stop(
-                at,
-                format!("`{name}` would run a closure that assigns for items that it drops; move that into the loop"),
-            );
-        }
-        let picked = |first: Poly, step: Poly| Source::Picked { of: of.clone(), first, step };
+        let thinned = || Rc::new(Sequence { count: of.count.clone(), source: Source::Thinned(of.clone()) });
+        let drops = matches!(name, "step_by" | "skip") || (name == "rev" && of.may_stop_short());
+        let picked = |first, step| Source::Picked { of: if drops { thinned() } else { of.clone() }, first, step };
         let (count, source) = match (name, arguments, &of.count) {
             ("into_iter" | "clone", [], _) => return Ok(Some(Value::Sequence(of))),
             ("len", [], Some(count)) => return Ok(Some(self.size(count.positive()))),
@@ -240,10 +267,13 @@ impl<'b> Lowering<'b> {
             }
             ("zip", [other], count) => {
                 let other = self.sequence(other.clone(), at)?;
-                if other.any(&|source| matches!(source, Source::Filter(..))) {
+                if other.is_filtered() {
                     return stop(at, "a kernel cannot `zip` with a `filter`; use `if` in the loop");
                 }
-                (self.shorter(count, &other.count), Source::Zip(of.clone(), other))
+                // An item of the first is made before the second is found to have ended.
+                let shorter = self.shorter(count, &other.count);
+                let first = if shorter == *count { of.clone() } else { thinned() };
+                (shorter, Source::Zip(first, other))
             }
             ("enumerate", [], count) => (
                 count.clone(),
@@ -282,7 +312,7 @@ impl<'b> Lowering<'b> {
                 self.load(total, at)?
             }
             ("sum" | "product" | "count", []) => self.total(of, name, &counter, at)?,
-            ("min" | "max", []) if !of.any(&|source| matches!(source, Source::Filter(..))) => {
+            ("min" | "max", []) if !of.is_filtered() => {
                 of.count.iter().for_each(|count| self.require(&(count + -1), &[]));
                 Value::Present(Box::new(self.total(of, name, &counter, at)?))
             }
@@ -358,22 +388,9 @@ impl<'b> Lowering<'b> {
     }
 }
 
-/// Whether a closure has an assignment in it.
-fn may_assign(function: &Value) -> bool {
-    struct Assigns(bool);
-    impl syn::visit::Visit<'_> for Assigns {
-        fn visit_expr_assign(&mut self, _: &syn::ExprAssign) {
-            self.0 = true;
-        }
-
-        fn visit_bin_op(&mut self, op: &syn::BinOp) {
-            let word = tune_syntax::spelling(op);
-            self.0 |= word.ends_with('=') && !["==", "!=", "<=", ">="].contains(&&*word);
-        }
-    }
-    let (Value::Callable(callable), mut assigns) = (function, Assigns(false)) else { return false };
-    if let Callable::Closure(closure, _) = &**callable {
-        syn::visit::Visit::visit_expr(&mut assigns, &closure.body);
-    }
-    assigns.0
+/// Whether `statements` assign to anything that they do not declare.
+fn has_effects(statements: &[Statement]) -> bool {
+    let own = declared(statements);
+    let is_foreign = |statement: &Statement| matches!(statement, Statement::Assign(it) if !own.contains(&it.to.array));
+    statements.iter().any(|statement| statement.any(&is_foreign))
 }

@@ -139,6 +139,8 @@ enum Binding {
     Item(std::rc::Rc<syn::Item>, usize),
     /// A path into the standard library, from a `use` in a block.
     Standard(Vec<String>),
+    /// A constant parameter whose value only rustc knows.
+    Uninferred,
     Tainted,
 }
 
@@ -185,6 +187,8 @@ struct Lowering<'a> {
     counters: Vec<(usize, Expr)>,
     /// The value of those among them that is known in terms of loops and of memory that never changes.
     known: BTreeMap<usize, Expr>,
+    /// The variables that keep their first value.
+    snapshots: BTreeSet<usize>,
     /// The parameters that are made on first use.
     opened: BTreeMap<String, Value>,
     /// The names of the kernel's generic types, and the text of their bounds.
@@ -200,7 +204,7 @@ impl<'a> Lowering<'a> {
     fn new(items: &'a Items, learnt: Learnt, lets: &'a [*const syn::Local]) -> Self {
         let mut function = Function::default();
         let branch = Branch::open(&mut function.exprs);
-        let (errors, frame, loops, block, counters, known, opened, generics) = Default::default();
+        let (errors, frame, loops, block, counters, known, snapshots, opened, generics) = Default::default();
         let (returned, steps, exits, has_loop, is_incomplete) = Default::default();
         Self {
             items,
@@ -214,6 +218,7 @@ impl<'a> Lowering<'a> {
             branch,
             counters,
             known,
+            snapshots,
             opened,
             generics,
             returned,
@@ -244,10 +249,17 @@ impl<'a> Lowering<'a> {
         match lower(self) {
             Ok(value) => return Ok(Some(value)),
             Err(stop) if self.frame.depth > 0 || self.steps > MOST_STEPS => return Err(stop),
-            Err(Stop::Refused(error)) => self.errors.push(error),
-            Err(Stop::Tainted) => {}
+            Err(stop) => self.report(stop),
         }
         Ok(None)
+    }
+
+    /// What was not lowered leaves a gap in the body, so that no code may come of it.
+    fn report(&mut self, stop: Stop) {
+        match stop {
+            Stop::Refused(error) => self.errors.push(error),
+            Stop::Tainted => self.is_incomplete = true,
+        }
     }
 
     fn count_step(&mut self, at: impl ToTokens) -> Lowered<()> {

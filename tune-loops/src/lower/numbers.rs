@@ -57,7 +57,7 @@ impl Lowering<'_> {
     pub(super) fn unary(&mut self, op: &UnOp, operand: Value, at: &dyn ToTokens) -> Lowered<Value> {
         if matches!(operand.clone().target(), Value::Fields(..) | Value::Outer(..)) {
             let operand = self.load(operand, at)?;
-            return self.overloaded("neg", vec![operand], at);
+            return self.overloaded(if matches!(op, UnOp::Neg(_)) { "neg" } else { "!" }, vec![operand], at);
         }
         let number = self.number_of(operand, at)?;
         self.apply(if matches!(op, UnOp::Neg(_)) { Op::Neg } else { Op::Not }, &[number], at).map(Value::Number)

@@ -7,7 +7,7 @@ use quote::ToTokens;
 use super::inference::Variable;
 use super::types::Type;
 use super::value::{Number, Run, Value};
-use super::{Lowered, Lowering, stop};
+use super::{Binding, Lowered, Lowering, stop};
 use crate::bounds::Bounds;
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{Assignment, Condition, Source, Statement, Storage};
@@ -58,12 +58,35 @@ impl Lowering<'_> {
         })
     }
 
+    /// What `clone` gives.
+    pub(super) fn cloned(&mut self, value: Value, at: &dyn ToTokens) -> Lowered<Value> {
+        let value = self.load(value, at)?;
+        self.function.allocates |= !value.vectors().is_empty();
+        self.copy_vectors(value, &|_| true, at)
+    }
+
+    /// Gives new memory to each `Vec` in `value` that has an array which `is_shared`.
+    fn copy_vectors(&mut self, value: Value, is_shared: &dyn Fn(&usize) -> bool, at: &dyn ToTokens) -> Lowered<Value> {
+        value.map(&mut |part| match (part.vectors().iter().any(is_shared), part) {
+            (true, Value::Run(run)) => self.copy(run, at).map(Value::Run),
+            (_, other) => Ok(other),
+        })
+    }
+
+    pub(super) fn copy(&mut self, run: Run, at: &dyn ToTokens) -> Lowered<Run> {
+        let is_copied = run.is_copied;
+        let copy = self.variable("a copy", Value::Run(run), at)?;
+        Ok(Run { is_copied, ..self.run(copy, at)? })
+    }
+
     /// The same value, whatever is written from now on.
     pub(super) fn settle(&mut self, name: &str, value: Value) -> Value {
         let Ok(settled) = value.map::<Infallible>(&mut |part| {
             Ok(match part {
                 Value::Number(number) => Value::Number(self.snapshot(name, number)),
-                Value::Reference(inner) if matches!(*inner, Value::Number(_)) => self.settle(name, *inner).borrowed(),
+                Value::Reference(inner) if matches!(*inner, Value::Number(_)) || !self.is_settled(&inner) => {
+                    self.settle(name, *inner).borrowed()
+                }
                 Value::Range(start, end, is_closed) => {
                     let [start, end] = [start, end].map(|bound| bound.map(|bound| self.snapshot(name, bound)));
                     Value::Range(start, end, is_closed)
@@ -72,6 +95,11 @@ impl Lowering<'_> {
             })
         });
         settled
+    }
+
+    fn is_settled(&self, value: &Value) -> bool {
+        let loads = self.function.exprs.loads(value.numbers());
+        loads.iter().all(|load| self.snapshots.contains(&load.array) || !self.function.may_change(load.array))
     }
 
     fn snapshot(&mut self, name: &str, number: Number) -> Number {
@@ -94,11 +122,12 @@ impl Lowering<'_> {
         held
     }
 
-    /// Stores `first` in a new variable, and returns its load.
+    /// Stores `first` in a new variable that nothing else assigns to, and returns its load.
     pub(super) fn declare(&mut self, name: &str, first: Expr) -> Expr {
         let kind = self.function.exprs[first].kind;
         let to = Access { array: self.function.new_array(name, kind, Storage::Variable, 1.into()), index: 0.into() };
         let value = self.beneath_facts(first);
+        self.snapshots.insert(to.array);
         self.block.push(Statement::Assign(Assignment { to: to.clone(), value, declares: true }));
         self.function.exprs.make(Op::Load(to), &[], kind)
     }
@@ -206,9 +235,30 @@ impl Lowering<'_> {
     }
 
     pub(super) fn assign(&mut self, place: Value, value: Value, at: &dyn ToTokens) -> Lowered<()> {
+        let overwritten = place.vectors();
         // All members are read before any is written.
-        let value = if matches!(value, Value::Number(_)) { value } else { self.settle("a value", value) };
+        let value = match value {
+            Value::Number(_) | Value::Run(_) => value,
+            members => {
+                let members = self.settle("a value", members);
+                self.copy_vectors(members, &|array| overwritten.contains(array), at)?
+            }
+        };
         self.write(place, value, false, at)
+    }
+
+    /// A vector is assigned to in place, which would also change any that was moved out of it before.
+    pub(super) fn check_owners(&mut self, place: &Value, value: &Value) {
+        let is_shared = |array: &usize| {
+            let owns = |(_, binding): &&(String, Binding)| matches!(binding, Binding::Value(it) if it.vectors().contains(array));
+            self.frame.scope.iter().filter(owns).count() > 1
+        };
+        if place.vectors() != value.vectors()
+            && let Some(array) = place.vectors().into_iter().find(is_shared)
+        {
+            let name = self.function.array_name(array);
+            self.obstacle(format!("`{name}` is moved and then assigned to; `std::mem::swap` would be tuned"));
+        }
     }
 
     pub(super) fn write(&mut self, place: Value, value: Value, is_first: bool, at: &dyn ToTokens) -> Lowered<()> {
@@ -228,7 +278,10 @@ impl Lowering<'_> {
                     self.write(place, member, is_first, at)
                 })
             }
-            (outer @ Value::Outer(..), Value::Fields(members, _)) => {
+            (ref outer @ Value::Outer(_, Type::Fields(ref fields, _), _), Value::Fields(members, _)) => {
+                if let Some((name, _)) = fields.iter().find(|field| members.iter().all(|it| it.0 != field.0)) {
+                    self.obstacle(format!("a struct is assigned whole, and its field `{name}` is not made of numbers"));
+                }
                 members.into_iter().try_for_each(|(name, member)| {
                     let place = self.field(outer.clone(), &name, at)?;
                     self.write(place, member, is_first, at)

@@ -6,7 +6,7 @@ use syn::{Item, ItemFn};
 use super::inference::Variable;
 use super::types::Type;
 use super::value::Value;
-use super::{Lowered, Lowering, Stop, stop};
+use super::{Lowered, Lowering, stop};
 use crate::expr::Access;
 use crate::ir::{Returned, Storage};
 
@@ -50,6 +50,8 @@ impl Lowering<'_> {
         let lower = |this: &mut Self| {
             let value = this.statements(leading)?;
             let value = last.map_or(Ok(value), |last| this.value(last))?;
+            // An index that ran out of steps has no meaning.
+            this.count_step(&item.sig.ident)?;
             let Some(of) = this.returned.clone() else { return Ok(()) };
             this.function.assembly = this.deliver(value, &of, String::new(), true, &item.sig.output)?;
             if let (Type::Fields(_, Some(_)), syn::ReturnType::Type(_, written)) = (of, &item.sig.output) {
@@ -58,8 +60,8 @@ impl Lowering<'_> {
             }
             Ok(())
         };
-        if let Err(Stop::Refused(error)) = lower(self) {
-            self.errors.push(error);
+        if let Err(stop) = lower(self) {
+            self.report(stop);
         }
     }
 

@@ -119,8 +119,7 @@ impl Lowering<'_> {
                 let source = self.run(of, at)?;
                 let is_copied = name != "to_vec" && source.is_copied;
                 self.function.allocates |= !is_copied;
-                let copy = self.variable("a copy", Value::Run(source), at)?;
-                Value::Run(Run { is_copied, ..self.run(copy, at)? })
+                Value::Run(Run { is_copied, ..self.copy(source, at)? })
             }
             ("fill", [value]) => {
                 self.has_loop = true;

@@ -38,6 +38,18 @@ const SYNONYMS: [(&str, &str); 6] = [
     ("nan", "NAN"),
 ];
 
+/// The type that a function such as `from_i16` takes.
+fn source_of_conversion(name: &str) -> Option<Scalar> {
+    name.strip_prefix("from_").and_then(Scalar::named)
+}
+
+/// Whether `scalar::name` is understood here, although only a trait can give it. The crate's own `impl` comes first.
+fn is_from_trait(scalar: Scalar, name: &str) -> bool {
+    ["zero", "one", "ZERO", "ONE"].contains(&name)
+        || source_of_conversion(name).is_some()
+        || (scalar.is_float() && SYNONYMS.iter().any(|synonym| synonym.0 == name))
+}
+
 impl Lowering<'_> {
     /// The constant of a number type that `name` stands for.
     fn type_constant(&mut self, kind: Variable, name: &str) -> Option<Number> {
@@ -86,10 +98,15 @@ impl Lowering<'_> {
             _ => (Type::Other(String::new()), String::new()),
         };
         let is_generic = matches!(self.binding(&words(path)[0]), Some(Binding::Type(_))) && words(path)[0] != "Self";
-        let is_inherent =
-            matches!(owner, Type::Number(_)) && !is_generic && !["zero", "one", "ZERO", "ONE"].contains(&&*name);
-        if !is_inherent && let Some(placed) = self.members_of(&owner, &name).into_iter().next() {
-            return self.item_value(placed, arguments, path);
+        let scalar = if let Type::Number(kind) = owner { Some(self.learnt.inference.scalar(kind)) } else { None };
+        if is_generic || scalar.is_none_or(|scalar| is_from_trait(scalar, &name)) {
+            let members = self.members_of(&owner, &name);
+            if let Some(placed) = self.pick(members, &name) {
+                return self.item_value(placed, arguments, path);
+            }
+            if !is_generic && source_of_conversion(&name).is_some() {
+                self.obstacle(format!("what `{}` does is out of sight", spelling(path)));
+            }
         }
         let Type::Number(kind) = owner else {
             let remedy = "the tuner cannot see this name; define it in this crate as a plain function or constant, or pass its value in";
@@ -131,7 +148,7 @@ impl Lowering<'_> {
         let source = match name {
             "from" => None,
             "from_bits" => Some(self.learnt.inference.scalar(target).unsigned()),
-            _ => match name.strip_prefix("from_").and_then(Scalar::named) {
+            _ => match source_of_conversion(name) {
                 None => return Ok(None),
                 named => named,
             },

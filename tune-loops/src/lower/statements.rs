@@ -98,6 +98,9 @@ impl Lowering<'_> {
             }
             _ => return stop(local, "a variable in a kernel needs a plain first value, as in `let mut sum = 0.0;`"),
         };
+        if matches!(value, Value::Never) {
+            return Ok(value);
+        }
         written.iter().for_each(|written| self.conform(&value, written));
         let before = self.frame.scope.len();
         match (pattern, &local.init) {
@@ -207,10 +210,13 @@ impl Lowering<'_> {
         let over = self.rvalue(&for_loop.expr)?;
         let sequence = self.sequence(over, &for_loop.expr)?;
         let label = for_loop.label.as_ref().map(|label| label.name.ident.to_string());
-        self.each(&sequence, &counter_name(&for_loop.pat), Some(label), &for_loop.for_token, &mut |this, item| {
+        let mut body = |this: &mut Self, item| {
+            // The loop owns any vector that it consumes.
+            this.frame.scope.push((String::new(), Binding::Value(Value::Sequence(sequence.clone()))));
             this.attempt(|this| this.bind(&for_loop.pat, item).inspect_err(|_| this.visit_pat(&for_loop.pat)))?;
             this.attempt(|this| this.statements(&for_loop.body.stmts)).map(drop)
-        })?;
+        };
+        self.each(&sequence, &counter_name(&for_loop.pat), Some(label), &for_loop.for_token, &mut body)?;
         Ok(Value::UNIT)
     }
 }

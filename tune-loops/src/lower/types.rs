@@ -49,6 +49,11 @@ pub fn generic_names(generics: &Generics) -> impl Iterator<Item = &syn::Ident> {
     })
 }
 
+/// Whether a [`Type::Other`] of this name may stand for any type.
+fn is_left_open(name: &str) -> bool {
+    ["", "_"].contains(&name) || ["impl ", "dyn ", "Self::"].iter().any(|start| name.starts_with(start))
+}
+
 impl Lowering<'_> {
     pub(super) fn resolve(&mut self, written: &syn::Type) -> Lowered<Type> {
         self.count_step(written)?;
@@ -143,7 +148,7 @@ impl Lowering<'_> {
                     let open = Type::Number(self.learnt.inference.open(None));
                     self.name(name, Binding::Type(open));
                 }
-                None => {}
+                None => self.name(name, Binding::Uninferred),
             }
         }
     }
@@ -180,6 +185,13 @@ impl Lowering<'_> {
             }
             (Value::Reference(inner), _) => self.conform(inner, written),
             (_, Type::Reference(inner, _)) => self.conform(value, inner),
+            (Value::Number(_) | Value::Cell(..), Type::Other(name)) if name == "u128" || name == "i128" => {
+                self.obstacle(format!("it computes with `{name}`"))
+            }
+            // `collect` is taken to make a `Vec`.
+            (Value::Run(run), Type::Other(name)) if !run.is_copied && !is_left_open(name) => {
+                self.obstacle(format!("it makes a `{name}`, which is no `Vec`"))
+            }
             (Value::Fields(members, _), Type::Fields(types, _)) => {
                 for (name, member) in members {
                     types

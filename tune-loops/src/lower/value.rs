@@ -97,6 +97,35 @@ impl Value {
         }
     }
 
+    /// The numbers in it that are not in memory.
+    pub fn numbers(&self) -> Vec<Expr> {
+        match self {
+            Self::Number(number) => vec![number.value],
+            Self::Reference(inner) => inner.numbers(),
+            Self::Range(start, end, _) => start.iter().chain(end).map(|bound| bound.value).collect(),
+            other => other.members().into_iter().flat_map(Self::numbers).collect(),
+        }
+    }
+
+    /// The arrays of the `Vec`s that it owns. A use by value moves those, so the new owner shares their memory.
+    pub fn vectors(&self) -> Vec<usize> {
+        match self {
+            Self::Run(run) if run.is_copied => run.first.vectors(),
+            Self::Run(run) => run.arrays(),
+            Self::Sequence(sequence) => sequence.vectors(),
+            other => other.members().into_iter().flat_map(Self::vectors).collect(),
+        }
+    }
+
+    fn members(&self) -> Vec<&Self> {
+        match self {
+            Self::Fields(members, _) => members.iter().map(|(_, member)| member).collect(),
+            Self::List(elements) => elements.iter().collect(),
+            Self::Repeat(inner, _) | Self::Present(inner) => vec![inner],
+            _ => Vec::new(),
+        }
+    }
+
     fn shifted(&self, steps: &[(usize, Poly)], by: &Poly) -> Self {
         match self {
             Self::Cell(Access { array, index }, kind) => {

@@ -1,0 +1,123 @@
+//! Bodies whose meaning hangs on a fine point of Rust: when a value is read, who owns a vector, which `impl` is meant.
+
+use autotune_tests::analysis::analyse;
+use tune_core::Config;
+
+use crate::LEAN;
+use crate::generate::Source;
+use crate::platform::Platform;
+use crate::sample::{Effort, sample};
+
+fn source(items: &str, body: &str) -> Source {
+    let function = format!("fn kernel(n: usize, x: &[i32], y: &mut [i32]) {{ {body} }}");
+    Source { items: items.into(), attribute: "case(n = 62)".into(), function }
+}
+
+#[test]
+fn tuned_code_agrees_with_the_body() {
+    let sources = [
+        source(
+            "fn cap(v: i32) -> i32 { if v & 2 == 0 { return 7; } v + 1 }",
+            "for i in 0..n { y[i] = if y[i] & 1 == 0 { cap(y[i]) } else { 0 }; }",
+        ),
+        source("", "for i in 0..n { for v in &[y[i], y[i] + 1] { y[i] += v * x[i]; } }"),
+        source(
+            "struct Old(i32); impl Old { fn put(&self, to: &mut i32) { *to = 1; *to += self.0; } }",
+            "for i in 0..n { Old(y[i]).put(&mut y[i]); }",
+        ),
+        source(
+            "",
+            "let mut a = (vec![0; n], 1); let old = a.clone(); a.0.copy_from_slice(&x[..n]);
+            for i in 0..n { y[i] = old.0[i] + a.0[i]; }",
+        ),
+        source(
+            "",
+            "let mut a = vec![1; n]; let mut b = x[..n].to_vec(); (a, b) = (b, a); for i in 0..n { y[i] = a[i] - b[i]; }",
+        ),
+        source(
+            "trait Sample { fn from_i16(v: i16) -> Self; }
+            impl Sample for i32 { fn from_i16(v: i16) -> i32 { (v as i32) << 8 } }",
+            "for i in 0..n { y[i] = i32::from_i16(x[i] as i16); }",
+        ),
+        source(
+            "trait Size { fn abs(self) -> Self; } impl Size for i32 { fn abs(self) -> i32 { i32::abs(self) } }
+            fn size<T: Size>(v: T) -> T { v.abs() }",
+            "for i in 0..n { y[i] = size(x[i]); }",
+        ),
+    ];
+    let (folder, platform) = (tempfile::tempdir().unwrap(), Platform::wide_arrays());
+    platform.prepare(folder.path());
+    let effort = Effort { schedules: 1, siblings: 0, ..LEAN };
+    let samples = sources.map(|source| sample(&source, 0, platform.isa, effort).expect(&source.function));
+    assert_eq!(platform.check(&samples, folder.path()), samples.len());
+}
+
+/// Why the kernel is refused, or how its loops run as written.
+fn verdict(Source { items, attribute, function }: Source) -> String {
+    match analyse(&format!("{items} #[autotune({attribute})] {function}")) {
+        Ok(instances) => instances.all[0].loops(&Config::new()),
+        Err(error) => error.to_string(),
+    }
+}
+
+#[test]
+fn what_the_analysis_cannot_follow_gets_no_code() {
+    let next = "fn next(state: &mut i32) -> i32 { *state += 3; *state }";
+    let counted = |chain: &str| {
+        format!("let mut s = 0; for (i, v) in (0..n).map(|_| next(&mut s)).{chain}.enumerate() {{ y[i] = v; }}")
+    };
+    for (items, body, expected) in [
+        (next, &*counted("skip(1)"), "items that the iterator drops"),
+        (next, &counted("take(5).rev()"), "items that the iterator drops"),
+        (next, &counted("zip(x).map(|(a, b)| a + b)"), "items that the iterator drops"),
+        (
+            "",
+            "let mut a = vec![1; n]; let old = a; a = x.to_vec(); for i in 0..n { y[i] = a[i] - old[i]; }",
+            "`a` is moved and then assigned to",
+        ),
+        ("", "let mut a = x.to_vec(); for v in a { a = vec![v; n]; y[0] += a[0]; }", "is moved and then assigned to"),
+        ("", "let seen: BTreeSet<i32> = x[..n].iter().copied().collect(); y[0] = seen.len() as i32;", "no `Vec`"),
+        ("const K: u128 = 1 << 40;", "for i in 0..n { y[i] = (K / 1000) as i32; }", "computes with `u128`"),
+        ("", "for i in 0..n { y[i] = i32::from_i16(x[i] as i16); }", "`i32::from_i16` does is out of sight"),
+        (
+            "struct P(i32); impl From<i32> for P { fn from(v: i32) -> P { P(v) } }
+            impl From<u8> for P { fn from(v: u8) -> P { P(v as i32 * 257) } }",
+            "for i in 0..n { y[i] = P::from(x[i] as u8).0; }",
+            "several `impl`s",
+        ),
+        (
+            "struct B(i32); impl Neg for B { type Output = B; fn neg(self) -> B { B(-self.0) } }",
+            "for i in 0..n { y[i] = (!B(x[i])).0; }",
+            "what `!` does",
+        ),
+        (
+            "const N: usize = 3; fn ones<const N: usize>() -> [i32; N] { [1; N] }",
+            "for i in 0..n { let all: [i32; 5] = ones(); y[i] = all.len() as i32; }",
+            "need not equal the constant",
+        ),
+        (
+            "struct W<const N: usize>([i32; N]); impl<const N: usize> W<N> { fn len(&self) -> i32 { N as i32 } }",
+            "for i in 0..n { y[i] = W([0; 4]).len(); }",
+            "cannot infer this constant",
+        ),
+        (
+            "trait Size { fn abs(self) -> Self; } impl Size for i32 { fn abs(self) -> i32 { self & 255 } }
+            fn size<T: Size>(v: T) -> T { v.abs() }",
+            "for i in 0..n { y[i] = size(x[i]); }",
+            "the number's own or a trait's",
+        ),
+        // As in a trait's own method.
+        ("", "for i in 0..n { y[i] = x[i]; y[i] *= Self::SCALE; }", "items that the tuner cannot see"),
+    ] {
+        let found = verdict(source(items, body));
+        assert!(found.contains(expected), "{body}\n{found}");
+    }
+}
+
+#[test]
+fn a_struct_is_not_assigned_without_some_of_its_fields() {
+    let function = "fn kernel(old: &mut S, new: &S, y: &mut [i32]) { y.fill(new.gain); *old = *new; }".into();
+    let items = "struct S { gain: i32, letter: char }".into();
+    let found = verdict(Source { items, attribute: "exact".into(), function });
+    assert!(found.contains("its field `letter`"), "{found}");
+}
