@@ -21,6 +21,21 @@ fn parse(text: &str, runtime: &syn::Path) -> syn::Result<TokenStream> {
     Ok(text.replace(RUNTIME, &runtime.to_token_stream().to_string()).parse()?)
 }
 
+/// Reading a variable in the expansion is what makes Cargo and compiler caches watch it.
+pub fn watched_variables() -> TokenStream {
+    quote! {
+        const _: [::core::option::Option<&str>; 2] = [::core::option_env!("AUTOTUNE"), ::core::option_env!(#BAKED_DIGEST)];
+    }
+}
+
+/// The harness, which is empty unless the crate is being built to measure this kernel, and the code that runs it.
+pub fn harness_and_code(kernel: &Kernel, runtime: &syn::Path) -> syn::Result<[TokenStream; 2]> {
+    match trial(kernel, runtime)? {
+        Some(trial) => Ok(trial),
+        None => Ok([TokenStream::new(), code(kernel, Part::Code, runtime)?.unwrap_or_default()]),
+    }
+}
+
 /// The harness and the dispatch, if the crate is being built to measure this kernel.
 pub fn trial(kernel: &Kernel, runtime: &syn::Path) -> syn::Result<Option<[TokenStream; 2]>> {
     let path =

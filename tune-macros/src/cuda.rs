@@ -6,27 +6,25 @@ use syn::ItemFn;
 use tune_knobs::{CudaKernel, hide_arguments};
 use tune_syntax::{Kernel, Part};
 
-use crate::knobs::with_body;
-use crate::{baked, dependency, neighbours, siblings, watched_variables};
+use crate::baked::{self, watched_variables};
+use crate::functions::{self, with_body};
+use crate::{dependency, neighbours};
 
 pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
     let (kernel, runtime) = (CudaKernel::new(syntax)?, dependency::runtime());
     let (syntax, function) = (&kernel.syntax, &kernel.syntax.function);
-    let [harness, code] = match baked::trial(syntax, &runtime)? {
-        Some(trial) => trial,
-        None => [TokenStream::new(), baked::code(syntax, Part::Code, &runtime)?.unwrap_or_default()],
-    };
+    let [harness, code] = baked::harness_and_code(syntax, &runtime)?;
     let (watched, checks, harness) =
         (watched_variables(), kernel.host.type_checks(&runtime), hide_arguments(harness, &function.sig));
     let body = |is_tuned| kernel.fill(code.clone(), &runtime, is_tuned);
     let tuned = body(true);
     let tuned = with_body(function, quote!(#watched #checks #harness #tuned));
     let original =
-        syntax.attribute.original.clone().map(|name| siblings::original(&with_body(function, body(false)), name));
+        syntax.attribute.original.clone().map(|name| functions::original(&with_body(function, body(false)), name));
     let schedule = match syntax.attribute.schedule.clone() {
         Some(name) => {
             let (words, default) = (baked::code(syntax, Part::Words, &runtime)?, kernel.host.default_words(&runtime));
-            Some(siblings::schedule(function, name, quote!(#words #default)))
+            Some(functions::schedule(function, name, quote!(#words #default)))
         }
         None => None,
     };
@@ -52,7 +50,7 @@ pub fn hollow_twin(syntax: Kernel) -> Option<ItemFn> {
 fn twin_function(kernel: &CudaKernel, runtime: &syn::Path) -> ItemFn {
     let (function, sig) = (&kernel.syntax.function, kernel.device_signature(runtime));
     let summary = format!("Launches `{}` on `stream`, and does not wait for it.", function.sig.ident);
-    let mut twin = siblings::renamed(function, sig.ident.clone(), &summary);
+    let mut twin = functions::renamed(function, sig.ident.clone(), &summary);
     twin.attrs.push(syn::parse_quote!(#[allow(clippy::too_many_arguments)]));
     ItemFn { sig, ..twin }
 }

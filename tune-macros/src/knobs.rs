@@ -1,13 +1,15 @@
 //! The expansion of a knob kernel.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ItemFn, Stmt};
+use syn::{Expr, Stmt};
 use tune_knobs::{KnobKernel, hide_arguments};
 use tune_syntax::{Kernel, Part, spelling};
 
-use crate::{baked, dependency, siblings, watched_variables};
+use crate::baked::{self, watched_variables};
+use crate::dependency;
+use crate::functions::{self, verbatim, with_body};
 
 pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
     // Clippy sees the default alone, and takes for needless what other values of the knobs need.
@@ -18,10 +20,7 @@ pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
     let [name, version] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"].map(|name| std::env::var(name).unwrap_or_default());
     let (kernel, runtime) = (KnobKernel::new(syntax, format!("{name} {version}"))?, dependency::runtime());
     let (syntax, function) = (&kernel.syntax, &kernel.syntax.function);
-    let [harness, dispatch] = match baked::trial(syntax, &runtime)? {
-        Some(trial) => trial,
-        None => [TokenStream::new(), baked::code(syntax, Part::Code, &runtime)?.unwrap_or_default()],
-    };
+    let [harness, dispatch] = baked::harness_and_code(syntax, &runtime)?;
     let (watched, checks, harness) =
         (watched_variables(), kernel.type_checks(&runtime), hide_arguments(harness, &function.sig));
     // The body's items stay in a block of their own, where the cases' expressions cannot see them.
@@ -35,27 +34,17 @@ pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
             Recursion { from: &function.sig.ident, to: &name }.visit_block_mut(&mut block);
             *plain.block = block;
         }
-        siblings::original(&plain, name)
+        functions::original(&plain, name)
     });
     let schedule = match syntax.attribute.schedule.clone() {
         Some(name) => {
             let words = baked::code(syntax, Part::Words, &runtime)?.map(|words| kernel.fill(words));
             let default = kernel.default_words(&runtime);
-            Some(siblings::schedule(function, name, quote!(#words #default)))
+            Some(functions::schedule(function, name, quote!(#words #default)))
         }
         None => None,
     };
     Ok(quote!(#tuned #original #schedule))
-}
-
-fn verbatim(statements: TokenStream) -> Stmt {
-    Stmt::Item(syn::Item::Verbatim(statements))
-}
-
-pub fn with_body(function: &ItemFn, statements: TokenStream) -> ItemFn {
-    let mut copy = function.clone();
-    copy.block.stmts = vec![verbatim(statements)];
-    copy
 }
 
 /// Makes the untuned copy of a recursive kernel call itself.
@@ -89,12 +78,4 @@ impl VisitMut for Recursion<'_> {
             visit_mut::visit_block_mut(self, block);
         }
     }
-}
-
-/// What stands beside an error. A body would lack its knobs, and a C kernel has none: either would add errors.
-pub fn stand_in(item: TokenStream, has_knobs: bool) -> TokenStream {
-    let mut tokens: Vec<_> = item.clone().into_iter().collect();
-    let is_bodiless = matches!(tokens.pop(), Some(TokenTree::Punct(_)));
-    let hollow = quote!(#[allow(warnings)] #(#tokens)* { loop {} });
-    if (has_knobs || is_bodiless) && syn::parse2::<ItemFn>(hollow.clone()).is_ok() { hollow } else { item }
 }

@@ -75,22 +75,7 @@ impl Parse for Attribute {
         if attribute.foreign_file().is_some() {
             attribute.knobs.get_or_insert_default();
         }
-        let needs_knobs = given.iter().find(|option| *option == "require" || *option == "check");
-        if let Some(option) = needs_knobs.filter(|_| attribute.knobs.is_none()) {
-            return Err(Error::new(
-                option.span(),
-                format!("`{option}` is for knob kernels; add `knobs(…)` or remove it"),
-            ));
-        }
-        for [one, other] in CONTRADICTIONS {
-            let mut both = given.iter().filter(|option| *option == one || *option == other);
-            if let Some(second) = both.nth(1) {
-                return Err(Error::new(
-                    second.span(),
-                    format!("`{one}` and `{other}` contradict each other; remove one"),
-                ));
-            }
-        }
+        attribute.check_combination(&given)?;
         attribute.check_gpu_options(&given)?;
         Ok(attribute)
     }
@@ -117,6 +102,21 @@ impl Attribute {
         let (span, option) = file.or(self.gpu.as_ref().map(|name| (name.span(), "gpu")))?;
         let remedy = format!("add `features = [\"cuda\"]` to the `{package}` dependency");
         Some(Error::new(span, format!("`{option} = …` needs the `cuda` feature; {remedy}")))
+    }
+
+    fn check_combination(&self, given: &[Ident]) -> syn::Result<()> {
+        let needs_knobs = given.iter().find(|option| *option == "require" || *option == "check");
+        if let Some(option) = needs_knobs.filter(|_| self.knobs.is_none()) {
+            let message = format!("`{option}` is for knob kernels; add `knobs(…)` or remove it");
+            return Err(Error::new(option.span(), message));
+        }
+        for [one, other] in CONTRADICTIONS {
+            if let Some(second) = given.iter().filter(|option| *option == one || *option == other).nth(1) {
+                let message = format!("`{one}` and `{other}` contradict each other; remove one");
+                return Err(Error::new(second.span(), message));
+            }
+        }
+        Ok(())
     }
 
     fn check_gpu_options(&self, given: &[Ident]) -> syn::Result<()> {

@@ -124,7 +124,7 @@ fn written_length(expr: &Expr) -> Option<i128> {
 }
 
 /// The value of arithmetic on integer literals.
-pub fn fold(expr: &Expr) -> Option<i128> {
+pub(crate) fn fold(expr: &Expr) -> Option<i128> {
     match expr {
         Expr::Lit(literal) => match &literal.lit {
             Lit::Int(integer) if !integer.suffix().starts_with('f') => integer.base10_parse().ok(),

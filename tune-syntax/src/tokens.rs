@@ -84,7 +84,7 @@ pub fn substitute(tokens: impl ToTokens, replacement: &dyn Fn(&Ident, bool) -> O
 }
 
 /// Refuses a kernel that is too long or too deep, before anything recursive sees it.
-pub fn check_size(tokens: TokenStream) -> syn::Result<()> {
+pub(crate) fn check_size(tokens: TokenStream) -> syn::Result<()> {
     let (mut open, mut count) = (vec![(tokens.into_iter(), 0)], 0);
     while let Some((siblings, operators)) = open.last_mut() {
         let Some(token) = siblings.next() else {
