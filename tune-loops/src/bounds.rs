@@ -9,7 +9,7 @@ use crate::poly::{Compound, Poly, Symbol};
 /// Each clamp and each fact doubles the cases to weigh.
 const MOST_STEPS: usize = 2000;
 /// The greatest index in data that the harness makes up.
-pub const MADE_UP_INDEX: i64 = 7;
+const MADE_UP_INDEX: i64 = 7;
 
 /// The least values of symbols, as the entry check demands them.
 #[derive(Clone, Default)]

@@ -5,25 +5,12 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Error, FnArg, Pat, Signature, Type};
+use syn::{Error, Signature, Type};
 use tune_syntax::{Case, Errors, Kernel, is_primitive, mentions, spelling, substitute, suggestion};
 
-use crate::ir::{Function, Holder, ParameterKind};
-use crate::lower::argument_type;
+use crate::ir::{Function, Holder, Parameter, ParameterKind};
+use crate::lower::{argument_name, argument_type};
 use crate::sizes::Sizes;
-
-pub fn argument_name(input: &FnArg) -> String {
-    match input {
-        FnArg::Typed(typed) => {
-            if let Pat::Ident(named) = &*typed.pat {
-                named.ident.unraw().to_string()
-            } else {
-                String::new()
-            }
-        }
-        FnArg::Receiver(_) => "self".into(),
-    }
-}
 
 /// Reports the first fault of each case.
 pub fn check<'a>(
@@ -50,12 +37,11 @@ fn check_one(case: &Case, signature: &Signature, generics: &[String], function: 
         }
     }
     // A slice whose length steers the loops may be left out if the other sizes settle it, whatever those are.
-    let is_given = |parameter: &crate::ir::Parameter| {
+    let is_given = |parameter: &Parameter| {
         !parameter.is_argument() || parameter.is_size() || case.argument(&parameter.name()).is_some()
     };
     let settled = [64, 4096].map(|size| {
-        let each =
-            |it: &crate::ir::Parameter| is_given(it).then_some(if it.is_size() { size } else { size * size * size });
+        let each = |it: &Parameter| is_given(it).then_some(if it.is_size() { size } else { size * size * size });
         Sizes::complete(function, &function.parameters.iter().map(each).collect::<Vec<_>>()).values
     });
     let mut missing = Vec::new();

@@ -29,6 +29,17 @@ pub struct Source {
     pub is_borrowed: bool,
 }
 
+impl Source {
+    /// As Rust.
+    pub fn place(&self) -> String {
+        format!("{}{}", self.root, self.path)
+    }
+
+    pub fn field(&self, name: &str) -> Self {
+        Self { path: format!("{}.{name}", self.path), ..self.clone() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum ParameterKind {
     /// A size may be part of polynomials, and must not be negative.
@@ -71,7 +82,7 @@ pub struct Leaf {
 impl Parameter {
     /// As records and messages spell it.
     pub fn name(&self) -> String {
-        format!("{}{}", self.source.root.trim_start_matches("r#"), self.source.path)
+        self.source.place().trim_start_matches("r#").to_owned()
     }
 
     /// Whether it is an argument itself, which the harness can make in any size.
@@ -321,6 +332,16 @@ impl Function {
         self.arrays.len() - 1
     }
 
+    pub fn new_variable(&mut self, name: &str, element: Scalar) -> Access {
+        Access { array: self.new_array(name, element, Storage::Variable, 1.into()), index: 0.into() }
+    }
+
+    /// The statement with which `array` starts its life, where no first value does that.
+    pub fn declaration(&mut self, array: usize) -> Statement {
+        let value = self.exprs.whole(0, self.arrays[array].element);
+        Statement::Assign(Assignment { to: Access { array, index: 0.into() }, value, declares: true })
+    }
+
     /// Another name for the memory of `array`.
     pub fn view(&mut self, array: usize, storage: Storage) -> usize {
         let view = Array { storage, ..self.arrays[array].clone() };
@@ -352,6 +373,11 @@ impl Function {
         self.floors.prove(&margin) || self.conditions.contains(&Condition::NotNegative(margin))
     }
 
+    /// Whether a loop of this extent runs just that many times.
+    pub fn is_never_negative(&self, extent: &Poly) -> bool {
+        self.floors.prove(extent) || self.is_sure(extent)
+    }
+
     pub fn may_change(&self, array: usize) -> bool {
         match self.arrays[self.root(array)].storage {
             Storage::Input(number) => self.parameters[number].slice().is_some_and(|slice| slice.is_written),
@@ -367,6 +393,11 @@ impl Function {
 
     pub fn is_result(&self, array: usize) -> bool {
         self.results.iter().any(|result| result.array == array)
+    }
+
+    /// Whether it is the body's own memory, which the caller never sees.
+    pub fn is_internal(&self, array: usize) -> bool {
+        matches!(self.arrays[array].storage, Storage::Local | Storage::Variable) && !self.is_result(array)
     }
 
     /// Whether a call's value for this parameter bears on its speed.

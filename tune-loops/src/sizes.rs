@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::ir::{Axis, Condition, Function, Parameter, ParameterKind};
+use crate::ir::{Axis, Condition, Function, Parameter, ParameterKind, Storage};
 use crate::normalise::{Program, Stage};
 use crate::poly::{Compound, Poly, Symbol};
 
@@ -69,7 +69,8 @@ impl Sizes {
             };
             if margin.symbols().any(is_inside) && is_enough(high) {
                 while low + 1 < high {
-                    *if is_enough((low + high) / 2) { &mut high } else { &mut low } = (low + high) / 2;
+                    let middle = (low + high) / 2;
+                    (low, high) = if is_enough(middle) { (low, middle) } else { (middle, high) };
                 }
                 self.values[number] = high;
                 return;
@@ -116,7 +117,7 @@ impl Sizes {
         let holds = |condition: &Condition| match condition {
             Condition::NotNegative(margin) => self.holds(margin),
             Condition::Provided(facts, margin) => {
-                facts.iter().any(|fact| self.holds(&(&-fact + -1))) || self.holds(margin)
+                facts.iter().any(|fact| self.holds(&fact.opposite())) || self.holds(margin)
             }
             Condition::Fits(value) => self.of(value).is_some(),
             Condition::Distinct(shape) => {
@@ -130,7 +131,7 @@ impl Sizes {
     /// The memory of all slices, and of the body's own arrays.
     pub(crate) fn bytes(&self, function: &Function) -> f64 {
         let bytes = |(parameter, &length): (&Parameter, &i64)| Some(length as f64 * parameter.slice()?.bytes as f64);
-        let locals = function.arrays.iter().filter(|array| array.storage == crate::ir::Storage::Local);
+        let locals = function.arrays.iter().filter(|array| array.storage == Storage::Local);
         let locals = locals.map(|array| self.typical(&array.length, &[]) as f64 * array.element.bytes() as f64);
         function.parameters.iter().zip(&self.values).filter_map(bytes).chain(locals).sum()
     }
@@ -155,7 +156,10 @@ impl Sizes {
             };
             let values = function.parameters.iter().enumerate().map(&mut draw).collect();
             let sizes = Self::grown(function, values, &|number| function.parameters[number].is_argument());
-            let fits_type = |(parameter, &value): (&Parameter, &i64)| !matches!(parameter.kind, ParameterKind::Number { kind, .. } if i128::from(value) > kind.range().1);
+            let fits_type = |(parameter, &value): (&Parameter, &i64)| match parameter.kind {
+                ParameterKind::Number { kind, .. } => i128::from(value) <= kind.range().1,
+                ParameterKind::Slice(_) => true,
+            };
             let points =
                 || program.stages.iter().map(|stage| sizes.points(stage, stage.around.iter().chain(stage.axes())));
             if sizes.are_valid(function)

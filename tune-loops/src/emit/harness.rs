@@ -12,10 +12,10 @@ use super::call::{confirm_types, leaf_pointer, place, raw_slice};
 use super::code::{Code, emit};
 use super::{entry, trial};
 use crate::LoopKernel;
-use crate::cases::{Elided, argument_name};
+use crate::cases::Elided;
 use crate::expr::Op;
 use crate::ir::{Holder, Parameter, ParameterKind, Slice};
-use crate::lower::generic_names;
+use crate::lower::{argument_name, generic_names};
 use crate::normalise::{Combine, Exactness};
 use crate::scalar::Scalar;
 

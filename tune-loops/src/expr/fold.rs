@@ -9,7 +9,7 @@ impl Exprs {
         match (op, operands) {
             (Op::Integer(value), _) => Some(self.whole(value.constant()?.into(), kind)),
             (Op::Holds(margin), _) if margin.is_never_negative() => Some(self.truth(true)),
-            (Op::Holds(margin), _) => (&-margin + -1).is_never_negative().then(|| self.truth(false)),
+            (Op::Holds(margin), _) => margin.opposite().is_never_negative().then(|| self.truth(false)),
             (_, []) => None,
             (Op::Cast, &[value]) if self[value].kind == kind => Some(value),
             (Op::Select, &[condition, then, otherwise]) => self.selected(condition, then, otherwise),
@@ -37,16 +37,13 @@ impl Exprs {
         }
         let decided = |branch: Expr, truth: bool| {
             let (Op::Select, &[inner, yes, no]) = (&self[branch].op, &self[branch].operands[..]) else { return branch };
-            let is_opposite = matches!((&self[inner].op, &self[condition].op), (Op::Holds(a), Op::Holds(b)) if (a + b).constant() == Some(-1));
-            match (inner == condition, is_opposite) {
-                (false, false) => branch,
-                (is_same, _) => {
-                    if is_same == truth {
-                        yes
-                    } else {
-                        no
-                    }
-                }
+            let is_same = inner == condition;
+            let is_opposite =
+                matches!(&self[condition].op, Op::Holds(it) if self[inner].op == Op::Holds(it.opposite()));
+            match (is_same || is_opposite, is_same == truth) {
+                (false, _) => branch,
+                (true, true) => yes,
+                (true, false) => no,
             }
         };
         let branches = (decided(then, true), decided(otherwise, false));
@@ -57,7 +54,7 @@ impl Exprs {
         let &[a, b] = operands else {
             return match &self[operands[0]].op {
                 Op::Constant(bits) => Some(self.truth(*bits == 0)),
-                Op::Holds(margin) => Some(self.make(Op::Holds(&-margin + -1), &[], Scalar::Bool)),
+                Op::Holds(margin) => Some(self.make(Op::Holds(margin.opposite()), &[], Scalar::Bool)),
                 Op::Not => Some(self[operands[0]].operands[0]),
                 _ => None,
             };

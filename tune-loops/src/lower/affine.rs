@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::{Lowering, MOST_STEPS};
 use crate::bounds::Bounds;
 use crate::expr::{Expr, Op, Printer, Test};
-use crate::ir::{Guard, ParameterKind};
+use crate::ir::{Condition, Guard, ParameterKind};
 use crate::poly::{Compound, Data, Poly, Symbol};
 use crate::scalar::Scalar;
 
@@ -149,7 +149,7 @@ impl Lowering<'_> {
 
     /// `if margin >= 0 { then } else { otherwise }` as a clamp or a reflection, if the branches meet at the edge.
     fn either(&mut self, margin: &Poly, then: Expr, otherwise: Expr) -> Option<Poly> {
-        let opposite = &-margin + -1;
+        let opposite = margin.opposite();
         let [then, otherwise] = [(margin, then), (&opposite, otherwise)].map(|(fact, branch)| {
             self.branch.facts.push(fact.clone());
             let value = self.exact(branch);
@@ -160,9 +160,8 @@ impl Lowering<'_> {
             return Some(&otherwise + &(&margin.indicator() * &(&then - &otherwise)));
         }
         // The interior is where the index runs forwards.
-        let runs_forwards = |value: &Poly| {
-            value.terms().any(|(symbols, by)| by > 0 && symbols.iter().any(|it| matches!(it, Symbol::Axis(_))))
-        };
+        let has_counter = |symbols: &[Symbol]| symbols.iter().any(|it| matches!(it, Symbol::Axis(_)));
+        let runs_forwards = |value: &Poly| value.terms().any(|(symbols, by)| by > 0 && has_counter(symbols));
         let (edge, border, interior) =
             if runs_forwards(&otherwise) { (margin, then, otherwise) } else { (&opposite, otherwise, then) };
         let corrections: Vec<_> = interior
@@ -172,8 +171,8 @@ impl Lowering<'_> {
             .collect();
         let plain = corrections.iter().fold(interior.clone(), |value, symbol| value.with(symbol, &0.into()));
         let jump = &border - &plain;
-        let (times, rest) = jump.divide(&edge.only(|symbols| symbols.iter().any(|it| matches!(it, Symbol::Axis(_)))));
-        let rest = &rest - &(&times * &edge.only(|symbols| !symbols.iter().any(|it| matches!(it, Symbol::Axis(_)))));
+        let (times, rest) = jump.divide(&edge.only(has_counter));
+        let rest = &rest - &(&times * &edge.only(|symbols| !has_counter(symbols)));
         if times.has_axes() || rest.has_axes() {
             return None;
         }
@@ -247,7 +246,7 @@ impl Lowering<'_> {
         }
         let greatest = &self.exact(size) + if matches!(node.op, Op::Min | Op::And) { 0 } else { -1 };
         // Under any guard too, since the symbol's bound is taken for granted.
-        self.function.assume(greatest.is_fixed().then(|| crate::ir::Condition::NotNegative(greatest.clone())));
+        self.function.assume(greatest.is_fixed().then(|| Condition::NotNegative(greatest.clone())));
         greatest.is_fixed().then_some(greatest)
     }
 
@@ -287,7 +286,7 @@ impl Lowering<'_> {
 
     fn holds(&mut self, margin: Poly) -> Expr {
         let bounds = Bounds::new(&self.loops, &self.function.floors);
-        match (bounds.prove(&margin), bounds.prove(&(&-&margin + -1))) {
+        match (bounds.prove(&margin), bounds.prove(&margin.opposite())) {
             (false, false) => {
                 self.require_fits(&margin);
                 self.function.exprs.make(Op::Holds(margin), &[], Scalar::Bool)

@@ -41,7 +41,7 @@ impl Branch {
 fn facts(exprs: &Exprs, condition: Expr, truth: bool) -> Vec<Poly> {
     match (&exprs[condition].op, truth) {
         (Op::Holds(margin), true) => vec![margin.clone()],
-        (Op::Holds(margin), false) => vec![&-margin + -1],
+        (Op::Holds(margin), false) => vec![margin.opposite()],
         (Op::Not, _) => facts(exprs, exprs[condition].operands[0], !truth),
         (Op::And, true) | (Op::Or, false) => {
             exprs[condition].operands.iter().flat_map(|&each| facts(exprs, each, truth)).collect()

@@ -1,16 +1,17 @@
-//! Calls of helpers, closures and methods. All are inlined.
+//! Calls of helpers and closures. All are inlined.
 
 use std::rc::Rc;
 
 use quote::ToTokens;
-use syn::{ExprCall, ExprClosure, ExprMethodCall, FnArg, GenericArgument, Item, ReturnType};
+use syn::{ExprCall, ExprClosure, FnArg, Item, ReturnType};
 
 use super::inference::{USIZE, Variable};
 use super::inputs::argument_type;
-use super::items::{Found, Placed};
-use super::types::{Type, arguments_of};
+use super::items::Placed;
+use super::types::Type;
 use super::value::{Number, Value};
 use super::{Binding, Frame, Lowered, Lowering, Survey, stop};
+use crate::expr::Op;
 use crate::scalar::Scalar;
 
 pub(super) enum Callable {
@@ -26,22 +27,12 @@ pub(super) enum Callable {
     Swap,
 }
 
-const OPERATORS: [(&str, &str); 10] = [
-    ("+", "add"),
-    ("-", "sub"),
-    ("*", "mul"),
-    ("/", "div"),
-    ("neg", "neg"),
-    ("!", "not"),
-    ("+=", "add_assign"),
-    ("-=", "sub_assign"),
-    ("*=", "mul_assign"),
-    ("/=", "div_assign"),
-];
-
 impl Lowering<'_> {
     pub(super) fn closure(&mut self, closure: &ExprClosure) -> Lowered<Value> {
-        let is_changing = |word: &str| matches!(self.binding(word), Some(Binding::Value(place)) if place.arrays().iter().any(|&it| self.function.may_change(it)));
+        let is_changing = |word: &str| {
+            let Some(Binding::Value(place)) = self.binding(word) else { return false };
+            place.arrays().iter().any(|&array| self.function.may_change(array))
+        };
         if closure.capture.is_some() && tune_syntax::mentions(&closure.body, &is_changing) {
             return stop(closure.capture, "this would copy a variable that changes; remove `move`");
         }
@@ -82,7 +73,7 @@ impl Lowering<'_> {
                     .filter(is_like)
                     .into_iter()
                     .for_each(|it| self.learnt.inference.unify(from.kind, Variable::Known(it)));
-                self.node(crate::expr::Op::Cast, &[from.value], *target, at).map(Value::Number)
+                self.node(Op::Cast, &[from.value], *target, at).map(Value::Number)
             }
             (Callable::Method(owner, name), [first, ..]) => {
                 if let Some(owner) = *owner {
@@ -102,7 +93,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn inline(
+    pub(super) fn inline(
         &mut self,
         placed: &Placed,
         generics: &[Binding],
@@ -186,179 +177,4 @@ impl Lowering<'_> {
         }
         Ok(value)
     }
-
-    /// The members called `name` of the `impl`s for `owner`, each seeing `Self` and the `impl`'s generic parameters.
-    pub(super) fn members_of(&mut self, owner: &Type, name: &str) -> Vec<Placed> {
-        let scalar = if let Type::Number(kind) = owner { Some(self.learnt.inference.scalar(*kind)) } else { None };
-        let record = if let Type::Fields(_, record) = owner { record.clone() } else { None };
-        let is_owner = |this: &mut Self, written: &syn::Type| {
-            let syn::Type::Path(written) = written else { return false };
-            match (this.find(&written.path, true), &record) {
-                (Ok(Found::Item(placed)), Some(record)) => Rc::ptr_eq(&placed.item, &record.item),
-                (Ok(Found::Standard(words)), None) => scalar.is_some_and(|scalar| words == [scalar.name()]),
-                _ => false,
-            }
-        };
-        let mut found = self.members(name, &is_owner);
-        for placed in &mut found {
-            placed.frame.scope.push(("Self".into(), Binding::Type(owner.clone())));
-            if let (Some(syn::Type::Path(header)), Some(record)) =
-                (placed.home.as_ref().map(|it| &*it.self_ty), &record)
-            {
-                let names = arguments_of(&header.path).into_iter().map(tune_syntax::spelling);
-                let is_generic = |(name, _): &(String, Binding)| {
-                    placed.home.iter().flat_map(|it| super::generic_names(&it.generics)).any(|it| it == name)
-                };
-                let bound: Vec<_> = names.zip(record.arguments.iter().cloned()).filter(is_generic).collect();
-                placed.frame.scope.extend(bound);
-            }
-        }
-        found
-    }
-
-    /// The one of [`Self::members_of`] that is meant. Only types that are not followed here could tell rivals apart.
-    pub(super) fn pick(&mut self, members: Vec<Placed>, name: &str) -> Option<Placed> {
-        if let [first, second, ..] = &members[..]
-            && first.is_of_trait() == second.is_of_trait()
-        {
-            self.obstacle(format!("several `impl`s of one type have a `{name}`"));
-        }
-        members.into_iter().next()
-    }
-
-    fn owner_of(value: &Value) -> Option<Type> {
-        match value.clone().target() {
-            Value::Outer(_, of, _) => Some(of),
-            Value::Number(Number { kind, .. }) | Value::Cell(_, kind) => Some(Type::Number(kind)),
-            Value::Fields(members, record @ Some(_)) => {
-                let member = |(name, member): &(String, Value)| {
-                    (name.clone(), Self::owner_of(member).unwrap_or(Type::Other(String::new())))
-                };
-                Some(Type::Fields(members.iter().map(member).collect(), record))
-            }
-            _ => None,
-        }
-    }
-
-    /// An operator on a struct, through the `impl` that takes this kind of right side.
-    pub(super) fn overloaded(&mut self, word: &str, operands: Vec<Value>, at: &dyn ToTokens) -> Lowered<Value> {
-        let name = OPERATORS.iter().find(|known| known.0 == word).map_or("", |known| known.1);
-        let mut found = Self::owner_of(&operands[0]).map(|owner| self.members_of(&owner, name)).unwrap_or_default();
-        let is_number = matches!(operands.last().and_then(Self::owner_of), Some(Type::Number(_)));
-        found.retain(|placed| {
-            let Some((of_trait, ..)) = placed.home.as_ref().and_then(|home| home.trait_.as_ref()) else { return false };
-            let argument = arguments_of(of_trait).first().map(tune_syntax::spelling);
-            operands.len() == 1 || argument.is_some_and(|it| Scalar::named(&it).is_some() || it.len() == 1) == is_number
-        });
-        match &found[..] {
-            [only] => self.inline(only, &[], operands, at),
-            _ => self.unknown(
-                at,
-                format!("the tuner cannot tell what `{word}` does to these values; write it field by field"),
-            ),
-        }
-    }
-
-    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Lowered<Value> {
-        let name = call.method.to_string();
-        let receiver = match self.value(&call.receiver)? {
-            cell @ Value::Cell(..) => self.load(cell, call)?,
-            other => other,
-        };
-        // What `expect` would print is no argument of the computation.
-        let (mark, arguments) = (self.block.len(), self.in_order(call.args.iter().filter(|_| name != "expect"))?);
-        let receiver = self.hold(receiver, mark);
-        let generics =
-            call.turbofish.iter().flat_map(|list| &list.args).filter(|it| !matches!(it, GenericArgument::Lifetime(_)));
-        let generics = generics.map(|argument| self.generic_argument(argument)).collect::<Lowered<_>>()?;
-        self.method(receiver, &name, arguments, generics, &call.method)
-    }
-
-    fn method(
-        &mut self,
-        receiver: Value,
-        name: &str,
-        arguments: Vec<Value>,
-        generics: Vec<Binding>,
-        at: &dyn ToTokens,
-    ) -> Lowered<Value> {
-        let (target, owner) = (receiver.clone().target(), Self::owner_of(&receiver));
-        // A generic number's methods are its trait's, but inside that trait's `impl` they are the type's own.
-        let is_generic =
-            !self.generics.0.is_empty() && !matches!(self.binding("Self"), Some(Binding::Type(Type::Number(_))));
-        let own = owner.map(|owner| self.members_of(&owner, name)).unwrap_or_default();
-        let (found, what) = match target {
-            _ if !own.is_empty() && (is_generic || !matches!(target, Value::Number(_) | Value::Cell(..))) => (None, ""),
-            Value::Present(inner) if ["unwrap", "expect", "unwrap_or", "unwrap_or_default"].contains(&name) => {
-                (Some(*inner), "")
-            }
-            Value::Present(inner) if ["copied", "cloned"].contains(&name) => {
-                (Some(Value::Present(Box::new(self.cloned(inner.target(), at)?))), "")
-            }
-            // Traits for numbers convert through an `Option`, which for floats is always `Some`.
-            Value::Number(_) if is_generic && ["unwrap", "expect"].contains(&name) => (Some(target), ""),
-            Value::Number(_) | Value::Cell(..) => {
-                let (x, numbers) = (
-                    self.number_of(target, at)?,
-                    arguments.iter().map(|it| self.number_of(it.clone(), at)).collect::<Lowered<Vec<_>>>(),
-                );
-                let converted =
-                    name.strip_prefix("to_").and_then(Scalar::named).filter(|to| is_generic && to.is_float());
-                let found = match converted {
-                    Some(to) => {
-                        Some(Value::Number(self.node(crate::expr::Op::Cast, &[x.value], Variable::Known(to), at)?))
-                    }
-                    None => {
-                        numbers.ok().map(|numbers| self.number_method(x, name, &numbers, at)).transpose()?.flatten()
-                    }
-                };
-                (found, "on a number; write it as arithmetic")
-            }
-            Value::Fields(..) | Value::Outer(..) if name == "clone" => (Some(self.cloned(target, at)?), ""),
-            Value::Run(_) | Value::List(_) | Value::Repeat(..) if name != "zip" => (
-                self.slice_method(receiver.clone(), name, &arguments, at)?,
-                match name {
-                    "push" | "extend" | "extend_from_slice" | "resize" => {
-                        "to grow a vector; write `vec![0.0; n]` and index it"
-                    }
-                    _ => "on a slice; index it in a loop over `0..n`",
-                },
-            ),
-            Value::Range(..) | Value::Sequence(_) | Value::Run(_) => (
-                self.iterator_method(receiver.clone(), name, &arguments, &generics, at)?,
-                "on an iterator; write a `for` loop",
-            ),
-            _ if self.items.is_partial => return self.unknown(at, ""),
-            _ => (None, "here; write it as a plain function of this crate"),
-        };
-        if let Some(value) = found {
-            if self.is_in_generic_helper() && !own.iter().all(|placed| only_forwards(&placed.item, name)) {
-                self.obstacle(format!("in a generic helper, `{name}` may be the number's own or a trait's"));
-            }
-            return Ok(value);
-        }
-        match self.pick(own, name) {
-            Some(placed) => self.inline(&placed, &generics, [vec![receiver], arguments].concat(), at),
-            None if is_generic => self.unknown(at, format!("a kernel cannot call `{name}` {what}")),
-            None => stop(at, format!("a kernel cannot call `{name}` {what}")),
-        }
-    }
-
-    fn is_in_generic_helper(&self) -> bool {
-        self.frame
-            .scope
-            .iter()
-            .any(|(name, binding)| name != "Self" && matches!(binding, Binding::Type(Type::Number(_))))
-    }
-}
-
-/// Whether all that a method does is to hand its arguments to the type's own method `name`.
-fn only_forwards(method: &Item, name: &str) -> bool {
-    let Item::Fn(function) = method else { return false };
-    let names: Vec<_> = function.sig.inputs.iter().map(crate::cases::argument_name).collect();
-    let Some((first, others)) = names.split_first() else { return false };
-    let body = tune_syntax::spelling(&function.block);
-    let callee = body.strip_suffix(&format!("::{name}({})}}", names.join(","))).and_then(|it| it.strip_prefix('{'));
-    body == format!("{{{first}.{name}({})}}", others.join(","))
-        || callee.is_some_and(|owner| owner == "Self" || Scalar::named(owner).is_some())
 }

@@ -247,7 +247,7 @@ impl Lowering<'_> {
             Err(Stop::Refused(_))
                 if self.frame.module == 0
                     && placed.frame.scope.is_empty()
-                    && !self.generics.0.contains(&words(path)[0]) =>
+                    && !self.generics.types.contains(&words(path)[0]) =>
             {
                 self.block.truncate(mark);
                 self.branch = branch;

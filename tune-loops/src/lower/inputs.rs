@@ -1,6 +1,7 @@
 //! The signature, and the parameters that its arguments become.
 
 use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::{FnArg, GenericArgument, Pat, ReturnType, Signature};
 use tune_syntax::{Case, RUNTIME, spelling};
 
@@ -49,7 +50,7 @@ impl Lowering<'_> {
         }
         let home = self.items.home.as_ref();
         for generics in home.map(|home| &home.generics).into_iter().chain([&signature.generics]) {
-            self.generics.1 += &(spelling(generics) + &spelling(&generics.where_clause));
+            self.generics.bounds += &(spelling(generics) + &spelling(&generics.where_clause));
             for name in generic_names(generics) {
                 let declared = generics.const_params().find(|it| it.ident == *name).map(|it| &it.ty);
                 let binding = self.attempt(|this| this.instance(name, declared, case));
@@ -57,10 +58,9 @@ impl Lowering<'_> {
             }
         }
         let owner = home.and_then(|home| self.resolve(&home.self_ty).ok());
-        let was_incomplete = std::mem::take(&mut self.is_incomplete);
+
         self.frame.scope.push(("Self".into(), owner.map_or(Binding::Tainted, Binding::Type)));
-        self.is_incomplete =
-            was_incomplete || (home.is_none() && self.items.is_partial && signature.receiver().is_some());
+        self.is_incomplete |= home.is_none() && self.items.is_partial && signature.receiver().is_some();
 
         for (position, input) in signature.inputs.iter().enumerate() {
             let name = match input {
@@ -101,7 +101,7 @@ impl Lowering<'_> {
         let binding = self.generic_argument(&argument)?;
         let test = match (&binding, declared) {
             (Binding::Type(Type::Number(Variable::Known(scalar))), None) => {
-                self.generics.0.push(name.to_string());
+                self.generics.types.push(name.to_string());
                 format!("{RUNTIME}::entry::is::<{name}, {}>()", scalar.name())
             }
             (Binding::Value(value @ Value::Number(number)), Some(declared)) => {
@@ -156,7 +156,7 @@ impl Lowering<'_> {
 
     /// The value at `source`. A struct's fields are left for later.
     pub(super) fn input(&mut self, source: Source, of: &Type, is_mutable: bool, at: &dyn ToTokens) -> Lowered<Value> {
-        let name = format!("{}{}", source.root, source.path);
+        let name = source.place();
         if let Some(known) = self.opened.get(&name) {
             return Ok(known.clone());
         }
@@ -224,7 +224,7 @@ impl Lowering<'_> {
         if holder == Holder::Number {
             self.function.assume([&length + -1, &-&length + 1].map(Condition::NotNegative));
         }
-        let (name, mut leaves) = (format!("{}{}", source.root, source.path), Vec::new());
+        let (name, mut leaves) = (source.place(), Vec::new());
         let first = self.leaves(element, Leaf { array: number, path: String::new(), shape: Vec::new() }, &mut leaves);
         if leaves.len() > MOST_LEAVES {
             return stop(
@@ -292,4 +292,10 @@ pub fn argument_type(input: &FnArg) -> (syn::Type, bool) {
             (syn::parse_str(written).unwrap_or_else(|_| syn::parse_quote!(Self)), text.starts_with("mut "))
         }
     }
+}
+
+/// Empty if the argument is a pattern.
+pub fn argument_name(input: &FnArg) -> String {
+    let FnArg::Typed(typed) = input else { return "self".into() };
+    if let Pat::Ident(named) = &*typed.pat { named.ident.unraw().to_string() } else { String::new() }
 }

@@ -71,7 +71,10 @@ fn hoisted(statements: Vec<Statement>, exprs: &Exprs) -> Vec<Statement> {
         };
         let body = hoisted(body, exprs);
         let has_state = body.iter().any(|it| it.any(&|inner| matches!(inner, Statement::Assign(_))));
-        let is_invariant = |statement: &Statement| matches!(statement, Statement::Check(it) if !has_state && !exprs.moves_with(it.when, axis.id) && !exprs.moves_with(it.test, axis.id));
+        let is_invariant = |statement: &Statement| {
+            let Statement::Check(check) = statement else { return false };
+            !has_state && !exprs.moves_with(check.when, axis.id) && !exprs.moves_with(check.test, axis.id)
+        };
         let (outside, inside): (Vec<_>, Vec<_>) = body.into_iter().partition(is_invariant);
         all.extend(outside);
         all.extend((!inside.is_empty()).then_some(Statement::Loop(axis, inside)));

@@ -8,11 +8,11 @@ use super::calls::Callable;
 use super::inference::{USIZE, Variable};
 use super::loops::OpenLoop;
 use super::statements::counter_name;
-use super::value::{Number, Run, Value};
+use super::value::{Run, Value};
 use super::{Binding, Lowered, Lowering, stop};
 use crate::bounds::Bounds;
-use crate::expr::{Access, Op};
-use crate::ir::{Assignment, Statement, Storage, declared};
+use crate::expr::Op;
+use crate::ir::{Statement, declared};
 use crate::poly::Poly;
 
 /// A loop over a written list of up to this many elements is written out, so that each is a constant.
@@ -86,7 +86,7 @@ impl Sequence {
     }
 
     /// What schedules call a loop over it, if a closure gives its item a name.
-    fn name(&self) -> Option<String> {
+    pub fn name(&self) -> Option<String> {
         match &self.source {
             Source::Map(of, function) | Source::Filter(of, function) => of.name().or(parameter_name(function, 0)),
             _ => self.inner().first()?.name(),
@@ -94,7 +94,7 @@ impl Sequence {
     }
 }
 
-fn parameter_name(function: &Value, position: usize) -> Option<String> {
+pub(super) fn parameter_name(function: &Value, position: usize) -> Option<String> {
     let Value::Callable(callable) = function else { return None };
     if let Callable::Closure(closure, _) = &**callable {
         closure.inputs.iter().nth(position).map(counter_name)
@@ -127,7 +127,7 @@ impl<'b> Lowering<'b> {
         Ok(Rc::new(Sequence { count, source }))
     }
 
-    fn item(&mut self, sequence: &Sequence, position: &Poly, at: &dyn ToTokens) -> Lowered<Value> {
+    pub(super) fn item(&mut self, sequence: &Sequence, position: &Poly, at: &dyn ToTokens) -> Lowered<Value> {
         Ok(match &sequence.source {
             Source::Counter(first, kind) => Value::Number(self.node(Op::Integer(first + position), &[], *kind, at)?),
             Source::Elements(of) => {
@@ -285,106 +285,6 @@ impl<'b> Lowering<'b> {
             _ => return self.consume(&of, name, arguments, generics, at),
         };
         Ok(Some(Value::Sequence(Rc::new(Sequence { count, source }))))
-    }
-
-    fn consume(
-        &mut self,
-        of: &Sequence,
-        name: &str,
-        arguments: &[Value],
-        generics: &[Binding],
-        at: &dyn ToTokens,
-    ) -> Lowered<Option<Value>> {
-        let given = arguments.last().and_then(|function| parameter_name(function, usize::from(name == "fold")));
-        let counter = of.name().or(given).unwrap_or_else(|| "i".into());
-        let value = match (name, arguments) {
-            ("for_each", [function]) => {
-                self.each(of, &counter, None, at, &mut |this, item| this.invoke(function, vec![item], at).map(drop))?;
-                Value::UNIT
-            }
-            ("fold", [first, function]) => {
-                let total = self.variable("a fold", first.clone(), at)?;
-                self.each(of, &counter, None, at, &mut |this, item| {
-                    let old = this.load(total.clone(), at)?;
-                    let new = this.invoke(function, vec![old, item], at)?;
-                    this.assign(total.clone(), new, at)
-                })?;
-                self.load(total, at)?
-            }
-            ("sum" | "product" | "count", []) => self.total(of, name, &counter, at)?,
-            ("min" | "max", []) if !of.is_filtered() => {
-                of.count.iter().for_each(|count| self.require(&(count + -1), &[]));
-                Value::Present(Box::new(self.total(of, name, &counter, at)?))
-            }
-            ("collect", []) => self.collect(of, &counter, at)?,
-            _ => return Ok(None),
-        };
-        if let [Binding::Type(written)] = generics {
-            self.conform(&value, written);
-        }
-        Ok(Some(value))
-    }
-
-    /// The variable is declared last, since only the first item tells its type.
-    fn total(&mut self, of: &Sequence, name: &str, counter: &str, at: &dyn ToTokens) -> Lowered<Value> {
-        let (mark, mut total, mut is_borrowed) = (self.block.len(), None, false);
-        self.each(of, counter, None, at, &mut |this, item| {
-            is_borrowed = matches!(item, Value::Reference(_)) && matches!(name, "min" | "max");
-            let term = if name == "count" { this.constant(1, USIZE) } else { this.number_of(item, at)? };
-            let (array, kind) = *total.get_or_insert_with(|| {
-                (
-                    this.function.new_array(
-                        "a total",
-                        this.learnt.inference.scalar(term.kind),
-                        Storage::Variable,
-                        1.into(),
-                    ),
-                    term.kind,
-                )
-            });
-            let to = Access { array, index: 0.into() };
-            let op = match name {
-                "product" => Op::Mul,
-                "min" => Op::Min,
-                "max" => Op::Max,
-                _ => Op::Add,
-            };
-            let old = this.read(to.clone(), kind);
-            let new = this.apply(op, &[old, term], at)?;
-            this.assign(Value::Cell(to, kind), Value::Number(new), at)
-        })?;
-        let Some((array, kind)) = total else { return stop(at, "this list is empty; remove the loop") };
-        let scalar = self.function.arrays[array].element;
-        let first = match name {
-            "product" => self.constant(1, kind),
-            "min" => self.constant(scalar.range().1, kind),
-            "max" => self.constant(scalar.range().0, kind),
-            _ if scalar.is_float() => self.real(-0.0, kind),
-            _ => self.constant(0, kind),
-        };
-        let to = Access { array, index: 0.into() };
-        self.block.insert(mark, Statement::Assign(Assignment { to: to.clone(), value: first.value, declares: true }));
-        let value = Value::Number(Number { kind, ..self.read(to, kind) });
-        Ok(if is_borrowed { value.borrowed() } else { value })
-    }
-
-    fn collect(&mut self, of: &Sequence, counter: &str, at: &dyn ToTokens) -> Lowered<Value> {
-        let Some(count) = of.count.clone() else { return stop(at, "this iterator has no end; give its range one") };
-        let (mark, depth, mut vector) = (self.block.len(), self.loops.len(), None::<Run>);
-        (self.has_loop, self.function.allocates) = (true, true);
-        self.repeat(counter, count.clone(), None, at, &mut |this, position| {
-            let item = this.item(of, position, at)?;
-            let (first, inner) =
-                (this.allocate(super::expressions::UNNAMED_VECTOR, &item, at)?, this.loops.split_off(depth));
-            let run = vector.insert(this.repeated(first, this.function.floors.positive(&count)));
-            this.loops.extend(inner);
-            this.write(run.at(position), item, true, at)
-        })?;
-        let Some(run) = vector else { return Err(super::Stop::Tainted) };
-        let vector = Value::Run(Run { is_copied: false, ..run });
-        let declarations = self.declarations(&vector);
-        self.block.splice(mark..mark, declarations);
-        Ok(vector)
     }
 }
 

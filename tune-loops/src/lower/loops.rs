@@ -6,8 +6,8 @@ use quote::ToTokens;
 
 use super::value::Value;
 use super::{Lowered, Lowering, stop};
-use crate::expr::{Access, Expr, Op};
-use crate::ir::{Assignment, Axis, Condition, Statement, Storage};
+use crate::expr::{Expr, Op};
+use crate::ir::{Assignment, Axis, Condition, Statement};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -194,8 +194,8 @@ impl Lowering<'_> {
 
     /// Leaves the loop `axis`, or else the function, where this point is reached.
     pub(super) fn leave(&mut self, axis: Option<usize>) {
-        let array = self.function.new_array("a condition", Scalar::Bool, Storage::Variable, 1.into());
-        let flag = Assignment { to: Access { array, index: 0.into() }, value: self.branch.taken, declares: true };
+        let to = self.function.new_variable("a condition", Scalar::Bool);
+        let flag = Assignment { to, value: self.branch.taken, declares: true };
         self.block.push(Statement::Leave(flag, axis));
     }
 }

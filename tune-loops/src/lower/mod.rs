@@ -6,6 +6,7 @@
 mod affine;
 mod branches;
 mod calls;
+mod consumers;
 mod expressions;
 mod inference;
 mod inputs;
@@ -13,6 +14,7 @@ mod inspection;
 mod items;
 mod iterators;
 mod loops;
+mod methods;
 mod numbers;
 mod places;
 mod proofs;
@@ -33,7 +35,7 @@ use tune_syntax::{Case, Errors};
 
 use self::branches::Branch;
 use self::inference::Inference;
-pub use self::inputs::argument_type;
+pub use self::inputs::{argument_name, argument_type};
 pub use self::items::Items;
 use self::loops::{Inductions, OpenLoop};
 use self::types::Type;
@@ -71,7 +73,7 @@ pub fn lower(item: &ItemFn, items: &Items, case: Option<&Case>, stands_alone: bo
             return Err(refuse(&item.sig.ident, message));
         }
         if !lowering.learnt.inference.is_in_step() {
-            lowering.function.obstacle.get_or_insert("the types of its literals are in doubt".into());
+            lowering.obstacle("the types of its literals are in doubt");
         }
         learnt = lowering.learnt;
         if pass > 0 && learnt.inductions.are_settled() {
@@ -156,6 +158,14 @@ struct Learnt {
     stands_alone: bool,
 }
 
+/// Of the kernel and its `impl`.
+#[derive(Default)]
+struct Generics {
+    types: Vec<String>,
+    /// As text.
+    bounds: String,
+}
+
 /// The kernel, or a helper or a closure that is being inlined.
 #[derive(Clone, Default)]
 struct Frame {
@@ -191,12 +201,13 @@ struct Lowering<'a> {
     snapshots: BTreeSet<usize>,
     /// The parameters that are made on first use.
     opened: BTreeMap<String, Value>,
-    /// The names of the kernel's generic types, and the text of their bounds.
-    generics: (Vec<String>, String),
+    generics: Generics,
     returned: Option<Type>,
     steps: usize,
+    /// How many of [`Learnt::exits`] this pass has met.
     exits: usize,
     has_loop: bool,
+    /// Whether something was left out that is no error, since it may be declared out of sight.
     is_incomplete: bool,
 }
 

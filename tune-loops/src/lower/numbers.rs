@@ -17,13 +17,14 @@ const FLOAT_CALLS: [(&[&str], usize); 5] = [
     (&["powf", "atan2", "hypot", "copysign", "log"], 1),
     (&["rem_euclid", "div_euclid", "midpoint"], 1),
 ];
-/// The same of integers: those that give their own type from none, one of it, or a `u32`; and those that give a `u32`.
-const INTEGER_CALLS: [&[&str]; 4] = [
-    &["signum", "swap_bytes", "reverse_bits", "saturating_abs", "saturating_neg"],
-    &["saturating_add", "saturating_sub", "saturating_mul", "midpoint", "div_ceil", "div_euclid", "rem_euclid"],
-    &["rotate_left", "rotate_right", "wrapping_pow"],
-    &["count_ones", "count_zeros", "leading_zeros", "trailing_zeros", "leading_ones", "trailing_ones"],
-];
+/// The same of integers: with no argument, with one of their own type, and with a `u32`.
+const UNARY_CALLS: &[&str] = &["signum", "swap_bytes", "reverse_bits", "saturating_abs", "saturating_neg"];
+const BINARY_CALLS: &[&str] =
+    &["saturating_add", "saturating_sub", "saturating_mul", "midpoint", "div_ceil", "div_euclid", "rem_euclid"];
+const ROTATIONS: &[&str] = &["rotate_left", "rotate_right"];
+/// These give a `u32`.
+const BIT_COUNTS: &[&str] =
+    &["count_ones", "count_zeros", "leading_zeros", "trailing_zeros", "leading_ones", "trailing_ones"];
 const U32: Variable = Variable::Known(Scalar::U32);
 
 fn listed(names: &[&'static str], name: &str) -> Option<&'static str> {
@@ -255,7 +256,7 @@ impl Lowering<'_> {
     ) -> Lowered<Option<Number>> {
         let kind = self.learnt.inference.scalar(x.kind);
         let unsigned = Variable::Known(kind.unsigned());
-        let call = |group: usize| listed(INTEGER_CALLS[group], name).map(Op::Call);
+        let call = |names| listed(names, name).map(Op::Call);
         Ok(Some(match (name, arguments) {
             ("wrapping_add", &[y]) => self.apply(Op::Add, &[x, y], at)?,
             ("wrapping_sub", &[y]) => self.apply(Op::Sub, &[x, y], at)?,
@@ -294,17 +295,17 @@ impl Lowering<'_> {
                     ("pow" | "wrapping_pow", Some(power)) => return self.power(x, power, at).map(Some),
                     ("wrapping_shl", _) => Op::Shl,
                     ("wrapping_shr", _) => Op::Shr,
-                    _ => call(2).unwrap_or(Op::Call("wrapping_pow")),
+                    _ => call(ROTATIONS).unwrap_or(Op::Call("wrapping_pow")),
                 };
                 self.node(op, &[x.value, count.value], x.kind, at)?
             }
-            (_, []) => match (call(0), call(3)) {
+            (_, []) => match (call(UNARY_CALLS), call(BIT_COUNTS)) {
                 (Some(op), _) => self.apply(op, &[x], at)?,
                 (_, Some(op)) => self.node(op, &[x.value], U32, at)?,
                 _ => return Ok(None),
             },
             (_, &[y]) => {
-                let Some(op) = call(1) else { return Ok(None) };
+                let Some(op) = call(BINARY_CALLS) else { return Ok(None) };
                 if name.starts_with("div") || name.starts_with("rem") {
                     self.demand_divisor(x, y, at)?;
                 }

@@ -10,7 +10,7 @@ use super::value::{Number, Run, Value};
 use super::{Binding, Lowered, Lowering, stop};
 use crate::bounds::Bounds;
 use crate::expr::{Access, Expr, Op};
-use crate::ir::{Assignment, Condition, Source, Statement, Storage};
+use crate::ir::{Assignment, Condition, Statement, Storage};
 use crate::poly::Poly;
 
 /// An array of up to this many elements is copied as so many values.
@@ -44,12 +44,7 @@ impl Lowering<'_> {
             Value::Outer(source, Type::Fields(fields, record), is_mutable) => {
                 let mut members = Vec::new();
                 for (name, of) in fields.iter().filter(|(_, of)| !matches!(of, Type::Other(_))) {
-                    let field = self.input(
-                        Source { path: format!("{}.{name}", source.path), ..source.clone() },
-                        of,
-                        is_mutable,
-                        at,
-                    )?;
+                    let field = self.input(source.field(name), of, is_mutable, at)?;
                     members.push((name.clone(), self.load(field, at)?));
                 }
                 Ok(Value::Fields(members, record))
@@ -125,7 +120,7 @@ impl Lowering<'_> {
     /// Stores `first` in a new variable that nothing else assigns to, and returns its load.
     pub(super) fn declare(&mut self, name: &str, first: Expr) -> Expr {
         let kind = self.function.exprs[first].kind;
-        let to = Access { array: self.function.new_array(name, kind, Storage::Variable, 1.into()), index: 0.into() };
+        let to = self.function.new_variable(name, kind);
         let value = self.beneath_facts(first);
         self.snapshots.insert(to.array);
         self.block.push(Statement::Assign(Assignment { to: to.clone(), value, declares: true }));
@@ -145,9 +140,7 @@ impl Lowering<'_> {
     pub(super) fn allocate(&mut self, name: &str, sample: &Value, at: &dyn ToTokens) -> Lowered<Value> {
         let (element, length) = match sample {
             Value::Number(Number { kind, .. }) | Value::Cell(_, kind) => {
-                let array =
-                    self.function.new_array(name, self.learnt.inference.scalar(*kind), Storage::Variable, 1.into());
-                return Ok(Value::Cell(Access { array, index: 0.into() }, *kind));
+                return Ok(Value::Cell(self.function.new_variable(name, self.learnt.inference.scalar(*kind)), *kind));
             }
             Value::Fields(members, record) => {
                 let mut member =
@@ -190,16 +183,9 @@ impl Lowering<'_> {
 
     /// The statements with which the local arrays of `place` start their lives.
     pub(super) fn declarations(&mut self, place: &Value) -> Vec<Statement> {
-        let mut statements = Vec::new();
-        for array in place.arrays().into_iter().filter(|&array| self.function.arrays[array].storage == Storage::Local) {
-            let value = self.function.exprs.whole(0, self.function.arrays[array].element);
-            statements.push(Statement::Assign(Assignment {
-                to: Access { array, index: 0.into() },
-                value,
-                declares: true,
-            }));
-        }
-        statements
+        let mut arrays = place.arrays();
+        arrays.retain(|&array| self.function.arrays[array].storage == Storage::Local);
+        arrays.into_iter().map(|array| self.function.declaration(array)).collect()
     }
 
     /// Elements that a loop can index.
@@ -317,8 +303,7 @@ impl Lowering<'_> {
         let array = &self.function.arrays[to.array];
         let (is_variable, kind) = (array.storage == Storage::Variable, array.element);
         if let Storage::Input(number) = array.storage {
-            let source = &self.function.parameters[number].source;
-            self.learnt.written.insert(format!("{}{}", source.root, source.path));
+            self.learnt.written.insert(self.function.parameters[number].source.place());
         }
         if is_variable && kind.is_integer() {
             self.track(to.array, new.value, is_first);
@@ -336,15 +321,8 @@ impl Lowering<'_> {
         let found = match of.target() {
             Value::Fields(members, _) => members.into_iter().find(|(known, _)| known == name).map(|(_, member)| member),
             Value::Outer(source, Type::Fields(fields, _), is_mutable) => {
-                match fields.iter().find(|(known, _)| known == name) {
-                    Some((_, of)) => Some(self.input(
-                        Source { path: format!("{}.{name}", source.path), ..source },
-                        of,
-                        is_mutable,
-                        at,
-                    )?),
-                    None => None,
-                }
+                let field = fields.iter().find(|(known, _)| known == name);
+                field.map(|(_, of)| self.input(source.field(name), of, is_mutable, at)).transpose()?
             }
             _ => None,
         };

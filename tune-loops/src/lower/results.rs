@@ -102,7 +102,7 @@ impl Lowering<'_> {
             (Type::Number(kind), _) => {
                 let number = known.unwrap_or_else(|| {
                     let element = self.learnt.inference.scalar(*kind);
-                    let array = self.function.new_array("the result", element, Storage::Variable, 1.into());
+                    let array = self.function.new_variable("the result", element).array;
                     self.function.results.push(Returned { array, path, rust_type: element.name().into(), count: None });
                     self.function.results.len() - 1
                 });

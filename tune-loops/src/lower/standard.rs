@@ -120,7 +120,7 @@ impl Lowering<'_> {
             if name == "from" && is_generic {
                 let source = ["f32", "i8", "u8", "i16", "u16"]
                     .into_iter()
-                    .find(|it| self.generics.1.contains(&format!("From<{it}>")));
+                    .find(|it| self.generics.bounds.contains(&format!("From<{it}>")));
                 return callable(Callable::Conversion(source.and_then(Scalar::named), kind));
             }
             return callable(Callable::Method(Some(kind), name));
@@ -128,7 +128,7 @@ impl Lowering<'_> {
         let is_called = name.starts_with(char::is_lowercase) && !name.starts_with("consts");
         // The trait that gives it is out of sight, so the program confirms the value.
         if self.frame.depth == 0
-            && self.generics.0.contains(&words(path)[0])
+            && self.generics.types.contains(&words(path)[0])
             && let Op::Constant(bits) = self.function.exprs[constant.value].op
         {
             let (call, literal) = (if is_called { "()" } else { "" }, self.learnt.inference.scalar(kind).literal(bits));

@@ -27,7 +27,7 @@ impl Edge {
     fn margins(&self) -> Vec<Poly> {
         match self {
             Self::Guard(margin, true) => vec![margin.clone()],
-            Self::Guard(margin, false) => vec![&-margin + -1],
+            Self::Guard(margin, false) => vec![margin.opposite()],
             Self::Clamp(symbol, value) => match symbol.compound() {
                 Some(Compound::Remainder(_, period)) => vec![value.clone(), &(period - value) + -1],
                 _ => vec![-symbol.operands()[0]],
@@ -42,7 +42,7 @@ impl Edge {
             Self::Guard(margin, truth) => stage.map(|root| {
                 exprs.rewrite(root, |exprs, leaf| match &exprs[leaf].op {
                     Op::Holds(other) if other == margin => Some(exprs.truth(*truth)),
-                    Op::Holds(other) if (other + margin).constant() == Some(-1) => Some(exprs.truth(!truth)),
+                    Op::Holds(other) if *other == margin.opposite() => Some(exprs.truth(!truth)),
                     _ => None,
                 })
             }),
@@ -95,9 +95,7 @@ fn edges(stage: &Stage, function: &mut Function) -> Vec<Edge> {
         edges.extend((with != without).then_some(Edge::Guard(margin, with > without)));
     }
     let mut symbols = BTreeSet::new();
-    for position in
-        function.exprs.positions(stage.roots()).into_iter().chain(stage.stores.iter().map(|store| &store.0.index))
-    {
+    for position in stage.positions(&function.exprs) {
         position.each_symbol(&mut |symbol| symbols.extend([symbol.clone()]));
     }
     for symbol in symbols.into_iter().filter(|symbol| stage.axes().any(|axis| symbol.moves_with(axis.id))) {
@@ -176,7 +174,7 @@ fn carve(stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
     let Some(margin) = interior.margins.into_iter().reduce(|a, b| a.at_most(&b)) else {
         return pieces(&stage, inside, &whole, interior.spans, function);
     };
-    let border = Step::provided(&(&-&margin + -1), stage.clone(), function, |stage, _| vec![Step::Stage(stage)]);
+    let border = Step::provided(&margin.opposite(), stage.clone(), function, |stage, _| vec![Step::Stage(stage)]);
     let middle = Step::provided(&margin, inside, function, |inside, function| {
         pieces(&Stage { around: inside.around.clone(), ..stage }, inside, &whole, interior.spans, function)
     });

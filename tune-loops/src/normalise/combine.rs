@@ -65,7 +65,10 @@ fn position(stage: &Stage, exprs: &Exprs, number: usize) -> Option<(usize, bool,
     let rises = value.stride(axis.id).constant().is_some_and(|stride| stride > 0) && !value.bends_with(axis.id);
     let is_wide = [taken, counter].iter().all(|&it| exprs[it].kind.is_integer() && exprs[it].kind.bytes() >= 4);
     let is_best = |(other, fold): (usize, &super::Fold)| {
-        matches!(exprs[fold.update].operands[..], [same, _, old] if same == condition && exprs[old].op == Op::Accumulator(other) && exprs[same].operands.contains(&old))
+        let [same, _, old] = exprs[fold.update].operands[..] else { return false };
+        same == condition
+            && exprs[old].op == Op::Accumulator(other)
+            && exprs[same].operands.contains(&old)
             && matches!(fold.combine, Some(Combine::Min | Combine::Max))
     };
     let best = stage.folds.iter().enumerate().position(is_best)?;

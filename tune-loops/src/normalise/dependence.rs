@@ -124,7 +124,7 @@ pub(super) fn disentangle(
     };
     let meets_elsewhere = |overlap: &Overlap| {
         let gaps: Vec<_> = stage.spatial.iter().map(|axis| &primed(axis) - &Poly::axis(axis.id)).collect();
-        gaps.iter().any(|gap| [gap + -1, &-gap + -1].into_iter().any(|apart| overlap.is_possible(&[apart])))
+        gaps.iter().any(|gap| [gap + -1, gap.opposite()].into_iter().any(|apart| overlap.is_possible(&[apart])))
     };
 
     let (mut assumed, mut apart) = (Vec::new(), Vec::new());

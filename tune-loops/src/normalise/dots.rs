@@ -68,7 +68,7 @@ fn both(factor: Expr, axis: usize, function: &mut Function) -> Expr {
 /// Computes beforehand each part of the folds that is narrow or slow, and that several outputs share.
 pub(super) fn widen(mut stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
     let (mut steps, mut open, mut loads) = (Vec::new(), Vec::from_iter(stage.updates()), BTreeMap::new());
-    let has_guards = function.exprs.any(stage.roots(), |node| matches!(node.op, Op::Holds(_)));
+    let has_guards = stage.tests_positions(&function.exprs);
     while let Some(expr) = open.pop().filter(|_| !has_guards) {
         if loads.contains_key(&expr) {
             continue;

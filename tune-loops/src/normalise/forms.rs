@@ -102,6 +102,12 @@ impl Draft {
         Self { name: format!("{}-{suffix}", self.name), ..self.clone() }
     }
 
+    /// `None` if no temporary can be computed where it is read.
+    fn inlined(&self) -> Option<Self> {
+        let mut inlined = self.named("inlined");
+        temporaries::inline(&mut inlined.steps, &mut inlined.normaliser.function).then_some(inlined)
+    }
+
     fn with_borders(self) -> Self {
         self.change(borders::split).change(|mut stage, function| {
             super::fuse::axes(&mut stage, function);
@@ -147,21 +153,17 @@ pub fn other_forms(
 ) -> (Vec<Program>, Vec<String>) {
     let draft =
         |strip| Draft::new(function, Recipe { is_precise: true, strip, is_threaded, is_for_gpu: false }, exactness);
-    let mut plain = vec![draft(None), draft(Some(STRIPS[0]))];
+    let (fused, split) = (draft(None), draft(Some(STRIPS[0])));
     let (dependences, has_strips) =
-        (BTreeSet::from_iter(plain[1].normaliser.dependences.clone()), plain[1].normaliser.has_strips);
-    for at in 0..2 {
-        let mut inlined = plain[at].named("inlined");
-        if temporaries::inline(&mut inlined.steps, &mut inlined.normaliser.function) {
-            plain.push(inlined);
-        }
-    }
-    let mut drafts: Vec<_> = plain.into_iter().map(Draft::with_borders).collect();
-    for at in 0..2 {
-        let paired = drafts[at].named("paired").change(dots::pair);
-        let widened = Draft { name: drafts[at].named("widened").name, ..paired.clone() }.change(dots::widen);
-        drafts.extend([paired, widened]);
-    }
+        (BTreeSet::from_iter(split.normaliser.dependences.clone()), split.normaliser.has_strips);
+    let inlined = [fused.inlined(), split.inlined()].into_iter().flatten();
+    let mut drafts: Vec<_> = [fused, split].into_iter().chain(inlined).map(Draft::with_borders).collect();
+    let narrow = |draft: &Draft| {
+        let paired = draft.named("paired").change(dots::pair);
+        let widened = Draft { name: format!("{}-widened", draft.name), ..paired.clone() }.change(dots::widen);
+        [paired, widened]
+    };
+    drafts.extend([narrow(&drafts[0]), narrow(&drafts[1])].into_iter().flatten());
     drafts.extend(STRIPS[1..].iter().filter(|_| has_strips).map(|&strip| draft(Some(strip)).with_borders()));
 
     let mut seen = BTreeSet::from([signature(first)]);
@@ -176,11 +178,8 @@ pub fn gpu_forms(function: &Function, exactness: Exactness) -> Vec<Program> {
     for strip in [None, Some(i64::MAX)] {
         let draft =
             Draft::new(function, Recipe { is_precise: true, strip, is_threaded: true, is_for_gpu: true }, exactness);
-        let mut inlined = draft.named("inlined");
-        drafts.push(draft);
-        if temporaries::inline(&mut inlined.steps, &mut inlined.normaliser.function) {
-            drafts.push(inlined);
-        }
+        let inlined = draft.inlined();
+        drafts.extend([draft].into_iter().chain(inlined));
     }
     drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form))).collect()
 }

@@ -69,9 +69,7 @@ pub(super) fn axes(stage: &mut Stage, function: &mut Function) {
 
 /// Two axes where, in every index, one step of the outer is a whole run of the inner.
 fn mergeable(stage: &Stage, function: &Function) -> Option<(Axis, Axis)> {
-    let exprs = &function.exprs;
-    let leaves = exprs.reachable(stage.roots()).into_iter().filter_map(|expr| exprs.position(expr));
-    let indices: Vec<_> = leaves.chain(stage.stores.iter().map(|(access, _)| &access.index)).collect();
+    let indices = stage.positions(&function.exprs);
     let spatial = stage.spatial.iter().flat_map(|outer| stage.spatial.iter().map(move |inner| (outer, inner)));
     // Reducing axes keep their order, so only neighbours merge.
     let mut pairs = spatial.chain(stage.reducing.iter().zip(stage.reducing.iter().skip(1)));
@@ -82,11 +80,11 @@ fn mergeable(stage: &Stage, function: &Function) -> Option<(Axis, Axis)> {
                 && !index.bends_with(inner.id)
         };
         // Two negative extents would make a positive one.
-        let is_solid = |axis: &Axis| function.floors.prove(&axis.extent) || function.is_sure(&axis.extent);
+        let is_solid = function.is_never_negative(&outer.extent) || function.is_never_negative(&inner.extent);
         outer.id != inner.id
             && outer.extent.is_fixed()
             && inner.extent.is_fixed()
-            && (is_solid(outer) || is_solid(inner))
+            && is_solid
             && indices.iter().all(is_whole_run)
     })?;
     Some((outer.clone(), inner.clone()))

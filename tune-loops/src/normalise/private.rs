@@ -5,18 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::dependence::covered;
 use crate::bounds::Bounds;
 use crate::expr::Access;
-use crate::ir::{Assignment, Axis, Function, Guard, Statement, Storage, declared, retain};
+use crate::ir::{Axis, Function, Guard, Statement, Storage, declared, retain};
 
 /// Declares each such array inside its loop, which frees that loop of the dependence.
 pub(super) fn localise(body: &mut Vec<Statement>, function: &mut Function) {
     let everywhere = readers(body, function);
     within(body, &mut Vec::new(), &everywhere, function);
     let read = readers(body, function);
-    let is_dead = |array: usize| {
-        matches!(function.arrays[array].storage, Storage::Local | Storage::Variable)
-            && !function.is_result(array)
-            && !read.contains_key(&array)
-    };
+    let is_dead = |array: usize| function.is_internal(array) && !read.contains_key(&array);
     retain(body, &|statement| !matches!(statement, Statement::Assign(it) if is_dead(it.to.array)));
 }
 
@@ -47,9 +43,7 @@ fn within(
         within(body, around, everywhere, function);
         let own = declared(body);
         for (array, count) in readers(body, function) {
-            let is_own_memory = matches!(function.arrays[array].storage, Storage::Local | Storage::Variable)
-                && !function.is_result(array);
-            if is_own_memory
+            if function.is_internal(array)
                 && !own.contains(&array)
                 && everywhere.get(&array) == Some(&count)
                 && is_overwritten(array, body, around, function)
@@ -91,13 +85,7 @@ fn declare(array: usize, body: &mut Vec<Statement>, function: &mut Function) {
     let first = body.iter().position(|statement| statement.arrays(&function.exprs).contains(&own)).unwrap_or_default();
     match (&function.arrays[own].storage, &mut body[first]) {
         (Storage::Variable, Statement::Assign(assignment)) => assignment.declares = true,
-        _ => {
-            let value = function.exprs.whole(0, function.arrays[own].element);
-            body.insert(
-                first,
-                Statement::Assign(Assignment { to: Access { array: own, index: 0.into() }, value, declares: true }),
-            );
-        }
+        _ => body.insert(first, function.declaration(own)),
     }
 }
 

@@ -249,7 +249,7 @@ impl Stage {
         fuse::axes(self, function);
         self.lane = if self.axes().next().is_some() { lanes::lane(self, function) } else { Scalar::F64 };
         // A store or a fold whose guard has turned out false puts back what it read, perhaps from beyond the slice.
-        self.has_guards = function.exprs.any(self.roots(), |node| matches!(node.op, Op::Holds(_)))
+        self.has_guards = self.tests_positions(&function.exprs)
             || self.stores.iter().any(|store| is_idle_store(store, &function.exprs))
             || self.idle_folds(&function.exprs) > 0;
         let (copy, mut assumed) = (self.clone(), Vec::new());
@@ -306,6 +306,15 @@ impl Stage {
     /// Its loads, then its stores.
     pub fn accesses(&self, exprs: &Exprs) -> Vec<Access> {
         exprs.loads(self.roots()).into_iter().chain(self.stores.iter().map(|store| store.0.clone())).collect()
+    }
+
+    /// Every polynomial through which it depends on the loops.
+    pub(super) fn positions<'a>(&'a self, exprs: &'a Exprs) -> Vec<&'a Poly> {
+        exprs.positions(self.roots()).into_iter().chain(self.stores.iter().map(|store| &store.0.index)).collect()
+    }
+
+    pub(super) fn tests_positions(&self, exprs: &Exprs) -> bool {
+        exprs.any(self.roots(), |node| matches!(node.op, Op::Holds(_)))
     }
 
     pub fn writes(&self, array: usize) -> bool {

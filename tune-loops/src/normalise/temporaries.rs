@@ -33,8 +33,7 @@ pub(super) fn absorb_fills(steps: &mut Vec<Step<Stage>>, function: &mut Function
         let Some((target, _)) = next.stores.iter().find(|store| store.0.array == to.array).cloned() else { continue };
         let start = origin(&to.index, &fill.spatial);
         let region = |index: &Poly, axes: &[Axis]| {
-            let has_points =
-                axes.iter().all(|axis| function.floors.prove(&axis.extent) || function.is_sure(&axis.extent));
+            let has_points = axes.iter().all(|axis| function.is_never_negative(&axis.extent));
             covered(&(index - &start), axes).filter(|_| has_points)
         };
         let is_overwritten = function.exprs[*constant].operands.is_empty()
@@ -61,20 +60,12 @@ pub(super) fn inline(steps: &mut Vec<Step<Stage>>, function: &mut Function) -> b
     for at in (0..steps.len()).rev() {
         let Step::Stage(producer) = &steps[at] else { continue };
         let [(Access { array, .. }, _)] = producer.stores[..] else { continue };
-        let is_temporary = function.arrays[array].storage == Storage::Local && !function.is_result(array);
-        let reads =
-            |stage: &&Stage| function.exprs.loads(stage.roots()).iter().any(|load| function.root(load.array) == array);
+        let reads = |stage: &&Stage| sources(stage, function).contains(&array);
         let is_read_before = steps[..=at].iter().flat_map(Step::stages).any(|stage| reads(&stage));
-        if !is_temporary || !producer.folds.is_empty() || is_read_before {
+        if !is_temporary(array, function) || !producer.folds.is_empty() || is_read_before {
             continue;
         }
-        let sources: Vec<_> = function
-            .exprs
-            .loads(producer.roots())
-            .iter()
-            .map(|load| function.root(load.array))
-            .chain([array])
-            .collect();
+        let sources = [sources(producer, function), vec![array]].concat();
         let last = steps.iter().rposition(|step| step.stages().iter().any(reads)).unwrap_or(at).max(at);
         let is_disturbed = |stage: &Stage| sources.iter().any(|&source| stage.writes(source));
         if steps[at + 1..=last].iter().flat_map(Step::stages).any(is_disturbed) {
@@ -92,17 +83,23 @@ pub(super) fn inline(steps: &mut Vec<Step<Stage>>, function: &mut Function) -> b
         }
     }
     // A fill of such an array has lost its last reader.
-    let read: Vec<_> = steps
-        .iter()
-        .flat_map(Step::stages)
-        .flat_map(|it| function.exprs.loads(it.roots()))
-        .map(|it| function.root(it.array))
-        .collect();
-    let is_dead = |array: usize| {
-        function.arrays[array].storage == Storage::Local && !function.is_result(array) && !read.contains(&array)
-    };
-    steps.retain(|step| !matches!(step, Step::Stage(stage) if stage.stores.iter().all(|store| is_dead(store.0.array))));
+    drop_unread(steps, function);
     has_changed
+}
+
+/// The arrays whose memory `stage` reads.
+fn sources(stage: &Stage, function: &Function) -> Vec<usize> {
+    function.exprs.loads(stage.roots()).iter().map(|load| function.root(load.array)).collect()
+}
+
+fn is_temporary(array: usize, function: &Function) -> bool {
+    function.arrays[array].storage == Storage::Local && !function.is_result(array)
+}
+
+fn drop_unread(steps: &mut Vec<Step<Stage>>, function: &Function) {
+    let read: Vec<_> = steps.iter().flat_map(Step::stages).flat_map(|stage| sources(stage, function)).collect();
+    let is_dead = |array: usize| is_temporary(array, function) && !read.contains(&array);
+    steps.retain(|step| !matches!(step, Step::Stage(stage) if stage.stores.iter().all(|store| is_dead(store.0.array))));
 }
 
 fn substitute(
@@ -113,13 +110,9 @@ fn substitute(
 ) -> Option<()> {
     let ((to, value), loops) = (&producer.stores[0], reader.loops());
     let mut values: Vec<(Access, Expr)> = Vec::new();
-    for load in function
-        .exprs
-        .loads(reader.roots())
-        .into_iter()
-        .filter(|load| function.root(load.array) == to.array)
-        .collect::<Vec<_>>()
-    {
+    let mut loads = function.exprs.loads(reader.roots());
+    loads.retain(|load| function.root(load.array) == to.array);
+    for load in loads {
         let counters = locate(&load.index, &to.index, &producer.spatial)?;
         for (axis, counter) in &counters {
             for margin in [counter.clone(), &(&axis.extent - counter) + -1] {

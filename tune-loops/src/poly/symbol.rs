@@ -115,6 +115,11 @@ impl Poly {
         self - &(self - other).positive()
     }
 
+    /// What is not negative just where `self` is negative.
+    pub fn opposite(&self) -> Self {
+        &-self + -1
+    }
+
     /// 1 where `self` is not negative, and 0 elsewhere.
     pub fn indicator(&self) -> Self {
         (&Self::from(1) - &(-self).positive()).positive()
@@ -126,19 +131,21 @@ impl Poly {
         if whole.is_never_negative() && rest.is_never_negative() { (whole, rest) } else { (0.into(), self.clone()) }
     }
 
+    fn is_plainly_below(&self, divisor: &Self) -> bool {
+        self.is_zero() || (self.is_never_negative() && (self - divisor).opposite().is_never_negative())
+    }
+
     pub fn quotient(&self, divisor: &Self) -> Self {
         if divisor.constant() == Some(1) {
             return self.clone();
         }
         let (whole, rest) = self.split(divisor);
-        let is_less = rest.is_zero() || (&(divisor - &rest) + -1).is_never_negative() && rest.is_never_negative();
-        if is_less { whole } else { &whole + &Compound::Quotient(rest, divisor.clone()).into() }
+        if rest.is_plainly_below(divisor) { whole } else { &whole + &Compound::Quotient(rest, divisor.clone()).into() }
     }
 
     pub fn remainder(&self, divisor: &Self) -> Self {
         let (_, rest) = self.split(divisor);
-        let is_less = rest.is_zero() || (&(divisor - &rest) + -1).is_never_negative() && rest.is_never_negative();
-        if is_less { rest } else { Compound::Remainder(rest, divisor.clone()).into() }
+        if rest.is_plainly_below(divisor) { rest } else { Compound::Remainder(rest, divisor.clone()).into() }
     }
 
     /// The product, kept linear in the counters.

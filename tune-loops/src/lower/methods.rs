@@ -1,0 +1,212 @@
+//! Which method a call or an operator means: a built-in one, or one of the crate's `impl`s.
+
+use std::rc::Rc;
+
+use quote::ToTokens;
+use syn::{ExprMethodCall, GenericArgument, Item};
+use tune_syntax::spelling;
+
+use super::inference::Variable;
+use super::inputs::argument_name;
+use super::items::{Found, Placed};
+use super::types::{Type, arguments_of, generic_names};
+use super::value::{Number, Value};
+use super::{Binding, Lowered, Lowering, stop};
+use crate::expr::Op;
+use crate::scalar::Scalar;
+
+const OPERATORS: [(&str, &str); 10] = [
+    ("+", "add"),
+    ("-", "sub"),
+    ("*", "mul"),
+    ("/", "div"),
+    ("neg", "neg"),
+    ("!", "not"),
+    ("+=", "add_assign"),
+    ("-=", "sub_assign"),
+    ("*=", "mul_assign"),
+    ("/=", "div_assign"),
+];
+
+const GROWING: [&str; 4] = ["push", "extend", "extend_from_slice", "resize"];
+
+impl Lowering<'_> {
+    /// The members called `name` of the `impl`s for `owner`, each seeing `Self` and the `impl`'s generic parameters.
+    pub(super) fn members_of(&mut self, owner: &Type, name: &str) -> Vec<Placed> {
+        let scalar = if let Type::Number(kind) = owner { Some(self.learnt.inference.scalar(*kind)) } else { None };
+        let record = if let Type::Fields(_, record) = owner { record.clone() } else { None };
+        let is_owner = |this: &mut Self, written: &syn::Type| {
+            let syn::Type::Path(written) = written else { return false };
+            match (this.find(&written.path, true), &record) {
+                (Ok(Found::Item(placed)), Some(record)) => Rc::ptr_eq(&placed.item, &record.item),
+                (Ok(Found::Standard(words)), None) => scalar.is_some_and(|scalar| words == [scalar.name()]),
+                _ => false,
+            }
+        };
+        let mut found = self.members(name, &is_owner);
+        for placed in &mut found {
+            placed.frame.scope.push(("Self".into(), Binding::Type(owner.clone())));
+            if let (Some(syn::Type::Path(header)), Some(record)) =
+                (placed.home.as_ref().map(|it| &*it.self_ty), &record)
+            {
+                let names = arguments_of(&header.path).into_iter().map(spelling);
+                let is_generic = |(name, _): &(String, Binding)| {
+                    placed.home.iter().flat_map(|it| generic_names(&it.generics)).any(|it| it == name)
+                };
+                let bound: Vec<_> = names.zip(record.arguments.iter().cloned()).filter(is_generic).collect();
+                placed.frame.scope.extend(bound);
+            }
+        }
+        found
+    }
+
+    /// The one of [`Self::members_of`] that is meant. Only types that are not followed here could tell rivals apart.
+    pub(super) fn pick(&mut self, members: Vec<Placed>, name: &str) -> Option<Placed> {
+        if let [first, second, ..] = &members[..]
+            && first.is_of_trait() == second.is_of_trait()
+        {
+            self.obstacle(format!("several `impl`s of one type have a `{name}`"));
+        }
+        members.into_iter().next()
+    }
+
+    fn owner_of(value: &Value) -> Option<Type> {
+        match value.clone().target() {
+            Value::Outer(_, of, _) => Some(of),
+            Value::Number(Number { kind, .. }) | Value::Cell(_, kind) => Some(Type::Number(kind)),
+            Value::Fields(members, record @ Some(_)) => {
+                let member = |(name, member): &(String, Value)| {
+                    (name.clone(), Self::owner_of(member).unwrap_or(Type::Other(String::new())))
+                };
+                Some(Type::Fields(members.iter().map(member).collect(), record))
+            }
+            _ => None,
+        }
+    }
+
+    /// An operator on a struct, through the `impl` that takes this kind of right side.
+    pub(super) fn overloaded(&mut self, word: &str, operands: Vec<Value>, at: &dyn ToTokens) -> Lowered<Value> {
+        let name = OPERATORS.iter().find(|known| known.0 == word).map_or("", |known| known.1);
+        let mut found = Self::owner_of(&operands[0]).map(|owner| self.members_of(&owner, name)).unwrap_or_default();
+        let is_number = matches!(operands.last().and_then(Self::owner_of), Some(Type::Number(_)));
+        found.retain(|placed| {
+            let Some((of_trait, ..)) = placed.home.as_ref().and_then(|home| home.trait_.as_ref()) else { return false };
+            let argument = arguments_of(of_trait).first().map(spelling);
+            operands.len() == 1 || argument.is_some_and(|it| Scalar::named(&it).is_some() || it.len() == 1) == is_number
+        });
+        match &found[..] {
+            [only] => self.inline(only, &[], operands, at),
+            _ => self.unknown(
+                at,
+                format!("the tuner cannot tell what `{word}` does to these values; write it field by field"),
+            ),
+        }
+    }
+
+    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Lowered<Value> {
+        let name = call.method.to_string();
+        let receiver = match self.value(&call.receiver)? {
+            cell @ Value::Cell(..) => self.load(cell, call)?,
+            other => other,
+        };
+        // What `expect` would print is no argument of the computation.
+        let (mark, arguments) = (self.block.len(), self.in_order(call.args.iter().filter(|_| name != "expect"))?);
+        let receiver = self.hold(receiver, mark);
+        let generics =
+            call.turbofish.iter().flat_map(|list| &list.args).filter(|it| !matches!(it, GenericArgument::Lifetime(_)));
+        let generics = generics.map(|argument| self.generic_argument(argument)).collect::<Lowered<_>>()?;
+        self.method(receiver, &name, arguments, generics, &call.method)
+    }
+
+    pub(super) fn method(
+        &mut self,
+        receiver: Value,
+        name: &str,
+        arguments: Vec<Value>,
+        generics: Vec<Binding>,
+        at: &dyn ToTokens,
+    ) -> Lowered<Value> {
+        let own = Self::owner_of(&receiver).map(|owner| self.members_of(&owner, name)).unwrap_or_default();
+        let is_number = matches!(receiver.clone().target(), Value::Number(_) | Value::Cell(..));
+        let prefers_own = !own.is_empty() && (self.are_numbers_generic() || !is_number);
+        if !prefers_own && let Some(value) = self.built_in(receiver.clone(), name, &arguments, &generics, at)? {
+            if self.is_in_generic_helper() && !own.iter().all(|placed| only_forwards(&placed.item, name)) {
+                self.obstacle(format!("in a generic helper, `{name}` may be the number's own or a trait's"));
+            }
+            return Ok(value);
+        }
+        if let Some(placed) = self.pick(own, name) {
+            return self.inline(&placed, &generics, [vec![receiver], arguments].concat(), at);
+        }
+        let (remedy, may_be_unseen) = match receiver.target() {
+            Value::Number(_) | Value::Cell(..) => ("on a number; write it as arithmetic", false),
+            Value::Run(_) | Value::List(_) | Value::Repeat(..) if GROWING.contains(&name) => {
+                ("to grow a vector; write `vec![0.0; n]` and index it", false)
+            }
+            Value::Run(_) | Value::List(_) | Value::Repeat(..) => ("on a slice; index it in a loop over `0..n`", false),
+            Value::Range(..) | Value::Sequence(_) => ("on an iterator; write a `for` loop", false),
+            _ => ("here; write it as a plain function of this crate", true),
+        };
+        let message = format!("a kernel cannot call `{name}` {remedy}");
+        if may_be_unseen || self.are_numbers_generic() { self.unknown(at, message) } else { stop(at, message) }
+    }
+
+    /// `None` if the standard library has no such method that a kernel may call.
+    fn built_in(
+        &mut self,
+        receiver: Value,
+        name: &str,
+        arguments: &[Value],
+        generics: &[Binding],
+        at: &dyn ToTokens,
+    ) -> Lowered<Option<Value>> {
+        let (target, is_generic) = (receiver.clone().target(), self.are_numbers_generic());
+        match (target, name) {
+            (Value::Present(inner), "unwrap" | "expect" | "unwrap_or" | "unwrap_or_default") => Ok(Some(*inner)),
+            (Value::Present(inner), "copied" | "cloned") => {
+                Ok(Some(Value::Present(Box::new(self.cloned(inner.target(), at)?))))
+            }
+            // Traits for numbers convert through an `Option`, which for floats is always `Some`.
+            (number @ Value::Number(_), "unwrap" | "expect") if is_generic => Ok(Some(number)),
+            (number @ (Value::Number(_) | Value::Cell(..)), _) => {
+                let x = self.number_of(number, at)?;
+                let converted = name.strip_prefix("to_").and_then(Scalar::named);
+                if let Some(to) = converted.filter(|to| is_generic && to.is_float()) {
+                    return Ok(Some(Value::Number(self.node(Op::Cast, &[x.value], Variable::Known(to), at)?)));
+                }
+                let numbers: Lowered<Vec<_>> = arguments.iter().map(|it| self.number_of(it.clone(), at)).collect();
+                numbers.map_or(Ok(None), |numbers| self.number_method(x, name, &numbers, at))
+            }
+            (record @ (Value::Fields(..) | Value::Outer(..)), "clone") => self.cloned(record, at).map(Some),
+            (Value::Range(..) | Value::Sequence(_), _)
+            | (Value::Run(_) | Value::List(_) | Value::Repeat(..), "zip") => {
+                self.iterator_method(receiver, name, arguments, generics, at)
+            }
+            (Value::Run(_) | Value::List(_) | Value::Repeat(..), _) => self.slice_method(receiver, name, arguments, at),
+            _ => Ok(None),
+        }
+    }
+
+    /// A generic number's methods are its trait's, but inside that trait's `impl` they are the type's own.
+    fn are_numbers_generic(&self) -> bool {
+        !self.generics.types.is_empty() && !matches!(self.binding("Self"), Some(Binding::Type(Type::Number(_))))
+    }
+
+    fn is_in_generic_helper(&self) -> bool {
+        self.frame
+            .scope
+            .iter()
+            .any(|(name, binding)| name != "Self" && matches!(binding, Binding::Type(Type::Number(_))))
+    }
+}
+
+/// Whether all that a method does is to hand its arguments to the type's own method `name`.
+fn only_forwards(method: &Item, name: &str) -> bool {
+    let Item::Fn(function) = method else { return false };
+    let names: Vec<_> = function.sig.inputs.iter().map(argument_name).collect();
+    let Some((first, others)) = names.split_first() else { return false };
+    let body = spelling(&function.block);
+    let callee = body.strip_suffix(&format!("::{name}({})}}", names.join(","))).and_then(|it| it.strip_prefix('{'));
+    body == format!("{{{first}.{name}({})}}", others.join(","))
+        || callee.is_some_and(|owner| owner == "Self" || Scalar::named(owner).is_some())
+}
