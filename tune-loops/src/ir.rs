@@ -259,6 +259,13 @@ pub fn declared(statements: &[Statement]) -> BTreeSet<usize> {
     arrays
 }
 
+/// Whether `statements` assign to anything that they do not declare.
+pub fn has_effects(statements: &[Statement]) -> bool {
+    let own = declared(statements);
+    let is_foreign = |statement: &Statement| matches!(statement, Statement::Assign(it) if !own.contains(&it.to.array));
+    statements.iter().any(|statement| statement.any(&is_foreign))
+}
+
 /// A variable whose type was inferred, for rustc to confirm.
 #[derive(Clone, Debug)]
 pub struct Inferred {

@@ -20,6 +20,7 @@ fn tuned_code_agrees_with_the_body() {
             "fn cap(v: i32) -> i32 { if v & 2 == 0 { return 7; } v + 1 }",
             "for i in 0..n { y[i] = if y[i] & 1 == 0 { cap(y[i]) } else { 0 }; }",
         ),
+        source("", "for i in 0..n { y[i] = x[i] ^ ({ 3_000_000_000 } as u64 / 7) as i32; }"),
         source("", "for i in 0..n { for v in &[y[i], y[i] + 1] { y[i] += v * x[i]; } }"),
         source(
             "struct Old(i32); impl Old { fn put(&self, to: &mut i32) { *to = 1; *to += self.0; } }",
@@ -77,6 +78,7 @@ fn what_the_analysis_cannot_follow_gets_no_code() {
         ),
         ("", "let mut a = x.to_vec(); for v in a { a = vec![v; n]; y[0] += a[0]; }", "is moved and then assigned to"),
         ("", "let seen: BTreeSet<i32> = x[..n].iter().copied().collect(); y[0] = seen.len() as i32;", "no `Vec`"),
+        ("", "let mut c = 0; for i in 0..n { debug_assert!({ c += 1; true }); y[i] = c; }", "only some builds"),
         ("const K: u128 = 1 << 40;", "for i in 0..n { y[i] = (K / 1000) as i32; }", "computes with `u128`"),
         ("", "for i in 0..n { y[i] = i32::from_i16(x[i] as i16); }", "`i32::from_i16` does is out of sight"),
         (

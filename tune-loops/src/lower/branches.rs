@@ -10,7 +10,7 @@ use syn::{ExprIf, Macro, Stmt, Token};
 use super::value::{Number, Value};
 use super::{Lowered, Lowering, bare, stop};
 use crate::expr::{Expr, Exprs, Op};
-use crate::ir::{Check, Statement, declared};
+use crate::ir::{Check, Statement, declared, has_effects};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -253,6 +253,7 @@ impl<'b> Lowering<'b> {
     pub(super) fn assertion(&mut self, mac: &Macro) -> Lowered<Value> {
         let name = mac.path.get_ident().map(ToString::to_string).unwrap_or_default();
         let arguments = mac.parse_body_with(Punctuated::<syn::Expr, Token![,]>::parse_terminated).unwrap_or_default();
+        let mark = self.block.len();
         let condition = match (name.trim_start_matches("debug_"), &arguments.iter().collect::<Vec<_>>()[..]) {
             ("assert", [condition, ..]) => self.condition(condition)?,
             ("assert_eq", [left, right, ..]) => self.condition(&syn::parse_quote!((#left) == (#right)))?,
@@ -269,8 +270,12 @@ impl<'b> Lowering<'b> {
                 );
             }
         };
+        let is_debug = name.starts_with("debug_");
+        if is_debug && has_effects(&self.block[mark..]) {
+            self.obstacle(format!("`{name}!` assigns, which only some builds do"));
+        }
         // An optimised build does not run these, and one on data would cost a pass over it.
-        if !(name.starts_with("debug_") && self.function.exprs[condition].reads) {
+        if !(is_debug && self.function.exprs[condition].reads) {
             self.demand(condition);
         }
         Ok(Value::UNIT)

@@ -269,13 +269,8 @@ impl Lowering<'_> {
             Type::Other(name) if name == "_" => self.learnt.inference.open(None),
             _ => return stop(&cast.ty, "a kernel can cast only to numbers of up to 64 bits"),
         };
-        // Rust gives a bare literal the type that it is cast to, but not a variable or a sum.
-        let unsigned = match bare(&cast.expr) {
-            Expr::Unary(negated) => bare(&negated.expr),
-            other => other,
-        };
         let is_float = |kind: Variable| self.learnt.inference.scalar(kind).is_float();
-        if matches!(unsigned, Expr::Lit(_)) && is_float(number.kind) == is_float(target) {
+        if takes_type_of_cast(&cast.expr) && is_float(number.kind) == is_float(target) {
             self.learnt.inference.unify(number.kind, target);
         }
         self.node(Op::Cast, &[number.value], target, cast)
@@ -308,5 +303,19 @@ impl Lowering<'_> {
         }
         let new = self.operator(word, place.clone(), right, binary)?;
         self.assign(place, new, &binary.left).map(|()| Value::UNIT)
+    }
+}
+
+/// Rust gives a literal the type that it is cast to, through signs and blocks, but not a variable or a sum.
+fn takes_type_of_cast(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Lit(_) => true,
+        Expr::Unary(signed) => takes_type_of_cast(&signed.expr),
+        Expr::Block(syn::ExprBlock { block, .. })
+        | Expr::Unsafe(syn::ExprUnsafe { block, .. })
+        | Expr::Const(syn::ExprConst { block, .. }) => {
+            matches!(block.stmts.last(), Some(syn::Stmt::Expr(last, None)) if takes_type_of_cast(last))
+        }
+        _ => false,
     }
 }

@@ -12,7 +12,7 @@ use super::value::{Run, Value};
 use super::{Binding, Lowered, Lowering, stop};
 use crate::bounds::Bounds;
 use crate::expr::Op;
-use crate::ir::{Statement, declared};
+use crate::ir::has_effects;
 use crate::poly::Poly;
 
 /// A loop over a written list of up to this many elements is written out, so that each is a constant.
@@ -286,11 +286,4 @@ impl<'b> Lowering<'b> {
         };
         Ok(Some(Value::Sequence(Rc::new(Sequence { count, source }))))
     }
-}
-
-/// Whether `statements` assign to anything that they do not declare.
-fn has_effects(statements: &[Statement]) -> bool {
-    let own = declared(statements);
-    let is_foreign = |statement: &Statement| matches!(statement, Statement::Assign(it) if !own.contains(&it.to.array));
-    statements.iter().any(|statement| statement.any(&is_foreign))
 }

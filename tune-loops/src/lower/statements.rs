@@ -200,7 +200,9 @@ impl Lowering<'_> {
             _ => return stop(pattern, "a kernel cannot take this pattern apart; give each value its own `let`"),
         }
         for (inner, part) in parts {
-            let part = if is_borrowed { part.borrowed() } else { self.load(part, pattern)? };
+            // Before the 2024 edition, `mut` binds by value even through a reference.
+            let is_copied = matches!(inner, Pat::Ident(named) if named.mutability.is_some());
+            let part = if is_borrowed && !is_copied { part.borrowed() } else { self.load(part, pattern)? };
             self.bind(inner, part)?;
         }
         Ok(())
