@@ -50,8 +50,13 @@ impl Project {
             return Err(Error::new(format!("`{}` has errors that would stop its build too:{lines}", member.name)));
         }
         plan.c_folder = own_folder(&plan).join("c");
-        plan.locate(&Local::new(&Workshop::new(own_folder(&plan))), |_| true)?;
+        locate_here(&mut plan, |kernel| !kernel.is_for_gpu())?;
         Ok(Self { member, plan, names, in_macros, log: package.log(), package, post: Post::default() })
+    }
+
+    /// Until this, GPU kernels have no machine. It starts the CUDA driver if any is selected, which takes a second.
+    pub fn find_gpus(&mut self, selection: &Selection) -> Result<()> {
+        locate_here(&mut self.plan, |kernel| kernel.is_for_gpu() && selection.has_kernel(kernel))
     }
 
     pub fn database_path(&self) -> PathBuf {
@@ -84,11 +89,14 @@ impl Project {
     }
 
     /// With only the kernels that `post` measures.
-    pub fn at(mut self, post: Post) -> Result<Self> {
+    pub fn at(mut self, post: Post, selection: &Selection) -> Result<Self> {
         self.plan.kernels.retain(|kernel| post.serves(kernel));
         match &post.site {
             Some(site) => self.plan.locate(&**site, |_| true)?,
-            None => self.demand_host()?,
+            None => {
+                self.demand_host()?;
+                self.find_gpus(selection)?;
+            }
         }
         Ok(Self { post, ..self })
     }
@@ -127,6 +135,10 @@ impl Project {
         let result = work(&Tools { project: self, workshop: &workshop, site, rebuild });
         enter(&start).and(result)
     }
+}
+
+fn locate_here(plan: &mut Plan, chosen: impl Fn(&PlannedKernel) -> bool) -> Result<()> {
+    plan.locate(&Local::new(&Workshop::new(own_folder(plan))), chosen)
 }
 
 /// Several runs may share a target folder.

@@ -48,10 +48,13 @@ impl Selection {
         self.kernels.is_empty() || self.kernels.iter().any(|typed| names_kernel(typed, name))
     }
 
-    /// With `--case`, only those that have such a case.
+    /// With `--case`, it must have such a case.
+    pub fn has_kernel(&self, kernel: &PlannedKernel) -> bool {
+        self.has_name(&kernel.name) && (self.cases.is_empty() || !self.jobs_of(kernel).is_empty())
+    }
+
     pub fn kernels<'a>(&self, project: &'a Project) -> Vec<&'a PlannedKernel> {
-        let has_case = |kernel: &&PlannedKernel| self.cases.is_empty() || !self.jobs_of(kernel).is_empty();
-        project.plan.kernels.iter().filter(|kernel| self.has_name(&kernel.name)).filter(has_case).collect()
+        project.plan.kernels.iter().filter(|kernel| self.has_kernel(kernel)).collect()
     }
 
     pub fn jobs_of<'a>(&self, kernel: &'a PlannedKernel) -> Vec<Job<'a>> {

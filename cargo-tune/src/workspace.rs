@@ -175,6 +175,14 @@ impl Workspace {
         }
     }
 
+    /// The projects, for a command that says whether the selected kernels' records are this machine's.
+    pub fn projects_to_show(&self, selection: &Selection) -> Result<Vec<Project>> {
+        let mut projects = self.projects()?;
+        selection.verify(&projects)?;
+        projects.iter_mut().try_for_each(|project| project.find_gpus(selection))?;
+        Ok(projects)
+    }
+
     /// Each project once for every kind of machine that measures some of its selected kernels, with only those.
     pub fn projects_to_measure(&self, selection: &Selection, shell: &Shell) -> Result<Vec<Project>> {
         let (projects, mut posted) = (self.projects()?, Vec::new());
@@ -186,7 +194,11 @@ impl Workspace {
                 let triple = post.target.clone().unwrap_or_else(|| self.target().to_owned());
                 if self.flags.target.is_none() || triple == self.target() {
                     let project = unused.take_if(|_| triple == self.target());
-                    posted.push(project.map_or_else(|| Project::read(self, member.clone(), &triple), Ok)?.at(post)?);
+                    posted.push(
+                        project
+                            .map_or_else(|| Project::read(self, member.clone(), &triple), Ok)?
+                            .at(post, selection)?,
+                    );
                 }
             }
             if posted.len() == count && unused.is_some_and(|it| !selection.kernels(&it).is_empty()) {

@@ -1,5 +1,7 @@
 //! What a GPU that measures is like. A child process finds out, so that this one never holds a device.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -28,8 +30,13 @@ pub struct Gpu {
 pub type FoundGpu = std::result::Result<Gpu, String>;
 
 impl Gpu {
-    /// The one with this index on this machine.
+    /// The one with this index on this machine. Asking takes a second, so a process asks once.
     pub fn detect(workshop: &Workshop, index: usize) -> Result<FoundGpu> {
+        static KNOWN: Mutex<BTreeMap<usize, Result<FoundGpu>>> = Mutex::new(BTreeMap::new());
+        KNOWN.lock().expect("asking does not panic").entry(index).or_insert_with(|| Self::ask(workshop, index)).clone()
+    }
+
+    fn ask(workshop: &Workshop, index: usize) -> Result<FoundGpu> {
         let command = workshop.command_for(roles::GPU_FINDER, index.to_string())?;
         Ok(match workshop.run(command, Some(STARTING_TIMEOUT))? {
             Finished::Exited(status, output) => serde_json::from_str(output.lines().last().unwrap_or_default())

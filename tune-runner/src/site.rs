@@ -1,7 +1,6 @@
 //! Where a tuner measures: on this machine, or on the workers of a fleet.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tune_core::{Error, Failure, Outcome, Purpose, Result, Runner, Timing};
@@ -72,14 +71,13 @@ fn unfitting(reply: &Reply) -> Error {
 pub struct Local<'a> {
     host: Host,
     workshop: &'a Workshop,
-    gpus: RefCell<BTreeMap<usize, Result<FoundGpu>>>,
     station: RefCell<Station<'a>>,
 }
 
 impl<'a> Local<'a> {
     pub fn new(workshop: &'a Workshop) -> Self {
         let station = RefCell::new(Station::new(workshop, &|_| (), usize::MAX));
-        Self { host: Host::detect(), workshop, gpus: RefCell::default(), station }
+        Self { host: Host::detect(), workshop, station }
     }
 }
 
@@ -93,7 +91,7 @@ impl Site for Local<'_> {
     }
 
     fn gpu(&self, device: usize) -> Result<FoundGpu> {
-        self.gpus.borrow_mut().entry(device).or_insert_with(|| Gpu::detect(self.workshop, device)).clone()
+        Gpu::detect(self.workshop, device)
     }
 
     fn perform(&self, harness: &Harness, order: Order) -> Result<Reply> {

@@ -19,11 +19,13 @@ use crate::workspace::{VERSION, Workspace};
 use crate::{Exit, features};
 
 pub fn run(workspace: &Workspace, shell: &Shell) -> Result<Exit> {
-    let mut exit = Exit::Success;
-    for project in &workspace.projects()? {
+    let (everything, mut exit) = (Selection::default(), Exit::Success);
+    // Only JSON says whether a record is this GPU's.
+    let projects = if shell.is_json { workspace.projects_to_show(&everything) } else { workspace.projects() }?;
+    for project in &projects {
         let views = Views::of(workspace, project)?;
         let files = views.files()?;
-        if are_current(shell, project, &project.known()?, &Selection::default()) {
+        if are_current(shell, project, &project.known()?, &everything) {
             write(shell, project, &files)?;
         } else {
             exit = Exit::Stale;

@@ -14,9 +14,13 @@ use crate::units::counted;
 use crate::workspace::Workspace;
 
 pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Result<Exit> {
-    let (projects, mut exit) = (workspace.projects()?, Exit::Success);
+    let (mut projects, mut exit) = (workspace.projects()?, Exit::Success);
     selection.verify(&projects)?;
-    for project in &projects {
+    for project in &mut projects {
+        // Any GPU's record will do, and only JSON says whose it is.
+        if shell.is_json {
+            project.find_gpus(selection)?;
+        }
         let known = project.known()?;
         if are_current(shell, project, &known, selection) {
             let cases = counted(selection.jobs(project).len(), "case");

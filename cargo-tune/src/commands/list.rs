@@ -15,8 +15,7 @@ use crate::workspace::Workspace;
 const HEADINGS: [&str; 7] = ["kernel", "case", ">space", ">trials", ">best", ">speed-up", "state"];
 
 pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Result<Exit> {
-    let projects = workspace.projects()?;
-    selection.verify(&projects)?;
+    let projects = workspace.projects_to_show(selection)?;
     let mut table = Table::new(&HEADINGS);
     for project in &projects {
         for (mut cells, facts) in rows(project, selection)? {

@@ -24,8 +24,7 @@ pub struct Arguments {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, Arguments { selection, code }: &Arguments) -> Result<Exit> {
-    let projects = workspace.projects()?;
-    selection.verify(&projects)?;
+    let projects = workspace.projects_to_show(selection)?;
     let mut sections = Vec::new();
     for project in &projects {
         let known = project.known()?;

@@ -61,8 +61,7 @@ struct Writer<'a> {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
-    let projects = workspace.projects()?;
-    arguments.selection.verify(&projects)?;
+    let projects = workspace.projects_to_show(&arguments.selection)?;
     let output = arguments.output.clone().unwrap_or_else(|| projects[0].log.folder().join("report.html"));
     let mut writer = Writer { selection: &arguments.selection, output, views: BTreeMap::new() };
     let (stop, stopped) = mpsc::channel();
@@ -83,7 +82,10 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
         }
         // A file that is being edited may be wrong for a while.
         if now.sources != seen.sources {
-            workspace.projects().map_or_else(|error| shell.warning(error), |read| projects = read);
+            match workspace.projects_to_show(&arguments.selection) {
+                Ok(read) => projects = read,
+                Err(error) => shell.warning(error),
+            }
         }
         writer.write(&projects, is_live).unwrap_or_else(|error| shell.warning(error));
         seen = now;
