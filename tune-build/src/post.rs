@@ -34,16 +34,18 @@ impl Package {
         kernels: impl IntoIterator<Item = &'a PlannedKernel>,
         warn: &dyn Fn(String),
     ) -> Vec<Result<Post>> {
-        let of_key = |key: Option<&str>| match key.map(|key| self.workers(key, warn)) {
-            None => vec![Ok(Post::default())],
-            Some(Ok(posts)) => posts.into_iter().map(Ok).collect(),
-            Some(Err(error)) => vec![Err(error)],
-        };
-        kernels.into_iter().map(key_of).collect::<BTreeSet<_>>().into_iter().flat_map(of_key).collect()
+        let keys: BTreeSet<_> = kernels.into_iter().map(key_of).collect();
+        let mut posts = Vec::from_iter(keys.contains(&None).then(|| Ok(Post::default())));
+        let named = Vec::from_iter(keys.into_iter().flatten());
+        if !named.is_empty() {
+            posts.extend(self.workers(&named, warn).unwrap_or_else(|error| vec![Err(error)]));
+        }
+        posts
     }
 
+    /// The outer error is the server's, and an inner one that of one key or one kind of machine.
     #[cfg(feature = "fleet")]
-    fn workers(&self, key: &str, warn: &dyn Fn(String)) -> Result<Vec<Post>> {
+    fn workers(&self, keys: &[&str], warn: &dyn Fn(String)) -> Result<Vec<Result<Post>>> {
         use tune_fleet::{DEFAULT_SERVER, Fleet, Group, Remote, Terms};
 
         let (settings, folder) = (&self.settings, self.log().folder().join("fleet").join(&self.cargo.name));
@@ -55,14 +57,19 @@ impl Package {
         };
         let post = |group: &Group| {
             let site = Box::new(Remote::open(group, &terms)?);
-            Ok(Post { key: Some(key.to_owned()), target: Some(group.hardware.target.clone()), site: Some(site) })
+            Ok(Post { key: Some(group.key.clone()), target: Some(group.hardware.target.clone()), site: Some(site) })
         };
         let fleet = Fleet::connect(settings.server.as_deref().unwrap_or(DEFAULT_SERVER))?;
-        fleet.groups(key, warn)?.iter().map(post).collect()
+        let of_key = |key: &&str| match fleet.groups(key, warn) {
+            Ok(groups) => groups.iter().map(post).collect(),
+            Err(error) => vec![Err(error)],
+        };
+        Ok(keys.iter().flat_map(of_key).collect())
     }
 
     #[cfg(not(feature = "fleet"))]
-    fn workers(&self, key: &str, _: &dyn Fn(String)) -> Result<Vec<Post>> {
+    fn workers(&self, keys: &[&str], _: &dyn Fn(String)) -> Result<Vec<Result<Post>>> {
+        let key = keys[0];
         Err(tune_core::Error::new(format!(
             "`on` names the workers {key:?}, which a build reaches only with the `fleet` feature of `tune-build`; \
              turn that on, or run `cargo tune`"
