@@ -106,11 +106,12 @@ impl Workload for CudaCase<'_> {
 
     fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
         let Self { kernel, bench, probed, case } = self;
-        let unsuited = |config: &Config| {
-            let cases = (0..bench.planned.cases().len()).filter(|&case| !kernel.suits(config, &probed.measures(case)));
-            cases.map(|case| format!(" {case}")).collect()
+        let measures: Vec<_> = (0..bench.planned.cases().len()).map(|case| probed.measures(case)).collect();
+        let space = kernel.host.space(&measures[*case], Isa::Portable, bench.planned.settings.seed);
+        let unsuited = move |config: &Config| {
+            let cases = measures.iter().enumerate().filter(|(_, measures)| !kernel.suits(config, measures));
+            cases.map(|(case, _)| format!(" {case}")).collect()
         };
-        let space = kernel.host.space(&probed.measures(*case), Isa::Portable, bench.planned.settings.seed);
         let (has_variants, builder) = (!tune_core::Space::knobs(&space).is_empty(), builder(kernel, bench, unsuited));
         let (batch, runner) = (builder.batch(), probed.runner(*case));
         Ok(Rig { space: Box::new(space), builder: Box::new(builder), runner, batch, has_variants })

@@ -106,10 +106,6 @@ impl<'a> Nvrtc<'a> {
         command.env(COMPILER, order);
         Ok(match self.workshop.run(command, Some(self.timeout))? {
             Finished::Exited(status, _) if status.success() => None,
-            // That would fail every variant, and is not their fault.
-            Finished::Exited(_, output) if output.contains("No space left on device") => {
-                return Err(Error::new("the disk is full; free some space and build again").at(self.folder.display()));
-            }
             Finished::Exited(status, output) => {
                 let start: String = output.trim_end().chars().take(MOST_OUTPUT).collect();
                 let message = if start.is_empty() { format!("NVRTC ended with {status}") } else { start };
