@@ -1,9 +1,10 @@
 //! Settings, and how their values are read from text, wherever it was typed.
 
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tune_core::{Effort, Ending, Error, Result, StrategyKind, Timing};
+use tune_runner::stays_inside;
 use tune_syntax::suggestion;
 
 use crate::{Harness, MachineName};
@@ -141,8 +142,7 @@ impl Settings {
             }
             "inputs" => {
                 self.inputs = paths(text);
-                let is_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-                if let Some(outside) = self.inputs.iter().find(|path| !path.components().all(is_inside)) {
+                if let Some(outside) = self.inputs.iter().find(|path| !stays_inside(path)) {
                     let shown = outside.display();
                     return Err(Error::new(format!(
                         "`inputs` cannot hold {shown}; name files within the package, relative to it"

@@ -19,7 +19,7 @@ pub use gpu::{FoundGpu, Gpu};
 pub use host::{Host, cores, machine_name};
 pub use knob_runner::{Reference, Task};
 pub use lock::MeasuringLock;
-pub use order::{Artifact, Harness, Order, Reply, Seconds, Setup};
+pub use order::{Artifact, Harness, Order, Reply, Seconds, Setup, stays_inside};
 pub use site::{Local, Site};
 pub use station::{Station, Watch};
 pub use workshop::{Finished, SECRETS, Workshop, exit_with_parent};

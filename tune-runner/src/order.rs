@@ -1,6 +1,6 @@
 //! All that a tuner asks of the machine that measures. It is plain data, so that machine may be another.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,11 @@ impl Harness {
     pub(crate) fn run_limit(&self, least: Duration, seconds: f64) -> Duration {
         self.run_timeout.unwrap_or(least.max(Duration::from_secs_f64(TIMEOUT_FACTOR * seconds)))
     }
+}
+
+/// Whether `input`, a file that cases read, lies within the folder that it is relative to.
+pub fn stays_inside(input: &Path) -> bool {
+    input.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 /// How the variants of one case are checked.

@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use tokio::io::AsyncReadExt;
 use tune_core::{Error, digest, printable};
+use tune_runner::stays_inside;
 
 use crate::connection::{Cause, Connection, REQUEST_TIMEOUT};
 use crate::messages::{Answer, Job, MOST_FILE_BYTES};
@@ -91,7 +92,7 @@ impl Cache {
 
 /// A copy, since a case may write to it.
 fn place(file: &Path, folder: &Path, relative: &Path) -> Result<(), Answer> {
-    if !relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+    if !stays_inside(relative) {
         let shown = printable(&relative.to_string_lossy());
         return Err(Answer::Unable(format!("the input {shown} lies outside its package; move it in")));
     }
