@@ -8,9 +8,11 @@ mod connection;
 mod credentials;
 mod messages;
 mod names;
+mod server;
 mod worker;
 
 pub use client::{Backlog, Fleet, Group, Remote, Terms};
 pub use connection::DEFAULT_SERVER;
 pub use messages::{Announcement, Hardware};
+pub use server::start_server;
 pub use worker::{Perform, Worker, WorkerOptions, work};

@@ -25,7 +25,7 @@ fn main() -> ExitCode {
         launcher: given.remove_one("launcher"),
         shares_machine: false,
     };
-    let Err(error) = tune_fleet::work(&options, &|line| eprintln!("{line}"));
+    let Err(error) = tune_fleet::work(&options, &|line| eprintln!("{line}"), &|line| eprintln!("warning: {line}"));
     eprintln!("error: {error}");
     ExitCode::from(2)
 }

@@ -2,9 +2,7 @@
 //!
 //! `cargo run --release -p bench-fleet -- 1 16 64`, with the numbers of workers.
 
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
@@ -13,7 +11,7 @@ use tune_core::{
     Builder, Config, Failure, Limits, Measurement, Observer, Outcome, Product, Purpose, Result, Search, StrategyKind,
     Timing, Trial,
 };
-use tune_fleet::{Fleet, Hardware, Perform, Remote, Terms, Worker};
+use tune_fleet::{Fleet, Hardware, Perform, Remote, Terms, Worker, start_server};
 use tune_runner::{Artifact, Harness, Order, Reply, Setup, Site, Workshop};
 
 /// For each variant in a job.
@@ -89,7 +87,7 @@ fn with_workers<T>(
             scope.spawn(move || {
                 let own = root.join(format!("worker{number}"));
                 std::fs::create_dir(&own).expect("the folder is writable");
-                let worker = Worker::join(server, key, Hardware::detect(Err(String::new())), &|_| ())?;
+                let worker = Worker::join(server, key, Hardware::detect(Err(String::new())), &|_| (), &|_| ())?;
                 worker.serve(&own, &mut Waiting(wait), &|| !own.exists())
             });
         }
@@ -144,11 +142,7 @@ fn round_trips(remote: &Remote, mut writer: Writer<'_>, has_new_library: bool) -
 
 fn main() -> Result<()> {
     let workshop = Workshop::new(std::env::temp_dir().join(format!("bench-fleet-{}", std::process::id())));
-    let mut command = Command::new("nats-server");
-    command.args(["--jetstream", "--addr=127.0.0.1", "--port=-1", "--store_dir"]).arg(workshop.path("store"));
-    let mut lines = BufReader::new(workshop.spawn(command)?.1).lines().map_while(std::io::Result::ok);
-    let server =
-        lines.find_map(|line| Some(line.split_once("client connections on ")?.1.to_owned())).expect("it starts");
+    let server = start_server(&workshop, 0)?;
 
     for (has_new_library, kind) in [(false, "cached files"), (true, "a new library")] {
         let [median, worst] =

@@ -1,23 +1,19 @@
 //! `cargo tune fleet`: shows the workers and the queues, or starts a fleet of one on this machine.
 
-use std::io::{BufRead, BufReader};
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::Command;
 
 use clap::{Args, Subcommand};
-use serde_json::json;
-use tune_core::{Error, Result, printable};
+use serde_json::{Value, json};
+use tune_core::{Result, printable};
 use tune_driver::{Settings, Workshop};
-use tune_fleet::{Announcement, DEFAULT_SERVER, Fleet, WorkerOptions};
+use tune_fleet::{Announcement, Backlog, DEFAULT_SERVER, Fleet, start_server};
 
+use super::worker;
 use crate::Exit;
 use crate::shell::Shell;
 use crate::table::Table;
 use crate::workspace::Workspace;
-
-/// Where Debian puts it is not in every user's path.
-const SERVERS: [&str; 2] = ["nats-server", "/usr/sbin/nats-server"];
-const LISTENING: &str = "Listening for client connections on ";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -56,97 +52,24 @@ pub fn run(shell: &Shell, settings: Settings, arguments: Arguments) -> Result<Ex
     let server = start_server(&workshop, port)?;
     shell.status("Server", format!("{server}; tune with `cargo tune --server {server} --on {key}`"));
     shell.event("server", [json!({ "server": server, "key": key })]);
-    let (device, shares_machine) = (Some(settings.device).filter(|&it| it > 0), cores.is_none());
-    super::worker::serve(shell, &WorkerOptions { server, key, device, cores, launcher: None, shares_machine })
-}
-
-/// Returns its address once it is ready. It ends with the workshop.
-fn start_server(workshop: &Workshop, port: u16) -> Result<String> {
-    workshop.open()?;
-    let start = |program: &str| {
-        let (mut command, port) = (Command::new(program), if port == 0 { -1 } else { i32::from(port) });
-        command
-            .args(["--jetstream", "--addr=127.0.0.1", &format!("--port={port}"), "--store_dir"])
-            .arg(workshop.path("store"));
-        workshop.spawn(command).ok()
-    };
-    let search = std::env::var_os("NATS_SERVER");
-    let started =
-        search.as_ref().map_or_else(|| SERVERS.into_iter().find_map(start), |it| start(Path::new(it).to_str()?));
-    let (_, output) = started.ok_or_else(|| {
-        Error::new(
-            "cannot find `nats-server`; install it with `apt install nats-server` or `brew install nats-server`, \
-             or from https://nats.io/download, or name it in `NATS_SERVER`",
-        )
-    })?;
-    let (mut lines, mut last) = (BufReader::new(output).lines().map_while(std::io::Result::ok), String::new());
-    let address = lines
-        .by_ref()
-        .inspect(|line| last.clone_from(line))
-        .find_map(|it| Some(it.split_once(LISTENING)?.1.to_owned()));
-    // It would block on a full pipe.
-    std::thread::spawn(move || lines.for_each(drop));
-    let failed =
-        || Error::new(format!("`nats-server` did not start: {last}; if the port is in use, choose another `--port`"));
-    address.map(|address| format!("nats://{address}")).ok_or_else(failed)
+    let (settings, shares_machine) = (Settings { server: Some(server), ..settings }, cores.is_none());
+    worker::serve(shell, settings, worker::Arguments { key, cores, launcher: None }, shares_machine)
 }
 
 fn show(shell: &Shell, server: &str) -> Result<Exit> {
     let fleet = Fleet::connect(server)?;
     let (workers, backlogs) = (fleet.workers(), fleet.backlogs()?);
     let mut table = Table::new(&["key", "worker", "machine", "target", "C library", ">cores", ">jobs", "state"]);
-    for Announcement { greeting, hardware, is_busy, jobs_done } in &workers {
-        let (hardware, host) = (hardware.as_ref(), hardware.as_ref().map(|it| &it.host));
-        let state = if hardware.is_none() {
-            "outdated"
-        } else if *is_busy {
-            "busy"
-        } else {
-            "idle"
-        };
-        let row = json!({
-            "key": greeting.key, "worker": greeting.name, "version": greeting.version, "state": state, "jobs": jobs_done,
-            "machine": host.map(|it| &it.machine), "cores": host.map(|it| it.cores),
-            "gpu": hardware.and_then(|it| Some(&it.gpu.as_ref().ok()?.model)),
-            "target": hardware.map(|it| &it.target), "c_library": hardware.map(|it| &it.c_library),
-        });
-        let cell = |name: &str| {
-            printable(&row[name].as_str().map_or_else(|| row[name].to_string().replace("null", ""), str::to_owned))
-        };
-        let machine = format!("{} {}", cell("machine"), cell("gpu")).trim().to_owned();
-        let state = if hardware.is_none() { format!("of release {}", cell("version")) } else { cell("state") };
-        table.add([
-            cell("key"),
-            cell("worker"),
-            machine,
-            cell("target"),
-            cell("c_library"),
-            cell("cores"),
-            cell("jobs"),
-            state,
-        ]);
-        shell.event("worker", [row]);
+    for (cells, facts) in workers.iter().map(worker_row) {
+        table.add(cells.map(|cell| printable(&cell)));
+        shell.event("worker", [facts]);
     }
     let mut queues = Table::new(&["key", "machine", ">workers", ">running", ">waiting"]);
-    let names = workers.iter().filter_map(Announcement::queue);
-    let waiting = backlogs.iter().filter(|it| it.waiting > 0 || it.running > 0).map(|it| it.queue.clone());
-    for queue in names.chain(waiting).collect::<std::collections::BTreeSet<_>>() {
-        let serving: Vec<_> = workers.iter().filter(|it| it.queue().as_ref() == Some(&queue)).collect();
-        let machine = serving.first().and_then(|it| Some(it.hardware.as_ref()?.host.machine.as_str()));
-        let (running, waiting) =
-            backlogs.iter().find(|it| it.queue == queue).map_or((0, 0), |it| (it.running, it.waiting));
-        let (key, count) = (queue.rsplit_once('-').map_or(&*queue, |it| it.0), serving.len());
-        queues.add([
-            printable(key),
-            printable(machine.unwrap_or("")),
-            count.to_string(),
-            running.to_string(),
-            waiting.to_string(),
-        ]);
-        shell.event(
-            "queue",
-            [json!({ "key": key, "machine": machine, "workers": count, "running": running, "waiting": waiting })],
-        );
+    let in_use = backlogs.iter().filter(|it| it.waiting > 0 || it.running > 0).map(|it| it.queue.clone());
+    for queue in workers.iter().filter_map(Announcement::queue).chain(in_use).collect::<BTreeSet<_>>() {
+        let (cells, facts) = queue_row(&queue, &workers, &backlogs);
+        queues.add(cells.map(|cell| printable(&cell)));
+        shell.event("queue", [facts]);
     }
     if workers.is_empty() {
         shell.note(format!("no worker is at {server}; start one with `cargo tune worker --server {server} --key KEY`"));
@@ -155,4 +78,40 @@ fn show(shell: &Shell, server: &str) -> Result<Exit> {
         shell.print(format!("{table}\n{queues}"));
     }
     Ok(Exit::Success)
+}
+
+fn worker_row(Announcement { greeting, hardware, is_busy, jobs_done }: &Announcement) -> ([String; 8], Value) {
+    let (hardware, host) = (hardware.as_ref(), hardware.as_ref().map(|it| &it.host));
+    let (state, state_in_words) = match (hardware, is_busy) {
+        (None, _) => ("outdated", format!("of release {}", greeting.version)),
+        (_, true) => ("busy", "busy".into()),
+        (_, false) => ("idle", "idle".into()),
+    };
+    let (machine, cores) = (host.map(|it| it.machine.as_str()), host.map(|it| it.cores));
+    let gpu = hardware.and_then(|it| Some(it.gpu.as_ref().ok()?.model.as_str()));
+    let (target, c_library) = (hardware.map(|it| it.target.clone()), hardware.map(|it| it.c_library.clone()));
+    let facts = json!({
+        "key": greeting.key, "worker": greeting.name, "version": greeting.version, "state": state, "jobs": jobs_done,
+        "machine": machine, "cores": cores, "gpu": gpu, "target": target, "c_library": c_library,
+    });
+    let cells = [
+        greeting.key.clone(),
+        greeting.name.clone(),
+        Vec::from_iter(machine.into_iter().chain(gpu)).join(" "),
+        target.unwrap_or_default(),
+        c_library.unwrap_or_default(),
+        cores.map(|count| count.to_string()).unwrap_or_default(),
+        jobs_done.to_string(),
+        state_in_words,
+    ];
+    (cells, facts)
+}
+
+fn queue_row(queue: &str, workers: &[Announcement], backlogs: &[Backlog]) -> ([String; 5], Value) {
+    let serving: Vec<_> = workers.iter().filter(|it| it.queue().as_deref() == Some(queue)).collect();
+    let machine = serving.first().and_then(|it| Some(it.hardware.as_ref()?.host.machine.as_str()));
+    let (running, waiting) = backlogs.iter().find(|it| it.queue == queue).map_or((0, 0), |it| (it.running, it.waiting));
+    let (key, count) = (queue.rsplit_once('-').map_or(queue, |it| it.0), serving.len());
+    let cells = [key.into(), machine.unwrap_or("").into(), count.to_string(), running.to_string(), waiting.to_string()];
+    (cells, json!({ "key": key, "machine": machine, "workers": count, "running": running, "waiting": waiting }))
 }

@@ -12,24 +12,26 @@ use crate::shell::Shell;
 pub struct Arguments {
     /// The name under which clients find this machine
     #[arg(long)]
-    key: String,
+    pub key: String,
     /// The cores to measure on, such as 2,4-7
     #[arg(long, value_name = "LIST")]
-    cores: Option<String>,
+    pub cores: Option<String>,
     /// The emulator that runs this program, with its arguments
     #[arg(long, value_name = "COMMAND")]
-    launcher: Option<String>,
+    pub launcher: Option<String>,
 }
 
-pub fn run(shell: &Shell, settings: Settings, Arguments { key, cores, launcher }: Arguments) -> Result<Exit> {
-    let (server, device) =
-        (settings.server.unwrap_or(DEFAULT_SERVER.into()), Some(settings.device).filter(|&it| it > 0));
-    serve(shell, &WorkerOptions { server, key, device, cores, launcher, shares_machine: false })
+pub fn run(shell: &Shell, settings: Settings, arguments: Arguments) -> Result<Exit> {
+    serve(shell, settings, arguments, false)
 }
 
-pub fn serve(shell: &Shell, options: &WorkerOptions) -> Result<Exit> {
-    let say = |line: &str| {
-        line.strip_prefix("warning: ").map_or_else(|| shell.status("Worker", line), |it| shell.warning(it))
-    };
-    tune_fleet::work(options, &say).map(|never| match never {})
+/// With `shares_machine`, the worker takes turns with this machine's builds.
+pub fn serve(shell: &Shell, settings: Settings, arguments: Arguments, shares_machine: bool) -> Result<Exit> {
+    let Arguments { key, cores, launcher } = arguments;
+    let server = settings.server.unwrap_or(DEFAULT_SERVER.into());
+    // The setting's default is 0, which must not make a GPU necessary.
+    let device = Some(settings.device).filter(|&index| index > 0);
+    let options = WorkerOptions { server, key, device, cores, launcher, shares_machine };
+    let Err(error) = tune_fleet::work(&options, &|line| shell.status("Worker", line), &|line| shell.warning(line));
+    Err(error)
 }

@@ -32,7 +32,7 @@ fn start_worker(server: &Server, hardware: Hardware, script: impl FnMut(&str) + 
     let (url, folder) = (server.url.clone(), server.path(&format!("worker{}", fastrand::u64(..))));
     std::thread::spawn(move || {
         std::fs::create_dir(&folder).unwrap();
-        let worker = Worker::join(&url, KEY, hardware, &|_| ()).unwrap();
+        let worker = Worker::join(&url, KEY, hardware, &|_| (), &|_| ()).unwrap();
         worker.serve(&folder, &mut Scripted(script), &|| !folder.exists()).unwrap();
     });
 }

@@ -45,20 +45,27 @@ pub struct Worker<'a> {
     /// The count of connections when the server was last found to want credentials.
     vetted: Cell<u64>,
     say: &'a dyn Fn(&str),
+    warn: &'a dyn Fn(&str),
     connection: Connection,
 }
 
 impl<'a> Worker<'a> {
-    pub fn join(server: &str, key: &str, hardware: Hardware, say: &'a dyn Fn(&str)) -> Result<Self> {
+    pub fn join(
+        server: &str,
+        key: &str,
+        hardware: Hardware,
+        say: &'a dyn Fn(&str),
+        warn: &'a dyn Fn(&str),
+    ) -> Result<Self> {
         names::check_key(key)?;
         let connection = Connection::open(server)?;
         let vetted = Cell::new(connection.connections());
         refuse_open_server(&connection)?;
         let info = connection.client.server_info();
         if !info.auth_required && ["0.0.0.0", "::"].contains(&info.host.as_str()) && !info.tls_required {
-            say(
-                "warning: the server listens on every interface without credentials, so anyone who reaches it can run \
-                 code here; start it with `--addr 127.0.0.1`",
+            warn(
+                "the server listens on every interface without credentials, so anyone who reaches it can run code \
+                 here; start it with `--addr 127.0.0.1`",
             );
         }
         let host = hostname::get().unwrap_or_default();
@@ -70,7 +77,7 @@ impl<'a> Worker<'a> {
         let queue = announcement.queue().expect("it has hardware");
         let pulse = Pulse::start(&connection, announcement);
         say(&format!("serving `{key}` at {server} as {}: {}, {target}, {c_library}", greeting.name, host.machine));
-        Ok(Self { pulse, greeting, queue, c_library, current: RefCell::default(), vetted, say, connection })
+        Ok(Self { pulse, greeting, queue, c_library, current: RefCell::default(), vetted, say, warn, connection })
     }
 
     /// Keeps fetched files in `folder`, and goes on until it `is_dismissed` between jobs.
@@ -94,12 +101,9 @@ impl<'a> Worker<'a> {
                 // The first client makes the queue.
                 Err(_) => {
                     consumer = None;
-                    self.connection.take_complaint().inspect(|complaint| {
-                        (self.say)(&format!(
-                            "warning: {}; use credentials with a worker's rights",
-                            printable(complaint)
-                        ));
-                    });
+                    if let Some(complaint) = self.connection.take_complaint() {
+                        (self.warn)(&format!("{}; use credentials with a worker's rights", printable(&complaint)));
+                    }
                     sleep(RETRY_PAUSE);
                 }
             }
@@ -119,7 +123,7 @@ impl<'a> Worker<'a> {
 
     fn handle(&self, message: &Message, cache: &mut Cache, performer: &mut dyn Perform) {
         let Some(mut job) = decode::<Job>(&message.payload).filter(|job| names::is_token(&job.mailbox)) else {
-            (self.say)(&format!("warning: dropped a job that is not of release {VERSION}"));
+            (self.warn)(&format!("dropped a job that is not of release {VERSION}"));
             let _ = self.connection.briefly(message.ack_with(AckKind::Term));
             return;
         };
@@ -130,8 +134,8 @@ impl<'a> Worker<'a> {
             () => self.carry_out(&mut job, cache, performer).unwrap_or_else(|answer| answer),
         };
         match &answer {
-            Answer::BadFile { cause, .. } => (self.say)(&format!("warning: cannot fetch a file: {}", printable(cause))),
-            Answer::Unable(cause) => (self.say)(&format!("warning: {}", printable(cause))),
+            Answer::BadFile { cause, .. } => (self.warn)(&format!("cannot fetch a file: {}", printable(cause))),
+            Answer::Unable(cause) => (self.warn)(&printable(cause)),
             _ => {}
         }
         let is_passed = matches!(answer, Answer::Passed);

@@ -52,8 +52,8 @@ impl Perform for Measuring<'_> {
     }
 }
 
-/// Serves until the process is ended. `say` gets a line for each event.
-pub fn work(options: &WorkerOptions, say: &dyn Fn(&str)) -> Result<Infallible> {
+/// Serves until the process is ended. `say` gets a line for each event, and `warn` for each fault that it outlives.
+pub fn work(options: &WorkerOptions, say: &dyn Fn(&str), warn: &dyn Fn(&str)) -> Result<Infallible> {
     names::check_key(&options.key)?;
     options.cores.as_deref().map_or(Ok(()), machine::pin)?;
     let folder = std::env::temp_dir().join(format!("autotune-worker-{:016x}", fastrand::u64(..)));
@@ -64,7 +64,7 @@ pub fn work(options: &WorkerOptions, say: &dyn Fn(&str)) -> Result<Infallible> {
     if let (Some(index), Err(reason)) = (options.device, &gpu) {
         return Err(Error::new(format!("`--device` cannot be {index}: {reason}")));
     }
-    let worker = Worker::join(&options.server, &options.key, Hardware::detect(gpu), say)?;
+    let worker = Worker::join(&options.server, &options.key, Hardware::detect(gpu), say, warn)?;
     let watch = |artifact: &Artifact| worker.tell_running(artifact);
     let (folder, station) = (workshop.path(""), Station::new(&workshop, &watch, MOST_CASES));
     worker.serve(&folder, &mut Measuring { station, options }, &|| !folder.exists())?;
