@@ -92,22 +92,22 @@ impl<'a> Call<'a> {
         self.named(Error::new(ErrorKind::Arguments, message))
     }
 
-    fn measure<T>(&self, name: &str, slice: &impl DeviceSlice<T>) -> Result<(usize, usize)> {
+    fn length_of<T>(&self, name: &str, slice: &impl DeviceSlice<T>) -> Result<usize> {
         if slice.stream().context() != self.stream.context() {
             let message = format!("`{name}` belongs to another context than the stream; copy it over first");
             return Err(self.named(Error::new(ErrorKind::Arguments, message)));
         }
-        Ok((slice.len(), slice.num_bytes()))
+        Ok(slice.len())
     }
 
     pub fn reads<'b, T>(&'b self, name: &str, slice: &'b impl DevicePtr<T>) -> Result<Argument<'b>> {
-        let ((length, bytes), (address, used)) = (self.measure(name, slice)?, slice.device_ptr(self.stream));
-        Ok(Argument { value: Value::Slice { address, length, bytes }, _use: Some(used) })
+        let (length, (address, used)) = (self.length_of(name, slice)?, slice.device_ptr(self.stream));
+        Ok(Argument { value: Value::Slice { address, length }, _use: Some(used) })
     }
 
     pub fn writes<'b, T>(&'b self, name: &str, slice: &'b mut impl DevicePtrMut<T>) -> Result<Argument<'b>> {
-        let ((length, bytes), (address, used)) = (self.measure(name, slice)?, slice.device_ptr_mut(self.stream));
-        Ok(Argument { value: Value::Slice { address, length, bytes }, _use: Some(used) })
+        let (length, (address, used)) = (self.length_of(name, slice)?, slice.device_ptr_mut(self.stream));
+        Ok(Argument { value: Value::Slice { address, length }, _use: Some(used) })
     }
 
     /// Launches `variant` in `shape`, or without one as its plan says.

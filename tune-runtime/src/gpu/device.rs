@@ -21,8 +21,6 @@ pub struct Device {
     pub capability: u32,
     pub multiprocessors: u32,
     pub threads_per_block: u32,
-    pub threads_per_multiprocessor: u32,
-    pub registers_per_block: u32,
     /// For a function that opts in.
     pub shared_per_block: u32,
     pub shared_per_multiprocessor: u32,
@@ -78,8 +76,6 @@ impl Gpu {
             capability,
             multiprocessors: attribute(16)?,
             threads_per_block: attribute(1)?,
-            threads_per_multiprocessor: attribute(39)?,
-            registers_per_block: attribute(12)?,
             shared_per_block: attribute(97)?.max(attribute(8)?),
             shared_per_multiprocessor: attribute(81)?,
             l2: attribute(38)?,

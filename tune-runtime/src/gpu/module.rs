@@ -112,7 +112,7 @@ impl Module {
         if launch.shape.grid.contains(&0) { Ok(()) } else { unsafe { self.enqueue(launch, &[], Handle(stream)) } }
     }
 
-    unsafe fn enqueue(&self, launch: &Launch<'_>, scratch: &[(u64, usize)], stream: Handle) -> Result<()> {
+    unsafe fn enqueue(&self, launch: &Launch<'_>, scratch: &[u64], stream: Handle) -> Result<()> {
         fn at<T>(value: &T) -> *const c_void {
             core::ptr::from_ref(value).cast()
         }
@@ -123,7 +123,7 @@ impl Module {
             Value::F64(value) => at(value),
             Value::Slice { address, .. } => at(address),
             Value::At(start) => *start,
-            Value::Scratch(number) => at(&scratch[*number].0),
+            Value::Scratch(number) => at(&scratch[*number]),
         };
         let mut pointers: Vec<_> = launch.parameters.iter().map(pointer).collect();
         let Shape { grid, block, shared_bytes } = launch.shape;
@@ -139,22 +139,14 @@ impl Module {
     pub unsafe fn run(&self, plan: &Plan, arguments: &[Value], stream: usize) -> Result<()> {
         plan.unfold(arguments, &mut |action| match action {
             Action::Launch(launch) => self.admit(&launch).map(drop),
-            Action::Scratch { .. } | Action::Zero(_) => Ok(()),
+            Action::Scratch { .. } => Ok(()),
         })?;
         let (gpu, stream, mut scratch) = (self.gpu, Handle(stream), Vec::new());
-        let result = plan.unfold(arguments, &mut |action| {
-            let (address, bytes) = match action {
-                Action::Launch(launch) => return unsafe { self.enqueue(&launch, &scratch, stream) },
-                Action::Scratch { bytes } => {
-                    return unsafe { gpu.reserve(bytes, stream) }.map(|address| scratch.push((address, bytes)));
-                }
-                Action::Zero(Value::Slice { address, bytes, .. }) => (address, bytes),
-                Action::Zero(Value::Scratch(number)) => scratch[number],
-                Action::Zero(_) => return Ok(()),
-            };
-            if bytes == 0 { Ok(()) } else { unsafe { gpu.driver.fill(address, 0, bytes, stream) } }
+        let result = plan.unfold(arguments, &mut |action| match action {
+            Action::Scratch { bytes } => unsafe { gpu.reserve(bytes, stream) }.map(|address| scratch.push(address)),
+            Action::Launch(launch) => unsafe { self.enqueue(&launch, &scratch, stream) },
         });
-        scratch.into_iter().map(|(address, _)| unsafe { gpu.release(address, stream) }).fold(result, Result::and)
+        scratch.into_iter().map(|address| unsafe { gpu.release(address, stream) }).fold(result, Result::and)
     }
 }
 

@@ -3,14 +3,13 @@
 //! ```text
 //! require NUMBER "message"      refuses the call if the number is zero
 //! scratch NUMBER                that many bytes, as &0, &1 and so on
-//! zero &0                       clears scratch memory, or with $2 a slice
 //! launch NAME grid X Y Z block X Y Z shared BYTES with PARAMETER…
 //! repeat NUMBER … end
 //! if NUMBER … else … end
 //! ```
 //!
 //! A number is a constant, `$3` for an argument's value or length, `@3` for its address, `#0` for the counter of the
-//! outermost `repeat`, or an operation such as `(div-ceil $0 128)`. A parameter is `%3` for an argument as it is,
+//! outermost `repeat`, or an operation such as `(/ $0 128)`. A parameter is `%3` for an argument as it is,
 //! `&0`, or a number, which is passed as a `long long`. `;` starts a comment.
 
 use core::ffi::c_void;
@@ -31,7 +30,6 @@ pub enum Value {
     Slice {
         address: u64,
         length: usize,
-        bytes: usize,
     },
     /// A value in the host's memory, whose size the kernel knows.
     At(*const c_void),
@@ -43,7 +41,6 @@ pub enum Value {
 #[derive(Debug, PartialEq)]
 pub enum Action<'a> {
     Scratch { bytes: usize },
-    Zero(Value),
     Launch(Launch<'a>),
 }
 
@@ -63,7 +60,6 @@ pub struct Plan {
 enum Step {
     Require(Number, String),
     Scratch(Number),
-    Zero(Parameter),
     /// The shape is the grid, the block and the shared bytes.
     Launch {
         function: String,
@@ -82,9 +78,9 @@ enum Parameter {
 }
 
 impl Parameter {
-    fn read(words: &mut Words<'_>, argument_mark: char) -> Result<Self, String> {
+    fn read(words: &mut Words<'_>) -> Result<Self, String> {
         let word = words.peek().copied().unwrap_or_default();
-        match position(word, argument_mark).map(Self::Argument).or(position(word, '&').map(Self::Scratch)) {
+        match position(word, '%').map(Self::Argument).or(position(word, '&').map(Self::Scratch)) {
             Some(marked) => {
                 words.next();
                 Ok(marked)
@@ -122,7 +118,6 @@ fn step(code: &str, rest: &str, lines: &mut core::str::Lines<'_>) -> Result<Step
     let step = match words.next().unwrap_or_default() {
         "require" => Step::Require(Number::read(words)?, rest.split('"').nth(1).unwrap_or_default().into()),
         "scratch" => Step::Scratch(Number::read(words)?),
-        "zero" => Step::Zero(Parameter::read(words, '$')?),
         "repeat" => Step::Repeat(Number::read(words)?, until_end()?.0),
         "if" => Number::read(words).and_then(|test| until_end().map(|(body, other)| Step::If(test, body, other)))?,
         "launch" => {
@@ -133,7 +128,7 @@ fn step(code: &str, rest: &str, lines: &mut core::str::Lines<'_>) -> Result<Step
                 (0..count).try_for_each(|_| Number::read(words).map(|number| shape.push(number)))?;
             }
             while words.peek().is_some() {
-                parameters.push(Parameter::read(words, '%')?);
+                parameters.push(Parameter::read(words)?);
             }
             Step::Launch { function, shape, parameters }
         }
@@ -189,7 +184,6 @@ impl Unfolding<'_> {
                 let bytes = self.number(bytes)?.max(0).try_into().map_err(|_| overflow())?;
                 (self.act)(Action::Scratch { bytes })
             }
-            Step::Zero(memory) => self.value(memory).and_then(|memory| (self.act)(Action::Zero(memory))),
             Step::If(test, body, other) => self.run(if self.number(test)? == 0 { other } else { body }),
             Step::Repeat(count, body) => (0..self.number(count)?).try_for_each(|counter| {
                 self.counters.push(counter);
@@ -222,15 +216,14 @@ mod tests {
     const PLAN: &str = r#"
         require (and (<= 0 $0) (<= (* $0 2) $1)) "`x` is too short; lengthen it" ; A comment.
         scratch (* 4 $0)
-        zero &0
         repeat 2
             if (== #0 1)
-                launch late grid (div-ceil $0 8) 1 1 block 8 1 1 shared 0 with %1 &0 (+ #0 10)
+                launch late grid (/ (+ $0 7) 8) 1 1 block 8 1 1 shared 0 with %1 &0 (+ #0 10)
             else
-                launch empty grid (- $0 $0) 1 1 block 8 1 1 shared 0 with
+                launch empty grid (% $0 1) 1 1 block 8 1 1 shared 0 with
             end
         end"#;
-    const SLICE: Value = Value::Slice { address: 256, length: 20, bytes: 80 };
+    const SLICE: Value = Value::Slice { address: 256, length: 20 };
 
     fn actions(size: i64) -> Result<Vec<String>> {
         let mut found = Vec::new();
@@ -245,7 +238,7 @@ mod tests {
     fn a_plan_unfolds_into_what_its_arguments_call_for() {
         let shape = Shape { grid: [2, 1, 1], block: [8, 1, 1], shared_bytes: 0 };
         let launch = Launch { function: "late", shape, parameters: &[SLICE, Value::Scratch(0), Value::Integer(11)] };
-        let expected = [Action::Scratch { bytes: 36 }, Action::Zero(Value::Scratch(0)), Action::Launch(launch)];
+        let expected = [Action::Scratch { bytes: 36 }, Action::Launch(launch)];
         assert_eq!(actions(9).unwrap(), expected.map(|action| format!("{action:?}")));
     }
 
@@ -255,7 +248,7 @@ mod tests {
             assert_eq!(actions(size).unwrap_err().to_string(), "`x` is too short; lengthen it");
         }
         assert_eq!(actions(i64::MAX), Err(overflow()));
-        for text in ["repeat 2", "end", "scratch (- 1)", "scratch (+ 1", "scratch 1 2", "launch f grid 1 1 1", "go"] {
+        for text in ["repeat 2", "end", "scratch (/ 1)", "scratch (+ 1", "scratch 1 2", "launch f grid 1 1 1", "go"] {
             assert_eq!(Plan::parse(text).unwrap_err().kind(), ErrorKind::Code, "{text}");
         }
     }

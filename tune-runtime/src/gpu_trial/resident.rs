@@ -106,8 +106,8 @@ impl Resident {
         let mut addresses = self.mirrors.iter().map(Mirror::address);
         let value = |argument: &Argument| match *argument {
             Argument::Value(value) => value,
-            Argument::Slice(HostSlice { length, bytes, .. }) => {
-                Value::Slice { address: addresses.next().expect("each slice has a mirror"), length, bytes }
+            Argument::Slice(HostSlice { length, .. }) => {
+                Value::Slice { address: addresses.next().expect("each slice has a mirror"), length }
             }
         };
         arguments.iter().map(value).collect()

@@ -56,7 +56,7 @@ fn an_illegal_record_makes_no_code() {
 fn lengths_are_checked_before_the_launch_and_any_grid_is_legal() {
     let plan = Plan::parse(&kernel("", GEMV).unwrap().program(&Config::new()).unwrap().plan).unwrap();
     let call = |m: i64, n: i64, lengths: [usize; 3]| {
-        let slices = lengths.map(|length| Value::Slice { address: 256, length, bytes: 0 });
+        let slices = lengths.map(|length| Value::Slice { address: 256, length });
         let (arguments, mut grids) = ([&[Value::Integer(m), Value::Integer(n)], &slices[..]].concat(), Vec::new());
         let result = plan.unfold(&arguments, &mut |action| {
             grids.extend(if let Action::Launch(launch) = action { Some(launch.shape.grid) } else { None });

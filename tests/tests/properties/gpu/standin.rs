@@ -95,7 +95,7 @@ pub unsafe extern "C" fn entry(arguments: *const Argument, _: bool) -> bool {
         let arguments = unsafe { std::slice::from_raw_parts(arguments, types.len()) };
         let value = |(argument, kind): (&Argument, &&str)| match *kind {
             _ if !argument.start.is_null() => {
-                Value::Slice { address: argument.start as u64, length: argument.size as usize, bytes: 0 }
+                Value::Slice { address: argument.start as u64, length: argument.size as usize }
             }
             "f32" => Value::F32(argument.float as f32),
             "f64" => Value::F64(argument.float),
@@ -113,7 +113,6 @@ pub unsafe extern "C" fn entry(arguments: *const Argument, _: bool) -> bool {
         let result = plan.unfold(&values, &mut |action| {
             match action {
                 Action::Scratch { bytes } => scratch.push(Scratch::new(bytes)),
-                Action::Zero(_) => unreachable!("no plan clears memory"),
                 Action::Launch(each) => {
                     launch(library, &each, &scratch);
                     launched.insert(each.function.to_owned());
