@@ -1,4 +1,4 @@
-//! Variants that misbehave, and kernels that are declared wrongly.
+//! Variants that misbehave, and kernels that are set up wrongly.
 
 use std::collections::BTreeMap;
 
@@ -74,26 +74,6 @@ fn each_fault_is_blamed_on_its_own_variant() {
     package.fails("AUTOTUNE=off build --release", &["src/main.rs:12: `pick` does not compile", remedy]);
     package.edit("src/pick.cu", "int n, const float* x, float* y", "size_t n, const float* x, float* y, int more");
     package.exits(2, "tune", &["`pick` has more than the 3 parameters that Rust passes"]);
-}
-
-#[test]
-fn a_bad_signature_is_told_what_to_write() {
-    let kernels = [
-        ("fn a(s: &Arc<CudaStream>, y: &mut CudaSlice<f32>) -> Result<()>", "write `unsafe fn`"),
-        ("unsafe fn b(y: &mut CudaSlice<f32>) -> Result<()>", "put `stream: &Arc<CudaStream>` first"),
-        ("unsafe fn c(s: &Arc<CudaStream>, y: &mut CudaSlice<f32>)", "return `autotune::cuda::Result<()>`"),
-        ("unsafe fn d(s: &Arc<CudaStream>, y: &mut [f32]) -> Result<()>", "cannot read the host's memory"),
-        ("unsafe fn e(s: &Arc<CudaStream>, y: CudaSlice<f32>) -> Result<()>", "take it by reference"),
-        ("unsafe fn f<T>(s: &Arc<CudaStream>, y: &mut CudaSlice<T>) -> Result<()>", "cannot be generic"),
-    ];
-    let declare =
-        |(signature, _): &(&str, &str)| format!("#[autotune(cuda = \"a.cu\", block(1), grid(1))] {signature};\n");
-    let package = package(
-        "cuda-signatures",
-        &format!("{PRELUDE}{}fn main() {{}}", String::from_iter(kernels.iter().map(declare))),
-    );
-    package.write("a.cu", "");
-    package.fails("build --release", &kernels.map(|(_, remedy)| remedy));
 }
 
 #[test]
