@@ -157,12 +157,13 @@ static Status run_block(char* stacks, bool backwards) {
         votes = 0;
         for (unsigned turn = 0; turn < warps; turn++) run_warp(32 * (backwards ? warps - 1 - turn : turn), backwards);
         tally = votes;
-        bool has_ended = true;
+        unsigned waiting = 0;
         for (unsigned at = 0; at < count; at++) {
             if (fibers[at].state == Fiber::IN_WARP) return DEADLOCK;
-            if (fibers[at].state == Fiber::AT_BARRIER) fibers[at].state = Fiber::READY, has_ended = false;
+            if (fibers[at].state == Fiber::AT_BARRIER) fibers[at].state = Fiber::READY, waiting++;
         }
-        if (has_ended) return DONE;
+        // CUDA leaves a barrier undefined unless the whole block reaches it.
+        if (waiting < count) return waiting ? DEADLOCK : DONE;
     }
 }
 

@@ -9,6 +9,8 @@ use crate::ir::Axis;
 
 pub const WARP: i64 = 32;
 const MOST_THREADS: i64 = 1024;
+/// The threads of a block that holds several teams.
+const SHARED_BLOCK: i64 = 128;
 pub const REGISTERS: i64 = 1 << 16;
 const MOST_REGISTERS: i64 = 255;
 const MOST_SHARED_BYTES: i64 = 160 << 10;
@@ -200,7 +202,12 @@ impl Schedule {
 
     /// The threads of a block.
     pub fn threads(&self) -> i64 {
-        if self.columns.is_some() { self.threads_columns * self.threads_rows * self.team } else { self.team.max(128) }
+        match self.columns {
+            Some(_) => self.threads_columns * self.threads_rows * self.team,
+            // Such a team waits at the block's barrier, which another team would reach more or less often.
+            None if self.team > WARP => self.team,
+            None => SHARED_BLOCK,
+        }
     }
 
     pub fn block_rows(&self) -> i64 {

@@ -1,32 +1,12 @@
-//! Kernels, records and calls that a GPU cannot take.
+//! Records and calls that a GPU cannot take. `ui/gpu.rs` has the kernels.
 
 use autotune_tests::analysis::analyse;
 use tune_core::{Config, Value as Setting};
 use tune_loops::cuda::GpuKernel;
 use tune_runtime::gpu::{Action, Plan, Value};
 
-fn kernel(options: &str, function: &str) -> Result<GpuKernel, String> {
-    let kernel = analyse(&format!("#[autotune({options})] {function}")).unwrap().all.remove(0);
-    GpuKernel::new(&kernel).map_err(|error| error.to_string())
-}
-
-#[test]
-fn a_kernel_that_a_gpu_cannot_take_says_what_to_write() {
-    let over = |arguments: &str, body: &str| format!("fn f(n: usize, {arguments}) {{ for i in 0..n {{ {body} }} }}");
-    for (options, function, remedy) in [
-        ("", "fn f(x: &[u8]) -> u8 { let mut s = 0; for v in x { s ^= v; } s }".into(), "to a `&mut` slice"),
-        ("case(N = 4)", "fn f<const N: usize>(x: &mut [u8]) { for i in 0..N { x[i] = 0; } }".into(), "each instance"),
-        ("", over("x: &mut [[f32; 3]]", "x[i][0] = 0.0;"), "flatten arrays"),
-        ("", over("at: &[u32], x: &[u8], y: &mut [u8]", "y[i] = x[at[i] as usize];"), "clamp indices"),
-        ("", over("x: &[u8], y: &mut [u8]", "y[i] /= x[i];"), "and divisors"),
-        ("", over("y: &mut [u8]", "y[y[i] as usize] = 1;"), "with `cuda = \"file\"`"),
-        ("exact", over("y: &mut [f32]", "y[i] = y[i].exp();"), "rounds `exp` otherwise"),
-        ("", over("x: &[f32], y: &mut [u8]", "y[i] = x[i].sin() as u8;"), "add `relaxed`"),
-        ("", over("by: f32, y: &mut [f32]", "if by == 0.0 { return; } y[i] *= by;"), "put `if` around the rest"),
-    ] {
-        let error = kernel(options, &function).err().unwrap_or_else(|| panic!("{function} is accepted"));
-        assert!(error.contains(remedy), "{function}\n{error}");
-    }
+fn gemv(options: &str) -> GpuKernel {
+    GpuKernel::new(&analyse(&format!("#[autotune({options})] {GEMV}")).unwrap().all[0]).unwrap()
 }
 
 const GEMV: &str = "fn f(m: usize, n: usize, a: &[f32], x: &[f32], y: &mut [f32]) {
@@ -35,7 +15,7 @@ const GEMV: &str = "fn f(m: usize, n: usize, a: &[f32], x: &[f32], y: &mut [f32]
 
 #[test]
 fn an_illegal_record_makes_no_code() {
-    let (loose, exact) = (kernel("", GEMV).unwrap(), kernel("exact", GEMV).unwrap());
+    let (loose, exact) = (gemv(""), gemv("exact"));
     let config = |knob: &str, value: Setting| Config::from([("form".into(), "fused".into()), (knob.into(), value)]);
     assert_eq!(loose.check(&config("fused.team", 32.into())), Ok(()));
     for (kernel, knob, value, reason) in [
@@ -53,8 +33,17 @@ fn an_illegal_record_makes_no_code() {
 }
 
 #[test]
+fn teams_that_wait_at_barriers_never_share_a_block() {
+    for (team, threads) in [(32, 128), (64, 64), (256, 256)] {
+        let config = Config::from([("form".into(), "fused".into()), ("fused.team".into(), team.into())]);
+        let plan = gemv("").program(&config).unwrap().plan;
+        assert!(plan.contains(&format!(" block {threads} 1 1 shared {}", 8 * threads)), "{plan}");
+    }
+}
+
+#[test]
 fn lengths_are_checked_before_the_launch_and_any_grid_is_legal() {
-    let plan = Plan::parse(&kernel("", GEMV).unwrap().program(&Config::new()).unwrap().plan).unwrap();
+    let plan = Plan::parse(&gemv("").program(&Config::new()).unwrap().plan).unwrap();
     let call = |m: i64, n: i64, lengths: [usize; 3]| {
         let slices = lengths.map(|length| Value::Slice { address: 256, length });
         let (arguments, mut grids) = ([&[Value::Integer(m), Value::Integer(n)], &slices[..]].concat(), Vec::new());
