@@ -96,12 +96,19 @@ fn wider_kernels_agree_with_their_bodies() {
     let samples = named(&WIDER);
     let outcomes = check(&samples, Effort { schedules: 3, ..LEAN });
     assert!(outcomes.iter().filter(|outcome| outcome.variants > 1).count() >= 18);
+    let names = |test: fn(&Outcome) -> bool| {
+        Vec::from_iter(samples.iter().zip(&outcomes).filter(|it| test(it.1)).map(|it| it.0.description.as_str()))
+    };
+    assert_eq!(names(|it| it.gives_slices), ["gemv_iter"]);
+    assert_eq!(names(|it| it.variants == 0), names(|it| it.gives_slices));
 }
 
 #[test]
 fn generated_kernels_agree_with_their_bodies() {
     let samples: Vec<_> = seeds(0..60).filter_map(generated).collect();
-    let variants: usize = check(&samples, LEAN).iter().map(|outcome| outcome.variants).sum();
+    let outcomes = check(&samples, LEAN);
+    assert!(outcomes.iter().all(|outcome| !outcome.gives_slices));
+    let variants: usize = outcomes.iter().map(|outcome| outcome.variants).sum();
     assert!(variants >= seeds(0..60).count() / 2, "only {variants} variants were checked");
 }
 

@@ -45,6 +45,8 @@ pub struct Effort {
 /// What a kernel's variants did.
 #[derive(Default)]
 pub struct Outcome {
+    /// Nothing ran, since the case supplies slices, which fit no other sizes.
+    pub gives_slices: bool,
     /// Those that ran on some size.
     pub variants: usize,
     /// Whether a function with vectors ran, and one that stands in for such.
@@ -120,7 +122,9 @@ impl Sample {
         let is_slice =
             |input: &syn::FnArg| matches!(input, syn::FnArg::Typed(it) if matches!(*it.ty, syn::Type::Reference(_)));
         let is_slice: Vec<_> = kernel.syntax.function.sig.inputs.iter().map(is_slice).collect();
-        let gives_slices = given.iter().zip(&is_slice).any(|(given, &is_slice)| is_slice && given.is_some());
+        if given.iter().zip(&is_slice).any(|(given, &is_slice)| is_slice && given.is_some()) {
+            return Outcome { gives_slices: true, ..outcome };
+        }
 
         let mut awkward = kernel.awkward_sizes_within(&case, effort.sizes, effort.points, self.seed);
         for choices in [&EDGES[..], &PAST_EDGES, &EDGES] {
@@ -132,7 +136,7 @@ impl Sample {
         let request = |verb, sizes: &Sizes, awkward: &[Sizes]| {
             Problem { kernel, case: 0, sizes: sizes.clone(), awkward: awkward.to_vec(), seed: self.seed }.request(verb)
         };
-        let small = awkward.iter().find(|sizes| !gives_slices && ask(&request("fits", sizes, &[]), None) == "ok 1");
+        let small = awkward.iter().find(|sizes| ask(&request("fits", sizes, &[]), None) == "ok 1");
         let Some(small) = small else { return outcome };
 
         let configs = self.schedules(&case, effort.schedules);
