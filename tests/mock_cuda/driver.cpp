@@ -5,6 +5,7 @@
 //
 // MOCK_GPUS       such as `90/Mock_H100/227,75/Mock_T4/64`: the capability, name and KiB of shared memory of each
 // MOCK_OLD        makes it refuse PTX, as a driver that is older than NVRTC does
+// MOCK_STARTS     names a file that gets a byte whenever a process starts it
 // MOCK_TRACE      makes it print each load, each launch and each wait for launches
 
 #include <dlfcn.h>
@@ -93,6 +94,7 @@ static bool is_allocated(Address start, size_t bytes) {
 }
 
 EXPORT int cuInit(unsigned flags) {
+    if (const char* file = getenv("MOCK_STARTS")) std::ofstream(file, std::ios::app) << '.';
     std::istringstream list(devices.empty() ? variable("MOCK_GPUS") : "");
     for (string capability, name, shared; getline(list, capability, '/') && getline(list, name, '/') && getline(list, shared, ',');)
         devices.push_back({stoi(capability), name, unsigned(stoi(shared)) << 10});

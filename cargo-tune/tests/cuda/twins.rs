@@ -93,8 +93,13 @@ fn a_twin_is_right_in_every_mode_and_has_records_of_its_own() {
         trials.len() > 4 && trials.iter().all(|it| it["seconds"].as_f64().is_some_and(|it| it < 1.0)),
         "{trials:#?}"
     );
-    package.succeeds("tune prune");
-    package.succeeds("tune check");
+    package.set("MOCK_STARTS", package.path("starts"));
+    for (line, starts) in [("prune", 0), ("check", 0), ("list product", 0), ("list", 1), ("product_gpu --trials 4", 1)]
+    {
+        package.write("starts", "");
+        package.succeeds(&format!("tune {line}"));
+        assert_eq!(package.read("starts").len(), starts, "{line}");
+    }
     assert!(package.succeeds("tune show product_gpu").stdout.contains("__global__"));
     assert_right_after("AUTOTUNE=frozen");
 
