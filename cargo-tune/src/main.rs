@@ -3,7 +3,9 @@
 mod cli;
 mod commands;
 mod features;
+mod parallel;
 mod project;
+mod projects;
 mod report;
 mod selection;
 mod settings;

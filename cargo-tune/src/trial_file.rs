@@ -8,7 +8,7 @@ use std::path::Path;
 use clap::ValueEnum;
 use tune_core::{Error, LogLine, LoggedTrial, Outcome, Result};
 
-use crate::tuning::class_name;
+use crate::units::class_name;
 
 pub const LEADING: [&str; 5] = ["kernel", "case", "target", "machine", "fingerprint"];
 pub const TRAILING: [&str; 5] = ["time_ms", "samples", "spread", "failure", "message"];

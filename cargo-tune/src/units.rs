@@ -1,4 +1,6 @@
-//! Numbers as people read them.
+//! Numbers and names as people read them.
+
+use tune_core::FailureClass;
 
 /// What stands for a number that is not known.
 pub const UNKNOWN: &str = "-";
@@ -42,6 +44,11 @@ pub fn rate(operations: f64, seconds: f64) -> String {
     let (size, prefix) = [(1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|it| calls >= it.0).unwrap_or((1.0, ""));
     let of_calls = || format!("{}{prefix} calls/s", number(calls / size));
     gflops(operations, seconds).map_or_else(of_calls, |rate| format!("{} GFLOP/s", number(rate)))
+}
+
+/// As the trial log spells it.
+pub fn class_name(class: FailureClass) -> String {
+    serde_json::json!(class).as_str().unwrap_or_default().to_owned()
 }
 
 pub fn or_unknown<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {

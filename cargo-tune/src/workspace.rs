@@ -13,10 +13,8 @@ use tune_core::{Error, Result};
 
 use crate::cli::CargoFlags;
 use crate::features::Features;
-use crate::project::Project;
-use crate::selection::Selection;
+use crate::parallel;
 use crate::settings::SettingFlags;
-use crate::shell::Shell;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -159,56 +157,6 @@ impl Workspace {
         Ok(users)
     }
 
-    /// The selected packages that have kernels. It is an error if none has.
-    pub fn projects(&self) -> Result<Vec<Project>> {
-        let projects = self.members()?.into_iter().map(|member| Project::read(self, member, self.target()));
-        let mut projects = projects.collect::<Result<Vec<_>>>()?;
-        let are_off = projects.iter().any(|project| !project.names.is_empty());
-        projects.retain(|project| !project.plan.kernels.is_empty());
-        match (projects.is_empty(), are_off) {
-            (false, _) => Ok(projects),
-            (true, true) => Err(Error::new("a `cfg` turns every kernel off; choose other `--features` or `--target`")),
-            (true, false) => Err(Error::new(
-                "found no kernel; put `#[autotune]` on a function outside any macro, or choose other packages \
-                 with `-p` or `--workspace`",
-            )),
-        }
-    }
-
-    /// The projects, for a command that says whether the selected kernels' records are this machine's.
-    pub fn projects_to_show(&self, selection: &Selection) -> Result<Vec<Project>> {
-        let mut projects = self.projects()?;
-        selection.verify(&projects)?;
-        projects.iter_mut().try_for_each(|project| project.find_gpus(selection))?;
-        Ok(projects)
-    }
-
-    /// Each project once for every kind of machine that measures some of its selected kernels, with only those.
-    pub fn projects_to_measure(&self, selection: &Selection, shell: &Shell) -> Result<Vec<Project>> {
-        let (projects, mut posted) = (self.projects()?, Vec::new());
-        selection.verify(&projects)?;
-        for project in projects {
-            let (member, posts) = (project.member.clone(), project.posts(selection, &|it| shell.warning(it))?);
-            let (mut unused, count) = (Some(project), posted.len());
-            for post in posts {
-                let triple = post.target.clone().unwrap_or_else(|| self.target().to_owned());
-                if self.flags.target.is_none() || triple == self.target() {
-                    let project = unused.take_if(|_| triple == self.target());
-                    posted.push(
-                        project
-                            .map_or_else(|| Project::read(self, member.clone(), &triple), Ok)?
-                            .at(post, selection)?,
-                    );
-                }
-            }
-            if posted.len() == count && unused.is_some_and(|it| !selection.kernels(&it).is_empty()) {
-                let target = self.target();
-                return Err(Error::new(format!("no worker that `on` names runs `{target}`; leave `--target` out")));
-            }
-        }
-        Ok(posted)
-    }
-
     /// `member` as a release build for `triple` sees it.
     pub fn package(&self, member: &Member, triple: &str) -> Result<Package> {
         let mut variables = (*self.told_of(triple)?).clone();
@@ -247,7 +195,7 @@ impl Workspace {
             values.extend([if values.is_empty() { "" } else { "," }, value.trim_matches('"')]);
         }
 
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32);
+        let cores = parallel::cores() as i32;
         let jobs = self.config.build.jobs.map_or(cores, |jobs| if jobs < 0 { cores + jobs } else { jobs });
         let linker = self.config.linker(triple).map_err(explained)?;
         let others = [

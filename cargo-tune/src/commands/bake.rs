@@ -16,12 +16,12 @@ use crate::shell::{Shell, shown};
 use crate::shipped::{self, Views};
 use crate::units::counted;
 use crate::workspace::{VERSION, Workspace};
-use crate::{Exit, features};
+use crate::{Exit, features, projects};
 
 pub fn run(workspace: &Workspace, shell: &Shell) -> Result<Exit> {
     let (everything, mut exit) = (Selection::default(), Exit::Success);
     // Only JSON says whether a record is this GPU's.
-    let projects = if shell.is_json { workspace.projects_to_show(&everything) } else { workspace.projects() }?;
+    let projects = if shell.is_json { projects::to_show(workspace, &everything) } else { projects::all(workspace) }?;
     for project in &projects {
         let views = Views::of(workspace, project)?;
         let files = views.files()?;

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use tune_core::Result;
 
-use crate::Exit;
 use crate::project::{Known, Project};
 use crate::selection::Selection;
 use crate::shell::{Shell, object, shown};
 use crate::standing::{Standing, State};
 use crate::units::counted;
 use crate::workspace::Workspace;
+use crate::{Exit, projects};
 
 pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Result<Exit> {
-    let (mut projects, mut exit) = (workspace.projects()?, Exit::Success);
+    let (mut projects, mut exit) = (projects::all(workspace)?, Exit::Success);
     selection.verify(&projects)?;
     for project in &mut projects {
         // Any GPU's record will do, and only JSON says whose it is.

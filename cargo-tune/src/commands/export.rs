@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use clap::Args;
 use tune_core::{Log, LogLine, LoggedTrial, Result};
 
-use crate::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::trial_file::{self, Format};
 use crate::units::counted;
 use crate::workspace::Workspace;
+use crate::{Exit, projects};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,7 +30,7 @@ pub struct Arguments {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
-    let (projects, output) = (workspace.projects()?, arguments.output.as_deref());
+    let (projects, output) = (projects::all(workspace)?, arguments.output.as_deref());
     arguments.selection.verify(&projects)?;
     // Packages share a log, and kernels with the same tokens a file of it.
     let files: BTreeMap<_, _> = projects.iter().flat_map(|project| files(project, arguments)).collect();

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use tune_core::{Result, printable};
+use tune_core::Result;
 use tune_driver::{Settings, Workshop};
 use tune_fleet::{Announcement, Backlog, DEFAULT_SERVER, Fleet, start_server};
 
@@ -61,14 +61,14 @@ fn show(shell: &Shell, server: &str) -> Result<Exit> {
     let (workers, backlogs) = (fleet.workers(), fleet.backlogs()?);
     let mut table = Table::new(&["key", "worker", "machine", "target", "C library", ">cores", ">jobs", "state"]);
     for (cells, facts) in workers.iter().map(worker_row) {
-        table.add(cells.map(|cell| printable(&cell)));
+        table.add(cells);
         shell.event("worker", [facts]);
     }
     let mut queues = Table::new(&["key", "machine", ">workers", ">running", ">waiting"]);
     let in_use = backlogs.iter().filter(|it| it.waiting > 0 || it.running > 0).map(|it| it.queue.clone());
     for queue in workers.iter().filter_map(Announcement::queue).chain(in_use).collect::<BTreeSet<_>>() {
         let (cells, facts) = queue_row(&queue, &workers, &backlogs);
-        queues.add(cells.map(|cell| printable(&cell)));
+        queues.add(cells);
         shell.event("queue", [facts]);
     }
     if workers.is_empty() {

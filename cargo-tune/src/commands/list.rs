@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 use tune_core::{Key, Log, Result};
 
-use crate::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, object};
@@ -11,11 +10,12 @@ use crate::standing::{Standing, State, figures, speed_up};
 use crate::table::Table;
 use crate::units::{self, UNKNOWN, or_unknown};
 use crate::workspace::Workspace;
+use crate::{Exit, parallel, projects};
 
 const HEADINGS: [&str; 7] = ["kernel", "case", ">space", ">trials", ">best", ">speed-up", "state"];
 
 pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Result<Exit> {
-    let projects = workspace.projects_to_show(selection)?;
+    let projects = projects::to_show(workspace, selection)?;
     let mut table = Table::new(&HEADINGS);
     for project in &projects {
         for (mut cells, facts) in rows(project, selection)? {
@@ -74,14 +74,7 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
 
 /// The trials of each key, read on all cores, since a log may have millions.
 fn counts(log: &Log, keys: &[Key]) -> impl Iterator<Item = usize> + use<> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let count = |keys: &[Key]| -> Vec<usize> {
-        keys.chunk_by(|a, b| a.fingerprint == b.fingerprint).flat_map(|keys| log.counts(keys)).collect()
-    };
-    let counts: Vec<_> = std::thread::scope(|scope| {
-        let shares = keys.chunks(keys.len().div_ceil(cores).max(1));
-        let threads: Vec<_> = shares.map(|share| scope.spawn(move || count(share))).collect();
-        threads.into_iter().flat_map(|thread| thread.join().expect("counting does not panic")).collect()
-    });
-    counts.into_iter()
+    let count =
+        |keys: &[Key]| keys.chunk_by(|a, b| a.fingerprint == b.fingerprint).flat_map(|keys| log.counts(keys)).collect();
+    parallel::in_shares(keys, parallel::cores(), count).into_iter()
 }

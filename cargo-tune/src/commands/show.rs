@@ -12,7 +12,7 @@ use crate::shell::{Shell, lines, object};
 use crate::standing::{Standing, figures, figures_in_words};
 use crate::units::counted;
 use crate::workspace::Workspace;
-use crate::{Exit, source};
+use crate::{Exit, projects, source};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,7 +24,7 @@ pub struct Arguments {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, Arguments { selection, code }: &Arguments) -> Result<Exit> {
-    let projects = workspace.projects_to_show(selection)?;
+    let projects = projects::to_show(workspace, selection)?;
     let mut sections = Vec::new();
     for project in &projects {
         let known = project.known()?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use tune_core::{Config, Key, Log, LoggedTrial, Outcome};
 
 use super::importance::Effects;
-use crate::tuning::class_name;
+use crate::units::class_name;
 
 /// Further kinds of failure are only counted.
 const MOST_MESSAGES: usize = 24;

@@ -19,11 +19,11 @@ use serde_json::json;
 use tune_core::{Error, Result, write_atomically};
 
 use self::view::{KernelView, Totals};
-use crate::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::workspace::{VERSION, Workspace};
+use crate::{Exit, projects};
 
 const TEMPLATES: [(&str, &str); 4] = [
     ("page.html", include_str!("page.html")),
@@ -61,7 +61,7 @@ struct Writer<'a> {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
-    let projects = workspace.projects_to_show(&arguments.selection)?;
+    let projects = projects::to_show(workspace, &arguments.selection)?;
     let output = arguments.output.clone().unwrap_or_else(|| projects[0].log.folder().join("report.html"));
     let mut writer = Writer { selection: &arguments.selection, output, views: BTreeMap::new() };
     let (stop, stopped) = mpsc::channel();
@@ -82,7 +82,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
         }
         // A file that is being edited may be wrong for a while.
         if now.sources != seen.sources {
-            match workspace.projects_to_show(&arguments.selection) {
+            match projects::to_show(workspace, &arguments.selection) {
                 Ok(read) => projects = read,
                 Err(error) => shell.warning(error),
             }

@@ -106,50 +106,54 @@ pub fn records<'a>(kernel: &PlannedKernel, known: &'a Known) -> Vec<(&'a Record,
 
 impl KernelView {
     pub fn of(project: &Project, known: &Known, kernel: &PlannedKernel, jobs: &[Job<'_>]) -> Self {
-        let most_code = MOST_CODE / project.plan.kernels.len();
         let (records, mut histories) = (records(kernel, known), History::read(&project.log, &kernel.fingerprint));
-        let case = |&job: &Job<'_>| {
-            let (standing, (_, case)) = (Standing::of(job, project, known), job.identity());
-            let own: Vec<_> = records.iter().map(|(record, _)| *record).filter(|it| it.key.case == case).collect();
-            let fastest = own.iter().map(|record| record.seconds).fold(f64::INFINITY, f64::min);
-            let winner = standing.record().map(|record| Winner {
-                figures: MachineView::of(kernel, record, fastest),
-                listing: source::listing(kernel, &record.config),
-                config: config_words(&record.config),
-            });
-            let keys: Vec<_> =
-                histories.keys().filter(|key| key.case.split(" by #").next() == Some(&case)).cloned().collect();
-            let searches: Vec<_> =
-                keys.iter().filter_map(|key| Some(SearchView::of(key, histories.remove(key)?))).collect();
-            let logged = searches.iter().map(|search| search.trials).sum::<usize>();
-            CaseView {
-                label: job.case().label(),
-                short_label: job.short_label(),
-                weight: job.case().weight,
-                state: standing.state,
-                state_words: standing.words(),
-                space: units::count(standing.space_size(project)),
-                trials: logged.max(standing.record().map_or(0, |record| record.trials)),
-                winner,
-                machines: own.into_iter().map(|record| MachineView::of(kernel, record, fastest)).collect(),
-                searches,
+        let standings: Vec<_> = jobs.iter().map(|&job| Standing::of(job, project, known)).collect();
+        let cases = standings.iter().map(|it| CaseView::of(project, it, &records, &mut histories)).collect();
+        let code = winning_code(project, kernel, standings.iter().filter_map(Standing::record).collect());
+        let code = code.map(|code| match code.char_indices().nth(MOST_CODE / project.plan.kernels.len()) {
+            Some((end, _)) => {
+                format!("{}\n// Cut short. `cargo tune show {} --code` prints all.", &code[..end], kernel.name)
             }
-        };
-        let cases: Vec<_> = jobs.iter().map(case).collect();
-        let winners = jobs.iter().filter_map(|&job| Standing::of(job, project, known).record());
-        let code =
-            winning_code(project, kernel, winners.collect()).map(|code| match code.char_indices().nth(most_code) {
-                Some((end, _)) => {
-                    format!("{}\n// Cut short. `cargo tune show {} --code` prints all.", &code[..end], kernel.name)
-                }
-                None => code,
-            });
+            None => code,
+        });
+        let (package, name, place) = (project.member.name.clone(), kernel.name.clone(), kernel.place.clone());
+        Self { package, name, place, cases, code }
+    }
+}
+
+impl CaseView {
+    /// `records` and `histories` are the kernel's. It takes its own histories out.
+    fn of(
+        project: &Project,
+        standing: &Standing<'_>,
+        records: &[(&Record, bool)],
+        histories: &mut BTreeMap<Key, History>,
+    ) -> Self {
+        let job = standing.job;
+        let (kernel, (_, case)) = (job.kernel, job.identity());
+        let own: Vec<_> = records.iter().map(|(record, _)| *record).filter(|it| it.key.case == case).collect();
+        let fastest = own.iter().map(|record| record.seconds).fold(f64::INFINITY, f64::min);
+        let winner = standing.record().map(|record| Winner {
+            figures: MachineView::of(kernel, record, fastest),
+            listing: source::listing(kernel, &record.config),
+            config: config_words(&record.config),
+        });
+        let keys: Vec<_> =
+            histories.keys().filter(|key| key.case.split(" by #").next() == Some(&case)).cloned().collect();
+        let searches: Vec<_> =
+            keys.iter().filter_map(|key| Some(SearchView::of(key, histories.remove(key)?))).collect();
+        let logged = searches.iter().map(|search| search.trials).sum::<usize>();
         Self {
-            package: project.member.name.clone(),
-            name: kernel.name.clone(),
-            place: kernel.place.clone(),
-            cases,
-            code,
+            label: job.case().label(),
+            short_label: job.short_label(),
+            weight: job.case().weight,
+            state: standing.state,
+            state_words: standing.words(),
+            space: units::count(standing.space_size(project)),
+            trials: logged.max(standing.record().map_or(0, |record| record.trials)),
+            winner,
+            machines: own.into_iter().map(|record| MachineView::of(kernel, record, fastest)).collect(),
+            searches,
         }
     }
 }

@@ -17,13 +17,12 @@ pub use self::commit::is_clearly_better;
 use self::display::Display;
 use self::interrupt::Interrupt;
 use self::summary::Summary;
-pub use self::summary::class_name;
 use self::wanted::Wanted;
-use crate::Exit;
 use crate::project::{Known, Project};
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::workspace::Workspace;
+use crate::{Exit, projects};
 
 #[derive(Args)]
 #[group(id = "tuning")]
@@ -46,7 +45,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 }
 
 pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start: Start) -> Result<Exit> {
-    let projects = workspace.projects_to_measure(selection, shell)?;
+    let projects = projects::to_measure(workspace, selection, shell)?;
     let known = projects.iter().map(Project::known).collect::<Result<Vec<_>>>()?;
     let mut round = Round {
         shell,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tune_core::{Ending, FailureClass, Key};
+use tune_core::{Ending, Key};
 use tune_driver::Job;
 
 use super::display::Search;
@@ -11,7 +11,7 @@ use crate::project::{Known, Project};
 use crate::shell::{Shell, object};
 use crate::standing::{figures, speed_up};
 use crate::table::Table;
-use crate::units::{self, UNKNOWN, or_unknown};
+use crate::units::{self, UNKNOWN, class_name, or_unknown};
 
 const HEADINGS: [&str; 10] =
     ["case", ">space", ">trials", ">best", ">speed-up", ">rate", ">took", ">per trial", "stopped early", "failures"];
@@ -32,10 +32,6 @@ pub struct Summary {
     rows: Vec<([String; 10], Value)>,
     totals: Totals,
     searches: usize,
-}
-
-pub fn class_name(class: FailureClass) -> String {
-    json!(class).as_str().unwrap_or_default().to_owned()
 }
 
 /// Before its budget or its trials were spent.
@@ -65,7 +61,7 @@ impl Summary {
             self.totals.after += weight * record.seconds;
 
             let kind = &job.kernel.kernel;
-            let space = kind.space_size(job.case(), Some(&record.sizes), project.machine().isa);
+            let space = kind.space_size(job.case(), Some(&record.sizes), job.kernel.machine.isa);
             let (took, new_trials) = (tuned.map(|it| it.elapsed.as_secs_f64()), search.map_or(0, Search::new_trials));
             let per_trial = took.filter(|_| new_trials > 0).map(|took| took / new_trials as f64);
             let failures = search.map(|search| search.failures.clone()).unwrap_or_default();

@@ -150,11 +150,11 @@ impl Workload for TwinCase<'_> {
     fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
         let (Self { twin, bench, case }, found) = (self, &self.bench.gpu);
         let gpu = Gpu {
-            capability: found.capability as _,
-            multiprocessors: found.multiprocessors as _,
-            shared_per_block: found.shared_per_block as _,
-            shared_per_multiprocessor: found.shared_per_multiprocessor as _,
-            l2_bytes: found.l2 as _,
+            capability: found.capability,
+            multiprocessors: found.multiprocessors,
+            shared_per_block: found.shared_per_block,
+            shared_per_multiprocessor: found.shared_per_multiprocessor,
+            l2_bytes: found.l2,
         };
         let types = twin.generator.argument_types().join(" ");
         let mut builder = bench.builder(Box::new(|config| twin.program(config)), Box::new(move |_| types.clone()));

@@ -14,13 +14,13 @@ use tune_driver::{Event, Job, PlannedKernel};
 
 use self::results::{ILLEGAL, Results, STALE};
 use self::source::{Entries, Entry};
-use crate::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::trial_file::Format;
 use crate::units::counted;
 use crate::workspace::Workspace;
+use crate::{Exit, projects};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -39,7 +39,7 @@ pub struct Arguments {
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
     let selection = &arguments.selection;
-    let projects = workspace.projects_to_measure(selection, shell)?;
+    let projects = projects::to_measure(workspace, selection, shell)?;
     let output = arguments.output.clone().unwrap_or_else(|| projects[0].log.folder().join("remeasured.json"));
     refuse_to_overwrite(&output, projects.iter().map(Project::database_path).chain(arguments.from.clone()))?;
 

@@ -13,8 +13,7 @@ use crate::project::Project;
 use crate::shell::{Shell, shown};
 use crate::table::Table;
 use crate::trial_file::{self, Format};
-use crate::tuning::class_name;
-use crate::units::{self, UNKNOWN, counted, or_unknown};
+use crate::units::{self, UNKNOWN, class_name, counted, or_unknown};
 
 const HEADINGS: [&str; 6] = ["case", "record", ">then", ">now", ">change", "configuration"];
 /// The class of a record that was not run, because its kernel or its case has changed.

@@ -16,11 +16,11 @@ use tune_driver::Settings;
 
 use self::landscape::Landscape;
 use self::score::{Replay, Score};
-use crate::Exit;
 use crate::settings::SettingFlags;
 use crate::shell::Shell;
 use crate::table::Table;
 use crate::units::counted;
+use crate::{Exit, parallel};
 
 const DEFAULT_TRIALS: usize = 100;
 const SETTINGS: [&str; 4] = ["trials", "strategy", "seed", "jobs"];
@@ -93,7 +93,7 @@ pub fn run(shell: &Shell, flags: &SettingFlags, arguments: &Arguments) -> Result
         noise: arguments.noise,
         related: &related,
         seeds: (0..arguments.seeds).map(|number| settings.seed.wrapping_add(number)).collect(),
-        threads: settings.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+        threads: settings.jobs.unwrap_or_else(parallel::cores),
     };
     let strategy = settings.effort(tune_core::Ending::Trials).strategy;
     let facts = json!({ "strategy": strategy, "trials": trials, "seeds": arguments.seeds, "batch": arguments.batch });

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use tune_core::{Config, StrategyKind};
 
 use super::landscape::Landscape;
+use crate::parallel;
 
 /// The length of the earlier search of a related landscape.
 const RELATED_TRIALS: usize = 100;
@@ -36,11 +37,7 @@ type Results = Vec<(Config, Option<f64>)>;
 impl Replay<'_> {
     pub fn score(&self, landscape: &Landscape) -> Score {
         let of_seeds = |seeds: &[u64]| seeds.iter().map(|&seed| self.score_seed(landscape, seed)).collect::<Vec<_>>();
-        let runs: Vec<_> = std::thread::scope(|scope| {
-            let shares = self.seeds.chunks(self.seeds.len().div_ceil(self.threads));
-            let threads: Vec<_> = shares.map(|seeds| scope.spawn(move || of_seeds(seeds))).collect();
-            threads.into_iter().flat_map(|thread| thread.join().expect("a strategy does not panic")).collect()
-        });
+        let runs = parallel::in_shares(&self.seeds, self.threads, of_seeds);
         let (mean, count) = (Score::mean(&runs), runs.len() as f64);
         let squares: f64 = runs.iter().map(|run| (run.last() - mean.last()).powi(2)).sum();
         Score { error: (squares / (count * (count - 1.0).max(1.0))).sqrt(), ..mean }
