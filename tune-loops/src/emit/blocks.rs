@@ -1,9 +1,8 @@
-//! The loops around a stage's tiles: threads, blocks, and the choice of each tile's shape.
+//! The loops around a stage's tiles: threads, blocks, rows and columns.
 
 use super::code::{Code, emit};
-use super::tile::{Shape, tile};
 use super::{StageCode, local};
-use crate::schedule::{Level, Role, Side, Store, WIDEST_TAIL, points_per_thread};
+use crate::schedule::{Level, Role, Side, Store, points_per_thread};
 
 /// A smaller output is better left in the caches.
 const LEAST_STREAMED_BYTES: i64 = 1 << 20;
@@ -203,7 +202,7 @@ impl StageCode<'_> {
         panels().for_each(|number| emit!(code, "let mut panel{number} = 0isize;"));
         emit!(code, "while axis{id} < end{id} {{");
         if side == Side::Rows {
-            emit!(code, "let height = rt::tiles::height(end{id} - axis{id}, {full});");
+            emit!(code, "let height = {};", self.height(&format!("end{id} - axis{id}")));
             if schedule.spread_rows {
                 // The rows are cut into one part for each row of the tile, and the remainder follows as usual.
                 emit!(code, "let part = (end{id} - start{id}) / {full};\nlet is_spread = axis{id} < start{id} + part;");
@@ -218,8 +217,9 @@ impl StageCode<'_> {
                 emit!(code, "let ahead = rt::tiles::to_line_start(array{}.wrapping_offset({index}));", output.array);
                 emit!(code, "if axis{id} == start{id} && ahead > 0 {{ width = lesser(width, ahead); }}");
             }
-            if schedule.tile_columns > WIDEST_TAIL {
-                emit!(code, "if width < {full} {{ width = lesser(width, {}); }}", WIDEST_TAIL * layout.column_lanes);
+            let tail = self.widest_tail();
+            if schedule.tile_columns > tail {
+                emit!(code, "if width < {full} {{ width = lesser(width, {}); }}", tail * layout.column_lanes);
             }
         }
         self.tiles(code, inner);
@@ -234,73 +234,6 @@ impl StageCode<'_> {
             let narrow =
                 if side == Side::Rows { String::new() } else { format!("if width < {full} {{ width }} else ") };
             emit!(code, "panel{number} += {narrow}{{ panel_stride{number} }};");
-        }
-        code.line("}");
-    }
-
-    /// Each shape with the test that picks it, once those before it have failed.
-    fn shapes(&self) -> Vec<(Shape, String)> {
-        let (layout, schedule) = (&self.layout, &self.layout.schedule);
-        let (rows, vectors, lanes) = (schedule.tile_rows, schedule.tile_columns, layout.column_lanes);
-        let mut shapes = Vec::new();
-        let is_full = if schedule.columns.is_some() { format!("width == {}", layout.width()) } else { "true".into() };
-        // Latency makes a tile of fewer rows no cheaper, until it is much smaller.
-        let heights = [rows, rows - 1, if rows >= 5 { rows / 3 } else { 0 }, 0];
-        for pair in heights.windows(2).filter(|pair| pair[0] > 0) {
-            let test = if rows > 1 { format!("{is_full} && height > {}", pair[1]) } else { is_full.clone() };
-            shapes.push((Shape { rows: pair[0], vectors, clamped: pair[0] > pair[1] + 1, masked: false }, test));
-        }
-        let widest = if lanes > 1 { vectors } else { vectors - 1 }.min(WIDEST_TAIL);
-        for vectors in (1..=widest).rev() {
-            let shape = Shape { rows, vectors, clamped: rows > 1, masked: lanes > 1 };
-            shapes.push((shape, format!("width > {} && width < {}", (vectors - 1) * lanes, layout.width())));
-        }
-        shapes
-    }
-
-    /// Whether the one case that this code is for can reach `shape`.
-    fn is_needed(&self, shape: Shape) -> bool {
-        let (layout, schedule) = (&self.layout, &self.layout.schedule);
-        let extent = |axis: Option<usize>| {
-            let extent = axis.map_or(1.into(), |axis| self.stage.axis(axis).extent.clone());
-            self.only_for.filter(|_| extent.is_fixed()).map(|sizes| sizes.typical(&extent, &[]))
-        };
-        let (Some(rows), Some(columns)) = (extent(schedule.rows), extent(schedule.columns)) else { return true };
-        let is_ragged = schedule.store != Store::Plain;
-        if shape.masked || shape.vectors < schedule.tile_columns {
-            let vectors = (columns % layout.width() + layout.column_lanes - 1) / layout.column_lanes;
-            return is_ragged || vectors > WIDEST_TAIL || shape.vectors == vectors;
-        }
-        let is_cut = layout.block_rows > 0 || schedule.split.is_some() || schedule.spread_rows;
-        let short = (schedule.tile_rows - rows % schedule.tile_rows) % schedule.tile_rows;
-        (is_ragged || columns >= layout.width())
-            && match schedule.tile_rows - shape.rows {
-                0 => true,
-                1 => short > 0,
-                _ => short > 1 && (is_cut || rows < short * (schedule.tile_rows - 1)),
-            }
-    }
-
-    fn choose_shape(&self, code: &mut Code) {
-        for (number, [across, along]) in self.lookaheads() {
-            emit!(
-                code,
-                "let ahead{number} = lookahead{number}.advance({across}, {along}, {});",
-                self.layout.schedule.unroll
-            );
-        }
-        let mut keyword = "if";
-        for (shape, test) in self.shapes() {
-            emit!(code, "{keyword} {test} {{");
-            if !self.is_needed(shape) {
-                code.line("rt::tiles::unreached();");
-            } else {
-                if shape.masked {
-                    emit!(code, "let tail = width - {};", (shape.vectors - 1) * self.layout.lanes);
-                }
-                code.lines(&tile(self, shape));
-            }
-            keyword = "} else if";
         }
         code.line("}");
     }

@@ -12,6 +12,7 @@ mod memory;
 mod operations;
 mod pack;
 mod plain;
+mod shapes;
 mod steps;
 mod tile;
 mod trial;

@@ -9,9 +9,8 @@ use crate::machine::Isa;
 const MOST_SCRATCH: i64 = 16 << 20;
 /// Bounds the time that one variant takes to compile.
 const MOST_TILE_OPERATIONS: i64 = 2048;
-/// The widest tile for the columns that remain after the last full one.
-pub const WIDEST_TAIL: i64 = 4;
-const LINE: i64 = 64;
+/// The bytes of a cache line.
+pub const LINE: i64 = 64;
 
 /// A block loop.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -20,7 +20,7 @@ mod suggest;
 mod variant;
 
 pub use describe::describe;
-pub use layout::{Layout, Level, Packed, Sharing, WIDEST_TAIL};
+pub use layout::{LINE, Layout, Level, Packed, Sharing};
 pub use model::points_per_thread;
 pub use outline::outline;
 pub use rules::{Operand, Role, Rules};

@@ -14,6 +14,8 @@ use crate::schedule::{Role, Side};
 pub struct Shape {
     pub rows: i64,
     pub vectors: i64,
+    /// The steps in a turn of the innermost reducing loop.
+    pub unroll: i64,
     /// Whether only `height` rows exist. The others repeat the last, and are not stored.
     pub clamped: bool,
     /// Whether the last vector has only `tail` lanes.
@@ -46,7 +48,7 @@ pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
         tile.start();
         tile.reduce();
     }
-    let is_full = !shape.clamped && !shape.masked;
+    let is_full = shape.vectors == of.layout.schedule.tile_columns && !shape.clamped && !shape.masked;
     match of.id(of.layout.schedule.columns).filter(|_| is_full && of.layout.schedule.delay_stores) {
         Some(columns) => tile.finish_row_with_delay(columns),
         None => tile.finish(),

@@ -12,8 +12,7 @@ use crate::schedule::{Role, Sharing};
 
 impl Tile<'_, '_> {
     pub(super) fn reduce(&mut self) {
-        let (stage, exprs) = (self.of.stage, &self.of.function.exprs);
-        let unroll = if self.shape.masked && !self.reduces_lanes { 1 } else { self.of.layout.schedule.unroll };
+        let (stage, exprs, unroll) = (self.of.stage, &self.of.function.exprs, self.shape.unroll);
         if self.reduces_lanes {
             self.start_chains(unroll);
         }

@@ -7,7 +7,7 @@ use super::Tile;
 use crate::emit::local;
 use crate::emit::values::{Address, Point, STEP};
 use crate::expr::Op;
-use crate::schedule::Store;
+use crate::schedule::{LINE, Store};
 
 impl Tile<'_, '_> {
     /// The values to store, cell by cell.
@@ -34,7 +34,7 @@ impl Tile<'_, '_> {
                     && address.length.is_none();
                 if layout.schedule.store == Store::Streamed && is_plain_vector {
                     // A line that is streamed in part and stored in part is very slow.
-                    let line = 64 / float.bytes();
+                    let line = LINE / float.bytes();
                     let needed = if self.shape.masked { (vector * layout.lanes / line + 1) * line } else { 0 };
                     let at = self.values.pointer(&address.base, &address.index);
                     store = format!(
