@@ -1,6 +1,6 @@
 """Measures what autotune adds to its users' builds and programs. Arguments choose among clean, edit and kernels.
 
-The package is made under target/cost. Nothing is tuned: kernels get the machine model's schedules.
+The package is made under target/cost.
 """
 
 import json
@@ -29,6 +29,8 @@ KERNELS = {
     "sharpen": "examples/pipeline/src/kernels.rs",
     "denoise": "examples/pipeline/src/kernels.rs",
 }
+
+BUILD_HEADER = "| Build | Added time | Added CPU time |\n| --- | --: | --: |"
 
 # Seconds on the clock, and of all processes on the CPU.
 Times = tuple[float, float]
@@ -66,9 +68,9 @@ def cargo(words: str, **variables: str) -> Times:
     return time.perf_counter() - start, cpu
 
 
-def report(title: str, without: Times, with_it: Times, *more: str) -> None:
+def report(title: str, without: Times, with_it: Times) -> None:
     added = [f"{second - first:.2f} s" for first, second in zip(without, with_it)]
-    print("|", " | ".join([title, *added, *more]), "|", flush=True)
+    print("|", " | ".join([title, *added]), "|", flush=True)
 
 
 def clean() -> None:
@@ -78,6 +80,7 @@ def clean() -> None:
         # Crates from a registry are never compiled incrementally.
         return cargo(words, CARGO_INCREMENTAL="0")
 
+    print(BUILD_HEADER)
     for words in ["build", "build --release"]:
         report(f"A clean `cargo {words}`", build(words, False), build(words, True))
 
@@ -94,6 +97,7 @@ def edit() -> None:
         return statistics.median(it[0] for it in times), statistics.median(it[1] for it in times)
 
     everything = len(TUNED_KERNEL.findall((ROOT / LOOPS).read_text()))
+    print(BUILD_HEADER)
     for words in ["build", "check"]:
         plain = after_edits(words, lambda _: False, False)
         report(f"An edit and `cargo {words}`, one kernel", plain, after_edits(words, lambda it: it == "softmax", True))
@@ -101,20 +105,26 @@ def edit() -> None:
 
 
 def kernels() -> None:
-    def build(name: str, is_tuned: bool) -> tuple[Times, int]:
-        write_package(KERNELS[name], lambda it: is_tuned and it == name, name)
+    def build(name: str, has_attribute: bool) -> tuple[float, int]:
+        write_package(KERNELS[name], lambda it: has_attribute and it == name, name)
         (PACKAGE / "src/main.rs").touch()
-        return cargo("build --release", AUTOTUNE="cached"), (PACKAGE / "target/release/cost").stat().st_size
+        return cargo("build --release", AUTOTUNE="cached")[1], (PACKAGE / "target/release/cost").stat().st_size
 
+    print("| Kernel | No record: added CPU time | Added size | Tuned: added CPU time | Added size |")
+    print("| --- | --: | --: | --: | --: |")
     # Evaluating a case first needs an optimised copy of the runtime, which is then kept.
     build("gemv_iter", True)
     for name in KERNELS:
-        (plain, small), (tuned, large) = build(name, False), build(name, True)
-        report(f"`{name}`", plain, tuned, f"{(large - small) / 1000:.0f} kB")
+        shutil.rmtree(PACKAGE / "target/autotune", ignore_errors=True)
+        (plain, small), unmeasured = build(name, False), build(name, True)
+        cargo("check --release", AUTOTUNE="tune", AUTOTUNE_BUDGET="2s")
+        both = [unmeasured, build(name, True)]
+        cells = [f"{seconds - plain:.1f} s | {(size - small) / 1000:.0f} kB" for seconds, size in both]
+        print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in [clean, edit, kernels]}
-    print("| What | Added time | Added CPU time | Added size |\n| --- | --: | --: | --: |")
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()
+        print()
