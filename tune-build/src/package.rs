@@ -8,6 +8,7 @@ use tune_core::{Error, Log, Result, digest};
 use tune_driver::{Kind, MachineName, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
 use tune_loops::Instances;
+use tune_syntax::{Home, spelling};
 
 use crate::cargo::{Cargo, NESTED};
 use crate::manifest::Manifest;
@@ -76,7 +77,7 @@ impl Package {
             Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach })
         };
         let mut kernels = scan.kernels.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
-        tell_c_functions_apart(&mut kernels);
+        tell_apart(&mut kernels);
         Ok(Survey { kernels, names: scan.names, faults: scan.faults, in_macros: scan.in_macros })
     }
 
@@ -143,17 +144,27 @@ impl Package {
     }
 }
 
-/// A fingerprint leaves the name out, but that is all that tells two functions of one C file apart.
-///
-/// Only those that would share one get it, so that the others' stored records keep their keys. For those,
-/// [`PlannedKernel::owns_results_of`] compares the names.
-fn tell_c_functions_apart(kernels: &mut [Keyed]) {
-    let name = |keyed: &Keyed| keyed.found.kernel.function.sig.ident.to_string();
-    let mut names = BTreeMap::<_, BTreeSet<_>>::new();
-    for keyed in kernels.iter().filter(|keyed| keyed.found.kernel.attribute.c.is_some()) {
-        names.entry(keyed.fingerprint.clone()).or_default().insert(name(keyed));
+/// What decides a knob kernel's meaning, but is not in its fingerprint: the name that picks a function from a C file,
+/// or the type that `Self` stands for.
+fn distinction(Found { kernel, home, .. }: &Found) -> Option<String> {
+    match home {
+        _ if kernel.attribute.c.is_some() => Some(kernel.function.sig.ident.to_string()),
+        Home::Impl { owner, .. } if kernel.attribute.knobs.is_some() => Some(spelling(owner)),
+        _ => None,
     }
-    for keyed in kernels.iter_mut().filter(|keyed| names.get(&keyed.fingerprint).is_some_and(|all| all.len() > 1)) {
-        keyed.fingerprint = digest(&format!("{} {}", keyed.fingerprint, name(keyed)));
+}
+
+/// Gives kernels that differ only in their [`distinction`] fingerprints of their own.
+///
+/// The others' stored records keep their keys. For those, [`PlannedKernel::owns_results_of`] compares the names.
+fn tell_apart(kernels: &mut [Keyed]) {
+    let mut alike = BTreeMap::<_, BTreeSet<_>>::new();
+    for keyed in kernels.iter() {
+        alike.entry(keyed.fingerprint.clone()).or_default().extend(distinction(&keyed.found));
+    }
+    for keyed in kernels.iter_mut().filter(|keyed| alike[&keyed.fingerprint].len() > 1) {
+        if let Some(distinction) = distinction(&keyed.found) {
+            keyed.fingerprint = digest(&format!("{} {distinction}", keyed.fingerprint));
+        }
     }
 }

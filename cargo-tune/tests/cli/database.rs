@@ -179,3 +179,15 @@ fn a_c_kernel_that_is_renamed_to_another_function_keeps_no_result() {
     assert!(record["kernel"] == "flawed" && record["config"]["FAST"] != 1, "{record}");
     assert!(package.logged("trials").iter().any(|it| it["config"] == winner["config"] && it["kernel"] == "flawed"));
 }
+
+#[test]
+fn knob_kernels_that_differ_only_in_self_share_no_record() {
+    let method =
+        "#[autotune::autotune(knobs(BY = [1, 2]), case(self = 3))] fn turned(self) -> Self { self.rotate_left(BY) }";
+    let main = format!(
+        "trait Turn {{ fn turned(self) -> Self; }} impl Turn for u32 {{ {method} }}\nimpl Turn for u64 {{ {method} }} fn main() {{}}"
+    );
+    let winners = invented_winners(&Package::new("knob-owners", &main), "");
+    let [narrow, wide] = &winners[..] else { panic!("{winners:?}") };
+    assert_ne!(narrow["fingerprint"], wide["fingerprint"]);
+}
