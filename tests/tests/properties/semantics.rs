@@ -123,3 +123,22 @@ fn a_struct_is_not_assigned_without_some_of_its_fields() {
     let found = verdict(Source { items, attribute: "exact".into(), function });
     assert!(found.contains("its field `letter`"), "{found}");
 }
+
+#[test]
+fn a_generic_kernel_does_not_give_a_named_type_its_traits_method() {
+    let verdict = |other: &str| {
+        verdict(Source {
+            items:
+                "trait Size: Copy { fn abs(self) -> Self; } impl Size for i32 { fn abs(self) -> i32 { self & 255 } }"
+                    .into(),
+            attribute: "case(T = i32, n = 62)".into(),
+            function: format!(
+                "fn kernel<T: Size>(n: usize, x: &mut [T], y: &mut [{other}]) {{
+                    for i in 0..n {{ x[i] = x[i].abs(); y[i] = y[i].abs(); }}
+                }}"
+            ),
+        })
+    };
+    assert!(verdict("i32").contains("the number's own or a trait's"), "{}", verdict("i32"));
+    assert_eq!(verdict("T"), "");
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use syn::{Item, ItemImpl};
-use tune_syntax::{Meaning, Surroundings};
+use tune_syntax::{Meaning, Surroundings, spelling};
 
 use super::{Binding, Frame, Lowered, Lowering, Stop, stop, words};
 
@@ -37,6 +37,13 @@ impl Items {
             scopes: surroundings.scopes.clone(),
             is_partial: surroundings.is_partial,
         }
+    }
+
+    /// Whether the type `name` appears anywhere but in its own `impl`s.
+    pub(super) fn use_type(&self, name: &str) -> bool {
+        let is_own = |it: &Definition| it.home.as_ref().is_some_and(|home| spelling(&home.self_ty) == name);
+        let is_header = |it: &Definition| matches!(&*it.item, Item::Impl(header) if spelling(&header.self_ty) == name);
+        self.definitions.iter().any(|it| !is_own(it) && !is_header(it) && spelling(&*it.item).contains(name))
     }
 }
 

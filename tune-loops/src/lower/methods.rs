@@ -129,9 +129,14 @@ impl Lowering<'_> {
         let own = Self::owner_of(&receiver).map(|owner| self.members_of(&owner, name)).unwrap_or_default();
         let is_number = matches!(receiver.clone().target(), Value::Number(_) | Value::Cell(..));
         let prefers_own = !own.is_empty() && (self.are_numbers_generic() || !is_number);
-        if !prefers_own && let Some(value) = self.built_in(receiver.clone(), name, &arguments, &generics, at)? {
-            if self.is_in_generic_helper() && !own.iter().all(|placed| only_forwards(&placed.item, name)) {
-                self.obstacle(format!("in a generic helper, `{name}` may be the number's own or a trait's"));
+        let may_differ = !own.iter().all(|placed| only_forwards(&placed.item, name));
+        let is_doubtful =
+            may_differ && if prefers_own { self.may_be_concrete(&receiver) } else { self.is_in_generic_helper() };
+        if (!prefers_own || (is_doubtful && !name.starts_with("to_")))
+            && let Some(value) = self.built_in(receiver.clone(), name, &arguments, &generics, at)?
+        {
+            if is_doubtful {
+                self.obstacle(format!("in generic code, `{name}` may be the number's own or a trait's"));
             }
             return Ok(value);
         }
@@ -190,6 +195,16 @@ impl Lowering<'_> {
     /// A generic number's methods are its trait's, but inside that trait's `impl` they are the type's own.
     fn are_numbers_generic(&self) -> bool {
         !self.generics.types.is_empty() && !matches!(self.binding("Self"), Some(Binding::Type(Type::Number(_))))
+    }
+
+    /// Whether a number in a generic kernel may have its type by name, and so its type's own methods.
+    fn may_be_concrete(&mut self, value: &Value) -> bool {
+        let Some(Type::Number(kind)) = Self::owner_of(value) else { return false };
+        let scalar = self.learnt.inference.scalar(kind);
+        // Lengths and counts of bits have these types unnamed.
+        matches!(scalar, Scalar::Usize | Scalar::U32)
+            || self.generics.kernel.contains(scalar.name())
+            || self.items.use_type(scalar.name())
     }
 
     fn is_in_generic_helper(&self) -> bool {

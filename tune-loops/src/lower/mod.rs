@@ -31,7 +31,7 @@ use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::visit::Visit;
 use syn::{Error, ItemFn};
-use tune_syntax::{Case, Errors};
+use tune_syntax::{Case, Errors, spelling};
 
 use self::branches::Branch;
 use self::inference::Inference;
@@ -62,6 +62,9 @@ pub fn lower(item: &ItemFn, items: &Items, case: Option<&Case>, stands_alone: bo
     for pass in 0..MOST_PASSES {
         let mut lowering = Lowering::new(items, learnt, &survey.lets);
         lowering.signature(&item.sig, case);
+        if !lowering.generics.types.is_empty() {
+            lowering.generics.kernel = spelling(&item.sig.inputs) + &spelling(&item.block);
+        }
         std::mem::take(&mut lowering.errors).finish()?;
         lowering.body(item);
         std::mem::take(&mut lowering.errors).finish()?;
@@ -164,6 +167,8 @@ struct Generics {
     types: Vec<String>,
     /// As text.
     bounds: String,
+    /// The kernel's arguments and body as text, which may name number types besides.
+    kernel: String,
 }
 
 /// The kernel, or a helper or a closure that is being inlined.
