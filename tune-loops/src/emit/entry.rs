@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::code::{Code, emit};
-use crate::expr::{Expr, Op, Printer};
-use crate::ir::{Axis, Condition, Function, ParameterKind, Statement, Storage};
+use super::inspection;
+use crate::expr::Op;
+use crate::ir::{Condition, Function, ParameterKind, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 use crate::schedule::Form;
@@ -84,7 +85,7 @@ pub fn bindings(function: &Function) -> String {
 }
 
 /// Rust for whether `margin` is negative. It leaves through `?` on overflow.
-fn is_negative(margin: &Poly) -> String {
+pub fn is_negative(margin: &Poly) -> String {
     let needed = -&Poly::collect(margin.terms().filter(|term| term.1 < 0).map(|(symbols, by)| (symbols.to_vec(), by)));
     format!("{} < {}", (margin + &needed).checked(), needed.checked())
 }
@@ -126,70 +127,10 @@ pub fn check(code: &mut Code, function: &Function) {
     sizes(function).for_each(|(name, value)| emit!(code, "let {name} = {value};"));
     conditions(code, function.conditions.iter());
     emit!(code, "let context = Context {{ {} }};", fields.iter().map(|field| &*field.0).collect::<Vec<_>>().join(", "));
-    let mut margins = Vec::new();
-    each_check(&function.inspection, &mut |check| margins.push(check.margin.as_ref().map(is_negative)));
-    if !margins.is_empty() {
-        let doubts = margins
-            .into_iter()
-            .collect::<Option<BTreeSet<_>>>()
-            .map_or("true".into(), |all| Vec::from_iter(all).join(" || "));
-        emit!(code, "if {doubts} {{ unsafe {{ inspect(&context) }}?; }}");
-    }
+    inspection::call(code, function);
     code.lines("Some(context)\n}");
     if !function.inspection.is_empty() {
-        inspection(code, function);
-    }
-}
-
-fn each_check(statements: &[Statement], visit: &mut dyn FnMut(&crate::ir::Check)) {
-    for statement in statements {
-        match statement {
-            Statement::Check(check) => visit(check),
-            Statement::Loop(_, body) => each_check(body, visit),
-            _ => {}
-        }
-    }
-}
-
-fn inspection(code: &mut Code, function: &Function) {
-    emit!(
-        code,
-        "#[inline(never)]\nunsafe fn inspect(context: &Context) -> Option<()> {{\nunsafe {{\n{}",
-        bindings(function)
-    );
-    for array in
-        function.inspection.iter().flat_map(|statement| statement.arrays(&function.exprs)).collect::<BTreeSet<_>>()
-    {
-        if function.arrays[array].storage == Storage::Variable {
-            emit!(
-                code,
-                "let mut variable{array} = 0 as {};\nlet array{array} = &raw mut variable{array};",
-                function.arrays[array].element.stored()
-            );
-        }
-    }
-    inspect(code, &function.inspection, function);
-    code.lines("Some(())\n}\n}");
-}
-
-fn inspect(code: &mut Code, statements: &[Statement], function: &Function) {
-    // No index has been proved yet, but for those that the sizes alone decide.
-    let printer = || Printer::new(function, &|_| true);
-    let block = |root: Expr| printer().block(root, &Poly::checked);
-    for statement in statements {
-        match statement {
-            Statement::Loop(Axis { id, extent, .. }, body) => {
-                emit!(code, "for axis{id} in 0isize..{} {{", extent.checked());
-                inspect(code, body, function);
-                code.line("}");
-            }
-            Statement::Assign(it) => code.line(printer().store(&it.to, &block(it.value), &Poly::checked)),
-            Statement::Check(check) if function.exprs[check.test].kind == Scalar::Bool => {
-                emit!(code, "if {} && !{} {{ return None; }}", block(check.when), block(check.test));
-            }
-            Statement::Check(check) => emit!(code, "if {} {{ let _ = {}; }}", block(check.when), block(check.test)),
-            Statement::Leave(..) => {}
-        }
+        inspection::define(code, function);
     }
 }
 

@@ -8,6 +8,7 @@ pub mod code;
 mod dispatch;
 mod entry;
 mod harness;
+mod inspection;
 mod memory;
 mod operations;
 mod pack;

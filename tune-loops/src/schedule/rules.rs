@@ -118,22 +118,6 @@ impl Rules {
         let operands: Vec<_> = all.iter().filter_map(operand).collect();
         let (output, stored) = &stage.stores[0];
         let late_loads = exprs.loads(stage.updates().chain([*stored]));
-        let mut overlaps = Vec::new();
-        for (spatial, reducing) in (0..stage.spatial.len())
-            .flat_map(|at| (stage.spatial.len()..stage.axes().count()).map(move |other| (at, other)))
-        {
-            for operand in
-                operands.iter().filter(|operand| operand.moves_with(Some(spatial)) && irregular(&operand.access) == 0)
-            {
-                let [ours, theirs] = [spatial, reducing].map(|axis| operand.access.index.stride(stage.axis(axis).id));
-                overlaps.extend(
-                    [1, -1]
-                        .into_iter()
-                        .filter(|&sign| ours == &theirs * &sign.into())
-                        .map(|sign| (spatial, reducing, sign)),
-                );
-            }
-        }
         let is_integer = |expr: Expr| !exprs[expr].kind.is_float();
         let needed = |&expr: &Expr| {
             let narrow =
@@ -149,7 +133,7 @@ impl Rules {
             is_general: irregular_axes != 0
                 || all.iter().any(|&expr| exprs[expr].kind.is_integer() && (exprs[expr].reads || expr == *stored)),
             reduces_integers: may_regroup && !stage.folds.is_empty() && stage.updates().all(is_integer),
-            overlaps,
+            overlaps: overlaps(stage, operands.iter().filter(|operand| irregular(&operand.access) == 0)),
             spatial: stage.spatial.len(),
             constant_extents: stage.reducing.iter().map(|axis| axis.extent.constant()).collect(),
             folds: stage.folds.len() as i64,
@@ -244,6 +228,21 @@ impl Rules {
             Store::Streamed => may_align && self.may_stream && isa.has_cache_hints(),
         }
     }
+}
+
+/// Each spatial and reducing axis along which one of `operands` has equal strides, with 1, or opposite ones, with -1.
+fn overlaps<'a>(stage: &Stage, operands: impl Iterator<Item = &'a Operand>) -> Vec<(usize, usize, i64)> {
+    let mut found = Vec::new();
+    for operand in operands {
+        let stride = |axis: usize| operand.access.index.stride(stage.axis(axis).id);
+        for spatial in (0..stage.spatial.len()).filter(|&axis| operand.moves_with(Some(axis))) {
+            for reducing in stage.spatial.len()..stage.axes().count() {
+                let signs = [1, -1].into_iter().filter(|&sign| stride(spatial) == &stride(reducing) * &sign.into());
+                found.extend(signs.map(|sign| (spatial, reducing, sign)));
+            }
+        }
+    }
+    found
 }
 
 /// Climbs from `load` while its only user adds nothing that varies within the stage.
