@@ -119,7 +119,8 @@ template <class T, int COUNT> struct alignas(COUNT * sizeof(T)) Pack { T at[COUN
 // The compiler would split an assignment into its elements.
 template <class T, int COUNT> FN void store(T *to, Pack<T, COUNT> pack) {
 #ifdef __CUDA_ARCH__
-    const u32 *word = (const u32 *)&pack;
+    u32 word[(sizeof pack + 3) / 4];
+    memcpy(word, &pack, sizeof pack);
     const u64 place = __cvta_generic_to_global(to);
     if constexpr (sizeof pack == 16) {
         asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};"
