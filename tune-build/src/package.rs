@@ -77,7 +77,7 @@ impl Package {
             Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach })
         };
         let mut kernels = scan.kernels.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
-        tell_apart(&mut kernels);
+        tell_apart(&mut kernels, &scan.disabled);
         Ok(Survey { kernels, names: scan.names, faults: scan.faults, in_macros: scan.in_macros })
     }
 
@@ -154,17 +154,20 @@ fn distinction(Found { kernel, home, .. }: &Found) -> Option<String> {
     }
 }
 
-/// Gives kernels that differ only in their [`distinction`] fingerprints of their own.
+/// Gives kernels that differ only in their [`distinction`] fingerprints of their own, also where a `cfg` picks one.
 ///
 /// The others' stored records keep their keys. For those, [`PlannedKernel::owns_results_of`] compares the names.
-fn tell_apart(kernels: &mut [Keyed]) {
+fn tell_apart(kernels: &mut [Keyed], disabled: &[Found]) {
     let mut alike = BTreeMap::<_, BTreeSet<_>>::new();
-    for keyed in kernels.iter() {
-        alike.entry(keyed.fingerprint.clone()).or_default().extend(distinction(&keyed.found));
+    for Keyed { found, reach, fingerprint, .. } in kernels.iter() {
+        let rivals = disabled.iter().filter(|other| reach.fingerprint(&other.kernel) == *fingerprint);
+        if let Some(own) = distinction(found) {
+            alike.entry(fingerprint.clone()).or_default().extend(rivals.filter_map(distinction).chain([own]));
+        }
     }
-    for keyed in kernels.iter_mut().filter(|keyed| alike[&keyed.fingerprint].len() > 1) {
-        if let Some(distinction) = distinction(&keyed.found) {
-            keyed.fingerprint = digest(&format!("{} {distinction}", keyed.fingerprint));
+    for Keyed { found, fingerprint, .. } in kernels {
+        if let Some(own) = distinction(found).filter(|_| alike[fingerprint].len() > 1) {
+            *fingerprint = digest(&format!("{fingerprint} {own}"));
         }
     }
 }

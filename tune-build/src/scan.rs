@@ -46,6 +46,8 @@ pub struct Placed {
 pub struct Scan {
     /// Those that may be compiled, and whose attribute parses.
     pub kernels: Vec<Found>,
+    /// Those that a `cfg` turns off, and whose attribute parses.
+    pub disabled: Vec<Found>,
     /// Of all kernels, even those that a `cfg` turns off.
     pub names: Vec<String>,
     pub files: BTreeSet<PathBuf>,
@@ -180,8 +182,12 @@ impl<'a> Scanner<'a> {
                 if this.items.is_none() && name.is_some_and(|name| this.spellings.contains(&name)) {
                     let arguments = meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
                     let twin_name = this.note_names(&arguments);
-                    if *applies && !this.at.is_disabled {
-                        this.kernel(arguments, signature, body, home.clone(), twin_name);
+                    let is_enabled = *applies && !this.at.is_disabled;
+                    match this.kernel(arguments, signature, body, home.clone(), twin_name) {
+                        Ok(found) if is_enabled => this.scan.kernels.extend(found),
+                        Ok(found) => this.scan.disabled.extend(found),
+                        Err(error) if is_enabled => this.fault(located(error, &this.at.file, this.package)),
+                        Err(_) => {}
                     }
                 }
             }
@@ -199,26 +205,24 @@ impl<'a> Scanner<'a> {
         twin_name
     }
 
+    /// The kernel, and its GPU twin if it has one.
     fn kernel(
-        &mut self,
+        &self,
         arguments: TokenStream,
         signature: &Signature,
         body: Option<&Block>,
         home: Home,
         twin_name: Option<String>,
-    ) {
+    ) -> syn::Result<Vec<Found>> {
         let function = body.map_or_else(|| quote!(#signature;), |body| quote!(#signature #body));
         let source = format!("{arguments}\n{function}");
-        let kernel = match Kernel::parse(arguments, function) {
-            Ok(kernel) => kernel,
-            Err(error) => return self.fault(located(error, &self.at.file, self.package)),
-        };
+        let kernel = Kernel::parse(arguments, function)?;
         let (Position { file, modules, module, root, .. }, line) =
             (self.at.clone(), signature.ident.span().start().line);
         let (name, place) = (modules.join("::"), self.place(line));
         let found = Found { name, place, location: (file, line), root, module, home, kernel, source };
         let twin = found.kernel.gpu_twin().zip(twin_name).map(|(kernel, name)| Found { name, kernel, ..found.clone() });
-        self.scan.kernels.extend([found].into_iter().chain(twin));
+        Ok([found].into_iter().chain(twin).collect())
     }
 
     /// `file:line`, in the file that is being visited.

@@ -191,3 +191,18 @@ fn knob_kernels_that_differ_only_in_self_share_no_record() {
     let [narrow, wide] = &winners[..] else { panic!("{winners:?}") };
     assert_ne!(narrow["fingerprint"], wide["fingerprint"]);
 }
+
+#[test]
+fn c_functions_that_a_cfg_picks_share_no_record() {
+    let main = |first: &str, second: &str| {
+        let attribute = r#"#[autotune::autotune(c = "both.c", knobs(FAST = [0, 1]), case(n = 9))]"#;
+        format!(
+            "#[cfg({first})] {attribute} unsafe fn one(n: i32) -> i32; #[cfg({second})] {attribute} unsafe fn two(n: i32) -> i32; fn main() {{}}"
+        )
+    };
+    let package = Package::new("c-picked", &main("all()", "any()"));
+    package.write("both.c", "int one(int n) { return n; } int two(int n) { return -n; }");
+    let first = invented_winners(&package, "");
+    package.write("src/main.rs", &main("any()", "all()"));
+    assert_ne!(first[0]["fingerprint"], invented_winners(&package, "")[0]["fingerprint"]);
+}
