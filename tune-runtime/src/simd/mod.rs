@@ -303,10 +303,11 @@ pub fn fence() {
     }
 }
 
-/// Defines methods of a vector, one to a line.
+/// Defines methods of a vector, one to a line. They are `#[inline(always)]` unless another attribute comes first.
 macro_rules! methods {
-    ($(fn $name:ident($($arguments:tt)*) $(-> $result:ty)? = $body:expr;)*) => {$(
-        #[inline(always)]
+    (fn $($rest:tt)*) => { methods! { #[inline(always)] fn $($rest)* } };
+    (#[$inline:meta] $(fn $name:ident($($arguments:tt)*) $(-> $result:ty)? = $body:expr;)*) => {$(
+        #[$inline]
         #[allow(unused_unsafe)]
         unsafe fn $name($($arguments)*) $(-> $result)? {
             unsafe { $body }

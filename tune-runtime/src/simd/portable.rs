@@ -31,6 +31,8 @@ impl<T: Float, const N: usize> Vector for Lanes<T, N> {
     const LANES: isize = N as isize;
 
     methods! {
+        // Forced inlining would come before each loop is unrolled, which would then be done for every use.
+        #[inline]
         fn splat(value: T) -> Self = Self([value; N]);
         fn load(from: *const T) -> Self = from.cast::<Self>().read();
         fn store(self, to: *mut T) = to.cast::<Self>().write(self);
