@@ -23,12 +23,21 @@ pub trait Functions: Integers {
 
     #[inline(always)]
     unsafe fn ln(self, _scalar: impl Fn(Self::Element) -> Self::Element) -> Self {
-        unsafe { ln(self) }
+        unsafe {
+            let (zero, infinity) = (number(0.0), number::<Self>(f64::INFINITY));
+            let positive = self.if_less(infinity, ln_of_positive(self), self);
+            self.if_equal(zero, infinity.neg(), positive).or(self.less(zero))
+        }
     }
 
     #[inline(always)]
     unsafe fn tanh(self, _scalar: impl Fn(Self::Element) -> Self::Element) -> Self {
-        unsafe { tanh(self) }
+        unsafe {
+            let (size, square, one) = (self.abs(), self.mul(self), number(1.0));
+            let small = polynomial(square, format::<Self>().tanh).mul(square).mul_add(size, size);
+            let large = Self::sub(one, number::<Self>(2.0).div(exp(size.add(size)).add(one)));
+            size.if_less(number(TANH_POLYNOMIAL_END), small, large).or(sign(self))
+        }
     }
 
     #[inline(always)]
@@ -103,7 +112,7 @@ unsafe fn polynomial<V: Integers>(x: V, coefficients: &[f64]) -> V {
 
 /// `exp(r) 2ⁿ`, where `x = n ln 2 + r`.
 #[inline(always)]
-pub(super) unsafe fn exp<V: Integers>(x: V) -> V {
+unsafe fn exp<V: Integers>(x: V) -> V {
     let &Format { fraction_bits, bias, exp_range: [least, most], ln_2, exp, .. } = format::<V>();
     unsafe {
         // In this order of operands, NaN passes.
@@ -117,25 +126,6 @@ pub(super) unsafe fn exp<V: Integers>(x: V) -> V {
         let first_half = exponents.shift_right_unsigned(1).shift_left(fraction_bits);
         let second_half = exponents.shift_left(fraction_bits).int_sub(first_half);
         near_one.mul(first_half).mul(second_half)
-    }
-}
-
-#[inline(always)]
-pub(super) unsafe fn tanh<V: Integers>(x: V) -> V {
-    unsafe {
-        let (size, square, one) = (x.abs(), x.mul(x), number(1.0));
-        let small = polynomial(square, format::<V>().tanh).mul(square).mul_add(size, size);
-        let large = V::sub(one, number::<V>(2.0).div(exp(size.add(size)).add(one)));
-        size.if_less(number(TANH_POLYNOMIAL_END), small, large).or(sign(x))
-    }
-}
-
-#[inline(always)]
-pub(super) unsafe fn ln<V: Integers>(x: V) -> V {
-    unsafe {
-        let (zero, infinity) = (number(0.0), number::<V>(f64::INFINITY));
-        let positive = x.if_less(infinity, ln_of_positive(x), x);
-        x.if_equal(zero, infinity.neg(), positive).or(x.less(zero))
     }
 }
 

@@ -47,23 +47,9 @@ macro_rules! vector {
 }
 pub(super) use vector;
 
-/// With the target features of their own, these are simplified once rather than wherever they are inlined.
-macro_rules! featured {
-    ($features:literal, $element:ty: $($name:ident)*) => {$(
-        #[inline]
-        #[target_feature(enable = $features)]
-        unsafe fn $name(self, _: impl Fn($element) -> $element) -> Self {
-            unsafe { $crate::simd::functions::$name(self) }
-        }
-    )*};
-}
-pub(super) use featured;
-
-macro_rules! functions {
-    ($vector:ty, $element:ty, $round:ident, $features:literal) => {
+macro_rules! rounding {
+    ($vector:ty, $element:ty, $round:ident) => {
         impl $crate::simd::Functions for $vector {
-            $crate::simd::x86::featured!($features, $element: exp ln tanh);
-
             methods! {
                 fn floor(self, _: impl Fn($element) -> $element) -> Self =
                     Self($round::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(self.0));
@@ -81,4 +67,4 @@ macro_rules! functions {
         }
     };
 }
-pub(super) use functions;
+pub(super) use rounding;

@@ -54,8 +54,8 @@ super::x86::vector! {
     masked!(f64, _mm256_maskload_pd _mm256_maskstore_pd mask_f64 _mm256_cmp_pd _mm256_blendv_pd _mm256_movemask_pd);
 }
 
-super::x86::functions!(F32, f32, _mm256_round_ps, "avx2,fma");
-super::x86::functions!(F64, f64, _mm256_round_pd, "avx2,fma");
+super::x86::rounding!(F32, f32, _mm256_round_ps);
+super::x86::rounding!(F64, f64, _mm256_round_pd);
 
 // Loading half registers does the exchange between halves, which spares the shuffle port.
 impl Transpose for F32 {

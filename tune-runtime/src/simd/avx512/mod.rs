@@ -49,5 +49,5 @@ super::x86::vector! {
     masked!(f64, _mm512_maskz_loadu_pd _mm512_mask_storeu_pd mask_f64 _mm512_cmp_pd_mask _mm512_mask_blend_pd);
 }
 
-super::x86::functions!(F32, f32, _mm512_roundscale_ps, "avx2,fma,avx512f,avx512dq,avx512vl,avx512bw");
-super::x86::functions!(F64, f64, _mm512_roundscale_pd, "avx2,fma,avx512f,avx512dq,avx512vl,avx512bw");
+super::x86::rounding!(F32, f32, _mm512_roundscale_ps);
+super::x86::rounding!(F64, f64, _mm512_roundscale_pd);
