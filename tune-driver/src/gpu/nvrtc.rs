@@ -7,11 +7,12 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tune_core::{Error, Failure, FailureClass, Result, digest};
-use tune_runner::{Finished, Workshop, roles};
+use tune_core::{Error, Failure, Result, digest};
+use tune_runner::{Workshop, roles};
 use tune_runtime::cuda::nvrtc::{self, Compiled, Output};
 
 use crate::Settings;
+use crate::builder::compiled;
 
 /// The variable that holds the path of the compiler's order.
 const COMPILER: &str = "__AUTOTUNE_NVRTC";
@@ -104,17 +105,6 @@ impl<'a> Nvrtc<'a> {
         std::hint::black_box(&COMPILE);
         let mut command = Command::new(roles::executable()?);
         command.env(COMPILER, order);
-        Ok(match self.workshop.run(command, Some(self.timeout))? {
-            Finished::Exited(status, _) if status.success() => None,
-            Finished::Exited(status, output) => {
-                let start: String = output.trim_end().chars().take(MOST_OUTPUT).collect();
-                let message = if start.is_empty() { format!("NVRTC ended with {status}") } else { start };
-                Some(Failure::new(FailureClass::BuildError, message))
-            }
-            Finished::TimedOut(limit) => {
-                let message = format!("NVRTC took more than {limit:?}; raise `build-timeout` to wait longer");
-                Some(Failure::new(FailureClass::BuildTimeout, message))
-            }
-        })
+        Ok(compiled("NVRTC", self.workshop.run(command, Some(self.timeout))?, MOST_OUTPUT).err())
     }
 }
