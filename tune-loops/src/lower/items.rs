@@ -1,5 +1,6 @@
 //! Finds what a path means among the items around a kernel.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -19,6 +20,7 @@ pub struct Items {
 
 struct Definition {
     item: Rc<Item>,
+    spelling: OnceCell<String>,
     module: usize,
     home: Option<Rc<ItemImpl>>,
 }
@@ -28,6 +30,7 @@ impl Items {
         let header = |text: &Option<String>| syn::parse_str::<ItemImpl>(text.as_ref()?).ok();
         let parse = |definition: &tune_syntax::Definition| Definition {
             item: Rc::new(syn::parse_str(&definition.source).unwrap_or(Item::Verbatim(Default::default()))),
+            spelling: OnceCell::new(),
             module: definition.scope,
             home: header(&definition.home).map(Rc::new),
         };
@@ -43,7 +46,8 @@ impl Items {
     pub(super) fn use_type(&self, name: &str) -> bool {
         let is_own = |it: &Definition| it.home.as_ref().is_some_and(|home| spelling(&home.self_ty) == name);
         let is_header = |it: &Definition| matches!(&*it.item, Item::Impl(header) if spelling(&header.self_ty) == name);
-        self.definitions.iter().any(|it| !is_own(it) && !is_header(it) && spelling(&*it.item).contains(name))
+        let mentions = |it: &Definition| it.spelling.get_or_init(|| spelling(&*it.item)).contains(name);
+        self.definitions.iter().any(|it| mentions(it) && !is_own(it) && !is_header(it))
     }
 }
 
