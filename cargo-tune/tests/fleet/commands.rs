@@ -70,6 +70,24 @@ fn a_plain_build_measures_on_the_fleet_that_one_command_starts() {
 }
 
 #[test]
+fn each_kernel_needs_only_the_workers_of_its_own_key() {
+    let (server, package) = (Server::start(""), Package::new("fleet-keys", TWO_KERNELS));
+    for (kernel, key) in [("product", KEY), ("energy", "other")] {
+        package.append("Cargo.toml", &format!("[package.metadata.autotune.kernels.{kernel}]\non = {key:?}\n"));
+    }
+    let (first, on) = (server.worker(""), format!("--server {}", server.url));
+    package.exits(2, &format!("tune {on}"), &["has the key `other`, only `bench`"]);
+    package.succeeds(&format!("tune product {on}"));
+    assert_eq!(package.tuned(), ["product"]);
+
+    drop(first);
+    let mut second = Process::start(&mut tune("", &format!("worker {on} --key other")));
+    second.says("serving");
+    package.succeeds(&format!("tune energy {on}"));
+    assert_eq!(package.tuned(), ["product", "energy"]);
+}
+
+#[test]
 fn a_killed_client_resumes_and_logs_each_trial_once() {
     let (server, package) = (Server::start(""), Package::new("fleet-resume", TWO_KERNELS));
     let _workers = [server.worker(""), server.worker("")];
