@@ -56,6 +56,26 @@ def of_peak(name: str, results: Results) -> float:
     return slots / results["autotune"].seconds / (FMA_FLOPS / results["fma"].seconds)
 
 
+def column_means(rows: Iterable[list[float | None]]) -> list[float]:
+    return [geometric_mean([value for value in column if value] or [1]) for column in zip(*rows)]
+
+
+def limits_and_winners(runs: dict[str, Results]) -> None:
+    rows = []
+    for name, run in runs.items():
+        if name == "matmul_1024":
+            rows.append([name, f"FMA, {FMA_FLOPS / run['fma'].seconds / 1e9:.1f} GFLOP/s", f"{of_peak(name, run):.0%}"])
+        elif name in MEMORY_BOUND:
+            best = min(
+                (limit for limit in ("read", "copy", "stream", "memcpy") if limit in run),
+                key=lambda it: run[it].seconds,
+            )
+            rate = LIMIT_BYTES * (1 if best == "read" else 2) / run[best].seconds / 1e9
+            rows.append([name, f"{best}, {rate:.1f} GB/s", f"{lead(run, [best]):.0%}"])
+    table("Against the limit", ["Workload", "Limit", "Reached"], rows)
+    table("Winners", ["Workload", "Schedule"], ([name, run["autotune"].note] for name, run in runs.items()))
+
+
 def workloads() -> None:
     tune_tvm()
     ours = {"autotune": tuned("main", "workloads"), "untuned": untuned("workloads")}
@@ -72,7 +92,7 @@ def workloads() -> None:
         name: [lead(run, LIBRARIES), lead(run, COMPILERS), lead(run, ["autotune"], "untuned")]
         for name, run in runs.items()
     }
-    means = [geometric_mean([value for value in column if value] or [1]) for column in zip(*leads.values())]
+    means = column_means(leads.values())
     efforts, tvm = (
         tuning_efforts("main"),
         {name: json.loads(run["TVM"].note)["tuning_seconds"] for name, run in runs.items()},
@@ -96,21 +116,23 @@ def workloads() -> None:
         "TVM's tuning",
     ]
     table("Ratios and tuning time", header, [*rows, ["Geometric mean, or total", *map(ratio, means), *totals]])
-
-    rows = []
-    for name, run in runs.items():
-        if name == "matmul_1024":
-            rows.append([name, f"FMA, {FMA_FLOPS / run['fma'].seconds / 1e9:.1f} GFLOP/s", f"{of_peak(name, run):.0%}"])
-        elif name in MEMORY_BOUND:
-            best = min(
-                (limit for limit in ("read", "copy", "stream", "memcpy") if limit in run),
-                key=lambda it: run[it].seconds,
-            )
-            rate = LIMIT_BYTES * (1 if best == "read" else 2) / run[best].seconds / 1e9
-            rows.append([name, f"{best}, {rate:.1f} GB/s", f"{lead(run, [best]):.0%}"])
-    table("Against the limit", ["Workload", "Limit", "Reached"], rows)
-    table("Winners", ["Workload", "Schedule"], ([name, run["autotune"].note] for name, run in runs.items()))
+    limits_and_winners(runs)
     chart({name: pair[:2] for name, pair in leads.items()}, ROOT / "docs" / "performance.svg")
+
+
+def libraries() -> None:
+    """The twelve workloads without the hour that TVM takes on a new CPU."""
+    ours = {"autotune": tuned("main", "workloads"), "untuned": untuned("workloads")}
+    with Arena(ours, ["native", "torch", "onnx", "halide"]) as arena:
+        runs = {name: arena.compare(name) for name in TWELVE}
+    peers = ["autotune", *LIBRARIES, "Halide"]
+    leads = {name: [lead(run, LIBRARIES), lead(run, ["autotune"], "untuned")] for name, run in runs.items()}
+    rows = [
+        [name, *(speed(name, run.get(peer)) for peer in peers), *map(ratio, leads[name])] for name, run in runs.items()
+    ]
+    rows.append(["Geometric mean", *[""] * len(peers), *map(ratio, column_means(leads.values()))])
+    table("Against libraries", ["Workload", *peers, "Over the best library", "Unmeasured ÷ tuned"], rows)
+    limits_and_winners(runs)
 
 
 def chart(leads: dict[str, list[float | None]], path: Path) -> None:
@@ -237,20 +259,20 @@ def repeatability() -> None:
 
 
 SECTIONS: dict[str, Callable[[], None]] = {
-    section.__name__: section for section in (workloads, others, wider, sizes, threads, repeatability)
+    section.__name__: section for section in (workloads, libraries, others, wider, sizes, threads, repeatability)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all")
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all but libraries")
     parser.add_argument("--keep", action="store_true", help="reuse the last run's tuning")
     args = parser.parse_args()
     for name in set(args.sections) - set(SECTIONS):
         parser.error(f"there is no section {name}")
     if not args.keep:
         shutil.rmtree(WORK / "logs", ignore_errors=True)
-    for name in args.sections or SECTIONS:
+    for name in args.sections or [name for name in SECTIONS if name != "libraries"]:
         SECTIONS[name]()
 
 
