@@ -112,6 +112,17 @@ impl Cargo {
         folder.parent().filter(|_| folder.ends_with(&self.target.triple)).unwrap_or(folder)
     }
 
+    /// That of the user's own build, also where this one was started to measure within a crate.
+    pub fn first_target_folder(&self) -> PathBuf {
+        env::var_os(NESTED).map_or_else(|| self.target_folder().to_owned(), PathBuf::from)
+    }
+
+    /// One for all the user's packages. A fetched package keeps to `OUT_DIR`, as does a script that Cargo did not start.
+    pub fn runtime_folder(&self) -> PathBuf {
+        let is_shared = !self.is_fetched() && self.out.ancestors().nth(2).is_some_and(|it| it.ends_with("build"));
+        if is_shared { self.first_target_folder().join("autotune-runtime") } else { self.out.clone() }
+    }
+
     /// Reruns the script when the `cc` crate would choose another compiler or other flags.
     pub fn watch_c_compiler(&self) {
         let triple = &self.target.triple;

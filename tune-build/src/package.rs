@@ -10,7 +10,7 @@ use tune_knobs::KnobKernel;
 use tune_loops::Instances;
 use tune_syntax::{Home, spelling};
 
-use crate::cargo::{Cargo, NESTED};
+use crate::cargo::Cargo;
 use crate::manifest::Manifest;
 use crate::nested;
 use crate::reach::Reacher;
@@ -54,7 +54,7 @@ impl Package {
     }
 
     pub fn log(&self) -> Log {
-        let target = std::env::var_os(NESTED).map_or_else(|| self.cargo.target_folder().to_owned(), PathBuf::from);
+        let target = self.cargo.first_target_folder();
         Log::at(self.settings.cache.as_ref().map_or(target.join("autotune"), |it| self.cargo.package.join(it)))
     }
 
@@ -114,6 +114,7 @@ impl Package {
             command_variables: nested::command_variables(cargo),
             settings: self.settings.clone(),
             work_folder: cargo.out.clone(),
+            runtime_folder: cargo.runtime_folder(),
             c_folder: cargo.out.join("autotune-c"),
         }
     }
@@ -160,9 +161,9 @@ fn distinction(Found { kernel, home, .. }: &Found) -> Option<String> {
 fn tell_apart(kernels: &mut [Keyed], disabled: &[Found]) {
     let mut alike = BTreeMap::<_, BTreeSet<_>>::new();
     for Keyed { found, reach, fingerprint, .. } in kernels.iter() {
-        let rivals = disabled.iter().filter(|other| reach.fingerprint(&other.kernel) == *fingerprint);
+        let rival = |other: &Found| distinction(other).filter(|_| reach.fingerprint(&other.kernel) == *fingerprint);
         if let Some(own) = distinction(found) {
-            alike.entry(fingerprint.clone()).or_default().extend(rivals.filter_map(distinction).chain([own]));
+            alike.entry(fingerprint.clone()).or_default().extend(disabled.iter().filter_map(rival).chain([own]));
         }
     }
     for Keyed { found, fingerprint, .. } in kernels {

@@ -23,6 +23,8 @@ pub struct Plan {
     pub settings: Settings,
     /// A folder of the tuner's own, for what it builds.
     pub work_folder: PathBuf,
+    /// Keeps the runtime for trials, which other packages may share.
+    pub runtime_folder: PathBuf,
     /// Where the compiled code of baked C and CUDA variants goes.
     pub c_folder: PathBuf,
 }

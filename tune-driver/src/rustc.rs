@@ -1,6 +1,6 @@
 //! Calls rustc to make libraries for measuring.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -52,6 +52,10 @@ impl<'a> Compiler<'a> {
         let identity = digest(&format!("{:?}{:?}{sources}", version.stdout, toolchain.flags));
         let runtime = folder.join(format!("libtune_runtime-{identity}.rlib"));
         let compiler = Self { toolchain, workshop, runtime };
+        // Packages that share the folder wait for the first to build it. Where locks fail, each builds its own.
+        let lock = folder.join("runtime.lock");
+        let turn = fs::create_dir_all(folder).and_then(|()| File::create(&lock)).map_err(Error::io("create", &lock))?;
+        let _ = turn.lock();
         if !compiler.runtime.exists() {
             compiler.build_runtime(has_gpu)?;
         }

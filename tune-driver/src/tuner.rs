@@ -144,7 +144,7 @@ impl<'a> Tuner<'a> {
         let compiler = new(
             if self.site.is_remote() { &self.plan.worker_toolchain } else { &self.plan.toolchain },
             self.workshop,
-            &self.plan.work_folder,
+            &self.plan.runtime_folder,
         )?;
         Ok(self.compiler.get_or_init(|| compiler))
     }

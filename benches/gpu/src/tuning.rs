@@ -69,6 +69,7 @@ pub fn tune(folder: &Path, assignments: &[&str]) -> Result<()> {
         worker_toolchain: toolchain(),
         command_variables: Vec::new(),
         c_folder: work_folder.clone(),
+        runtime_folder: work_folder.clone(),
         work_folder,
         settings,
     };

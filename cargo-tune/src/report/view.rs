@@ -175,6 +175,7 @@ fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>
         command_variables: Vec::new(),
         settings: project.plan.settings.clone(),
         work_folder: project.plan.work_folder.clone(),
+        runtime_folder: project.plan.runtime_folder.clone(),
         c_folder: project.plan.c_folder.clone(),
     };
     let workshop = Workshop::new(plan.c_folder.clone());
