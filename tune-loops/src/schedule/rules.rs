@@ -4,7 +4,7 @@ use super::{Schedule, Side, Store};
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{Function, Storage};
 use crate::machine::Isa;
-use crate::normalise::{Exactness, Stage};
+use crate::normalise::{Combine, Exactness, Stage};
 use crate::scalar::Scalar;
 
 /// What an access that goes lane by lane weighs in compile time.
@@ -76,6 +76,8 @@ pub struct Rules {
     pub reduces_integers: bool,
     /// Whether lanes may run along a reducing axis.
     pub may_regroup: bool,
+    /// Whether one lane may take its terms out of order. Among equal terms, a position depends on the order.
+    pub may_reorder: bool,
     /// Whether unfinished folds can wait in the output between blocks of depth.
     output_holds_partials: bool,
     /// A bit for each axis along which the first store is contiguous.
@@ -141,6 +143,8 @@ impl Rules {
                 + IRREGULAR_OPERATIONS * stage.accesses(exprs).iter().filter(|it| irregular(it) != 0).count() as i64,
             lane: stage.lane,
             may_regroup,
+            may_reorder: may_regroup
+                && !stage.folds.iter().any(|fold| matches!(fold.combine, Some(Combine::Position { .. }))),
             output_holds_partials: matches!((&stage.folds[..], stage.stores.len()), ([fold], 1)
                 if exprs[fold.update].kind == function.arrays[output.array].element)
                 && irregular(output) == 0
@@ -180,7 +184,7 @@ impl Rules {
             fixed.insert(0, (axis, extent));
             looped.pop();
         }
-        if self.may_regroup {
+        if self.may_reorder {
             fixed.sort_by_key(|&(axis, _)| self.overlap(schedule.rows, axis) == Some(1));
         }
         (looped, fixed)
