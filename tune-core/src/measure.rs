@@ -128,8 +128,8 @@ pub trait Bench {
 const LONG_CALL: f64 = 0.25;
 const SHORT_CALL: f64 = 0.005;
 const SECOND_LOOK_MARGIN: f64 = 2.5;
-/// Ample time for the page faults of a first call.
-const FIRST_CALL_EXTRA: f64 = 0.02;
+/// Ample time for the page faults of a first call. In a virtual machine a few megabytes can take 40 ms.
+const FIRST_CALL_EXTRA: f64 = 0.1;
 
 /// Checks `count` candidates, then times them in turns, so that a slow spell of the machine hits all alike.
 ///
@@ -207,6 +207,21 @@ mod tests {
         let mut bench = Scripted { seconds: vec![0.001; 2], sampled: vec![], disturbance: 2.0 };
         let outcomes = interleave(&mut bench, 2, &TIMING).unwrap();
         assert_eq!([outcomes[0].seconds(), outcomes[1].seconds()], [Some(0.001); 2]);
+    }
+
+    #[test]
+    fn the_page_faults_of_a_first_call_do_not_count() {
+        /// The first candidate touches new memory.
+        struct Faulting;
+        impl Bench for Faulting {
+            fn check(&mut self, candidate: usize) -> Result<Result<f64, Failure>> {
+                Ok(Ok([0.047, 0.009][candidate]))
+            }
+            fn sample(&mut self, candidate: usize, _: Duration) -> Result<Result<f64, Failure>> {
+                Ok(Ok([0.008, 0.009][candidate]))
+            }
+        }
+        assert_eq!(interleave(&mut Faulting, 2, &TIMING).unwrap()[0].seconds(), Some(0.008));
     }
 
     #[test]
