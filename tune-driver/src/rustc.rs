@@ -81,7 +81,10 @@ impl<'a> Compiler<'a> {
             command.arg("--crate-type=cdylib");
             self.finish(command, None)?.map_err(|failure| self.unfit("link a library", &failure))?;
         }
-        fs::rename(&built, &self.runtime).map_err(Error::io("write", &self.runtime))
+        // The workshop may be on another disk, and no package may see half a file.
+        let copy = self.runtime.with_extension(std::process::id().to_string());
+        let moved = fs::copy(&built, &copy).and_then(|_| fs::rename(&copy, &self.runtime));
+        moved.map_err(Error::io("write", &self.runtime))
     }
 
     fn unfit(&self, action: &str, failure: &Failure) -> Error {
