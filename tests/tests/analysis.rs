@@ -108,6 +108,21 @@ fn prime_extents_get_tiles_that_do_not_divide_them() {
 }
 
 #[test]
+fn only_an_output_that_overflows_the_caches_is_streamed() {
+    let kernel = kernel(
+        "",
+        "for y in 0..m { for x in 0..n { let mut s = 0.0;
+            for dy in 0..3 { for dx in 0..3 { s += a[(y + dy) * (n + 2) + x + dx] * b[dy * 3 + dx]; } }
+            c[y * n + x] = s; } }",
+    );
+    let is_streamed = |side| {
+        let sizes = kernel.sizes_by_name(&[("m".into(), side), ("n".into(), side)].into());
+        kernel.describe(&kernel.space(&sizes, Machine::typical(Isa::Avx512)).best_guess()).contains("streamed")
+    };
+    assert_eq!([512, 4096].map(is_streamed), [false, true]);
+}
+
+#[test]
 fn the_code_that_is_baked_for_a_case_is_the_code_that_was_timed() {
     let kernel = kernel("", "for i in 0..m { for j in 0..n { c[i] += a[i * n + j] * b[j]; } }");
     let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());

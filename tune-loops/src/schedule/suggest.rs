@@ -84,16 +84,17 @@ impl StageSpace<'_> {
             for &tile_columns in TILE_COLUMNS.iter().filter(|&&columns| columns == 1 || axes.columns.is_some()) {
                 let fits = |rows: i64| rows * tile_columns * if reduces_lanes { unroll } else { 1 } <= room.max(1);
                 let heights = TILE_ROWS.iter().filter(|&&rows| (rows == 1 || axes.rows.is_some()) && fits(rows));
-                for &tile_rows in heights.rev().take(if reduces_lanes { 6 } else { 3 }) {
+                let weighed = heights.rev().filter_map(|&tile_rows| {
                     let tile = Schedule { tile_rows, tile_columns, unroll, ..axes };
                     let packed = Schedule { pack_rows: tile_rows > 8, pack_columns: true, ..tile };
                     let tries = [packed, tile, Schedule { unroll: 1, ..packed }, Schedule { unroll: 1, ..tile }];
-                    if let Some(layout) = tries.into_iter().find_map(|schedule| self.simplified(schedule, isa)) {
-                        let Schedule { tile_rows, tile_columns, unroll, .. } = layout.schedule;
-                        let cycles = self.workload.compute_cycles(&layout, &self.workload.extents);
-                        scored.push((Schedule { tile_rows, tile_columns, unroll, ..axes }, cycles));
-                    }
-                }
+                    let layout = tries.into_iter().find_map(|schedule| self.simplified(schedule, isa))?;
+                    let Schedule { tile_rows, tile_columns, unroll, .. } = layout.schedule;
+                    let cycles = self.workload.compute_cycles(&layout, &self.workload.extents);
+                    Some((Schedule { tile_rows, tile_columns, unroll, ..axes }, cycles))
+                });
+                // Among many registers the tallest tiles run out of address registers first.
+                scored.extend(weighed.take(if reduces_lanes || isa.registers() > 16 { 6 } else { 3 }));
             }
         }
         sort(&mut scored);

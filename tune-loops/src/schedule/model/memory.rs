@@ -15,8 +15,8 @@ impl Workload {
         let (compute, spans) = (self.compute_cycles(layout, extents), spans(layout, extents));
         let total: f64 = self.streams.iter().map(|stream| footprint(stream, extents, WAY[1]).fetched).sum();
         let source = BANDWIDTH[if total < 0.7 * machine.caches[2] as f64 { 1 } else { 2 }];
-        let near = self.traffic(layout, &spans, 0, machine.caches[0]) / BANDWIDTH[0];
-        let far = self.traffic(layout, &spans, 1, machine.caches[1]) / source * self.starvation(layout);
+        let near = self.transfers(layout, &spans, 0, machine.caches[0], BANDWIDTH[0]);
+        let far = self.transfers(layout, &spans, 1, machine.caches[1], source) * self.starvation(layout);
         let source = if total < 0.7 * machine.caches[1] as f64 { BANDWIDTH[0] } else { source };
         compute.max(near).max(far) + 0.08 * near + 0.25 * far + self.packing_cycles(layout, extents, source)
     }
@@ -39,8 +39,8 @@ impl Workload {
         (if schedule.spread_rows { 0.7 } else { 0.8 }) + 0.6 / in_flight + 0.05 * (runs - 8.0).max(0.0)
     }
 
-    /// The bytes that miss cache `number`, weighted by how hard they are to prefetch.
-    fn traffic(&self, layout: &Layout<'_>, spans: &[Vec<i64>], number: usize, capacity: i64) -> f64 {
+    /// The cycles of the bytes that miss cache `number`, weighted by how hard they are to prefetch.
+    fn transfers(&self, layout: &Layout<'_>, spans: &[Vec<i64>], number: usize, capacity: i64, bandwidth: f64) -> f64 {
         let footprint = |stream: &Stream, span: &[i64]| {
             let operand = stream.operand.map(|operand| layout.rules.operands[operand].load);
             if !operand.is_some_and(|load| layout.packs(load)) {
@@ -59,14 +59,15 @@ impl Workload {
         let cost = |stream: &Stream| {
             let Footprint { fetched, run, .. } = footprint(stream, span);
             let is_streamed = layout.schedule.store == Store::Streamed;
-            let written = if !stream.is_stored {
-                1.0
+            let per_byte = if !stream.is_stored {
+                1.0 / bandwidth
             } else if is_streamed && number == 1 {
-                1.2
+                // These go to memory even where the third cache would hold them.
+                1.2 / BANDWIDTH[2]
             } else {
-                1.7
+                1.7 / bandwidth
             };
-            fetched * written * (1.0 + RUN_START[number] / run)
+            fetched * per_byte * (1.0 + RUN_START[number] / run)
         };
         runs * self.streams.iter().map(cost).sum::<f64>()
     }
