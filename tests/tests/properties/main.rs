@@ -10,6 +10,7 @@ mod sample;
 mod semantics;
 mod siblings;
 mod wider;
+mod windows;
 
 use std::env;
 use std::io::Write;

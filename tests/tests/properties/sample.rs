@@ -33,6 +33,17 @@ pub struct Effort {
 
 /// `None` if the kernel can only run as written.
 pub fn sample(source: &Source, seed: u64, isa: Isa, effort: Effort) -> Option<Sample> {
+    sample_under(None, source, seed, isa, effort)
+}
+
+/// With `configs` in place of random schedules.
+pub fn sample_under(
+    configs: Option<Vec<Config>>,
+    source: &Source,
+    seed: u64,
+    isa: Isa,
+    effort: Effort,
+) -> Option<Sample> {
     let file = format!("{}\n#[autotune({})]\n{}", source.items, source.attribute, source.function);
     let kernel = analyse(&file).unwrap_or_else(|error| panic!("seed {seed}\n{file}\n{error}")).all.remove(0);
     let case = kernel.sizes(&kernel.literal_sizes(0).unwrap_or_else(|| panic!("seed {seed}\n{file}\nsizes")));
@@ -42,7 +53,7 @@ pub fn sample(source: &Source, seed: u64, isa: Isa, effort: Effort) -> Option<Sa
     let sizes = effort.is_lean.then(|| awkward.pop()).flatten().unwrap_or(case);
     let forms = kernel.space(&sizes, Machine::typical(isa)).each_form();
     let mut rng = Rng::with_seed(seed);
-    let configs = schedules(&kernel, &forms, isa, effort, &mut rng);
+    let configs = configs.unwrap_or_else(|| schedules(&kernel, &forms, isa, effort, &mut rng));
     if configs.is_empty() {
         return None;
     }

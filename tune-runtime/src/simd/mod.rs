@@ -225,23 +225,15 @@ pub trait Vector: Copy {
         unsafe { if stride == 1 { self.store(to) } else { self.scatter(to, stride, Self::LANES) } }
     }
 
-    /// Combines all lanes pairwise.
+    /// Combines all lanes pairwise, in whole registers: the compiler makes far more shuffles of single lanes.
     #[inline(always)]
-    unsafe fn fold<S: Vector<Element = Self::Element>>(self, combine: unsafe fn(S, S) -> S) -> S {
-        unsafe {
-            let mut lanes = [S::splat(self.lane(0)); MOST_LANES];
-            for index in 1..Self::LANES {
-                lanes[index as usize] = S::splat(self.lane(index));
-            }
-            let mut half = Self::LANES as usize / 2;
-            while half > 0 {
-                for index in 0..half {
-                    lanes[index] = combine(lanes[index], lanes[index + half]);
-                }
-                half /= 2;
-            }
-            lanes[0]
+    unsafe fn fold(mut self, combine: unsafe fn(Self, Self) -> Self) -> Self::Element {
+        let mut half = Self::LANES / 2;
+        while half > 0 {
+            self = unsafe { combine(self, Self::from_fn(|lane| self.lane(lane ^ half))) };
+            half /= 2;
         }
+        unsafe { self.lane(0) }
     }
 
     #[inline(always)]

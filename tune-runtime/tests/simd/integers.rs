@@ -39,6 +39,20 @@ unsafe fn assert_lanes<V: Functions>(found: V, expected: impl Fn(usize) -> i64) 
 }
 
 #[test]
+fn a_fold_takes_each_lane_once() {
+    unsafe fn check<V: Functions>() {
+        let mut generator = Generator(7);
+        for _ in 0..ROUNDS {
+            let lanes = draw::<V>(&mut generator);
+            let folded = |combine| unsafe { vector::<V>(&lanes).fold(combine) }.pattern();
+            assert_eq!(folded(V::int_add), wrapped::<V>(lanes.iter().copied().fold(0, i64::wrapping_add)));
+            assert_eq!(Some(folded(V::int_max)), lanes.iter().copied().max());
+        }
+    }
+    for_every_vector!(check);
+}
+
+#[test]
 fn arithmetic_wraps_and_conversions_saturate() {
     unsafe fn check<V: Functions>() {
         let mut generator = Generator(1);

@@ -95,7 +95,7 @@ impl Tile<'_, '_> {
                 let vectors = (0..chains).map(|chain| accumulator(number, cell, Some(chain)));
                 let vector = vectors.reduce(|all, next| format!("V::{method}({all}, {next})")).unwrap_or_default();
                 let name = accumulator(number, cell, None);
-                let total = format!("S::{method}({name}, V::fold::<S>({vector}, S::{method}))");
+                let total = format!("S::{method}({name}, S::splat(V::fold({vector}, V::{method})))");
                 self.values.barrier(format!("{name} = {};", self.values.narrowed("S", &total, kind)));
             }
         }
@@ -131,31 +131,46 @@ impl Tile<'_, '_> {
         for axis in outer {
             self.values.barrier(format!("let mut {STEP}{axis} = 0isize;\nwhile {STEP}{axis} < length{axis} {{"));
         }
-        let (step, along) = (format!("{STEP}{last}"), self.of.layout.lanes / self.of.layout.column_lanes);
-        self.values.barrier(format!("let mut {step} = 0isize;"));
-        if let Sharing::Vectors(_) = self.of.layout.sharing() {
-            let lanes = self.of.layout.lanes;
-            for steps in std::iter::successors(Some(unroll), |steps| Some(steps / 2)).take_while(|&steps| steps > 1) {
-                self.values
-                    .barrier(format!("while {step} < length{last} - {} {{\nfor _ in 0..{lanes} {{", steps * lanes - 1));
-                self.turn(steps, false, numbers);
-                self.values.barrier(format!("{step} += 1;\n}}\n{step} += {};\n}}", (steps - 1) * lanes));
-            }
-        } else if unroll * along > 1 {
-            self.values.barrier(format!("while {step} < length{last} - {} {{", unroll * along - 1));
+        self.values.barrier(format!("let mut {STEP}{last} = 0isize;"));
+        match self.of.layout.sharing() {
+            Sharing::Vectors(_) => self.sliding_loop(*last, unroll, numbers),
+            _ => self.unrolled_loop(*last, unroll, numbers),
+        }
+        outer.iter().rev().for_each(|axis| self.values.barrier(format!("{STEP}{axis} += 1;\n}}")));
+    }
+
+    fn unrolled_loop(&mut self, axis: usize, unroll: i64, numbers: &[bool]) {
+        let (step, along) = (format!("{STEP}{axis}"), self.of.layout.lanes / self.of.layout.column_lanes);
+        if unroll * along > 1 {
+            self.values.barrier(format!("while {step} < length{axis} - {} {{", unroll * along - 1));
             for (number, [_, stride]) in self.of.lookaheads() {
                 self.values.barrier(format!("rt::simd::prefetch(ahead{number}.wrapping_offset({step} * {stride}));"));
             }
             self.turn(unroll, false, numbers);
             self.values.barrier(format!("{step} += {};\n}}", unroll * along));
         }
-        self.values.barrier(format!("while {step} < length{last} {{"));
+        self.values.barrier(format!("while {step} < length{axis} {{"));
         if self.reduces_lanes {
-            self.values.barrier(format!("let count = lesser(length{last} - {step}, {along});"));
+            self.values.barrier(format!("let count = lesser(length{axis} - {step}, {along});"));
         }
         self.turn(1, self.reduces_lanes, numbers);
         self.values.barrier(format!("{step} += {along};\n}}"));
-        outer.iter().rev().for_each(|axis| self.values.barrier(format!("{STEP}{axis} += 1;\n}}")));
+    }
+
+    /// A turn takes steps that lie a vector apart. Of the steps after the last whole group, it takes as many as there are.
+    fn sliding_loop(&mut self, axis: usize, unroll: i64, numbers: &[bool]) {
+        let (step, length, lanes) = (format!("{STEP}{axis}"), format!("length{axis}"), self.of.layout.lanes);
+        self.values.barrier(format!("while {step} < {length} - {} {{\nfor _ in 0..{lanes} {{", unroll * lanes - 1));
+        self.turn(unroll, false, numbers);
+        self.values.barrier(format!("{step} += 1;\n}}\n{step} += {};\n}}", (unroll - 1) * lanes));
+
+        self.values.barrier(format!("for mut {step} in {step}..lesser({step} + {lanes}, {length}) {{"));
+        for steps in std::iter::successors(Some(unroll), |&steps| (steps > 1).then_some(steps / 2)) {
+            self.values.barrier(format!("while {step} < {length} - {} {{", (steps - 1) * lanes));
+            self.turn(steps, false, numbers);
+            self.values.barrier(format!("{step} += {};\n}}", steps * lanes));
+        }
+        self.values.barrier("}");
     }
 
     /// The body of the innermost loop: `unroll` steps of it, each with all steps of the unrolled axes.
