@@ -22,6 +22,9 @@ use self::types::{GENERIC_BOUNDS, Type};
 use self::values::Local;
 use crate::generate::Source;
 
+/// From this seed on, rare constructs are common, so that they meet each other.
+const DENSE_SEEDS: u64 = 1_000_000;
+
 /// What a statement can name.
 #[derive(Clone, Default)]
 struct Scope {
@@ -35,6 +38,8 @@ struct Scope {
 
 struct Generator {
     rng: Rng,
+    /// Chances of one in these numbers are taken every other time.
+    favoured: Vec<u8>,
     names: usize,
     float: Type,
     is_relaxed: bool,
@@ -57,8 +62,10 @@ pub fn kernel(seed: u64) -> Source {
     let mut rng = Rng::with_seed(seed);
     let options = ["", "", "", "", ", exact", ", relaxed", ", no_alloc", ", parallel", ", parallel, exact"];
     let options = options[rng.usize(..options.len())];
+    let favoured = (3..=20).filter(|_| seed >= DENSE_SEEDS && rng.bool()).collect();
     let mut generator = Generator {
         rng,
+        favoured,
         names: 0,
         float: Type::F32,
         is_relaxed: options.contains("relaxed"),
@@ -95,7 +102,7 @@ impl Generator {
     }
 
     fn one_in(&mut self, chances: u8) -> bool {
-        self.rng.u8(..chances) == 0
+        self.rng.u8(..if self.favoured.contains(&chances) { 2 } else { chances }) == 0
     }
 
     fn name(&mut self, stem: &str) -> String {
