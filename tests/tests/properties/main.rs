@@ -5,12 +5,12 @@
 
 mod generate;
 mod gpu;
+mod order;
 mod platform;
 mod sample;
 mod semantics;
 mod siblings;
 mod wider;
-mod windows;
 
 use std::env;
 use std::io::Write;

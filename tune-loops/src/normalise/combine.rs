@@ -2,6 +2,7 @@
 
 use super::{Exactness, Stage};
 use crate::expr::{Expr, Exprs, Op, Test};
+use crate::scalar::Scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Combine {
@@ -46,7 +47,9 @@ pub(super) fn regroups(exprs: &Exprs, expr: Expr, number: usize, combine: Combin
             let compared = if combine == Combine::Min { [term, chain] } else { [chain, term] };
             matches!(exprs[condition].op, Op::Compare(Test::Less | Test::AtMost))
                 && exprs[condition].operands == compared
-                && !matches!(exprs[chain].op, Op::Min | Op::Max)
+                && !exprs.any([chain], |node| {
+                    matches!(node.op, Op::Min | Op::Max) && !node.operands.iter().all(|&it| is_term(it))
+                })
                 && leads(chain, term)
         }
         _ => false,
@@ -82,8 +85,9 @@ pub(super) fn classify(stage: &mut Stage, exprs: &Exprs, exactness: Exactness, i
     use Combine::{And, Max, Min, Or, Product, Sum, Xor};
     for (number, fold) in stage.folds.iter_mut().enumerate() {
         let kind = exprs[fold.update].kind;
-        // Lanes compare as signed integers.
-        let is_ordered = kind.is_float() || kind.is_signed() || kind.bytes() < stage.lane.bytes();
+        // Lanes compare as signed integers, and hold `true` as -1.
+        let is_ordered =
+            kind != Scalar::Bool && (kind.is_float() || kind.is_signed() || kind.bytes() < stage.lane.bytes());
         let mut all =
             [Sum, Product, Min, Max, And, Or, Xor].into_iter().filter(|it| is_ordered || !matches!(it, Min | Max));
         fold.combine = all.find(|&combine| regroups(exprs, fold.update, number, combine));
