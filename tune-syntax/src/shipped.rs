@@ -11,7 +11,9 @@ use crate::{Kernel, Part};
 
 /// Beside `Cargo.toml`.
 pub const SHIPPED_FOLDER: &str = "autotune-baked";
-const RELEASE: &str = concat!("// for autotune ", env!("CARGO_PKG_VERSION"));
+/// Commits that share a version reach users through git. Raise the generator's number with each that mends a wrong
+/// result, or changes what generated code calls in the runtime.
+const RELEASE: &str = concat!("// for autotune ", env!("CARGO_PKG_VERSION"), ", generator 2");
 const NEEDS: &str = "// needs ";
 
 impl Kernel {
@@ -47,4 +49,10 @@ fn code_is_refused_once_a_file_that_it_copied_from_differs() {
     let text = reliances(package, &["lib.rs".into(), "src/lib.rs".into()]).replace('\n', "\r\n") + "\r\n{}";
     assert_eq!(broken_reliance(package, &text), None);
     assert_eq!(broken_reliance(&package.join("src"), &text).unwrap(), "lib.rs has changed");
+}
+
+#[test]
+fn code_from_another_generator_of_the_same_version_is_refused() {
+    let text = concat!("// for autotune ", env!("CARGO_PKG_VERSION"), "\n{}");
+    assert_eq!(broken_reliance(Path::new("."), text).unwrap(), "it is for another release of autotune");
 }
