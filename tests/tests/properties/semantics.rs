@@ -8,9 +8,18 @@ use crate::generate::Source;
 use crate::platform::Platform;
 use crate::sample::{Effort, sample};
 
-fn source(items: &str, body: &str) -> Source {
+pub fn source(items: &str, body: &str) -> Source {
     let function = format!("fn kernel(n: usize, x: &[i32], y: &mut [i32]) {{ {body} }}");
     Source { items: items.into(), attribute: "case(n = 62)".into(), function }
+}
+
+/// Each kernel must have a schedule, under which it gives the body's results.
+pub fn agree(sources: &[Source]) {
+    let (folder, platform) = (tempfile::tempdir().unwrap(), Platform::wide_arrays());
+    platform.prepare(folder.path());
+    let effort = Effort { schedules: 1, siblings: 0, ..LEAN };
+    let samples: Vec<_> = sources.iter().map(|it| sample(it, 0, platform.isa, effort).expect(&it.function)).collect();
+    assert_eq!(platform.check(&samples, folder.path()), samples.len());
 }
 
 #[test]
@@ -46,15 +55,11 @@ fn tuned_code_agrees_with_the_body() {
             "for i in 0..n { y[i] = size(x[i]); }",
         ),
     ];
-    let (folder, platform) = (tempfile::tempdir().unwrap(), Platform::wide_arrays());
-    platform.prepare(folder.path());
-    let effort = Effort { schedules: 1, siblings: 0, ..LEAN };
-    let samples = sources.map(|source| sample(&source, 0, platform.isa, effort).expect(&source.function));
-    assert_eq!(platform.check(&samples, folder.path()), samples.len());
+    agree(&sources);
 }
 
 /// Why the kernel is refused, or how its loops run as written.
-fn verdict(Source { items, attribute, function }: Source) -> String {
+pub fn verdict(Source { items, attribute, function }: Source) -> String {
     match analyse(&format!("{items} #[autotune({attribute})] {function}")) {
         Ok(instances) => instances.all[0].loops(&Config::new()),
         Err(error) => error.to_string(),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
-use syn::{BinOp, Expr, ExprBinary, ExprCast, Item, Lit, RangeLimits, Token, UnOp};
+use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprMethodCall, GenericArgument, Item, Lit, RangeLimits, Token, UnOp};
 use tune_syntax::spelling;
 
 use super::calls::Callable;
@@ -135,6 +135,21 @@ impl Lowering<'_> {
         let number = self.number_of(value, at)?;
         self.learnt.inference.unify(number.kind, USIZE);
         Ok(self.exact(number.value))
+    }
+
+    fn method_call(&mut self, call: &ExprMethodCall) -> Lowered<Value> {
+        let name = call.method.to_string();
+        let receiver = match self.value(&call.receiver)? {
+            cell @ Value::Cell(..) => self.load(cell, call)?,
+            other => other,
+        };
+        // What `expect` would print is no argument of the computation.
+        let (mark, arguments) = (self.block.len(), self.in_order(call.args.iter().filter(|_| name != "expect"))?);
+        let receiver = self.hold(receiver, mark);
+        let generics =
+            call.turbofish.iter().flat_map(|list| &list.args).filter(|it| !matches!(it, GenericArgument::Lifetime(_)));
+        let generics = generics.map(|argument| self.generic_argument(argument)).collect::<Lowered<_>>()?;
+        self.method(receiver, &name, arguments, generics, &call.method)
     }
 
     fn assignee(&mut self, target: &Expr) -> Lowered<Value> {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use quote::ToTokens;
-use syn::{ExprMethodCall, GenericArgument, Item};
+use syn::Item;
 use tune_syntax::spelling;
 
 use super::inference::Variable;
@@ -101,21 +101,6 @@ impl Lowering<'_> {
                 format!("the tuner cannot tell what `{word}` does to these values; write it field by field"),
             ),
         }
-    }
-
-    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Lowered<Value> {
-        let name = call.method.to_string();
-        let receiver = match self.value(&call.receiver)? {
-            cell @ Value::Cell(..) => self.load(cell, call)?,
-            other => other,
-        };
-        // What `expect` would print is no argument of the computation.
-        let (mark, arguments) = (self.block.len(), self.in_order(call.args.iter().filter(|_| name != "expect"))?);
-        let receiver = self.hold(receiver, mark);
-        let generics =
-            call.turbofish.iter().flat_map(|list| &list.args).filter(|it| !matches!(it, GenericArgument::Lifetime(_)));
-        let generics = generics.map(|argument| self.generic_argument(argument)).collect::<Lowered<_>>()?;
-        self.method(receiver, &name, arguments, generics, &call.method)
     }
 
     pub(super) fn method(
