@@ -5,6 +5,7 @@
 
 mod generate;
 mod gpu;
+mod idle;
 mod order;
 mod platform;
 mod sample;

@@ -21,7 +21,10 @@ impl Lowering<'_> {
             _ if node.kind.is_float() => true,
             Op::Constant(_) => node.range.0.abs() > MOST_CONSTANT,
             Op::Integer(value) => node.kind.bytes() < 4 && value.has_axes(),
-            Op::Shl | Op::Shr => exprs.integer(node.operands[1]).is_none_or(|count| !(0..31).contains(&count)),
+            Op::Shl | Op::Shr => {
+                let unmasked = 0..i128::from(node.kind.bits().min(31));
+                exprs.integer(node.operands[1]).is_none_or(|count| !unmasked.contains(&count))
+            }
             Op::And | Op::Or | Op::Not => node.kind != Scalar::Bool,
             Op::Cast => exprs[node.operands[0]].kind == Scalar::Bool,
             Op::Call(name) => !["saturating_sub", "div_ceil", "rem_euclid", "div_euclid"].contains(name),
@@ -64,10 +67,7 @@ impl Lowering<'_> {
             (Op::Neg, &[a]) if is_wide => -&self.affine(a),
             (Op::Mul, &[a, b]) if is_wide => {
                 let (a, b) = (self.affine(a), self.affine(b));
-                if a.has_axes() && b.has_axes() {
-                    [&a, &b].into_iter().for_each(|factor| self.require(factor, &[]));
-                }
-                a.times(&b)
+                if a.has_axes() && b.has_axes() { self.natural(&a).times(&self.natural(&b)) } else { a.times(&b) }
             }
             (Op::Shl, &[a, _]) if is_wide && matches!(constant(self, 1), Some(0..31)) => {
                 &self.affine(a) * (1 << constant(self, 1).unwrap_or_default())
@@ -95,6 +95,21 @@ impl Lowering<'_> {
         }
         if kind.bytes() < 8 {
             self.require(&(&-value + greatest.min(i32::MAX.into()) as i64), &[]);
+        }
+    }
+
+    /// An operand for a symbol: `value`, which must not be negative where this point of the body is reached.
+    ///
+    /// Generated code also computes symbols under a false guard and outside an empty loop, so there it is clamped.
+    fn natural(&mut self, value: &Poly) -> Poly {
+        self.require(value, &[]);
+        let is_everywhere = self.function.exprs.integer(self.branch.taken) == Some(1)
+            && self.branch.facts.is_empty()
+            && self.loops.iter().all(|axis| self.function.is_sure(&axis.extent) || value.moves_with(axis.id));
+        if is_everywhere || Bounds::new(&self.loops, &self.function.floors).prove(value) {
+            value.clone()
+        } else {
+            value.positive()
         }
     }
 
@@ -137,9 +152,8 @@ impl Lowering<'_> {
             (Op::Call("rem_euclid"), [a, b]) => (a + b, b.clone()),
             _ => return None,
         };
-        self.require(&dividend, &[]);
-        self.require(&(&divisor + -1), &[]);
         self.require_fits(&dividend);
+        let (dividend, divisor) = (self.natural(&dividend), &self.natural(&(&divisor + -1)) + 1);
         Some(if matches!(node.op, Op::Rem | Op::Call("rem_euclid")) {
             dividend.remainder(&divisor)
         } else {
@@ -207,7 +221,11 @@ impl Lowering<'_> {
 
         let exprs = &mut self.function.exprs;
         let (wide, offset) = (exprs.make(Op::Cast, &[expr], Scalar::Isize), exprs.whole(bias, Scalar::Isize));
-        let biased = exprs.make(Op::Add, &[wide, offset], Scalar::Isize);
+        let mut biased = exprs.make(Op::Add, &[wide, offset], Scalar::Isize);
+        let is_guarded = exprs.integer(self.branch.seen) != Some(1);
+        if greatest.is_none() && is_guarded {
+            biased = self.tamed(biased);
+        }
         // The inspection may compute it outside a loop that is empty, or before the check of an index within it.
         let is_unproved =
             loads.iter().any(|load| load.index.has_data() || self.function.arrays[load.array].guard > Guard::Never)
@@ -220,14 +238,24 @@ impl Lowering<'_> {
             arguments.borrow_mut().push(argument.clone());
             format!("${}$", arguments.borrow().len() - 1)
         });
-        let is_bounded = greatest.is_some();
+        let may_overflow = greatest.is_none() && !is_guarded;
         self.function.data.insert(code.clone(), biased);
         let symbol =
             Poly::from(Compound::Data(Data { code: code.into(), arguments: arguments.into_inner(), greatest }));
-        if !is_bounded {
+        if may_overflow {
             self.check_fits(symbol.clone());
         }
         &symbol + -(bias as i64)
+    }
+
+    /// `index`, which must be small where its guard holds. Elsewhere it may be a sentinel, and then counts as zero.
+    fn tamed(&mut self, index: Expr) -> Expr {
+        let exprs = &mut self.function.exprs;
+        let (unsigned, limit) = (exprs.make(Op::Cast, &[index], Scalar::Usize), exprs.whole(2 * BIAS, Scalar::Usize));
+        let (is_small, zero) =
+            (exprs.make(Op::Compare(Test::Less), &[unsigned, limit], Scalar::Bool), exprs.whole(0, Scalar::Isize));
+        self.demand(is_small);
+        self.function.exprs.make(Op::Select, &[is_small, index, zero], Scalar::Isize)
     }
 
     /// A size that `expr` is held to, from zero up.

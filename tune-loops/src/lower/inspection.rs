@@ -70,10 +70,13 @@ fn hoisted(statements: Vec<Statement>, exprs: &Exprs) -> Vec<Statement> {
             continue;
         };
         let body = hoisted(body, exprs);
-        let has_state = body.iter().any(|it| it.any(&|inner| matches!(inner, Statement::Assign(_))));
+        let mut state = BTreeSet::new();
+        body.iter().for_each(|it| it.each_assignment(&mut |_, assignment| state.extend([assignment.to.array])));
         let is_invariant = |statement: &Statement| {
             let Statement::Check(check) = statement else { return false };
-            !has_state && !exprs.moves_with(check.when, axis.id) && !exprs.moves_with(check.test, axis.id)
+            let parts = [check.when, check.test];
+            parts.iter().all(|&part| !exprs.moves_with(part, axis.id))
+                && exprs.loads(parts).iter().all(|load| !state.contains(&load.array))
         };
         let (outside, inside): (Vec<_>, Vec<_>) = body.into_iter().partition(is_invariant);
         all.extend(outside);

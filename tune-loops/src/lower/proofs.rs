@@ -4,7 +4,7 @@ use super::Lowering;
 use crate::bounds::{Bounds, Unseen};
 use crate::expr::{Expr, Op};
 use crate::ir::{Check, Condition, Guard, Statement, Storage};
-use crate::poly::{Compound, Poly};
+use crate::poly::Poly;
 use crate::scalar::Scalar;
 
 const MOST_CONDITIONS: usize = 1024;
@@ -14,17 +14,8 @@ impl Lowering<'_> {
     ///
     /// `arrays` are those whose accesses are in bounds for it.
     pub(super) fn require(&mut self, margin: &Poly, arrays: &[usize]) {
-        let is_guarded = self.function.exprs.integer(self.branch.taken) != Some(1);
         if self.function.floors.prove(margin) || !self.learnt.inference.is_solved() {
             return;
-        }
-        // Outside its guard, a quotient may be that of a negative number.
-        if is_guarded
-            && margin.any(&|it| {
-                !matches!(it.compound(), None | Some(Compound::Positive(_))) && Poly::from(it.clone()).has_axes()
-            })
-        {
-            self.guard(arrays, Guard::ByPosition);
         }
         // An element that a loop only updates is loaded and stored even if that loop is empty.
         let is_written = arrays.iter().any(|&array| self.function.may_change(array));

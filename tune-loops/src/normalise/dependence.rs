@@ -142,10 +142,13 @@ pub(super) fn disentangle(
         }
         apart.extend(is_apart.then_some(index));
     }
-    for (at, (store, written)) in stores.iter().enumerate() {
+    // A fold starts from its own element alone and is stored at its end, so only later stores may meet it.
+    let is_folded = |index: &Poly| parts[STEP].iter().any(|it| it.to.array == array && it.to.index == *index);
+    for (at, (store, _)) in stores.iter().enumerate() {
         for (other, later) in &stores[at..] {
             let overlap = overlap(store, other);
-            let is_raced = store != other && (written.0, later.0) == (STEP, STEP) && overlap.is_possible(&[]);
+            let may_race = store != other && later.0 <= STEP && (is_folded(store) || is_folded(other));
+            let is_raced = may_race && overlap.is_possible(&[]);
             (!is_raced && !meets_elsewhere(&overlap)).then_some(())?;
             assumed.extend(overlap.assumed);
         }

@@ -17,13 +17,29 @@ struct Use {
     is_written: bool,
 }
 
+/// Those of `loops` that `index` depends on. A fold over the others stores its element even if they are empty.
+fn loops_moving(loops: &[&Axis], index: &Poly) -> Vec<Axis> {
+    let mut kept = Vec::<Axis>::new();
+    for &axis in loops.iter().rev() {
+        if index.moves_with(axis.id) || kept.iter().any(|inner| inner.extent.moves_with(axis.id)) {
+            kept.insert(0, axis.clone());
+        }
+    }
+    kept
+}
+
 /// The uses of each array that `statements` write.
 fn uses(statements: &[Statement], function: &Function) -> BTreeMap<usize, Vec<Use>> {
     let mut uses = BTreeMap::<usize, Vec<Use>>::new();
     for (position, statement) in statements.iter().enumerate() {
         statement.each_assignment(&mut |loops, assignment| {
             for access in function.exprs.loads([assignment.value]).iter().chain([&assignment.to]) {
-                let (loops, is_written) = (loops.iter().copied().cloned().collect(), *access == assignment.to);
+                let is_written = *access == assignment.to;
+                let loops = if is_written {
+                    loops_moving(loops, &access.index)
+                } else {
+                    loops.iter().copied().cloned().collect()
+                };
                 let (found, known) = (
                     Use { statement: position, loops, index: access.index.clone(), is_written },
                     uses.entry(access.array).or_default(),

@@ -6,7 +6,7 @@ use tune_syntax::Attribute;
 
 use super::{Normaliser, Program, Recipe, Stage, Step, borders, dots, each_stage, private, subtotals, temporaries};
 use crate::expr::{Op, Printer};
-use crate::ir::{Function, Storage};
+use crate::ir::{Function, Statement, Storage};
 
 /// The iterations of an outer loop that are moved inwards together.
 const STRIPS: [i64; 3] = [64, 16, 256];
@@ -37,10 +37,10 @@ fn floats_decide_integers(function: &Function) -> bool {
         .iter()
         .for_each(|statement| statement.each_assignment(&mut |_, assignment| assignments.push(assignment)));
     // Conditions are variables too, and pass on what decided them.
-    let mut decided = BTreeSet::new();
+    let (mut decided, is_discrete) = (BTreeSet::new(), |&array: &usize| !function.arrays[array].element.is_float());
     loop {
         let before = decided.len();
-        for assignment in assignments.iter().filter(|it| !function.arrays[it.to.array].element.is_float()) {
+        for assignment in assignments.iter().filter(|it| is_discrete(&it.to.array)) {
             if exprs.any([assignment.value], |node| {
                 node.kind.is_float() || matches!(&node.op, Op::Load(it) if decided.contains(&it.array))
             }) {
@@ -58,6 +58,11 @@ fn floats_decide_integers(function: &Function) -> bool {
     let converts = |node: &crate::expr::Node| {
         node.kind.is_integer() && node.operands.iter().any(|&operand| exprs[operand].kind.is_float())
     };
+    // An exit decides whether anything is assigned.
+    let is_decided_exit = |it: &Statement| matches!(it, Statement::Leave(flag, _) if decided.contains(&flag.to.array));
+    if function.body.iter().any(|statement| statement.any(&is_decided_exit)) {
+        decided.extend(assignments.iter().map(|it| it.to.array).filter(is_discrete));
+    }
     // Indices are not in the assignments, so all expressions are searched.
     decided.iter().any(counts) || exprs.all().iter().any(converts)
 }

@@ -22,7 +22,8 @@ pub fn is_positional(exprs: &Exprs, expr: Expr) -> bool {
 
 /// What must be checked for the polynomial `expr` to lie from 0 to `i32::MAX` throughout the stage.
 pub(super) fn smallness(expr: Expr, stage: &Stage, function: &Function) -> Option<[Condition; 2]> {
-    let (loops, value) = (stage.loops(), function.exprs.position(expr)?);
+    let value = function.exprs.position(expr)?;
+    let loops = stage.loops_around(value);
     let bounds = Bounds::inside(&loops, &function.floors);
     let ends = [bounds.lower(value)?, bounds.lower(&(&-value + i64::from(i32::MAX)))?];
     ends.iter()

@@ -286,6 +286,12 @@ impl Stage {
         self.around.iter().chain(self.axes()).cloned().collect()
     }
 
+    /// The loops that have been entered wherever `value` is computed. A fold's start and end lie outside its loops.
+    pub(super) fn loops_around(&self, value: &Poly) -> Vec<Axis> {
+        let reducing = self.reducing.iter().filter(|axis| value.moves_with(axis.id));
+        self.around.iter().chain(&self.spatial).chain(reducing).cloned().collect()
+    }
+
     pub fn axis(&self, position: usize) -> &Axis {
         self.spatial.get(position).unwrap_or_else(|| &self.reducing[position - self.spatial.len()])
     }

@@ -108,12 +108,12 @@ fn substitute(
     function: &mut Function,
     assumed: &mut Vec<Condition>,
 ) -> Option<()> {
-    let ((to, value), loops) = (&producer.stores[0], reader.loops());
+    let (to, value) = &producer.stores[0];
     let mut values: Vec<(Access, Expr)> = Vec::new();
     let mut loads = function.exprs.loads(reader.roots());
     loads.retain(|load| function.root(load.array) == to.array);
     for load in loads {
-        let counters = locate(&load.index, &to.index, &producer.spatial)?;
+        let (counters, loops) = (locate(&load.index, &to.index, &producer.spatial)?, reader.loops_around(&load.index));
         for (axis, counter) in &counters {
             for margin in [counter.clone(), &(&axis.extent - counter) + -1] {
                 assumed.push(Condition::NotNegative(Bounds::inside(&loops, &function.floors).lower(&margin)?));
