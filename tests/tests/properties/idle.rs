@@ -49,7 +49,7 @@ fn a_bound_or_an_index_that_would_be_negative_does_no_harm() {
 fn a_sentinel_among_indices_touches_nothing() {
     for sentinel in ["usize::MAX", "(usize::MAX / 2)"] {
         every_form_agrees(&[&format!(
-            "for i in 0..m {{ let p = (q[i] & 1) as usize * {sentinel}; for j in 0..n {{
+            "for i in 0..m {{ let p = ((q[i] & 1) as usize).wrapping_neg() & {sentinel}; for j in 0..n {{
                 y[j] += x[i * n + j]; if p != {sentinel} {{ y[(p + 1) * n + j] += 1.0; }}
             }} }}"
         )]);
