@@ -41,8 +41,9 @@ pub fn build(source: &str, library: &Path, is_optimised: bool) -> Library {
     let names = source.split(") variant").skip(1).map(|rest| format!("variant{}", rest.split('(').next().unwrap()));
     let (file, script) = (library.with_extension("cu"), autotune_tests::repository().join("tests/standin/build"));
     fs::write(&file, source).unwrap();
-    let level = if is_optimised { "-O1" } else { "-O0" };
-    let output = Command::new(script).arg(file).arg(library).args(names).args(["--", level]).output().unwrap();
+    // NVRTC takes signed overflow for impossible, so here it traps.
+    let flags = ["--", if is_optimised { "-O1" } else { "-O0" }, "-fsanitize=signed-integer-overflow"];
+    let output = Command::new(script).arg(file).arg(library).args(names).args(flags).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     // SAFETY: it runs nothing when it is loaded.
     unsafe { Library::new(library) }.unwrap()

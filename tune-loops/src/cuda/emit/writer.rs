@@ -138,14 +138,23 @@ impl<'a> Writer<'a> {
     }
 
     pub fn index(&self, value: &Poly) -> String {
-        spell(value, &|symbol| match symbol.compound() {
+        spell(value, &|symbol| self.symbol(symbol))
+    }
+
+    /// A number of the body, which may wrap. Indices stay signed, since that lets the compiler step them.
+    fn wrapping(&self, value: &Poly) -> String {
+        spell(value, &|symbol| format!("u64({})", self.symbol(symbol)))
+    }
+
+    fn symbol(&self, symbol: &Symbol) -> String {
+        match symbol.compound() {
             None => symbol.to_string(),
             Some(Compound::Positive(value)) => format!("rs::positive({})", self.index(value)),
             Some(Compound::Quotient(a, b)) => format!("rs::quotient({}, {})", self.index(a), self.index(b)),
             Some(Compound::Remainder(a, b)) => format!("rs::remainder({}, {})", self.index(a), self.index(b)),
             Some(Compound::Product(a, b)) => format!("rs::mul<i64>({}, {})", self.index(a), self.index(b)),
             Some(Compound::Data(data)) => self.data(data),
-        })
+        }
     }
 
     fn data(&self, data: &Data) -> String {
@@ -198,7 +207,7 @@ impl<'a> Writer<'a> {
                 }
             }
             Op::Holds(_) => format!("0 <= {}", self.index(&position)),
-            _ => self.index(&position),
+            _ => self.wrapping(&position),
         };
         self.bind(node.kind, value)
     }
