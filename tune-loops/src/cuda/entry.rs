@@ -3,26 +3,27 @@
 use std::collections::BTreeSet;
 
 use super::accept::element;
-use super::emit::{all, host_number, spell};
+use super::complaint;
+use super::emit::{all, any, host_number};
+use super::exits::Exit;
 use crate::expr::{Expr, Op, Printer, Test};
-use crate::ir::{Check, Condition, Function, ParameterKind, Statement};
-use crate::poly::{Compound, Poly, Symbol};
+use crate::ir::{Check, Condition, Function, Parameter, ParameterKind, Statement, Storage};
+use crate::poly::Poly;
 use crate::scalar::Scalar;
 
 const NEEDS_DATA: &str = "only its data could show that it does not panic, and the host cannot read that before the \
     launch; clamp indices and divisors that are read from slices, as in `(at as usize).min(n - 1)`, and move \
     assertions out of the loops";
 const RETURNS_EARLY: &str = "it returns early on a value that is no size; put `if` around the rest instead";
+const REFUSES_MORE: &str = " (on a GPU this kernel may refuse an empty loop or an early `return` too)";
 
 pub struct Entry {
-    /// Lines of the plan that refuse what the body would panic on.
+    /// Lines of the plan that refuse what the body would panic on, and what no generated code can serve.
     pub requirements: Vec<String>,
     /// Numbers of the plan that every form but the one as written needs to be true, beside its conditions.
     pub tests: Vec<String>,
     /// Rust for the checks that a plan cannot spell.
     pub assumptions: Vec<String>,
-    /// Whether the requirements are those of the function that stands alone. If not, empty loops are refused.
-    pub stands_alone: bool,
 }
 
 /// A function's inspection, without a pass over the data.
@@ -30,37 +31,53 @@ pub struct Entry {
 struct Checks {
     margins: Vec<Poly>,
     numbers: Vec<String>,
-    rust: BTreeSet<String>,
+    /// When each applies, and its test.
+    rust: BTreeSet<(String, String)>,
+    /// Whether those are not all.
+    needs_data: bool,
 }
 
 impl Checks {
-    fn of(function: &Function) -> Option<Self> {
-        let mut checks = Self::default();
-        checks.add(&function.inspection, function).filter(|()| function.obstacle.is_none()).map(|()| checks)
+    fn of(function: &Function) -> Self {
+        let mut checks = Self { needs_data: function.obstacle.is_some(), ..Self::default() };
+        checks.add(&function.inspection, function);
+        checks
     }
 
-    fn add(&mut self, statements: &[Statement], function: &Function) -> Option<()> {
+    fn add(&mut self, statements: &[Statement], function: &Function) {
         for statement in statements {
             match statement {
-                Statement::Loop(_, body) => self.add(body, function)?,
+                Statement::Loop(_, body) => self.add(body, function),
                 Statement::Check(Check { margin: Some(margin), .. }) => self.margins.push(margin.clone()),
                 &Statement::Check(Check { when, test, .. }) => {
-                    match integer(function, when).zip(integer(function, test)) {
-                        Some((when, test)) => self.numbers.push(format!("(or (not {when}) {test})")),
-                        None => {
-                            self.rust.insert(format!("(!{} || {})", rust(function, when)?, rust(function, test)?));
-                        }
+                    if let Some((when, test)) = integer(function, when).zip(integer(function, test)) {
+                        self.numbers.push(format!("(or (not {when}) {test})"));
+                    } else if let Some(check) = rust(function, when).zip(rust(function, test)) {
+                        self.rust.insert(check);
+                    } else {
+                        self.needs_data = true;
                     }
                 }
                 _ => {}
             }
         }
-        Some(())
     }
 }
 
+/// The value of a variable that is assigned once, outside all loops.
+fn only_value(function: &Function, array: usize) -> Option<Expr> {
+    let mut values = Vec::new();
+    for statement in &function.body {
+        statement.each_assignment(&mut |loops, it| {
+            values.extend((it.to.array == array).then_some((loops.is_empty() && it.declares).then_some(it.value)))
+        });
+    }
+    let is_variable = function.arrays[array].storage == Storage::Variable;
+    if is_variable && values.len() == 1 { values[0] } else { None }
+}
+
 /// A test of sizes and integer arguments, as a number of the plan.
-fn integer(function: &Function, expr: Expr) -> Option<String> {
+pub fn integer(function: &Function, expr: Expr) -> Option<String> {
     let node = &function.exprs[expr];
     let apply = |name: &str| {
         let operands = node.operands.iter().map(|&operand| integer(function, operand)).collect::<Option<Vec<_>>>()?;
@@ -74,6 +91,7 @@ fn integer(function: &Function, expr: Expr) -> Option<String> {
             (node.range.1 <= i64::MAX.into() || function.parameters[number].is_size()).then(|| format!("${number}"))
         }
         Op::Holds(margin) if margin.is_fixed() => Some(holds(margin)),
+        Op::Load(access) => integer(function, only_value(function, access.array)?),
         Op::And if is_logic => apply("and"),
         Op::Or if is_logic => apply("or"),
         Op::Not if is_logic => apply("not"),
@@ -104,7 +122,7 @@ fn rust(function: &Function, root: Expr) -> Option<String> {
     Some(format!("({{ let ({patterns}) = ({values}); {test} }})"))
 }
 
-fn holds(margin: &Poly) -> String {
+pub fn holds(margin: &Poly) -> String {
     format!("(<= 0 {})", host_number(margin, &[]))
 }
 
@@ -128,75 +146,72 @@ fn test(condition: &Condition) -> String {
     }
 }
 
-/// A value in terms of the arguments.
-fn in_words(function: &Function, value: &Poly) -> String {
-    let words = |value: &Poly| in_words(function, value);
-    spell(value, &|symbol| match (symbol, symbol.compound()) {
-        (&Symbol::Size(number), _) => {
-            let parameter = &function.parameters[number];
-            parameter.name() + if parameter.slice().is_some() { ".len()" } else { "" }
-        }
-        (_, Some(Compound::Positive(value))) => format!("max({}, 0)", words(value)),
-        (_, Some(Compound::Quotient(a, b))) => format!("(({}) / ({}))", words(a), words(b)),
-        (_, Some(Compound::Remainder(a, b))) => format!("(({}) % ({}))", words(a), words(b)),
-        _ => "…".into(),
-    })
+/// Whether the host can tell that `function` is safe to launch.
+pub fn is_checkable(function: &Function) -> bool {
+    !Checks::of(function).needs_data
 }
 
-fn complaint(function: &Function, condition: &Condition) -> String {
-    let (Condition::NotNegative(margin) | Condition::Provided(_, margin)) = condition else {
-        return "its sizes overflow; check the arguments".into();
-    };
-    let have = Poly::collect(margin.terms().filter(|term| term.1 > 0).map(|(symbols, by)| (symbols.to_vec(), by)));
-    let is_short = |&number: &usize| {
-        function.parameters[number].slice().is_some() && margin.coefficient(&Symbol::Size(number)) == 1.into()
-    };
-    match (0..function.parameters.len()).find(is_short) {
-        Some(number) => {
-            let needed = in_words(function, &(&Poly::from(Symbol::Size(number)) - margin));
-            format!("`{}` is too short; the loops need `{needed}` elements", function.parameters[number].name())
-        }
-        None => {
-            let (have, needed) = (in_words(function, &have), in_words(function, &(&have - margin)));
-            format!("the loops need `{have} >= {needed}`; check the arguments")
-        }
-    }
+/// What a call must meet for `function` to run, each with the message of one that does not.
+fn requirements(function: &Function) -> Vec<(String, String)> {
+    let checks = Checks::of(function);
+    let margins: BTreeSet<_> = checks.margins.into_iter().map(Condition::NotNegative).collect();
+    let conditions = function.conditions.union(&margins).map(|it| (test(it), complaint::condition(function, it)));
+    let sizes = sizes(function).map(|(test, parameter)| (test, complaint::size(function, parameter)));
+    sizes.chain(conditions).chain(checks.numbers.into_iter().map(|test| (test, complaint::check()))).collect()
+}
+
+/// Each size, with the test that it is not negative.
+fn sizes(function: &Function) -> impl Iterator<Item = (String, &Parameter)> {
+    let sizes = function.parameters.iter().enumerate().filter(|(_, parameter)| parameter.is_size());
+    sizes.map(|(number, parameter)| (format!("(<= 0 ${number})"), parameter))
+}
+
+fn assumptions(function: &Function) -> Vec<String> {
+    // Some of what the analysis assumed is about the slices of the CPU.
+    let slices = function.parameters.iter().filter_map(|parameter| {
+        let ParameterKind::Slice(slice) = &parameter.kind else { return None };
+        let (name, kind) = (&parameter.source.root, element(function, parameter).name());
+        let borrow = if slice.is_written { "&mut" } else { "&" };
+        Some(format!("let {name}: {borrow} [{kind}] = {borrow} [<{kind}>::default()]; let _ = &{name}; "))
+    });
+    let slices: String = slices.collect();
+    let assumed = function.assumed.iter().map(|test| format!("({{ {slices}{test} }})"));
+    assumed.chain(Checks::of(function).rust.iter().map(|(when, test)| format!("(!{when} || {test})"))).collect()
 }
 
 impl Entry {
-    pub fn new(function: &Function, alone: &Function) -> Result<Self, String> {
-        let (usual, own) = (Checks::of(function).ok_or(NEEDS_DATA)?, Checks::of(alone));
-        let stands_alone = own.is_some();
-        let (written, checks) = own.as_ref().map_or((function, &usual), |checks| (alone, checks));
-        if usual.rust.len() > checks.rust.len() {
-            return Err(RETURNS_EARLY.into());
+    pub fn new(function: &Function, alone: &Function, exits: &[Exit]) -> Result<Self, &'static str> {
+        let (usual, own) = (Checks::of(function), Checks::of(alone));
+        if usual.needs_data {
+            return Err(NEEDS_DATA);
         }
+        // `function` has a check where `alone` returns.
+        if usual.rust.iter().any(|(_, test)| own.rust.iter().all(|(_, other)| other != test)) {
+            return Err(RETURNS_EARLY);
+        }
+        let (written, caveat) = if own.needs_data { (function, REFUSES_MORE) } else { (alone, "") };
 
-        let mut requirements = Vec::new();
-        let mut require = |test: String, message: &str| requirements.push(format!("require {test} \"{message}\""));
-        for (number, (ours, theirs)) in function.parameters.iter().zip(&alone.parameters).enumerate() {
-            if ours.is_size() || theirs.is_size() {
-                require(format!("(<= 0 ${number})"), &format!("`{}` is negative or too large for a size", ours.name()));
+        // A call meets the requirements of the first exit that it takes, or else those of the whole body.
+        let (mut lines, mut earlier) = (Vec::new(), Vec::new());
+        let mut require = |function: &Function, waivers: &[String], caveat: &str| {
+            for (test, message) in requirements(function) {
+                lines.push(format!("require {} \"{message}{caveat}\"", any(waivers.iter().cloned().chain([test]))));
             }
+        };
+        for Exit { test, form } in exits {
+            require(&form.function, &[&earlier[..], &[format!("(not {test})")]].concat(), "");
+            earlier.push(test.clone());
         }
-        let margins: BTreeSet<_> = checks.margins.iter().cloned().map(Condition::NotNegative).collect();
-        for condition in written.conditions.union(&margins) {
-            require(test(condition), &complaint(written, condition));
-        }
-        for number in &checks.numbers {
-            require(number.clone(), "the body would panic on these arguments; check its assertions and divisors");
-        }
+        require(written, &earlier, caveat);
 
-        // Some of what the analysis assumed is about the slices of the CPU.
-        let slices = function.parameters.iter().filter_map(|parameter| {
-            let ParameterKind::Slice(slice) = &parameter.kind else { return None };
-            let (name, kind) = (&parameter.source.root, element(function, parameter).name());
-            let borrow = if slice.is_written { "&mut" } else { "&" };
-            Some(format!("let {name}: {borrow} [{kind}] = {borrow} [<{kind}>::default()]; let _ = &{name}; "))
-        });
-        let slices: String = slices.collect();
-        let assumed = function.assumed.iter().map(|test| format!("({{ {slices}{test} }})"));
-        let tests = usual.margins.iter().map(holds).chain(usual.numbers.iter().cloned()).collect();
-        Ok(Self { requirements, tests, assumptions: assumed.chain(usual.rust.iter().cloned()).collect(), stands_alone })
+        let own_sizes: Vec<_> = sizes(written).map(|(test, _)| test).collect();
+        let other_sizes = sizes(function).map(|(test, _)| test).filter(|test| !own_sizes.contains(test));
+        let tests = other_sizes.chain(usual.margins.iter().map(holds)).chain(usual.numbers).collect();
+        let all = [function, written].into_iter().chain(exits.iter().map(|exit| &exit.form.function));
+        Ok(Self {
+            requirements: lines,
+            tests,
+            assumptions: Vec::from_iter(BTreeSet::from_iter(all.flat_map(assumptions))),
+        })
     }
 }

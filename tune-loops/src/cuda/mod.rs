@@ -4,9 +4,11 @@
 //! `model` and `space` rank the choices, and `emit` writes the code.
 
 mod accept;
+mod complaint;
 mod describe;
 mod emit;
 mod entry;
+mod exits;
 mod form;
 mod model;
 mod pattern;
@@ -14,14 +16,17 @@ mod schedule;
 mod space;
 mod variant;
 
+use syn::ItemFn;
 use tune_core::Config;
 use tune_syntax::{Kernel, Surroundings};
 
 use self::entry::Entry;
+use self::exits::Exit;
 use self::form::Form;
 pub use self::model::Gpu;
 pub use self::space::GpuSpace;
 use self::variant::Variant;
+use crate::ir::Function;
 use crate::lower::{Items, lower};
 use crate::normalise::Exactness;
 use crate::{LoopKernel, Sizes};
@@ -39,8 +44,9 @@ pub struct GpuKernel {
     forms: Vec<Form>,
     /// The loops as written, on one thread. It serves the calls that no other form may, such as those with empty loops.
     written: Form,
+    /// They are tried before any form.
+    exits: Vec<Exit>,
     entry: Entry,
-    keeps_rounding: bool,
 }
 
 /// Finds what keeps a kernel off the GPU, as far as `surroundings` show.
@@ -56,14 +62,22 @@ impl GpuKernel {
 
     fn analyse(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<Option<Self>> {
         accept::signature(syntax, surroundings)?;
-        let lowered = |stands_alone| lower(&syntax.function, &Items::new(surroundings), None, stands_alone);
-        let (Some(function), Some(alone)) = (lowered(false)?, lowered(true)?) else { return Ok(None) };
-        let exactness = Exactness::of(&function, &syntax.attribute);
-        accept::body(syntax, &function, exactness)?;
-        let entry = Entry::new(&function, &alone).map_err(|reason| accept::refuse(syntax, &reason))?;
-        let written = Form::as_written(if entry.stands_alone { alone } else { function.clone() });
-        let keeps_rounding = exactness != Exactness::Loose;
-        Ok(Some(Self { forms: Form::all(&function, exactness), written, entry, keeps_rounding }))
+        let lowered = |item: &ItemFn, stands_alone| lower(item, &Items::new(surroundings), None, stands_alone);
+        let padded = exits::padded(&syntax.function);
+        let (Some(function), Some(alone)) = (lowered(&syntax.function, false)?, lowered(&padded, true)?) else {
+            return Ok(None);
+        };
+        let exactness = |function: &Function| Exactness::of(function, &syntax.attribute);
+        let accept = |function: &Function| accept::body(syntax, function, exactness(function));
+        accept(&function)?;
+        let can_run = |start: &Function| entry::is_checkable(start) && accept(start).is_ok();
+        let exits = exits::find(&padded, &alone, &|start| lowered(start, true).ok()?.filter(can_run));
+        // Only `alone` has the blocks that end in an early `return`.
+        let written = if entry::is_checkable(&alone) { &alone } else { &function };
+        let entry = Entry::new(&function, &alone, &exits).map_err(|reason| accept::refuse(syntax, reason))?;
+        accept(written)?;
+        let forms = Form::all(&function, exactness(&function));
+        Ok(Some(Self { forms, written: Form::as_written(written.clone()), exits, entry }))
     }
 
     /// The primitive type of each argument, or of its elements.

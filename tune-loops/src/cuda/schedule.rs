@@ -14,6 +14,8 @@ const SHARED_BLOCK: i64 = 128;
 pub const REGISTERS: i64 = 1 << 16;
 const MOST_REGISTERS: i64 = 255;
 const MOST_SHARED_BYTES: i64 = 160 << 10;
+/// For the results of all parts. It keeps their grids legal too, since a part has at most two blocks for each result.
+pub const MOST_PARTS_BYTES: i64 = 1 << 30;
 /// The steps of all cells that a thread's tile may write out.
 const MOST_WRITTEN_OUT: i64 = 256;
 /// The elements of one operand that a thread brings in for each tile of the depth.

@@ -3,6 +3,7 @@
 //! A stray access ends the process: `PROPERTY_VERBOSE=1` with `--nocapture` names each variant before it runs.
 //! `CORPUS=a,b` picks kernels by name.
 
+mod edges;
 mod refusals;
 mod sample;
 mod standin;

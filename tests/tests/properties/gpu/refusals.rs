@@ -41,24 +41,100 @@ fn teams_that_wait_at_barriers_never_share_a_block() {
     }
 }
 
+/// The grids and the bytes of scratch memory of a call with these integers, and then slices of these lengths.
+fn unfold(
+    kernel: &GpuKernel,
+    config: &Config,
+    integers: &[i64],
+    lengths: &[usize],
+) -> Result<(Vec<i64>, usize), String> {
+    let plan = Plan::parse(&kernel.program(config).unwrap().plan).unwrap();
+    let slices = lengths.iter().map(|&length| Value::Slice { address: 256, length });
+    let arguments: Vec<_> = integers.iter().copied().map(Value::Integer).chain(slices).collect();
+    let (mut grids, mut scratch) = (Vec::new(), 0);
+    let result = plan.unfold(&arguments, &mut |action| {
+        match action {
+            Action::Launch(launch) => grids.push(launch.shape.grid.iter().product()),
+            Action::Scratch { bytes } => scratch += bytes,
+        }
+        Ok(())
+    });
+    assert!(result.is_ok() || grids.is_empty());
+    result.map(|()| (grids, scratch)).map_err(|error| error.to_string())
+}
+
 #[test]
 fn lengths_are_checked_before_the_launch_and_any_grid_is_legal() {
-    let plan = Plan::parse(&gemv("").program(&Config::new()).unwrap().plan).unwrap();
-    let call = |m: i64, n: i64, lengths: [usize; 3]| {
-        let slices = lengths.map(|length| Value::Slice { address: 256, length });
-        let (arguments, mut grids) = ([&[Value::Integer(m), Value::Integer(n)], &slices[..]].concat(), Vec::new());
-        let result = plan.unfold(&arguments, &mut |action| {
-            grids.extend(if let Action::Launch(launch) = action { Some(launch.shape.grid) } else { None });
-            Ok(())
-        });
-        assert!(result.is_ok() || grids.is_empty());
-        result.map(|()| grids).map_err(|error| error.to_string())
-    };
-    assert_eq!(call(300, 5, [1500, 5, 300]), Ok(vec![[3, 1, 1]]));
+    let kernel = gemv("");
+    let call = |m, n, lengths: [usize; 3]| unfold(&kernel, &Config::new(), &[m, n], &lengths).map(|(grids, _)| grids);
+    assert_eq!(call(300, 5, [1500, 5, 300]), Ok(vec![3]));
     assert_eq!(call(300, 5, [1499, 5, 300]).unwrap_err(), "`a` is too short; the loops need `m * n` elements");
     assert_eq!(call(300, 5, [1500, 5, 299]).unwrap_err(), "`y` is too short; the loops need `m` elements");
-    assert_eq!(call(-1, 5, [0; 3]).unwrap_err(), "`m` is negative or too large for a size");
+    assert!(call(-1, 5, [0; 3]).unwrap_err().starts_with("`m` is 2^63 or more"));
     assert!(call(1 << 40, 1 << 40, [1 << 40; 3]).unwrap_err().contains("overflow"));
     assert!(call(0, 5, [0; 3]).is_ok());
-    assert!(call(1 << 40, 1, [1 << 40; 3]).unwrap()[0][0] <= i32::MAX.into());
+    assert!(call(1 << 40, 1, [1 << 40; 3]).unwrap()[0] <= i32::MAX.into());
+}
+
+#[test]
+fn parts_that_would_need_too_much_memory_give_way_to_the_baseline() {
+    let kernel = gemv("");
+    let config = Config::from([("form".into(), "fused".into()), ("fused.parts".into(), 1024.into())]);
+    let call = |config, m: i64| unfold(&kernel, config, &[m, 1], &[m as usize; 3]).unwrap();
+    assert_eq!(call(&config, 1 << 18).1, 1 << 30);
+    let baseline = Config::new();
+    for m in [(1 << 18) + 1, 1 << 34] {
+        assert_eq!(call(&config, m), call(&baseline, m));
+    }
+}
+
+fn kernel(options: &str, body: &str) -> Result<GpuKernel, String> {
+    let items = "const UNSEEN: u32 = size_of::<Other>() as u32;";
+    let signature = "fn f(n: usize, d: i32, by: f32, x: &[f32], y: &mut [i32])";
+    let instances =
+        analyse(&format!("{items} #[autotune(case(n = 5, d = 1, by = 1.0), {options})] {signature} {{ {body} }}"))
+            .unwrap();
+    GpuKernel::new(&instances.all[0]).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_block_that_returns_early_is_vetted_like_the_rest() {
+    let early = |options, block| kernel(options, &format!("if n == 0 {{ {block} return; }} y[..n].fill(1);"));
+    for (options, block, reason) in [
+        ("", "y[0] = UNSEEN as i32;", "cannot work out the value of `UNSEEN`"),
+        ("exact", "y[0] = by.exp() as i32;", "cannot be `exact`"),
+        ("", "y[0] = by.exp() as i32;", "floats decide an integer"),
+    ] {
+        let error = early(options, block).err().expect(block);
+        assert!(error.contains(reason), "{error}");
+    }
+    let source = early("", "y[0] = (by * by + x[0]) as i32;").unwrap().program(&Config::new()).unwrap().source;
+    assert!(source.contains("rs::mul(scalar2, scalar2)") && !source.contains("scalar2 * scalar2"), "{source}");
+
+    let divides = kernel("", "if d == 5 { y[0] /= d - 5; return; } y[..n].fill(1);").unwrap();
+    assert_eq!(divides.assumptions().len(), 1);
+    let error = kernel("", "if by < 0.0 { assert!(by > -9.0); return; } y[..n].fill(1);").err().unwrap();
+    assert!(error.contains("returns early"), "{error}");
+}
+
+#[test]
+fn a_refusal_says_what_the_call_lacks() {
+    let divides = "if d == 0 { return; } for v in &mut y[..n] { *v /= d; }";
+    let gathers = "if d == 0 { y[0] = x[x[0] as usize] as i32; return; } y[..n].fill(1);";
+    let chunks = "for chunk in y[..10].chunks_mut(n) { chunk.fill(1); }";
+    for (body, n, d, expected) in [
+        (divides, 11, 0, "served"),
+        (divides, 11, 1, "`y` is too short"),
+        (divides, 10, -2, "a divisor is not positive"),
+        ("assert!(n < 5); if d == 0 { return; } y[..n].fill(1);", 5, 0, "`4 >= n`"),
+        ("if d < 0 { return; } for i in 0..d { y[i as usize] = i; }", 0, -1, "served"),
+        ("for i in 0..d { y[i as usize] = i; }", 0, -1, "`d` is negative"),
+        (chunks, 5, 0, "served"),
+        (chunks, 4, 0, "`10` to be a multiple of `n`"),
+        (gathers, 1, 0, "may refuse an empty loop or an early `return`"),
+    ] {
+        let result = unfold(&kernel("relaxed", body).unwrap(), &Config::new(), &[n, d, 0], &[10, 10]);
+        let outcome = result.err().unwrap_or("served".into());
+        assert!(outcome.contains(expected), "{body}: {outcome}");
+    }
 }

@@ -13,16 +13,16 @@ mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::text::{all, host_number, is_approximate, spell};
+pub use self::text::{all, any, host_number, is_approximate, spell};
 use self::writer::{Aligned, Writer};
 use super::entry::conditions;
-use super::form::{Form, Launch, Teams, Work};
+use super::form::{Launch, Teams, Work};
 use super::pattern::depth;
 use super::schedule::{Schedule, Template, WARP};
 use super::variant::Variant;
 use super::{GpuKernel, Program};
 use crate::emit::code::{Code, emit};
-use crate::ir::{Axis, Function, ParameterKind, Storage};
+use crate::ir::{Axis, Condition, Function, ParameterKind, Storage};
 use crate::normalise::Stage;
 use crate::poly::Poly;
 use crate::scalar::Scalar;
@@ -50,12 +50,16 @@ struct Unit {
 pub fn program(kernel: &GpuKernel, variant: &Variant<'_>) -> Program {
     // A form runs where its conditions hold. Those of the baseline are the fewest, and the body as written has none.
     let (baseline, known) = (Variant::plain(&kernel.forms[0]), &kernel.written.function.conditions);
-    let test = |form: &Form| {
-        all(conditions(form.function.conditions.difference(known)).into_iter().chain(kernel.entry.tests.clone()))
+    let test = |needs: &BTreeSet<Condition>| {
+        all(kernel.entry.tests.iter().cloned().chain(conditions(needs.difference(known))))
     };
-    let mut choices = vec![(variant, test(variant.form))];
-    if !variant.form.function.conditions.is_subset(&baseline.form.function.conditions) {
-        choices.push((&baseline, test(baseline.form)));
+    let mut needs = variant.form.function.conditions.clone();
+    needs.extend(parts::condition(variant));
+    let exits: Vec<_> = kernel.exits.iter().map(|exit| (Variant::plain(&exit.form), &exit.test)).collect();
+    let mut choices: Vec<_> = exits.iter().map(|(start, test)| (start, test.to_string())).collect();
+    choices.push((variant, test(&needs)));
+    if !needs.is_subset(&baseline.form.function.conditions) {
+        choices.push((&baseline, test(&baseline.form.function.conditions)));
     }
     let written = Variant::plain(&kernel.written);
     choices.push((&written, "1".into()));
@@ -66,8 +70,8 @@ pub fn program(kernel: &GpuKernel, variant: &Variant<'_>) -> Program {
         let is_last = number + 1 == choices.len();
         unit.launches.extend((!is_last).then(|| format!("if {test}")));
         let is_chosen = all(passed.iter().cloned().chain([test.clone()]));
-        FormUnit { unit: &mut unit, keeps_rounding: kernel.keeps_rounding, is_chosen, scratch: BTreeMap::new() }
-            .variant(variant);
+        let keeps_rounding = variant.form.keeps_rounding;
+        FormUnit { unit: &mut unit, keeps_rounding, is_chosen, scratch: BTreeMap::new() }.variant(variant);
         unit.launches.extend((!is_last).then(|| "else".into()));
         passed.push(format!("(not {test})"));
     }

@@ -2,11 +2,25 @@
 
 use super::folds::{joining, neutral};
 use super::writer::{pieces, points_of};
+use crate::cuda::form::Work;
 use crate::cuda::pattern::{Operand, depth};
+use crate::cuda::schedule::MOST_PARTS_BYTES;
+use crate::cuda::variant::Variant;
 use crate::expr::{Access, Op};
-use crate::ir::{Function, Storage};
+use crate::ir::{Condition, Function, Storage};
 use crate::normalise::{Fold, Stage};
 use crate::poly::Poly;
+
+/// That the results of all parts of `variant` fit their limit, unless they always do.
+pub fn condition(variant: &Variant<'_>) -> Option<Condition> {
+    let mut room = Poly::from(MOST_PARTS_BYTES);
+    for (launch, schedule) in variant.form.launches.iter().zip(&variant.schedules) {
+        if let (Work::Stage(stage, pattern), 2..) = (&launch.work, schedule.parts) {
+            room = &room - &(&points_of(&stage.spatial) * (schedule.parts * pattern.fold_bytes));
+        }
+    }
+    (!room.is_never_negative()).then_some(Condition::NotNegative(room))
+}
 
 /// The stage with one more spatial axis, at the end, and the one that joins its results.
 ///

@@ -128,6 +128,11 @@ pub fn all(tests: impl IntoIterator<Item = String>) -> String {
     apply("and", "1", tests.into_iter().filter(|test| seen.insert(test.clone())))
 }
 
+/// The test that one of `tests` holds. They are tried in order.
+pub fn any(tests: impl IntoIterator<Item = String>) -> String {
+    apply("or", "0", tests)
+}
+
 /// A value of the sizes and of the host's loops `around`. It equals what the device computes.
 pub fn host_number(value: &Poly, around: &[Axis]) -> String {
     let number = |value: &Poly| host_number(value, around);

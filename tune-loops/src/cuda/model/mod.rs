@@ -9,7 +9,7 @@ use self::cost::{Cost, SERIAL, Spread};
 use self::nest::{Nest, Stream};
 use super::form::{Launch, Teams, Work};
 use super::pattern::{Contraction, Run};
-use super::schedule::{LEAST_COPIED, REGISTERS, Schedule, Template, WARP};
+use super::schedule::{LEAST_COPIED, MOST_PARTS_BYTES, REGISTERS, Schedule, Template, WARP};
 use crate::ir::Function;
 use crate::sizes::Sizes;
 
@@ -94,9 +94,11 @@ impl Workload {
 
         let mut footprint: f64 = self.stages.iter().flat_map(|stage| &stage.streams).map(|it| it.footprint).sum();
         let mut launches = 1.0;
-        if schedule.parts > 1 {
+        if let (Work::Stage(_, pattern), 2..) = (work, schedule.parts) {
             let stage = &self.stages[0];
-            footprint += 8.0 * schedule.parts as f64 * stage.extents[..stage.reducing].iter().product::<f64>();
+            let results = schedule.parts as f64 * stage.extents[..stage.reducing].iter().product::<f64>();
+            (results * pattern.fold_bytes as f64 <= MOST_PARTS_BYTES as f64).then_some(())?;
+            footprint += 8.0 * results;
             launches += 1.0 + (schedule.parts as f64 / 64.0).min(1.0);
         }
         let rate = if footprint > gpu.l2_bytes.into() { MEMORY_BYTES } else { L2_BYTES };
