@@ -30,7 +30,7 @@ fn a_call_that_ends_early_need_not_suit_the_rest_of_the_body() {
 
 #[test]
 fn the_compiler_cannot_assume_that_a_size_never_wraps() {
-    let sample = sample("for v in &mut y[..64] { *v = (n.wrapping_mul(n) >> 63) as u32; }");
+    let sample = sample("for v in &mut y[..10] { *v = (n.wrapping_mul(n) >> 63) as u32; }");
     let ptx = String::from_utf8(compile(&sample, &[Config::new()], Output::Ptx(90))).unwrap();
     assert!(ptx.contains(", 63;"), "{ptx}");
 }
