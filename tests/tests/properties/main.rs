@@ -11,6 +11,7 @@ mod platform;
 mod sample;
 mod semantics;
 mod siblings;
+mod typing;
 mod wider;
 
 use std::env;

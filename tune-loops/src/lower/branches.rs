@@ -8,7 +8,7 @@ use syn::punctuated::Punctuated;
 use syn::{ExprIf, Macro, Stmt, Token};
 
 use super::value::{Number, Value};
-use super::{Lowered, Lowering, bare, stop};
+use super::{Binding, Lowered, Lowering, bare, stop};
 use crate::expr::{Expr, Exprs, Op};
 use crate::ir::{Check, Statement, declared, has_effects};
 use crate::poly::Poly;
@@ -227,6 +227,9 @@ impl<'b> Lowering<'b> {
         };
         // Where an exit can be foreseen, the body as written takes it.
         if ending.is_some_and(|panics| panics || !self.is_unforeseeable(condition)) {
+            // What a panic prints tells no types.
+            let skipped = &choice.then_branch.stmts;
+            self.pass_over(&skipped[..skipped.len() - usize::from(ending == Some(true))]);
             let opposite = self.logic(Op::Not, &[condition]);
             self.demand(opposite);
             return choice.else_branch.as_ref().map_or(Ok(Value::UNIT), |(_, otherwise)| self.rvalue(otherwise));
@@ -237,6 +240,17 @@ impl<'b> Lowering<'b> {
                 self.choose(condition, then, Some(&mut |this| this.rvalue(otherwise)), &choice.if_token)
             }
             None => self.choose(condition, then, None, &choice.if_token),
+        }
+    }
+
+    /// Statements that are not lowered may still settle the types of the variables that they name.
+    fn pass_over(&mut self, statements: &[Stmt]) {
+        for (name, binding) in &self.frame.scope {
+            if let Binding::Value(value) = binding
+                && statements.iter().any(|it| tune_syntax::mentions(it, &|word| word.trim_start_matches("r#") == name))
+            {
+                self.unfollowed.values.push(value.clone());
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! Calls of helpers and closures. All are inlined.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use quote::ToTokens;
@@ -8,14 +9,15 @@ use syn::{ExprCall, ExprClosure, FnArg, Item, ReturnType};
 use super::inference::{USIZE, Variable};
 use super::inputs::argument_type;
 use super::items::Placed;
-use super::types::Type;
+use super::types::{Type, kinds};
 use super::value::{Number, Value};
 use super::{Binding, Frame, Lowered, Lowering, Survey, stop};
 use crate::expr::Op;
 use crate::scalar::Scalar;
 
 pub(super) enum Callable {
-    Closure(ExprClosure, Frame),
+    /// With the [`kinds`] of the arguments and the result of its first call, which all calls share.
+    Closure(ExprClosure, Frame, OnceCell<Vec<Vec<Variable>>>),
     /// With its generic arguments, as far as they are written.
     Function(Placed, Vec<Binding>),
     Constructor(Type),
@@ -37,7 +39,7 @@ impl Lowering<'_> {
             return stop(closure.capture, "this would copy a variable that changes; remove `move`");
         }
         let frame = Frame { scope: self.frame.scope.clone(), module: self.frame.module, ..Frame::default() };
-        Ok(Value::Callable(Rc::new(Callable::Closure(closure.clone(), frame))))
+        Ok(Value::Callable(Rc::new(Callable::Closure(closure.clone(), frame, OnceCell::new()))))
     }
 
     pub(super) fn call(&mut self, call: &ExprCall) -> Lowered<Value> {
@@ -50,15 +52,23 @@ impl Lowering<'_> {
             return stop(at, "a kernel can call only functions and closures that it can see");
         };
         match (&*callable, &arguments[..]) {
-            (Callable::Closure(closure, frame), _) => {
-                self.within(Frame { depth: self.frame.depth + 1, ..frame.clone() }, at, |this| {
+            (Callable::Closure(closure, frame, signature), _) => {
+                let mut own: Vec<_> = arguments.iter().map(kinds).collect();
+                let result = self.within(Frame { depth: self.frame.depth + 1, ..frame.clone() }, at, |this| {
                     closure
                         .inputs
                         .iter()
                         .zip(arguments)
                         .try_for_each(|(pattern, argument)| this.bind(pattern, argument))?;
                     this.returning(&closure.output, at, &mut |this| this.rvalue(&closure.body))
-                })
+                })?;
+                own.push(kinds(&result));
+                signature.get_or_init(|| own.clone()).iter().zip(&own).for_each(|(first, own)| self.equate(first, own));
+                // Their own closures have not run yet.
+                if matches!(result, Value::Sequence(_) | Value::Callable(_)) {
+                    self.unfollowed.values.push(result.clone());
+                }
+                Ok(result)
             }
             (Callable::Function(placed, generics), _) => self.inline(placed, generics, arguments, at),
             (Callable::Constructor(of), _) => {

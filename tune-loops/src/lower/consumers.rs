@@ -5,10 +5,17 @@ use quote::ToTokens;
 use super::expressions::UNNAMED_VECTOR;
 use super::inference::USIZE;
 use super::iterators::{Sequence, parameter_name};
+use super::types::parts;
 use super::value::{Run, Value};
 use super::{Binding, Lowered, Lowering, Stop, stop};
 use crate::expr::Op;
 use crate::ir::{Assignment, Statement};
+
+/// Whether a length in `value` moves with the loop `axis`.
+fn is_jagged(value: &Value, axis: usize) -> bool {
+    matches!(value, Value::Run(run) if run.length.moves_with(axis))
+        || parts(value).into_iter().any(|part| is_jagged(part, axis))
+}
 
 impl Lowering<'_> {
     /// `None` if it is no method that a kernel may call.
@@ -88,7 +95,11 @@ impl Lowering<'_> {
         (self.has_loop, self.function.allocates) = (true, true);
         self.repeat(counter, count.clone(), None, at, &mut |this, position| {
             let item = this.item(of, position, at)?;
-            let (first, inner) = (this.allocate(UNNAMED_VECTOR, &item, at)?, this.loops.split_off(depth));
+            let first = this.allocate(UNNAMED_VECTOR, &item, at)?;
+            if is_jagged(&first, this.loops[depth].id) {
+                return stop(at, "these vectors differ in length; use one vector, as in `a[i * n + j]`");
+            }
+            let inner = this.loops.split_off(depth);
             let run = vector.insert(this.repeated(first, this.function.floors.positive(&count)));
             this.loops.extend(inner);
             this.write(run.at(position), item, true, at)

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use quote::ToTokens;
 use syn::{Item, ItemImpl};
 use tune_syntax::{Meaning, Surroundings, spelling};
 
@@ -25,6 +26,12 @@ struct Definition {
     home: Option<Rc<ItemImpl>>,
 }
 
+impl Definition {
+    fn spelling(&self) -> &str {
+        self.spelling.get_or_init(|| spelling(&*self.item))
+    }
+}
+
 impl Items {
     pub fn new(surroundings: &Surroundings) -> Self {
         let header = |text: &Option<String>| syn::parse_str::<ItemImpl>(text.as_ref()?).ok();
@@ -42,12 +49,34 @@ impl Items {
         }
     }
 
+    /// The members called `name` that traits give a default.
+    pub(super) fn defaults(&self, name: &str) -> Vec<Rc<Item>> {
+        let mut found = Vec::new();
+        for (number, definition) in self.definitions.iter().enumerate().filter(|(_, it)| it.home.is_none()) {
+            let has_path =
+                || self.scopes.iter().flat_map(|it| it.values().flatten()).any(|it| *it == Meaning::Definition(number));
+            match &*definition.item {
+                Item::Trait(declared) => {
+                    let members = declared.items.iter().filter_map(|it| syn::parse2(it.to_token_stream()).ok());
+                    found.extend(members.filter(|it| is_named(it, name)).map(Rc::new));
+                }
+                // The build gives a trait's members one by one, and no path leads to them.
+                item if is_named(item, name) && !has_path() => found.push(definition.item.clone()),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    pub(super) fn spellings(&self) -> impl Iterator<Item = &str> {
+        self.definitions.iter().map(Definition::spelling)
+    }
+
     /// Whether the type `name` appears anywhere but in its own `impl`s.
     pub(super) fn use_type(&self, name: &str) -> bool {
         let is_own = |it: &Definition| it.home.as_ref().is_some_and(|home| spelling(&home.self_ty) == name);
         let is_header = |it: &Definition| matches!(&*it.item, Item::Impl(header) if spelling(&header.self_ty) == name);
-        let mentions = |it: &Definition| it.spelling.get_or_init(|| spelling(&*it.item)).contains(name);
-        self.definitions.iter().any(|it| mentions(it) && !is_own(it) && !is_header(it))
+        self.definitions.iter().any(|it| it.spelling().contains(name) && !is_own(it) && !is_header(it))
     }
 }
 
@@ -65,10 +94,22 @@ impl Placed {
     }
 }
 
+/// A test of the type that an `impl` is for, which runs among the names that the `impl` sees.
+pub(super) type OwnerTest<'a, L> = &'a dyn Fn(&mut L, &syn::Type) -> bool;
+
 pub(super) enum Found {
     Item(Placed),
     /// Without the leading `std` or `core`. It may not exist.
     Standard(Vec<String>),
+}
+
+fn is_named(item: &Item, name: &str) -> bool {
+    match item {
+        Item::Fn(function) => function.sig.ident == name,
+        Item::Const(constant) => constant.ident == name,
+        Item::Type(alias) => alias.ident == name,
+        _ => false,
+    }
 }
 
 fn is_in_namespace(item: &Item, of_types: bool) -> bool {
@@ -140,15 +181,9 @@ impl Lowering<'_> {
     }
 
     /// The members called `name` of the `impl`s whose type `is_owner` accepts, inherent ones first.
-    pub(super) fn members(&mut self, name: &str, is_owner: &dyn Fn(&mut Self, &syn::Type) -> bool) -> Vec<Placed> {
-        let is_named = |item: &Item| match item {
-            Item::Fn(function) => function.sig.ident == name,
-            Item::Const(constant) => constant.ident == name,
-            Item::Type(alias) => alias.ident == name,
-            _ => false,
-        };
+    pub(super) fn members(&mut self, name: &str, is_owner: OwnerTest<'_, Self>) -> Vec<Placed> {
         let mut found = Vec::new();
-        for definition in self.items.definitions.iter().filter(|it| is_named(&it.item)) {
+        for definition in self.items.definitions.iter().filter(|it| is_named(&it.item, name)) {
             let (placed, Some(home)) = (self.placed(definition), &definition.home) else { continue };
             let outer = std::mem::replace(&mut self.frame, placed.frame.clone());
             found.extend(is_owner(self, &home.self_ty).then_some(placed));
@@ -162,7 +197,7 @@ impl Lowering<'_> {
     pub(super) fn within<T>(
         &mut self,
         frame: Frame,
-        at: &dyn quote::ToTokens,
+        at: &dyn ToTokens,
         lower: impl FnOnce(&mut Self) -> Lowered<T>,
     ) -> Lowered<T> {
         const MOST_CALLS: usize = 16;
@@ -182,7 +217,7 @@ impl Lowering<'_> {
     pub(super) fn inside<T>(
         &mut self,
         placed: &Placed,
-        at: &dyn quote::ToTokens,
+        at: &dyn ToTokens,
         lower: impl FnOnce(&mut Self) -> Lowered<T>,
     ) -> Lowered<T> {
         let name = match &*placed.item {

@@ -8,6 +8,7 @@ use super::calls::Callable;
 use super::inference::{USIZE, Variable};
 use super::loops::OpenLoop;
 use super::statements::counter_name;
+use super::types::kinds;
 use super::value::{Run, Value};
 use super::{Binding, Lowered, Lowering, stop};
 use crate::bounds::Bounds;
@@ -85,6 +86,24 @@ impl Sequence {
         }
     }
 
+    /// The [`kinds`] of its items, as far as any have been made.
+    pub fn kinds(&self) -> Vec<Variable> {
+        match &self.source {
+            Source::Counter(_, kind) => vec![*kind],
+            Source::Elements(of) => kinds(of),
+            Source::Chunks { run, .. } => kinds(&run.first),
+            Source::Map(of, function) => {
+                if let Value::Callable(callable) = function.clone().target()
+                    && let Callable::Closure(.., signature) = &*callable
+                {
+                    return signature.get().and_then(|all| all.last().cloned()).unwrap_or_default();
+                }
+                of.kinds()
+            }
+            _ => self.inner().into_iter().flat_map(Self::kinds).collect(),
+        }
+    }
+
     /// What schedules call a loop over it, if a closure gives its item a name.
     pub fn name(&self) -> Option<String> {
         match &self.source {
@@ -96,7 +115,7 @@ impl Sequence {
 
 pub(super) fn parameter_name(function: &Value, position: usize) -> Option<String> {
     let Value::Callable(callable) = function else { return None };
-    if let Callable::Closure(closure, _) = &**callable {
+    if let Callable::Closure(closure, ..) = &**callable {
         closure.inputs.iter().nth(position).map(counter_name)
     } else {
         None
@@ -149,7 +168,10 @@ impl<'b> Lowering<'b> {
                 Value::tuple([self.hold(first, mark), second])
             }
             Source::Copied(of) => match self.item(of, position, at)? {
-                Value::Reference(target) => self.cloned(*target, at)?,
+                Value::Reference(target) => {
+                    self.check_clone(&target);
+                    self.cloned(*target, at)?
+                }
                 other => other,
             },
             Source::Thinned(of) => {

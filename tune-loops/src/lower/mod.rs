@@ -34,7 +34,7 @@ use syn::{Error, ItemFn};
 use tune_syntax::{Case, Errors, spelling};
 
 use self::branches::Branch;
-use self::inference::Inference;
+use self::inference::{Inference, Variable};
 pub use self::inputs::{argument_name, argument_type};
 pub use self::items::Items;
 use self::loops::{Inductions, OpenLoop};
@@ -75,13 +75,17 @@ pub fn lower(item: &ItemFn, items: &Items, case: Option<&Case>, stands_alone: bo
             let message = "this function has no loop to tune; write one, or remove `#[autotune]`";
             return Err(refuse(&item.sig.ident, message));
         }
-        if !lowering.learnt.inference.is_in_step() {
-            lowering.obstacle("the types of its literals are in doubt");
+        if lowering.are_types_in_doubt() {
+            lowering.obstacle("the types of some numbers are in doubt; write them out, as in `1u64` or `name::<f32>`");
         }
         learnt = lowering.learnt;
         if pass > 0 && learnt.inductions.are_settled() {
             let mut function = Function { body: lowering.block, ..lowering.function };
             inspection::finish(&mut function);
+            // No code leans on them, so a wrong one must not stop the build.
+            if function.obstacle.is_some() {
+                function.inferred.clear();
+            }
             return Ok(Some(function));
         }
         learnt.inference.restart();
@@ -171,6 +175,19 @@ struct Generics {
     kernel: String,
 }
 
+/// What rustc knows about types, and the analysis does not.
+#[derive(Default)]
+struct Unfollowed {
+    /// Values whose types may be settled there, so that their literals cannot be left to `i32` and `f64`.
+    values: Vec<Value>,
+    /// The same of single types.
+    kinds: Vec<Variable>,
+    /// Type parameters that were taken for numbers, and stand for something else.
+    parameters: Vec<Variable>,
+    /// Whether a number has passed for an `impl Trait`, whose methods are the trait's.
+    hides_numbers: bool,
+}
+
 /// The kernel, or a helper or a closure that is being inlined.
 #[derive(Clone, Default)]
 struct Frame {
@@ -207,6 +224,7 @@ struct Lowering<'a> {
     /// The parameters that are made on first use.
     opened: BTreeMap<String, Value>,
     generics: Generics,
+    unfollowed: Unfollowed,
     returned: Option<Type>,
     steps: usize,
     /// How many of [`Learnt::exits`] this pass has met.
@@ -221,7 +239,7 @@ impl<'a> Lowering<'a> {
         let mut function = Function::default();
         let branch = Branch::open(&mut function.exprs);
         let (errors, frame, loops, block, counters, known, snapshots, opened, generics) = Default::default();
-        let (returned, steps, exits, has_loop, is_incomplete) = Default::default();
+        let (unfollowed, returned, steps, exits, has_loop, is_incomplete) = Default::default();
         Self {
             items,
             lets,
@@ -237,6 +255,7 @@ impl<'a> Lowering<'a> {
             snapshots,
             opened,
             generics,
+            unfollowed,
             returned,
             steps,
             exits,

@@ -25,10 +25,19 @@ const ROTATIONS: &[&str] = &["rotate_left", "rotate_right"];
 /// These give a `u32`.
 const BIT_COUNTS: &[&str] =
     &["count_ones", "count_zeros", "leading_zeros", "trailing_zeros", "leading_ones", "trailing_ones"];
+/// Other integers get these only from a trait.
+const OF_SIGNED: &[&str] =
+    &["abs", "wrapping_abs", "saturating_abs", "unsigned_abs", "saturating_neg", "signum", "cast_unsigned"];
+const OF_UNSIGNED: &[&str] = &["div_ceil", "next_multiple_of", "is_multiple_of", "wrapping_add_signed"];
 const U32: Variable = Variable::Known(Scalar::U32);
 
 fn listed(names: &[&'static str], name: &str) -> Option<&'static str> {
     names.iter().copied().find(|known| *known == name)
+}
+
+fn signed(unsigned: Scalar) -> Scalar {
+    let all = [Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64, Scalar::Isize];
+    all.into_iter().find(|it| it.unsigned() == unsigned).unwrap_or(unsigned)
 }
 
 impl Lowering<'_> {
@@ -146,6 +155,11 @@ impl Lowering<'_> {
         at: &dyn ToTokens,
     ) -> Lowered<Option<Value>> {
         let kind = self.learnt.inference.scalar(x.kind);
+        let is_settled = self.learnt.inference.is_known(x.kind) || self.learnt.inference.is_solved();
+        let lacked = if kind.is_signed() { OF_UNSIGNED } else { OF_SIGNED };
+        if is_settled && !kind.is_float() && (lacked.contains(&name) || name == "sin_cos") {
+            return Ok(None);
+        }
         let number = match (name, arguments) {
             ("clone" | "to_owned", []) => x,
             ("min", &[y]) => self.apply(Op::Min, &[x, y], at)?,
@@ -153,7 +167,7 @@ impl Lowering<'_> {
             ("abs" | "wrapping_abs", []) => self.apply(Op::Abs, &[x], at)?,
             ("clamp", &[low, high]) => self.clamp(x, low, high, at)?,
             ("into", []) => {
-                let target = self.learnt.inference.open(None);
+                let target = self.target_of_into();
                 self.node(Op::Cast, &[x.value], target, at)?
             }
             ("sin_cos", []) => {
@@ -197,7 +211,6 @@ impl Lowering<'_> {
         arguments: &[Number],
         at: &dyn ToTokens,
     ) -> Lowered<Option<Number>> {
-        let bits = Variable::Known(self.learnt.inference.scalar(x.kind).unsigned());
         Ok(Some(match (name, arguments) {
             ("sqrt", []) => self.apply(Op::Sqrt, &[x], at)?,
             ("mul_add", &[y, z]) => self.apply(Op::MulAdd, &[x, y, z], at)?,
@@ -212,13 +225,17 @@ impl Lowering<'_> {
                     None => self.node(Op::Call("powi"), &[x.value, exponent.value], x.kind, at)?,
                 }
             }
-            ("to_bits", []) => self.node(Op::Bits, &[x.value], bits, at)?,
+            ("to_bits", []) => {
+                let bits = self.learnt.inference.derived(x.kind, Scalar::unsigned);
+                self.node(Op::Bits, &[x.value], bits, at)?
+            }
             ("is_nan", []) => self.comparison("!=", x, x, at)?,
             ("is_finite" | "is_infinite", []) => {
                 let (magnitude, infinity) = (self.apply(Op::Abs, &[x], at)?, self.real(f64::INFINITY, x.kind));
                 self.comparison(if name == "is_finite" { "<" } else { "==" }, magnitude, infinity, at)?
             }
             ("is_sign_negative" | "is_sign_positive", []) => {
+                let bits = Variable::Known(self.learnt.inference.scalar(x.kind).unsigned());
                 let sign = self.constant(1 << (self.learnt.inference.scalar(bits).bits() - 1), bits);
                 let bits = self.node(Op::Bits, &[x.value], bits, at)?;
                 self.comparison(if name == "is_sign_negative" { ">=" } else { "<" }, bits, sign, at)?
@@ -254,8 +271,6 @@ impl Lowering<'_> {
         arguments: &[Number],
         at: &dyn ToTokens,
     ) -> Lowered<Option<Number>> {
-        let kind = self.learnt.inference.scalar(x.kind);
-        let unsigned = Variable::Known(kind.unsigned());
         let call = |names| listed(names, name).map(Op::Call);
         Ok(Some(match (name, arguments) {
             ("wrapping_add", &[y]) => self.apply(Op::Add, &[x, y], at)?,
@@ -263,20 +278,20 @@ impl Lowering<'_> {
             ("wrapping_mul", &[y]) => self.apply(Op::Mul, &[x, y], at)?,
             ("wrapping_neg", []) => self.apply(Op::Neg, &[x], at)?,
             ("wrapping_add_signed", &[y]) => {
-                let signed = [Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64, Scalar::Isize]
-                    .into_iter()
-                    .find(|it| it.unsigned() == kind);
-                signed.into_iter().for_each(|signed| self.learnt.inference.unify(y.kind, Variable::Known(signed)));
+                let signed = self.learnt.inference.derived(x.kind, signed);
+                self.learnt.inference.unify(y.kind, signed);
                 let y = self.node(Op::Cast, &[y.value], x.kind, at)?;
                 self.apply(Op::Add, &[x, y], at)?
             }
             ("unsigned_abs" | "cast_unsigned", []) => {
                 let value = if name == "unsigned_abs" { self.apply(Op::Abs, &[x], at)? } else { x };
+                let unsigned = self.learnt.inference.derived(x.kind, Scalar::unsigned);
                 self.node(Op::Cast, &[value.value], unsigned, at)?
             }
             ("abs_diff", &[y]) => {
                 let ends = [self.apply(Op::Max, &[x, y], at)?, self.apply(Op::Min, &[x, y], at)?];
                 let gap = self.apply(Op::Sub, &ends, at)?;
+                let unsigned = self.learnt.inference.derived(x.kind, Scalar::unsigned);
                 self.node(Op::Cast, &[gap.value], unsigned, at)?
             }
             ("next_multiple_of", &[y]) => {

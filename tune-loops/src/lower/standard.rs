@@ -104,7 +104,8 @@ impl Lowering<'_> {
             if let Some(placed) = self.pick(members, &name) {
                 return self.item_value(placed, arguments, path);
             }
-            if !is_generic && source_of_conversion(&name).is_some() {
+            let is_unseen = !is_generic && source_of_conversion(&name).is_some();
+            if is_unseen || self.has_rival(&name, true, &|_, _| false) {
                 self.obstacle(format!("what `{}` does is out of sight", spelling(path)));
             }
         }
@@ -147,13 +148,13 @@ impl Lowering<'_> {
     ) -> Lowered<Option<Number>> {
         let source = match name {
             "from" => None,
-            "from_bits" => Some(self.learnt.inference.scalar(target).unsigned()),
+            "from_bits" => Some(self.learnt.inference.derived(target, Scalar::unsigned)),
             _ => match source_of_conversion(name) {
                 None => return Ok(None),
-                named => named,
+                named => named.map(Variable::Known),
             },
         };
-        source.into_iter().for_each(|source| self.learnt.inference.unify(from.kind, Variable::Known(source)));
+        source.into_iter().for_each(|source| self.learnt.inference.unify(from.kind, source));
         self.node(if name == "from_bits" { Op::Bits } else { Op::Cast }, &[from.value], target, at).map(Some)
     }
 }

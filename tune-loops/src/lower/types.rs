@@ -5,9 +5,10 @@ use std::rc::Rc;
 use syn::{GenericArgument, GenericParam, Generics, Item, PathArguments};
 use tune_syntax::spelling;
 
+use super::calls::Callable;
 use super::inference::Variable;
 use super::items::{Found, Placed};
-use super::value::Value;
+use super::value::{Number, Value};
 use super::{Binding, Lowered, Lowering, Stop, stop, words};
 use crate::scalar::Scalar;
 
@@ -51,7 +52,38 @@ pub fn generic_names(generics: &Generics) -> impl Iterator<Item = &syn::Ident> {
 
 /// Whether a [`Type::Other`] of this name may stand for any type.
 fn is_left_open(name: &str) -> bool {
-    ["", "_"].contains(&name) || ["impl ", "dyn ", "Self::"].iter().any(|start| name.starts_with(start))
+    ["", "_"].contains(&name)
+        || ["impl ", "dyn ", "Self::"].iter().any(|start| name.starts_with(start))
+        || ["::Output", "::Item"].iter().any(|end| name.ends_with(end))
+}
+
+/// The types of the numbers in `value`, in an order that depends only on its own type.
+pub(super) fn kinds(value: &Value) -> Vec<Variable> {
+    match value {
+        Value::Number(Number { kind, .. }) | Value::Cell(_, kind) => vec![*kind],
+        Value::Range(start, end, _) => Vec::from_iter(start.or(*end).map(|bound| bound.kind)),
+        Value::Fields(_, Some(record)) | Value::Outer(_, Type::Fields(_, Some(record)), _) => {
+            let kind = |it: &Binding| if let Binding::Type(Type::Number(kind)) = it { Some(*kind) } else { None };
+            record.arguments.iter().filter_map(kind).collect()
+        }
+        Value::Sequence(sequence) => sequence.kinds(),
+        Value::Callable(callable) => match &**callable {
+            Callable::Closure(.., signature) => signature.get().map(|it| it.concat()).unwrap_or_default(),
+            _ => Vec::new(),
+        },
+        other => parts(other).into_iter().flat_map(kinds).collect(),
+    }
+}
+
+/// The fields of `value`, one of its elements, or what it leads to.
+pub(super) fn parts(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Fields(members, _) => members.iter().map(|(_, member)| member).collect(),
+        Value::Run(run) => vec![&run.first],
+        Value::List(elements) => Vec::from_iter(elements.first()),
+        Value::Repeat(inner, _) | Value::Reference(inner) | Value::Present(inner) => vec![inner],
+        _ => Vec::new(),
+    }
 }
 
 impl Lowering<'_> {
@@ -84,7 +116,7 @@ impl Lowering<'_> {
     pub(super) fn named_type(&mut self, path: &syn::Path) -> Lowered<Type> {
         match (self.binding(&words(path)[0]), path.segments.len()) {
             (Some(Binding::Type(known)), 1) => return Ok(known.clone()),
-            (Some(Binding::Type(_)), _) => return Ok(Type::Other(spelling(path))),
+            (Some(Binding::Type(owner)), _) => return self.associated_type(&owner.clone(), path),
             _ => {}
         }
         let arguments = self.generic_arguments(path)?;
@@ -114,6 +146,19 @@ impl Lowering<'_> {
         }
     }
 
+    fn associated_type(&mut self, owner: &Type, path: &syn::Path) -> Lowered<Type> {
+        if let [_, name] = &words(path)[..]
+            && let members = self.members_of(owner, name)
+            && members.len() == 1
+            && let Some(placed) = self.pick(members, name)
+            && let Item::Type(alias) = &*placed.item
+            && let Ok(resolved) = self.inside(&placed, path, |this| this.resolve(&alias.ty))
+        {
+            return Ok(resolved);
+        }
+        Ok(Type::Other(spelling(path)))
+    }
+
     pub(super) fn generic_arguments(&mut self, path: &syn::Path) -> Lowered<Vec<Binding>> {
         arguments_of(path).into_iter().map(|argument| self.generic_argument(argument)).collect()
     }
@@ -141,14 +186,20 @@ impl Lowering<'_> {
         for (position, name) in generic_names(generics).enumerate() {
             let given =
                 arguments.get(position).filter(|it| !matches!(it, Binding::Type(Type::Other(name)) if name == "_"));
-            let is_type = generics.type_params().any(|parameter| parameter.ident == *name);
-            match given {
-                Some(binding) => self.name(name, binding.clone()),
-                None if is_type => {
-                    let open = Type::Number(self.learnt.inference.open(None));
-                    self.name(name, Binding::Type(open));
+            if let Some(Binding::Value(value)) = given
+                && let Some(parameter) = generics.const_params().find(|it| it.ident == *name)
+                && let Ok(declared) = self.resolve(&parameter.ty)
+            {
+                self.conform(value, &declared);
+            }
+            match (given, generics.type_params().find(|it| it.ident == *name)) {
+                (Some(binding), _) => self.name(name, binding.clone()),
+                (None, Some(parameter)) => {
+                    let open = self.learnt.inference.open(None);
+                    self.unfollowed.kinds.extend(parameter.default.is_some().then_some(open));
+                    self.name(name, Binding::Type(Type::Number(open)));
                 }
-                None => self.name(name, Binding::Uninferred),
+                (None, None) => self.name(name, Binding::Uninferred),
             }
         }
     }
@@ -180,13 +231,17 @@ impl Lowering<'_> {
     /// Learns the types of the numbers in `value` from a type that is written for it.
     pub(super) fn conform(&mut self, value: &Value, written: &Type) {
         match (value, written) {
-            (Value::Number(super::value::Number { kind, .. }) | Value::Cell(_, kind), Type::Number(other)) => {
+            (Value::Number(Number { kind, .. }) | Value::Cell(_, kind), Type::Number(other)) => {
                 self.learnt.inference.unify(*kind, *other)
             }
             (Value::Reference(inner), _) => self.conform(inner, written),
             (_, Type::Reference(inner, _)) => self.conform(value, inner),
-            (Value::Number(_) | Value::Cell(..), Type::Other(name)) if name == "u128" || name == "i128" => {
-                self.obstacle(format!("it computes with `{name}`"))
+            (Value::Number(_) | Value::Cell(..), Type::Other(name)) if !is_left_open(name) => {
+                self.obstacle(format!("it computes with `{name}`; use a plain number type of up to 64 bits"))
+            }
+            // `into`, `sum` and `default` are taken to make numbers.
+            (Value::Number(_) | Value::Cell(..), Type::Fields(..) | Type::Vector(_) | Type::Array(..)) => {
+                self.obstacle("a trait makes a struct or an array here; call a plain function")
             }
             // `collect` is taken to make a `Vec`.
             (Value::Run(run), Type::Other(name)) if !run.is_copied && !is_left_open(name) => {
@@ -206,7 +261,47 @@ impl Lowering<'_> {
                 Value::List(all) => all.iter().for_each(|each| self.conform(each, element)),
                 _ => {}
             },
+            (Value::Never, _) => {}
+            // Bounds, such as `F: Fn(u8) -> u64`, are not read.
+            (_, Type::Number(parameter)) => {
+                self.unfollowed.parameters.push(*parameter);
+                self.unfollowed.values.push(value.clone());
+            }
+            (_, Type::Other(name)) if name != "_" => {
+                self.unfollowed.hides_numbers |= matches!(value, Value::Number(_) | Value::Cell(..));
+                self.unfollowed.values.push(value.clone());
+            }
             _ => {}
         }
+    }
+
+    /// The type that `into` makes. In generic code a bound may be all that tells it.
+    pub(super) fn target_of_into(&mut self) -> Variable {
+        let target = self.learnt.inference.open(None);
+        if self.is_in_generic_helper() {
+            let texts = self.items.spellings().chain([self.generics.bounds.as_str()]);
+            let mut named = texts.flat_map(|text| text.split("Into<").skip(1)).map(|rest| rest.split('>').next());
+            let only = named.next().filter(|first| named.all(|other| other == *first));
+            match only.flatten().and_then(Scalar::named) {
+                Some(scalar) => self.learnt.inference.presume(target, scalar),
+                None => self.unfollowed.kinds.push(target),
+            }
+        }
+        target
+    }
+
+    /// Learns that two values have one type, from their [`kinds`].
+    pub(super) fn equate(&mut self, left: &[Variable], right: &[Variable]) {
+        if left.len() == right.len() {
+            left.iter().zip(right).for_each(|(left, right)| self.learnt.inference.unify(*left, *right));
+        }
+    }
+
+    pub(super) fn are_types_in_doubt(&self) -> bool {
+        let (inference, unfollowed) = (&self.learnt.inference, &self.unfollowed);
+        let is_left_to_fallback = |kind| !inference.is_known(kind) && inference.guess(kind).is_some();
+        inference.is_in_doubt(unfollowed.values.is_empty())
+            || unfollowed.values.iter().flat_map(kinds).chain(unfollowed.kinds.clone()).any(is_left_to_fallback)
+            || unfollowed.parameters.iter().any(|&parameter| inference.guess(parameter).is_some())
     }
 }
