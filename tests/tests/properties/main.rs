@@ -3,6 +3,7 @@
 //! Each program holds the tuner's own harness, which runs variants on awkward sizes, beside pages that fault, with NaN
 //! and infinity among the inputs. `PROPERTY_SEEDS=1000..2000` runs other seeds.
 
+mod borrows;
 mod generate;
 mod gpu;
 mod idle;

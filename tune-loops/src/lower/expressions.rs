@@ -10,11 +10,12 @@ use tune_syntax::spelling;
 use super::calls::Callable;
 use super::inference::{BOOL, USIZE, Variable};
 use super::items::{Found, Placed};
+use super::ownership::Passing;
 use super::types::Type;
 use super::value::{Number, Value};
 use super::{Binding, Lowered, Lowering, Stop, bare, stop, words};
 use crate::expr::Op;
-use crate::ir::Source;
+use crate::ir::{Source, has_effects};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -24,12 +25,22 @@ pub(super) const UNNAMED_VECTOR: &str = "a vector";
 impl Lowering<'_> {
     /// The value or the place that `expr` stands for.
     pub(super) fn value(&mut self, expr: &Expr) -> Lowered<Value> {
+        let (depth, value) = (self.frame.scope.len(), self.evaluate(expr)?);
+        if !is_place(expr) {
+            self.replace_temporaries(depth, &value);
+        }
+        Ok(value)
+    }
+
+    fn evaluate(&mut self, expr: &Expr) -> Lowered<Value> {
         self.count_step(expr)?;
         match bare(expr) {
             Expr::Lit(literal) => self.literal(&literal.lit).map(Value::Number),
             Expr::Path(path) if path.qself.is_none() => self.named_value(&path.path),
             Expr::Index(indexed) => {
-                let (of, index) = (self.value(&indexed.expr)?, self.rvalue(&indexed.index)?);
+                let (of, mark) = (self.value(&indexed.expr)?, self.block.len());
+                let index = self.rvalue(&indexed.index)?;
+                let of = if has_effects(&self.block[mark..]) { self.hold(of, mark) } else { of };
                 self.index(of, index, indexed)
             }
             Expr::Field(field) => {
@@ -38,8 +49,8 @@ impl Lowering<'_> {
             }
             Expr::Reference(reference) => match self.value(&reference.expr)? {
                 Value::Sequence(_) => stop(expr, "a kernel uses an iterator once, by value; remove the `&mut`"),
-                place @ (Value::List(_) | Value::Repeat(..)) if reference.mutability.is_some() => {
-                    Ok(self.variable("an array", place, expr)?.borrowed())
+                value if reference.mutability.is_some() && self.is_in_temporary(&reference.expr) => {
+                    self.writable(value, expr).map(Value::borrowed)
                 }
                 place => Ok(place.borrowed()),
             },
@@ -49,17 +60,11 @@ impl Lowering<'_> {
                 (op, operand) => self.unary(op, operand, expr),
             },
             Expr::Binary(binary) => self.binary(binary),
-            Expr::Assign(assign) => {
-                let (value, mark) = (self.rvalue(&assign.right)?, self.block.len());
-                let place = self.assignee(&assign.left)?;
-                let value = self.hold(value, mark);
-                self.check_owners(&place, &value);
-                self.assign(place, value, &assign.left).map(|()| Value::UNIT)
-            }
+            Expr::Assign(assign) => self.assignment(assign).map(|()| Value::UNIT),
             Expr::Cast(cast) => self.cast(cast).map(Value::Number),
             Expr::MethodCall(call) => self.method_call(call),
             Expr::Call(call) => self.call(call),
-            Expr::Closure(closure) => self.closure(closure),
+            Expr::Closure(closure) => self.closure(closure).inspect(|_| self.own_captures(closure)),
             Expr::If(choice) => self.choice(choice),
             Expr::ForLoop(for_loop) => self.for_loop(for_loop),
             Expr::Block(block) if block.label.is_none() => self.block_value(&block.block),
@@ -75,7 +80,10 @@ impl Lowering<'_> {
                 self.construct(of, record.fields.iter().map(|it| spelling(&it.member)).zip(values).collect(), expr)
             }
             Expr::Range(range) => {
-                let mut bound = |bound: &Option<Box<Expr>>| bound.as_ref().map(|bound| self.number(bound)).transpose();
+                let mut values = self.in_order(range.start.iter().chain(&range.end).map(Box::as_ref))?.into_iter();
+                let mut bound = |bound: &Option<Box<Expr>>| {
+                    bound.as_ref().and_then(|at| Some(self.number_of(values.next()?, at))).transpose()
+                };
                 let (start, end) = (bound(&range.start)?, bound(&range.end)?);
                 start.zip(end).into_iter().for_each(|(start, end)| self.learnt.inference.unify(start.kind, end.kind));
                 Ok(Value::Range(start, end, matches!(range.limits, RangeLimits::Closed(_))))
@@ -95,12 +103,14 @@ impl Lowering<'_> {
     }
 
     pub(super) fn rvalue(&mut self, expr: &Expr) -> Lowered<Value> {
-        let value = self.value(expr)?;
+        let (depth, value) = (self.frame.scope.len(), self.value(expr)?);
         // Only a place is copied. Anything else is new already.
-        match bare(expr) {
-            Expr::Path(_) | Expr::Index(_) | Expr::Field(_) | Expr::Unary(_) => self.load(value, expr),
-            _ => Ok(value),
+        if !is_place(expr) {
+            return Ok(value);
         }
+        let value = self.load(value, expr)?;
+        self.replace_temporaries(depth, &value);
+        Ok(value)
     }
 
     /// The values of `exprs`, each as it was before the next had its effects.
@@ -139,26 +149,27 @@ impl Lowering<'_> {
 
     fn method_call(&mut self, call: &ExprMethodCall) -> Lowered<Value> {
         let name = call.method.to_string();
-        let receiver = match self.value(&call.receiver)? {
-            cell @ Value::Cell(..) => self.load(cell, call)?,
+        let receiver = self.value(&call.receiver)?;
+        let passing = self.passing(&receiver, &name);
+        let receiver = match receiver {
+            value if passing == Passing::Mutable && self.is_in_temporary(&call.receiver) => {
+                self.writable(value, call)?
+            }
+            cell @ Value::Cell(..) if passing != Passing::Mutable => self.load(cell, call)?,
             other => other,
         };
+        let (mark, known) = (self.block.len(), self.known.clone());
         // What `expect` would print is no argument of the computation.
-        let (mark, arguments) = (self.block.len(), self.in_order(call.args.iter().filter(|_| name != "expect"))?);
-        let receiver = self.hold(receiver, mark);
+        let arguments = self.in_order(call.args.iter().filter(|_| name != "expect"))?;
+        let receiver = if passing == Passing::ByValue && has_effects(&self.block[mark..]) {
+            self.earlier_copy(receiver.target(), mark, known, call)?
+        } else {
+            self.hold(receiver, mark)
+        };
         let generics =
             call.turbofish.iter().flat_map(|list| &list.args).filter(|it| !matches!(it, GenericArgument::Lifetime(_)));
         let generics = generics.map(|argument| self.generic_argument(argument)).collect::<Lowered<_>>()?;
         self.method(receiver, &name, arguments, generics, &call.method)
-    }
-
-    fn assignee(&mut self, target: &Expr) -> Lowered<Value> {
-        match bare(target) {
-            Expr::Tuple(tuple) => {
-                tuple.elems.iter().map(|it| self.assignee(it)).collect::<Lowered<Vec<_>>>().map(Value::tuple)
-            }
-            other => self.value(other),
-        }
     }
 
     fn list(&mut self, elements: &Punctuated<Expr, Token![,]>) -> Lowered<Value> {
@@ -182,7 +193,8 @@ impl Lowering<'_> {
     }
 
     fn repetition(&mut self, element: &Expr, length: &Expr) -> Lowered<Value> {
-        Ok(Value::Repeat(Box::new(self.rvalue(element)?), self.position(length)?))
+        let [element, count] = &self.in_order([element, length])?[..] else { return Err(Stop::Tainted) };
+        Ok(Value::Repeat(Box::new(element.clone()), self.position_of(count.clone(), length)?))
     }
 
     pub(super) fn construct(&mut self, of: Type, members: Vec<(String, Value)>, at: &dyn ToTokens) -> Lowered<Value> {
@@ -310,15 +322,12 @@ impl Lowering<'_> {
             let [left, right] = &self.in_order([&*binary.left, &*binary.right])?[..] else { return Err(Stop::Tainted) };
             return self.operator(&word, left.clone(), right.clone(), binary);
         };
-        let (right, mark) = (self.rvalue(&binary.right)?, self.block.len());
-        let place = self.value(&binary.left)?;
-        let right = self.hold(right, mark);
-        if !matches!(place, Value::Cell(..) | Value::Number(_)) {
-            return self.overloaded(&format!("{word}="), vec![place.borrowed(), right], binary);
-        }
-        let new = self.operator(word, place.clone(), right, binary)?;
-        self.assign(place, new, &binary.left).map(|()| Value::UNIT)
+        self.compound_assignment(word, binary)
     }
+}
+
+fn is_place(expr: &Expr) -> bool {
+    matches!(bare(expr), Expr::Path(_) | Expr::Index(_) | Expr::Field(_) | Expr::Unary(_))
 }
 
 /// Rust gives a literal the type that it is cast to, through signs and blocks, but not a variable or a sum.

@@ -80,7 +80,7 @@ impl Lowering<'_> {
         Some(picked)
     }
 
-    fn owner_of(value: &Value) -> Option<Type> {
+    pub(super) fn owner_of(value: &Value) -> Option<Type> {
         match value.clone().target() {
             Value::Outer(_, of, _) => Some(of),
             Value::Number(Number { kind, .. }) | Value::Cell(_, kind) => Some(Type::Number(kind)),

@@ -4,6 +4,7 @@
 //! become one array for each field. The first pass only learns types and what is written; later ones use that.
 
 mod affine;
+mod assignments;
 mod branches;
 mod calls;
 mod consumers;
@@ -16,6 +17,7 @@ mod iterators;
 mod loops;
 mod methods;
 mod numbers;
+mod ownership;
 mod places;
 mod proofs;
 mod results;
@@ -219,7 +221,7 @@ struct Lowering<'a> {
     counters: Vec<(usize, Expr)>,
     /// The value of those among them that is known in terms of loops and of memory that never changes.
     known: BTreeMap<usize, Expr>,
-    /// The variables that keep their first value.
+    /// The variables and local arrays that keep their first value.
     snapshots: BTreeSet<usize>,
     /// The parameters that are made on first use.
     opened: BTreeMap<String, Value>,

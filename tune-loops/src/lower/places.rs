@@ -1,5 +1,6 @@
 //! Memory: reading it, writing it, and making variables and local arrays.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use quote::ToTokens;
@@ -7,7 +8,7 @@ use quote::ToTokens;
 use super::inference::Variable;
 use super::types::Type;
 use super::value::{Number, Run, Value};
-use super::{Binding, Lowered, Lowering, stop};
+use super::{Lowered, Lowering, stop};
 use crate::bounds::Bounds;
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{Assignment, Condition, Statement, Storage};
@@ -61,7 +62,12 @@ impl Lowering<'_> {
     }
 
     /// Gives new memory to each `Vec` in `value` that has an array which `is_shared`.
-    fn copy_vectors(&mut self, value: Value, is_shared: &dyn Fn(&usize) -> bool, at: &dyn ToTokens) -> Lowered<Value> {
+    pub(super) fn copy_vectors(
+        &mut self,
+        value: Value,
+        is_shared: &dyn Fn(&usize) -> bool,
+        at: &dyn ToTokens,
+    ) -> Lowered<Value> {
         value.map(&mut |part| match (part.vectors().iter().any(is_shared), part) {
             (true, Value::Run(run)) => self.copy(run, at).map(Value::Run),
             (_, other) => Ok(other),
@@ -115,6 +121,50 @@ impl Lowering<'_> {
         let held = self.settle("a value", value);
         self.block.extend(later);
         held
+    }
+
+    /// A copy of `place` as it was when the block had `mark` statements and the counters were `known`.
+    pub(super) fn earlier_copy(
+        &mut self,
+        place: Value,
+        mark: usize,
+        known: BTreeMap<usize, Expr>,
+        at: &dyn ToTokens,
+    ) -> Lowered<Value> {
+        let (later, known) = (self.block.split_off(mark), std::mem::replace(&mut self.known, known));
+        let copy = self.cloned(place, at).map(|copy| self.settle("a value", copy));
+        self.known = known;
+        self.block.extend(later);
+        copy
+    }
+
+    /// Gives memory of its own to each part of a temporary that has none, so that it can be borrowed mutably.
+    pub(super) fn writable(&mut self, value: Value, at: &dyn ToTokens) -> Lowered<Value> {
+        // A use by value does not copy an array that never changes.
+        let is_shared = value.arrays().iter().any(|&array| !self.function.may_change(array));
+        match value {
+            Value::Fields(members, record) => {
+                let members = members.into_iter().map(|(name, member)| Ok((name, self.writable(member, at)?)));
+                Ok(Value::Fields(members.collect::<Lowered<_>>()?, record))
+            }
+            Value::List(elements) if elements.is_empty() || elements.iter().any(Value::may_borrow) => {
+                elements.into_iter().map(|it| self.writable(it, at)).collect::<Lowered<_>>().map(Value::List)
+            }
+            Value::Outer(_, Type::Fields(..), false) => {
+                let members = self.load(value, at)?;
+                self.writable(members, at)
+            }
+            Value::Run(run) if is_shared => self.copy(run, at).map(Value::Run),
+            Value::Cell(..) if is_shared => self.variable("a temporary", value, at),
+            Value::Number(_) | Value::List(_) | Value::Repeat(..) if !value.may_borrow() => {
+                self.variable("a temporary", value, at)
+            }
+            other => {
+                // What `run` made to index a temporary has no other user.
+                other.arrays().iter().for_each(|array| _ = self.snapshots.remove(array));
+                Ok(other)
+            }
+        }
     }
 
     /// Stores `first` in a new variable that nothing else assigns to, and returns its load.
@@ -188,7 +238,7 @@ impl Lowering<'_> {
         arrays.into_iter().map(|array| self.function.declaration(array)).collect()
     }
 
-    /// Elements that a loop can index.
+    /// Elements that a loop can index. Those that were not in memory are only for reading.
     pub(super) fn run(&mut self, value: Value, at: &dyn ToTokens) -> Lowered<Run> {
         let place = match value.target() {
             Value::Run(run) => return Ok(run),
@@ -196,6 +246,7 @@ impl Lowering<'_> {
                 let (before, known) = (self.block.len(), self.counters.len());
                 let place = self.variable("a table", listed, at)?;
                 self.freeze(before, known);
+                self.snapshots.extend(place.arrays());
                 place
             }
             _ => return stop(at, "only slices, arrays and vectors can be indexed or iterated in a kernel"),
@@ -205,7 +256,7 @@ impl Lowering<'_> {
 
     /// Turns the arrays that the statements from `mark` on fill into tables, if all that they store is constant.
     fn freeze(&mut self, mark: usize, counters: usize) {
-        let mut tables = std::collections::BTreeMap::<usize, Vec<u64>>::new();
+        let mut tables = BTreeMap::<usize, Vec<u64>>::new();
         for statement in &self.block[mark..] {
             let Statement::Assign(Assignment { to, value, .. }) = statement else { return };
             let (Op::Constant(bits), Some(index)) = (&self.function.exprs[*value].op, to.index.constant()) else {
@@ -231,20 +282,6 @@ impl Lowering<'_> {
             }
         };
         self.write(place, value, false, at)
-    }
-
-    /// A vector is assigned to in place, which would also change any that was moved out of it before.
-    pub(super) fn check_owners(&mut self, place: &Value, value: &Value) {
-        let is_shared = |array: &usize| {
-            let owns = |(_, binding): &&(String, Binding)| matches!(binding, Binding::Value(it) if it.vectors().contains(array));
-            self.frame.scope.iter().filter(owns).count() > 1
-        };
-        if place.vectors() != value.vectors()
-            && let Some(array) = place.vectors().into_iter().find(is_shared)
-        {
-            let name = self.function.array_name(array);
-            self.obstacle(format!("`{name}` is moved and then assigned to; `std::mem::swap` would be tuned"));
-        }
     }
 
     pub(super) fn write(&mut self, place: Value, value: Value, is_first: bool, at: &dyn ToTokens) -> Lowered<()> {
@@ -300,6 +337,9 @@ impl Lowering<'_> {
     }
 
     fn store(&mut self, to: Access, new: Number, is_first: bool) {
+        if !is_first && (self.snapshots.contains(&to.array) || !self.function.may_change(to.array)) {
+            self.obstacle("it assigns to a part of a temporary; one that a `let mut` names would be tuned");
+        }
         let array = &self.function.arrays[to.array];
         let (is_variable, kind) = (array.storage == Storage::Variable, array.element);
         if let Storage::Input(number) = array.storage {

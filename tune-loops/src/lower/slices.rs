@@ -10,9 +10,15 @@ use super::iterators::{Sequence, Source};
 use super::value::{Number, Run, Value};
 use super::{Lowered, Lowering};
 use crate::expr::Op;
-use crate::ir::{Holder, Storage};
+use crate::ir::{Holder, Storage, has_effects};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
+
+/// Whether this method of slices takes `&mut self`.
+pub(super) fn borrows_mutably(method: &str) -> bool {
+    method.ends_with("_mut")
+        || ["as_mut_slice", "fill", "copy_from_slice", "clone_from_slice", "swap", "swap_with_slice"].contains(&method)
+}
 
 impl Lowering<'_> {
     pub(super) fn size(&mut self, value: Poly) -> Value {
@@ -168,13 +174,17 @@ impl Lowering<'_> {
             }
             ("map", [function]) => {
                 let Some(count) = length.constant().filter(|count| *count <= 64) else { return Ok(None) };
-                let mut mapped = |position: i64| {
-                    let element = self.element(of.clone(), &position.into(), at)?;
-                    let element = self.load(element, at)?;
+                let mut element = |position: i64| self.element(of.clone(), &position.into(), at);
+                let elements = (0..count).map(&mut element).collect::<Lowered<Vec<_>>>()?;
+                // The array is taken by value, so the closure may assign to the one that it came from.
+                let elements = elements.into_iter().map(|it| self.load(it, at)).collect::<Lowered<Vec<_>>>()?;
+                let mark = self.block.len();
+                let mapped = |element| {
+                    let element = if has_effects(&self.block[mark..]) { self.hold(element, mark) } else { element };
                     let value = self.invoke(function, vec![element], at)?;
                     Ok(self.settle("an element", value))
                 };
-                Value::List((0..count).map(&mut mapped).collect::<Lowered<_>>()?)
+                Value::List(elements.into_iter().map(mapped).collect::<Lowered<_>>()?)
             }
             _ => return Ok(None),
         }))

@@ -20,10 +20,10 @@ impl Visit<'_> for Lowering<'_> {
 
 impl Lowering<'_> {
     pub(super) fn block_value(&mut self, block: &Block) -> Lowered<Value> {
-        self.scoped(|this| {
-            let value = this.statements(&block.stmts)?;
-            this.load(value, block)
-        })
+        let depth = self.frame.scope.len();
+        let value = self.statements(&block.stmts).and_then(|value| self.load(value, block));
+        self.end_names(depth);
+        value
     }
 
     /// The value is that of the last statement, which may be a place.
@@ -90,6 +90,7 @@ impl Lowering<'_> {
             Pat::Type(typed) => (&*typed.pat, Some(self.resolve(&typed.ty)?)),
             other => (other, None),
         };
+        let depth = self.frame.scope.len();
         let value = match (&local.init, pattern) {
             (Some(init), _) if init.diverge.is_none() => self.rvalue(&init.expr)?,
             (None, Pat::Ident(_)) => {
@@ -101,6 +102,7 @@ impl Lowering<'_> {
         if matches!(value, Value::Never) {
             return Ok(value);
         }
+        self.end_temporaries(depth, &value);
         written.iter().for_each(|written| self.conform(&value, written));
         let before = self.frame.scope.len();
         match (pattern, &local.init) {
@@ -213,8 +215,6 @@ impl Lowering<'_> {
         let sequence = self.sequence(over, &for_loop.expr)?;
         let label = for_loop.label.as_ref().map(|label| label.name.ident.to_string());
         let mut body = |this: &mut Self, item| {
-            // The loop owns any vector that it consumes.
-            this.frame.scope.push((String::new(), Binding::Value(Value::Sequence(sequence.clone()))));
             this.attempt(|this| this.bind(&for_loop.pat, item).inspect_err(|_| this.visit_pat(&for_loop.pat)))?;
             this.attempt(|this| this.statements(&for_loop.body.stmts)).map(drop)
         };

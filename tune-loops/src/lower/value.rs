@@ -117,6 +117,12 @@ impl Value {
         }
     }
 
+    /// Whether it can keep a borrow of something else alive.
+    pub fn may_borrow(&self) -> bool {
+        matches!(self, Self::Reference(_) | Self::Sequence(_) | Self::Callable(_))
+            || self.members().into_iter().any(Self::may_borrow)
+    }
+
     fn members(&self) -> Vec<&Self> {
         match self {
             Self::Fields(members, _) => members.iter().map(|(_, member)| member).collect(),
