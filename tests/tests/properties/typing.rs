@@ -140,6 +140,7 @@ fn a_traits_member_is_not_taken_for_the_built_in_one() {
         (each(&fract("f32::fract(*self)"), "(&(x[i] as f32)).fract() as i32"), ""),
         (source(unrelated, "for (i, v) in x[..n].into_iter().enumerate() { y[i] = v + x[..n].len() as i32; }"), ""),
         (each(counted, "[S(x[i])].clone()[0].0"), "written by hand"),
+        (each(counted, "vec![S(x[i]); 3][0].0"), "written by hand"),
     ]);
 }
 

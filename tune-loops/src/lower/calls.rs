@@ -17,7 +17,7 @@ use crate::scalar::Scalar;
 
 pub(super) enum Callable {
     /// With the [`kinds`] of the arguments and the result of its first call, which all calls share.
-    Closure(ExprClosure, Frame, OnceCell<Vec<Vec<Variable>>>),
+    Closure(Box<ExprClosure>, Frame, OnceCell<Vec<Vec<Variable>>>),
     /// With its generic arguments, as far as they are written.
     Function(Placed, Vec<Binding>),
     Constructor(Type),
@@ -39,7 +39,7 @@ impl Lowering<'_> {
             return stop(closure.capture, "this would copy a variable that changes; remove `move`");
         }
         let frame = Frame { scope: self.frame.scope.clone(), module: self.frame.module, ..Frame::default() };
-        Ok(Value::Callable(Rc::new(Callable::Closure(closure.clone(), frame, OnceCell::new()))))
+        Ok(Value::Callable(Rc::new(Callable::Closure(closure.clone().into(), frame, OnceCell::new()))))
     }
 
     pub(super) fn call(&mut self, call: &ExprCall) -> Lowered<Value> {

@@ -212,6 +212,9 @@ impl Lowering<'_> {
         }
         let tokens = &call.tokens;
         let elements = self.value(&syn::parse2(quote::quote!([#tokens]))?)?;
+        if matches!(elements, Value::Repeat(..)) {
+            self.check_clone(&elements);
+        }
         self.function.allocates = true;
         let vector = self.variable(UNNAMED_VECTOR, elements, call)?;
         Ok(Value::Run(super::value::Run { is_copied: false, ..self.run(vector, call)? }))

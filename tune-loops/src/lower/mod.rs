@@ -21,6 +21,7 @@ mod ownership;
 mod places;
 mod proofs;
 mod results;
+mod rivals;
 mod slices;
 mod standard;
 mod statements;
