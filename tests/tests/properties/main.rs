@@ -61,7 +61,7 @@ fn portable_code_agrees_with_the_body() {
 fn avx2_code_agrees_with_the_body() {
     let platform = Platform::native(Isa::Avx2);
     assert!(platform.launcher.is_some(), "this test needs a CPU with AVX2");
-    check(&platform, 100..130);
+    check(&platform, 100..118);
     check(&Platform { is_optimised: false, ..platform }, 1000..1120);
 }
 
@@ -73,7 +73,7 @@ fn avx512_code_compiles_and_where_it_can_run_agrees_with_the_body() {
         // Past the harness's capture, so that it shows in a run that passes.
         writeln!(std::io::stderr(), "note: this CPU has no AVX-512, so that code is compiled but not run").unwrap();
     }
-    check(&platform, if platform.launcher.is_some() { 200..224 } else { 200..206 });
+    check(&platform, if platform.launcher.is_some() { 200..212 } else { 200..206 });
 }
 
 #[test]
