@@ -12,13 +12,12 @@ fn a_custom_profile_with_lto_and_abort_tunes_windows_text_in_a_separate_build_fo
     let package = Package::new("profiled", BOTH_KINDS);
     package.edit("Cargo.toml", "2024", "2021");
     package.append("Cargo.toml", "[profile.dist]\ninherits = 'release'\nlto = 'fat'\npanic = 'abort'\nstrip = true\n");
-    package.append("Cargo.toml", "[profile.dist.build-override]\nstrip = 'debuginfo'\n");
     package.append("Cargo.toml", "[package.metadata.autotune]\ntrials = 4\nbudget = '2 min'\n");
     package.write(".cargo/config.toml", &format!("build.build-dir = {}\n", json!(target_folder())));
     for file in ["Cargo.toml", "build.rs", "src/main.rs", ".cargo/config.toml"] {
         package.write(file, &format!("\u{feff}{}", package.read(file).replace('\n', "\r\n")));
     }
-    // Build scripts and macros are now as in the other tests, so this spares compiling them again.
+    // Build scripts and macros are the same in every profile, so this spares compiling them again.
     std::fs::create_dir_all(target_folder().join("release")).unwrap();
     let _ = std::os::unix::fs::symlink("release", target_folder().join("dist"));
 

@@ -31,7 +31,7 @@ fn kernels_of_every_shape_get_their_winners_and_run_their_defaults_in_dev() {
 fn a_library_outside_the_workspace_is_tuned_with_its_features_and_dependencies() {
     let main = "fn main() { assert_eq!(shelf::count(9), 9); println!(\"{}\", shelf::schedule(9)); }";
     let package = Package::new("knob-app", main);
-    let library = "shelf = { path = \"shelf\", features = [\"quick\"] }\n[profile.release]\nlto = \"fat\"\n";
+    let library = "shelf = { path = \"shelf\", features = [\"quick\"] }\n[profile.release]\nlto = \"thin\"\n";
     package.write("Cargo.toml", &manifest("knob-app", &format!("[dependencies]\n{library}")));
     package.write("build.rs", "fn main() {}");
     let rest = format!("[features]\nquick = []\n{}itoa = \"1\"\n", dependencies(""));
