@@ -26,7 +26,7 @@ pub use self::{
     measure::{
         Bench, Builder, Failure, FailureClass, Measurement, OWN_HARNESS, Outcome, Purpose, Runner, Timing, interleave,
     },
-    record::{Effort, Key, LoggedTrial, Record, Trial},
+    record::{Effort, Key, LoggedTrial, Record, Trial, WrongAnswer},
     search::{Ending, Limits, Lineup, Observer, Progress, Queue, Returned, Search, Verdict},
     text::{digest, is_slip, nearest, printable, read_text},
 };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Config, Outcome};
 
 /// All that decides a kernel's speed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key {
     /// A digest of what the kernel computes, without its name, layout or comments.
     pub fingerprint: String,
@@ -18,7 +18,7 @@ pub struct Key {
 }
 
 /// The winner for one key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     #[serde(flatten)]
     pub key: Key,
@@ -30,6 +30,19 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline_seconds: Option<f64>,
     pub trials: usize,
+    /// The largest sizes on which a knob kernel's winner was checked, where they exceed `sizes`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub checked_sizes: BTreeMap<String, i64>,
+    /// Set if code that autotune generated for this case disagreed with the body as written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wrong_answer: Option<WrongAnswer>,
+}
+
+/// A generated variant that gave other results than the body as written, which is a bug in autotune.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WrongAnswer {
+    pub config: Config,
+    pub message: String,
 }
 
 impl Record {

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use tune_core::{Database, FailureClass, Key, Log, LoggedTrial, Outcome, Record, Result, Value};
+use tune_core::{Database, FailureClass, Key, Log, LoggedTrial, Outcome, Record, Result, Value, WrongAnswer};
 
 const FORMAT_1: &str = include_str!("fixtures/format-1.json");
 
@@ -150,4 +150,15 @@ fn deep_nesting_and_a_line_without_end_are_refused() {
     let long = sound.lines().last().unwrap().replace("too slow", &"x".repeat(2 << 20));
     fs::write(log.trials_file(&key.fingerprint), format!("{long}\n{sound}")).unwrap();
     assert_eq!(log.trials(&key), fixture_log().trials(&key));
+}
+
+#[test]
+fn checked_sizes_and_a_wrong_answer_are_stored() {
+    let mut record = open(FORMAT_1).unwrap().remove(0);
+    record.checked_sizes = [("a".to_owned(), 1 << 20)].into();
+    record.wrong_answer = Some(WrongAnswer { config: record.config.clone(), message: "`c[3]` is \"off\"\n".into() });
+    let mut database = Database::default();
+    database.put("ops::matmul", record.clone());
+    assert_eq!(open(&database.text()).unwrap(), [record]);
+    assert_eq!(Database::parse(&database.text(), "it").unwrap().text(), database.text());
 }

@@ -11,8 +11,11 @@ use super::{Database, FORMAT, MOST_BYTES, Stored, Unknown};
 use crate::{Error, Record, Result, read_text};
 
 const CONFLICT_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
-const FIELDS: [&str; 9] =
-    ["fingerprint", "case", "target", "machine", "sizes", "config", "seconds", "baseline_seconds", "trials"];
+#[rustfmt::skip]
+const FIELDS: [&str; 11] = [
+    "fingerprint", "case", "target", "machine", "sizes", "config", "seconds", "baseline_seconds", "trials",
+    "checked_sizes", "wrong_answer",
+];
 
 #[derive(Deserialize)]
 struct Header {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Database, FORMAT, MOST_BYTES};
-use crate::{Error, Key, Record, Result, digest};
+use crate::{Error, Key, Record, Result, WrongAnswer, digest};
 
 impl Database {
     /// Applies `change` to the file at `path` as it is now, and says whether that changed the file.
@@ -60,6 +60,13 @@ impl Database {
         fields.push(("seconds", json!(record.seconds).to_string()));
         fields.extend(record.baseline_seconds.map(|seconds| ("baseline_seconds", json!(seconds).to_string())));
         fields.push(("trials", record.trials.to_string()));
+        if !record.checked_sizes.is_empty() {
+            fields.push(("checked_sizes", one_line(&record.checked_sizes)));
+        }
+        if let Some(WrongAnswer { config, message }) = &record.wrong_answer {
+            let verdict = format!("{{ \"config\": {}, \"message\": {} }}", one_line(config), json!(message));
+            fields.push(("wrong_answer", verdict));
+        }
         let unknown = self.unknown_by_record.get(&record.key).into_iter().flatten();
         fields.extend(unknown.map(|(name, value)| (name.as_str(), value.to_string())));
         let lines: Vec<_> = fields.iter().map(|(name, value)| format!("\n        {}: {value}", json!(name))).collect();

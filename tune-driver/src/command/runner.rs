@@ -94,7 +94,7 @@ impl CommandRunner<'_> {
         // With a process group of its own, all that the command started ends with it.
         let workshop = Workshop::new(tuner.workshop.path(&format!("command-{}", self.known.len())));
         let (key, sizes) = (self.job.key(&tuner.plan.target), self.sizes.clone());
-        let record = Record { key, sizes, config: config.clone(), seconds: 1.0, baseline_seconds: None, trials: 0 };
+        let record = Record { key, sizes, config: config.clone(), seconds: 1.0, ..Record::default() };
         let pin = Pin { kernel: self.job.kernel.name.clone(), record, receipt: workshop.path("receipt") };
         let limit =
             self.first_run.map(|first| first + settings.build_timeout + settings.run_timeout.unwrap_or(RUN_TIMEOUT));

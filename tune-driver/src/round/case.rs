@@ -133,6 +133,7 @@ impl<'a> CaseSearch<'a> {
             config: verdict.config,
             seconds: verdict.seconds,
             baseline_seconds: verdict.baseline_seconds,
+            ..Record::default()
         };
         let (noisy, kept_incumbent) = (verdict.noisy, verdict.kept_incumbent);
         let tuned = Tuned { record: record.rounded(), elapsed: spent + start.elapsed(), ending, noisy, kept_incumbent };

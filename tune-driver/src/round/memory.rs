@@ -100,7 +100,7 @@ mod tests {
         let (fingerprint, machine) = (fingerprint.into(), machine.into());
         let key = Key { fingerprint, case: format!("n={n}"), target: "any".into(), machine };
         let sizes = [("n".to_owned(), n)].into();
-        Record { key, sizes, config: Config::new(), seconds: 1.0, baseline_seconds: None, trials: 0 }
+        Record { key, sizes, seconds: 1.0, ..Record::default() }
     }
 
     #[test]

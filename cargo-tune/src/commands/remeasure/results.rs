@@ -70,7 +70,7 @@ impl<'a> Results<'a> {
         let timed = trials.iter().filter_map(|trial| Some((trial.config.clone(), trial.outcome.seconds()?)));
         if let Some((config, seconds)) = timed.min_by(|a, b| a.1.total_cmp(&b.1)) {
             let (baseline_seconds, trials) = (trials[0].outcome.seconds(), trials.len() - 1);
-            let record = Record { key, sizes, config, seconds, baseline_seconds, trials };
+            let record = Record { key, sizes, config, seconds, baseline_seconds, trials, ..Record::default() };
             self.winners.put(&job.kernel.name, record.rounded());
         }
         let line = |trial: Trial| {
