@@ -134,9 +134,18 @@ impl Connection {
     }
 
     /// Tries it, since a server that asks for credentials may still have a user for those who bring none.
+    ///
+    /// Only a refusal counts as no. A server that is full, slow or away has not said, which is an error.
     pub fn admits_anyone(&self) -> Result<bool> {
-        let options = credentials::anonymous()?;
-        Ok(self.wait(connect(options, &self.address)).is_ok())
+        match self.wait(connect(credentials::anonymous()?, &self.address)) {
+            Ok(_) => Ok(true),
+            Err(cause) if refuses_credentials(&cause) || is_about_certificates(&cause) => Ok(false),
+            Err(cause) => Err(Error::new(format!(
+                "cannot tell whether the server at {} lets anyone in, since a second connection failed: {cause}; \
+                 allow the worker two connections, or connect through loopback",
+                self.server
+            ))),
+        }
     }
 }
 
@@ -147,12 +156,21 @@ async fn connect(options: ConnectOptions, address: &ServerAddr) -> std::result::
     connected.unwrap_or_else(|_| Err(ConnectErrorKind::TimedOut.into()))
 }
 
+fn refuses_credentials(cause: &ConnectError) -> bool {
+    matches!(cause.kind(), ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation)
+}
+
+/// TLS 1.3 tells of a refused certificate after the handshake, so that is no error of the kind `Tls`.
+fn is_about_certificates(cause: &ConnectError) -> bool {
+    cause.to_string().to_lowercase().contains("certificate")
+}
+
 fn refusal(server: &str, cause: &ConnectError) -> Error {
     Error::new(match cause.kind() {
-        ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+        _ if refuses_credentials(cause) => {
             format!("the server at {server} refuses these credentials; {}", credentials::REMEDY)
         }
-        _ if cause.kind() == ConnectErrorKind::Tls || cause.to_string().to_lowercase().contains("certificate") => {
+        kind if kind == ConnectErrorKind::Tls || is_about_certificates(cause) => {
             format!(
                 "cannot set up TLS with {server}: {cause}; name its authority in `NATS_CA`, and any certificate of yours \
              in `NATS_CERT` and `NATS_KEY`"

@@ -45,6 +45,11 @@ fn off_loopback_a_worker_refuses_a_server_that_admits_anyone() {
         refused.says("asks for no credentials");
         assert_eq!(refused.exit_code(), Some(2));
     }
+    let full = Server::start("max_connections: 1");
+    let mut unsure = worker(&full, "");
+    unsure.says("cannot tell whether the server");
+    assert_eq!(unsure.exit_code(), Some(2));
+
     let mut server = Server::start(&token);
     let mut admitted = worker(&server, &format!("NATS_TOKEN={SECRET}"));
     admitted.says("serving");
@@ -126,7 +131,10 @@ fn tls_works_with_a_private_authority_and_client_certificates() {
     };
     issue("ca", "");
     for name in ["server", "user"] {
-        issue(name, "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1");
+        issue(
+            name,
+            "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,IP:0.0.0.0",
+        );
     }
     let at = folder.path().display();
     let server = Server::start(&format!(
@@ -138,6 +146,10 @@ fn tls_works_with_a_private_authority_and_client_certificates() {
         "name its authority in `NATS_CA`",
     );
     assert!(fleet(&format!("NATS_CA={at}/ca.pem"), &server.url).unwrap_err().contains("`NATS_CERT`"));
+    // Off loopback, a demand for a certificate counts as one for credentials.
+    let variables = format!("NATS_CA={at}/ca.pem NATS_CERT={at}/user.pem NATS_KEY={at}/user.key");
+    Process::start(&mut tune(&variables, &format!("worker --server nats://0.0.0.0:{} --key {KEY}", server.port)))
+        .says("serving");
 }
 
 #[test]

@@ -87,8 +87,13 @@ impl<'a> Worker<'a> {
             let taken = self.connection.briefly(self.pull(&mut consumer));
             // The server may have come back with other settings.
             let connections = self.connection.connections();
-            if self.vetted.replace(connections) != connections {
-                refuse_open_server(&self.connection)?;
+            if self.vetted.get() != connections {
+                match refuse_open_server(&self.connection) {
+                    // It has gone away again, and no job of it runs until it is vetted.
+                    Err(_) if !self.connection.is_up() => continue,
+                    vetted => vetted?,
+                }
+                self.vetted.set(connections);
                 (self.say)("connected again");
             }
             match taken {
