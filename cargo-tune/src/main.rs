@@ -40,6 +40,13 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
+    tune_core::on_large_stack(start).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(Exit::Broken as u8)
+    })
+}
+
+fn start() -> ExitCode {
     // Cargo passes the subcommand's own name first.
     let arguments = std::env::args_os().enumerate().filter(|(position, word)| *position != 1 || word != "tune");
     let cli = Cli::parse_from(arguments.map(|(_, word)| word));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tune_build::__private::{Package, Post, Survey};
+use tune_build::__private::{Package, Post, Survey, Unplanned};
 use tune_core::{Database, Error, Log, Result, Stored};
 use tune_driver::{Event, Job, Local, MachineName, Plan, PlannedKernel, Rebuild, Records, Site, Tuner, Workshop};
 
@@ -17,6 +17,8 @@ pub struct Project {
     pub names: Vec<String>,
     /// `file:line` of each macro that seems to make a kernel.
     pub in_macros: Vec<String>,
+    /// An error for each kernel on which the tuner itself failed, and which `plan` leaves out.
+    pub failures: Vec<Error>,
     pub log: Log,
     package: Package,
     post: Post,
@@ -44,14 +46,20 @@ impl Project {
     pub fn read(workspace: &Workspace, member: Member, triple: &str) -> Result<Self> {
         let package = workspace.package(&member, triple)?;
         let Survey { kernels, names, mut faults, in_macros } = package.survey(true)?;
-        let mut plan = package.plan(kernels, &mut faults)?;
+        let ((mut plan, unplanned), mut failures) = (package.plan(kernels)?, Vec::new());
+        for reason in unplanned {
+            match reason {
+                Unplanned::Refused(errors) => faults.extend(errors),
+                Unplanned::Failed(error) => failures.push(error),
+            }
+        }
         if !faults.is_empty() {
             let lines: String = faults.iter().map(|fault| format!("\n  {fault}")).collect();
             return Err(Error::new(format!("`{}` has errors that would stop its build too:{lines}", member.name)));
         }
         plan.c_folder = own_folder(&plan).join("c");
         locate_here(&mut plan, |kernel| !kernel.is_for_gpu())?;
-        Ok(Self { member, plan, names, in_macros, log: package.log(), package, post: Post::default() })
+        Ok(Self { member, plan, names, in_macros, failures, log: package.log(), package, post: Post::default() })
     }
 
     /// Until this, GPU kernels have no machine. It starts the CUDA driver if any is selected, which takes a second.
@@ -63,7 +71,7 @@ impl Project {
         self.package.database()
     }
 
-    /// A damaged database or an illegal record is an error.
+    /// A damaged database or record is an error.
     pub fn known(&self) -> Result<Known> {
         let (database, logged) = (Database::open(&self.database_path())?, self.log.winners());
         let (committed, all) = (self.records(&database, Vec::new())?, self.records(&database, logged.clone())?);

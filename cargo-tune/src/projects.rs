@@ -12,7 +12,7 @@ pub fn all(workspace: &Workspace) -> Result<Vec<Project>> {
     let projects = workspace.members()?.into_iter().map(|member| Project::read(workspace, member, workspace.target()));
     let mut projects = projects.collect::<Result<Vec<_>>>()?;
     let are_off = projects.iter().any(|project| !project.names.is_empty());
-    projects.retain(|project| !project.plan.kernels.is_empty());
+    projects.retain(|project| !project.plan.kernels.is_empty() || !project.failures.is_empty());
     match (projects.is_empty(), are_off) {
         (false, _) => Ok(projects),
         (true, true) => Err(Error::new("a `cfg` turns every kernel off; choose other `--features` or `--target`")),

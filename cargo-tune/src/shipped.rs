@@ -110,7 +110,7 @@ fn copied_files(view: &View, kernel: &PlannedKernel) -> Option<Vec<String>> {
 
 /// All that the generated code depends on, but for what the file's name and its header cover.
 fn inputs(view: &View, kernel: &PlannedKernel) -> String {
-    let mut text = kernel.fingerprint.clone();
+    let mut text = format!("{} {}", kernel.fingerprint, view.records.wrong_answer(kernel).is_some());
     for case in kernel.cases() {
         let current = view.records.current(kernel, case);
         let mut records = if current.is_empty() { view.records.older(kernel, case) } else { current };

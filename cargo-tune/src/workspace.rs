@@ -63,7 +63,7 @@ pub struct Workspace {
 pub fn configuration() -> Result<Config> {
     let config = Config::load().map_err(explained)?;
     for (name, entry) in config.env.iter().filter(|(name, it)| it.force || std::env::var_os(name).is_none()) {
-        // SAFETY: no other thread has started yet.
+        // SAFETY: the only other thread is waiting for this one to end.
         unsafe { std::env::set_var(name, &entry.value) };
     }
     Ok(config)

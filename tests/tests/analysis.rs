@@ -1,5 +1,6 @@
 //! Which loops the analysis finds independent, seen in the machine model's choice. Nothing is compiled.
 
+use tune_core::Config;
 use tune_loops::{AS_WRITTEN, Isa, LoopKernel, Machine};
 use tune_syntax::Kernel;
 
@@ -128,8 +129,13 @@ fn the_code_that_is_baked_for_a_case_is_the_code_that_was_timed() {
     let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     let config = kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess();
     let timed = kernel.variants_source(std::slice::from_ref(&config), Some(&sizes), tune_core::Purpose::Final).unwrap();
-    let branch =
-        tune_loops::Branch { isa: Isa::Avx2, model: None, cases: vec![(sizes, config)], has_case_copies: true };
+    let branch = tune_loops::Branch {
+        isa: Isa::Avx2,
+        model: None,
+        cases: vec![(sizes, config)],
+        has_case_copies: true,
+        may_extrapolate: true,
+    };
     let baked = kernel.baked_source(&[branch], tune_syntax::Part::Code).unwrap();
     let module = |source: &str| {
         let (rest, mut depth) = (source.split_once("mod case0").unwrap().1, 0);
@@ -141,4 +147,106 @@ fn the_code_that_is_baked_for_a_case_is_the_code_that_was_timed() {
     };
     assert!(module(&timed).contains("mul_add"));
     assert_eq!(module(&timed), module(&baked));
+}
+
+const PRODUCT: &str =
+    "for i in 0..m { for j in 0..n { for p in 0..k { c[i * n + j] += a[i * k + p] * b[p * n + j]; } } }";
+
+#[test]
+fn an_illegal_record_keeps_what_it_can() {
+    let kernel = kernel("", PRODUCT);
+    let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
+    let config = |text: &str| serde_json::from_str::<Config>(&format!("{{ {text} }}").replace('\'', "\"")).unwrap();
+    let tile = "'isa': 'avx2', 'vector': 'j', 'rows': 'i', 'tile-columns': 2";
+    let kept = format!("{tile}, 'tile-rows': 5");
+    for (recorded, expected) in [
+        (format!("{kept}, 'retired': true"), kept.clone()),
+        (kept.replace("avx2", "avx512"), kept.clone()),
+        (kept.replace("'j'", "'x*j'"), kept.clone()),
+        (format!("{kept}, 'prefetch': 9999"), format!("{kept}, 'prefetch': 1024")),
+        (format!("{tile}, 'tile-rows': 12"), format!("{tile}, 'tile-rows': 8")),
+        (kept.replace(", '", ", 'old.2.") + ", 'form': 'old'", kept.clone()),
+    ] {
+        assert!(kernel.check(&config(&recorded), Isa::Avx2).is_err(), "{recorded}");
+        assert_eq!(kernel.nearest(&config(&recorded), &sizes, Isa::Avx2), config(&expected), "{recorded}");
+    }
+    let guess = kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess();
+    assert_eq!(kernel.nearest(&config("'isa': 'avx2', 'vector': 'gone'"), &sizes, Isa::Avx2), guess);
+}
+
+/// Whether the model's schedule of any form fuses a product into a sum.
+fn fuses(options: &str, body: &str) -> bool {
+    let kernel = kernel(options, body);
+    let forms = kernel.space(&kernel.sizes(&kernel.literal_sizes(0).unwrap()), Machine::typical(Isa::Avx2)).each_form();
+    let configs: Vec<_> = forms.into_iter().map(|form| form.0).collect();
+    let source = kernel.variants_source(&configs, None, tune_core::Purpose::Final).unwrap();
+    assert!(source.contains("V::mul"), "{body}");
+    source.contains("V::mul_add")
+}
+
+#[test]
+fn only_a_product_that_goes_into_a_running_sum_alone_is_fused() {
+    let each_row = |step: &str| {
+        format!("for j in 0..n {{ let mut s = 0.0; for p in 0..k {{ let x = a[p * n + j]; {step} }} c[j] = s; }}")
+    };
+    for (body, is_running_sum) in [
+        (PRODUCT.to_owned(), true),
+        (each_row("s -= x * b[p];"), true),
+        (each_row("let term = x * b[p]; if x > 0.0 { s = term + s; }"), true),
+        ("for j in 0..n { c[j] = a[j * k..][..k].iter().zip(b).fold(0.0, |s, (x, y)| s + x * y); }".into(), true),
+        ("for j in 0..n { c[j] = (a[j] * a[j] - b[j] * b[j]).sqrt(); }".into(), false),
+        ("for j in 0..n { c[j] += alpha * a[j]; }".into(), false),
+        (each_row("s += x * x - b[p] * b[p];"), false),
+        (each_row("s = s * alpha + x;"), false),
+        (each_row("let term = x * b[p]; s += term; d[p * n + j] = term;"), false),
+        (each_row("let mut term = x; term *= b[p]; s += term; d[j] = d[j].max(term);"), false),
+    ] {
+        assert_eq!(
+            [fuses("", &body), fuses("relaxed", &body), fuses("exact", &body)],
+            [is_running_sum, true, false],
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn a_loop_is_skipped_under_any_guard_but_one_that_trims_edges() {
+    for (guard, is_skipped) in [
+        ("ld > 9", true),
+        ("alpha > 0.0", true),
+        ("b[j] > 0.0", true),
+        ("c[i * n + j] > 0.0", true),
+        ("i == 0", true),
+        ("i == j", true),
+        ("i + j < 4", true),
+        ("j % 16 == 0", true),
+        ("i == 0 || j == 0", true),
+        ("i > 0 && j + 1 < n", false),
+        ("i + j >= ld", false),
+        ("j <= i", false),
+        ("i != j", false),
+    ] {
+        let body = format!(
+            "for i in 0..m {{ for j in 0..n {{ if {guard} {{ for p in 0..k {{ c[i * n + j] += a[p * n + j]; }} }} }} }}"
+        );
+        let kernel = kernel("", &body);
+        let forms =
+            kernel.space(&kernel.sizes(&kernel.literal_sizes(0).unwrap()), Machine::typical(Isa::Avx2)).each_form();
+        assert!(!forms.is_empty(), "{guard}");
+        for (config, _) in forms {
+            assert_eq!(kernel.loops(&config).contains("if this branch is taken"), is_skipped, "{guard}: {config:?}");
+        }
+    }
+}
+
+#[test]
+fn a_branch_does_not_keep_the_product_around_it_from_being_tiled() {
+    let row = "for j in 0..n { for p in 0..k { c[i * n + j] += a[i * k + p] * b[p * n + j]; } }";
+    for body in [
+        format!("for i in 0..m {{ if ld > 9 {{ {row} }} }}"),
+        format!("for i in 0..m {{ {row} if c[i * n] > 0.0 {{ for j in 0..n {{ c[i * n + j] *= alpha; }} }} }}"),
+    ] {
+        let found = stages("", &body);
+        assert!(found.iter().any(|stage| stage.contains(" i × ") && stage.contains("along j")), "{body}\n{found:?}");
+    }
 }

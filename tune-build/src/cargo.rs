@@ -106,9 +106,13 @@ impl Cargo {
         self.command_line.as_ref().map_or_else(|| Ok(self.out.clone()), |it| (it.run_script)())
     }
 
-    /// `OUT_DIR` is `target/[triple/]profile/build/package/out`.
+    /// `target/[triple/]profile`, unless Cargo did not choose `OUT_DIR`.
+    pub fn profile_folder(&self) -> Option<&Path> {
+        profile_folder(&self.out)
+    }
+
     pub fn target_folder(&self) -> &Path {
-        let folder = self.out.ancestors().nth(4).unwrap_or(&self.out);
+        let folder = self.profile_folder().and_then(Path::parent).unwrap_or(&self.out);
         folder.parent().filter(|_| folder.ends_with(&self.target.triple)).unwrap_or(folder)
     }
 
@@ -119,7 +123,7 @@ impl Cargo {
 
     /// One for all the user's packages. A fetched package keeps to `OUT_DIR`, as does a script that Cargo did not start.
     pub fn runtime_folder(&self) -> PathBuf {
-        let is_shared = !self.is_fetched() && self.out.ancestors().nth(2).is_some_and(|it| it.ends_with("build"));
+        let is_shared = !self.is_fetched() && self.profile_folder().is_some();
         if is_shared { self.first_target_folder().join("autotune-runtime") } else { self.out.clone() }
     }
 
@@ -207,4 +211,23 @@ impl Cargo {
 fn link(_target: &Path, _link: &Path) {
     #[cfg(unix)]
     let _ = std::os::unix::fs::symlink(_target, _link);
+}
+
+/// `out` is `PROFILE/build/PACKAGE/HASH/out` from Cargo 1.100 on, and `PROFILE/build/PACKAGE-HASH/out` before.
+///
+/// A package may be called `build` and a profile may not, so the newer layout is tried first.
+fn profile_folder(out: &Path) -> Option<&Path> {
+    [3, 2]
+        .into_iter()
+        .filter_map(|levels| out.ancestors().nth(levels))
+        .find(|folder| folder.ends_with("build"))?
+        .parent()
+}
+
+#[test]
+fn the_profile_folder_is_found_in_both_layouts() {
+    for out in ["build/mine-1f/out", "build/mine/1f/out", "build/build-1f/out", "build/build/1f/out"] {
+        assert_eq!(profile_folder(&Path::new("/build/release").join(out)), Some(Path::new("/build/release")), "{out}");
+    }
+    assert_eq!(profile_folder(Path::new("/some/where/else/out")), None);
 }

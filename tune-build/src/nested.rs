@@ -2,18 +2,19 @@
 //!
 //! It needs a target folder of its own, since the first Cargo holds the lock of the usual one.
 
+use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
-use std::{env, io};
 
 use tune_core::{Error, Result};
 use tune_driver::RECORDED;
 
-use crate::cargo::{Cargo, NESTED, TRIALS_FOLDER};
+use crate::cargo::{Cargo, NESTED};
 use crate::lock::Lock;
 use crate::manifest::Manifest;
+use crate::reuse;
 
 /// What Cargo told this script, and must not seem to have told others.
 #[rustfmt::skip]
@@ -42,7 +43,7 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: boo
     let remedy = "run Cargo from the folder of the workspace that uses this package";
     let lock = Lock::find(cargo).ok_or_else(|| Error::new(format!("cannot find this build's Cargo.lock; {remedy}")))?;
     let (outer, folder) = (cargo.target_folder(), cargo.target_folder().join("autotune-build"));
-    let built = cargo.out.ancestors().nth(3).unwrap_or(&cargo.out);
+    let built = cargo.profile_folder().unwrap_or(&cargo.out);
     let profile_folder = built.file_name().filter(|_| cargo.is_optimised).unwrap_or("release".as_ref());
     let triple = (built.parent() != Some(outer)).then_some(&cargo.target.triple);
     // Several runs of `cargo tune` may be here at once.
@@ -50,7 +51,7 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: boo
     let _turn = turn.inspect(|file| drop(file.lock()));
     for relative in triple.map(Path::new).into_iter().chain([Path::new("")]).map(|it| it.join(profile_folder)) {
         // What cannot be reused is compiled.
-        let _ = reuse(&outer.join(&relative), &folder.join(&relative));
+        let _ = reuse::units(&outer.join(&relative), &folder.join(&relative));
     }
 
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
@@ -81,49 +82,4 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: boo
     }
     command.args(["--", RECORDED]);
     Ok(command)
-}
-
-/// Gives the second Cargo the units that the first has built, which it then checks for freshness as usual.
-fn reuse(from: &Path, to: &Path) -> io::Result<()> {
-    let mut new = Vec::new();
-    // Fingerprints go first, so that a unit which is being rebuilt meanwhile looks stale.
-    for unit in fs::read_dir(from.join(".fingerprint"))?.flatten().map(|entry| entry.file_name()) {
-        let [source, copy] = [from, to].map(|folder| folder.join(".fingerprint").join(&unit));
-        let is_built =
-            fs::read_dir(&source)?.flatten().any(|file| file.path().extension().is_some_and(|it| it == "json"));
-        if is_built && !copy.exists() {
-            copy_tree(&source, &copy)?;
-            new.push(unit.to_string_lossy().into_owned());
-        }
-    }
-    for unit in new.iter().filter(|unit| from.join("build").join(unit).exists()) {
-        copy_tree(&from.join("build").join(unit), &to.join("build").join(unit))?;
-    }
-    let hashes: std::collections::BTreeSet<_> = new.iter().filter_map(|unit| unit.rsplit('-').next()).collect();
-    fs::create_dir_all(to.join("deps"))?;
-    for file in fs::read_dir(from.join("deps"))?.flatten().map(|entry| entry.path()) {
-        let hash = file.file_stem().and_then(|stem| stem.to_str()?.rsplit('-').next()).unwrap_or_default();
-        // rustc replaces these and never writes into them, so a link is as good as a copy.
-        if hashes.contains(hash) && file.extension().is_some_and(|it| it != "d") {
-            let _ = fs::hard_link(&file, to.join("deps").join(file.file_name().unwrap_or_default()));
-        }
-    }
-    Ok(())
-}
-
-/// Keeps times, by which Cargo judges freshness.
-fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    fs::create_dir_all(to)?;
-    for entry in fs::read_dir(from)?.flatten().filter(|entry| entry.file_name() != TRIALS_FOLDER) {
-        let (source, copy, metadata) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
-        let name = entry.file_name().to_string_lossy().replace('_', "-");
-        let is_script = name.starts_with("build-script-") && !name.ends_with(".d");
-        if metadata.is_dir() {
-            copy_tree(&source, &copy)?;
-        } else if source.is_file() && !(is_script && fs::hard_link(&source, &copy).is_ok()) {
-            fs::copy(&source, &copy)?;
-            let _ = File::options().write(true).open(&copy).and_then(|file| file.set_modified(metadata.modified()?));
-        }
-    }
-    Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tune_core::{Error, Log, Result, digest};
+use tune_core::{Error, Log, Result, catch_panic, digest, fail_point};
 use tune_driver::{Kind, MachineName, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
 use tune_loops::Instances;
@@ -28,6 +28,16 @@ pub struct Keyed {
     pub settings: Settings,
     pub reach: Reach,
     pub fingerprint: String,
+    /// Set if the tuner itself failed on the way to its key.
+    failure: Option<Error>,
+}
+
+/// Why a kernel is left out of the plan.
+pub enum Unplanned {
+    /// The macro will refuse it with these errors.
+    Refused(Vec<Error>),
+    /// The tuner itself failed on it.
+    Failed(Error),
 }
 
 /// What a package's sources hold.
@@ -73,33 +83,40 @@ impl Package {
             let mut settings = self.manifest.settings(Some(&found.name))?;
             settings.jobs.get_or_insert(cargo.jobs);
             let needs_key = needs_keys || found.kernel.attribute.needs_script();
-            let reach = if needs_key { reacher.reach(&found, &settings)? } else { Reach::default() };
-            Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach })
+            let reach = catch_panic(|| if needs_key { reacher.reach(&found, &settings) } else { Ok(Reach::default()) });
+            let (failure, reach) = (reach.as_ref().err().cloned(), reach.unwrap_or(Ok(Reach::default()))?);
+            Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach, failure })
         };
         let mut kernels = scan.kernels.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
         tell_apart(&mut kernels, &scan.disabled);
         Ok(Survey { kernels, names: scan.names, faults: scan.faults, in_macros: scan.in_macros })
     }
 
-    /// Analyses `kernels`. Those that the macro will refuse are left out, with its errors in `faults`.
-    pub fn plan(&self, kernels: Vec<Keyed>, faults: &mut Vec<Error>) -> Result<Plan> {
-        let mut planned = Vec::new();
+    /// Analyses `kernels`, and says why any is left out.
+    pub fn plan(&self, kernels: Vec<Keyed>) -> Result<(Plan, Vec<Unplanned>)> {
+        let (mut planned, mut unplanned) = (Vec::new(), Vec::new());
         for keyed in kernels {
             match self.plan_kernel(keyed)? {
                 Ok(kernel) => planned.push(kernel),
-                Err(errors) => faults.extend(errors),
+                Err(reason) => unplanned.push(reason),
             }
         }
-        Ok(self.plan_of(planned))
+        Ok((self.plan_of(planned), unplanned))
     }
 
-    /// Analyses one kernel, or gives the errors with which the macro will refuse it.
-    pub(crate) fn plan_kernel(&self, keyed: Keyed) -> Result<Result<PlannedKernel, Vec<Error>>> {
-        let kernel = match self.analyse(&keyed)? {
-            Ok(kernel) => kernel,
-            Err(error) => return Ok(Err(scan::located(error, &keyed.found.location.0, &self.cargo.package).collect())),
+    pub(crate) fn plan_kernel(&self, keyed: Keyed) -> Result<Result<PlannedKernel, Unplanned>> {
+        let kernel = match keyed.failure.clone().map_or_else(|| catch_panic(|| self.analyse(&keyed)), Err) {
+            Ok(analysed) => analysed?,
+            Err(failure) => return Ok(Err(Unplanned::Failed(failure.at(keyed.found.mention())))),
         };
-        let Keyed { found: Found { name, place, location, root, home, .. }, settings, reach, fingerprint } = keyed;
+        let kernel = match kernel {
+            Ok(kernel) => kernel,
+            Err(error) => {
+                let errors = scan::located(error, &keyed.found.location.0, &self.cargo.package);
+                return Ok(Err(Unplanned::Refused(errors.collect())));
+            }
+        };
+        let Keyed { found: Found { name, place, location, root, home, .. }, settings, reach, fingerprint, .. } = keyed;
         let machine = if kernel.syntax().attribute.is_for_gpu() { MachineName::NO_GPU } else { MachineName::of_host() };
         Ok(Ok(PlannedKernel { name, place, location, root, home, kernel, fingerprint, reach, settings, machine }))
     }
@@ -121,6 +138,7 @@ impl Package {
 
     /// The outer error is one that the macro cannot see.
     fn analyse(&self, Keyed { found, reach, .. }: &Keyed) -> Result<syn::Result<Box<dyn Kind>>> {
+        fail_point("analyse", &found.name);
         let syntax = found.kernel.clone();
         #[cfg(not(feature = "cuda"))]
         if let Some(error) = syntax.attribute.lacking_cuda("tune-build") {

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use tune_core::{Trial, printable};
+use tune_core::{Error, Trial, printable};
 use tune_driver::{Event, Tuned};
 
 use crate::cargo;
@@ -38,6 +38,11 @@ struct Running {
 /// A `measure-command` may give a cost that no duration holds.
 fn time(seconds: f64) -> String {
     Duration::try_from_secs_f64(seconds).map_or_else(|_| format!("{seconds:.1e}s"), |time| format!("{time:.1?}"))
+}
+
+/// `error` names a kernel on which the tuner itself failed.
+pub fn warn_of_failure(error: &Error) {
+    cargo::warning(format!("{error}; the kernel runs as written"));
 }
 
 impl Running {
@@ -85,6 +90,7 @@ impl Progress {
         match (event, identity.and_then(|identity| cases.get_mut(&identity))) {
             (Event::Warning(message), _) => cargo::warning(message),
             (Event::Unbuilt(error), _) => cargo::warning(format!("{error}; it is not measured")),
+            (Event::Failed { error, .. }, _) => warn_of_failure(&error),
             (Event::Absent(error), _) => cargo::warning(error.to_string()),
             (Event::Waiting(reason), _) => self.status(reason),
             (Event::Started { budget, .. }, Some(case)) => (case.budget, case.start) = (budget, None),

@@ -1,17 +1,20 @@
 //! What a build script does: tunes what is missing, if it may, and bakes.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use tune_core::{Database, Log, Result, Stored};
+use tune_core::{Database, Error, Log, Result, Stored, catch_panic};
 use tune_driver::{Conditions, Event, Local, Pin, Plan, PlannedKernel, Rebuild, Records, Tuner, Workshop};
+use tune_syntax::Part;
 
 use crate::cargo::{self, Cargo, TRIALS_FOLDER};
 use crate::foreign;
 use crate::measuring::Measuring;
 use crate::mode::{self, Conduct, Mode};
 use crate::output::Output;
-use crate::package::{Keyed, Package};
-use crate::progress::Progress;
+use crate::package::{Keyed, Package, Unplanned};
+use crate::progress::{Progress, warn_of_failure};
 use crate::store::{Circumstances, Identity};
 
 pub fn run() -> Result<()> {
@@ -43,7 +46,13 @@ pub fn run() -> Result<()> {
     watch_gpu_tools(cargo, &plan);
 
     let progress = Progress::new();
-    let report = |event: Event<'_>| progress.show(event);
+    let failed = RefCell::new(BTreeSet::new());
+    let report = |event: Event<'_>| {
+        if let Event::Failed { kernel, .. } = &event {
+            failed.borrow_mut().insert(kernel.fingerprint.clone());
+        }
+        progress.show(event)
+    };
     let workshop = Workshop::new(cargo.out.join(TRIALS_FOLDER));
     let conditions = Conditions { slots, ..Conditions::default() };
     let measuring =
@@ -57,15 +66,44 @@ pub fn run() -> Result<()> {
     let rebuild = (conduct.measures && !cargo.target.is_cross()).then_some(&rebuild as &Rebuild<'_>);
     let tuner = Tuner::new(&plan, &workshop, &local, &log, &report, rebuild);
     for (planned, identity) in plan.kernels.iter().zip(&identities) {
-        let parts = planned.kernel.bake(planned, conduct.bakes.then_some(&records), &tuner)?;
+        let has_failed = failed.borrow().contains(&planned.fingerprint);
+        let tuned = if conduct.bakes && !has_failed { bake_tuned(planned, &records, &tuner, &conduct)? } else { None };
+        let (warnings, is_as_asked) = (records.warnings(planned), tuned.is_some() || !conduct.bakes);
+        warnings.iter().for_each(cargo::warning);
+        let parts = tuned.map_or_else(|| planned.kernel.bake(planned, None, &tuner), Ok)?;
         let digests = output.add(planned.kernel.syntax(), &planned.location, parts.iter().map(|(_, code)| &**code))?;
-        // What could not be tuned is to be tried again.
+        // What could not be tuned is to be tried again, and what was warned of is to be warned of again.
         let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.own(job).is_some());
-        if is_settled && is_storable(planned, &conduct) {
+        if is_settled && is_as_asked && warnings.is_empty() && is_storable(planned, &conduct) {
             output.store.remember(&circumstances, identity, digests);
         }
     }
     output.publish(cargo, conduct.mode == Mode::Frozen)
+}
+
+/// The kernel's code under `records`. `None` if the tuner fails at that, and the kernel is to run as written.
+fn bake_tuned(
+    planned: &PlannedKernel,
+    records: &Records,
+    tuner: &Tuner<'_>,
+    conduct: &Conduct,
+) -> Result<Option<Vec<(Part, String)>>> {
+    let attribute = &planned.kernel.syntax().attribute;
+    match catch_panic(|| planned.kernel.bake(planned, Some(records), tuner)) {
+        Ok(Ok(parts)) => Ok(Some(parts)),
+        // It may be that the user's own C or CUDA does not compile.
+        Ok(Err(error)) if attribute.needs_script() => Err(error),
+        Ok(Err(error)) | Err(error) => tolerate(error.at(planned.heading()), conduct).map(|()| None),
+    }
+}
+
+/// The tuner's own failure on a kernel is a warning, unless the build has to be reproducible.
+fn tolerate(failure: Error, conduct: &Conduct) -> Result<()> {
+    if conduct.mode == Mode::Frozen {
+        return Err(Error::new(format!("{failure}; without `AUTOTUNE=frozen` the kernel would run as written")));
+    }
+    warn_of_failure(&failure);
+    Ok(())
 }
 
 /// The candidate that a `measure-command` is to build, with a receipt if this build will have it.
@@ -102,13 +140,19 @@ fn plan(
                 planned.push(kernel);
                 identities.push(identity);
             }
-            Err(faults) if syntax.attribute.knobs.is_none() => {
+            // C and CUDA have no body in Rust to fall back on.
+            Err(Unplanned::Failed(failure)) if syntax.attribute.needs_script() => return Err(failure),
+            Err(Unplanned::Failed(failure)) => {
+                tolerate(failure, conduct)?;
+                output.add(&syntax, &location, ["", ""])?;
+            }
+            Err(Unplanned::Refused(faults)) if syntax.attribute.knobs.is_none() => {
                 let shown = faults.iter().filter(|_| !may_run_as_written || syntax.attribute.is_twin);
                 let errors: String =
                     shown.map(|fault| format!("::core::compile_error!({:?});", fault.to_string())).collect();
                 output.add(&syntax, &location, [&*errors, ""])?;
             }
-            Err(_) => {}
+            Err(Unplanned::Refused(_)) => {}
         }
     }
     Ok((package.plan_of(planned), identities))

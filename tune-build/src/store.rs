@@ -23,7 +23,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(Keyed { found, settings, reach, fingerprint }: &Keyed) -> Self {
+    pub fn of(Keyed { found, settings, reach, fingerprint, .. }: &Keyed) -> Self {
         let home = match &found.home {
             Home::Module => quote!(),
             Home::Impl { generics, owner, of_trait } => quote!(impl #generics #of_trait for #owner),
@@ -50,7 +50,10 @@ impl Circumstances {
         let mut records = BTreeMap::<_, String>::new();
         for (source, all) in [("committed", committed), ("logged", logged)] {
             for Stored { kernel, record, .. } in all {
-                let line = format!("{source} {:?} {:?} {:?}", record.key, record.sizes, record.config);
+                let line = format!(
+                    "{source} {:?}",
+                    (&record.key, &record.sizes, &record.config, &record.checked_sizes, &record.wrong_answer)
+                );
                 for owner in [kernel, &record.key.fingerprint] {
                     let _ = writeln!(records.entry(owner.clone()).or_default(), "{line}");
                 }

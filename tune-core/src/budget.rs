@@ -24,7 +24,7 @@ pub struct Totals {
 }
 
 /// Where a search stands after a turn.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Turn {
     pub spent: Duration,
     /// So far.
@@ -150,7 +150,7 @@ impl<S: Searches> Scheduler<'_, S> {
     fn turn(&mut self, at: usize, until: usize) -> Result<(), S::Error> {
         let running = &mut self.running[at];
         let turn = self.searches.turn(running.number, until)?;
-        self.trials += turn.trials - running.turns.last().map_or(0, |earlier| earlier.trials);
+        self.trials += turn.trials.saturating_sub(running.turns.last().map_or(0, |earlier| earlier.trials));
         self.spent += turn.spent;
         running.turns.push(turn);
         turn.ending.map_or(Ok(()), |ending| self.conclude(at, ending))

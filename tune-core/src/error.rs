@@ -1,6 +1,7 @@
 //! Faults of the set-up. What goes wrong with one variant is a [`Failure`](crate::Failure) instead.
 
 use std::fmt::{self, Display};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -23,6 +24,20 @@ impl Error {
     pub fn at(self, place: impl Display) -> Self {
         Self(format!("{place}: {}", self.0))
     }
+}
+
+/// Runs `work`, and makes a panic in it an error, so that a bug which one kernel meets spares the others.
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Error(format!("autotune panicked ({}); please report this bug", message.unwrap_or("no message")))
+    })
+}
+
+/// Panics if `__AUTOTUNE_PANIC` names this step and this kernel. Tests show with it that a bug there is contained.
+pub fn fail_point(step: &str, kernel: &str) {
+    let is_chosen = std::env::var("__AUTOTUNE_PANIC").is_ok_and(|chosen| chosen == format!("{step}:{kernel}"));
+    assert!(!is_chosen, "the fail point `{step}`");
 }
 
 impl Display for Error {

@@ -3,12 +3,14 @@
 mod budget;
 mod database;
 mod error;
+mod lock;
 mod log;
 mod measure;
 mod product;
 mod record;
 mod search;
 mod space;
+mod stack;
 mod strategy;
 mod text;
 
@@ -21,12 +23,14 @@ pub use strategy::{Strategy, StrategyKind, minimize};
 pub use self::{
     budget::{Searches, Totals, Turn, share_budget},
     database::{Database, Stored, write_atomically},
-    error::{Error, Result},
+    error::{Error, Result, catch_panic, fail_point},
+    lock::open_lock_file,
     log::{Log, LogLine},
     measure::{
         Bench, Builder, Failure, FailureClass, Measurement, OWN_HARNESS, Outcome, Purpose, Runner, Timing, interleave,
     },
     record::{Effort, Key, LoggedTrial, Record, Trial, WrongAnswer},
     search::{Ending, Limits, Lineup, Observer, Progress, Queue, Returned, Search, Verdict},
+    stack::on_large_stack,
     text::{digest, is_slip, nearest, printable, read_text},
 };

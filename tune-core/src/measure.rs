@@ -32,6 +32,13 @@ impl Failure {
     pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
         Self { class, message: message.into() }
     }
+
+    /// Whether the variant's process died of touching memory that was not its own.
+    pub fn is_stray_access(&self) -> bool {
+        // The last is how Windows spells an access violation in an exit status.
+        let signs = ["(SIGSEGV)", "(SIGBUS)", "0xc0000005"];
+        self.class == FailureClass::Crash && signs.iter().any(|sign| self.message.contains(sign))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

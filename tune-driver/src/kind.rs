@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, Result, Runner, Space};
+use tune_core::{Builder, Config, Error, Record, Result, Runner, Space};
 use tune_loops::Isa;
 use tune_syntax::{Case, Kernel, Part};
 
@@ -14,6 +14,11 @@ pub trait Kind {
 
     /// Says why `config` is illegal on a CPU of level `isa`, if it is.
     fn check(&self, config: &Config, isa: Isa) -> Result<(), String>;
+
+    /// The legal configuration nearest to that of `record`, which is for case `number` and fails [`Self::check`].
+    fn nearest(&self, _number: usize, _record: &Record, _isa: Isa) -> Config {
+        Config::new()
+    }
 
     /// A legal configuration in words.
     fn describe(&self, config: &Config) -> String;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use tune_core::{Error, Key, Result, digest};
+use tune_core::{Error, FailureClass, Key, Outcome, Result, Trial, WrongAnswer, digest};
 use tune_syntax::{Case, Home, Part, located_file};
 
 use crate::{Kind, MachineName, Settings, Site, Target, Toolchain};
@@ -93,6 +93,15 @@ impl Reach {
 impl PlannedKernel {
     pub fn is_for_gpu(&self) -> bool {
         self.kernel.syntax().attribute.is_for_gpu()
+    }
+
+    /// The verdict, if `trial` shows that code which autotune generated is wrong. A knob's values are the user's own.
+    pub fn wrong_answer(&self, trial: &Trial) -> Option<WrongAnswer> {
+        let Outcome::Failed(failure) = &trial.outcome else { return None };
+        let is_generated = self.kernel.syntax().attribute.knobs.is_none() && !trial.config.is_empty();
+        let is_wrong = failure.class == FailureClass::WrongAnswer || failure.is_stray_access();
+        (is_generated && is_wrong)
+            .then(|| WrongAnswer { config: trial.config.clone(), message: failure.message.clone() })
     }
 
     pub fn cases(&self) -> &[Case] {

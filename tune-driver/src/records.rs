@@ -1,8 +1,8 @@
 //! The winners that are known, and which of them apply to a kernel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tune_core::{Error, Record, Result, Stored};
+use tune_core::{Config, Error, Key, Record, Result, Stored, WrongAnswer, catch_panic, printable};
 use tune_syntax::Case;
 
 use crate::{Job, MachineName, PlannedKernel, Target};
@@ -11,10 +11,17 @@ use crate::{Job, MachineName, PlannedKernel, Target};
 #[derive(Default)]
 pub struct Records {
     by_fingerprint: BTreeMap<String, Vec<(MachineName, Stored)>>,
+    /// The committed records whose schedules were replaced by the nearest legal ones, each with what to tell of it.
+    outgrown: BTreeMap<Key, String>,
+    /// Those of any target that tell of a wrong answer.
+    verdicts: Vec<Stored>,
 }
 
 impl Records {
-    /// Committed records come first, and must be legal for their kernels. Logged ones, the newest first, need not be.
+    /// Committed records come first, then logged ones, the newest first.
+    ///
+    /// A committed record that is damaged is an error, and one that is only illegal gets the nearest legal schedule.
+    /// A logged one that is either is passed over.
     pub fn new(
         committed: Vec<Stored>,
         logged: Vec<Stored>,
@@ -22,38 +29,90 @@ impl Records {
         target: &Target,
     ) -> Result<Self> {
         let kernels: BTreeMap<_, _> = kernels.iter().map(|kernel| (&kernel.fingerprint, kernel)).collect();
-        let mut records = Self::default();
+        let (mut records, mut seen) = (Self::default(), BTreeSet::new());
         let all = committed
             .into_iter()
             .map(|stored| (true, stored))
             .chain(logged.into_iter().rev().map(|stored| (false, stored)));
-        for (is_committed, stored) in all.filter(|(_, stored)| stored.record.key.target == target.triple) {
-            // A later release may know more kinds of machine.
-            let Some(machine) = MachineName::parse(&stored.record.key.machine) else { continue };
-            let fault = kernels
-                .get(&stored.record.key.fingerprint)
-                .and_then(|kernel| fault(&stored.record, kernel, machine, target));
-            match fault {
-                None => records
-                    .by_fingerprint
-                    .entry(stored.record.key.fingerprint.clone())
-                    .or_default()
-                    .push((machine, stored)),
-                Some(reason) if is_committed => {
-                    let name = &stored.kernel;
-                    let message =
-                        format!("this record of `{name}` is illegal: {reason}; delete it and run `cargo tune {name}`");
-                    return Err(Error::new(message).at(&stored.place));
-                }
-                Some(_) => {}
+        for (is_committed, mut stored) in all {
+            let key = stored.record.key.clone();
+            if seen.insert((is_committed, key.clone())) && stored.record.wrong_answer.is_some() {
+                records.verdicts.push(stored.clone());
             }
+            // A later release may know more kinds of machine.
+            let Some(machine) = MachineName::parse(&key.machine).filter(|_| key.target == target.triple) else {
+                continue;
+            };
+            if let Some(kernel) = kernels.get(&key.fingerprint) {
+                let name = &kernel.name;
+                match (damage(&stored.record, kernel, machine, target), is_committed) {
+                    (Some(reason), true) => {
+                        let remedy = format!("delete it and run `cargo tune {name}`");
+                        let message = format!("this record of `{name}` is illegal: {reason}; {remedy}");
+                        return Err(Error::new(message).at(&stored.place));
+                    }
+                    (Some(_), false) => continue,
+                    (None, _) => {}
+                }
+                // A panic recurs when the kernel is baked, and is reported there.
+                match catch_panic(|| adapted(&stored.record, kernel, machine)).ok().flatten() {
+                    Some(_) if !is_committed => continue,
+                    Some((config, reason)) => {
+                        let warning = format!(
+                            "{}: this record of `{name}` does not fit this release of autotune: {reason}; the nearest \
+                             legal schedule is used until you run `cargo tune {name}`",
+                            stored.place
+                        );
+                        records.outgrown.insert(key.clone(), warning);
+                        stored.record.config = config;
+                    }
+                    None => {}
+                }
+            }
+            records.by_fingerprint.entry(key.fingerprint).or_default().push((machine, stored));
         }
         Ok(records)
+    }
+
+    pub fn is_outgrown(&self, key: &Key) -> bool {
+        self.outgrown.contains_key(key)
+    }
+
+    /// A wrong answer that generated code gave for `kernel`. One from before an edit counts until it is tuned again.
+    pub fn wrong_answer(&self, kernel: &PlannedKernel) -> Option<&WrongAnswer> {
+        let is_retuned = self.by_fingerprint.contains_key(&kernel.fingerprint);
+        let is_own = |stored: &&Stored| {
+            stored.record.key.fingerprint == kernel.fingerprint || (stored.kernel == kernel.name && !is_retuned)
+        };
+        self.verdicts.iter().find(is_own)?.record.wrong_answer.as_ref()
+    }
+
+    /// What the user should know about the records of `kernel`.
+    pub fn warnings(&self, kernel: &PlannedKernel) -> Vec<String> {
+        let wrong = self.wrong_answer(kernel).map(|WrongAnswer { message, .. }| {
+            let cause = match kernel.kernel.syntax().attribute.tolerance {
+                Some(_) => "unless its `tolerance` is too tight, that is a bug in autotune",
+                None => "that is a bug in autotune",
+            };
+            format!(
+                "{}: a generated variant gave a wrong answer ({}); {cause}, so please report it; only code that was \
+                 measured and found right is used for this kernel",
+                kernel.heading(),
+                printable(message)
+            )
+        });
+        let outgrown = self.outgrown.iter().filter(|(key, _)| key.fingerprint == kernel.fingerprint);
+        wrong.into_iter().chain(outgrown.map(|(_, warning)| warning.clone())).collect()
     }
 
     /// Adds a winner that was just measured.
     pub fn add(&mut self, kernel: &PlannedKernel, machine: MachineName, record: Record) {
         let stored = Stored { kernel: kernel.name.clone(), record, place: String::new() };
+        self.outgrown.remove(&stored.record.key);
+        self.verdicts.retain(|known| known.record.key != stored.record.key);
+        if stored.record.wrong_answer.is_some() {
+            self.verdicts.push(stored.clone());
+        }
         self.by_fingerprint.entry(kernel.fingerprint.clone()).or_default().insert(0, (machine, stored));
     }
 
@@ -93,22 +152,31 @@ impl Records {
         let (named, case) =
             (others.flat_map(|(_, all)| all).filter(|(_, stored)| stored.kernel == kernel.name), kernel.case_key(case));
         let records = named.map(|(machine, stored)| (*machine, &stored.record));
-        records.filter(|(machine, it)| it.key.case == case && fault_on(it, kernel, *machine).is_none()).collect()
+        let is_legal = |machine: MachineName, record: &Record| {
+            damage_on(record, kernel, machine).is_none() && kernel.kernel.check(&record.config, machine.isa).is_ok()
+        };
+        records.filter(|(machine, record)| record.key.case == case && is_legal(*machine, record)).collect()
     }
 }
 
-fn fault(record: &Record, kernel: &PlannedKernel, machine: MachineName, target: &Target) -> Option<String> {
+/// Why no release can have written `record`, if so.
+fn damage(record: &Record, kernel: &PlannedKernel, machine: MachineName, target: &Target) -> Option<String> {
     if !target.levels.iter().any(|level| level.includes(machine.isa)) {
         return Some(format!("`{machine}` is no machine of `{}`", target.triple));
     }
-    fault_on(record, kernel, machine)
+    damage_on(record, kernel, machine)
 }
 
-fn fault_on(record: &Record, kernel: &PlannedKernel, machine: MachineName) -> Option<String> {
+fn damage_on(record: &Record, kernel: &PlannedKernel, machine: MachineName) -> Option<String> {
     if machine.gpu.is_some() != kernel.is_for_gpu() {
         return Some(format!("`{machine}` is no {}", if kernel.is_for_gpu() { "GPU" } else { "CPU" }));
     }
-    let negative =
-        record.sizes.iter().find(|(_, size)| **size < 0).map(|(name, _)| format!("the size `{name}` is negative"));
-    negative.or_else(|| kernel.kernel.check(&record.config, machine.isa).err())
+    record.sizes.iter().find(|(_, size)| **size < 0).map(|(name, _)| format!("the size `{name}` is negative"))
+}
+
+/// If the schedule of `record` is illegal and its case is still there, the nearest legal one and the reason.
+fn adapted(record: &Record, kernel: &PlannedKernel, machine: MachineName) -> Option<(Config, String)> {
+    let case = kernel.cases().iter().position(|case| kernel.case_key(case) == record.key.case)?;
+    let reason = kernel.kernel.check(&record.config, machine.isa).err()?;
+    Some((kernel.kernel.nearest(case, record, machine.isa), reason))
 }

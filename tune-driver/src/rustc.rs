@@ -25,6 +25,12 @@ impl Toolchain {
     fn foreign_target(&self) -> Option<&str> {
         self.flags.iter().find_map(|flag| flag.strip_prefix("--target="))
     }
+
+    /// Stripping misaligns a library's string pool for Apple's targets, and macOS 27 refuses to load that.
+    fn strip_argument(&self) -> &'static str {
+        let is_apple = self.foreign_target().map_or(cfg!(target_vendor = "apple"), |triple| triple.contains("-apple-"));
+        if is_apple { "-Cstrip=none" } else { "-Cstrip=symbols" }
+    }
 }
 
 /// A toolchain with the runtime built.
@@ -105,9 +111,8 @@ impl<'a> Compiler<'a> {
         let output = input.with_extension(std::env::consts::DLL_EXTENSION);
         fs::write(&input, source).map_err(Error::io("write", &input))?;
         let mut command = self.command(&input, &output);
-        command
-            .args(["--crate-type=cdylib", "--edition=2021", "-Ccodegen-units=1", "-Cstrip=symbols"])
-            .arg(self.runtime_argument());
+        command.args(["--crate-type=cdylib", "--edition=2021", "-Ccodegen-units=1", self.strip_argument()]);
+        command.arg(self.runtime_argument());
         Ok(self.finish(command, timeout)?.map(|()| output))
     }
 
@@ -115,6 +120,10 @@ impl<'a> Compiler<'a> {
         // Several compilers may use one workshop in turn.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         format!("trial{}", MADE.fetch_add(1, Relaxed))
+    }
+
+    pub(crate) fn strip_argument(&self) -> &'static str {
+        self.toolchain.strip_argument()
     }
 
     pub(crate) fn runtime_argument(&self) -> std::ffi::OsString {
@@ -156,4 +165,11 @@ impl Compile for Compiler<'_> {
     fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
         self.library(source, timeout)
     }
+}
+
+#[test]
+fn libraries_for_apple_targets_are_not_stripped() {
+    let strip =
+        |triple| Toolchain { rustc: "rustc".into(), flags: vec![format!("--target={triple}")] }.strip_argument();
+    assert_eq!(["aarch64-apple-darwin", "aarch64-unknown-linux-gnu"].map(strip), ["-Cstrip=none", "-Cstrip=symbols"]);
 }

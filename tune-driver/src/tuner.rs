@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tune_core::{Ending, Error, Log, Record, Trial};
+use tune_core::{Ending, Error, Log, Record, Trial, catch_panic};
 use tune_syntax::Part;
 
 use crate::kind::Workload;
@@ -26,6 +26,8 @@ pub enum Fault {
     Case(Error),
     /// No library could be made of the kernel's crate. If the crate itself is at fault, rustc is about to say so.
     Unbuilt(Error),
+    /// The tuner itself failed on this kernel, which says nothing of the others.
+    Internal(Error),
     /// There is no GPU, driver or NVRTC for it.
     Absent(Error),
     /// This machine cannot measure.
@@ -40,7 +42,11 @@ impl From<Error> for Fault {
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        let (Fault::Case(error) | Fault::Unbuilt(error) | Fault::Absent(error) | Fault::Setup(error)) = fault;
+        let (Fault::Case(error)
+        | Fault::Unbuilt(error)
+        | Fault::Internal(error)
+        | Fault::Absent(error)
+        | Fault::Setup(error)) = fault;
         error
     }
 }
@@ -65,6 +71,11 @@ pub enum Event<'a> {
     },
     /// A kernel's crate cannot be built for measuring, so the kernel is passed over.
     Unbuilt(Error),
+    /// The tuner failed on `kernel`, and passes over the rest of its cases.
+    Failed {
+        kernel: &'a PlannedKernel,
+        error: Error,
+    },
     /// Kernels are passed over for want of a GPU, its driver or NVRTC.
     Absent(Error),
     Warning(String),
@@ -164,6 +175,7 @@ impl<'a> Tuner<'a> {
             invocation: invocation.map_err(unbuilt)?,
             file: planned.located_file(Part::Code),
             mention,
+            checks_overflow: true,
         })
     }
 
@@ -175,12 +187,12 @@ impl<'a> Tuner<'a> {
         let distinct: Vec<_> = jobs.iter().copied().filter(|job| seen.insert(job.key(&self.plan.target))).collect();
         for jobs in distinct.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)) {
             let (planned, cases) = (jobs[0].kernel, jobs.iter().map(|job| job.number).collect::<Vec<_>>());
-            let prepared = match &planned.settings.measure_command {
+            let prepared = self.contain(planned, || match &planned.settings.measure_command {
                 Some(line) => command::prepare(line, planned, &cases, self),
                 None => planned.kernel.prepare(planned, &cases, self),
-            };
+            });
             match prepared {
-                Ok(workloads) => work.extend(jobs.iter().copied().zip(workloads)),
+                Ok(workloads) => work.extend(jobs.iter().copied().zip(workloads.into_iter().flatten())),
                 Err(Fault::Unbuilt(error)) => (self.report)(Event::Unbuilt(error)),
                 Err(Fault::Absent(reason)) => absent.entry(reason.to_string()).or_default().push(&*planned.name),
                 Err(fault) => return Err(fault),
@@ -190,6 +202,37 @@ impl<'a> Tuner<'a> {
             (self.report)(Event::Absent(Error::new(format!("`{}` cannot be measured: {reason}", names.join("`, `")))));
         }
         Ok(work)
+    }
+
+    /// Does `work` for `kernel`. If the tuner itself fails at that, it says so and gives `None`, and others can go on.
+    pub(crate) fn contain<T>(
+        &self,
+        kernel: &PlannedKernel,
+        work: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
+        let error = match catch_panic(work) {
+            Ok(Ok(done)) => return Ok(Some(done)),
+            Err(error) | Ok(Err(Fault::Internal(error))) => error,
+            Ok(Err(Fault::Setup(error))) if kernel.settings.measure_command.is_none() && self.can_measure() => error,
+            Ok(Err(fault)) => return Err(fault),
+        };
+        let is_placed = error.to_string().starts_with(&kernel.heading());
+        (self.report)(Event::Failed { kernel, error: if is_placed { error } else { error.at(kernel.heading()) } });
+        Ok(None)
+    }
+
+    /// Whether this machine builds and loads the least of libraries. What goes wrong with workers is the fleet's fault.
+    fn can_measure(&self) -> bool {
+        let source =
+            "#[unsafe(no_mangle)] extern \"C\" fn serve(_: *const u8, length: &mut usize, _: usize) -> *const u8 {
+            *length = 3;
+            b\"ok \".as_ptr()
+        }";
+        let answer = || {
+            let library = self.compiler().ok()?.library(source, None).ok()?.ok()?;
+            self.site.ask(&self.plan.settings.harness(library), String::new()).ok()?.ok()
+        };
+        !self.site.is_remote() && answer().is_some()
     }
 
     pub(crate) fn measuring_lock(&self) -> Option<MeasuringLock> {

@@ -128,6 +128,8 @@ pub struct CrateCompiler<'a> {
     pub file: String,
     /// How messages begin.
     pub mention: String,
+    /// Whether the profile's `overflow-checks` apply.
+    pub checks_overflow: bool,
 }
 
 impl CrateCompiler<'_> {
@@ -138,13 +140,11 @@ impl CrateCompiler<'_> {
 
     fn command(&self, output: &Path) -> Command {
         let mut command = self.invocation.command();
-        command.args([
-            "--crate-type=cdylib",
-            "-Ccodegen-units=1",
-            "-Cstrip=symbols",
-            "-Cpanic=abort",
-            "-Cembed-bitcode=no",
-        ]);
+        command.args(["--crate-type=cdylib", "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"]);
+        command.arg(self.compiler.strip_argument());
+        if !self.checks_overflow {
+            command.arg("-Coverflow-checks=off");
+        }
         command.arg("--cap-lints=allow").arg(self.compiler.runtime_argument()).arg("-L").arg(self.native_folder());
         command.arg("-o").arg(output);
         command

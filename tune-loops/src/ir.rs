@@ -1,7 +1,8 @@
 //! The body as written, as loops and assignments.
 //!
 //! Every loop counts from zero by one. A variable is an array of one element, so that one dependence test serves
-//! variables and slices alike. There are no branches: an assignment under a false guard stores the old value.
+//! variables and slices alike. An assignment under a false guard stores the old value; `branches` then makes loops
+//! under such guards skippable.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -157,6 +158,15 @@ pub struct Axis {
     pub extent: Poly,
 }
 
+impl Axis {
+    /// The name of a loop of one turn that stands for an `if`. Its first statement leaves it where that is not taken.
+    pub const BRANCH: &str = "a branch";
+
+    pub fn is_branch(&self) -> bool {
+        self.name == Self::BRANCH
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assignment {
     pub to: Access,
@@ -207,8 +217,13 @@ impl Statement {
         test(self) || matches!(self, Self::Loop(_, body) if body.iter().any(|inner| inner.any(test)))
     }
 
+    /// Whether it has an exit, other than the one that skips a whole [branch](Axis::BRANCH).
     pub fn has_leave(&self) -> bool {
-        self.any(&|statement| matches!(statement, Self::Leave(..)))
+        match self {
+            Self::Leave(..) => true,
+            Self::Loop(axis, body) => body[usize::from(axis.is_branch())..].iter().any(Self::has_leave),
+            Self::Assign(_) | Self::Check(_) => false,
+        }
     }
 
     pub fn change(&mut self, change: &mut dyn FnMut(&mut Assignment)) {
@@ -266,6 +281,15 @@ pub fn has_effects(statements: &[Statement]) -> bool {
     statements.iter().any(|statement| statement.any(&is_foreign))
 }
 
+/// Where a point of the body is reached.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Reached {
+    /// Nothing that is written later changes it.
+    pub taken: Expr,
+    /// The same condition made of sizes, counters and numbers that are passed in, if it can be.
+    pub without_loads: Option<Expr>,
+}
+
 /// A variable whose type was inferred, for rustc to confirm.
 #[derive(Clone, Debug)]
 pub struct Inferred {
@@ -298,10 +322,19 @@ pub struct Function {
     /// Loops that read the data before the first write, and check what the sizes alone cannot prove.
     pub inspection: Vec<Statement>,
     pub results: Vec<Returned>,
-    /// Rust that makes the returned value from the tuple `__parts`.
+    /// Rust that makes the returned value from the tuple `__parts`, with `__same0` and so on as proofs of their types.
     pub assembly: String,
     pub conditions: BTreeSet<Condition>,
     pub floors: Floors,
+    /// Where overflow is checked, what must hold too, since the body would otherwise panic.
+    pub no_overflow: BTreeSet<Condition>,
+    /// Whether some of its arithmetic may overflow whatever the sizes are.
+    pub may_overflow: bool,
+    /// Whether it has a `debug_assert!` that the entry check leaves out.
+    pub has_debug_assertions: bool,
+    /// Where each loop is reached, by its id, and each local array is declared, unless that is everywhere.
+    pub loop_guards: BTreeMap<usize, Reached>,
+    pub array_guards: BTreeMap<usize, Reached>,
     /// Values that had better not be negative. They give a length to the slices that a case leaves out.
     pub wishes: BTreeSet<Poly>,
     /// The slices whose length steers the body, rather than only bounding it.

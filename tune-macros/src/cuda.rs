@@ -33,7 +33,7 @@ pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
 
 /// `syntax` is a [`Kernel::gpu_twin`].
 pub fn twin(syntax: Kernel) -> syn::Result<ItemFn> {
-    neighbours::surroundings(&syntax).map_or(Ok(()), |surroundings| tune_loops::cuda::vet(&syntax, &surroundings))?;
+    neighbours::vet(&syntax, tune_loops::cuda::vet)?;
     let (kernel, runtime) = (CudaKernel::twin(syntax)?, dependency::runtime());
     let code = baked::code(&kernel.syntax, Part::Code, &runtime)?.unwrap_or_default();
     let (watched, body) = (watched_variables(), kernel.fill(code, &runtime, true));

@@ -7,7 +7,7 @@ use tune_syntax::{Kernel, Part};
 
 use crate::baked::{self, watched_variables};
 use crate::functions::{self, verbatim};
-use crate::{dependency, neighbours};
+use crate::{dependency, neighbours, profile};
 
 pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
     let (mut function, attribute) = (syntax.function.clone(), syntax.attribute.clone());
@@ -16,7 +16,7 @@ pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
     let mut words = TokenStream::new();
     let is_off = baked::is_mode("off");
     let runtime = dependency::runtime();
-    match neighbours::surroundings(&syntax).map_or(Ok(()), |surroundings| tune_loops::vet(&syntax, &surroundings)) {
+    match neighbours::vet(&syntax, tune_loops::vet) {
         Err(_) if is_off => {}
         Err(error) => return Err(error),
         Ok(()) => {
@@ -27,8 +27,10 @@ pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
                 }
             }
             if let Some(code) = baked::code(&syntax, Part::Code, &runtime)?.filter(|_| !is_off) {
-                opening.extend(code);
+                let profile = profile::overflow_checks();
+                opening.extend([profile.clone(), code]);
                 if attribute.schedule.is_some() {
+                    words.extend(profile);
                     words.extend(baked::code(&syntax, Part::Words, &runtime)?);
                 }
             }

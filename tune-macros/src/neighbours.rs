@@ -81,8 +81,14 @@ fn read(text: String) -> Rc<Vec<Neighbour>> {
     })
 }
 
+/// The faults that `analyse` finds in the kernel. A panic is none of the user's, and the build script reports it.
+pub fn vet(kernel: &Kernel, analyse: fn(&Kernel, &Surroundings) -> syn::Result<()>) -> syn::Result<()> {
+    let faults = || surroundings(kernel).map_or(Ok(()), |surroundings| analyse(kernel, &surroundings));
+    tune_core::catch_panic(faults).unwrap_or(Ok(()))
+}
+
 /// `None` if the kernel needs items, and cannot be found in its file. Editors may not know a span's file.
-pub fn surroundings(kernel: &Kernel) -> Option<Surroundings> {
+fn surroundings(kernel: &Kernel) -> Option<Surroundings> {
     if !kernel.looks_outside() {
         return Some(Surroundings::default());
     }

@@ -8,10 +8,9 @@ const POLL: Duration = Duration::from_millis(50);
 /// Long enough for several other cases to be tuned first.
 const LOCK_DEADLINE: Duration = Duration::from_secs(600);
 
-/// A file in the machine's temporary folder. Another user's can be locked though not written.
+/// A file in the machine's temporary folder.
 fn shared_file(name: &str) -> Option<File> {
-    let path = std::env::temp_dir().join(name);
-    File::open(&path).or_else(|_| File::options().append(true).create(true).open(&path)).ok()
+    tune_core::open_lock_file(&std::env::temp_dir().join(name)).ok()
 }
 
 /// Those who wait for the lock hold this file shared, which tells its holder of them.

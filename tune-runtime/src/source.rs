@@ -39,6 +39,7 @@ pub const FILES: &[(&str, &str)] = files![
     "trial/pool.rs",
     "trial/problem.rs",
     "trial/slice.rs",
+    "types.rs",
 ];
 
 /// What a copy that measures on a GPU needs too.

@@ -13,7 +13,7 @@ use crate::{Kernel, Part};
 pub const SHIPPED_FOLDER: &str = "autotune-baked";
 /// Commits that share a version reach users through git. Raise the generator's number with each that mends a wrong
 /// result, or changes what generated code calls in the runtime.
-const RELEASE: &str = concat!("// for autotune ", env!("CARGO_PKG_VERSION"), ", generator 2");
+const RELEASE: &str = concat!("// for autotune ", env!("CARGO_PKG_VERSION"), ", generator 3");
 const NEEDS: &str = "// needs ";
 
 impl Kernel {

@@ -106,7 +106,7 @@ fn show(event: Event<'_>) -> Result<()> {
             }
             _ => Ok(()),
         },
-        Event::Absent(error) | Event::Unbuilt(error) => Err(error),
+        Event::Absent(error) | Event::Unbuilt(error) | Event::Failed { error, .. } => Err(error),
         _ => Ok(()),
     }
 }

@@ -73,12 +73,14 @@ fn only_project(workspace: &Workspace) -> Result<Project> {
 
 fn add(database: &mut Database, other: &Database, changes: &mut Changes) {
     for stored in &other.records {
-        match database.get(&stored.record.key) {
-            None => changes.added += 1,
-            Some(old) if is_clearly_better(&stored.record, &old.record) => changes.replaced += 1,
-            Some(_) => continue,
+        let old = database.get(&stored.record.key).map(|old| old.record.clone());
+        if old.as_ref().is_none_or(|old| is_clearly_better(&stored.record, old)) {
+            *if old.is_some() { &mut changes.replaced } else { &mut changes.added } += 1;
+            database.adopt(stored, other);
         }
-        database.adopt(stored, other);
+        // Whichever is faster, a wrong answer that either saw is not forgotten.
+        let verdict = old.and_then(|old| old.wrong_answer).or(stored.record.wrong_answer.clone());
+        database.set_wrong_answer(&stored.record.key, verdict);
     }
     database.entries.extend(other.entries.iter().cloned());
 }

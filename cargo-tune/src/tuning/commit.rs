@@ -25,8 +25,10 @@ pub fn commit(project: &Project, known: &Known, winners: &[(Job<'_>, &Record)]) 
             let is_gain =
                 |old: &Record| if has_beaten(old) { new.config != old.config } else { is_clearly_better(new, old) };
             let old = database.get(&new.key).filter(|stored| job.kernel.owns_results_of(&stored.kernel));
-            if old.is_none_or(|stored| is_gain(&stored.record)) {
-                database.put(&job.kernel.name, new.clone());
+            let is_replaced = |old: &Record| is_gain(old) || known.committed.is_outgrown(&old.key);
+            match old.map(|stored| &stored.record).filter(|old| !is_replaced(old)) {
+                None => database.put(&job.kernel.name, new.clone()),
+                Some(_) => database.set_wrong_answer(&new.key, new.wrong_answer.clone()),
             }
         }
         database.add_entries(project.names.iter().map(String::as_str));

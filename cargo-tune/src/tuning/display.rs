@@ -124,7 +124,7 @@ impl<'a> Display<'a> {
         match event {
             Event::Waiting(reason) => self.shell.activity(reason),
             Event::Warning(message) => self.shell.warning(message),
-            Event::Unbuilt(error) | Event::Absent(error) => self.shell.error(error),
+            Event::Unbuilt(error) | Event::Failed { error, .. } | Event::Absent(error) => self.shell.error(error),
             Event::Started { job, operations, budget, earlier } => self.started(job, operations, budget, earlier),
             Event::Trial { job, trial } => self.trial(job, trial),
             Event::Finished { job, tuned } => self.finished(job, tuned),

@@ -72,6 +72,8 @@ pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start
         for job in others.iter().filter(|_| start == Start::Winner) {
             shell.warning(format!("{} has no winner on this machine to refine; run `cargo tune` first", job.mention()));
         }
+        project.failures.iter().for_each(|failure| shell.error(failure));
+        round.failures += project.failures.len();
         project.workers().inspect(|workers| shell.status("Workers", workers));
         round.tune(project, known, &jobs, &searched, start)?;
     }
@@ -83,7 +85,7 @@ struct Round<'a> {
     shell: &'a Shell,
     interrupt: Interrupt,
     summary: Summary,
-    /// Kernels whose crate could not be built.
+    /// Kernels whose crate could not be built, or on which the tuner itself failed.
     failures: usize,
     lacks_gpu: bool,
 }
@@ -108,7 +110,7 @@ impl Round<'_> {
         let report = |event: Event<'_>| {
             match &event {
                 Event::Started { .. } => interrupt.defer(true),
-                Event::Unbuilt(_) => unbuilt.set(unbuilt.get() + 1),
+                Event::Unbuilt(_) | Event::Failed { .. } => unbuilt.set(unbuilt.get() + 1),
                 Event::Absent(_) => lacks_gpu.set(true),
                 Event::Finished { job, tuned } => match commit(project, known, &[(*job, &tuned.record)]) {
                     Ok(has_changed) => has_written.set(has_written.get() || has_changed),
@@ -128,6 +130,8 @@ impl Round<'_> {
         let searches = display.finish();
         errors.into_inner().into_iter().next().map_or(result, Err)?;
 
+        let kernels = jobs.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)).map(|jobs| jobs[0].kernel);
+        kernels.flat_map(|kernel| records.warnings(kernel)).for_each(|warning| self.shell.warning(warning));
         self.failures += unbuilt.get();
         self.lacks_gpu |= lacks_gpu.get();
         self.summary.add(project, known, jobs, &searches);

@@ -25,7 +25,7 @@ impl<'a> Wanted<'a> {
     pub fn has(&self, job: Job<'_>) -> bool {
         let (settings, current) = (&job.kernel.settings, self.known.all.current(job.kernel, job.case()));
         let mut own = current.into_iter().filter(|(machine, _)| *machine == job.kernel.machine).map(|it| it.1);
-        let Some(record) = own.next() else { return true };
+        let Some(record) = own.next().filter(|record| !self.known.all.is_outgrown(&record.key)) else { return true };
         // The committed record is first, and then the log's newest, whose search tells nothing of another winner's.
         let is_logged = own.next().is_none_or(|logged| logged.config == record.config);
         match self.efforts.get(&record.key).filter(|_| is_logged) {

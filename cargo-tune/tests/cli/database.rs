@@ -92,7 +92,7 @@ fn a_damaged_file_is_an_error_with_its_line_and_is_never_overwritten() {
     for (text, phrases) in [
         (good[..good.find("\"sizes").unwrap()].to_owned(), ["autotune.json:10:", "cut short"]),
         (good.replace("\"format\": 1", "\"format\": 2"), ["autotune.json:2:", "upgrade autotune"]),
-        (good.replace("\"i\"", "\"nowhere\""), ["autotune.json:5: this record of `m` is illegal", "cargo tune m"]),
+        (good.replace("\"n\": 2000", "\"n\": -1"), ["autotune.json:5: this record of `m` is illegal", "cargo tune m"]),
     ] {
         package.write("autotune.json", &text);
         for command in ["--fresh", "check", "list", "prune", "merge other.json", "bake", "report", "remeasure"] {
@@ -109,7 +109,7 @@ fn merging_adds_records_and_replaces_only_those_that_are_clearly_beaten() {
     let timed = |at: usize, seconds: f64| with(&winners[at], json!({ "config": unrolled(2), "seconds": seconds }));
     package.commit(&[timed(0, 0.99e-6), with(&timed(1, 0.5e-6), json!({ "later": [1] })), timed(2, 3e-6)]);
     package.write("theirs.json", &package.read("autotune.json"));
-    package.write("illegal.json", &package.read("autotune.json").replace("\"i\"", "\"nowhere\""));
+    package.write("illegal.json", &package.read("autotune.json").replace("\"n\": 2000", "\"n\": -1"));
     package.commit(&winners[..2]);
 
     package.exits(2, "tune merge absent.json", &["cannot read absent.json"]);
@@ -205,4 +205,45 @@ fn c_functions_that_a_cfg_picks_share_no_record() {
     let first = invented_winners(&package, "");
     package.write("src/main.rs", &main("any()", "all()"));
     assert_ne!(first[0]["fingerprint"], invented_winners(&package, "")[0]["fingerprint"]);
+}
+
+#[test]
+fn an_outgrown_record_passes_the_check_and_is_tuned_again() {
+    let package = Package::new("cli-outgrown", &program(&["m"]));
+    let config = json!({ "isa": "portable", "form": "retired", "retired.vector": "i", "retired.unroll": 4 });
+    commit_winner(&package, "m", json!({ "config": config }));
+    package.exits(0, "tune check", &["autotune.json:5: this record of `m` does not fit", "no form `retired`"]);
+    assert!(package.succeeds("tune show").stdout.contains("vectors along i"));
+    assert!(!package.succeeds("tune").stderr.contains("does not fit"));
+    assert!(records(&package)[0]["config"]["form"] != "retired");
+}
+
+#[test]
+fn a_wrong_answer_outlives_a_merge_and_goes_once_its_variant_is_right() {
+    let package = Package::new("cli-wrong", &program(&["m"]));
+    let verdict = json!({ "config": unrolled(4), "message": "element 0 of the result is 1, not 2" });
+    commit_winner(&package, "m", json!({ "config": unrolled(2), "seconds": 2e-6, "wrong_answer": verdict }));
+    package.write("theirs.json", &package.read("autotune.json"));
+    commit_winner(&package, "m", json!({ "config": unrolled(1) }));
+    package.succeeds("tune merge theirs.json");
+    assert_eq!([&records(&package)[0]["config"], &records(&package)[0]["wrong_answer"]], [&unrolled(1), &verdict]);
+    package.exits(0, "tune check", &["`m`: a generated variant gave a wrong answer (element 0"]);
+    let code = package.succeeds("tune show --code").stdout;
+    assert!(
+        code.contains("portable as isa") && !code.contains("avx2 as isa") && !code.contains("neon as isa"),
+        "{code}"
+    );
+
+    assert!(!package.succeeds("tune --fresh").stderr.contains("wrong answer"));
+    assert!(records(&package)[0]["wrong_answer"].is_null());
+}
+
+#[test]
+fn a_panic_on_one_kernel_spares_the_others_and_its_own_records() {
+    let package = Package::new("cli-panic", &program(&["a", "b"]));
+    package.exits(2, "__AUTOTUNE_PANIC=search:a tune", &["`a`", "autotune panicked", "1 kernel could not be measured"]);
+    assert_eq!(records(&package).iter().map(|record| &record["kernel"]).collect::<Vec<_>>(), ["b"]);
+    package.exits(1, "__AUTOTUNE_PANIC=analyse:b tune check b", &["`b`", "autotune panicked"]);
+    package.succeeds("__AUTOTUNE_PANIC=analyse:b tune prune");
+    assert_eq!(records(&package).len(), 1);
 }

@@ -1,5 +1,8 @@
 //! End to end: real packages, built by Cargo.
 
+#[cfg(target_os = "linux")]
+mod bugs;
+mod defaults;
 mod faults;
 mod layouts;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

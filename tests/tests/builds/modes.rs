@@ -87,7 +87,12 @@ fn frozen_builds_read_the_committed_file_alone() {
 
     winners[0]["config"]["rows"] = json!("p");
     package.commit(&winners);
-    package.fails(frozen, &["autotune.json:", "`product` is illegal", "a reducing axis cannot be tiled"]);
+    let warning = ["autotune.json:", "`product` does not fit", "a reducing axis cannot be tiled", "cargo tune product"];
+    assert_eq!(scheduled(&package.exits(0, frozen, &warning).stdout), [true, false]);
+
+    winners[0]["sizes"]["m"] = json!(-1);
+    package.commit(&winners);
+    package.fails(frozen, &["autotune.json:", "`product` is illegal", "the size `m` is negative"]);
 }
 
 #[test]

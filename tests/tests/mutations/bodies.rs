@@ -10,7 +10,13 @@ use crate::{Announce, fuzz};
 
 /// Generated code must at least be Rust.
 pub fn bake(kernel: &LoopKernel, sizes: Sizes, config: tune_core::Config) {
-    let branch = Branch { isa: Isa::Avx2, model: None, cases: vec![(sizes, config)], has_case_copies: true };
+    let branch = Branch {
+        isa: Isa::Avx2,
+        model: None,
+        cases: vec![(sizes, config)],
+        may_extrapolate: true,
+        has_case_copies: true,
+    };
     syn::parse_str::<syn::Block>(&kernel.baked_source(&[branch], Part::Code).unwrap()).unwrap();
 }
 

@@ -52,7 +52,7 @@ fn a_damaged_database_is_refused_with_a_line_or_survives_a_rewrite() {
 }
 
 #[test]
-fn a_damaged_record_is_illegal_or_gives_code() {
+fn a_damaged_record_or_the_nearest_legal_one_gives_code() {
     fuzz(0..120, || {
         let kernels: Vec<_> = corpus().collect();
         move |rng: &mut Rng, announce: Announce<'_>| {
@@ -72,7 +72,9 @@ fn a_damaged_record_is_illegal_or_gives_code() {
                 .for_each(|size| *size = if rng.u8(..4) == 0 { NUMBERS[rng.usize(2..12)] } else { *size });
             announce(format!("{name} {sizes:?} {config:?}"));
             let (sizes, is_legal) = (kernel.sizes_by_name(&sizes), kernel.check(&config, Isa::Avx2).is_ok());
-            if is_legal && kernel.accepts(&sizes) {
+            let config = if is_legal { config } else { kernel.nearest(&config, &sizes, Isa::Avx2) };
+            assert_eq!(kernel.check(&config, Isa::Avx2), Ok(()));
+            if kernel.accepts(&sizes) {
                 crate::bodies::bake(kernel, sizes, config);
             }
             is_legal

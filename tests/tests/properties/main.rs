@@ -4,6 +4,7 @@
 //! and infinity among the inputs. `PROPERTY_SEEDS=1000..2000` runs other seeds.
 
 mod borrows;
+mod branches;
 mod generate;
 mod gpu;
 mod idle;
@@ -12,6 +13,7 @@ mod platform;
 mod sample;
 mod semantics;
 mod siblings;
+mod subtotals;
 mod typing;
 mod wider;
 

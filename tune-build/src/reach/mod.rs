@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use tune_core::{Error, Result, digest};
+use tune_core::{Error, Result, digest, fail_point};
 use tune_driver::{Reach, Settings};
 use tune_syntax::{Case, Home, is_primitive, spelling};
 
@@ -54,6 +54,7 @@ impl<'a> Reacher<'a> {
     }
 
     pub fn reach(&mut self, found: &Found, settings: &Settings) -> Result<Reach> {
+        fail_point("reach", &found.name);
         let (attribute, function) = (&found.kernel.attribute, &found.kernel.function);
         let mut body = Reached::default();
         let mut sources = Vec::new();

@@ -6,7 +6,7 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::write::write_atomically;
-use crate::{Key, Record};
+use crate::{Key, Record, WrongAnswer};
 
 const FORMAT: u64 = 1;
 const MOST_BYTES: u64 = 64 << 20;
@@ -43,6 +43,13 @@ impl Database {
         self.unknown_by_record.remove(&record.key);
         self.records.retain(|stored| stored.record.key != record.key);
         self.records.push(Stored { kernel: kernel.to_owned(), record, place: String::new() });
+    }
+
+    /// Changes only the verdict of the record with `key`.
+    pub fn set_wrong_answer(&mut self, key: &Key, verdict: Option<WrongAnswer>) {
+        if let Some(stored) = self.records.iter_mut().find(|stored| stored.record.key == *key) {
+            stored.record.wrong_answer = verdict;
+        }
     }
 
     /// Like [`Self::put`], for a record of `other`, with all that is written about it there.

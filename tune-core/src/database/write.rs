@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Database, FORMAT, MOST_BYTES};
-use crate::{Error, Key, Record, Result, WrongAnswer, digest};
+use crate::{Error, Key, Record, Result, WrongAnswer, digest, open_lock_file};
 
 impl Database {
     /// Applies `change` to the file at `path` as it is now, and says whether that changed the file.
@@ -91,7 +91,7 @@ fn lock_beside(path: &Path) -> io::Result<File> {
     let locked = |file: File| file.lock().map(|()| file);
     File::open(folder).and_then(locked).or_else(|_| {
         let name = format!("autotune-{}.lock", digest(&folder.canonicalize()?.to_string_lossy()));
-        File::options().append(true).create(true).open(std::env::temp_dir().join(name)).and_then(locked)
+        open_lock_file(&std::env::temp_dir().join(name)).and_then(locked)
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, Purpose};
+use tune_core::{Builder, Config, Error, Purpose, Record, Space};
 use tune_knobs::CudaKernel;
 use tune_loops::cuda::{Gpu, GpuKernel};
 use tune_loops::{Instances, Isa, LoopKernel, Sizes};
@@ -77,6 +77,11 @@ impl Kind for Twin {
         self.generator.check(config)
     }
 
+    fn nearest(&self, number: usize, record: &Record, _: Isa) -> Config {
+        let space = self.generator.space(&self.sizes(Some(number), Some(&record.sizes)), Gpu::TYPICAL);
+        space.canonical(&record.config).unwrap_or_else(|| space.best_guess())
+    }
+
     fn describe(&self, config: &Config) -> String {
         self.generator.describe(config)
     }
@@ -125,12 +130,13 @@ impl Kind for Twin {
         records: Option<&Records>,
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
+        let trusted = records.filter(|records| records.wrong_answer(planned).is_none());
         let unrecorded = |case: usize| {
-            let older = records?.older(planned, &planned.cases()[case]);
+            let older = trusted?.older(planned, &planned.cases()[case]);
             Some(if older.is_empty() { self.guess(Some(case)) } else { Known::Records(older) })
         };
         let mut cases = bake::known(planned, records, &unrecorded);
-        cases.extend((cases.is_empty() && records.is_some()).then(|| self.guess(None)));
+        cases.extend((cases.is_empty() && trusted.is_some()).then(|| self.guess(None)));
         let programs = &|config: &Config| self.program(config);
         let mut parts = Baker { kernel: &self.function, planned, tuner, programs }.bake(&cases)?;
         let (name, tests) = (self.function.name(), self.generator.assumptions());

@@ -1,6 +1,6 @@
 //! Decides what each CPU of the target runs for each case, and has that written as code.
 
-use tune_core::{Config, Error, Record, Result};
+use tune_core::{Config, Error, Record, Result, fail_point};
 use tune_loops::{Branch, Isa, LoopKernel, Machine, Sizes};
 use tune_syntax::{Part, RUNTIME};
 
@@ -15,11 +15,13 @@ struct Known<'a> {
     weight: f64,
     current: Vec<(MachineName, &'a Record)>,
     older: Vec<(MachineName, &'a Record)>,
+    /// Whether code that was never measured may run. It may not once any code of the kernel has been wrong.
+    is_trusted: bool,
 }
 
 impl Known<'_> {
     /// The record of the same model, else one of the same level, else one from before an edit, else the model's choice.
-    /// Where that is bulky, a lower level's winner stands in.
+    /// Where that is bulky or not trusted, a lower level's winner stands in.
     fn config(&self, kernel: &LoopKernel, machine: MachineName, is_rare: bool) -> Config {
         let usable = |records: &'_ [(MachineName, &Record)], same_model: bool| {
             let mut near =
@@ -28,6 +30,13 @@ impl Known<'_> {
                 .map(|(_, record)| record.config.clone())
         };
         let recorded = usable(&self.current, true).or_else(|| usable(&self.current, false));
+        let lower = || {
+            let mut configs = self.current.iter().map(|(_, record)| record.config.clone());
+            configs.find(|config| kernel.check(config, machine.isa).is_ok())
+        };
+        if !self.is_trusted {
+            return recorded.or_else(lower).unwrap_or_default();
+        }
         // Where no schedule ever beat the body as written, an unmeasured one is no better bet.
         let is_unbeaten = !self.current.is_empty() && self.current.iter().all(|(_, record)| record.config.is_empty());
         let inherited = || usable(&self.older, false).filter(|config| !config.is_empty());
@@ -35,9 +44,7 @@ impl Known<'_> {
             let choice = kernel.space(&self.sizes, Machine::typical(machine.isa)).unmeasured_choice();
             let source = || kernel.variants_source(std::slice::from_ref(&choice), None, tune_core::Purpose::Final);
             let is_bulky = || !choice.is_empty() && source().is_ok_and(|source| source.len() > MOST_UNMEASURED_BYTES);
-            let mut lower = self.current.iter().map(|(_, record)| record.config.clone());
-            let cheaper = lower.find(|config| kernel.check(config, machine.isa).is_ok()).or(is_rare.then(Config::new));
-            cheaper.filter(|_| is_bulky()).unwrap_or(choice)
+            lower().or(is_rare.then(Config::new)).filter(|_| is_bulky()).unwrap_or(choice)
         };
         recorded.or_else(|| is_unbeaten.then(Config::new)).or_else(inherited).unwrap_or_else(modelled)
     }
@@ -53,18 +60,20 @@ pub(super) fn bake(
     records: &Records,
     target: &Target,
 ) -> Result<Vec<String>> {
+    fail_point("bake", &planned.name);
     let guessed = || kernel.sizes_by_name(&Default::default());
+    let is_trusted = records.wrong_answer(planned).is_none();
     let known = |(case, sizes): (&tune_syntax::Case, &Option<Sizes>)| {
         let current = records.current(planned, case);
         let recorded = current.first().map(|(_, record)| kernel.sizes_by_name(&record.sizes));
         let older = if current.is_empty() { records.older(planned, case) } else { Vec::new() };
         let sizes = recorded.or(sizes.clone()).filter(|sizes| kernel.accepts(sizes))?;
-        Some(Known { sizes, weight: case.weight, current, older })
+        Some(Known { sizes, weight: case.weight, current, older, is_trusted })
     };
     let mut cases: Vec<_> =
         kernel.cases.iter().map(|&case| &planned.cases()[case]).zip(sizes).filter_map(known).collect();
     if cases.is_empty() {
-        cases.push(Known { sizes: guessed(), weight: 1.0, current: Vec::new(), older: Vec::new() });
+        cases.push(Known { sizes: guessed(), weight: 1.0, current: Vec::new(), older: Vec::new(), is_trusted });
     }
 
     let with_std = branches(kernel, &cases, target);
@@ -104,6 +113,7 @@ fn branches(kernel: &LoopKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
             cases: served.map(|it| (it.sizes.clone(), it.config(kernel, machine, is_rare))).collect(),
             // The copies double the code, so a guess gets them only while there is nothing better than guesses.
             has_case_copies: is_measured || (!is_rare && cases.iter().all(|case| case.current.is_empty())),
+            may_extrapolate: cases.iter().all(|case| case.is_trusted),
         }
     };
     let measured = cases.iter().flat_map(|case| &case.current).map(|(machine, _)| *machine).collect();

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Runner, Timing};
+use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Runner, Timing, fail_point};
 use tune_loops::{LoopKernel, Sizes};
 use tune_runner::{Harness, Setup, Site};
+use tune_runtime::MISREAD;
 
 use super::{Problem, harness};
 use crate::kind::{Rig, Workload};
@@ -66,6 +67,7 @@ impl<'a> LoopCase<'a> {
         case: usize,
         room: f64,
     ) -> Result<Self, Fault> {
+        fail_point("prepare", &planned.name);
         let (given, room) = (given(kernel, planned, case, tuner)?, room.min(tuner.site.host().memory / COPIES));
         let sizes = kernel.sizes(&given);
         let bytes = kernel.bytes(&sizes);
@@ -94,6 +96,9 @@ impl<'a> LoopCase<'a> {
             Ok(_) => problem.setup(),
             Err(failure) if failure.class == FailureClass::RunTimeout => {
                 stand_in(plain()?, tuner.site, &self.harness, &problem, patience)?
+            }
+            Err(failure) if failure.message.contains(MISREAD) => {
+                return Err(Fault::Internal(Error::new(failure.message)));
             }
             Err(failure) => {
                 let or_data = if kernel.inspects() || kernel.has_unforeseen_indices() {

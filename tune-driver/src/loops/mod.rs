@@ -7,7 +7,7 @@ mod problem;
 
 use std::collections::BTreeMap;
 
-use tune_core::{Config, Error};
+use tune_core::{Config, Error, Record};
 use tune_loops::{Instances, Isa, LoopKernel, Machine, Sizes};
 use tune_syntax::{Case, Kernel, Part};
 
@@ -24,6 +24,11 @@ impl Kind for Instances {
 
     fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
         self.all.iter().map(|kernel| kernel.check(config, isa)).reduce(Result::or).unwrap_or(Ok(()))
+    }
+
+    fn nearest(&self, number: usize, record: &Record, isa: Isa) -> Config {
+        let kernel = self.of_case(number);
+        kernel.nearest(&record.config, &kernel.sizes_by_name(&record.sizes), isa)
     }
 
     fn describe(&self, config: &Config) -> String {

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use tune_core::{Ending, Error, Limits, Progress, Record, Search, Strategy, StrategyKind, Turn, digest};
+use tune_core::{
+    Config, Ending, Error, Limits, Progress, Purpose, Record, Search, Strategy, StrategyKind, Trial, Turn, WrongAnswer,
+    digest, fail_point,
+};
 
 use super::memory::Past;
 use super::recorder::Recorder;
@@ -33,6 +36,18 @@ struct Parts<'a> {
 }
 
 impl Parts<'_> {
+    /// Tries a variant again that was wrong before, so that the verdict lasts just as long as the bug does.
+    fn recheck(&mut self, config: Config) -> Result<(), Error> {
+        let kernel = self.recorder.job.kernel;
+        let Ok(artifact) = self.rig.builder.build(std::slice::from_ref(&config), Purpose::Final)?.remove(0) else {
+            return Ok(());
+        };
+        let timing = kernel.settings.timing(self.limits.budget);
+        let outcome = self.rig.runner.run(&[artifact], Purpose::Final, &timing)?.remove(0);
+        self.recorder.wrong_answer = kernel.wrong_answer(&Trial { config, outcome });
+        Ok(())
+    }
+
     fn lend<T>(&mut self, work: impl FnOnce(&mut Search<'_, Artifact>) -> Result<T, Error>) -> Result<T, Fault> {
         let job = self.recorder.job;
         self.recorder.start_clock();
@@ -82,7 +97,12 @@ impl<'a> CaseSearch<'a> {
         };
         let mut strategy = kind.start(settings.seed);
         past.related.iter().filter(|_| limits.trials > 0).for_each(|results| strategy.recall(&*rig.space, results));
+        let logged = past.own.iter().filter_map(|trial| job.kernel.wrong_answer(trial));
+        let suspect = incumbent.iter().filter_map(|record| record.wrong_answer.clone()).chain(logged).next();
         let mut parts = Parts { rig, strategy, recorder: Recorder::new(context, job), limits, incumbent };
+        if let Some(WrongAnswer { config, .. }) = suspect {
+            parts.recheck(config)?;
+        }
         let progress = parts.lend(|search| search.begin(&past.own))?;
         Ok(Self { parts, progress, sizes, spent: Duration::ZERO, unreported: start.elapsed() })
     }
@@ -117,6 +137,7 @@ impl<'a> CaseSearch<'a> {
 
     /// Gives the record and the time of the race, which is scaled to what the case has had of a total budget.
     pub fn conclude(self, ending: Ending, even_share: Option<Duration>) -> Result<(Record, Duration), Fault> {
+        fail_point("search", &self.parts.recorder.job.kernel.name);
         let (Self { mut parts, progress, sizes, spent, .. }, start) = (self, Instant::now());
         parts.limits.budget = parts.limits.budget.min(even_share.map_or(Duration::MAX, |share| share.max(spent)));
         let verdict = parts.lend(|search| search.conclude(progress, ending))?;
@@ -133,6 +154,7 @@ impl<'a> CaseSearch<'a> {
             config: verdict.config,
             seconds: verdict.seconds,
             baseline_seconds: verdict.baseline_seconds,
+            wrong_answer: recorder.wrong_answer.take(),
             ..Record::default()
         };
         let (noisy, kept_incumbent) = (verdict.noisy, verdict.kept_incumbent);

@@ -4,7 +4,7 @@ mod case;
 mod memory;
 mod recorder;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -53,7 +53,8 @@ struct Context<'a> {
     conditions: &'a Conditions<'a>,
 }
 
-struct Round<'a> {
+struct Round<'a, 'b> {
+    tuner: &'a Tuner<'b>,
     context: Context<'a>,
     /// With the weights of all cases that are identical to each.
     work: Vec<(Job<'a>, &'a dyn Workload, f64)>,
@@ -63,6 +64,8 @@ struct Round<'a> {
     searches: BTreeMap<usize, CaseSearch<'a>>,
     /// The only one that may hold a measuring process, and so its inputs.
     awake: Option<usize>,
+    /// The fingerprints of the kernels on which the tuner failed.
+    failed: BTreeSet<&'a str>,
 }
 
 impl<'a> Tuner<'a> {
@@ -85,12 +88,13 @@ impl<'a> Tuner<'a> {
             .and_then(|(client, jobs)| Slots::take(client, jobs, waiting));
         let (memory, settings) = (Memory::new(self.log, records, conditions.start), &self.plan.settings);
         let context = Context { plan: self.plan, site: self.site, log: self.log, report: self.report, conditions };
-        let mut round = Round { context, work, records, memory, searches: BTreeMap::new(), awake: None };
+        let (searches, failed) = Default::default();
+        let mut round = Round { tuner: self, context, work, records, memory, searches, awake: None, failed };
         share_budget(&mut round, Totals { budget: settings.total_budget, trials: settings.total_trials })
     }
 }
 
-impl Round<'_> {
+impl Round<'_, '_> {
     fn pass_on_warnings(&self) {
         self.context.site.take_warnings().into_iter().map(Event::Warning).for_each(self.context.report);
     }
@@ -101,16 +105,24 @@ impl Round<'_> {
         other.and_then(|other| self.searches.get_mut(&other)).into_iter().for_each(CaseSearch::rest);
         other.is_some()
     }
-}
 
-impl Searches for Round<'_> {
-    type Error = Fault;
-
-    fn weights(&self) -> Vec<f64> {
-        self.work.iter().map(|&(.., weight)| weight).collect()
+    /// Does `work` on search `number`, unless the tuner has failed on its kernel or does so now.
+    fn attempt<T>(
+        &mut self,
+        number: usize,
+        work: impl FnOnce(&mut Self) -> Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
+        let (tuner, kernel) = (self.tuner, self.work[number].0.kernel);
+        let done =
+            if self.failed.contains(&*kernel.fingerprint) { None } else { tuner.contain(kernel, || work(self))? };
+        if done.is_none() {
+            self.failed.insert(&kernel.fingerprint);
+            self.searches.remove(&number);
+        }
+        Ok(done)
     }
 
-    fn turn(&mut self, number: usize, until: usize) -> Result<Turn, Fault> {
+    fn advance(&mut self, number: usize, until: usize) -> Result<Turn, Fault> {
         self.pass_on_warnings();
         let has_switched = self.switch_to(number);
         if let Some(search) = self.searches.get_mut(&number) {
@@ -126,7 +138,7 @@ impl Searches for Round<'_> {
         self.searches.entry(number).or_insert(search).turn(until)
     }
 
-    fn conclude(&mut self, number: usize, ending: Ending) -> Result<Duration, Fault> {
+    fn finish(&mut self, number: usize, ending: Ending) -> Result<Duration, Fault> {
         self.switch_to(number);
         let (search, (job, ..)) = (self.searches.remove(&number).expect("it has had a turn"), self.work[number]);
         let even_share = self.context.plan.settings.total_budget.map(|total| total.div_f64(self.work.len() as f64));
@@ -135,6 +147,23 @@ impl Searches for Round<'_> {
         self.memory.add(&job.kernel.name, record.clone());
         self.records.add(job.kernel, job.kernel.machine, record);
         Ok(spent)
+    }
+}
+
+impl Searches for Round<'_, '_> {
+    type Error = Fault;
+
+    fn weights(&self) -> Vec<f64> {
+        self.work.iter().map(|&(.., weight)| weight).collect()
+    }
+
+    fn turn(&mut self, number: usize, until: usize) -> Result<Turn, Fault> {
+        let turn = self.attempt(number, |round| round.advance(number, until))?;
+        Ok(turn.unwrap_or(Turn { ending: Some(Ending::Exhausted), ..Turn::default() }))
+    }
+
+    fn conclude(&mut self, number: usize, ending: Ending) -> Result<Duration, Fault> {
+        Ok(self.attempt(number, |round| round.finish(number, ending))?.unwrap_or_default())
     }
 
     fn is_interrupted(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use tune_core::{Ending, Error, Key, LoggedTrial, Observer, Trial};
+use tune_core::{Ending, Error, Key, LoggedTrial, Observer, Trial, WrongAnswer};
 
 use super::{Context, Start};
 use crate::{Event, Job, Tuned};
@@ -11,6 +11,8 @@ pub(super) struct Recorder<'a> {
     pub context: Context<'a>,
     pub job: Job<'a>,
     pub key: Key,
+    /// The first that this search met.
+    pub wrong_answer: Option<WrongAnswer>,
     /// When the last trial came, or the turn began.
     latest: Instant,
     is_writable: bool,
@@ -18,7 +20,14 @@ pub(super) struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(context: Context<'a>, job: Job<'a>) -> Self {
-        Self { context, job, key: job.key(&context.plan.target), latest: Instant::now(), is_writable: true }
+        Self {
+            context,
+            job,
+            key: job.key(&context.plan.target),
+            wrong_answer: None,
+            latest: Instant::now(),
+            is_writable: true,
+        }
     }
 
     /// The turns of other searches are not this one's time.
@@ -50,6 +59,7 @@ impl<'a> Recorder<'a> {
 
 impl Observer for Recorder<'_> {
     fn trial(&mut self, trial: &Trial) {
+        self.wrong_answer = self.wrong_answer.take().or_else(|| self.job.kernel.wrong_answer(trial));
         let spent = std::mem::replace(&mut self.latest, Instant::now()).elapsed();
         let tuning_seconds = Some(spent.as_millis() as f64 / 1e3);
         let logged =

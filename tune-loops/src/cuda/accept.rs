@@ -90,7 +90,7 @@ pub fn body(syntax: &Kernel, function: &Function, exactness: Exactness) -> syn::
         _ => None,
     });
     let remedy = match exactness {
-        Exactness::Loose => None,
+        Exactness::Relaxed | Exactness::Loose => None,
         Exactness::Deciding => Some("and floats decide an integer here; add `relaxed`"),
         Exactness::Exact => Some("so the results cannot be `exact`; remove that option"),
     };

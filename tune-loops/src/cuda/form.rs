@@ -48,8 +48,6 @@ pub struct Form {
     pub name: String,
     pub function: Function,
     pub launches: Vec<Launch>,
-    /// Whether the compiler may fuse nothing.
-    pub keeps_rounding: bool,
 }
 
 fn with_stages(steps: &[Step], program: &Program) -> Vec<Step<Stage>> {
@@ -112,8 +110,7 @@ impl Form {
         let mut forms = Vec::new();
         for program in gpu_forms(function, exactness) {
             let form = |name: String, may_repeat| {
-                let form = Self::new(name, program.function.clone(), with_stages(&program.steps, &program), may_repeat);
-                Self { keeps_rounding: exactness != Exactness::Loose, ..form }
+                Self::new(name, program.function.clone(), with_stages(&program.steps, &program), may_repeat)
             };
             let usual = form(program.name.clone(), true);
             // Where each turn has little to do, one block that waits at barriers beats a launch for each.
@@ -130,7 +127,7 @@ impl Form {
     }
 
     fn new(name: String, function: Function, steps: Vec<Step<Stage>>, may_repeat: bool) -> Self {
-        let mut form = Self { name, function, launches: Vec::new(), keeps_rounding: true };
+        let mut form = Self { name, function, launches: Vec::new() };
         if steps.iter().any(|step| any(step, &|it| matches!(it, Step::Leave(_, None)))) {
             steps.into_iter().for_each(|step| form.add_to_one_block(step, &[], 0));
         } else {

@@ -1,11 +1,13 @@
 //! The statements in the user's function that hand its arguments to generated code, and confirm what was inferred.
 
+use std::collections::BTreeSet;
+
 use quote::ToTokens;
 use syn::visit_mut::VisitMut;
-use tune_syntax::{Part, RUNTIME};
+use tune_syntax::{OVERFLOW_CHECKS, Part, RUNTIME};
 
 use crate::LoopKernel;
-use crate::ir::{Holder, Inferred, Leaf, Parameter, ParameterKind, Slice};
+use crate::ir::{Function, Holder, Inferred, Leaf, Parameter, ParameterKind, Slice};
 use crate::lower::argument_type;
 
 /// Rust for a raw pointer to the slice that `place` holds.
@@ -32,50 +34,75 @@ pub fn place(parameter: &Parameter, root: &str) -> String {
     format!("{}{root}{}", if is_borrowed { "*" } else { "" }, parameter.source.path)
 }
 
+/// Tests that the elements of the raw slice `name` have the types and the layout that the analysis took them for.
+fn layout_tests(name: &str, slice: &Slice, function: &Function) -> BTreeSet<String> {
+    let pick = |path: &str| format!("{name}, |__element| unsafe {{ &raw const (*__element){path} }}");
+    let mut tests = BTreeSet::from([format!("{RUNTIME}::types::element_size({name}) == {}", slice.bytes)]);
+    for leaf in &slice.leaves {
+        let element = function.arrays[leaf.array].element;
+        tests.insert(format!("{RUNTIME}::types::has_field::<{}, _, _>({})", element.name(), pick(&leaf.path)));
+        for ((end, _), (stride, length)) in leaf.path.match_indices("[0]").zip(&leaf.shape) {
+            let shape = (stride * element.bytes(), length);
+            tests.insert(format!("{RUNTIME}::types::array_shape({}) == {shape:?}", pick(&leaf.path[..end])));
+        }
+    }
+    tests
+}
+
+fn all(tests: impl IntoIterator<Item = String>) -> String {
+    tests.into_iter().fold("true".to_owned(), |all, test| format!("{all} && {test}"))
+}
+
 /// Returns from the function if `module::run` could run.
+///
+/// The analysis read its types from the source, so rustc confirms each before a value crosses in either direction.
 pub fn call(kernel: &LoopKernel, module: &str, part: Part) -> String {
-    let (function, mut bindings, mut arguments) = (&kernel.function, String::new(), String::new());
-    let mut tests: Vec<_> = function.assumed.iter().cloned().collect();
+    let (function, mut slices, mut arguments) = (&kernel.function, String::new(), String::new());
+    let mut assumed: Vec<_> = function.assumed.iter().cloned().collect();
     // Tests of the instance come first, since the others compare values of its types.
-    tests.sort_by_key(|test| !test.contains("::is::<"));
-    // The types behind names were read from the source, perhaps under other features than this build has.
-    let (mut sizes, is_named) = (String::new(), kernel.syntax.looks_outside());
+    assumed.sort_by_key(|test| !test.contains("::is::<"));
+    if function.has_debug_assertions {
+        assumed.push("!::core::cfg!(debug_assertions)".into());
+    }
+    let (mut layouts, mut patterns, mut proofs) = (BTreeSet::new(), String::new(), String::new());
+    let mut prove = |name: String, proof: String| {
+        patterns += &format!("::core::option::Option::Some({name}), ");
+        proofs += &format!("{RUNTIME}::types::{proof}, ");
+    };
     for (number, parameter) in function.parameters.iter().enumerate() {
         let place = place(parameter, &parameter.source.root);
         match &parameter.kind {
             ParameterKind::Number { kind, .. } => {
-                sizes += &format!(" && {RUNTIME}::entry::is_at::<{}, _>(&raw const {place})", kind.name())
-                    .repeat(usize::from(is_named && parameter.source.argument.is_some()));
-                arguments += &format!("{RUNTIME}::entry::same({place}), ");
+                prove(format!("__number{number}"), format!("plain::<{}, _>({place})", kind.name()));
+                arguments += &format!("__number{number}, ");
             }
             ParameterKind::Slice(slice) => {
-                bindings += &format!("let __slice{number} = {};\n", raw_slice(&place, slice, RUNTIME));
-                sizes += &format!(" && {RUNTIME}::entry::element_size(__slice{number}) == {}", slice.bytes);
-                for leaf in slice.leaves.iter().filter(|_| is_named) {
-                    let element = function.arrays[leaf.array].element.name();
-                    sizes += &format!(
-                        " && {RUNTIME}::entry::has_field::<{element}, _, _>(__slice{number}, |__element| unsafe {{ &raw const (*__element){} }})",
-                        leaf.path
-                    );
-                }
-                arguments += &format!("__slice{number}.len(), ");
-                arguments.extend(
-                    slice.leaves.iter().map(|leaf| leaf_pointer(&format!("__slice{number}"), leaf, RUNTIME) + ", "),
-                );
+                let name = format!("__slice{number}");
+                slices += &format!("let {name} = {};\n", raw_slice(&place, slice, RUNTIME));
+                layouts.extend(layout_tests(&name, slice, function));
+                arguments += &format!("{name}.len(), ");
+                arguments.extend(slice.leaves.iter().map(|leaf| leaf_pointer(&name, leaf, RUNTIME) + ", "));
             }
         }
     }
-    let returned = match (part, function.results.is_empty()) {
-        (Part::Words, _) => "__parts".to_owned(),
-        (_, true) => String::new(),
-        _ => format!("unsafe {{ {} }}", function.assembly),
-    };
-    let run = format!(
-        "if let ::core::option::Option::Some(__parts) = unsafe {{ {module}::run({arguments}) }} {{ return {returned}; }}"
-    );
+    (0..function.results.len()).for_each(|number| prove(format!("__same{number}"), "Same::prove()".into()));
+    // The closure tells rustc which types `Same` is about, also where only words are returned.
+    let output = kernel.syntax.function.sig.output.to_token_stream();
+    let assembly = if function.results.is_empty() { "" } else { &function.assembly };
+    let returned = if part == Part::Words { "__parts" } else { "__assemble(__parts)" };
     format!(
-        "if true{} {{\n{bindings}if true{sizes} {{\n{run}\n}}\n}}\n",
-        tests.iter().map(|test| format!(" && {test}")).collect::<String>()
+        "if {} {{
+            {slices}if {} {{
+                if let ({patterns}) = ({proofs}) {{
+                    let __assemble = |__parts: {module}::Parts| {output} {{ {assembly} }};
+                    if let ::core::option::Option::Some(__parts) = unsafe {{ {module}::run({OVERFLOW_CHECKS}, {arguments}) }} {{
+                        return {returned};
+                    }}
+                }}
+            }}
+        }}",
+        all(assumed),
+        all(layouts)
     )
 }
 
@@ -111,7 +138,7 @@ impl VisitMut for Witnesses<'_> {
             block.stmts.push(statement);
             for Inferred { name, kind, .. } in self.inferred.iter().filter(|it| Some(it.statement) == number) {
                 let (runtime, kind) = (&self.runtime, quote::format_ident!("{}", kind.name()));
-                block.stmts.push(syn::parse_quote!(#runtime::entry::confirm::<#kind, _>(&#name);));
+                block.stmts.push(syn::parse_quote!(#runtime::types::confirm::<#kind, _>(&#name);));
             }
         }
     }

@@ -22,8 +22,10 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
     entry::check(&mut code, function);
     // Portable code serves too few CPUs to be worth more copies, unless it is all that there is.
     let is_common = |isa: Isa| isa != Isa::Portable || branches.len() == 1;
-    let beyond: Vec<_> =
-        branches.iter().map(|it| is_common(it.isa).then(|| case_beyond(kernel, it)).flatten()).collect();
+    let beyond: Vec<_> = branches
+        .iter()
+        .map(|it| (it.may_extrapolate && is_common(it.isa)).then(|| case_beyond(kernel, it)).flatten())
+        .collect();
     let (mut outcomes, mut variants) = (BTreeMap::from([(Config::new(), "None".to_owned())]), BTreeMap::new());
     for (_, config) in branches.iter().flat_map(|branch| &branch.cases).chain(beyond.iter().flatten()) {
         let name = format!("variant{}", outcomes.len());
@@ -42,11 +44,14 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
     entry::form_checks(&mut code, function, variants.values().map(|variant| variant.form));
 
     let arguments: String = entry::inputs(function).into_iter().map(|(name, _)| name + ", ").collect();
-    let result = if part == Part::Code { entry::result_type(function) } else { "&'static str".into() };
-    emit!(code, "{}\npub(super) unsafe fn run({}) -> Option<{result}> {{", entry::INLINE, entry::parameters(function));
-    emit!(code, "let context = unsafe {{ check({arguments}) }}?;\nlet cpu = rt::cpu::Cpu::current();");
+    let (result, parameters) = (if part == Part::Code { "Parts" } else { "&'static str" }, entry::parameters(function));
+    emit!(code, "pub(super) type Parts = {};\n{}", entry::result_type(function), entry::INLINE);
+    emit!(code, "pub(super) unsafe fn run(checks_overflow: bool, {parameters}) -> Option<{result}> {{");
+    emit!(code, "let context = unsafe {{ check({arguments}) }}?;");
+    entry::overflow_check(&mut code, function);
+    code.line("let cpu = rt::cpu::Cpu::current();");
     let mut specialised = Vec::new();
-    for (Branch { isa, model, cases, has_case_copies }, beyond) in branches.iter().zip(&beyond) {
+    for (Branch { isa, model, cases, has_case_copies, .. }, beyond) in branches.iter().zip(&beyond) {
         let level = format!("rt::cpu::Level::{isa:?}");
         match model {
             Some([vendor, family, model]) => {
@@ -77,7 +82,8 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
     code.line("}");
     entry::math(&mut code, function, MODULE);
     let witness = if part == Part::Code { call::witness(kernel) } else { String::new() };
-    Ok(format!("{{\n{}{}{witness}}}\n", code.finish(), call::call(kernel, MODULE, part)))
+    code.lines(&call::call(kernel, MODULE, part));
+    Ok(format!("{{\n{}{witness}}}\n", code.finish()))
 }
 
 /// The parameters, in the order in which they tell cases apart: those in loop bounds, then the rest.

@@ -134,6 +134,18 @@ pub fn check(code: &mut Code, function: &Function) {
     }
 }
 
+/// Returns `None` if the body would check its arithmetic, unless the sizes prove that none of it overflows.
+pub fn overflow_check(code: &mut Code, function: &Function) {
+    code.line("if checks_overflow {");
+    if function.may_overflow {
+        code.line("return None;");
+    } else {
+        emit!(code, "let context = &context;\n{}", bindings(function));
+        conditions(code, function.no_overflow.difference(&function.conditions));
+    }
+    code.line("}");
+}
+
 /// The name of the function that checks what a form assumes beyond the body itself.
 pub fn holds(form: &Form) -> String {
     format!("holds_{}", form.program.name.replace('-', "_"))

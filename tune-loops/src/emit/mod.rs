@@ -29,7 +29,7 @@ use self::code::{Code, emit};
 use self::steps::Steps;
 use crate::LoopKernel;
 use crate::ir::Function;
-use crate::normalise::{Exactness, Program, Stage};
+use crate::normalise::{Program, Stage};
 use crate::poly::{Poly, Symbol};
 use crate::schedule::{Layout, Variant};
 use crate::sizes::Sizes;
@@ -72,7 +72,7 @@ fn variant(
     only_for: Option<&Sizes>,
 ) -> Result<(), String> {
     let (program, function) = (&variant.form.program, &variant.form.program.function);
-    let exact = kernel.exactness != Exactness::Loose;
+    let exact = kernel.exactness.keeps_rounding();
     let stages = program.stages.iter().zip(variant.layouts()?);
     let stages: Vec<_> = stages.map(|(stage, layout)| StageCode { function, stage, layout, exact, only_for }).collect();
 

@@ -50,7 +50,7 @@ impl StageCode<'_> {
     /// All columns of these rows.
     fn row(&self, code: &mut Code, printer: &mut Printer<'_>, rows: &[Counters]) {
         let (columns, is_looped) = (self.id(self.layout.schedule.columns), !self.layout.looped.is_empty());
-        if let Some(id) = columns.filter(|_| is_looped) {
+        if let Some(id) = columns.filter(|_| is_looped && !self.stage.has_subtotals()) {
             return self.strips(code, printer, id);
         }
         columns.iter().for_each(|id| emit!(code, "for axis{id} in low{id}..high{id} {{"));
@@ -106,17 +106,28 @@ impl StageCode<'_> {
 
     /// The reducing loops, with the loop that `innermost` opens inside them.
     fn reduce(&self, code: &mut Code, printer: &mut Printer<'_>, accumulators: &[String], innermost: &str) {
-        self.layout
-            .looped
-            .iter()
-            .for_each(|&axis| emit!(code, "for axis{0} in 0..extent{0} {{", self.stage.axis(axis).id));
+        let looped: Vec<_> = self.layout.looped.iter().map(|&axis| self.stage.axis(axis).id).collect();
+        // A sum of subtotals is its stage's only fold.
+        let subtotal = accumulators.first().filter(|_| self.stage.has_subtotals());
+        let start = |code: &mut Code| subtotal.inspect(|sum| emit!(code, "let before = {sum};\n{sum} = -0.0;"));
+        let add = |code: &mut Code| subtotal.inspect(|sum| emit!(code, "{sum} += before;"));
+        for id in &looped {
+            start(code);
+            emit!(code, "for axis{id} in 0..extent{id} {{");
+        }
         code.lines(innermost);
+        start(code);
         let old: Vec<_> = (0..accumulators.len()).map(|fold| format!("old{fold}")).collect();
         old.iter().zip(accumulators).for_each(|(old, name)| emit!(code, "let {old} = {name};"));
         let next = self.unrolled(printer, &Vec::new(), old);
         code.lines(&printer.take());
         accumulators.iter().zip(next).for_each(|(name, value)| emit!(code, "{name} = {value};"));
-        (0..self.layout.looped.len() + usize::from(!innermost.is_empty())).for_each(|_| code.line("}"));
+        add(code);
+        code.line(if innermost.is_empty() { "" } else { "}" });
+        for _ in &looped {
+            code.line("}");
+            add(code);
+        }
     }
 
     /// The accumulators after all steps of the axes that are unrolled whole.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::StageCode;
 use super::code::{Code, emit};
 use crate::bounds::Bounds;
-use crate::ir::{Axis, Guard, Storage};
+use crate::ir::{Array, Axis, Guard, Storage};
 use crate::normalise::Step;
 use crate::scalar::Scalar;
 use crate::schedule::{Form, points_per_thread};
@@ -20,6 +20,10 @@ pub struct Steps<'a> {
     pub bindings: &'a str,
 }
 
+fn scratch(array: &Array) -> String {
+    format!("rt::scratch::Scratch::take({} as usize * {})", array.length, array.element.bytes())
+}
+
 fn stages_of(steps: &[Step]) -> Vec<usize> {
     let of_step = |step: &Step| match step {
         Step::Stage(number) => vec![*number],
@@ -27,6 +31,23 @@ fn stages_of(steps: &[Step]) -> Vec<usize> {
         Step::Leave(..) => Vec::new(),
     };
     steps.iter().flat_map(of_step).collect()
+}
+
+/// The arrays that generated code has declared.
+#[derive(Clone, Default)]
+struct Variables {
+    /// Of their pointers, each followed by a comma.
+    names: String,
+    /// Those that get their memory when a step first needs it.
+    lazy: Vec<usize>,
+}
+
+fn has_exit(steps: &[Step]) -> bool {
+    steps.iter().any(|step| match step {
+        Step::Leave(..) => true,
+        Step::Loop(_, body, _) => has_exit(body),
+        Step::Stage(_) => false,
+    })
 }
 
 fn leaves(steps: &[Step], target: Option<usize>) -> bool {
@@ -45,10 +66,10 @@ impl Steps<'_> {
         let own: Vec<_> =
             program.arrays().into_iter().filter(|&array| !private.contains(&function.root(array))).collect();
         let variables = self.declare(code, &own);
-        let has_exit = leaves(&program.steps, None);
-        code.line(if has_exit { "'body: {" } else { "" });
+        let returns_early = leaves(&program.steps, None);
+        code.line(if returns_early { "'body: {" } else { "" });
         self.steps(code, &program.steps, &variables);
-        code.line(if has_exit { "}" } else { "" });
+        code.line(if returns_early { "}" } else { "" });
 
         let result = |result: &crate::ir::Returned| match (&function.arrays[result.array], &result.count) {
             (_, Some(_)) => format!("variable{}, ", result.array),
@@ -75,9 +96,10 @@ impl Steps<'_> {
         steps.iter().flat_map(of_step).collect()
     }
 
-    /// Makes those of `arrays` that the context does not hold, and returns the names of their pointers.
-    fn declare(&self, code: &mut Code, arrays: &[usize]) -> String {
-        let (function, mut names) = (&self.form.program.function, String::new());
+    /// Makes those of `arrays` that the context does not hold.
+    fn declare(&self, code: &mut Code, arrays: &[usize]) -> Variables {
+        let (function, mut declared) = (&self.form.program.function, Variables::default());
+        let may_be_unused = has_exit(&self.form.program.steps);
         for &number in arrays {
             let (array, result) = (&function.arrays[number], function.results.iter().find(|it| it.array == number));
             let (element, variable) = (array.element.stored(), format!("variable{number}"));
@@ -94,10 +116,13 @@ impl Steps<'_> {
                     Some(format!("core::mem::MaybeUninit::<{whole}>::{start}()")),
                     format!("{variable}.as_mut_ptr().cast()"),
                 ),
-                _ if self.form.on_heap.contains(&number) => (
-                    Some(format!("rt::scratch::Scratch::take({} as usize * {})", array.length, array.element.bytes())),
-                    format!("{variable}.start().cast()"),
-                ),
+                _ if self.form.on_heap.contains(&number) && may_be_unused => {
+                    declared.lazy.push(number);
+                    (Some("None::<rt::scratch::Scratch>".into()), "core::ptr::null_mut()".into())
+                }
+                _ if self.form.on_heap.contains(&number) => {
+                    (Some(scratch(array)), format!("{variable}.start().cast()"))
+                }
                 _ => {
                     let memory =
                         format!("rt::tiles::OnLine<[{element}; {}]>", array.length.constant().unwrap_or(1).max(1));
@@ -109,19 +134,34 @@ impl Steps<'_> {
             };
             value.iter().for_each(|value| emit!(code, "let mut {variable} = {value};"));
             emit!(code, "let array{number}: *mut {element} = {pointer};");
-            names += &format!("array{number}, ");
+            declared.names += &format!("array{number}, ");
         }
-        names
+        declared
     }
 
-    fn steps(&self, code: &mut Code, steps: &[Step], variables: &str) {
+    /// Gives memory to the lazy arrays that `step` uses, and points their views at it.
+    fn allocate(&self, code: &mut Code, step: &Step, variables: &Variables) {
+        let function = &self.form.program.function;
+        let stages = stages_of(std::slice::from_ref(step)).into_iter().map(|number| self.stages[number].stage);
+        let used: BTreeSet<_> = stages.flat_map(|stage| stage.accesses(&function.exprs)).map(|it| it.array).collect();
+        for view in used.into_iter().filter(|&view| variables.lazy.contains(&function.root(view))) {
+            let (root, element) = (function.root(view), function.arrays[view].element.stored());
+            let memory = format!("variable{root}.get_or_insert_with(|| {})", scratch(&function.arrays[root]));
+            emit!(code, "let array{view}: *mut {element} = {memory}.start().cast();");
+        }
+    }
+
+    fn steps(&self, code: &mut Code, steps: &[Step], variables: &Variables) {
         for step in steps {
+            if matches!(step, Step::Stage(_) | Step::Loop(_, _, Some(_))) {
+                self.allocate(code, step, variables);
+            }
             match step {
-                Step::Stage(number) => self.stages[*number].emit(code, self.bindings, variables),
+                Step::Stage(number) => self.stages[*number].emit(code, self.bindings, &variables.names),
                 Step::Leave(flag, Some(axis)) => emit!(code, "if *array{flag} != 0 {{ break 'axis{axis}; }}"),
                 Step::Leave(flag, None) => emit!(code, "if *array{flag} != 0 {{ break 'body; }}"),
                 Step::Loop(axis, body, Some(_)) => {
-                    self.threaded(code, axis, body, &self.private(std::slice::from_ref(step)), variables)
+                    self.threaded(code, axis, body, &self.private(std::slice::from_ref(step)), &variables.names)
                 }
                 Step::Loop(Axis { id, extent, .. }, body, None) => {
                     let label = if leaves(body, Some(*id)) { format!("'axis{id}: ") } else { String::new() };
@@ -149,9 +189,10 @@ impl Steps<'_> {
         emit!(code, "let (context, {variables}) = shared.get();\n{}", self.bindings);
         let own: Vec<_> =
             program.arrays().into_iter().filter(|&array| private.contains(&function.root(array))).collect();
-        let variables = variables.to_owned() + &self.declare(code, &own);
+        let mut own = self.declare(code, &own);
+        own.names.insert_str(0, variables);
         emit!(code, "for axis{} in low..high {{", axis.id);
-        self.steps(code, body, &variables);
+        self.steps(code, body, &own);
         code.lines("}\n});\n}");
     }
 }

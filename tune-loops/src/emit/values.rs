@@ -1,6 +1,6 @@
 //! Straight-line vector code for expressions, each computed once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::code::{Code, emit};
 use super::{StageCode, local};
@@ -113,6 +113,7 @@ pub struct Values<'a> {
     pub lane: Scalar,
     pub isa: Isa,
     pub exact: bool,
+    fused_products: BTreeMap<Expr, Expr>,
     /// How many bytes ahead of contiguous loads to prefetch.
     pub prefetch: i64,
     /// Pointers that stay the same throughout the tile. They go in front of `code`.
@@ -133,6 +134,7 @@ impl<'a> Values<'a> {
             lane: stage.lane,
             isa: layout.isa,
             exact,
+            fused_products: stage.fused_products(&function.exprs),
             prefetch: 0,
             head,
             code,
@@ -231,15 +233,11 @@ impl<'a> Values<'a> {
     /// A sum with a product in it, as one instruction.
     fn fused(&mut self, expr: Expr, point: &Point, done: &mut HashMap<Expr, String>) -> Option<String> {
         let (exprs, v) = (&self.function.exprs, point.lanes.rust_type());
-        let (op @ (Op::Add | Op::Sub), &[left, right]) = (&exprs[expr].op, &exprs[expr].operands[..]) else {
-            return None;
-        };
-        if self.exact || exprs[expr].kind != self.lane || left == right {
+        let (&product, op) = (self.fused_products.get(&expr)?, &exprs[expr].op);
+        if exprs[expr].kind != self.lane || point.packed.iter().any(|(packed, _)| *packed == product) {
             return None;
         }
-        let is_product =
-            |term: &Expr| exprs[*term].op == Op::Mul && point.packed.iter().all(|(packed, _)| packed != term);
-        let product = [right, left].into_iter().find(is_product)?;
+        let [left, right] = [0, 1].map(|side| exprs[expr].operands[side]);
         let mut term = self.value(if product == right { left } else { right }, point, done);
         let [mut a, b] = [0, 1].map(|factor| self.value(exprs[product].operands[factor], point, done));
         if *op == Op::Sub {

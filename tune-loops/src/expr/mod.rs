@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Index;
 
 pub use self::print::{Printer, VECTOR_FUNCTIONS, operation};
+pub use self::range::range_of;
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -82,6 +83,8 @@ pub struct Node {
     pub reads: bool,
     /// The least and the greatest value of an integer.
     pub range: (i128, i128),
+    /// Whether it is a product whose value the body uses more than once, so that every use must see it rounded.
+    pub is_shared: bool,
 }
 
 /// The deepest expression. Passes recurse over operands.
@@ -110,7 +113,15 @@ impl Exprs {
         let reads =
             matches!(op, Op::Load(_) | Op::Accumulator(_)) || operands.iter().any(|&operand| self[operand].reads);
         let range = self.exact_range(&op, operands, kind).unwrap_or(kind.range());
-        let node = Node { op, operands: operands.to_vec(), kind, depth, reads, range };
+        self.intern(Node { op, operands: operands.to_vec(), kind, depth, reads, range, is_shared: false })
+    }
+
+    /// `expr` as a [shared](Node::is_shared) product, if it is a product.
+    pub fn shared(&mut self, expr: Expr) -> Expr {
+        self.intern(Node { is_shared: self[expr].op == Op::Mul, ..self[expr].clone() })
+    }
+
+    fn intern(&mut self, node: Node) -> Expr {
         *self.ids.entry(node).or_insert_with_key(|node| {
             self.nodes.push(node.clone());
             Expr(self.nodes.len() - 1)
@@ -198,17 +209,22 @@ impl Exprs {
         self.positions([expr]).iter().any(|position| position.moves_with(axis))
     }
 
+    /// The operation of `expr` on other operands.
+    pub fn with_operands(&mut self, expr: Expr, operands: &[Expr]) -> Expr {
+        if operands == self[expr].operands {
+            return expr;
+        }
+        let new = self.make(self[expr].op.clone(), operands, self[expr].kind);
+        if self[expr].is_shared { self.shared(new) } else { new }
+    }
+
     /// Rebuilds `root` with each part for which `replace` has an answer replaced.
     pub fn rewrite(&mut self, root: Expr, mut replace: impl FnMut(&mut Self, Expr) -> Option<Expr>) -> Expr {
         let mut done = HashMap::new();
         for expr in self.reachable([root]) {
             let new = replace(self, expr).unwrap_or_else(|| {
                 let operands: Vec<_> = self[expr].operands.iter().map(|operand| done[operand]).collect();
-                if operands == self[expr].operands {
-                    expr
-                } else {
-                    self.make(self[expr].op.clone(), &operands, self[expr].kind)
-                }
+                self.with_operands(expr, &operands)
             });
             done.insert(expr, new);
         }

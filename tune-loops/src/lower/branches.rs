@@ -10,7 +10,7 @@ use syn::{ExprIf, Macro, Stmt, Token};
 use super::value::{Number, Value};
 use super::{Binding, Lowered, Lowering, bare, stop};
 use crate::expr::{Expr, Exprs, Op};
-use crate::ir::{Check, Statement, declared, has_effects};
+use crate::ir::{Check, Reached, Statement, declared, has_effects};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -34,6 +34,12 @@ impl Branch {
     pub fn open(exprs: &mut Exprs) -> Self {
         let always = exprs.truth(true);
         Self { taken: always, seen: always, is_seen_exactly: true, facts: Vec::new() }
+    }
+
+    /// `None` if it is taken everywhere.
+    pub fn guard(&self, exprs: &Exprs) -> Option<Reached> {
+        let without_loads = (self.is_seen_exactly && !exprs[self.seen].reads).then_some(self.seen);
+        (exprs.integer(self.taken) != Some(1)).then_some(Reached { taken: self.taken, without_loads })
     }
 }
 
@@ -288,8 +294,10 @@ impl<'b> Lowering<'b> {
         if is_debug && has_effects(&self.block[mark..]) {
             self.obstacle(format!("`{name}!` assigns, which only some builds do"));
         }
-        // An optimised build does not run these, and one on data would cost a pass over it.
-        if !(is_debug && self.function.exprs[condition].reads) {
+        // Most optimised builds do not run these, and one on data would cost a pass over it.
+        if is_debug && self.function.exprs[condition].reads {
+            self.function.has_debug_assertions = true;
+        } else {
             self.demand(condition);
         }
         Ok(Value::UNIT)

@@ -72,7 +72,8 @@ impl Lowering<'_> {
             let scalar = this.learnt.inference.scalar(term.kind);
             let (to, kind) = total.get_or_insert_with(|| (this.function.new_variable("a total", scalar), term.kind));
             let old = this.read(to.clone(), *kind);
-            let new = this.apply(op.clone(), &[old, term], at)?;
+            let is_checked = matches!(name, "sum" | "product");
+            let new = if is_checked { Self::apply_checked } else { Self::apply }(this, op.clone(), &[old, term], at)?;
             this.assign(Value::Cell(to.clone(), *kind), Value::Number(new), at)
         })?;
         let Some((to, kind)) = total else { return stop(at, "this list is empty; remove the loop") };

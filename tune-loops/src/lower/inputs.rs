@@ -102,7 +102,7 @@ impl Lowering<'_> {
         let test = match (&binding, declared) {
             (Binding::Type(Type::Number(Variable::Known(scalar))), None) => {
                 self.generics.types.push(name.to_string());
-                format!("{RUNTIME}::entry::is::<{name}, {}>()", scalar.name())
+                format!("{RUNTIME}::types::is::<{name}, {}>()", scalar.name())
             }
             (Binding::Value(value @ Value::Number(number)), Some(declared)) => {
                 let declared = self.resolve(declared)?;

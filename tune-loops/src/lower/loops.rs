@@ -65,6 +65,7 @@ impl Lowering<'_> {
             self.function.assume([Condition::NotNegative(&count + -1)]);
         }
         let axis = self.function.new_axis(name, count);
+        self.function.loop_guards.extend(self.branch.guard(&self.function.exprs).map(|guard| (axis.id, guard)));
         let runs_once = axis.extent.constant() == Some(1);
         let counter = if runs_once { 0.into() } else { Poly::axis(axis.id) };
 

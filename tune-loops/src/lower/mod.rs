@@ -17,6 +17,7 @@ mod iterators;
 mod loops;
 mod methods;
 mod numbers;
+mod overflow;
 mod ownership;
 mod places;
 mod proofs;

@@ -55,6 +55,13 @@ impl Lowering<'_> {
         self.node(op, &operands.iter().map(|operand| operand.value).collect::<Vec<_>>(), operands[0].kind, at)
     }
 
+    /// Like [`Self::apply`], for an operation whose overflow some builds check.
+    pub(super) fn apply_checked(&mut self, op: Op, operands: &[Number], at: &dyn ToTokens) -> Lowered<Number> {
+        let result = self.apply(op.clone(), operands, at)?;
+        self.checked_operation(&op, &operands.iter().map(|operand| operand.value).collect::<Vec<_>>(), result.value);
+        Ok(result)
+    }
+
     pub(super) fn constant(&mut self, value: i128, kind: Variable) -> Number {
         Number { value: self.function.exprs.whole(value, self.learnt.inference.scalar(kind)), kind }
     }
@@ -70,7 +77,14 @@ impl Lowering<'_> {
             return self.overloaded(if matches!(op, UnOp::Neg(_)) { "neg" } else { "!" }, vec![operand], at);
         }
         let number = self.number_of(operand, at)?;
-        self.apply(if matches!(op, UnOp::Neg(_)) { Op::Neg } else { Op::Not }, &[number], at).map(Value::Number)
+        Ok(Value::Number(match op {
+            // The sign of a literal is part of it, as in `-128i8`.
+            UnOp::Neg(_) if self.function.exprs.integer(number.value).is_some() => {
+                self.apply(Op::Neg, &[number], at)?
+            }
+            UnOp::Neg(_) => self.apply_checked(Op::Neg, &[number], at)?,
+            _ => self.apply(Op::Not, &[number], at)?,
+        }))
     }
 
     /// `left word right`, such as `a + b`.
@@ -81,9 +95,9 @@ impl Lowering<'_> {
         }
         let (a, b) = (self.number_of(left, at)?, self.number_of(right, at)?);
         let op = match word {
-            "+" => Op::Add,
-            "-" => Op::Sub,
-            "*" => Op::Mul,
+            "+" => return self.apply_checked(Op::Add, &[a, b], at).map(Value::Number),
+            "-" => return self.apply_checked(Op::Sub, &[a, b], at).map(Value::Number),
+            "*" => return self.apply_checked(Op::Mul, &[a, b], at).map(Value::Number),
             "&" => Op::And,
             "|" => Op::Or,
             "^" => Op::Xor,
@@ -92,9 +106,10 @@ impl Lowering<'_> {
                 if word == "/" { Op::Div } else { Op::Rem }
             }
             "<<" | ">>" => {
-                return self
-                    .node(if word == "<<" { Op::Shl } else { Op::Shr }, &[a.value, b.value], a.kind, at)
-                    .map(Value::Number);
+                let op = if word == "<<" { Op::Shl } else { Op::Shr };
+                let shifted = self.node(op.clone(), &[a.value, b.value], a.kind, at)?;
+                self.checked_operation(&op, &[a.value, b.value], shifted.value);
+                return Ok(Value::Number(shifted));
             }
             _ => return self.comparison(word, a, b, at).map(Value::Number),
         };
@@ -164,7 +179,8 @@ impl Lowering<'_> {
             ("clone" | "to_owned", []) => x,
             ("min", &[y]) => self.apply(Op::Min, &[x, y], at)?,
             ("max", &[y]) => self.apply(Op::Max, &[x, y], at)?,
-            ("abs" | "wrapping_abs", []) => self.apply(Op::Abs, &[x], at)?,
+            ("abs", []) => self.apply_checked(Op::Abs, &[x], at)?,
+            ("wrapping_abs", []) => self.apply(Op::Abs, &[x], at)?,
             ("clamp", &[low, high]) => self.clamp(x, low, high, at)?,
             ("into", []) => {
                 let target = self.target_of_into();
@@ -297,7 +313,7 @@ impl Lowering<'_> {
             ("next_multiple_of", &[y]) => {
                 self.demand_divisor(x, y, at)?;
                 let count = self.apply(Op::Call("div_ceil"), &[x, y], at)?;
-                self.apply(Op::Mul, &[count, y], at)?
+                self.apply_checked(Op::Mul, &[count, y], at)?
             }
             ("is_multiple_of", &[y]) => {
                 self.demand_divisor(x, y, at)?;
@@ -306,6 +322,7 @@ impl Lowering<'_> {
             }
             ("pow" | "wrapping_pow" | "wrapping_shl" | "wrapping_shr" | "rotate_left" | "rotate_right", &[count]) => {
                 self.learnt.inference.unify(count.kind, U32);
+                self.function.may_overflow |= name == "pow";
                 let op = match (name, self.function.exprs.integer(count.value)) {
                     ("pow" | "wrapping_pow", Some(power)) => return self.power(x, power, at).map(Some),
                     ("wrapping_shl", _) => Op::Shl,

@@ -222,6 +222,8 @@ impl Lowering<'_> {
         });
         let mut steps = Vec::new();
         for array in first.arrays() {
+            self.function.array_guards.remove(&array);
+            self.function.array_guards.extend(self.branch.guard(&self.function.exprs).map(|guard| (array, guard)));
             let declared = &mut self.function.arrays[array];
             steps.push((array, declared.length.clone()));
             (declared.length, declared.storage) = (&declared.length * &most, Storage::Local);

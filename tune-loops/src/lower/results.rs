@@ -142,7 +142,6 @@ impl Lowering<'_> {
                 self.function.results.len() - 1
             }
         };
-        // In a generic kernel the types are the same, but rustc cannot know.
-        Ok(format!("{}::entry::same(__parts.{number})", tune_syntax::RUNTIME))
+        Ok(format!("__same{number}.cast(__parts.{number})"))
     }
 }

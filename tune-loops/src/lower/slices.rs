@@ -90,7 +90,7 @@ impl Lowering<'_> {
             && parameter.slice().is_some_and(|slice| slice.holder == Holder::Slice)
         {
             let name = &parameter.source.root;
-            self.function.assumed.insert(format!("{RUNTIME}::entry::is_same({name}.len(), <[_]>::len({name}))"));
+            self.function.assumed.insert(format!("{RUNTIME}::types::is_same({name}.len(), <[_]>::len({name}))"));
         }
     }
 

@@ -133,7 +133,7 @@ impl Lowering<'_> {
             && let Op::Constant(bits) = self.function.exprs[constant.value].op
         {
             let (call, literal) = (if is_called { "()" } else { "" }, self.learnt.inference.scalar(kind).literal(bits));
-            self.function.assumed.insert(format!("{RUNTIME}::entry::is_same({}{call}, {literal})", spelling(path)));
+            self.function.assumed.insert(format!("{RUNTIME}::types::is_same({}{call}, {literal})", spelling(path)));
         }
         if is_called { callable(Callable::Constant(constant)) } else { Ok(Value::Number(constant)) }
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use tune_syntax::Attribute;
 
-use super::{Normaliser, Program, Recipe, Stage, Step, borders, dots, each_stage, private, subtotals, temporaries};
+use super::{
+    Normaliser, Program, Recipe, Stage, Step, borders, dots, each_stage, fma, private, subtotals, temporaries,
+};
 use crate::expr::{Op, Printer};
 use crate::ir::{Function, Statement, Storage};
 
@@ -12,8 +14,11 @@ use crate::ir::{Function, Statement, Storage};
 const STRIPS: [i64; 3] = [64, 16, 256];
 
 /// How far floats may differ from the body's.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exactness {
+    /// Any product may be fused into a sum, and subtotals may be merged.
+    Relaxed,
+    /// Sums and products may be regrouped, and functions approximated.
     Loose,
     /// They decide an integer, so they keep their order and their rounding.
     Deciding,
@@ -22,11 +27,16 @@ pub enum Exactness {
 
 impl Exactness {
     pub fn of(function: &Function, attribute: &Attribute) -> Self {
-        match (attribute.exact, !attribute.relaxed && floats_decide_integers(function)) {
+        match (attribute.exact, attribute.relaxed) {
             (true, _) => Self::Exact,
-            (_, true) => Self::Deciding,
+            (_, true) => Self::Relaxed,
+            _ if floats_decide_integers(function) => Self::Deciding,
             _ => Self::Loose,
         }
+    }
+
+    pub fn keeps_rounding(self) -> bool {
+        matches!(self, Self::Deciding | Self::Exact)
     }
 }
 
@@ -79,12 +89,13 @@ impl Draft {
     fn new(function: &Function, recipe: Recipe, exactness: Exactness) -> Self {
         let mut function = function.clone();
         let mut body = std::mem::take(&mut function.body);
-        subtotals::flatten(&mut body, &mut function.exprs, exactness == Exactness::Loose);
+        fma::mark_shared_products(&mut body, &mut function);
+        subtotals::flatten(&mut body, &mut function.exprs, exactness == Exactness::Relaxed);
         if recipe.is_precise {
             private::localise(&mut body, &mut function);
         }
         let mut normaliser =
-            Normaliser { function, recipe, around: Vec::new(), has_strips: false, dependences: Vec::new() };
+            Normaliser { function, recipe, exactness, around: Vec::new(), has_strips: false, dependences: Vec::new() };
         let mut steps = normaliser.steps(&body);
         if recipe.is_precise {
             temporaries::absorb_fills(&mut steps, &mut normaliser.function);

@@ -71,8 +71,9 @@ pub(super) fn axes(stage: &mut Stage, function: &mut Function) {
 fn mergeable(stage: &Stage, function: &Function) -> Option<(Axis, Axis)> {
     let indices = stage.positions(&function.exprs);
     let spatial = stage.spatial.iter().flat_map(|outer| stage.spatial.iter().map(move |inner| (outer, inner)));
-    // Reducing axes keep their order, so only neighbours merge.
-    let mut pairs = spatial.chain(stage.reducing.iter().zip(stage.reducing.iter().skip(1)));
+    // Reducing axes keep their order, so only neighbours merge. Subtotals need each of their loops.
+    let reducing = stage.reducing.iter().zip(stage.reducing.iter().skip(1)).filter(|_| !stage.has_subtotals());
+    let mut pairs = spatial.chain(reducing);
     let (outer, inner) = pairs.find(|(outer, inner)| {
         let is_whole_run = |index: &&Poly| {
             index.stride(outer.id) == &index.stride(inner.id) * &inner.extent

@@ -9,6 +9,7 @@ mod combine;
 mod dependence;
 mod distribute;
 mod dots;
+mod fma;
 mod forms;
 mod fuse;
 mod lanes;
@@ -67,6 +68,7 @@ struct Recipe {
 struct Normaliser {
     function: Function,
     recipe: Recipe,
+    exactness: Exactness,
     /// The loops around the statements at hand.
     around: Vec<Axis>,
     has_strips: bool,
@@ -108,8 +110,12 @@ impl Normaliser {
             self.function.assume(assumed);
             return self.push(stage, steps);
         }
+        if let Some(branch) = self.unswitched(nest) {
+            return self.add(&[branch], steps, may_strip);
+        }
         let has_inner = body.iter().any(|statement| matches!(statement, Statement::Loop(..)));
-        let stays_whole = self.recipe.is_precise && self.recipe.strip.is_none() && self.around.is_empty() && has_inner;
+        let is_outermost = self.around.iter().all(Axis::is_branch);
+        let stays_whole = self.recipe.is_precise && self.recipe.strip.is_none() && is_outermost && has_inner;
         if !stays_whole && let Some(nests) = self.distribute(axis, body, false) {
             return self.add(&nests, steps, may_strip);
         }
@@ -147,7 +153,7 @@ impl Normaliser {
             is_threaded.then(|| &nest.arrays(&self.function.exprs) - &crate::ir::declared(std::slice::from_ref(nest)));
         match independence {
             Ok(assumed) if is_threaded || strip.is_some() => self.function.assume(assumed),
-            Err(Some(reason)) => self.dependences.push(reason),
+            Err(Some(reason)) if !axis.is_branch() => self.dependences.push(reason),
             _ => {}
         }
         let (mut inner, recipe) = (Vec::new(), self.recipe);
@@ -157,6 +163,20 @@ impl Normaliser {
         self.around.pop();
         self.recipe = recipe;
         steps.push(Step::Loop(axis, inner, shared));
+    }
+
+    /// `nest` inside the branch that is all of its body, if that is taken in every turn or in none.
+    fn unswitched(&self, nest: &Statement) -> Option<Statement> {
+        let (mut loops, body) = stage::perfect_nest(std::slice::from_ref(nest));
+        let (branch, exprs) = (loops.pop().filter(Axis::is_branch)?, &self.function.exprs);
+        let [exit @ Statement::Leave(flag, _), rest @ ..] = body else { return None };
+        let loads = exprs.loads([flag.value]);
+        let mut is_invariant = !loops.is_empty() && loops.iter().all(|axis| !exprs.moves_with(flag.value, axis.id));
+        // An empty loop may be what keeps an element from being read.
+        is_invariant &= loads.iter().all(|load| self.function.arrays[load.array].storage == Storage::Variable);
+        nest.each_assignment(&mut |_, written| is_invariant &= loads.iter().all(|load| load.array != written.to.array));
+        let nest = loops.into_iter().rfold(rest.to_vec(), |body, axis| vec![Statement::Loop(axis, body)]);
+        is_invariant.then(|| Statement::Loop(branch, [vec![exit.clone()], nest].concat()))
     }
 
     fn push(&mut self, stage: Stage, steps: &mut Vec<Step<Stage>>) {

@@ -76,6 +76,7 @@ fn is_overwritten(array: usize, body: &[Statement], around: &[Axis], function: &
     };
     function.arrays[array].guard == Guard::Never
         && !body.iter().any(Statement::has_leave)
+        && !loops.iter().any(Axis::is_branch)
         && later.iter().all(is_covered)
 }
 

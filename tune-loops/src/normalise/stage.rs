@@ -23,6 +23,8 @@ pub struct Fold {
     pub update: Expr,
     /// `None` if the steps must keep their order.
     pub combine: Option<Combine>,
+    /// Whether it is a sum of subtotals. Each reducing loop then starts from zero, and adds to the one around it.
+    pub has_subtotals: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +41,7 @@ pub struct Stage {
     pub has_guards: bool,
     /// Whether threads divide a loop around it.
     pub is_threaded: bool,
+    pub exactness: Exactness,
 }
 
 /// Runs assignments on symbols: the value that each assigned element has so far.
@@ -65,7 +68,7 @@ impl Memory {
 }
 
 /// The loops that nest with nothing between them, and what the innermost holds.
-fn perfect_nest(mut body: &[Statement]) -> (Vec<Axis>, &[Statement]) {
+pub(super) fn perfect_nest(mut body: &[Statement]) -> (Vec<Axis>, &[Statement]) {
     let mut axes = Vec::new();
     while let [Statement::Loop(axis, inner)] = body {
         axes.push(axis.clone());
@@ -106,6 +109,10 @@ fn declared(assignments: &[Assignment]) -> BTreeSet<usize> {
 impl Normaliser {
     /// The stage that does what `nest` does, with what it assumes, if there is one.
     pub(super) fn stage(&mut self, nest: &Statement) -> Option<(Stage, Vec<Condition>)> {
+        self.stage_with_subtotals(nest).or_else(|| self.plain_stage(nest))
+    }
+
+    pub(super) fn plain_stage(&mut self, nest: &Statement) -> Option<(Stage, Vec<Condition>)> {
         let (outer, body) = perfect_nest(std::slice::from_ref(nest));
         let (mut private, mut written) = (BTreeSet::new(), Vec::new());
         nest.each_assignment(&mut |_, assignment| {
@@ -155,7 +162,8 @@ fn is_idle_store((to, value): &(Access, Expr), exprs: &Exprs) -> bool {
 impl Stage {
     pub(super) fn empty(around: &[Axis]) -> Self {
         let (spatial, reducing, folds, stores, has_guards, is_threaded) = Default::default();
-        Self { around: around.to_vec(), spatial, reducing, folds, stores, lane: Scalar::F32, has_guards, is_threaded }
+        let (around, lane, exactness) = (around.to_vec(), Scalar::F32, Exactness::Exact);
+        Self { around, spatial, reducing, folds, stores, lane, has_guards, is_threaded, exactness }
     }
 
     pub fn scalar(assignment: &Assignment, around: &[Axis]) -> Self {
@@ -206,7 +214,7 @@ impl Stage {
         let mut stepped = memory.clone();
         stepped.run(step, exprs)?;
         for (access, init) in carried.into_iter().zip(inits) {
-            self.folds.push(Fold { init, update: stepped.get(access)?, combine: None });
+            self.folds.push(Fold { init, update: stepped.get(access)?, combine: None, has_subtotals: false });
         }
 
         memory.run(after, exprs)?;
@@ -247,6 +255,7 @@ impl Stage {
     /// Simplifies the axes, and works out what scheduling needs to know.
     pub(super) fn finish(&mut self, function: &mut Function, exactness: Exactness) {
         fuse::axes(self, function);
+        self.exactness = exactness;
         self.lane = if self.axes().next().is_some() { lanes::lane(self, function) } else { Scalar::F64 };
         // A store or a fold whose guard has turned out false puts back what it read, perhaps from beyond the slice.
         self.has_guards = self.tests_positions(&function.exprs)
@@ -294,6 +303,10 @@ impl Stage {
 
     pub fn axis(&self, position: usize) -> &Axis {
         self.spatial.get(position).unwrap_or_else(|| &self.reducing[position - self.spatial.len()])
+    }
+
+    pub fn has_subtotals(&self) -> bool {
+        self.folds.iter().any(|fold| fold.has_subtotals)
     }
 
     pub fn updates(&self) -> impl Iterator<Item = Expr> {

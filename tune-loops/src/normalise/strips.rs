@@ -110,7 +110,7 @@ impl Normaliser {
     fn sink_nest(&mut self, strip: &mut Strip, nest: Statement) -> Vec<Statement> {
         let Statement::Loop(_, body) = &nest else { return vec![nest] };
         let [whole @ Statement::Loop(inner, rest)] = &body[..] else { return vec![nest] };
-        if self.stage(&nest).is_some() {
+        if inner.is_branch() || self.stage(&nest).is_some() {
             return vec![nest];
         }
         if !self.recipe.is_for_gpu

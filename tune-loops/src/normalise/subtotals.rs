@@ -1,23 +1,53 @@
-//! Turns a sum of subtotals into one sum, which changes only the order of the terms.
+//! Turns a sum of subtotals into one sum, so that its loops can be those of one stage.
 //!
-//! `for p { let mut t = 0.0; for q { t += x }; s += t }` becomes `for p { for q { s += x } }`.
+//! `for p { let mut t = 0.0; for q { t += x }; s += t }` becomes `for p { for q { s += x } }`. Subtotals keep the error
+//! of a float sum small, so unless it is `relaxed` the stage notes them, and generated code makes them again.
 
 use super::combine::{Combine, regroups};
+use super::stage::perfect_nest;
+use super::{Exactness, Normaliser, Stage};
 use crate::expr::{Exprs, Op};
-use crate::ir::{Assignment, Statement};
+use crate::ir::{Assignment, Condition, Statement};
 
-pub(super) fn flatten(statements: &mut [Statement], exprs: &mut Exprs, may_reorder_floats: bool) {
+/// Returns the ids of the loops that now add to an outer total.
+pub(super) fn flatten(statements: &mut [Statement], exprs: &mut Exprs, includes_floats: bool) -> Vec<usize> {
+    let mut flattened = Vec::new();
     for statement in statements {
         let Statement::Loop(axis, body) = statement else { continue };
-        flatten(body, exprs, may_reorder_floats);
+        flattened.extend(flatten(body, exprs, includes_floats));
         if let [Statement::Assign(start), inner @ Statement::Loop(..), Statement::Assign(total)] = &body[..]
             && !total.to.index.moves_with(axis.id)
-            && (may_reorder_floats || exprs[total.value].kind.is_integer())
+            && (includes_floats || exprs[total.value].kind.is_integer())
             && is_subtotal(start, total, exprs)
             && let Some(direct) = redirected(inner, start, total, exprs)
         {
             *body = vec![direct];
+            flattened.extend(perfect_nest(body).0.iter().map(|inner| inner.id));
         }
+    }
+    flattened
+}
+
+impl Normaliser {
+    /// The stage that `nest` is once its float subtotals are flattened, if all their loops are its reducing axes.
+    pub(super) fn stage_with_subtotals(&mut self, nest: &Statement) -> Option<(Stage, Vec<Condition>)> {
+        // The templates for a GPU make no subtotals.
+        if self.exactness != Exactness::Loose || self.recipe.is_for_gpu {
+            return None;
+        }
+        let mut flat = [nest.clone()];
+        let flattened = flatten(&mut flat, &mut self.function.exprs, true);
+        if flattened.is_empty() {
+            return None;
+        }
+        let (mut stage, assumed) = self.plain_stage(&flat[0])?;
+        let is_reducing = |id: &usize| stage.reducing.iter().any(|axis| axis.id == *id);
+        if !flattened.iter().all(is_reducing) {
+            return None;
+        }
+        let [sum] = &mut stage.folds[..] else { return None };
+        sum.has_subtotals = true;
+        Some((stage, assumed))
     }
 }
 

@@ -12,6 +12,7 @@
 mod describe;
 mod layout;
 mod model;
+mod nearest;
 mod outline;
 mod rules;
 mod space;
@@ -27,7 +28,7 @@ pub use rules::{Operand, Role, Rules};
 pub use space::LoopSpace;
 use tune_core::{Config, Value};
 
-pub use self::variant::{FORM, Form, Variant};
+pub use self::variant::{FORM, Form, ISA, Variant};
 use crate::normalise::Stage;
 
 const NO_AXIS: &str = "none";

@@ -18,14 +18,17 @@ fn of_steps(steps: &[Step], program: &Program, layouts: &[Layout<'_>], depth: us
                 .map(|it| of_stage(it, &program.stages[*number], &program.function))
                 .unwrap_or_default(),
             Step::Loop(axis, ..) if axis.name.is_empty() => vec!["if the sizes call for this version".to_owned()],
+            Step::Loop(axis, ..) if axis.is_branch() => vec!["if this branch is taken".to_owned()],
             Step::Loop(axis, _, shared) => {
                 vec![format!("for {}{}", axis.name, if shared.is_some() { ", among threads" } else { "" })]
             }
             Step::Leave(..) => vec!["perhaps leave".to_owned()],
         };
         text.extend(lines.iter().enumerate().map(|(inner, line)| format!("{}{line}\n", "  ".repeat(depth + inner))));
-        if let Step::Loop(_, body, _) = step {
-            of_steps(body, program, layouts, depth + 1, text);
+        if let Step::Loop(axis, body, _) = step {
+            // A branch starts with its test and its exit, which its own line tells of.
+            let exit = body.iter().position(|step| axis.is_branch() && matches!(step, Step::Leave(..)));
+            of_steps(&body[exit.map_or(0, |at| at + 1)..], program, layouts, depth + 1, text);
         }
     }
 }

@@ -128,7 +128,7 @@ impl Rules {
         };
         let irregular_axes = stage.accesses(exprs).iter().map(irregular).fold(0, |all, one| all | one);
         let may_regroup = stage.folds.iter().all(|fold| fold.combine.is_some())
-            && (exactness == Exactness::Loose || !stage.folds.is_empty());
+            && (!exactness.keeps_rounding() || !stage.folds.is_empty());
         Self {
             widest: all.iter().filter_map(needed).max().unwrap_or(exprs[*stored].kind.bytes()),
             irregular: irregular_axes,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use tune_core::{Config, Knob, Space, Value};
 
 use super::model::Workload;
+use super::nearest::knobs_by_stage;
 use super::stage_space::StageSpace;
 use super::variant::{FORM, ISA};
 use super::{Form, Layout, Schedule, Variant};
@@ -22,6 +23,8 @@ const FORM_MARGIN: f64 = 3.0;
 const MOST_FORMS: usize = 5;
 /// Unmeasured, a schedule for integers or scattered elements is used only if the model expects this gain.
 const SURE_GAIN: f64 = 1.8;
+/// A schedule that was recorded for another stage is used if the model finds it within this factor of its own choice.
+const BORROWED_MARGIN: f64 = 1.5;
 /// The value of `form` that stands for the first.
 const FIRST_FORM: &str = "first";
 
@@ -180,6 +183,28 @@ impl<'a> LoopSpace<'a> {
         let plainest =
             |first: Variant<'_>| Variant { schedules: first.schedules.iter().map(plain).collect(), ..first }.config();
         self.best().map(|form| plainest(form.first(self.isa))).unwrap_or_default()
+    }
+
+    /// The legal configuration nearest to an illegal one. A stage to which none of it applies gets the model's choice.
+    pub fn nearest(&self, config: &Config) -> Config {
+        let (name, recorded) =
+            (config.get(FORM).map_or(FIRST_FORM.into(), ToString::to_string), knobs_by_stage(config));
+        let named = self.forms[..self.offered].iter().find(|form| form.name() == name);
+        let Some(form) = named.or(self.best()) else { return Config::new() };
+        let schedule = |(number, stage): (usize, &StageSpace<'_>)| {
+            let (modelled, cycles) = form.ranked[number][0];
+            let own = recorded.get(&*form.form.prefix(number)).and_then(|knobs| stage.nearest(knobs, self.isa));
+            let borrowed = || {
+                let others = recorded.values().filter_map(|knobs| stage.nearest(knobs, self.isa));
+                let best = others.min_by(|a, b| stage.cycles(a).total_cmp(&stage.cycles(b)));
+                best.filter(|layout| {
+                    form.searched.contains(&number) && stage.cycles(layout) <= BORROWED_MARGIN * cycles
+                })
+            };
+            own.or_else(borrowed).map_or(modelled, |layout| layout.schedule)
+        };
+        Variant { isa: self.isa, form: form.form, schedules: form.stages.iter().enumerate().map(schedule).collect() }
+            .config()
     }
 
     /// An estimate: for each form, the product of how many values each knob has near the model's choice.

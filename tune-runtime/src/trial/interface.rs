@@ -5,6 +5,8 @@ use std::boxed::Box;
 use std::vec;
 use std::vec::Vec;
 
+use crate::MISREAD;
+
 /// An argument as a variant receives it. Only the fields of its kind are set.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -37,7 +39,11 @@ impl Argument {
 
     /// Stores a part of the returned value, whose numbers are `E`s.
     pub unsafe fn keep<E, T: ?Sized>(&self, value: &T) {
-        assert_eq!(size_of_val(value), self.size as usize * size_of::<E>(), "the result has another length");
+        assert_eq!(
+            size_of_val(value),
+            self.size as usize * size_of::<E>(),
+            "{MISREAD} the type or the length of the result"
+        );
         unsafe { self.start.copy_from_nonoverlapping((&raw const *value).cast(), size_of_val(value)) };
     }
 }
@@ -143,11 +149,7 @@ impl Layout {
 
     /// `leaves` point into the first element of [`nowhere`], which the analysis took to have `bytes`.
     pub fn of<T>(_: *mut [T], bytes: usize, leaves: &[*mut u8]) -> Self {
-        assert_eq!(
-            size_of::<T>(),
-            bytes,
-            "the tuner mistook the size of a slice's elements; add `#[repr(C)]` to their type"
-        );
+        assert_eq!(size_of::<T>(), bytes, "{MISREAD} the size of a slice's elements; add `#[repr(C)]` to their type");
         Self { offsets: leaves.iter().map(|leaf| leaf.addr()).collect(), ..Self::plain::<T>() }
     }
 }

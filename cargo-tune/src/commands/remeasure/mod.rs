@@ -126,7 +126,9 @@ fn measure(
     let report = |event: Event<'_>| match event {
         Event::Waiting(reason) => shell.activity(reason),
         Event::Warning(message) => shell.warning(message),
-        Event::Unbuilt(error) | Event::Absent(error) => drop(unbuilt.replace(Some(error))),
+        Event::Unbuilt(error) | Event::Failed { error, .. } | Event::Absent(error) => {
+            drop(unbuilt.replace(Some(error)))
+        }
         _ => {}
     };
     let spent = project.with_tools(|tools| {

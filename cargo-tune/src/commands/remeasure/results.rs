@@ -69,8 +69,10 @@ impl<'a> Results<'a> {
         let key = job.key(&project.plan.target);
         let timed = trials.iter().filter_map(|trial| Some((trial.config.clone(), trial.outcome.seconds()?)));
         if let Some((config, seconds)) = timed.min_by(|a, b| a.1.total_cmp(&b.1)) {
+            let wrong_answer = trials.iter().find_map(|trial| job.kernel.wrong_answer(trial));
             let (baseline_seconds, trials) = (trials[0].outcome.seconds(), trials.len() - 1);
-            let record = Record { key, sizes, config, seconds, baseline_seconds, trials, ..Record::default() };
+            let record =
+                Record { key, sizes, config, seconds, baseline_seconds, trials, wrong_answer, ..Record::default() };
             self.winners.put(&job.kernel.name, record.rounded());
         }
         let line = |trial: Trial| {

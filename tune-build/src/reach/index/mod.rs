@@ -1,6 +1,7 @@
-//! The items of crates by module and name, and what a path means. A crate is read when a path first leads into it.
+//! The items of crates by module and name. A crate is read when a path first leads into it.
 
 mod read;
+mod resolve;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,8 +10,9 @@ use std::rc::Rc;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
+use self::resolve::Lookups;
 use super::mentions::Mentions;
-use super::packages::{Dependency, Package};
+use super::packages::Package;
 use crate::cargo::Cargo;
 
 pub(super) struct Definition {
@@ -24,7 +26,7 @@ pub(super) struct Definition {
     pub home: Option<TokenStream>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Target {
     Definition(usize),
     Module(usize),
@@ -69,84 +71,19 @@ pub(super) struct Index<'a> {
     modules: Vec<Module>,
     blocks: Vec<Block>,
     roots: BTreeMap<PathBuf, usize>,
-    /// Lookups that are under way. Imports may form cycles.
-    asking: BTreeSet<(usize, String)>,
+    lookups: Lookups,
 }
 
 impl<'a> Index<'a> {
     pub fn new(cargo: &'a Cargo) -> Self {
-        let (definitions, modules, blocks, roots, asking) = Default::default();
-        Self { cargo, definitions, modules, blocks, roots, asking }
+        let (definitions, modules, blocks, roots, lookups) = Default::default();
+        Self { cargo, definitions, modules, blocks, roots, lookups }
     }
 
     /// The module at `path` in the package's crate that starts with the file `root`.
     pub fn module(&mut self, root: &Path, path: &[String]) -> usize {
         let root = self.load(&self.cargo.package, Some(root));
         self.descend(root, path)
-    }
-
-    /// All that `path` may mean in `module`. A path through a definition means that definition.
-    pub fn resolve(&mut self, module: usize, path: &[String]) -> Vec<Target> {
-        let Some((first, rest)) = path.split_first() else { return Vec::new() };
-        if first == "std" || first == "core" {
-            return vec![Target::Standard(path.to_vec())];
-        }
-        let mut targets = self.lookup(module, first);
-        if !targets.iter().any(|target| matches!(target, Target::Module(_))) {
-            targets.extend(self.dependency(module, first, !rest.is_empty() || !self.asking.is_empty()));
-        }
-        for name in rest {
-            let step = |target| match target {
-                Target::Module(inner) => self.lookup(inner, name),
-                Target::Standard(path) => vec![Target::Standard([path, vec![name.clone()]].concat())],
-                other => vec![other],
-            };
-            targets = targets.into_iter().flat_map(step).collect();
-        }
-        targets
-    }
-
-    fn dependency(&mut self, module: usize, name: &str, may_be_crate: bool) -> Option<Target> {
-        let package = self.modules[module].package.clone().filter(|_| may_be_crate)?;
-        Some(match package.dependencies.get(name)? {
-            Dependency::Local(folder) => Target::Module(self.load(folder, None)),
-            Dependency::Released(name) => Target::Package { user: package.name.clone(), name: name.clone() },
-        })
-    }
-
-    fn lookup(&mut self, module: usize, name: &str) -> Vec<Target> {
-        let Module { root, parent, names, globs, .. } = &self.modules[module];
-        match name {
-            "crate" => return vec![Target::Module(*root)],
-            "self" => return vec![Target::Module(module)],
-            "super" => return parent.iter().map(|&parent| Target::Module(parent)).collect(),
-            _ if !self.asking.insert((module, name.to_owned())) => return Vec::new(),
-            _ => {}
-        }
-        let (entries, globs) = (names.get(name).cloned().unwrap_or_default(), globs.clone());
-        let macros = self.modules[*root].macros.get(name).into_iter().flatten();
-        let mut targets: Vec<_> = macros.map(|&number| Target::Definition(number)).collect();
-        let is_declared = entries.iter().any(|entry| !matches!(entry, Entry::Here(Target::Module(_))));
-        for entry in entries {
-            match entry {
-                Entry::Here(target) => targets.push(target),
-                Entry::Import(path) => targets.extend(self.resolve(module, &path)),
-            }
-        }
-        // The start of a glob's own path is not looked for in globs, which would take exponential time.
-        let is_start = globs.iter().any(|glob| glob.first().is_some_and(|first| first == name));
-        for glob in globs.iter().filter(|_| !is_declared && !is_start) {
-            for source in self.resolve(module, glob) {
-                match source {
-                    Target::Module(source) => targets.extend(self.lookup(source, name)),
-                    Target::Package { .. } => targets.push(source),
-                    Target::Standard(path) => targets.push(Target::Standard([path, vec![name.to_owned()]].concat())),
-                    Target::Definition(_) => {}
-                }
-            }
-        }
-        self.asking.remove(&(module, name.to_owned()));
-        targets
     }
 
     /// What `module` imports from other crates but never names: traits, whose methods any call there may use.

@@ -70,8 +70,7 @@ pub fn program(kernel: &GpuKernel, variant: &Variant<'_>) -> Program {
         let is_last = number + 1 == choices.len();
         unit.launches.extend((!is_last).then(|| format!("if {test}")));
         let is_chosen = all(passed.iter().cloned().chain([test.clone()]));
-        let keeps_rounding = variant.form.keeps_rounding;
-        FormUnit { unit: &mut unit, keeps_rounding, is_chosen, scratch: BTreeMap::new() }.variant(variant);
+        FormUnit { unit: &mut unit, is_chosen, scratch: BTreeMap::new() }.variant(variant);
         unit.launches.extend((!is_last).then(|| "else".into()));
         passed.push(format!("(not {test})"));
     }
@@ -84,7 +83,6 @@ pub fn program(kernel: &GpuKernel, variant: &Variant<'_>) -> Program {
 /// Adds one form to a [`Unit`].
 struct FormUnit<'a> {
     unit: &'a mut Unit,
-    keeps_rounding: bool,
     /// The number of the plan that says whether this form runs.
     is_chosen: String,
     /// The scratch memory of each array that launches have in common.
@@ -169,7 +167,7 @@ impl FormUnit<'_> {
 
     /// Adds a function to the source. Gives the line that launches it, and what its vectors need.
     fn function(&mut self, job: &Job<'_>, schedule: Schedule) -> (String, BTreeSet<Aligned>) {
-        let mut writer = Writer::new(job.function, self.keeps_rounding, schedule.vector);
+        let mut writer = Writer::new(job.function, schedule.vector);
         let geometry = (job.body)(&mut writer, &schedule);
         let (declared, passed): (Vec<_>, Vec<_>) = self.parameters(job, &geometry).into_iter().unzip();
         let (name, threads, source) =

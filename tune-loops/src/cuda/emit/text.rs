@@ -40,8 +40,8 @@ pub fn literal(kind: Scalar, bits: u64) -> String {
     }
 }
 
-/// An operation on named operands. With `keeps_rounding`, the compiler may fuse nothing.
-pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String], keeps_rounding: bool) -> String {
+/// An operation on named operands, in a spelling that the compiler may not fuse with another.
+pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String]) -> String {
     let node = &exprs[expr];
     let (source, own, list) = (exprs[node.operands[0]].kind, node.kind.name(), operands.join(", "));
     let infix = |mark: &str| format!("{} {mark} {}", operands[0], operands[1]);
@@ -51,9 +51,6 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String], keeps_rounding:
         format!("rs::mul({list}, {})", literal(source, factor.to_bits()))
     };
     match (&node.op, source.is_float()) {
-        (Op::Add, true) if !keeps_rounding => infix("+"),
-        (Op::Sub, true) if !keeps_rounding => infix("-"),
-        (Op::Mul, true) if !keeps_rounding => infix("*"),
         (Op::Div, true) => infix("/"),
         (Op::Rem, true) => call("fmod"),
         (Op::Neg, true) => format!("-{list}"),

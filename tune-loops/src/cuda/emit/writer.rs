@@ -48,7 +48,8 @@ pub enum Aligned {
 pub struct Writer<'a> {
     pub function: &'a Function,
     pub code: Code,
-    keeps_rounding: bool,
+    /// Those of the stage at hand, by their sums.
+    fused_products: BTreeMap<Expr, Expr>,
     /// The most elements in a vector.
     pub vector: i64,
     pub aligned: BTreeSet<Aligned>,
@@ -69,12 +70,12 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(function: &'a Function, keeps_rounding: bool, vector: i64) -> Self {
+    pub fn new(function: &'a Function, vector: i64) -> Self {
         let (code, aligned, guarded, private, given, turned, cursors, loaded, computed, names) = Default::default();
         Self {
             function,
             code,
-            keeps_rounding,
+            fused_products: BTreeMap::new(),
             vector,
             aligned,
             guarded,
@@ -91,6 +92,7 @@ impl<'a> Writer<'a> {
     pub fn enter(&mut self, stage: &Stage) {
         let arrays = stage.accesses(&self.function.exprs).into_iter().map(|access| access.array);
         self.guarded = arrays.filter(|&array| stage.guards(array, self.function)).collect();
+        self.fused_products = stage.fused_products(&self.function.exprs);
     }
 
     /// Adds statements after which no earlier value is used again.
@@ -159,7 +161,7 @@ impl<'a> Writer<'a> {
 
     fn data(&self, data: &Data) -> String {
         let (exprs, root) = (&self.function.exprs, self.function.data[&*data.code]);
-        let mut inner = Self::new(self.function, self.keeps_rounding, 1);
+        let mut inner = Self::new(self.function, 1);
         (inner.names, inner.guarded) = (self.names, exprs.loads([root]).iter().map(|load| load.array).collect());
         let leaves = exprs.reachable([root]).into_iter().filter(|&expr| exprs.position(expr).is_some());
         for (leaf, position) in leaves.zip(&data.arguments) {
@@ -236,10 +238,23 @@ impl<'a> Writer<'a> {
             (.., Op::Constant(bits)) => literal(node.kind, *bits),
             (.., Op::Parameter(number)) => format!("scalar{number}"),
             (.., Op::Accumulator(fold)) => folds[*fold].clone(),
+            _ if self.fused_products.contains_key(&expr) => {
+                let product = self.fused_products[&expr];
+                let is_last = product == node.operands[1];
+                let operands =
+                    [exprs[product].operands[0], exprs[product].operands[1], node.operands[usize::from(!is_last)]];
+                let [a, b, term] = operands.map(|operand| self.value_among(operand, point, folds, known));
+                let text = match (&node.op, is_last) {
+                    (Op::Sub, true) => format!("fma(-{a}, {b}, {term})"),
+                    (Op::Sub, false) => format!("fma({a}, {b}, -{term})"),
+                    _ => format!("fma({a}, {b}, {term})"),
+                };
+                self.bind(node.kind, text)
+            }
             _ => {
                 let operands: Vec<_> =
                     node.operands.iter().map(|&it| self.value_among(it, point, folds, known)).collect();
-                self.bind(node.kind, operation(exprs, expr, &operands, self.keeps_rounding))
+                self.bind(node.kind, operation(exprs, expr, &operands))
             }
         };
         known.insert(expr, name.clone());

@@ -38,14 +38,14 @@ pub struct Nest {
     pub ends: f64,
 }
 
-fn instructions(function: &Function, roots: impl Iterator<Item = Expr>) -> f64 {
-    let exprs = &function.exprs;
+fn instructions(stage: &Stage, function: &Function, roots: impl Iterator<Item = Expr>) -> f64 {
+    let (exprs, fused_products) = (&function.exprs, stage.fused_products(&function.exprs));
     let each = exprs.reachable(roots).into_iter().map(|expr| {
-        let (node, is_fused) = (&exprs[expr], |&operand: &Expr| exprs[operand].op == Op::Mul);
+        let node = &exprs[expr];
         let cost = match node.op {
             Op::Holds(_) => 2.0,
             _ if !node.reads || node.operands.is_empty() => 0.0,
-            Op::Add | Op::Sub if node.operands.iter().any(is_fused) => 0.0,
+            _ if fused_products.contains_key(&expr) => 0.0,
             Op::Div | Op::Rem | Op::Sqrt | Op::Call(_) => 12.0,
             Op::Min | Op::Max | Op::Select | Op::Compare(_) => 1.5,
             _ => 1.0,
@@ -91,8 +91,8 @@ impl Nest {
             depth: depth(stage).and_then(|depth| loops.iter().rposition(|axis| axis == depth)),
             may_share: may_share(stage),
             streams: streams.into_iter().map(|(_, stream)| stream).collect(),
-            step: instructions(function, stage.updates()),
-            ends: instructions(function, stage.ends()),
+            step: instructions(stage, function, stage.updates()),
+            ends: instructions(stage, function, stage.ends()),
             extents,
         }
     }

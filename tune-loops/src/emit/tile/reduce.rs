@@ -10,6 +10,9 @@ use crate::normalise::{Combine, Fold};
 use crate::poly::Poly;
 use crate::schedule::{Role, Sharing};
 
+/// Where a float sum starts. Adding it changes nothing, not even the sign of a zero.
+const ZERO: &str = "V::splat(-0.0)";
+
 impl Tile<'_, '_> {
     pub(super) fn reduce(&mut self) {
         let (stage, exprs, unroll) = (self.of.stage, &self.of.function.exprs, self.shape.unroll);
@@ -54,7 +57,7 @@ impl Tile<'_, '_> {
             for (cell, chain) in self.cells.iter().flat_map(|&cell| (0..chains).map(move |chain| (cell, chain))) {
                 let is_float = self.of.function.exprs[fold.update].kind.is_float();
                 let start = match (fold.combine, is_float) {
-                    (Some(Combine::Sum), true) => "V::splat(-0.0)".to_owned(),
+                    (Some(Combine::Sum), true) => ZERO.to_owned(),
                     (Some(Combine::Product), true) => "V::splat(1.0)".to_owned(),
                     (Some(Combine::Sum | Combine::Xor), _) => "V::int_splat(0)".to_owned(),
                     (Some(Combine::Position { .. }), _) => "V::int_splat(-1)".to_owned(),
@@ -128,15 +131,48 @@ impl Tile<'_, '_> {
     fn loops(&mut self, unroll: i64, numbers: &[bool]) {
         let looped: Vec<_> = self.of.layout.looped.iter().map(|&axis| self.of.stage.axis(axis).id).collect();
         let Some((last, outer)) = looped.split_last() else { return self.turn(1, false, numbers) };
-        for axis in outer {
+        for &axis in outer {
+            self.start_subtotals(axis, unroll);
             self.values.barrier(format!("let mut {STEP}{axis} = 0isize;\nwhile {STEP}{axis} < length{axis} {{"));
         }
+        self.start_subtotals(*last, unroll);
         self.values.barrier(format!("let mut {STEP}{last} = 0isize;"));
         match self.of.layout.sharing() {
             Sharing::Vectors(_) => self.sliding_loop(*last, unroll, numbers),
             _ => self.unrolled_loop(*last, unroll, numbers),
         }
-        outer.iter().rev().for_each(|axis| self.values.barrier(format!("{STEP}{axis} += 1;\n}}")));
+        self.add_subtotals(*last, unroll);
+        for &axis in outer.iter().rev() {
+            self.values.barrier(format!("{STEP}{axis} += 1;\n}}"));
+            self.add_subtotals(axis, unroll);
+        }
+    }
+
+    /// The vectors in which a sum of subtotals accumulates. Such a sum is its stage's only fold.
+    fn subtotals(&self, chains: i64) -> Vec<String> {
+        if !self.of.stage.has_subtotals() {
+            return Vec::new();
+        }
+        let chains: Vec<_> = if self.reduces_lanes { (0..chains).map(Some).collect() } else { vec![None] };
+        self.cells.iter().flat_map(|&cell| chains.iter().map(move |&chain| accumulator(0, cell, chain))).collect()
+    }
+
+    /// Puts the sums so far aside, before the loop over `axis`.
+    fn start_subtotals(&mut self, axis: usize, chains: i64) {
+        for name in self.subtotals(chains) {
+            self.values.barrier(format!("let {name}_before{axis} = {name};\n{name} = {ZERO};"));
+        }
+    }
+
+    fn add_subtotals(&mut self, axis: usize, chains: i64) {
+        for name in self.subtotals(chains) {
+            self.values.barrier(format!("{name} = {};", self.sum(&format!("{name}_before{axis}"), &name)));
+        }
+    }
+
+    fn sum(&self, total: &str, subtotal: &str) -> String {
+        let kind = self.of.function.exprs[self.of.stage.folds[0].update].kind;
+        self.values.narrowed("V", &format!("V::add({total}, {subtotal})"), kind)
     }
 
     fn unrolled_loop(&mut self, axis: usize, unroll: i64, numbers: &[bool]) {
@@ -189,11 +225,14 @@ impl Tile<'_, '_> {
         let accumulators =
             (self.cells.len() * self.of.stage.folds.len()) as i64 * if self.reduces_lanes { unroll } else { 1 };
         let is_crowded = self.of.layout.lanes > 1 && 2 * accumulators >= self.of.layout.isa.registers();
+        // The steps of the unrolled axes make the innermost subtotal.
+        let is_subtotal = self.of.stage.has_subtotals() && !fixed.is_empty();
+        let zero = is_subtotal.then(|| vec![self.values.bind(ZERO.into())]);
         let mut current = BTreeMap::new();
         for (cell, step) in order {
             let names = self.accumulators(cell, self.reduces_lanes.then_some(step));
             let mut point = self.step_point(cell, step, masked);
-            point.accumulators = current.get(&names).unwrap_or(&names).clone();
+            point.accumulators = current.get(&names).or(zero.as_ref()).unwrap_or(&names).clone();
             point.numbers = numbers.to_vec();
             let mut next = self.values.evaluate(self.of.stage.updates(), &point);
             for (value, old) in next.iter_mut().zip(&point.accumulators) {
@@ -212,6 +251,7 @@ impl Tile<'_, '_> {
             current.insert(names, next);
         }
         for (name, value) in current.iter().flat_map(|(names, values)| names.iter().zip(values)) {
+            let value = if is_subtotal { self.sum(name, value) } else { value.clone() };
             self.values.barrier(format!("{name} = {value};"));
         }
     }

@@ -63,7 +63,7 @@ pub struct Workload {
 }
 
 fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
-    let exprs = &function.exprs;
+    let (exprs, fused_products) = (&function.exprs, stage.fused_products(&function.exprs));
     let (looping, mut axes, mut found) = (exprs.reachable(stage.updates()), BTreeMap::new(), Vec::new());
     for expr in exprs.reachable(stage.roots()) {
         let node = &exprs[expr];
@@ -73,9 +73,7 @@ fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
         let mask = node.operands.iter().fold(own, |mask, operand| mask | axes[operand]);
         axes.insert(expr, mask);
         let is_float = node.kind.is_float();
-        let fuses = is_float
-            && matches!(node.op, Op::Add | Op::Sub)
-            && node.operands.iter().any(|&term| exprs[term].op == Op::Mul);
+        let fuses = fused_products.contains_key(&expr);
         let is_by_constant = node.operands.last().is_some_and(|&last| exprs.integer(last).is_some());
         let function = VECTOR_FUNCTIONS.iter().find(|known| node.op == Op::Call(known.0));
         let (cost, scalar_cost) = match (&node.op, function) {
