@@ -115,7 +115,8 @@ fn inputs(view: &View, kernel: &PlannedKernel) -> String {
         let current = view.records.current(kernel, case);
         let mut records = if current.is_empty() { view.records.older(kernel, case) } else { current };
         records.sort_by_key(|(_, record)| &record.key);
-        let records: Vec<_> = records.into_iter().map(|(_, it)| (&it.key.machine, &it.sizes, &it.config)).collect();
+        let records: Vec<_> =
+            records.into_iter().map(|(_, it)| (&it.key.machine, &it.sizes, &it.checked_sizes, &it.config)).collect();
         let _ = write!(text, "\n{}", serde_json::json!([kernel.case_key(case), case.weight, records]));
     }
     text

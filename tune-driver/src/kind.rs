@@ -67,6 +67,11 @@ pub trait Workload {
     /// As its record stores them.
     fn sizes(&self) -> BTreeMap<String, i64>;
 
+    /// The record's field of that name, for a `config` that has passed a final on [`Self::rig`].
+    fn checked_sizes(&self, _config: &Config) -> BTreeMap<String, i64> {
+        BTreeMap::new()
+    }
+
     /// Sets up what measures this case. The body as written may take `budget` at least.
     fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault>;
 }

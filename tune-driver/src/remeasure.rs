@@ -21,6 +21,8 @@ pub struct Spent {
 pub struct Remeasured<'a> {
     pub job: Job<'a>,
     pub sizes: BTreeMap<String, i64>,
+    /// For each configuration, as a record of it would hold them.
+    pub checked_sizes: BTreeMap<Config, BTreeMap<String, i64>>,
     /// The baseline's first. Times are corrected for the machine's drift between batches.
     pub trials: Vec<Trial>,
 }
@@ -52,7 +54,8 @@ impl<'a> Tuner<'a> {
                 }
             }
             spent.running += start.elapsed().saturating_sub(spent.building - built_before);
-            finished(Remeasured { job, sizes: workload.sizes(), trials });
+            let checked_sizes = all.iter().map(|config| (config.clone(), workload.checked_sizes(config))).collect();
+            finished(Remeasured { job, sizes: workload.sizes(), checked_sizes, trials });
         }
         Ok(spent)
     }

@@ -72,6 +72,12 @@ pub(crate) fn definition(knob: &Knob, position: usize) -> String {
     }
 }
 
+/// A type knob's `value` in Rust, if it is a primitive type in the words of either language.
+pub(crate) fn rust_type(value: &Value) -> Option<TokenStream> {
+    let word = value.to_string();
+    C_TYPES.iter().find(|(rust, c)| word == *rust || word == *c)?.0.parse().ok()
+}
+
 impl KnobKernel {
     fn unit(&self, variant: &Variant) -> CUnit {
         let (function, words) =

@@ -5,99 +5,17 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use tune_core::{Bench, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, interleave};
+use tune_core::{Bench, Failure, Outcome, Purpose, Result, Runner, Timing, interleave};
 
 use crate::child::{Measurer, is_unspoilt, seconds};
+use crate::reference::{MIN_TIMEOUT, memory_limit, opening_limit};
 use crate::station::{CaseRunner, Premises};
-use crate::{Artifact, Harness, Seconds, host};
+use crate::{Artifact, Harness, Input, Reference, Seconds, StressCheck, Task};
 
-/// The default limit on a call is at least this.
-const LEAST_TIMEOUT: Duration = Duration::from_secs(3);
-/// The default limit on making a case's inputs and running the default once.
-const OPENING_TIMEOUT: Duration = Duration::from_secs(60);
-/// Variants get the least of these stacks on which the default runs. The first is that of a new thread.
-const STACKS: [usize; 3] = [2 << 20, 8 << 20, 256 << 20];
-/// The process may take this much memory, and this many times what the default took.
-const SPARE_MEMORY: u64 = 1 << 30;
-const MEMORY_FACTOR: u64 = 12;
-
-/// A case, with this many elements cut from the end of each slice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Task {
-    pub case: usize,
-    pub cut: usize,
-}
-
-/// How the default behaves on a task, which sets the limits for variants.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reference {
-    pub task: Task,
-    /// The values that constraints read, as the harness prints them.
-    pub measures: Vec<String>,
-    seconds: f64,
-    /// Of a whole check, which on a GPU is mostly copying.
-    checking: Duration,
-    stack: usize,
-    prints: bool,
-    memory: u64,
-}
-
-impl Task {
-    fn request(self, verb: &str, last: impl std::fmt::Display) -> String {
-        format!("{verb} {} {} {last}", self.case, self.cut)
-    }
-}
-
-fn opening_limit(harness: &Harness) -> Duration {
-    harness.run_timeout.map_or(OPENING_TIMEOUT, |limit| limit + LEAST_TIMEOUT)
-}
-
-/// An overflow of the stack ends the process without a word.
-fn may_be_overflow(failure: &Failure) -> bool {
-    failure.class == FailureClass::Crash && !failure.message.contains("panicked")
-}
-
-impl Reference {
-    /// Runs the default twice, or says why that fails.
-    pub(crate) fn probe(premises: Premises<'_>, harness: &Harness, task: Task) -> Result<Result<Self, String>> {
-        let limit = if task.cut == 0 { opening_limit(harness) } else { LEAST_TIMEOUT };
-        let failed = |failure: Failure| format!("its default configuration fails: {}", failure.message);
-        let mut stacks = STACKS.into_iter().peekable();
-        while let Some(stack) = stacks.next() {
-            let mut measurer = Measurer::start(premises, harness)?;
-            measurer.limit_memory(host::memory() as u64);
-            let reply = match measurer.ask(&task.request("open", stack), &Artifact::Original, limit)? {
-                Ok(reply) => reply,
-                Err(failure) if failure.class == FailureClass::WrongAnswer => return Ok(Err(failure.message)),
-                Err(failure) if may_be_overflow(&failure) && stacks.peek().is_some() => continue,
-                Err(failure) => return Ok(Err(failed(failure))),
-            };
-            let start = Instant::now();
-            let seconds = match seconds(measurer.ask(&task.request("check", ""), &Artifact::Original, limit)?)? {
-                Ok(seconds) => seconds,
-                Err(Failure { class: FailureClass::WrongAnswer, message }) => {
-                    let remedy = "make it repeatable, or add a `check = function` that accepts every right result";
-                    return Ok(Err(format!("its default configuration disagrees with itself: {message}; {remedy}")));
-                }
-                Err(failure) => return Ok(Err(failed(failure))),
-            };
-            let measures = reply.split(' ').skip(1).map(str::to_owned).collect();
-            return Ok(Ok(Self {
-                task,
-                measures,
-                seconds,
-                checking: start.elapsed(),
-                stack,
-                prints: measurer.has_printed,
-                memory: measurer.peak_memory(),
-            }));
-        }
-        unreachable!("the last stack is not retried")
-    }
-}
+/// On a stress input, a variant may take this many times what the default did, beyond any other limit.
+const STRESS_TIMEOUT_FACTOR: u32 = 12;
 
 pub(crate) struct KnobRunner<'a> {
     premises: Premises<'a>,
@@ -105,6 +23,10 @@ pub(crate) struct KnobRunner<'a> {
     timed: Reference,
     /// Tasks on which variants are only checked.
     others: Vec<Reference>,
+    /// The one that last caught a variant is first.
+    stress: Vec<StressCheck>,
+    /// Those that have passed all of `stress`. A race may be run many times.
+    proven: Vec<Artifact>,
     /// With the tasks that each of its libraries has open.
     measurer: Option<(Measurer<'a>, BTreeSet<(PathBuf, Task)>)>,
 }
@@ -116,44 +38,84 @@ impl CaseRunner for KnobRunner<'_> {
 }
 
 impl<'a> KnobRunner<'a> {
-    pub fn new(premises: Premises<'a>, harness: Harness, timed: Reference, others: Vec<Reference>) -> Self {
-        Self { premises, harness, timed, others, measurer: None }
+    pub fn new(
+        premises: Premises<'a>,
+        harness: Harness,
+        timed: Reference,
+        others: Vec<Reference>,
+        stress: Vec<StressCheck>,
+    ) -> Self {
+        Self { premises, harness, timed, others, stress, proven: Vec::new(), measurer: None }
     }
 
     fn ask(&mut self, on: &Reference, verb: &str, duration: Duration, artifact: &Artifact) -> Result<Seconds> {
-        let all = || self.others.iter().chain([&self.timed]);
         let (mut measurer, mut opened) = match self.measurer.take() {
             Some(running) => running,
             None => {
                 let measurer = Measurer::start(self.premises, &self.harness)?;
-                let needed = SPARE_MEMORY + MEMORY_FACTOR * all().map(|reference| reference.memory).max().unwrap_or(0);
-                measurer.limit_memory(needed.min(host::memory() as u64));
+                let stressed = self.stress.iter().map(|check| &check.reference);
+                let all = self.others.iter().chain([&self.timed]).chain(stressed);
+                measurer.limit_memory(memory_limit(all.map(|reference| reference.memory).max().unwrap_or(0)));
                 (measurer, BTreeSet::new())
             }
         };
+        let spare = if on.task.is_stress() { STRESS_TIMEOUT_FACTOR * on.cost } else { Duration::ZERO };
         let holder = if artifact.gpu_file().is_some() { &Artifact::Original } else { artifact };
         let library = if let Artifact::Variant { library, .. } = holder { library } else { &self.harness.library };
-        if opened.insert((library.to_owned(), on.task)) {
+        if opened.insert((library.to_owned(), on.task.clone())) {
+            // A library keeps only its latest stress input.
+            opened.retain(|(of, task)| !(on.task.is_stress() && of == library && task.is_stress() && *task != on.task));
             measurer.must_be_silent = false;
-            if let Err(failure) =
-                measurer.ask(&on.task.request("open", on.stack), holder, opening_limit(&self.harness))?
-            {
+            let limit = opening_limit(&self.harness) + spare;
+            if let Err(failure) = measurer.ask(&on.task.request("open", on.stack), holder, limit)? {
                 return Ok(Err(failure));
             }
         }
         measurer.must_be_silent = !on.prints && *artifact != Artifact::Original;
-        let call = self.harness.run_limit(LEAST_TIMEOUT + 3 * on.checking, on.seconds);
+        let call = self.harness.run_limit(MIN_TIMEOUT + 3 * on.checking, on.seconds) + spare;
         let limit = if verb == "time" { 2 * (call + duration) } else { call };
         let reply = measurer.ask(&on.task.request(verb, duration.as_secs_f64()), artifact, limit)?;
         self.measurer = is_unspoilt(&reply).then_some((measurer, opened));
         seconds(reply)
     }
 
+    /// `changes` say in words how the task differs from its case.
+    fn check_with(&mut self, on: &Reference, changes: &str, artifact: &Artifact) -> Result<Seconds> {
+        let elsewhere = |Failure { class, message }| {
+            let with = if changes.is_empty() { "" } else { " with " };
+            Failure::new(class, format!("on case {}{with}{changes}, {message}", on.task.case + 1))
+        };
+        Ok(self.ask(on, "check", Duration::ZERO, artifact)?.map_err(elsewhere))
+    }
+
     fn check_on(&mut self, other: &Reference, artifact: &Artifact) -> Result<Seconds> {
-        let cut = if other.task.cut == 0 { "" } else { " with its slices one element shorter" };
-        let elsewhere =
-            |it: Failure| Failure::new(it.class, format!("on case {}{cut}, {}", other.task.case + 1, it.message));
-        Ok(self.ask(other, "check", Duration::ZERO, artifact)?.map_err(elsewhere))
+        let changes = if other.task.input == Input::Shorter { "its slices one element shorter" } else { "" };
+        self.check_with(other, changes, artifact)
+    }
+
+    /// Checks the variants that have not failed yet on the stress inputs for this `purpose`.
+    ///
+    /// Inputs are the outer loop, since the variants of one library share the default's run on each.
+    fn check_stress(&mut self, batch: &[Artifact], purpose: Purpose, failures: &mut [Option<Failure>]) -> Result<()> {
+        let is_unproven = |&at: &usize| batch[at] != Artifact::Original && !self.proven.contains(&batch[at]);
+        let mut left: Vec<_> = (0..batch.len()).filter(|&at| failures[at].is_none()).filter(is_unproven).collect();
+        for place in 0..self.stress.len() {
+            if left.is_empty() || (purpose == Purpose::Trial && !self.stress[place].is_quick) {
+                continue;
+            }
+            let StressCheck { reference, description, .. } = self.stress[place].clone();
+            for &at in &left {
+                failures[at] = self.check_with(&reference, &description, &batch[at])?.err();
+            }
+            if left.iter().any(|&at| failures[at].is_some()) {
+                left.retain(|&at| failures[at].is_none());
+                self.stress[..=place].rotate_right(1);
+            }
+        }
+        if purpose == Purpose::Final {
+            self.proven.extend(left.into_iter().map(|at| batch[at].clone()));
+        }
+        Ok(())
     }
 
     /// Other tasks that cost little beside the timed one are checked in every trial, the rest in the final alone.
@@ -165,7 +127,7 @@ impl<'a> KnobRunner<'a> {
 struct Batch<'a, 'b> {
     runner: &'a mut KnobRunner<'b>,
     artifacts: &'a [Artifact],
-    /// Those that failed on a costly task.
+    /// Those that failed on a costly task or a stress input.
     failures: Vec<Option<Failure>>,
 }
 
@@ -204,8 +166,26 @@ impl Runner<Artifact> for KnobRunner<'_> {
                 }
             }
         }
+        // A race that a finalist fails in is run again, so it is not worth timing one that will.
+        if purpose == Purpose::Final {
+            self.measurer = None;
+            self.check_stress(artifacts, purpose, &mut failures)?;
+        }
         self.measurer = None;
-        interleave(&mut Batch { runner: self, artifacts, failures }, artifacts.len(), timing)
+        let outcomes = interleave(&mut Batch { runner: self, artifacts, failures }, artifacts.len(), timing)?;
+        if purpose == Purpose::Final {
+            return Ok(outcomes);
+        }
+        // Trials are stressed last, since large inputs change the state of the allocator.
+        let failure =
+            |outcome: &Outcome| if let Outcome::Failed(failure) = outcome { Some(failure.clone()) } else { None };
+        let mut failures: Vec<_> = outcomes.iter().map(failure).collect();
+        self.check_stress(artifacts, purpose, &mut failures)?;
+        Ok(outcomes
+            .into_iter()
+            .zip(failures)
+            .map(|(outcome, failure)| failure.map_or(outcome, Outcome::Failed))
+            .collect())
     }
 
     fn rest(&mut self) {

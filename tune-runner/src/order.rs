@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tune_core::{Failure, FailureClass, Outcome, Purpose, Timing};
 
-use crate::{Reference, Task};
+use crate::{Reference, Stress, StressCheck, StressPlan, Task};
 
 /// The default limit on a run is at least this many times the reference's time.
 const TIMEOUT_FACTOR: f64 = 12.0;
@@ -70,8 +70,8 @@ pub enum Setup {
         /// How long the body as written ran before it was stopped.
         cut_short: Option<Duration>,
     },
-    /// Each library holds its own. Variants are only checked on `others`.
-    Knobs { timed: Reference, others: Vec<Reference> },
+    /// Each library holds its own. Variants are only checked on `others` and `stress`.
+    Knobs { timed: Reference, others: Vec<Reference>, stress: Vec<StressCheck> },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +80,8 @@ pub enum Order {
     Ask(String),
     /// Runs a knob kernel's default.
     Probe(Task),
+    /// Finds the stress inputs that it accepts, from its run on their case.
+    Stress(Reference, StressPlan),
     /// Makes the inputs, and has the reference compute the expected results within a limit.
     Open(Setup, Duration),
     Run {
@@ -95,6 +97,7 @@ pub enum Order {
 pub enum Reply {
     Text(Result<String, Failure>),
     Reference(Result<Reference, String>),
+    Stress(Stress),
     Seconds(Seconds),
     Outcomes(Vec<Outcome>),
 }
@@ -103,7 +106,7 @@ impl Order {
     /// The files that it needs besides the harness.
     pub fn files(&mut self) -> Vec<&mut PathBuf> {
         let (setup, batch) = match self {
-            Self::Ask(_) | Self::Probe(_) => return Vec::new(),
+            Self::Ask(_) | Self::Probe(_) | Self::Stress(..) => return Vec::new(),
             Self::Open(setup, _) => (setup, &mut [][..]),
             Self::Run { setup, batch, .. } => (setup, &mut batch[..]),
         };
@@ -122,6 +125,7 @@ impl Reply {
         match self {
             Self::Text(result) => result.as_ref().is_err_and(is_crash),
             Self::Reference(result) => result.is_err(),
+            Self::Stress(stress) => stress.has_failed,
             Self::Seconds(result) => result.as_ref().is_err_and(is_crash),
             Self::Outcomes(outcomes) => outcomes.iter().any(|it| matches!(it, Outcome::Failed(it) if is_crash(it))),
         }

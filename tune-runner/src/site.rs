@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use tune_core::{Error, Failure, Outcome, Purpose, Result, Runner, Timing};
 
-use crate::{Artifact, FoundGpu, Gpu, Harness, Host, Order, Reference, Reply, Seconds, Setup, Station, Task, Workshop};
+use crate::{
+    Artifact, FoundGpu, Gpu, Harness, Host, Order, Reference, Reply, Seconds, Setup, Station, Stress, StressPlan, Task,
+    Workshop,
+};
 
 pub trait Site {
     fn host(&self) -> &Host;
@@ -36,6 +39,14 @@ pub trait Site {
     fn probe(&self, harness: &Harness, task: Task) -> Result<Result<Reference, String>> {
         match self.perform(harness, Order::Probe(task))? {
             Reply::Reference(reference) => Ok(reference),
+            other => Err(unfitting(&other)),
+        }
+    }
+
+    /// The longer and the extreme copies of a case that a knob kernel's default accepts.
+    fn stress(&self, harness: &Harness, case: Reference, plan: StressPlan) -> Result<Stress> {
+        match self.perform(harness, Order::Stress(case, plan))? {
+            Reply::Stress(stress) => Ok(stress),
             other => Err(unfitting(&other)),
         }
     }

@@ -7,7 +7,7 @@ use tune_core::{Result, Runner};
 use crate::child::Measurer;
 use crate::knob_runner::KnobRunner;
 use crate::loop_runner::LoopRunner;
-use crate::{Artifact, Harness, Order, Reference, Reply, Setup, Workshop};
+use crate::{Artifact, Harness, Order, Reference, Reply, Setup, Stress, Workshop};
 
 const ASKING_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -39,7 +39,7 @@ impl<'a> Station<'a> {
     }
 
     pub fn perform(&mut self, harness: &Harness, order: &Order) -> Result<Reply> {
-        if matches!(order, Order::Ask(_) | Order::Probe(_)) {
+        if matches!(order, Order::Ask(_) | Order::Probe(_) | Order::Stress(..)) {
             self.rest();
         }
         Ok(match order {
@@ -48,7 +48,8 @@ impl<'a> Station<'a> {
                 &Artifact::Original,
                 ASKING_TIMEOUT,
             )?),
-            Order::Probe(task) => Reply::Reference(Reference::probe(self.premises, harness, *task)?),
+            Order::Probe(task) => Reply::Reference(Reference::probe(self.premises, harness, task)?),
+            Order::Stress(case, plan) => Reply::Stress(Stress::find(self.premises, harness, case, plan)?),
             Order::Open(setup, limit) => Reply::Seconds(self.runner(harness, setup).open(*limit)?),
             Order::Run { setup, batch, purpose, timing } => {
                 Reply::Outcomes(self.runner(harness, setup).run(batch, *purpose, timing)?)
@@ -84,6 +85,6 @@ fn start<'a>(premises: Premises<'a>, harness: Harness, setup: Setup) -> Box<dyn 
         Setup::Loop { opening, reference, cut_short } => {
             Box::new(LoopRunner::new(premises, harness, opening, reference, cut_short))
         }
-        Setup::Knobs { timed, others } => Box::new(KnobRunner::new(premises, harness, timed, others)),
+        Setup::Knobs { timed, others, stress } => Box::new(KnobRunner::new(premises, harness, timed, others, stress)),
     }
 }

@@ -24,29 +24,44 @@ impl Generator {
 pub trait Random {
     #[doc(hidden)]
     fn draw(generator: &mut Generator) -> Self;
+
+    /// The highest or the lowest value that `draw` can give.
+    #[doc(hidden)]
+    fn extreme(is_highest: bool) -> Self;
 }
 
 macro_rules! draw {
-    ($($type:ty),* => |$generator:ident| $value:expr) => {$(
+    ($($type:ty),* => $ends:expr, |$generator:ident| $value:expr) => {$(
         impl Random for $type {
             #[inline]
             fn draw($generator: &mut Generator) -> Self {
                 $value
             }
+
+            #[inline]
+            fn extreme(is_highest: bool) -> Self {
+                $ends[usize::from(is_highest)]
+            }
         }
     )*};
 }
 
-draw!(u8, u16, u32, usize, i8, i16, i32, i64, isize => |generator| generator.bits() as Self);
-draw!(u64 => |generator| generator.bits());
-draw!(u128, i128 => |generator| Self::from(generator.bits()) << 64 | Self::from(generator.bits()));
-draw!(bool => |generator| generator.bits() & 1 == 1);
-draw!(f32 => |generator| (generator.bits() >> 40) as f32 / (1u32 << 23) as f32 - 1.0);
-draw!(f64 => |generator| (generator.bits() >> 11) as f64 / (1u64 << 52) as f64 - 1.0);
+draw!(u8, u16, u32, usize, i8, i16, i32, i64, isize => [Self::MIN, Self::MAX], |generator| generator.bits() as Self);
+draw!(u64 => [0, Self::MAX], |generator| generator.bits());
+draw!(u128, i128 => [Self::MIN, Self::MAX], |generator| {
+    Self::from(generator.bits()) << 64 | Self::from(generator.bits())
+});
+draw!(bool => [false, true], |generator| generator.bits() & 1 == 1);
+draw!(f32 => [-1.0, 1.0 - Self::EPSILON], |generator| (generator.bits() >> 40) as f32 / (1u32 << 23) as f32 - 1.0);
+draw!(f64 => [-1.0, 1.0 - Self::EPSILON], |generator| (generator.bits() >> 11) as f64 / (1u64 << 52) as f64 - 1.0);
 
 impl<T: Random, const N: usize> Random for [T; N] {
     fn draw(generator: &mut Generator) -> Self {
         core::array::from_fn(|_| T::draw(generator))
+    }
+
+    fn extreme(is_highest: bool) -> Self {
+        core::array::from_fn(|_| T::extreme(is_highest))
     }
 }
 
@@ -63,13 +78,28 @@ impl<T: Random, const N: usize> Random for [T; N] {
 /// assert_ne!(autotune::random::<[u8; 3]>(9), autotune::random::<[u8; 3]>(9));
 /// ```
 pub fn random<T: Random>(len: usize) -> Vec<T> {
+    let (len, extreme) = STEERING.get().map_or((len, None), |steering| steering(len));
+    if let Some(is_highest) = extreme {
+        return (0..len).map(|_| T::extreme(is_highest)).collect();
+    }
     let mut generator = Generator(STATE.get());
     let values = (0..len).map(|_| T::draw(&mut generator)).collect();
     STATE.set(generator.0);
     values
 }
 
-std::thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
+/// From the length that [`random`] is asked for, gives the length to make, and any extreme to make it of.
+pub type Steering = fn(usize) -> (usize, Option<bool>);
+
+std::thread_local! {
+    static STATE: Cell<u64> = const { Cell::new(0) };
+    static STEERING: Cell<Option<Steering>> = const { Cell::new(None) };
+}
+
+/// Lets a knob kernel's harness decide what [`random`] makes on this thread.
+pub fn steer(steering: Steering) {
+    STEERING.set(Some(steering));
+}
 
 /// Makes [`random`] start its sequence again.
 #[cfg(feature = "trial")]

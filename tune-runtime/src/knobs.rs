@@ -1,8 +1,11 @@
 //! What the dispatch of a knob kernel calls.
 
+mod narrowing;
+
 use core::any::TypeId;
 use core::marker::PhantomData;
 
+pub use self::narrowing::{Type, UnknownType, Width, is_flat, is_sizeless};
 use crate::cpu::Cpu;
 
 /// The CPU, at the highest level for which it also has the integer instructions that knob kernels are built with.

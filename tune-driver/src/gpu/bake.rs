@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use tune_core::{Config, Error, Record, Result};
-use tune_knobs::{CudaKernel, GpuBranch};
+use tune_knobs::{CudaKernel, GpuBranch, Winner};
 use tune_runtime::cuda::nvrtc::{Compiled, Output, capabilities};
 use tune_syntax::{Part, RUNTIME};
 
@@ -37,16 +37,16 @@ pub(super) enum Known<'a> {
 
 impl Known<'_> {
     /// The record of the same model, else that of the nearest capability, an older one first.
-    fn choice(&self, model: Option<&str>, capability: u32) -> (Sizes, Config) {
+    fn choice(&self, kernel: &CudaKernel, model: Option<&str>, capability: u32) -> Winner {
         let distance = |name: &MachineName| {
             let own = name.capability().unwrap_or_default();
             (name.gpu != model, own > capability, own.abs_diff(capability), *name)
         };
         match self {
-            Self::Guess(sizes, config) => (sizes.clone(), config.clone()),
+            Self::Guess(sizes, config) => Winner::new(sizes.clone(), config.clone()),
             Self::Records(all) => {
                 let (_, nearest) = all.iter().min_by_key(|(name, _)| distance(name)).expect("there is one");
-                (all[0].1.sizes.clone(), nearest.config.clone())
+                kernel.host.winner(all[0].1.sizes.clone(), nearest)
             }
         }
     }
@@ -67,11 +67,11 @@ pub(super) fn known<'a>(
     cases.into_iter().filter_map(known).collect()
 }
 
-fn branches(cases: &[Known<'_>], machines: &BTreeSet<MachineName>) -> Vec<GpuBranch> {
+fn branches(kernel: &CudaKernel, cases: &[Known<'_>], machines: &BTreeSet<MachineName>) -> Vec<GpuBranch> {
     let branch = |model, capability| GpuBranch {
         model,
         capability,
-        cases: cases.iter().map(|case| case.choice(model, capability)).collect(),
+        cases: cases.iter().map(|case| case.choice(kernel, model, capability)).collect(),
     };
     let capabilities = BTreeSet::from_iter(machines.iter().filter_map(|machine| machine.capability()).chain([0]));
     let mut general: Vec<_> = capabilities.into_iter().map(|capability| branch(None, capability)).collect();
@@ -86,12 +86,13 @@ impl Baker<'_, '_> {
         let records =
             || cases.iter().flat_map(|case| if let Known::Records(all) = case { &all[..] } else { &[] }).map(|it| it.0);
         let (kernel, machines) = (self.kernel, BTreeSet::from_iter(records()));
-        let branches = branches(cases, &machines);
+        let branches = branches(kernel, cases, &machines);
         let (configs, defaults) = (kernel.baked_configs(&branches), kernel.defaults());
         let cubins = |config: &Config| {
             let runs = |machine: &&MachineName| {
                 let capability = machine.capability().unwrap_or_default();
-                defaults.contains(config) || cases.iter().any(|case| case.choice(machine.gpu, capability).1 == *config)
+                defaults.contains(config)
+                    || cases.iter().any(|case| case.choice(kernel, machine.gpu, capability).config == *config)
             };
             let recorded = BTreeSet::from_iter(machines.iter().filter(runs).filter_map(|it| it.capability()));
             let is_guess = cases.iter().any(|case| matches!(case, Known::Guess(_, guess) if guess == config));

@@ -104,6 +104,10 @@ impl Workload for CudaCase<'_> {
         self.kernel.host.named_sizes(&self.probed.measures(self.case))
     }
 
+    fn checked_sizes(&self, config: &Config) -> BTreeMap<String, i64> {
+        self.probed.checked_sizes(self.case, config)
+    }
+
     fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
         let Self { kernel, bench, probed, case } = self;
         let measures: Vec<_> = (0..bench.planned.cases().len()).map(|case| probed.measures(case)).collect();
@@ -113,7 +117,7 @@ impl Workload for CudaCase<'_> {
             cases.map(|(case, _)| format!(" {case}")).collect()
         };
         let (has_variants, builder) = (!tune_core::Space::knobs(&space).is_empty(), builder(kernel, bench, unsuited));
-        let (batch, runner) = (builder.batch(), probed.runner(*case));
+        let (batch, runner) = (builder.batch(), probed.runner(*case)?);
         Ok(Rig { space: Box::new(space), builder: Box::new(builder), runner, batch, has_variants })
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use tune_core::{Config, Error, Record, Result};
-use tune_knobs::{Branch, KnobKernel};
+use tune_knobs::{Branch, KnobKernel, Winner};
 use tune_syntax::Part;
 
 use super::c::CCompiler;
@@ -43,7 +43,7 @@ fn compile_c(
     tuner: &Tuner<'_>,
 ) -> Result<()> {
     let cases = instances.iter().flat_map(|(_, branches)| branches).flat_map(|branch| &branch.cases);
-    let configs: BTreeSet<_> = cases.map(|(_, config)| config.clone()).chain([Config::new()]).collect();
+    let configs: BTreeSet<_> = cases.map(|winner| winner.config.clone()).chain([Config::new()]).collect();
     let mut units: Vec<_> = configs.iter().flat_map(|config| kernel.c_units(config)).collect();
     units.sort_by(|a, b| a.symbol.cmp(&b.symbol));
     units.dedup();
@@ -78,10 +78,13 @@ fn branches(kernel: &KnobKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
         let choice = |known: &Known<'_>| {
             let usable = known.iter().filter(|(_, record)| kernel.check(&record.config, machine.isa).is_ok());
             let nearest = usable.min_by_key(|(name, _)| (*name != machine, name.isa != machine.isa, Reverse(name.isa)));
-            let config = nearest.map_or_else(|| kernel.unmeasured(machine.isa), |(_, record)| record.config.clone());
-            (known[0].1.sizes.clone(), config)
+            let sizes = known[0].1.sizes.clone();
+            match nearest {
+                Some((_, record)) => kernel.winner(sizes, record),
+                None => Winner::new(sizes, kernel.unmeasured(machine.isa)),
+            }
         };
-        let unmeasured = cases.is_empty().then(|| (BTreeMap::new(), kernel.unmeasured(machine.isa)));
+        let unmeasured = cases.is_empty().then(|| Winner::new(BTreeMap::new(), kernel.unmeasured(machine.isa)));
         Branch { isa: machine.isa, model: machine.model, cases: cases.iter().map(choice).chain(unmeasured).collect() }
     };
     let measured = cases.iter().flatten().map(|(machine, _)| *machine).collect();

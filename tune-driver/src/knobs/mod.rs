@@ -113,12 +113,16 @@ impl Workload for KnobCase<'_> {
         self.shared.kernel.named_sizes(&self.shared.probed.measures(self.case))
     }
 
+    fn checked_sizes(&self, config: &Config) -> BTreeMap<String, i64> {
+        self.shared.probed.checked_sizes(self.case, config)
+    }
+
     fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
         let Shared { kernel, planned, tuner, compiler, probed } = &*self.shared;
         let settings = &planned.settings;
         let space = kernel.space(&probed.measures(self.case), planned.machine.isa, settings.seed);
         let builder = KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, built: BTreeMap::new() };
-        let (builder, runner) = (Box::new(builder), probed.runner(self.case));
+        let (builder, runner) = (Box::new(builder), probed.runner(self.case)?);
         Ok(Rig {
             space: Box::new(space),
             builder,

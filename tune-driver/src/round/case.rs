@@ -20,6 +20,7 @@ const DEFAULT_PATIENCE: usize = 60;
 
 pub(super) struct CaseSearch<'a> {
     parts: Parts<'a>,
+    workload: &'a dyn Workload,
     progress: Progress<Artifact>,
     sizes: BTreeMap<String, i64>,
     /// In all its turns, and in the opening that its first turn has yet to report.
@@ -104,7 +105,7 @@ impl<'a> CaseSearch<'a> {
             parts.recheck(config)?;
         }
         let progress = parts.lend(|search| search.begin(&past.own))?;
-        Ok(Self { parts, progress, sizes, spent: Duration::ZERO, unreported: start.elapsed() })
+        Ok(Self { parts, workload, progress, sizes, spent: Duration::ZERO, unreported: start.elapsed() })
     }
 
     /// Says that its trials come next.
@@ -138,7 +139,7 @@ impl<'a> CaseSearch<'a> {
     /// Gives the record and the time of the race, which is scaled to what the case has had of a total budget.
     pub fn conclude(self, ending: Ending, even_share: Option<Duration>) -> Result<(Record, Duration), Fault> {
         fail_point("search", &self.parts.recorder.job.kernel.name);
-        let (Self { mut parts, progress, sizes, spent, .. }, start) = (self, Instant::now());
+        let (Self { mut parts, workload, progress, sizes, spent, .. }, start) = (self, Instant::now());
         parts.limits.budget = parts.limits.budget.min(even_share.map_or(Duration::MAX, |share| share.max(spent)));
         let verdict = parts.lend(|search| search.conclude(progress, ending))?;
 
@@ -151,6 +152,7 @@ impl<'a> CaseSearch<'a> {
             trials: refined.map_or(verdict.trials, |it| {
                 it.trials + verdict.trials.saturating_sub(usize::from(!it.config.is_empty()))
             }),
+            checked_sizes: workload.checked_sizes(&verdict.config),
             config: verdict.config,
             seconds: verdict.seconds,
             baseline_seconds: verdict.baseline_seconds,

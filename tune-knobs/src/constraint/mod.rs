@@ -163,6 +163,11 @@ impl Constraints {
         broken.map(|constraint| named([constraint]))
     }
 
+    /// Whether any of them reads `knob`.
+    pub fn names(&self, knob: usize) -> bool {
+        self.list.iter().any(|constraint| constraint.knobs >> knob & 1 == 1)
+    }
+
     /// Those that are checked on each call, in words.
     pub fn of_calls(&self) -> String {
         named(self.list.iter().filter(|constraint| constraint.reads_arguments))

@@ -1,7 +1,5 @@
 //! The body of a function that launches CUDA: it picks a variant by GPU and nearest case, and falls back on a default.
 
-use std::collections::BTreeMap;
-
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
@@ -9,7 +7,7 @@ use tune_core::Config;
 use tune_syntax::{Part, substitute};
 
 use super::CudaKernel;
-use crate::emit::{runtime, text, unlinted};
+use crate::emit::{Winner, runtime, text, unlinted};
 use crate::signature::Passing;
 
 /// Stands for the launch's shape, so that the user's expressions keep their places in the source.
@@ -23,14 +21,14 @@ pub struct GpuBranch {
     pub model: Option<&'static str>,
     pub capability: u32,
     /// Of cases with the same sizes, the first counts. The empty configuration leaves it to the defaults.
-    pub cases: Vec<(BTreeMap<String, i64>, Config)>,
+    pub cases: Vec<Winner>,
 }
 
 impl CudaKernel {
     /// The defaults, then the others that `branches` run.
     pub fn baked_configs(&self, branches: &[GpuBranch]) -> Vec<Config> {
         let mut configs = self.defaults();
-        for (_, config) in branches.iter().flat_map(|branch| &branch.cases) {
+        for Winner { config, .. } in branches.iter().flat_map(|branch| &branch.cases) {
             if !config.is_empty() && !configs.contains(config) {
                 configs.push(config.clone());
             }
@@ -45,8 +43,7 @@ impl CudaKernel {
         let (runtime, configs, (name, stream)) = (runtime(), self.baked_configs(branches), (self.name(), &self.stream));
         let number = |config: &Config| configs.iter().position(|known| known == config && !config.is_empty());
         let choices = branches.iter().map(|GpuBranch { model, capability, cases }| {
-            let cases: Vec<_> = cases.iter().map(|(sizes, it)| (sizes, number(it).unwrap_or(configs.len()))).collect();
-            let nearest = self.host.nearest(&cases);
+            let nearest = self.host.choice(cases, &|config| number(config).unwrap_or(configs.len()));
             match model {
                 Some(model) => quote!(if __autotune_call.model() == #model { #nearest } else),
                 None => quote!(if __autotune_call.capability() >= #capability { #nearest } else),
@@ -54,7 +51,7 @@ impl CudaKernel {
         });
         let choice = quote!(let __autotune_choice: usize = #(#choices)* { usize::MAX };);
         let suits = |config: &Config| self.host.guard(&self.point(config), &runtime).unwrap_or(quote!(true));
-        let is_winner = |config: &Config| branches.iter().flat_map(|it| &it.cases).any(|case| case.1 == *config);
+        let is_winner = |config: &Config| branches.iter().flat_map(|it| &it.cases).any(|case| case.config == *config);
         let winners = configs.iter().enumerate().filter(|(_, config)| !config.is_empty() && is_winner(config));
         let defaults = configs.iter().enumerate().take(self.host.defaults.len());
         let (call, item) = (quote!(#runtime::cuda::Call::new(#name, #stream)), |it| format_ident!("__AUTOTUNE_{it}"));

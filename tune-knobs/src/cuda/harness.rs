@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use tune_syntax::{Home, Values};
 
 use super::CudaKernel;
-use crate::emit::HOST_FUNCTION;
+use crate::emit::{HOST_FUNCTION, text};
 use crate::signature::Passing;
 
 impl CudaKernel {
@@ -35,7 +35,7 @@ impl CudaKernel {
                 unsafe { #trial::run_launch(__default, &|__point| { #shape }, &__arguments, #cold) }
             }
         };
-        format!("{{ {} }}\n{{ ::core::unreachable!() }}\n", host.trial_items(home, 0, function))
+        format!("{{ {} }}\n{{ ::core::unreachable!() }}\n", text(host.trial_items(home, 0, function)))
     }
 
     /// One harness serves all variants, so here the knobs are variables that `__point` decides.

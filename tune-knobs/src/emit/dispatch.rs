@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::FnArg;
-use tune_core::Config;
+use tune_core::{Config, Record};
 use tune_loops::Isa;
 use tune_syntax::{Case, Home, Part, RUNTIME, mentions, spelling};
 
@@ -22,7 +22,27 @@ pub struct Branch {
     /// The vendor, family and model.
     pub model: Option<[u8; 3]>,
     /// Of cases with the same sizes, the first counts.
-    pub cases: Vec<(Sizes, Config)>,
+    pub cases: Vec<Winner>,
+}
+
+/// What runs for calls near one case.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Winner {
+    pub sizes: Sizes,
+    pub config: Config,
+    /// As in a record, but empty where they limit nothing, so that like branches compare equal.
+    pub(super) checked_sizes: Sizes,
+}
+
+impl Winner {
+    /// One that was checked on nothing larger than `sizes`.
+    pub fn new(sizes: Sizes, config: Config) -> Self {
+        Self { sizes, config, checked_sizes: Sizes::new() }
+    }
+
+    fn volume(&self) -> f64 {
+        self.sizes.values().map(|&size| (size as f64).ln_1p()).sum()
+    }
 }
 
 pub(crate) fn runtime() -> TokenStream {
@@ -39,6 +59,13 @@ pub(crate) fn text(tokens: TokenStream) -> String {
 }
 
 impl KnobKernel {
+    /// The winner in `record`, for a case with these `sizes`.
+    pub fn winner(&self, sizes: Sizes, record: &Record) -> Winner {
+        let checked_sizes =
+            if self.may_limit_sizes(&record.config) { record.checked_sizes.clone() } else { Sizes::new() };
+        Winner { sizes, config: record.config.clone(), checked_sizes }
+    }
+
     /// The code to bake. Each instance of the function comes with the number of a case of it, if it has any.
     pub fn baked_source(
         &self,
@@ -47,7 +74,9 @@ impl KnobKernel {
         part: Part,
     ) -> Result<String, String> {
         let (runtime, mut configs) = (runtime(), Vec::<&Config>::new());
-        for (_, config) in instances.iter().flat_map(|(_, branches)| branches).flat_map(|branch| &branch.cases) {
+        for Winner { config, .. } in
+            instances.iter().flat_map(|(_, branches)| branches).flat_map(|branch| &branch.cases)
+        {
             if !config.is_empty() && !configs.contains(&config) {
                 configs.push(config);
             }
@@ -68,20 +97,18 @@ impl KnobKernel {
                     }
                     None => quote!(.has(#level)),
                 };
-                let nearest =
-                    self.nearest(&cases.iter().map(|(sizes, config)| (sizes, number(config))).collect::<Vec<_>>());
+                let nearest = self.choice(cases, &number);
                 choices.extend(quote!(if #(#is_instance &&)* __autotune_cpu #is_cpu { #nearest } else));
             }
         }
         let choice = quote!({ let __autotune_cpu = #runtime::knobs::cpu(); #choices { usize::MAX } });
-        self.dispatch(home, choice, &configs, part, quote!()).map(text)
+        self.dispatch(home, choice, &configs, part, false).map(text)
     }
 
     /// The code for a library in which the harness chooses among `configs`.
     pub(super) fn trial_dispatch(&self, home: &Home, configs: &[Config]) -> Result<String, String> {
         let choice = quote!(::tune_runtime::knob_trial::selected());
-        // Inlined variants would share one stack frame, and the blame for its size.
-        self.dispatch(home, choice, &configs.iter().collect::<Vec<_>>(), Part::Code, quote!(#[inline(never)])).map(text)
+        self.dispatch(home, choice, &configs.iter().collect::<Vec<_>>(), Part::Code, true).map(text)
     }
 
     fn dispatch(
@@ -90,8 +117,10 @@ impl KnobKernel {
         choice: TokenStream,
         configs: &[&Config],
         part: Part,
-        inlining: TokenStream,
+        is_trial: bool,
     ) -> Result<TokenStream, String> {
+        // Inlined variants would share one stack frame, and the blame for its size.
+        let inlining = if is_trial { quote!(#[inline(never)]) } else { quote!() };
         let mut arms = TokenStream::new();
         for (number, config) in configs.iter().enumerate() {
             let variant = self.variant(config)?;
@@ -101,7 +130,8 @@ impl KnobKernel {
                 Part::Code if self.syntax.attribute.c.is_some() => self.c_call(&variant),
                 Part::Code => self.rust_call(home, &variant, &inlining),
             };
-            arms.extend(quote!(#number #suits => return { #result },));
+            let notes = if is_trial { self.narrowing_notes(&variant.point) } else { quote!() };
+            arms.extend(quote!(#number #suits => return { #notes #result },));
         }
         let unlinted = unlinted();
         Ok(quote!(#unlinted { let __autotune_choice: usize = #choice; match __autotune_choice { #arms _ => {} } }))
@@ -130,8 +160,27 @@ impl KnobKernel {
         given.chain(inferred).collect()
     }
 
-    /// Splits the cases where two sizes are furthest apart in ratio, halfway between them, until one variant is left.
-    pub(crate) fn nearest(&self, cases: &[(&Sizes, usize)]) -> TokenStream {
+    /// An expression for the `number` of the configuration that a call runs, or for one that no configuration has.
+    ///
+    /// A call that is too large for the nearest case's narrower type goes on to the larger cases.
+    pub(crate) fn choice(&self, cases: &[Winner], number: &dyn Fn(&Config) -> usize) -> TokenStream {
+        let mut largest_first = Vec::from_iter(cases);
+        largest_first.sort_by(|a, b| a.volume().total_cmp(&b.volume()));
+        largest_first.reverse();
+        let choose = |otherwise: TokenStream, winner: &Winner| match (self.size_limit(winner), number(&winner.config)) {
+            (Some(serves), number) => quote!(if #serves { #number } else { #otherwise }),
+            (None, number) => quote!(#number),
+        };
+        let near = |own: &Winner| {
+            let larger = largest_first.iter().copied().filter(|other| other.volume() > own.volume());
+            larger.chain([own]).fold(quote!(usize::MAX), choose)
+        };
+        let choices: Vec<_> = cases.iter().map(near).collect();
+        self.nearest(&cases.iter().map(|winner| &winner.sizes).zip(&choices).collect::<Vec<_>>())
+    }
+
+    /// Splits the cases where two sizes are furthest apart in ratio, halfway between them, until one choice is left.
+    fn nearest(&self, cases: &[(&Sizes, &TokenStream)]) -> TokenStream {
         let size = |sizes: &Sizes, name: &String| i128::from(sizes.get(name).copied().unwrap_or(0));
         let named = self.signature.measures.iter().filter_map(|measure| Some((measure, measure.size_name.as_ref()?)));
         let gaps = named.flat_map(|(measure, name)| {
@@ -142,9 +191,9 @@ impl KnobKernel {
                 ((values[at] as f64 + 0.5) / (values[at - 1] as f64 + 0.5), measure, name, values[at] * values[at - 1])
             })
         });
-        let differ = cases.iter().any(|case| case.1 != cases[0].1);
+        let differ = cases.iter().any(|case| case.1.to_string() != cases[0].1.to_string());
         let Some((_, measure, name, product)) = gaps.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| differ) else {
-            return cases.first().map_or(quote!(usize::MAX), |(_, number)| quote!(#number));
+            return cases.first().map_or(quote!(usize::MAX), |(_, choice)| quote!(#choice));
         };
         let (middle, value) = (product.isqrt(), measure.value(&measure.root, &runtime()));
         let (small, large): (Vec<_>, Vec<_>) = cases.iter().partition(|(sizes, _)| size(sizes, name) <= middle);

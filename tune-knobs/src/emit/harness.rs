@@ -2,11 +2,12 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use syn::Type;
 use syn::visit_mut::VisitMut;
+use syn::{Expr, Type};
 use tune_core::{Config, OWN_HARNESS};
 use tune_syntax::{Case, Home, substitute};
 
+use super::dispatch::{runtime, text};
 use crate::KnobKernel;
 use crate::cases::{InExpression, generic_names, outer_names};
 use crate::signature::{Measure, Parameter, Passing, Shape};
@@ -50,7 +51,7 @@ struct Output {
 impl KnobKernel {
     /// Two blocks for the macro: items that go in front of the body, and the dispatch among `configs`.
     pub fn trial_source(&self, home: &Home, configs: &[Config]) -> Result<String, String> {
-        let items = self.trial_items(home, configs.len(), quote!());
+        let items = text(self.trial_items(home, configs.len(), quote!()));
         Ok(format!("{{ {items} }}\n{{ {} }}\n", self.trial_dispatch(home, configs)?))
     }
 
@@ -65,7 +66,8 @@ impl KnobKernel {
                 use ::core::option::Option as __Option;
                 use ::tune_runtime::knob_trial as __trial;
                 use ::tune_runtime::knob_trial::abilities::{
-                    Clones as _, Compares as _, HoldsFloats as _, Probe as __Probe, Shows as _, Unable as _,
+                    Clones as _, Compares as _, Converts as _, Extends as _, Fills as _, HoldsFloats as _,
+                    Probe as __Probe, Shows as _, Unable as _,
                 };
                 mod autotune { pub use ::tune_runtime::inputs::random; }
                 #helpers
@@ -280,15 +282,72 @@ impl CaseCode<'_> {
         signature.measures.iter().map(value).collect()
     }
 
+    /// Whether a stress input may change the argument. The contract of an `unsafe fn` is unknown, but a case that
+    /// gives it plain `random` values shows that any will do.
+    fn may_change(&self, parameter: &Parameter) -> bool {
+        let is_random = |function: &Expr| matches!(function, Expr::Path(to) if to.path.segments.last().is_some_and(|last| last.ident == "random"));
+        !self.kernel.signature.is_unsafe
+            || matches!(parameter.given(self.case), Expr::Call(call) if is_random(&call.func))
+    }
+
+    /// Whether the argument may be held in a `Vec` or a `String`, whatever the case gives.
+    fn may_convert(&self, parameter: &Parameter) -> bool {
+        let (syntax, Type::Reference(declared)) = (&self.kernel.syntax, &parameter.declared) else { return false };
+        let is_own = |lifetime: &syn::Lifetime| {
+            lifetime.ident == "_" || syntax.function.sig.generics.lifetimes().any(|own| own.lifetime == *lifetime)
+        };
+        // With one result, a `check` gets it in the type that the case gives.
+        let is_seen =
+            syntax.attribute.check.is_some() && parameter.passing == Passing::Mutable && self.outputs().len() == 1;
+        matches!(parameter.shape, Shape::Slice | Shape::Text)
+            && declared.lifetime.as_ref().is_none_or(is_own)
+            && !(is_seen || self.kernel.signature.is_unsafe)
+    }
+
+    /// Binds the inputs. The crate's own `random` lies in another copy of the runtime than the harness.
+    fn inputs(&self, trial_runtime: &TokenStream) -> TokenStream {
+        let bind = |(number, parameter): (usize, &Parameter)| {
+            let (input, annotation) = (variable(Set::Input, number), parameter.annotation(self.case, trial_runtime));
+            let value = self.concrete(parameter.given(self.case));
+            let (binding, end) =
+                (quote!(let mut #input #annotation = #value;), quote!(__session.input.end_argument();));
+            let steps = if self.may_change(parameter) { [binding, end] } else { [end, binding] };
+            quote!(__session.input.begin_argument(); #(#steps)*)
+        };
+        let (runtime, bindings) = (runtime(), self.parameters().map(bind));
+        quote! {
+            #trial_runtime::inputs::steer(__trial::steer_draws);
+            #runtime::if_std! { { #runtime::inputs::steer(__trial::steer_draws); } else {} }
+            #(#bindings)*
+        }
+    }
+
+    /// Makes the inputs into the stress input that the session is for, if it is for one.
+    fn changes(&self) -> TokenStream {
+        let change = |(number, parameter): (usize, &Parameter)| {
+            let input = variable(Set::Input, number);
+            let conversion = quote!(let mut #input = ((&__Probe(&#input)).to_growable())(#input););
+            let conversion = if self.may_convert(parameter) { conversion } else { quote!() };
+            quote! {
+                #conversion
+                let (__extensible, __fillable) = ((&__Probe(&#input)).as_extensible(), (&__Probe(&#input)).as_fillable());
+                __session.input.change(#number, &mut #input, __extensible, __fillable);
+            }
+        };
+        self.parameters().filter(|(_, parameter)| self.may_change(parameter)).map(change).collect()
+    }
+
+    fn kept(&self) -> TokenStream {
+        let bind = |(number, _)| {
+            let (input, kept) = (variable(Set::Input, number), variable(Set::Kept, number));
+            quote!(let #kept = __session.input.kept(#input.len());)
+        };
+        self.parameters().filter(|(_, parameter)| parameter.is_slice()).map(bind).collect()
+    }
+
     fn statements(&self) -> TokenStream {
         let (kernel, runtime) = (self.kernel, quote!(::tune_runtime));
-        let inputs = self.parameters().map(|(number, parameter)| {
-            let (input, kept) = (variable(Set::Input, number), variable(Set::Kept, number));
-            let (annotation, value) =
-                (parameter.annotation(self.case, &runtime), self.concrete(parameter.given(self.case)));
-            let kept = parameter.is_slice().then(|| quote!(let #kept = __session.kept(#input.len());));
-            quote!(let mut #input #annotation = #value; #kept)
-        });
+        let (inputs, changes, kept) = (self.inputs(&runtime), self.changes(), self.kept());
         let measures = self.measures(&runtime);
         let sizes =
             measures.iter().zip(&kernel.signature.measures).filter(|(_, it)| it.size_name.is_some()).map(|it| it.0);
@@ -304,17 +363,19 @@ impl CaseCode<'_> {
             quote!(__session.start(); let __expected = #reference;)
         };
         quote! {
-            #(#inputs)*
+            #inputs
             // Settles the inputs' types before they are probed.
-            if false { let _ = #typing; return; }
+            if false { #kept let _ = #typing; return; }
+            #changes
+            #kept
             #expected
             #reference
             __session.stop();
             #vetting
             #cold
             __session.opened(&[#(&#measures),*], &[#(#sizes),*]);
-            loop {
-                if __session.is_asked_to_check() {
+            while let __Option::Some(__is_check) = __session.is_asked_to_check() {
+                if __is_check {
                     #found
                     __session.start();
                     let __found = #trial;

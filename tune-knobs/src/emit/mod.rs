@@ -7,13 +7,14 @@ mod body;
 mod dispatch;
 mod harness;
 mod inputs;
+mod narrowing;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use tune_core::Config;
 use tune_loops::Isa;
 
-pub use self::dispatch::Branch;
+pub use self::dispatch::{Branch, Winner};
 #[cfg(feature = "cuda")]
 pub(crate) use self::dispatch::{runtime, text};
 pub use self::inputs::hide_arguments;

@@ -3,8 +3,14 @@
 //! In `(&Probe(&value)).method()`, a trait for `Probe` is preferred to one for `&Probe` wherever its bounds hold.
 
 use core::fmt::Debug;
+use std::boxed::Box;
 use std::format;
 use std::string::String;
+use std::vec::Vec;
+
+use super::extend::Extensible;
+use super::fill::Element;
+use super::input::{AsExtensible, AsFillable};
 
 pub struct Probe<'a, T: ?Sized>(pub &'a T);
 
@@ -59,11 +65,69 @@ macro_rules! holds_floats {
 }
 
 holds_floats!(
-    f32 => Narrow(core::slice::from_ref), [f32] => Narrow(AsRef::as_ref), std::vec::Vec<f32> => Narrow(AsRef::as_ref),
-    f64 => Wide(core::slice::from_ref), [f64] => Wide(AsRef::as_ref), std::vec::Vec<f64> => Wide(AsRef::as_ref)
+    f32 => Narrow(core::slice::from_ref), [f32] => Narrow(AsRef::as_ref), Vec<f32> => Narrow(AsRef::as_ref),
+    f64 => Wide(core::slice::from_ref), [f64] => Wide(AsRef::as_ref), Vec<f64> => Wide(AsRef::as_ref)
+);
+
+pub trait Extends<T> {
+    fn as_extensible(&self) -> AsExtensible<T>;
+}
+
+impl<T: Extensible> Extends<T> for Probe<'_, T> {
+    fn as_extensible(&self) -> AsExtensible<T> {
+        Some(|value| value)
+    }
+}
+
+pub trait Fills<T> {
+    fn as_fillable(&self) -> AsFillable<T>;
+}
+
+impl<T: Element> Fills<T> for Probe<'_, T> {
+    fn as_fillable(&self) -> AsFillable<T> {
+        Some(|value| value)
+    }
+}
+
+/// For what a case may give for a slice or a string, but that cannot grow.
+pub trait Converts<T, Growable> {
+    fn to_growable(&self) -> fn(T) -> Growable;
+}
+
+macro_rules! converts {
+    ($([$($generics:tt)*] $from:ty => $to:ty),* $(,)?) => {$(
+        impl<$($generics)*> Converts<$from, $to> for Probe<'_, $from> {
+            fn to_growable(&self) -> fn($from) -> $to {
+                <$to>::from
+            }
+        }
+    )*};
+}
+
+converts!(
+    [T, const N: usize] [T; N] => Vec<T>,
+    ['a, T: Clone, const N: usize] &'a [T; N] => Vec<T>,
+    ['a, T: Clone] &'a [T] => Vec<T>,
+    [T] Box<[T]> => Vec<T>,
+    ['a] &'a str => String,
 );
 
 pub trait Unable<'a, T: ?Sized> {
+    fn as_extensible(&self) -> AsExtensible<T> {
+        None
+    }
+
+    fn as_fillable(&self) -> AsFillable<T> {
+        None
+    }
+
+    fn to_growable(&self) -> fn(T) -> T
+    where
+        T: Sized,
+    {
+        core::convert::identity
+    }
+
     fn try_clone(&self) -> Option<T>
     where
         T: Sized,

@@ -15,6 +15,8 @@ const LEAST_ROUNDINGS: f64 = 256.0;
 const WIDE_EPSILON: f64 = 1024.0 * f64::EPSILON;
 /// In a result of this many floats, a small one is taken for a sum that cancels.
 const MANY: usize = 16;
+/// The most that the order of a long sum may change it by, as a fraction.
+const MAX_DRIFT: f64 = 0.25;
 /// Characters shown on either side of a difference.
 const CONTEXT: usize = 40;
 
@@ -28,6 +30,11 @@ pub enum Tolerance {
 pub struct Judge {
     pub(super) tolerance: Tolerance,
     pub(super) largest_size: f64,
+    /// On a stress input, the largest magnitude in its data, unless the variant has a narrower type.
+    ///
+    /// Long runs of one value make rounding errors add up, and extremes overflow in one order and not in another.
+    /// The default suffers from both as much as a variant does, so only gross differences count.
+    pub(super) stress_magnitude: Option<f64>,
 }
 
 impl Judge {
@@ -39,6 +46,10 @@ impl Judge {
         floats: Option<(Floats<'_>, Floats<'_>)>,
         text: impl FnOnce() -> Option<(String, String)>,
     ) -> Result<(), String> {
+        // Widening is slow on long results, and most are the same bit for bit.
+        if floats.as_ref().is_some_and(|(expected, found)| are_identical(expected, found)) {
+            return Ok(());
+        }
         let widen = |values: &[f32]| values.iter().copied().map(f64::from).collect::<Vec<_>>();
         let verdict = match floats {
             Some((Floats::Narrow(expected), Floats::Narrow(found))) => {
@@ -63,14 +74,26 @@ impl Judge {
             Tolerance::Given(tolerance) => (tolerance, 1.0),
             Tolerance::Default => (epsilon * LEAST_ROUNDINGS.max(8.0 * terms.sqrt()), typical_magnitude(expected)),
         };
+        let drift = self.drift(expected, is_narrow, relative);
         let is_close = |expected: f64, found: f64| {
             let is_same = expected.to_bits() == found.to_bits() || (expected.is_nan() && found.is_nan());
-            is_same || (expected.is_finite() && (found - expected).abs() <= relative * expected.abs().max(least_scale))
+            let difference = (found - expected).abs();
+            is_same
+                || (expected.is_finite() && difference <= relative * expected.abs().max(least_scale))
+                || drift.is_some_and(|drift| !expected.is_finite() || difference <= drift)
         };
         match (0..expected.len()).find(|&at| !is_close(expected[at], found[at])) {
             Some(at) => Err(format!("has {} for float {at}, where the default has {}", found[at], expected[at])),
             None => Ok(()),
         }
+    }
+
+    /// How far another order of operations may move a float on a stress input. `relative` is the bound elsewhere.
+    fn drift(&self, expected: &[f64], is_narrow: bool, relative: f64) -> Option<f64> {
+        let data = self.stress_magnitude.filter(|_| !matches!(self.tolerance, Tolerance::Exact))?;
+        let scale = expected.iter().filter(|value| value.is_finite()).fold(data, |scale, value| scale.max(value.abs()));
+        let rounding = if is_narrow { f32::EPSILON.into() } else { f64::EPSILON } / 2.0;
+        Some(scale * relative.max(MAX_DRIFT.min(self.largest_size * rounding)))
     }
 
     fn texts(&self, expected: &str, found: &str) -> Result<(), String> {
@@ -90,6 +113,14 @@ impl Judge {
         let differing = expected.iter().zip(&found).filter(|(expected, found)| expected != found);
         let is_narrow = differing.flat_map(|(expected, found)| [expected, found]).all(fits_f32);
         self.floats(&values(&expected), &values(&found), is_narrow)
+    }
+}
+
+fn are_identical(expected: &Floats<'_>, found: &Floats<'_>) -> bool {
+    match (expected, found) {
+        (Floats::Narrow(a), Floats::Narrow(b)) => a.iter().map(|a| a.to_bits()).eq(b.iter().map(|b| b.to_bits())),
+        (Floats::Wide(a), Floats::Wide(b)) => a.iter().map(|a| a.to_bits()).eq(b.iter().map(|b| b.to_bits())),
+        _ => false,
     }
 }
 
@@ -123,7 +154,21 @@ mod tests {
     use super::*;
 
     fn accepts(expected: &str, found: &str) -> bool {
-        Judge { tolerance: Tolerance::Default, largest_size: 1.0 }.texts(expected, found).is_ok()
+        Judge { tolerance: Tolerance::Default, largest_size: 1.0, stress_magnitude: None }
+            .texts(expected, found)
+            .is_ok()
+    }
+
+    #[test]
+    fn a_stress_input_forgives_the_order_of_a_sum_and_nothing_gross() {
+        let accepts = |tolerance, stress_magnitude, expected: f64, found: f64| {
+            Judge { tolerance, largest_size: 1e6, stress_magnitude }.floats(&[expected], &[found], true).is_ok()
+        };
+        let stressed = |expected, found| accepts(Tolerance::Default, Some(0.1), expected, found);
+        assert!(stressed(100_958.0, 100_000.0) && stressed(1e-9, 0.0) && stressed(f64::INFINITY, 1.0));
+        assert!(!stressed(100_000.0, 34_464.0) && !stressed(1.0, f64::INFINITY) && !stressed(1.0, f64::NAN));
+        assert!(!accepts(Tolerance::Default, None, 100_958.0, 100_000.0));
+        assert!(!accepts(Tolerance::Exact, Some(0.1), 100_958.0, 100_000.0));
     }
 
     #[test]

@@ -4,6 +4,9 @@
 //! them as local variables on a thread of its own and asks its [`Session`] what to do next.
 
 pub mod abilities;
+mod extend;
+mod fill;
+mod input;
 mod judge;
 mod session;
 
@@ -11,15 +14,20 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::string::String;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+use std::vec::Vec;
 use std::{format, thread};
 
+pub use input::{Input, steer_draws};
 pub use judge::{Judge, Tolerance};
 use session::Request;
 pub use session::Session;
 
 static SELECTED: AtomicUsize = AtomicUsize::new(usize::MAX);
+static HAS_NARROWER_TYPE: AtomicBool = AtomicBool::new(false);
+static UNFIT: Mutex<Option<&str>> = Mutex::new(None);
 
 /// The number of the variant that calls of the kernel run. Any other number means the default.
 #[inline(always)]
@@ -27,38 +35,75 @@ pub fn selected() -> usize {
     SELECTED.load(Relaxed)
 }
 
+/// Says that the variant which is running has a narrower type than the default.
+#[inline(always)]
+pub fn note_narrower_type() {
+    HAS_NARROWER_TYPE.store(true, Relaxed);
+}
+
+fn has_narrower_type() -> bool {
+    HAS_NARROWER_TYPE.load(Relaxed)
+}
+
+/// Says that dispatch would never run the variant which is running.
+pub fn note_unfit(reason: &'static str) {
+    *UNFIT.lock().expect("a panic ends the process") = Some(reason);
+}
+
 struct Opened {
     requests: Sender<Request>,
     replies: Receiver<String>,
+    thread: JoinHandle<()>,
+    is_stress: bool,
 }
 
-/// Answers one request of the measuring process with `ok` and words, or `wrong` and a reason.
+impl Opened {
+    fn new(run: fn(&mut Session), case: usize, input: Input, stack: usize) -> Self {
+        let ((requests, incoming), (outgoing, replies), is_stress) = (channel(), channel(), input.is_stress());
+        let builder = thread::Builder::new().name(format!("case {}", case + 1)).stack_size(stack);
+        let thread = builder.spawn(move || run(&mut Session::new(incoming, outgoing, input))).expect("a thread starts");
+        Self { requests, replies, thread, is_stress }
+    }
+
+    fn close(self) {
+        drop(self.requests);
+        self.thread.join().expect("a panic ends the process");
+    }
+}
+
+/// Answers one request of the measuring process with `ok` and words, or `wrong` or `unfit` and a reason.
 ///
 /// | Request | Answer |
 /// |---|---|
-/// | `open CASE CUT STACK` | The default's seconds, then each size. Slices lose their last `CUT` elements |
-/// | `check CASE CUT` | Seconds of one call of the variant, if its results are the default's |
-/// | `time CASE CUT SECONDS` | Seconds for each call of the variant, over at least `SECONDS` |
+/// | `start` | Nothing, once the library is loaded |
+/// | `open CASE INPUT STACK` | The default's seconds, each measure, `/`, and each [`Argument`](crate::stress::Argument) |
+/// | `check CASE INPUT` | Seconds of one call of the variant, if its results are the default's |
+/// | `time CASE INPUT SECONDS` | Seconds for each call of the variant, over at least `SECONDS` |
+///
+/// `INPUT` is the name of an [`Input`]. Stress inputs are many and large, so opening one closes the one before.
 fn answer(cases: &[fn(&mut Session)], request: &str, variant: usize) -> String {
-    static OPENED: Mutex<BTreeMap<(usize, usize), Opened>> = Mutex::new(BTreeMap::new());
+    static OPENED: Mutex<BTreeMap<(usize, String), Opened>> = Mutex::new(BTreeMap::new());
+    let [verb, case, input, last] = request.split(' ').collect::<Vec<_>>()[..] else { return "ok ".into() };
     let mut opened = OPENED.lock().expect("a panic ends the process");
-    let mut words = request.split(' ');
-    let verb = words.next().unwrap_or_default();
-    let mut number = || words.next().and_then(|word| word.parse::<f64>().ok()).expect("a number");
-    let (case, cut) = (number() as usize, number() as usize);
+    let (case, last) = (case.parse().expect("a number"), last.parse::<f64>().expect("a number"));
+    let key = (case, String::from(input));
     SELECTED.store(if verb == "open" { usize::MAX } else { variant }, Relaxed);
+    HAS_NARROWER_TYPE.store(false, Relaxed);
     if verb == "open" {
-        let ((requests, incoming), (outgoing, replies), run) = (channel(), channel(), cases[case]);
-        let builder = thread::Builder::new().name(format!("case {}", case + 1)).stack_size(number() as usize);
-        builder.spawn(move || run(&mut Session::new(incoming, outgoing, cut))).expect("a thread starts");
-        opened.insert((case, cut), Opened { requests, replies });
+        let input = Input::named(input);
+        let earlier = opened.iter().find(|(_, open)| open.is_stress && input.is_stress()).map(|(key, _)| key.clone());
+        earlier.and_then(|key| opened.remove(&key)).into_iter().for_each(Opened::close);
+        opened.insert(key.clone(), Opened::new(cases[case], case, input, last as usize));
     } else {
-        let request = if verb == "check" { Request::Check } else { Request::Time(number()) };
-        opened[&(case, cut)].requests.send(request).expect("the case is open");
+        let request = if verb == "check" { Request::Check } else { Request::Time(last) };
+        opened[&key].requests.send(request).expect("the case is open");
     }
-    let reply = opened[&(case, cut)].replies.recv().expect("every request is answered");
+    let reply = opened[&key].replies.recv().expect("every request is answered");
     flush();
-    reply
+    match UNFIT.lock().expect("a panic ends the process").take() {
+        Some(reason) if reply.starts_with("ok") => format!("unfit {reason}"),
+        _ => reply,
+    }
 }
 
 /// Makes whatever the kernel printed arrive before the reply.

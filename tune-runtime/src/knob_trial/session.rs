@@ -7,13 +7,15 @@ use std::time::Instant;
 use std::vec::Vec;
 use std::{format, vec};
 
-use super::{Judge, Tolerance};
+use super::{Input, Judge, Tolerance};
 
 /// Calls are timed in rounds of at least this many seconds, against which reading the clock is cheap.
 const LEAST_ROUND: f64 = 50e-6;
 /// A round grows no further once its inputs take this long to copy, so that they stay in the cache.
 const MOST_COPYING: f64 = 50e-6;
 const MOST_CALLS: usize = 1 << 20;
+/// On a stress input, a larger size is an integer at its extreme and no number of terms.
+const MAX_STRESS_TERMS: f64 = (1 << 24) as f64;
 /// More than a last-level cache holds.
 const EVICTION_BYTES: usize = 128 << 20;
 
@@ -26,7 +28,7 @@ pub(super) enum Request {
 pub struct Session {
     requests: Receiver<Request>,
     replies: Sender<String>,
-    cut: usize,
+    pub input: Input,
     /// The largest of the case's sizes.
     largest: f64,
     /// Written to empty the caches, in a `cold` kernel.
@@ -49,12 +51,12 @@ struct Rounds {
 }
 
 impl Session {
-    pub(super) fn new(requests: Receiver<Request>, replies: Sender<String>, cut: usize) -> Self {
+    pub(super) fn new(requests: Receiver<Request>, replies: Sender<String>, input: Input) -> Self {
         let (started, eviction) = (Instant::now(), Vec::new());
         Self {
             requests,
             replies,
-            cut,
+            input,
             largest: 1.0,
             eviction,
             started,
@@ -68,13 +70,11 @@ impl Session {
         self.replies.send(text).expect("the tuner waits for a reply");
     }
 
-    /// The part of a slice of this length that the kernel gets.
-    pub fn kept(&self, len: usize) -> core::ops::RangeTo<usize> {
-        ..len.saturating_sub(self.cut)
-    }
-
     pub fn make_cold(&mut self) {
-        self.eviction = vec![0; EVICTION_BYTES];
+        // A stress input is never timed.
+        if !self.input.is_stress() {
+            self.eviction = vec![0; EVICTION_BYTES];
+        }
     }
 
     #[inline]
@@ -94,7 +94,8 @@ impl Session {
     pub fn opened(&mut self, measures: &[&dyn core::fmt::Display], sizes: &[i128]) {
         self.largest = sizes.iter().fold(1.0, |largest, &size| largest.max(size as f64));
         let words: String = measures.iter().map(|measure| format!(" {measure}")).collect();
-        self.reply(format!("ok {}{words}", self.seconds));
+        let arguments: String = self.input.arguments.iter().map(|argument| format!(" {argument}")).collect();
+        self.reply(format!("ok {}{words} /{arguments}", self.seconds));
     }
 
     /// The case cannot be measured.
@@ -102,16 +103,23 @@ impl Session {
         self.reply(format!("wrong {reason}"));
     }
 
-    /// Waits for a request. True asks for [`Self::checked`] and false for each [`Self::round`].
-    pub fn is_asked_to_check(&mut self) -> bool {
-        let Request::Time(least) = self.requests.recv().expect("a case is never closed") else { return true };
+    /// Waits for a request. True asks for [`Self::checked`] and false for each [`Self::round`]. `None` ends the case.
+    pub fn is_asked_to_check(&mut self) -> Option<bool> {
+        let Request::Time(least) = self.requests.recv().ok()? else { return Some(true) };
         let began = Instant::now();
         self.rounds = Some(Rounds { least, began, calls: 0, is_warm: false, all_calls: 0, all_seconds: 0.0 });
-        false
+        Some(false)
     }
 
     pub fn judge(&self, tolerance: Tolerance) -> Judge {
-        Judge { tolerance, largest_size: self.largest }
+        if !self.input.is_stress() {
+            return Judge { tolerance, largest_size: self.largest, stress_magnitude: None };
+        }
+        // The floats of `random` are within 1, and may lie where the harness cannot see them.
+        let has_draws = self.input.arguments.iter().any(|argument| argument.draws > 0);
+        let magnitude = self.input.magnitude.max(if has_draws { 1.0 } else { 0.0 });
+        let stress_magnitude = if super::has_narrower_type() { None } else { Some(magnitude) };
+        Judge { tolerance, largest_size: self.largest.min(MAX_STRESS_TERMS), stress_magnitude }
     }
 
     pub fn checked(&self, verdict: Result<(), String>) {
@@ -147,11 +155,11 @@ impl Session {
 #[test]
 fn each_call_of_a_cold_kernel_follows_an_eviction() {
     let ((ask, requests), (replies, _answers)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel());
-    let mut session = Session::new(requests, replies, 0);
+    let mut session = Session::new(requests, replies, Input::default());
     // So small that evicting takes no time, which would itself keep rounds from growing.
     session.eviction = vec![0; 256];
     ask.send(Request::Time(0.0)).unwrap();
-    assert!(!session.is_asked_to_check());
+    assert_eq!(session.is_asked_to_check(), Some(false));
     let mut calls = 0;
     while let Some(count) = session.round() {
         session.start();

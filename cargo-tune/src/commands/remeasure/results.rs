@@ -56,7 +56,8 @@ impl<'a> Results<'a> {
     }
 
     /// `entries` are those that asked for this case.
-    pub fn add(&mut self, project: &Project, Remeasured { job, sizes, trials }: Remeasured<'_>, entries: &[&Entry]) {
+    pub fn add(&mut self, project: &Project, remeasured: Remeasured<'_>, entries: &[&Entry]) {
+        let Remeasured { job, sizes, checked_sizes, trials } = remeasured;
         let outcomes: BTreeMap<_, _> = trials.iter().map(|trial| (&trial.config, &trial.outcome)).collect();
         for entry in entries {
             let now = match outcomes[&entry.config] {
@@ -71,8 +72,8 @@ impl<'a> Results<'a> {
         if let Some((config, seconds)) = timed.min_by(|a, b| a.1.total_cmp(&b.1)) {
             let wrong_answer = trials.iter().find_map(|trial| job.kernel.wrong_answer(trial));
             let (baseline_seconds, trials) = (trials[0].outcome.seconds(), trials.len() - 1);
-            let record =
-                Record { key, sizes, config, seconds, baseline_seconds, trials, wrong_answer, ..Record::default() };
+            let checked_sizes = checked_sizes[&config].clone();
+            let record = Record { key, sizes, checked_sizes, config, seconds, baseline_seconds, trials, wrong_answer };
             self.winners.put(&job.kernel.name, record.rounded());
         }
         let line = |trial: Trial| {
