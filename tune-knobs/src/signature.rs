@@ -131,6 +131,17 @@ impl Parameter {
         self.shape == Shape::Slice
     }
 
+    /// Whether it is a slice, a string, an array or a collection.
+    pub fn has_elements(&self) -> bool {
+        matches!(self.shape, Shape::Slice | Shape::Text | Shape::Collection)
+            || matches!(self.referent(), Type::Array(_))
+    }
+
+    /// Its type behind the reference, if there is one.
+    pub fn referent(&self) -> &Type {
+        if let Type::Reference(to) = &self.declared { &to.elem } else { &self.declared }
+    }
+
     /// Whether a call may change it or use it up, so that each call needs a copy.
     pub fn is_spent(&self) -> bool {
         self.passing == Passing::Mutable || (self.passing == Passing::Value && !self.is_copy)

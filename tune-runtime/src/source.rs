@@ -16,6 +16,7 @@ pub const FILES: &[(&str, &str)] = files![
     "knob_trial/fill.rs",
     "knob_trial/input.rs",
     "knob_trial/judge.rs",
+    "knob_trial/notes.rs",
     "knob_trial/session.rs",
     "knobs.rs",
     "knobs/narrowing.rs",

@@ -185,3 +185,38 @@ fn builds_succeed_and_calls_fail_politely_without_a_driver_or_nvrtc() {
     package.succeeds("build --release");
     assert_eq!(with(Installed::Driver, LARGE), launched("cuda: BLOCK = 1024", &["sm_90"], "3x1024", 2049));
 }
+
+/// The narrower the type, the fewer the blocks.
+const TOTAL: &str = r#"
+#[autotune(
+    cuda = "src/total.cu", knobs(Sum: type = [u64, u16, u32]), block(1), grid(size_of::<Sum>()),
+    case(n = 400, x = random(400), out = vec![0]),
+    schedule = schedule
+)]
+unsafe fn total(stream: &Arc<CudaStream>, n: u32, x: &CudaSlice<u8>, out: &mut CudaSlice<u64>) -> Result<()>;
+
+fn main() -> Result<()> {
+    let stream = autotune::cuda::context(0)?.new_stream()?;
+    for n in [400, 401] {
+        let (x, mut out) = (stream.clone_htod(&vec![255; n as usize])?, stream.clone_htod(&[0])?);
+        unsafe { total(&stream, n, &x, &mut out)? };
+        println!("{} {:?}", unsafe { schedule(&stream, n, &x, &mut out) }, stream.clone_dtoh(&out)?);
+    }
+    Ok(())
+}
+"#;
+
+#[test]
+fn a_narrower_type_must_hold_extreme_values_and_serves_no_larger_call() {
+    let package = package("cuda-narrow", &[PRELUDE, TOTAL].concat());
+    let source = "__global__ void total(unsigned n, const unsigned char* x, unsigned long long* out) {
+        Sum sum = 0;
+        for (unsigned at = 0; at < n; at++) sum += x[at];
+        *out = sum;
+    }";
+    package.write("src/total.cu", source);
+    package.succeeds("tune");
+    package.succeeds("AUTOTUNE=frozen build --release");
+    let printed = run(&package, "cuda-narrow", &[]);
+    assert_eq!(printed, "cuda: Sum = u32 [102000]\nthe body as written: Sum = u64 [102255]\n");
+}

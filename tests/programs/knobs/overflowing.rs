@@ -98,6 +98,14 @@ impl Image {
     }
 }
 
+/// # Safety
+/// None is needed, but the harness cannot know that, and so cannot try other bytes.
+#[autotune(knobs(Sum: type = [u64, u16]), case(x = [7; 400]), schedule = weight_schedule)]
+unsafe fn weight(x: &[u8]) -> u64 {
+    pay_for::<Sum>();
+    x.iter().map(|&value| value as Sum).sum::<Sum>() as u64
+}
+
 fn show(name: &str, schedule: &str) {
     println!("{name}: {}", schedule.split_once(": ").unwrap().1);
 }
@@ -114,6 +122,7 @@ fn main() {
     assert_eq!(mass(&[0.1; LONG]), 10_000.0);
     assert_eq!(lines(&"\n".repeat(LONG)), 100_000);
     assert_eq!((image.total(), image.lit()), (25_500_000, 100_000));
+    assert_eq!(unsafe { weight(&[255; 400]) }, 102_000);
 
     show("bright", bright_schedule(&[0; 4096]));
     show("block", block_schedule(&[0; 400]));
@@ -125,6 +134,7 @@ fn main() {
     show("lines", lines_schedule(""));
     show("total", image.total_schedule());
     show("lit", image.lit_schedule());
+    show("weight", unsafe { weight_schedule(&[0; 400]) });
     for length in std::env::args().skip(1) {
         show(&length, bright_schedule(&vec![0; length.parse().unwrap()]));
     }

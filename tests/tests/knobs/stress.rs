@@ -16,6 +16,7 @@ mass: Sum = f64
 lines: BLOCK = 255
 total: BLOCK = 256
 lit: Count = u64
+weight: Sum = u64
 ";
 
 const CHECKSUM: &str = "
@@ -36,6 +37,7 @@ fn a_variant_that_overflows_gives_way_to_one_that_does_not() {
     let trials = json!(package.logged("trials")).to_string();
     assert!(trials.contains("on case 1 with `x` all at the maximum, the return value has `36464`"), "{trials}");
     assert!(trials.contains("`Count = u16` may be too narrow for a larger `self`"), "{trials}");
+    assert!(trials.contains("too narrow for other values of `x`, which cannot be tried"), "{trials}");
 
     let mut winners = package.logged("winners");
     let bright = winners.iter().position(|winner| winner["kernel"] == "bright").unwrap();
@@ -47,7 +49,7 @@ fn a_variant_that_overflows_gives_way_to_one_that_does_not() {
     };
     serves_up_to(WHOLE, checked);
 
-    // So the release before wrote its records.
+    // Records of the release before have no checked sizes.
     winners.iter_mut().for_each(|winner| drop(winner.as_object_mut().unwrap().remove("checked_sizes")));
     package.commit(&winners);
     serves_up_to("AUTOTUNE=frozen", 4096);

@@ -28,14 +28,29 @@ impl CudaKernel {
             }
         });
         let (shape, cold) = (self.shape_of_any_point(&quote!(#trial::Shape)), host.syntax.attribute.cold);
+        let notes = self.notes_of_any_point();
         let function = quote! {
             #sig {
                 let __default = #(#choices)* { __Option::None };
                 let __arguments = [#(#arguments),*];
-                unsafe { #trial::run_launch(__default, &|__point| { #shape }, &__arguments, #cold) }
+                unsafe { #trial::run_launch(__default, &|__point| { #notes #shape }, &__arguments, #cold) }
             }
         };
         format!("{{ {} }}\n{{ ::core::unreachable!() }}\n", text(host.trial_items(home, 0, function)))
+    }
+
+    /// `KnobKernel::narrowing_notes` for the variant that `__point` decides.
+    fn notes_of_any_point(&self) -> TokenStream {
+        let (knobs, mut statements) = (self.host.knobs(), TokenStream::new());
+        for (number, knob) in knobs.iter().enumerate().filter(|(_, knob)| knob.constant.is_none()) {
+            for position in 1..knob.values.count() {
+                let mut point = vec![0; knobs.len()];
+                point[number] = position;
+                let notes = self.host.narrowing_notes(&point);
+                statements.extend(quote!(if __point[#number] == #position { #notes }));
+            }
+        }
+        statements
     }
 
     /// One harness serves all variants, so here the knobs are variables that `__point` decides.

@@ -334,7 +334,17 @@ impl CaseCode<'_> {
                 __session.input.change(#number, &mut #input, __extensible, __fillable);
             }
         };
-        self.parameters().filter(|(_, parameter)| self.may_change(parameter)).map(change).collect()
+        let changes = self.parameters().filter(|(_, parameter)| self.may_change(parameter)).map(change);
+        // Beside data that is only read, a `&mut` argument is taken for the output.
+        let (written, read): (Vec<_>, Vec<_>) = self
+            .parameters()
+            .filter(|(_, parameter)| parameter.has_elements())
+            .partition(|(_, parameter)| parameter.passing == Passing::Mutable);
+        let data = if read.is_empty() { written } else { read }.into_iter().map(|(number, parameter)| {
+            let name = parameter.name.to_string();
+            quote!(__session.input.reads_data(#number, #name);)
+        });
+        changes.chain(data).collect()
     }
 
     fn kept(&self) -> TokenStream {

@@ -65,18 +65,23 @@ impl KnobKernel {
     }
 
     /// Statements that tell the harness of a narrower type, and of one that [`Self::size_limit`] would never let run.
-    pub(super) fn narrowing_notes(&self, point: &Point) -> TokenStream {
+    pub(crate) fn narrowing_notes(&self, point: &Point) -> TokenStream {
+        let note = quote!(::tune_runtime::knob_trial::notes);
         let notes = |TypeChange { knob, position, is_required, own, first }| {
-            let unfit = self.signature.parameters.iter().filter(|_| !is_required).filter_map(|parameter| {
-                let (hides_no_size, name, value) = (parameter.hides_no_size()?, &knob.name, knob.values.value(position));
+            let unfit = self.signature.parameters.iter().filter_map(|parameter| {
+                let (hides_no_size, name, value) =
+                    (parameter.hides_no_size()?, &knob.name, knob.values.value(position));
                 let reason = format!(
                     "`{name} = {value}` may be too narrow for a larger `{}`, whose size a call cannot tell; \
                      name `{name}` in a `require` that says which calls it suits",
                     parameter.name
                 );
-                Some(quote!(if !#own.covers(#first) && !(#hides_no_size) { ::tune_runtime::knob_trial::note_unfit(#reason); }))
+                Some(quote!(if !(#hides_no_size) { #note::unfit(#reason); }))
             });
-            quote!(if #own.is_narrower(#first) { ::tune_runtime::knob_trial::note_narrower_type(); } #(#unfit)*)
+            quote! {
+                if #own.is_narrower(#first) { #note::narrower_type(); }
+                if !#is_required && !#own.covers(#first) { #note::limited_type(); #(#unfit)* }
+            }
         };
         self.type_changes(point).map(notes).collect()
     }
@@ -86,8 +91,7 @@ impl Parameter {
     /// Tests that it has no size but the one that dispatch measures. `None` if that is plain from its type.
     fn hides_no_size(&self) -> Option<TokenStream> {
         let (runtime, name) = (runtime(), &self.name);
-        let ty = if let Type::Reference(to) = &self.declared { &*to.elem } else { &self.declared };
-        match (self.shape, ty) {
+        match (self.shape, self.referent()) {
             (Shape::Unsigned | Shape::Integer, _) if self.passing == Passing::Value => None,
             (Shape::Float | Shape::Text, _) => None,
             (_, Type::Slice(slice)) => Some(is_flat(&slice.elem)),

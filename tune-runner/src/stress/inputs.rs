@@ -89,7 +89,9 @@ impl Inputs<'_> {
     /// All data equal to a value that the body may be counting: one of its arguments or of its literals.
     pub fn sought_values(&self) -> Vec<Pattern> {
         let given = self.positions(true).into_iter().map(|position| self.arguments[position].size);
-        let numbers = given.chain(self.plan.literals.iter().copied()).chain([0.0, 1.0, -1.0]);
+        // A literal may be the bound that the default asserts its data to be below.
+        let literals = self.plan.literals.iter().flat_map(|&literal| [literal, literal - 1.0]);
+        let numbers = given.chain(literals).chain([0.0, 1.0, -1.0]);
         numbers.map(|number| self.uniform(Fill::Equal(number))).collect()
     }
 

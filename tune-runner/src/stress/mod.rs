@@ -23,7 +23,7 @@ use crate::{Artifact, Harness};
 /// much, and this many times the case itself.
 const ALLOWANCE: Duration = Duration::from_secs(1);
 const ALLOWED_CASES: u32 = 4;
-/// The part of that for trying each value of a byte.
+/// Trying each value of a byte gets this much before the longest inputs, and then whatever they leave.
 const BYTES_ALLOWANCE: Duration = Duration::from_millis(300);
 /// The default is stopped after this long, and this many times the cost of the input before.
 const MIN_TIMEOUT: Duration = Duration::from_millis(250);
@@ -167,13 +167,13 @@ impl Explorer<'_> {
             }
             ladders.push(ladder);
         }
-        for (number, ladder) in ladders.iter().enumerate() {
-            if let Some(long) = self.last_cheap(ladder).filter(|_| number < MAX_LONG_GROWTHS) {
+        for ladder in ladders.iter().take(MAX_LONG_GROWTHS) {
+            if let Some(long) = self.last_cheap(ladder) {
                 self.cover(long, &extremes)?;
             }
-            self.try_input(&ladder[ladder.len() - 1], &highest)?;
         }
-        self.try_all(&origin, self.inputs.largest_integers()).map(drop)
+        self.try_all(&origin, self.inputs.largest_integers())?;
+        self.try_all(&medium, self.inputs.all_bytes()).map(drop)
     }
 
     /// The input's place among the checks and its arguments, if the default accepts it and there is time to ask.
@@ -233,11 +233,12 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    /// The steps of the next of `growths` that has any.
+    /// The steps of the next of `growths` that has any. Its longest is also tried at the maximum.
     fn next_ladder(&mut self, growths: &mut dyn Iterator<Item = Growth>) -> Result<Option<Vec<Step>>> {
         for growth in growths {
             let ladder = self.climb(&growth)?;
-            if !ladder.is_empty() {
+            if let Some(longest) = ladder.last() {
+                self.try_input(longest, &self.inputs.uniform(Fill::Max))?;
                 return Ok(Some(ladder));
             }
         }
@@ -289,8 +290,14 @@ impl Explorer<'_> {
         ladder.iter().rfind(|step| self.extra_cost(step) <= MAX_LONG_COST)
     }
 
-    /// The first step of the medium size, or else the last that is cheap.
+    /// The first step of the medium size, or else the last that is cheap. Where the cost grows much faster than the
+    /// size, many short inputs are worth more than a few of the medium size.
     fn medium<'s>(&self, ladder: &'s [Step]) -> Option<&'s Step> {
-        ladder.iter().find(|step| step.largest() >= MEDIUM_SIZE).or_else(|| self.last_cheap(ladder))
+        let medium =
+            ladder.iter().zip([&self.origin].into_iter().chain(ladder)).find(|(step, _)| step.largest() >= MEDIUM_SIZE);
+        match medium {
+            Some((step, before)) if self.extra_cost(step) < MAX_STEP_COST || step.cost < 3 * before.cost => Some(step),
+            _ => self.last_cheap(ladder),
+        }
     }
 }

@@ -18,7 +18,7 @@ pub trait Numbers {
         0.0
     }
 
-    /// That of the largest finite one.
+    /// That of the largest or the smallest, whichever is greater and finite.
     fn magnitude(&self) -> f64 {
         0.0
     }
@@ -69,17 +69,24 @@ trait Number: Copy + PartialOrd {
     fn to_f64(self) -> f64;
 }
 
+fn largest<T: Number>(values: &[T]) -> Option<T> {
+    values.iter().copied().reduce(|a, b| if b > a { b } else { a })
+}
+
+fn smallest<T: Number>(values: &[T]) -> Option<T> {
+    values.iter().copied().reduce(|a, b| if b < a { b } else { a })
+}
+
 impl<T: Number> Numbers for &mut [T] {
     fn apply(&mut self, fill: Fill) {
         let ([low, high], last) = (T::RAMP, self.len().saturating_sub(1).max(1) as f64);
         let ramp = |(at, value): (usize, &mut T)| *value = T::nearest(low + (high - low) * (at as f64 / last));
-        let given = self.iter().copied();
         let value = match fill {
             Fill::Given | Fill::First => None,
             Fill::Min => Some(T::EXTREMES[0]),
             Fill::Max => Some(T::EXTREMES[1]),
-            Fill::Largest => given.reduce(|a, b| if b > a { b } else { a }),
-            Fill::Smallest => given.reduce(|a, b| if b < a { b } else { a }),
+            Fill::Largest => largest(self),
+            Fill::Smallest => smallest(self),
             Fill::Equal(number) => Some(T::nearest(number)),
             Fill::Ascending => return self.iter_mut().enumerate().for_each(ramp),
             Fill::Descending => return self.iter_mut().rev().enumerate().for_each(ramp),
@@ -98,8 +105,8 @@ impl<T: Number> Numbers for &mut [T] {
     }
 
     fn magnitude(&self) -> f64 {
-        let magnitudes = self.iter().map(|value| value.to_f64().abs());
-        magnitudes.fold(0.0, |largest, next| if next > largest && next.is_finite() { next } else { largest })
+        let ends = [smallest(self), largest(self)].map(|end| end.map_or(0.0, |value| value.to_f64().abs()));
+        ends.into_iter().filter(|magnitude| magnitude.is_finite()).fold(0.0, f64::max)
     }
 
     fn is_ascending(&self) -> bool {

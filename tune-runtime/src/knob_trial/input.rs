@@ -34,6 +34,8 @@ pub struct Input {
     pub(super) arguments: Vec<Argument>,
     /// The largest magnitude among the data of a stress input.
     pub(super) magnitude: f64,
+    /// An argument with data that no stress input can change.
+    pub(super) unvaried: Option<&'static str>,
 }
 
 impl Input {
@@ -76,6 +78,14 @@ impl Input {
         }
         if let Some(view) = fillable {
             self.fill(number, view(value), is_sorted);
+        }
+    }
+
+    /// Says that the kernel computes from the elements of this argument.
+    pub fn reads_data(&mut self, number: usize, name: &'static str) {
+        let Argument { content, draws, .. } = self.arguments[number];
+        if content == Content::Unknown && draws == 0 {
+            self.unvaried = Some(name);
         }
     }
 

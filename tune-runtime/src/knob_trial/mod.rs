@@ -8,13 +8,14 @@ mod extend;
 mod fill;
 mod input;
 mod judge;
+pub mod notes;
 mod session;
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::string::String;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 use std::vec::Vec;
@@ -26,28 +27,11 @@ use session::Request;
 pub use session::Session;
 
 static SELECTED: AtomicUsize = AtomicUsize::new(usize::MAX);
-static HAS_NARROWER_TYPE: AtomicBool = AtomicBool::new(false);
-static UNFIT: Mutex<Option<&str>> = Mutex::new(None);
 
 /// The number of the variant that calls of the kernel run. Any other number means the default.
 #[inline(always)]
 pub fn selected() -> usize {
     SELECTED.load(Relaxed)
-}
-
-/// Says that the variant which is running has a narrower type than the default.
-#[inline(always)]
-pub fn note_narrower_type() {
-    HAS_NARROWER_TYPE.store(true, Relaxed);
-}
-
-fn has_narrower_type() -> bool {
-    HAS_NARROWER_TYPE.load(Relaxed)
-}
-
-/// Says that dispatch would never run the variant which is running.
-pub fn note_unfit(reason: &'static str) {
-    *UNFIT.lock().expect("a panic ends the process") = Some(reason);
 }
 
 struct Opened {
@@ -88,7 +72,7 @@ fn answer(cases: &[fn(&mut Session)], request: &str, variant: usize) -> String {
     let (case, last) = (case.parse().expect("a number"), last.parse::<f64>().expect("a number"));
     let key = (case, String::from(input));
     SELECTED.store(if verb == "open" { usize::MAX } else { variant }, Relaxed);
-    HAS_NARROWER_TYPE.store(false, Relaxed);
+    notes::clear();
     if verb == "open" {
         let input = Input::named(input);
         let earlier = opened.iter().find(|(_, open)| open.is_stress && input.is_stress()).map(|(key, _)| key.clone());
@@ -100,10 +84,7 @@ fn answer(cases: &[fn(&mut Session)], request: &str, variant: usize) -> String {
     }
     let reply = opened[&key].replies.recv().expect("every request is answered");
     flush();
-    match UNFIT.lock().expect("a panic ends the process").take() {
-        Some(reason) if reply.starts_with("ok") => format!("unfit {reason}"),
-        _ => reply,
-    }
+    reply
 }
 
 /// Makes whatever the kernel printed arrive before the reply.

@@ -7,7 +7,7 @@ use std::time::Instant;
 use std::vec::Vec;
 use std::{format, vec};
 
-use super::{Input, Judge, Tolerance};
+use super::{Input, Judge, Tolerance, notes};
 
 /// Calls are timed in rounds of at least this many seconds, against which reading the clock is cheap.
 const LEAST_ROUND: f64 = 50e-6;
@@ -118,12 +118,21 @@ impl Session {
         // The floats of `random` are within 1, and may lie where the harness cannot see them.
         let has_draws = self.input.arguments.iter().any(|argument| argument.draws > 0);
         let magnitude = self.input.magnitude.max(if has_draws { 1.0 } else { 0.0 });
-        let stress_magnitude = if super::has_narrower_type() { None } else { Some(magnitude) };
+        let stress_magnitude = if notes::read().has_narrower_type { None } else { Some(magnitude) };
         Judge { tolerance, largest_size: self.largest.min(MAX_STRESS_TERMS), stress_magnitude }
     }
 
     pub fn checked(&self, verdict: Result<(), String>) {
-        self.reply(verdict.map_or_else(|reason| format!("wrong {reason}"), |()| format!("ok {}", self.seconds)));
+        let notes = notes::read();
+        self.reply(match (verdict, notes.unfit, self.input.unvaried) {
+            (Err(reason), ..) => format!("wrong {reason}"),
+            (_, Some(reason), _) => format!("unfit {reason}"),
+            (_, _, Some(name)) if notes.has_limited_type => format!(
+                "unfit its type may be too narrow for other values of `{name}`, which cannot be tried; \
+                 make those with `random`, or name the knob in a `require` that says which calls it suits"
+            ),
+            _ => format!("ok {}", self.seconds),
+        });
     }
 
     /// How many calls to time next, each on fresh inputs. `None` once the request is answered.
