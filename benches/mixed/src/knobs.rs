@@ -72,6 +72,7 @@ pub fn close_pairs(x: &[f32], y: &[f32]) -> u32 {
 
 #[autotune(
     knobs(TABLES = 1..=8, UNROLL = 1..=8, Count: type = [u64, u32]),
+    require(size_of::<Count>() == 8 || bytes.len() <= u32::MAX as usize),
     case(bytes = random::<u8>(1 << 17).iter().map(|byte| byte % 5).collect())
 )]
 pub fn histogram(bytes: &[u8]) -> Vec<u64> {

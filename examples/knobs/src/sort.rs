@@ -6,6 +6,7 @@ pub const KEYS: usize = 1 << 20;
 
 #[autotune(
     knobs(BITS: u32 = [8, 4, 6, 7, 11, 16], COUNT_FIRST = [false, true], Count: type = [usize, u32]),
+    // A count is at most the number of keys.
     require(size_of::<Count>() == 8 || keys.len() <= u32::MAX as usize),
     case(keys = random(KEYS)),
     original = default_radix_sort,
