@@ -17,8 +17,8 @@ pub struct Project {
     pub names: Vec<String>,
     /// `file:line` of each macro that seems to make a kernel.
     pub in_macros: Vec<String>,
-    /// An error for each kernel on which the tuner itself failed, and which `plan` leaves out.
-    pub failures: Vec<Error>,
+    /// The name and the error of each kernel on which the tuner itself failed, and which `plan` leaves out.
+    pub failures: Vec<(String, Error)>,
     pub log: Log,
     package: Package,
     post: Post,
@@ -50,7 +50,7 @@ impl Project {
         for reason in unplanned {
             match reason {
                 Unplanned::Refused(errors) => faults.extend(errors),
-                Unplanned::Failed(error) => failures.push(error),
+                Unplanned::Failed { name, failure } => failures.push((name, failure)),
             }
         }
         if !faults.is_empty() {

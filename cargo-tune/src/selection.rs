@@ -57,6 +57,11 @@ impl Selection {
         project.plan.kernels.iter().filter(|kernel| self.has_kernel(kernel)).collect()
     }
 
+    /// Why the tuner could not plan some of the chosen kernels.
+    pub fn failures<'a>(&self, project: &'a Project) -> Vec<&'a Error> {
+        project.failures.iter().filter(|(name, _)| self.has_name(name)).map(|(_, failure)| failure).collect()
+    }
+
     pub fn jobs_of<'a>(&self, kernel: &'a PlannedKernel) -> Vec<Job<'a>> {
         let is_chosen = |&job: &Job<'_>| self.cases.is_empty() || self.cases.iter().any(|typed| names_case(typed, job));
         kernel.jobs().filter(is_chosen).collect()
@@ -70,6 +75,10 @@ impl Selection {
     pub fn verify(&self, projects: &[Project]) -> Result<()> {
         let kernels: Vec<_> = projects.iter().flat_map(|project| &project.plan.kernels).collect();
         if let Some(typed) = self.kernels.iter().find(|it| !kernels.iter().any(|k| names_kernel(it, &k.name))) {
+            let mut failures = projects.iter().flat_map(|project| &project.failures);
+            if let Some((_, failure)) = failures.find(|(name, _)| names_kernel(typed, name)) {
+                return Err(failure.clone());
+            }
             if projects.iter().flat_map(|project| &project.names).any(|name| names_kernel(typed, name)) {
                 return Err(Error::new(format!(
                     "a `cfg` turns `{typed}` off; choose other `--features` or `--target`"

@@ -37,7 +37,7 @@ pub enum Unplanned {
     /// The macro will refuse it with these errors.
     Refused(Vec<Error>),
     /// The tuner itself failed on it.
-    Failed(Error),
+    Failed { name: String, failure: Error },
 }
 
 /// What a package's sources hold.
@@ -107,7 +107,10 @@ impl Package {
     pub(crate) fn plan_kernel(&self, keyed: Keyed) -> Result<Result<PlannedKernel, Unplanned>> {
         let kernel = match keyed.failure.clone().map_or_else(|| catch_panic(|| self.analyse(&keyed)), Err) {
             Ok(analysed) => analysed?,
-            Err(failure) => return Ok(Err(Unplanned::Failed(failure.at(keyed.found.mention())))),
+            Err(failure) => {
+                let failure = failure.at(keyed.found.mention());
+                return Ok(Err(Unplanned::Failed { name: keyed.found.name, failure }));
+            }
         };
         let kernel = match kernel {
             Ok(kernel) => kernel,

@@ -141,8 +141,8 @@ fn plan(
                 identities.push(identity);
             }
             // C and CUDA have no body in Rust to fall back on.
-            Err(Unplanned::Failed(failure)) if syntax.attribute.needs_script() => return Err(failure),
-            Err(Unplanned::Failed(failure)) => {
+            Err(Unplanned::Failed { failure, .. }) if syntax.attribute.needs_script() => return Err(failure),
+            Err(Unplanned::Failed { failure, .. }) => {
                 tolerate(failure, conduct)?;
                 output.add(&syntax, &location, ["", ""])?;
             }

@@ -54,7 +54,7 @@ pub fn close_pairs(x: &[f32], y: &[f32]) -> u32 {
         let ((lanes_x, rest_x), (lanes_y, rest_y)) = (other_x.as_chunks::<LANES>(), other_y.as_chunks::<LANES>());
         for (own_x, own_y) in x.chunks(HELD).zip(y.chunks(HELD)) {
             let held: [[f32; 2]; HELD] =
-                std::array::from_fn(|at| own_x.get(at).zip(own_y.get(at)).map_or([9.0; 2], |(&x, &y)| [x, y]));
+                std::array::from_fn(|at| own_x.get(at).zip(own_y.get(at)).map_or([f32::NAN; 2], |(&x, &y)| [x, y]));
             let mut counts = [0; LANES];
             for (x, y) in lanes_x.iter().zip(lanes_y) {
                 for point in held {

@@ -44,8 +44,9 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
 
 /// Says which of the cases lack a committed record, and what to run.
 pub fn are_current(shell: &Shell, project: &Project, known: &Known, selection: &Selection) -> bool {
-    let mut are_current = project.failures.is_empty();
-    project.failures.iter().for_each(|failure| shell.error(failure));
+    let failures = selection.failures(project);
+    let mut are_current = failures.is_empty();
+    failures.into_iter().for_each(|failure| shell.error(failure));
     let warnings = selection.kernels(project).into_iter().flat_map(|kernel| known.committed.warnings(kernel));
     warnings.for_each(|warning| shell.warning(warning));
     for job in selection.jobs(project) {

@@ -72,8 +72,10 @@ pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start
         for job in others.iter().filter(|_| start == Start::Winner) {
             shell.warning(format!("{} has no winner on this machine to refine; run `cargo tune` first", job.mention()));
         }
-        project.failures.iter().for_each(|failure| shell.error(failure));
-        round.failures += project.failures.len();
+        for failure in selection.failures(project) {
+            shell.error(failure);
+            round.failures += 1;
+        }
         project.workers().inspect(|workers| shell.status("Workers", workers));
         round.tune(project, known, &jobs, &searched, start)?;
     }

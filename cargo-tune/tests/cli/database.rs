@@ -211,8 +211,8 @@ fn c_functions_that_a_cfg_picks_share_no_record() {
 fn an_outgrown_record_passes_the_check_and_is_tuned_again() {
     let package = Package::new("cli-outgrown", &program(&["m"]));
     let config = json!({ "isa": "portable", "form": "retired", "retired.vector": "i", "retired.unroll": 4 });
-    commit_winner(&package, "m", json!({ "config": config }));
-    package.exits(0, "tune check", &["autotune.json:5: this record of `m` does not fit", "no form `retired`"]);
+    package.commit(&[with(&invented_winners(&package, "m")[0], json!({ "config": config }))]);
+    package.exits(0, "tune check", &["autotune.json:", "this record of `m` does not fit", "no form `retired`"]);
     assert!(package.succeeds("tune show").stdout.contains("vectors along i"));
     assert!(!package.succeeds("tune").stderr.contains("does not fit"));
     assert!(records(&package)[0]["config"]["form"] != "retired");
@@ -224,6 +224,7 @@ fn a_wrong_answer_outlives_a_merge_and_goes_once_its_variant_is_right() {
     let verdict = json!({ "config": unrolled(4), "message": "element 0 of the result is 1, not 2" });
     commit_winner(&package, "m", json!({ "config": unrolled(2), "seconds": 2e-6, "wrong_answer": verdict }));
     package.write("theirs.json", &package.read("autotune.json"));
+    std::fs::remove_file(package.path("autotune.json")).unwrap();
     commit_winner(&package, "m", json!({ "config": unrolled(1) }));
     package.succeeds("tune merge theirs.json");
     assert_eq!([&records(&package)[0]["config"], &records(&package)[0]["wrong_answer"]], [&unrolled(1), &verdict]);
@@ -243,7 +244,9 @@ fn a_panic_on_one_kernel_spares_the_others_and_its_own_records() {
     let package = Package::new("cli-panic", &program(&["a", "b"]));
     package.exits(2, "__AUTOTUNE_PANIC=search:a tune", &["`a`", "autotune panicked", "1 kernel could not be measured"]);
     assert_eq!(records(&package).iter().map(|record| &record["kernel"]).collect::<Vec<_>>(), ["b"]);
-    package.exits(1, "__AUTOTUNE_PANIC=analyse:b tune check b", &["`b`", "autotune panicked"]);
+    package.exits(1, "__AUTOTUNE_PANIC=analyse:b tune check", &["`b`", "autotune panicked"]);
+    package.exits(2, "__AUTOTUNE_PANIC=analyse:b tune show b", &["`b`", "autotune panicked"]);
+    package.succeeds("__AUTOTUNE_PANIC=analyse:a tune check b");
     package.succeeds("__AUTOTUNE_PANIC=analyse:b tune prune");
     assert_eq!(records(&package).len(), 1);
 }

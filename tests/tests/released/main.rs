@@ -33,8 +33,9 @@ const MODULES: [(&str, &str); 12] = [
     ("mixed_loops", "benches/mixed/src/loops.rs"),
 ];
 
-/// The one edit to those kernels since the release, which gave `histogram` another fingerprint.
-const ADDED_SINCE: &str = "require(size_of::<Count>() == 8 || bytes.len() <= u32::MAX as usize),";
+/// The edits to those kernels since the release, which gave them other fingerprints: the text now, and then.
+const EDITS: [(&str, &str); 2] =
+    [("require(size_of::<Count>() == 8 || bytes.len() <= u32::MAX as usize),", ""), ("[f32::NAN; 2]", "[9.0; 2]")];
 
 /// Gives the records to this CPU, which would otherwise run the model's schedules if it were of another level.
 ///
@@ -66,7 +67,8 @@ fn the_records_of_b517428_build_frozen_and_keep_their_schedules() {
         for stored in database.records.iter().filter(|stored| stored.kernel.starts_with(&format!("{module}::"))) {
             rewriter.records.entry(stored.kernel.rsplit("::").next().unwrap()).or_default().push(&stored.record);
         }
-        package.write(&format!("src/{module}.rs"), &rewriter.file(&read(file).replace(ADDED_SINCE, "")));
+        let source = EDITS.iter().fold(read(file), |source, (now, then)| source.replace(now, then));
+        package.write(&format!("src/{module}.rs"), &rewriter.file(&source));
         package.append("src/main.rs", &format!("mod {module};\n"));
         for check in rewriter.checks {
             let path = format!("{module}::{}", check.name);

@@ -157,7 +157,6 @@ impl<'a> CaseSearch<'a> {
             seconds: verdict.seconds,
             baseline_seconds: verdict.baseline_seconds,
             wrong_answer: recorder.wrong_answer.take(),
-            ..Record::default()
         };
         let (noisy, kept_incumbent) = (verdict.noisy, verdict.kept_incumbent);
         let tuned = Tuned { record: record.rounded(), elapsed: spent + start.elapsed(), ending, noisy, kept_incumbent };
