@@ -2,11 +2,9 @@
 
 mod narrowing;
 
-use core::any::TypeId;
-use core::marker::PhantomData;
-
 pub use self::narrowing::{Type, UnknownType, Width, is_flat, is_sizeless};
 use crate::cpu::Cpu;
+use crate::types::same_type;
 
 /// The CPU, at the highest level for which it also has the integer instructions that knob kernels are built with.
 #[cfg(all(feature = "std", target_arch = "x86_64"))]
@@ -35,36 +33,10 @@ fn lowered(cpu: Cpu, has_bit_instructions: bool) -> Cpu {
     if cpu.has(Level::Avx2) && !has_bit_instructions { Cpu::new(Level::Portable, vendor, family, model) } else { cpu }
 }
 
-/// Whether two types are the same but for lifetimes. It folds to a constant.
-#[inline(always)]
-pub fn same_type<A: ?Sized, B: ?Sized>() -> bool {
-    erased_id::<A>() == erased_id::<B>()
-}
-
 /// Whether `make`, which is not called, returns an `A`.
 #[inline(always)]
 pub fn makes<A: ?Sized, B>(_make: impl FnOnce() -> B) -> bool {
     same_type::<A, B>()
-}
-
-#[inline(always)]
-fn erased_id<T: ?Sized>() -> TypeId {
-    trait Identified {
-        fn id(&self) -> TypeId
-        where
-            Self: 'static;
-    }
-    impl<T: ?Sized> Identified for PhantomData<T> {
-        #[inline(always)]
-        fn id(&self) -> TypeId
-        where
-            Self: 'static,
-        {
-            TypeId::of::<T>()
-        }
-    }
-    // SAFETY: only the lifetime bound changes, on a value that holds nothing. Lifetimes are gone when `id` is compiled.
-    unsafe { core::mem::transmute::<&dyn Identified, &(dyn Identified + 'static)>(&PhantomData::<T>) }.id()
 }
 
 /// A value that a constraint can read.

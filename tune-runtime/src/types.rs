@@ -51,12 +51,22 @@ impl<T: ?Sized> Identified for PhantomData<T> {
     }
 }
 
+#[inline(always)]
+fn erased_id<T: ?Sized>() -> TypeId {
+    // SAFETY: the marker holds no data that could outlive its lifetimes, and ids ignore lifetimes.
+    unsafe { transmute::<&dyn Identified, &(dyn Identified + 'static)>(&PhantomData::<T>) }.id()
+}
+
+/// Whether two types are the same but for lifetimes.
+#[inline(always)]
+pub fn same_type<A: ?Sized, B: ?Sized>() -> bool {
+    erased_id::<A>() == erased_id::<B>()
+}
+
 /// Whether the user's type `T` is `P`.
 #[inline(always)]
 pub fn is<T: ?Sized, P: Plain>() -> bool {
-    // SAFETY: the marker holds no data that could outlive its lifetimes, and ids ignore lifetimes.
-    let marker = unsafe { transmute::<&dyn Identified, &(dyn Identified + 'static)>(&PhantomData::<T>) };
-    marker.id() == TypeId::of::<P>()
+    same_type::<T, P>()
 }
 
 /// Proof that the user's type `T` is `P`.

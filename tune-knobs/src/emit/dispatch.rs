@@ -147,7 +147,7 @@ impl KnobKernel {
             if generics().any(|(known, is_constant)| known == name && is_constant) {
                 quote!(#name == (#value))
             } else {
-                quote!(#runtime::knobs::same_type::<#name, #value>())
+                quote!(#runtime::types::same_type::<#name, #value>())
             }
         });
         let inferred = self.infers_owner(case, home).then(|| {

@@ -5,7 +5,7 @@
 use core::marker::PhantomData;
 use core::ops::Deref;
 
-use super::same_type;
+use crate::types::same_type;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
