@@ -41,7 +41,7 @@
 //! [`macro@autotune`] lists the attribute's arguments.
 //!
 //! # Features
-//! - `std` (default): CPU detection at run time, scratch memory and [`random`].
+//! - `std` (default): CPU detection at run time, scratch memory, [`random`] and [`random_in`].
 //! - `rayon`: threads for kernels marked `parallel`.
 //! - `cuda`: kernels for NVIDIA GPUs, and the module `cuda`. `tune-build` needs the feature too.
 
@@ -54,7 +54,7 @@ pub use tune_macros::autotune;
 #[doc(hidden)]
 pub use tune_runtime as __private;
 #[cfg(feature = "std")]
-pub use tune_runtime::inputs::random;
+pub use tune_runtime::inputs::{random, random_in};
 
 /// What the signatures of CUDA kernels need. Nothing is linked: the driver is loaded when the program runs.
 #[cfg(feature = "cuda")]

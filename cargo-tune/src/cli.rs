@@ -42,6 +42,8 @@ pub enum Command {
     List(Selection),
     /// Describe a kernel's winners, or print its generated code
     Show(commands::show::Arguments),
+    /// Say what would be done with each loop, or what stands in the way; measures nothing
+    Explain(Selection),
     /// Exit with 1 unless autotune.json and any baked code are current; measures nothing
     Check(Selection),
     /// Descend from the recorded winners one knob at a time, and record any clear gain

@@ -6,6 +6,7 @@ mod features;
 mod parallel;
 mod project;
 mod projects;
+mod reasons;
 mod report;
 mod selection;
 mod settings;
@@ -68,6 +69,7 @@ fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
         Some(Command::Init(arguments)) => commands::init::run(&open()?, shell, &arguments),
         Some(Command::List(selection)) => commands::list::run(&open()?, shell, &selection),
         Some(Command::Show(arguments)) => commands::show::run(&open()?, shell, &arguments),
+        Some(Command::Explain(selection)) => commands::explain::run(&open()?, shell, &selection),
         Some(Command::Check(selection)) => commands::check::run(&open()?, shell, &selection),
         Some(Command::Refine(selection)) => commands::refine::run(&open()?, shell, &selection),
         Some(Command::Replay(arguments)) => commands::replay::run(shell, &settings, &arguments),

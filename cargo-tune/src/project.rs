@@ -8,6 +8,7 @@ use tune_core::{Database, Error, Log, Result, Stored};
 use tune_driver::{Event, Job, Local, MachineName, Plan, PlannedKernel, Rebuild, Records, Site, Tuner, Workshop};
 
 use crate::selection::Selection;
+use crate::shell::Shell;
 use crate::workspace::{Member, Workspace};
 
 pub struct Project {
@@ -65,6 +66,33 @@ impl Project {
     /// Until this, GPU kernels have no machine. It starts the CUDA driver if any is selected, which takes a second.
     pub fn find_gpus(&mut self, selection: &Selection) -> Result<()> {
         locate_here(&mut self.plan, |kernel| kernel.is_for_gpu() && selection.has_kernel(kernel))
+    }
+
+    /// Lifts the selected loop kernels. Without `may_rebuild`, those that need their crate are passed over.
+    pub fn lift(&mut self, is_chosen: &dyn Fn(&PlannedKernel) -> bool, may_rebuild: bool, shell: &Shell) -> Result<()> {
+        let report = |event: Event<'_>| {
+            if let Event::Waiting(what) = event {
+                shell.status("Waiting", what);
+            }
+        };
+        let failures = self.with_tools(|tools| {
+            let tuner = if may_rebuild { tools.tuner(&report) } else { tools.baker() };
+            let failures = tuner.lift(self.plan.kernels.iter().filter(|kernel| is_chosen(kernel)))?;
+            Ok(Vec::from_iter(failures.into_iter().map(|(kernel, fault)| (kernel.name.clone(), Error::from(fault)))))
+        })?;
+        self.plan.kernels.retain(|kernel| kernel.is_for_gpu() || failures.iter().all(|(name, _)| *name != kernel.name));
+        self.failures.extend(failures);
+        Ok(())
+    }
+
+    /// Lifts the selected kernels that take little time, and those of which only lifting tells whether they need a record.
+    pub fn lift_for_checking(&mut self, selection: &Selection, shell: &Shell) -> Result<()> {
+        self.lift(&|kernel| selection.has_kernel(kernel), false, shell)?;
+        let records = self.known()?.committed;
+        let lacking =
+            selection.jobs(self).into_iter().filter(|&job| !records.lacking(job, &self.plan.target).is_empty());
+        let names: Vec<_> = lacking.map(|job| job.kernel.name.clone()).collect();
+        self.lift(&|kernel| names.contains(&kernel.name), true, shell)
     }
 
     pub fn database_path(&self) -> PathBuf {

@@ -24,10 +24,14 @@ pub fn all(workspace: &Workspace) -> Result<Vec<Project>> {
 }
 
 /// The projects, for a command that says whether the selected kernels' records are this machine's.
-pub fn to_show(workspace: &Workspace, selection: &Selection) -> Result<Vec<Project>> {
+pub fn to_show(workspace: &Workspace, selection: &Selection, shell: &Shell) -> Result<Vec<Project>> {
     let mut projects = all(workspace)?;
     selection.verify(&projects)?;
-    projects.iter_mut().try_for_each(|project| project.find_gpus(selection))?;
+    for project in &mut projects {
+        project.find_gpus(selection)?;
+        project.lift(&|kernel| selection.has_kernel(kernel), true, shell)?;
+        selection.failures(project).into_iter().for_each(|failure| shell.warning(failure));
+    }
     Ok(projects)
 }
 
@@ -43,7 +47,9 @@ pub fn to_measure(workspace: &Workspace, selection: &Selection, shell: &Shell) -
             if workspace.flags.target.is_none() || triple == workspace.target() {
                 let read = || Project::read(workspace, member.clone(), &triple);
                 let project = unused.take_if(|_| triple == workspace.target()).map_or_else(read, Ok)?;
-                posted.push(project.at(post, selection)?);
+                let mut project = project.at(post, selection)?;
+                project.lift(&|kernel| selection.has_kernel(kernel), true, shell)?;
+                posted.push(project);
             }
         }
         if posted.len() == count && unused.is_some_and(|it| !selection.kernels(&it).is_empty()) {

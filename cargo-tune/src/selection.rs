@@ -50,7 +50,7 @@ impl Selection {
 
     /// With `--case`, it must have such a case.
     pub fn has_kernel(&self, kernel: &PlannedKernel) -> bool {
-        self.has_name(&kernel.name) && (self.cases.is_empty() || !self.jobs_of(kernel).is_empty())
+        self.has_name(&kernel.name) && (self.cases.is_empty() || !self.cases_of(kernel).is_empty())
     }
 
     pub fn kernels<'a>(&self, project: &'a Project) -> Vec<&'a PlannedKernel> {
@@ -62,9 +62,14 @@ impl Selection {
         project.failures.iter().filter(|(name, _)| self.has_name(name)).map(|(_, failure)| failure).collect()
     }
 
+    /// Those that can be tuned.
     pub fn jobs_of<'a>(&self, kernel: &'a PlannedKernel) -> Vec<Job<'a>> {
+        self.cases_of(kernel).into_iter().filter(|job| kernel.kernel.is_tunable(job.number)).collect()
+    }
+
+    pub fn cases_of<'a>(&self, kernel: &'a PlannedKernel) -> Vec<Job<'a>> {
         let is_chosen = |&job: &Job<'_>| self.cases.is_empty() || self.cases.iter().any(|typed| names_case(typed, job));
-        kernel.jobs().filter(is_chosen).collect()
+        (0..kernel.cases().len()).map(|number| Job { kernel, number }).filter(is_chosen).collect()
     }
 
     pub fn jobs<'a>(&self, project: &'a Project) -> Vec<Job<'a>> {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tune_core::{Database, Error, Result, digest, read_text};
 use tune_driver::{PlannedKernel, Records};
-use tune_syntax::{Part, reliances};
+use tune_syntax::{Part, RELEASE};
 
 use crate::features;
 use crate::project::Project;
@@ -72,10 +72,7 @@ impl Views {
                 let remedy = "keep build.rs, and publish autotune.json";
                 return Err(refusal(&format!("only a build script can compile {language}; {remedy}")));
             }
-            if copied_files(view, kernel).is_none() {
-                return Err(refusal("it uses items of another package, which may change; move them into this one"));
-            }
-            for part in syntax.parts() {
+            for part in syntax.parts().filter(|&part| part == Part::Code || !syntax.has_brief()) {
                 let file = files.entry(syntax.shipped_file(part)).or_insert(File { part, versions: BTreeMap::new() });
                 let known = file.versions.entry(view.kind).or_insert((view, kernel));
                 if std::ptr::eq(known.0, view) && inputs(view, known.1) != inputs(view, kernel) {
@@ -97,20 +94,10 @@ fn has_records(view: &View, kernel: &PlannedKernel) -> bool {
     kernel.cases().iter().all(|case| !view.records.current(kernel, case).is_empty())
 }
 
-/// The files whose items the generated code has copies of, unless one is not the package's.
-fn copied_files(view: &View, kernel: &PlannedKernel) -> Option<Vec<String>> {
-    let package = view.project.member.folder.canonicalize().ok()?;
-    let relative = |file: &Path| {
-        let file = file.canonicalize().ok()?;
-        let owner = file.ancestors().find(|folder| folder.join("Cargo.toml").is_file())?;
-        Some(file.strip_prefix(&package).ok().filter(|_| owner == package)?.to_str()?.replace('\\', "/"))
-    };
-    kernel.reach.files.iter().map(|file| relative(file)).collect()
-}
-
 /// All that the generated code depends on, but for what the file's name and its header cover.
 fn inputs(view: &View, kernel: &PlannedKernel) -> String {
-    let mut text = format!("{} {}", kernel.fingerprint, view.records.wrong_answer(kernel).is_some());
+    let home = kernel.home.header().unwrap_or_default();
+    let mut text = format!("{} {home} {}", kernel.fingerprint, view.records.wrong_answer(kernel).is_some());
     for case in kernel.cases() {
         let current = view.records.current(kernel, case);
         let mut records = if current.is_empty() { view.records.older(kernel, case) } else { current };
@@ -144,10 +131,7 @@ impl File<'_> {
     fn header(&self, code: &str) -> String {
         let inputs: String =
             self.versions.iter().map(|(kind, (view, it))| format!("{kind} {}\n", inputs(view, it))).collect();
-        let files = self.versions.values().flat_map(|(view, kernel)| copied_files(view, kernel)).flatten();
-        let files = Vec::from_iter(files.collect::<std::collections::BTreeSet<_>>());
-        let reliances = reliances(&self.first().0.project.member.folder, &files);
-        format!("{TITLE}. Do not edit.\n// seal {}\n{reliances}", digest(&(inputs + code)))
+        format!("{TITLE}. Do not edit.\n// seal {}\n{RELEASE}\n", digest(&(inputs + code)))
     }
 
     pub fn is_current_at(&self, path: &Path) -> bool {
@@ -156,19 +140,24 @@ impl File<'_> {
     }
 
     pub fn text(&self) -> Result<String> {
-        let mut code = String::new();
+        let (mut code, mut briefs) = (String::new(), Vec::new());
         for (&kind, (view, kernel)) in &self.versions {
             let parts =
                 view.project.with_tools(|tools| kernel.kernel.bake(kernel, Some(&view.records), &tools.baker()))?;
-            for (_, text) in parts.iter().filter(|(part, text)| *part == self.part && !text.is_empty()) {
-                let _ = writeln!(
-                    code,
-                    "#[cfg(all(not(debug_assertions), {}))]\n{{\n{}\n}}",
-                    KINDS[kind].0,
-                    text.trim_end()
-                );
+            for (_, text) in parts.into_iter().filter(|(part, text)| *part == self.part && !text.is_empty()) {
+                if kernel.kernel.syntax().has_brief() {
+                    briefs.push(text);
+                } else {
+                    let _ = writeln!(
+                        code,
+                        "#[cfg(all(not(debug_assertions), {}))]\n{{\n{}\n}}",
+                        KINDS[kind].0,
+                        text.trim_end()
+                    );
+                }
             }
         }
+        code.extend((!briefs.is_empty()).then(|| format!("[\n{}\n]\n", briefs.join(",\n"))));
         Ok(format!("{}\n{code}", self.header(&code)))
     }
 }

@@ -1,16 +1,17 @@
-//! Which loops the analysis finds independent, seen in the machine model's choice. Nothing is compiled.
+//! Which loops the analysis finds independent, seen in the machine model's choice.
 
+use autotune_tests::lifting::{brief, lift};
 use tune_core::Config;
 use tune_loops::{AS_WRITTEN, Isa, LoopKernel, Machine};
-use tune_syntax::Kernel;
 
 const PARAMETERS: &str =
     "m: usize, n: usize, k: usize, ld: usize, alpha: f32, a: &[f32], b: &[f32], c: &mut [f32], d: &mut [f32]";
 
 fn kernel(options: &str, body: &str) -> LoopKernel {
     let arguments = format!("case(m = 200, n = 256, k = 128, ld = 300, alpha = 2.0), {options}");
-    let syntax = Kernel::parse(arguments.parse().unwrap(), format!("fn f({PARAMETERS}) {{ {body} }}").parse().unwrap());
-    syntax.and_then(LoopKernel::new).unwrap_or_else(|error| panic!("{body}\n{error}"))
+    let mut lifted = lift(&format!("#[autotune({arguments})] fn f({PARAMETERS}) {{ {body} }}"));
+    assert_eq!(lifted.obstacle(), None, "{body}");
+    lifted.instances.all.remove(0)
 }
 
 /// The stages that get vectors, in words.
@@ -129,14 +130,7 @@ fn the_code_that_is_baked_for_a_case_is_the_code_that_was_timed() {
     let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     let config = kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess();
     let timed = kernel.variants_source(std::slice::from_ref(&config), Some(&sizes), tune_core::Purpose::Final).unwrap();
-    let branch = tune_loops::Branch {
-        isa: Isa::Avx2,
-        model: None,
-        cases: vec![(sizes, config)],
-        has_case_copies: true,
-        may_extrapolate: true,
-    };
-    let baked = kernel.baked_source(&[branch], tune_syntax::Part::Code).unwrap();
+    let baked = kernel.bake(&brief(&kernel, Isa::Avx2, Some((&sizes, &config)))).unwrap().modules.remove(0);
     let module = |source: &str| {
         let (rest, mut depth) = (source.split_once("mod case0").unwrap().1, 0);
         let is_inside = |letter: &char| {
@@ -198,7 +192,6 @@ fn only_a_product_that_goes_into_a_running_sum_alone_is_fused() {
         ("for j in 0..n { c[j] += alpha * a[j]; }".into(), false),
         (each_row("s += x * x - b[p] * b[p];"), false),
         (each_row("s = s * alpha + x;"), false),
-        (each_row("let term = x * b[p]; s += term; d[p * n + j] = term;"), false),
         (each_row("let mut term = x; term *= b[p]; s += term; d[j] = d[j].max(term);"), false),
     ] {
         assert_eq!(
@@ -207,6 +200,7 @@ fn only_a_product_that_goes_into_a_running_sum_alone_is_fused() {
             "{body}"
         );
     }
+    assert!(!fuses("", &each_row("let term = x * b[p]; s += term; d[p * n + j] = term;")));
 }
 
 #[test]

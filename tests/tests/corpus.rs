@@ -2,51 +2,50 @@
 
 use std::time::Duration;
 
-use autotune_tests::analysis::corpus;
+use autotune_tests::lifting::{Lifted, corpus};
 use tune_core::{Builder, Config, Outcome, Purpose, Timing};
 use tune_driver::{BatchBuilder, Compiler, Local, MachineName, Problem, Settings, Site, Toolchain, Workshop};
-use tune_loops::{Instances, LoopKernel, Machine};
+use tune_loops::{LoopKernel, Machine};
 
 /// `CORPUS=a,b` picks kernels by name.
-fn analysed() -> impl Iterator<Item = (String, syn::Result<Instances>)> {
+fn analysed() -> impl Iterator<Item = Lifted> {
     let chosen = std::env::var("CORPUS").ok();
-    corpus()
-        .filter(move |(name, ..)| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == name)))
-        .map(|(name, kernel, surroundings)| (name, Instances::new(kernel, &surroundings)))
+    corpus().filter(move |lifted| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == lifted.name)))
 }
 
 #[test]
-fn every_kernel_is_accepted_and_those_without_a_schedule_say_why() {
-    let mut as_written = Vec::new();
-    for (name, instances) in analysed() {
-        let instances = instances.unwrap_or_else(|error| panic!("{name} is refused: {error}"));
-        let kernel = &instances.all[0];
-        let sizes = kernel
-            .literal_sizes(0)
-            .map_or_else(|| kernel.sizes_by_name(&Default::default()), |given| kernel.sizes(&given));
-        if kernel.accepts(&sizes)
-            && kernel.space(&sizes, Machine::typical(tune_loops::Isa::Avx2)).best_guess().is_empty()
-        {
-            as_written.push(format!("{name}: {}", kernel.loops(&Config::new()).lines().last().unwrap()));
-        }
-    }
+fn the_kernels_without_a_schedule_say_why() {
+    let reason = |lifted: Lifted| {
+        let lack = |kernel: &LoopKernel| {
+            let sizes = kernel.guessed_sizes(Some(0));
+            kernel.lack_of_schedules(&sizes, tune_loops::Isa::Avx2).filter(|_| kernel.accepts(&sizes))
+        };
+        Some(format!(
+            "{}: {}",
+            lifted.name,
+            lifted.obstacle().or_else(|| lack(lifted.kernel()))?.rsplit("; at").next()?.split_once(", ")?.1
+        ))
+    };
+    let as_written: Vec<_> = analysed().filter_map(reason).collect();
     let expected = [
-        "seidel_2d: kept in order: each `j` depends on earlier ones through `a`",
-        "equalise: kept in order: an index or a bound depends on `value`, which the loops change",
-        "integral_image: kept in order: each `y` depends on earlier ones through `sums`",
-        "limit: kept in order: each `sample` depends on earlier ones through `envelope`",
+        "seidel_2d: each `j` depends on earlier ones through `a`",
+        "equalise: each `value` depends on earlier ones through `counts`",
+        "integral_image: each `x` depends on earlier ones through `row`",
+        "echo: each `t` depends on earlier ones through `samples`",
+        "limit: each `sample` depends on earlier ones through `envelope`",
     ];
     assert_eq!(as_written, expected);
 }
 
 /// The speed-up of each form under the model's schedule, or how it failed.
 fn measure(
+    lifted: &Lifted,
     kernel: &LoopKernel,
     compiler: &Compiler<'_>,
     workshop: &Workshop,
 ) -> Result<Vec<Result<String, String>>, String> {
-    let harness = compiler.library(&kernel.harness_source(), None).unwrap().map_err(|failure| failure.message)?;
-    let (case, site, harness) = (kernel.cases[0], Local::new(workshop), Settings::default().harness(harness));
+    let harness = compiler.library(&lifted.harness_source(kernel), None).unwrap().map_err(|failure| failure.message)?;
+    let (case, site, harness) = (kernel.cases()[0], Local::new(workshop), Settings::default().harness(harness));
     let given = site.ask(&harness, format!("sizes {case} {}", 1u64 << 32)).unwrap().map_err(|it| it.message)?;
     let given: Vec<_> = given.split_whitespace().map(|word| word.parse().ok()).collect();
     let fits = |sizes: &tune_loops::Sizes| {
@@ -89,10 +88,10 @@ fn every_form_of_every_kernel_agrees_with_its_body() {
         (Toolchain { rustc: "rustc".into(), flags: Vec::new() }, Workshop::new(folder.path().join("trials")));
     let compiler = Compiler::new(&toolchain, &workshop, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
     let mut faults = 0;
-    for (name, instances) in analysed() {
-        for kernel in instances.iter().flat_map(|instances| &instances.all) {
-            eprintln!("{name}");
-            for line in measure(kernel, &compiler, &workshop).unwrap_or_else(|fault| vec![Err(fault)]) {
+    for lifted in analysed() {
+        for kernel in &lifted.instances.all {
+            eprintln!("{}", lifted.name);
+            for line in measure(&lifted, kernel, &compiler, &workshop).unwrap_or_else(|fault| vec![Err(fault)]) {
                 eprintln!("    {}", line.inspect_err(|_| faults += 1).unwrap_or_else(|fault| format!("FAULT {fault}")));
             }
         }

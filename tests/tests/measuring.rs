@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
+use autotune_tests::lifting::lift;
 use tune_core::{Builder, Config, FailureClass, Outcome, Purpose, Timing, Value};
 use tune_driver::{Artifact, BatchBuilder, Compiler, Local, Problem, Settings, Site, Toolchain, Workshop};
-use tune_loops::LoopKernel;
-use tune_syntax::Kernel;
 
 const AXPY: &str =
     "fn axpy(n: usize, x: &[f32], y: &mut [f32], z: &mut [f32]) { for i in 0..n { y[i] += x[i]; z[i] = 0.0; } }";
@@ -28,16 +27,16 @@ fn source(configs: &[Config], _: Purpose) -> Result<String, String> {
 
 /// The class of each body's failure, if any.
 fn measure(arguments: &str, function: &str, bodies: &[String], purpose: Purpose) -> Vec<Option<FailureClass>> {
-    let kernel =
-        LoopKernel::new(Kernel::parse(arguments.parse().unwrap(), function.parse().unwrap()).unwrap()).unwrap();
+    let lifted = lift(&format!("#[autotune({arguments})] {function}"));
+    let kernel = lifted.kernel();
     let folder = tempfile::tempdir().unwrap();
     let (toolchain, workshop) =
         (Toolchain { rustc: "rustc".into(), flags: Vec::new() }, Workshop::new(folder.path().join("trials")));
     let compiler = Compiler::new(&toolchain, &workshop, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
-    let harness = compiler.library(&kernel.harness_source(), None).unwrap().unwrap();
+    let harness = compiler.library(&lifted.harness_source(kernel), None).unwrap().unwrap();
 
     let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
-    let problem = Problem { kernel: &kernel, case: 0, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
+    let problem = Problem { kernel, case: 0, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
     let settings = Settings { run_timeout: Some(Duration::from_secs(3)), ..Settings::default() };
     let (site, harness) = (Local::new(&workshop), settings.harness(harness));
     let mut runner = site.runner(harness, problem.setup());

@@ -9,13 +9,6 @@ fn lacks(n: usize, step: usize, alpha: f32, x: &mut [f32]) {
     }
 }
 
-#[autotune(case())]
-fn lacks_a_slice(x: &mut [f32]) {
-    for i in 0..x.len() {
-        x[i] *= 2.0;
-    }
-}
-
 #[autotune(case(size = 64))]
 fn unknown(n: usize, x: &mut [f32]) {
     for i in 0..n {

@@ -39,20 +39,28 @@ pub struct CommandLine {
     pub run_script: Box<dyn Fn() -> Result<PathBuf>>,
 }
 
+// Cargo refuses the form with two colons from a package whose `rust-version` is below 1.77.
 pub fn set_variable(name: &str, value: impl Display) {
-    println!("cargo::rustc-env={name}={value}");
+    println!("cargo:rustc-env={name}={value}");
 }
 
 pub fn link_from(folder: &Path) {
-    println!("cargo::rustc-link-search=native={}", folder.display());
+    println!("cargo:rustc-link-search=native={}", folder.display());
 }
 
 // Each line gets its own prefix, so that no text in a message can pass for a directive.
 pub fn warning(message: impl Display) {
-    message.to_string().lines().for_each(|line| println!("cargo::warning={line}"));
+    message.to_string().lines().for_each(|line| println!("cargo:warning={line}"));
 }
 
+/// This directive has only the form with two colons.
 pub fn error(message: impl Display) {
+    let minor =
+        std::env::var("CARGO_PKG_RUST_VERSION").ok().and_then(|version| version.split('.').nth(1)?.parse::<u32>().ok());
+    if minor.is_some_and(|minor| minor < 84) {
+        eprintln!("error: {message}");
+        std::process::exit(1);
+    }
     message.to_string().lines().for_each(|line| println!("cargo::error={line}"));
 }
 
@@ -90,14 +98,14 @@ impl Cargo {
     /// A variable of the user's, unless it is empty. The script is rerun when it changes.
     pub fn variable(&self, name: &str) -> Option<String> {
         if self.command_line.is_none() {
-            println!("cargo::rerun-if-env-changed={name}");
+            println!("cargo:rerun-if-env-changed={name}");
         }
         env::var_os(name).map(|value| value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
     }
 
     pub fn watch(&self, path: &Path) {
         if self.command_line.is_none() {
-            println!("cargo::rerun-if-changed={}", path.display());
+            println!("cargo:rerun-if-changed={}", path.display());
         }
     }
 

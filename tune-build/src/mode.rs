@@ -1,7 +1,7 @@
 //! The one place that decides whether a build measures, reuses or falls back.
 
 use tune_core::{Error, Result};
-use tune_driver::{Pin, Plan, Records};
+use tune_driver::{Pin, Plan, Records, Tuner};
 use tune_syntax::suggestion;
 
 use crate::cargo::{Cargo, NESTED};
@@ -67,8 +67,11 @@ fn is_unattended(cargo: &Cargo) -> bool {
     is_set("CI") | is_set("DOCS_RS") || std::env::var_os("CLIPPY_ARGS").is_some()
 }
 
-/// Under `frozen`, lists every case that lacks a record.
-pub fn demand_records(plan: &Plan, records: &Records) -> Result<()> {
+/// Under `frozen`, lists every case that lacks a record. One that can only run as written needs none.
+pub fn demand_records(plan: &Plan, records: &Records, tuner: &Tuner<'_>) -> Result<()> {
+    tuner.lift(
+        plan.kernels.iter().filter(|kernel| kernel.jobs().any(|job| !records.lacking(job, &plan.target).is_empty())),
+    )?;
     let mut lines = Vec::new();
     for job in plan.kernels.iter().flat_map(|kernel| kernel.jobs()) {
         lines.extend(records.lacking(job, &plan.target).into_iter().map(|machine| {

@@ -15,7 +15,8 @@ use crate::store::{Circumstances, Identity, Store};
 struct Baked {
     /// The file in which the macro looks for it.
     name: String,
-    location: (PathBuf, usize),
+    /// The one for this kernel alone, and whether the macro may know it by no other.
+    located: (String, bool),
     digest: String,
 }
 
@@ -52,7 +53,7 @@ impl Output {
         for (part, digest) in kernel.parts().zip(digests) {
             self.parts.push(Baked {
                 name: kernel.baked_file(part),
-                location: location.clone(),
+                located: (located_file(&location.0, location.1, &kernel.located_name(part)), kernel.may_be_rewritten()),
                 digest: digest.clone(),
             });
         }
@@ -89,8 +90,8 @@ fn named<'a>(all: &'a [Baked], nothing: &'a str) -> BTreeMap<String, &'a str> {
     for (name, namesakes) in by_name {
         let are_alike = namesakes.iter().all(|it| it.digest == namesakes[0].digest);
         files.insert(name.clone(), if are_alike { &namesakes[0].digest } else { nothing });
-        let own = namesakes.into_iter().filter(|_| !are_alike);
-        files.extend(own.map(|it| (located_file(&it.location.0, it.location.1, name), &*it.digest)));
+        let own = namesakes.into_iter().filter(|it| !are_alike || it.located.1);
+        files.extend(own.map(|it| (it.located.0.clone(), &*it.digest)));
     }
     files
 }

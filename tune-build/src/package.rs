@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tune_core::{Error, Log, Result, catch_panic, digest, fail_point};
-use tune_driver::{Kind, MachineName, Plan, PlannedKernel, Reach, Settings};
+use tune_driver::{Kind, Loops, MachineName, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
-use tune_loops::Instances;
 use tune_syntax::{Home, spelling};
 
 use crate::cargo::Cargo;
@@ -140,7 +139,8 @@ impl Package {
     }
 
     /// The outer error is one that the macro cannot see.
-    fn analyse(&self, Keyed { found, reach, .. }: &Keyed) -> Result<syn::Result<Box<dyn Kind>>> {
+    fn analyse(&self, keyed: &Keyed) -> Result<syn::Result<Box<dyn Kind>>> {
+        let found = &keyed.found;
         fail_point("analyse", &found.name);
         let syntax = found.kernel.clone();
         #[cfg(not(feature = "cuda"))]
@@ -149,14 +149,13 @@ impl Package {
         }
         #[cfg(feature = "cuda")]
         if syntax.attribute.is_twin {
-            return Ok(
-                tune_driver::Twin::new(syntax, &found.home, &reach.surroundings).map(|kernel| Box::new(kernel) as _)
-            );
+            return Ok(tune_driver::Twin::new(syntax, &found.home, &keyed.reach.surroundings)
+                .map(|kernel| Box::new(kernel) as _));
         } else if syntax.attribute.cuda.is_some() {
             return Ok(tune_knobs::CudaKernel::new(syntax).map(|kernel| Box::new(kernel) as _));
         }
         if syntax.attribute.knobs.is_none() {
-            return Ok(Instances::new(syntax, &reach.surroundings).map(|kernel| Box::new(kernel) as _));
+            return Ok(Loops::new(syntax).map(|kernel| Box::new(kernel) as _));
         }
         let kernel = KnobKernel::new(syntax, format!("{} {}", self.cargo.name, self.cargo.version));
         if let Ok(kernel) = &kernel {

@@ -183,7 +183,9 @@ impl<'a> Scanner<'a> {
                     let arguments = meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
                     let twin_name = this.note_names(&arguments);
                     let is_enabled = *applies && !this.at.is_disabled;
-                    match this.kernel(arguments, signature, body, home.clone(), twin_name) {
+                    let others = metas.iter().filter(|other| other.1 && !std::ptr::eq(&other.0, meta));
+                    let others = Vec::from_iter(others.map(|other| other.0.path()));
+                    match this.kernel(arguments, &others, signature, body, home.clone(), twin_name) {
                         Ok(found) if is_enabled => this.scan.kernels.extend(found),
                         Ok(found) => this.scan.disabled.extend(found),
                         Err(error) if is_enabled => this.fault(located(error, &this.at.file, this.package)),
@@ -209,6 +211,7 @@ impl<'a> Scanner<'a> {
     fn kernel(
         &self,
         arguments: TokenStream,
+        other_attributes: &[&syn::Path],
         signature: &Signature,
         body: Option<&Block>,
         home: Home,
@@ -216,7 +219,7 @@ impl<'a> Scanner<'a> {
     ) -> syn::Result<Vec<Found>> {
         let function = body.map_or_else(|| quote!(#signature;), |body| quote!(#signature #body));
         let source = format!("{arguments}\n{function}");
-        let kernel = Kernel::parse(arguments, function)?;
+        let kernel = Kernel::parse(arguments, function)?.beside(other_attributes.iter().copied());
         let (Position { file, modules, module, root, .. }, line) =
             (self.at.clone(), signature.ident.span().start().line);
         let (name, place) = (modules.join("::"), self.place(line));

@@ -39,9 +39,6 @@ pub fn run() -> Result<()> {
     let changed = kernels.into_iter().filter(|kernel| !output.recall(&circumstances, kernel)).collect();
     let (mut plan, identities) = plan(&package, changed, &conduct, &mut output)?;
     let mut records = Records::new(committed.clone(), logged, &plan.kernels, &plan.target)?;
-    if conduct.mode == Mode::Frozen {
-        mode::demand_records(&plan, &records)?;
-    }
     link_c_kernels(cargo, &plan);
     watch_gpu_tools(cargo, &plan);
 
@@ -54,6 +51,10 @@ pub fn run() -> Result<()> {
         progress.show(event)
     };
     let workshop = Workshop::new(cargo.out.join(TRIALS_FOLDER));
+    let (local, rebuild) = (Local::new(&workshop), |root: &Path| package.rebuild(root, false));
+    if conduct.mode == Mode::Frozen {
+        mode::demand_records(&plan, &records, &Tuner::new(&plan, &workshop, &local, &log, &|_| (), Some(&rebuild)))?;
+    }
     let conditions = Conditions { slots, ..Conditions::default() };
     let measuring =
         Measuring { package: &package, conduct: &conduct, workshop: &workshop, report: &report, conditions };
@@ -62,7 +63,6 @@ pub fn run() -> Result<()> {
         true => Circumstances::new(&conduct, &log, &committed, &winners(&log, &conduct)),
     };
 
-    let (local, rebuild) = (Local::new(&workshop), |root: &Path| package.rebuild(root, false));
     let rebuild = (conduct.measures && !cargo.target.is_cross()).then_some(&rebuild as &Rebuild<'_>);
     let tuner = Tuner::new(&plan, &workshop, &local, &log, &report, rebuild);
     for (planned, identity) in plan.kernels.iter().zip(&identities) {
@@ -129,9 +129,6 @@ fn plan(
     output: &mut Output,
 ) -> Result<(Plan, Vec<Identity>)> {
     let (mut planned, mut identities) = (Vec::new(), Vec::new());
-    // Without keys no items were looked for, so the analysis may have failed for that alone.
-    // Publishing hides the items of path dependencies, and a package's users could not mend that.
-    let may_run_as_written = conduct.mode == Mode::Off || package.cargo.is_fetched();
     for keyed in kernels {
         let (syntax, location) = (keyed.found.kernel.clone(), keyed.found.location.clone());
         let identity = Identity::of(&keyed);
@@ -146,10 +143,9 @@ fn plan(
                 tolerate(failure, conduct)?;
                 output.add(&syntax, &location, ["", ""])?;
             }
-            Err(Unplanned::Refused(faults)) if syntax.attribute.knobs.is_none() => {
-                let shown = faults.iter().filter(|_| !may_run_as_written || syntax.attribute.is_twin);
+            Err(Unplanned::Refused(faults)) if syntax.attribute.is_twin => {
                 let errors: String =
-                    shown.map(|fault| format!("::core::compile_error!({:?});", fault.to_string())).collect();
+                    faults.iter().map(|fault| format!("::core::compile_error!({:?});", fault.to_string())).collect();
                 output.add(&syntax, &location, [&*errors, ""])?;
             }
             Err(Unplanned::Refused(_)) => {}

@@ -5,9 +5,8 @@ use std::fmt::Write;
 use std::fs;
 use std::path::PathBuf;
 
-use quote::quote;
 use tune_core::{Error, Log, Result, Stored, digest};
-use tune_syntax::Home;
+use tune_syntax::Surroundings;
 
 use crate::cargo::Cargo;
 use crate::mode::Conduct;
@@ -24,15 +23,15 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(Keyed { found, settings, reach, fingerprint, .. }: &Keyed) -> Self {
-        let home = match &found.home {
-            Home::Module => quote!(),
-            Home::Impl { generics, owner, of_trait } => quote!(impl #generics #of_trait for #owner),
-            Home::Trait { generics, name } => quote!(trait #name #generics),
-        };
+        let (home, Surroundings { definitions, scopes, .. }) =
+            (found.home.header().unwrap_or_default(), &reach.surroundings);
+        let items: Vec<_> =
+            definitions.iter().map(|item| (item.source.replace('\n', ""), item.scope, &item.home)).collect();
         let rest = format!(
-            "{home} {} {:?}",
+            "{home} {} {} {:?}",
+            found.name,
             found.source,
-            (&reach.of_cases, &reach.surroundings, &settings.machines, &settings.on)
+            (&reach.of_cases, items, scopes, &settings.machines, &settings.on)
         );
         Self { name: found.name.clone(), fingerprint: fingerprint.clone(), rest }
     }

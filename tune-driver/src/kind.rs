@@ -7,10 +7,19 @@ use tune_core::{Builder, Config, Error, Record, Result, Runner, Space};
 use tune_loops::Isa;
 use tune_syntax::{Case, Kernel, Part};
 
-use crate::{Artifact, Fault, Job, PlannedKernel, Records, Tuner};
+use crate::{Artifact, Fault, Job, Loops, PlannedKernel, Records, Tuner};
 
 pub trait Kind {
     fn syntax(&self) -> &Kernel;
+
+    fn loops(&self) -> Option<&Loops> {
+        None
+    }
+
+    /// False if the case is known to run as written, whatever is recorded. It then needs no record.
+    fn is_tunable(&self, _case: usize) -> bool {
+        true
+    }
 
     /// Says why `config` is illegal on a CPU of level `isa`, if it is.
     fn check(&self, config: &Config, isa: Isa) -> Result<(), String>;
@@ -53,7 +62,7 @@ pub trait Kind {
         Err(Fault::Case(Error::new(reason).at(job.mention())))
     }
 
-    /// The text of each part for the macro to splice in. Without `records`, the body is to run as written.
+    /// The text of each part for the macro. Without `records`, the body is to run as written.
     fn bake(
         &self,
         planned: &PlannedKernel,

@@ -1,10 +1,12 @@
 //! What is to be tuned, and for what.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use proc_macro2::TokenStream;
 use tune_core::{Error, FailureClass, Key, Outcome, Result, Trial, WrongAnswer, digest};
+use tune_loops::Apart;
 use tune_syntax::{Case, Home, Part, located_file};
 
 use crate::{Kind, MachineName, Settings, Site, Target, Toolchain};
@@ -75,10 +77,8 @@ pub struct Reach {
     pub of_body: Option<String>,
     /// By the key of each case that uses any.
     pub of_cases: BTreeMap<String, String>,
-    /// What the analysis of a loop kernel reads beyond its tokens. `of_body` covers it.
+    /// What a copy of a loop kernel needs beyond its tokens. `of_body` covers it.
     pub surroundings: tune_syntax::Surroundings,
-    /// The files in which those definitions stand.
-    pub files: BTreeSet<PathBuf>,
     /// The name and the text of a CUDA kernel's file, then of each header, which is included by that name.
     pub sources: Vec<(String, String)>,
 }
@@ -109,7 +109,9 @@ impl PlannedKernel {
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = Job<'_>> {
-        (0..self.cases().len()).map(|number| Job { kernel: self, number })
+        (0..self.cases().len())
+            .filter(|&number| self.kernel.is_tunable(number))
+            .map(|number| Job { kernel: self, number })
     }
 
     /// Whether results with its fingerprint are its own, given the name that they were stored under.
@@ -132,7 +134,13 @@ impl PlannedKernel {
 
     /// The file of generated code for this kernel alone, and for no other with the same tokens.
     pub fn located_file(&self, part: Part) -> String {
-        located_file(&self.location.0, self.location.1, &self.kernel.syntax().baked_file(part))
+        located_file(&self.location.0, self.location.1, &self.kernel.syntax().located_name(part))
+    }
+
+    /// A loop kernel's copy, with `opening` at the start of its body.
+    pub(crate) fn apart(&self, opening: TokenStream) -> Apart {
+        let file = self.place.rsplit_once(':').map_or(&*self.place, |(file, _)| file);
+        Apart::new(self.kernel.syntax(), file, &self.home, &self.reach.surroundings, opening)
     }
 
     /// How messages about it begin.

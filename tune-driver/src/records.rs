@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tune_core::{Config, Error, Key, Record, Result, Stored, WrongAnswer, catch_panic, printable};
+use tune_loops::is_renaming;
 use tune_syntax::Case;
 
 use crate::{Job, MachineName, PlannedKernel, Target};
@@ -56,6 +57,7 @@ impl Records {
                 }
                 // A panic recurs when the kernel is baked, and is reported there.
                 match catch_panic(|| adapted(&stored.record, kernel, machine)).ok().flatten() {
+                    Some((config, _)) if is_renaming(&stored.record.config, &config) => stored.record.config = config,
                     Some(_) if !is_committed => continue,
                     Some((config, reason)) => {
                         let warning = format!(

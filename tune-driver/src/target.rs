@@ -18,12 +18,7 @@ pub struct Target {
 impl Target {
     /// `arch` and `features` are the values of `target_arch` and `target_feature`.
     pub fn new(triple: &str, host: &str, arch: &str, features: &[&str]) -> Self {
-        let levels = match arch {
-            "x86_64" if features.contains(&"sse2") => vec![Isa::Avx512, Isa::Avx2, Isa::Portable],
-            "aarch64" if features.contains(&"neon") => vec![Isa::Neon],
-            _ => vec![Isa::Portable],
-        };
-        Self { triple: triple.to_owned(), host: host.to_owned(), levels }
+        Self { triple: triple.to_owned(), host: host.to_owned(), levels: Isa::levels(arch, features) }
     }
 
     /// The kind of CPU that most of its machines have.

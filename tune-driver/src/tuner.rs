@@ -12,7 +12,7 @@ use tune_syntax::Part;
 
 use crate::kind::Workload;
 use crate::within_crate::{CrateCompiler, Invocation};
-use crate::{Compiler, Job, MeasuringLock, Plan, PlannedKernel, Site, Workshop, command};
+use crate::{Compiler, Job, MeasuringLock, Plan, PlannedKernel, Site, Toolchain, Workshop, command};
 
 /// Gives the command that builds the crate with this first file once more. See [`Invocation::record`].
 pub type Rebuild<'a> = dyn Fn(&Path) -> Result<Command, Error> + 'a;
@@ -132,7 +132,7 @@ impl<'a> Tuner<'a> {
         }
     }
 
-    /// One that bakes at once, and leaves out the cases whose sizes only rustc can tell.
+    /// One that builds no library, and so leaves out the cases whose sizes only rustc can tell.
     pub fn without_rustc(self) -> Self {
         Self { may_compile: false, ..self }
     }
@@ -152,31 +152,33 @@ impl<'a> Tuner<'a> {
         (self.report)(Event::Waiting("preparing to measure"));
         let new =
             if self.plan.kernels.iter().any(PlannedKernel::is_for_gpu) { Compiler::for_gpu } else { Compiler::new };
-        let compiler = new(
-            if self.site.is_remote() { &self.plan.worker_toolchain } else { &self.plan.toolchain },
-            self.workshop,
-            &self.plan.runtime_folder,
-        )?;
+        let compiler = new(self.toolchain(), self.workshop, &self.plan.runtime_folder)?;
         Ok(self.compiler.get_or_init(|| compiler))
     }
 
-    pub(crate) fn within_crate(&self, planned: &PlannedKernel) -> Result<CrateCompiler<'_>, Fault> {
-        let mention = planned.heading();
-        let unbuilt = |error: Error| Fault::Unbuilt(error.at(&mention));
-        let rebuild = self.rebuild.ok_or_else(|| unbuilt(Error::new("it needs its crate")))?;
-        let compiler = self.compiler()?;
+    pub(crate) fn toolchain(&self) -> &'a Toolchain {
+        if self.site.is_remote() { &self.plan.worker_toolchain } else { &self.plan.toolchain }
+    }
+
+    pub(crate) fn may_rebuild(&self) -> bool {
+        self.rebuild.is_some()
+    }
+
+    /// How rustc is called for the kernel's crate.
+    pub(crate) fn invocation(&self, planned: &PlannedKernel) -> Result<Arc<Invocation>, Error> {
+        let rebuild = self.rebuild.ok_or_else(|| Error::new("it needs its crate"))?;
         let record = || {
             (self.report)(Event::Waiting("building the crate's dependencies for measuring"));
             Invocation::record(rebuild(&planned.root)?, self.workshop).map(Arc::new)
         };
-        let invocation = self.invocations.borrow_mut().entry(planned.root.clone()).or_insert_with(record).clone();
-        Ok(CrateCompiler {
-            compiler,
-            invocation: invocation.map_err(unbuilt)?,
-            file: planned.located_file(Part::Code),
-            mention,
-            checks_overflow: true,
-        })
+        self.workshop.open()?;
+        self.invocations.borrow_mut().entry(planned.root.clone()).or_insert_with(record).clone()
+    }
+
+    pub(crate) fn within_crate(&self, planned: &PlannedKernel) -> Result<CrateCompiler<'_>, Fault> {
+        let (mention, file) = (planned.heading(), planned.located_file(Part::Code));
+        let invocation = self.invocation(planned).map_err(|error| Fault::Unbuilt(error.at(&mention)))?;
+        Ok(CrateCompiler { compiler: self.compiler()?, invocation, file, mention, is_for_loops: false })
     }
 
     /// Makes each job ready to measure, but one of those with the same key.
@@ -184,7 +186,20 @@ impl<'a> Tuner<'a> {
     /// All are vetted before any is measured, so that a bad one does not wait behind minutes of tuning.
     pub(crate) fn prepare(&'a self, jobs: &[Job<'a>]) -> Result<Vec<Prepared<'a>>, Fault> {
         let (mut seen, mut work, mut absent) = (BTreeSet::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        let distinct: Vec<_> = jobs.iter().copied().filter(|job| seen.insert(job.key(&self.plan.target))).collect();
+        let mut unlifted = Vec::new();
+        for (kernel, fault) in
+            self.lift(jobs.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)).map(|jobs| jobs[0].kernel))?
+        {
+            unlifted.push(&kernel.fingerprint);
+            match fault {
+                Fault::Unbuilt(error) => (self.report)(Event::Unbuilt(error)),
+                fault => (self.report)(Event::Failed { kernel, error: fault.into() }),
+            }
+        }
+        let is_tunable =
+            |job: &Job<'_>| !unlifted.contains(&&job.kernel.fingerprint) && job.kernel.kernel.is_tunable(job.number);
+        let distinct: Vec<_> =
+            jobs.iter().copied().filter(|job| is_tunable(job) && seen.insert(job.key(&self.plan.target))).collect();
         for jobs in distinct.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)) {
             let (planned, cases) = (jobs[0].kernel, jobs.iter().map(|job| job.number).collect::<Vec<_>>());
             let prepared = self.contain(planned, || match &planned.settings.measure_command {

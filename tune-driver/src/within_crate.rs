@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tune_core::{Error, Failure, Result};
+use tune_lift::Arguments;
 use tune_runner::{Finished, Workshop, roles};
-use tune_syntax::TRIAL_FOLDER;
+use tune_syntax::{PROBE_ERRORS, TRIAL_FOLDER};
 
 use crate::{Compile, Compiler, Fault};
 
@@ -19,13 +20,6 @@ use crate::{Compile, Compiler, Fault};
 pub const RECORDED: &str = "--cfg=autotune_trial";
 /// The variable that holds the wrapper's order.
 const WRAPPER: &str = "__AUTOTUNE_WRAPPER";
-/// Options that a replay sets itself.
-const OWN_OPTIONS: [&str; 5] = ["--crate-type", "--emit", "--out-dir", "--error-format", "--json"];
-#[rustfmt::skip]
-const OWN_CODEGEN_OPTIONS: [&str; 11] = [
-    "incremental", "extra-filename", "lto", "linker-plugin-lto", "embed-bitcode", "panic", "strip",
-    "debuginfo", "split-debuginfo", "codegen-units", "prefer-dynamic",
-];
 /// How many of a failed build's last lines are shown.
 const LAST_LINES: usize = 12;
 
@@ -90,34 +84,23 @@ impl Invocation {
         }
     }
 
-    fn command(&self) -> Command {
+    /// The same call, with the arguments that `change` makes of its own.
+    pub(crate) fn command(&self, change: impl FnOnce(Arguments) -> Vec<String>) -> Command {
         let mut command = Command::new(&self.program);
         command.current_dir(&self.folder).env_clear().envs(self.variables.iter().cloned()).env_remove(WRAPPER);
-        let mut arguments = self.arguments.iter().peekable();
-        while let Some(argument) = arguments.next() {
-            let name = |option: &'_ str| option.split('=').next().unwrap_or_default().to_owned();
-            let is_own_codegen = |option: &str| OWN_CODEGEN_OPTIONS.contains(&&*name(option));
-            if OWN_OPTIONS.contains(&&**argument)
-                || (argument == "-C" && arguments.peek().is_some_and(|it| is_own_codegen(it)))
-            {
-                arguments.next();
-            } else if argument == "--test" {
-                command.arg("--cfg=test");
-            } else if let Some(library) = argument.strip_suffix(".rmeta") {
-                // A library is compiled against its dependencies' metadata alone, and this one is linked.
-                command.arg(format!("{library}.rlib"));
-            } else if !OWN_OPTIONS.contains(&&*name(argument))
-                && !argument.strip_prefix("-C").is_some_and(is_own_codegen)
-            {
-                command.arg(argument);
-            }
-        }
-        // A library that is loaded cannot have a static C runtime.
-        if self.arguments.iter().any(|argument| argument.contains("+crt-static")) {
-            command.arg("-Ctarget-feature=-crt-static");
-        }
+        command.args(change(Arguments::new(self.arguments.clone())));
         command
     }
+}
+
+/// The arguments for a library that is loaded, less those that say what to write.
+fn for_loading(arguments: Arguments) -> Vec<String> {
+    // A library is compiled against its dependencies' metadata alone, and this one is linked.
+    let linked = |word: String| word.strip_suffix(".rmeta").map_or(word.clone(), |library| format!("{library}.rlib"));
+    let mut words: Vec<_> = arguments.without_outputs().without(&["-Cpanic"]).0.into_iter().map(linked).collect();
+    // It cannot have a static C runtime.
+    words.extend(words.iter().any(|word| word.contains("+crt-static")).then(|| "-Ctarget-feature=-crt-static".into()));
+    words
 }
 
 /// Builds one kernel's trial code within its crate.
@@ -128,8 +111,8 @@ pub struct CrateCompiler<'a> {
     pub file: String,
     /// How messages begin.
     pub mention: String,
-    /// Whether the profile's `overflow-checks` apply.
-    pub checks_overflow: bool,
+    /// Then all loop kernels stay as written, and the profile's checks are off, since made-up integers overflow.
+    pub is_for_loops: bool,
 }
 
 impl CrateCompiler<'_> {
@@ -139,11 +122,11 @@ impl CrateCompiler<'_> {
     }
 
     fn command(&self, output: &Path) -> Command {
-        let mut command = self.invocation.command();
+        let mut command = self.invocation.command(for_loading);
         command.args(["--crate-type=cdylib", "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"]);
         command.arg(self.compiler.strip_argument());
-        if !self.checks_overflow {
-            command.arg("-Coverflow-checks=off");
+        if self.is_for_loops {
+            command.args(["-Coverflow-checks=off", "-Cdebug-assertions=off"]).env(PROBE_ERRORS, "");
         }
         command.arg("--cap-lints=allow").arg(self.compiler.runtime_argument()).arg("-L").arg(self.native_folder());
         command.arg("-o").arg(output);

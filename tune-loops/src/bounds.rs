@@ -12,7 +12,7 @@ const MOST_STEPS: usize = 2000;
 const MADE_UP_INDEX: i64 = 7;
 
 /// The least values of symbols, as the entry check demands them.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Floors(BTreeMap<Symbol, i64>);
 
 impl Floors {

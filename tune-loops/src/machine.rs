@@ -1,9 +1,12 @@
 //! What the template and the model know of a processor.
 
+use serde::{Deserialize, Serialize};
+
 use crate::scalar::Scalar;
 
 /// An instruction-set level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Isa {
     Portable,
     Neon,
@@ -26,6 +29,15 @@ impl Isa {
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|isa| isa.name() == name)
+    }
+
+    /// The levels that a target's CPUs may have, the highest first, from its `target_arch` and `target_feature`.
+    pub fn levels(arch: &str, features: &[&str]) -> Vec<Self> {
+        match arch {
+            "x86_64" if features.contains(&"sse2") => vec![Self::Avx512, Self::Avx2, Self::Portable],
+            "aarch64" if features.contains(&"neon") => vec![Self::Neon],
+            _ => vec![Self::Portable],
+        }
     }
 
     /// Whether a processor of this level runs code for `other`.

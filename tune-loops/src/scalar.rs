@@ -89,6 +89,12 @@ impl Scalar {
         }
     }
 
+    /// The signed integer of the same width, or the type itself if it is no integer.
+    pub fn signed(self) -> Self {
+        let all = [Self::I8, Self::I16, Self::I32, Self::I64, Self::Isize];
+        all.into_iter().find(|signed| signed.unsigned() == self).unwrap_or(self)
+    }
+
     /// The least and the greatest value of an integer or a `bool`.
     pub fn range(self) -> (i128, i128) {
         match self {

@@ -43,6 +43,11 @@ impl Sizes {
             }
             function.wishes.iter().for_each(|wish| sizes.grow(wish, MOST_WISHED, &is_free));
         }
+        for (number, parameter) in function.parameters.iter().enumerate() {
+            let (Some(ends), Some(slice)) = (parameter.raw_ends(), parameter.slice()) else { continue };
+            let end = ends.iter().filter_map(|end| sizes.of(end)).max();
+            sizes.values[number] = end.map_or(0, |end| end.div_euclid(slice.bytes.max(1)).saturating_add(1).max(0));
+        }
         sizes
     }
 
@@ -114,7 +119,23 @@ impl Sizes {
 
     /// Whether the entry check passes.
     pub(crate) fn are_valid(&self, function: &Function) -> bool {
-        let holds = |condition: &Condition| match condition {
+        self.values.iter().all(|&size| size >= 0) && function.conditions.iter().all(|condition| self.meet(condition))
+    }
+
+    /// How many conditions of the entry check fail.
+    pub(crate) fn failures(&self, function: &Function) -> usize {
+        function.conditions.iter().filter(|condition| !self.meet(condition)).count()
+    }
+
+    /// A condition of the entry check that fails, in words.
+    pub(crate) fn unmet(&self, function: &Function) -> Option<String> {
+        let negative =
+            self.values.iter().position(|&size| size < 0).map(|at| format!("{} >= 0", function.parameters[at].name()));
+        negative.or_else(|| Some(function.spelt(function.conditions.iter().find(|condition| !self.meet(condition))?)))
+    }
+
+    fn meet(&self, condition: &Condition) -> bool {
+        match condition {
             Condition::NotNegative(margin) => self.holds(margin),
             Condition::Provided(facts, margin) => {
                 facts.iter().any(|fact| self.holds(&fact.opposite())) || self.holds(margin)
@@ -124,14 +145,14 @@ impl Sizes {
                 let axes = shape.iter().map(|(stride, extent)| self.of(stride).zip(self.of(extent)));
                 axes.collect::<Option<Vec<_>>>().is_some_and(|axes| tune_runtime::entry::distinct(&axes))
             }
-        };
-        self.values.iter().all(|&size| size >= 0) && function.conditions.iter().all(holds)
+        }
     }
 
     /// The memory of all slices, and of the body's own arrays.
     pub(crate) fn bytes(&self, function: &Function) -> f64 {
         let bytes = |(parameter, &length): (&Parameter, &i64)| Some(length as f64 * parameter.slice()?.bytes as f64);
-        let locals = function.arrays.iter().filter(|array| array.storage == Storage::Local);
+        let declared = crate::ir::declared(&function.body).into_iter().map(|array| &function.arrays[array]);
+        let locals = declared.filter(|array| array.storage == Storage::Local);
         let locals = locals.map(|array| self.typical(&array.length, &[]) as f64 * array.element.bytes() as f64);
         function.parameters.iter().zip(&self.values).filter_map(bytes).chain(locals).sum()
     }
@@ -146,16 +167,18 @@ impl Sizes {
         seed: u64,
     ) -> Vec<Self> {
         let (mut rng, mut found) = (Rng::with_seed(seed), Vec::new());
+        // The harness has only the rows that the case's own sizes pick.
+        let is_free = |number: usize| function.parameters[number].is_argument() && !function.picks_rows(number);
         for _ in 0..count * 40 {
             let mut draw = |(number, parameter): (usize, &Parameter)| match parameter.kind {
-                _ if !parameter.is_argument() => self.values[number],
+                _ if !is_free(number) => self.values[number],
                 _ if !function.steers(number) => 0,
                 _ if parameter.is_flag() => rng.i64(0..=1),
                 _ if rng.u8(..6) == 0 => self.values[number].saturating_add(rng.i64(-1..=1)),
                 _ => AWKWARD[rng.usize(..AWKWARD.len())],
             };
             let values = function.parameters.iter().enumerate().map(&mut draw).collect();
-            let sizes = Self::grown(function, values, &|number| function.parameters[number].is_argument());
+            let sizes = Self::grown(function, values, &is_free);
             let fits_type = |(parameter, &value): (&Parameter, &i64)| match parameter.kind {
                 ParameterKind::Number { kind, .. } => i128::from(value) <= kind.range().1,
                 ParameterKind::Slice(_) => true,

@@ -1,4 +1,4 @@
-//! Finds the code that the build script generated for a kernel, or else that `cargo tune bake` did.
+//! Finds what the build script has left for a kernel, or else what `cargo tune bake` has.
 
 use std::env;
 use std::path::Path;
@@ -6,17 +6,17 @@ use std::path::Path;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use tune_syntax::{
-    BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME, SHIPPED_FOLDER, TRIAL_FOLDER, broken_reliance,
+    BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME, SHIPPED_FOLDER, TRIAL_FOLDER, is_of_this_release,
     located_file,
 };
 
 /// The file for this very kernel, where another has the same tokens. Editors may not know a span's file.
 fn own_file(kernel: &Kernel, part: Part) -> Option<String> {
     let name = kernel.function.sig.ident.span().unwrap();
-    Some(located_file(&name.local_file()?, name.line(), &kernel.baked_file(part)))
+    Some(located_file(&name.local_file()?, name.line(), &kernel.located_name(part)))
 }
 
-fn parse(text: &str, runtime: &syn::Path) -> syn::Result<TokenStream> {
+pub fn parse(text: &str, runtime: &syn::Path) -> syn::Result<TokenStream> {
     // Parsed text has the macro's spans, so the user's lints, `forbid(unsafe_code)` among them, pass over it.
     Ok(text.replace(RUNTIME, &runtime.to_token_stream().to_string()).parse()?)
 }
@@ -45,71 +45,102 @@ pub fn trial(kernel: &Kernel, runtime: &syn::Path) -> syn::Result<Option<[TokenS
     Ok(parse(&text, runtime)?.into_iter().filter_map(inside).collect::<Vec<_>>().try_into().ok())
 }
 
+/// What the build script or `cargo tune bake` has left for one part of a kernel.
+pub enum Handed {
+    Nothing,
+    Built(String),
+    /// The text has no header.
+    Shipped {
+        watched: TokenStream,
+        text: String,
+    },
+    /// The build script ran, and did not find the kernel.
+    Unseen,
+}
+
 /// Statements with the generated code. `None` if the body is to run as written.
 pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Option<TokenStream>> {
+    let completed = |token| match token {
+        TokenTree::Group(block) if block.delimiter() == proc_macro2::Delimiter::Brace => quote!(#block;),
+        other => other.into_token_stream(),
+    };
+    Ok(match handed(kernel, part)? {
+        Handed::Nothing | Handed::Unseen => None,
+        Handed::Built(text) => Some(parse(&text, runtime)?).filter(|code| !code.is_empty()),
+        Handed::Shipped { watched, text } => {
+            let blocks = parse(&text, runtime)?.into_iter().map(completed);
+            Some(quote!(#watched #(#blocks)*))
+        }
+    })
+}
+
+pub fn handed(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
     // A Cargo that a test starts inherits the variables of the test's package.
     let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
     let is_ours = env::var(BAKED_DIGEST).is_ok_and(|digest| digest.split(' ').next() == Some(&package));
     let folder = env::var_os(BAKED_FOLDER).filter(|_| is_ours);
     let read = |file: String| std::fs::read_to_string(Path::new(folder.as_ref()?).join(file)).ok();
+    if let Some(text) = own_file(kernel, part).and_then(read).or_else(|| read(kernel.baked_file(part))) {
+        return Ok(Handed::Built(text));
+    }
 
     let name = &kernel.function.sig.ident;
-    let Some(text) = own_file(kernel, part).and_then(read).or_else(|| read(kernel.baked_file(part))) else {
-        let twin = kernel.attribute.gpu.as_ref().filter(|_| kernel.attribute.is_twin).map(|it| (it.span(), "function"));
-        if let Some((span, what)) = kernel.attribute.foreign_file().map(|file| (file.span(), "file")).or(twin) {
-            let message = format!(
-                "nothing compiled this {what}; call `tune_build::tune()` in build.rs, and declare `{name}` in a module, \
-                 outside any macro"
-            );
-            return Err(syn::Error::new(span, message));
-        }
-        if folder.is_none() {
-            return shipped(kernel, part, runtime);
-        }
+    let twin = kernel.attribute.gpu.as_ref().filter(|_| kernel.attribute.is_twin).map(|it| (it.span(), "function"));
+    if let Some((span, what)) = kernel.attribute.foreign_file().map(|file| (file.span(), "file")).or(twin) {
         let message = format!(
-            "autotune's build script did not find `{name}`, so it is not tuned; \
-             the script cannot see into macros, so write the function out in a module"
+            "nothing compiled this {what}; call `tune_build::tune()` in build.rs, and declare `{name}` in a module, \
+             outside any macro"
         );
-        return untuned(kernel, message, env::var_os(BAKED_FROZEN).is_some());
-    };
-    let code = parse(&text, runtime)?;
-    Ok((!code.is_empty()).then_some(code))
+        return Err(syn::Error::new(span, message));
+    }
+    if folder.is_none() {
+        return shipped(kernel, part);
+    }
+    let message = format!(
+        "autotune's build script did not find `{name}`, so it is not measured; \
+         the script cannot see into macros, so write the function out in a module"
+    );
+    untuned(kernel, message, env::var_os(BAKED_FROZEN).is_some()).map(|()| Handed::Unseen)
 }
 
-fn untuned(kernel: &Kernel, message: String, is_frozen: bool) -> syn::Result<Option<TokenStream>> {
+fn untuned(kernel: &Kernel, message: String, is_frozen: bool) -> syn::Result<()> {
     if is_frozen {
         return Err(syn::Error::new(kernel.function.sig.ident.span(), message));
     }
-    // Stable Rust gives macros no warnings of their own, and a borrowed lint would break `deny(warnings)`.
+    warn(message);
+    Ok(())
+}
+
+/// Stable Rust gives macros no warnings of their own, and a borrowed lint would break `deny(warnings)`.
+pub fn warn(message: String) {
     eprintln!("warning: {message}");
-    Ok(None)
 }
 
 pub fn is_mode(mode: &str) -> bool {
     env::var("AUTOTUNE").is_ok_and(|typed| typed.trim().eq_ignore_ascii_case(mode))
 }
 
-/// A macro knows neither the target nor the profile, so each block of the file has a `cfg`.
-fn shipped(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Option<TokenStream>> {
-    let package = std::path::PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
-    let folder = package.join(SHIPPED_FOLDER);
+fn shipped(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
+    let folder = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(SHIPPED_FOLDER);
     if is_mode("off") || !folder.is_dir() {
-        return Ok(None);
+        return Ok(Handed::Nothing);
     }
     let path = folder.join(kernel.shipped_file(part));
-    let text = std::fs::read_to_string(&path).map(|text| text.trim_start_matches('\u{feff}').to_owned());
-    let fault = text.as_ref().map_or(Some("it was baked from other source".into()), |it| broken_reliance(&package, it));
-    if let Some(fault) = fault {
-        let name = &kernel.function.sig.ident;
-        let message = format!("`{name}` cannot use the code in {SHIPPED_FOLDER}, since {fault}; run `cargo tune bake`");
-        return if part == Part::Code { untuned(kernel, message, is_mode("frozen")) } else { Ok(None) };
-    }
-    let completed = |token| match token {
-        TokenTree::Group(block) if block.delimiter() == proc_macro2::Delimiter::Brace => quote!(#block;),
-        other => other.into_token_stream(),
+    let fault = match tune_core::read_text(&path) {
+        Ok(text) if is_of_this_release(&text) => {
+            let (lines, path) = (text.lines().skip_while(|line| line.starts_with("//")), path.to_string_lossy());
+            // Including the file is what makes Cargo watch it.
+            let watched = quote!(
+                const _: &[u8] = ::core::include_bytes!(#path);
+            );
+            return Ok(Handed::Shipped { watched, text: Vec::from_iter(lines).join("\n") });
+        }
+        Ok(_) => "it is for another release of autotune",
+        Err(_) => "it was baked from other source, or by another release of autotune",
     };
-    let (blocks, path) =
-        (parse(&text.unwrap_or_default(), runtime)?.into_iter().map(completed), path.to_string_lossy());
-    // Including the file is what makes Cargo watch it.
-    Ok(Some(quote!(const _: &[u8] = ::core::include_bytes!(#path); #(#blocks)*)))
+    let message = format!(
+        "`{}` cannot use the code in {SHIPPED_FOLDER}, since {fault}; run `cargo tune bake`",
+        kernel.function.sig.ident
+    );
+    if part == Part::Code { untuned(kernel, message, is_mode("frozen")) } else { Ok(()) }.map(|()| Handed::Nothing)
 }

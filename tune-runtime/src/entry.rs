@@ -25,26 +25,67 @@ pub fn narrow(value: i64) -> Option<isize> {
     value.try_into().ok()
 }
 
+/// How many elements of `bytes` the loops reach from a raw pointer, if no access starts beyond the greatest of `ends`.
+///
+/// `None` if they would reach some, and the pointer is null or misaligned.
 #[inline(always)]
-pub fn raw<T>(slice: &[T]) -> *mut [T] {
-    core::ptr::from_ref(slice).cast_mut()
+pub fn reached(start: *mut u8, bytes: isize, alignment: usize, ends: &[isize]) -> Option<isize> {
+    let last = ends.iter().fold(-1, |last, &end| end.max(last));
+    let is_valid = !start.is_null() && start.addr().is_multiple_of(alignment);
+    if last < 0 { Some(0) } else { (last / bytes).checked_add(1).filter(|_| is_valid) }
 }
 
+/// The address of the element at `index` of a slice whose elements have `bytes`, if there is one.
 #[inline(always)]
-pub fn raw_mut<T>(slice: &mut [T]) -> *mut [T] {
-    slice
+pub fn element(
+    (start, length): (*mut u8, usize),
+    bytes: usize,
+    index: impl FnOnce() -> Option<isize>,
+) -> Option<*mut u8> {
+    let index = usize::try_from(index()?).ok().filter(|&index| index < length)?;
+    Some(start.wrapping_add(index * bytes))
 }
 
-/// Where the field that `pick` points to lies in the first element of `slice`, which may be empty.
+/// Whether two runs of memory share a byte. Each is its start, its number of elements, and the bytes of one.
 #[inline(always)]
-pub fn field<T, F, U>(slice: *mut [T], pick: impl Fn(*const T) -> *const F) -> *mut U {
-    let element = core::mem::MaybeUninit::<T>::uninit();
-    slice.cast::<U>().wrapping_byte_add(pick(element.as_ptr()).addr() - element.as_ptr().addr())
+pub fn overlap(a: (*mut u8, isize, usize), b: (*mut u8, isize, usize)) -> bool {
+    let end = |(start, count, bytes): (*mut u8, isize, usize)| {
+        start.addr().saturating_add((count as usize).saturating_mul(bytes))
+    };
+    a.0.addr().max(b.0.addr()) < end(a).min(end(b))
+}
+
+/// `None` if `run` overlaps one of `places`, each of which is its start and its bytes.
+#[inline(always)]
+pub fn avoids(run: (*mut u8, isize, usize), places: &[(*mut u8, usize)]) -> Option<()> {
+    places.iter().all(|&(start, bytes)| !overlap(run, (start, 1, bytes))).then_some(())
+}
+
+/// `mem::forget`, without the lints that would fire in the user's crate.
+#[inline(always)]
+pub fn forget<T>(arguments: T) {
+    core::mem::forget(arguments);
+}
+
+/// Gives up a vector's memory, for the returned vector to own.
+#[cfg(feature = "std")]
+#[inline(always)]
+pub fn into_pointer<T>(vector: std::vec::Vec<T>) -> *mut T {
+    std::boxed::Box::into_raw(vector.into_boxed_slice()).cast()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::distinct;
+    use super::*;
+
+    #[test]
+    fn runs_overlap_only_where_they_share_a_byte() {
+        let at = core::ptr::without_provenance_mut::<u8>;
+        assert!(overlap((at(64), 4, 4), (at(79), 1, 1)) && overlap((at(70), 1, 2), (at(64), 4, 4)));
+        assert!(!overlap((at(64), 4, 4), (at(80), 9, 1)) && !overlap((at(64), 4, 4), (at(68), 0, 4)));
+        assert_eq!([reached(at(64), 4, 4, &[-4, 12]), reached(at(0), 4, 4, &[-4])], [Some(4), Some(0)]);
+        assert_eq!([reached(at(66), 4, 4, &[0]), reached(at(0), 4, 4, &[0])], [None, None]);
+    }
 
     #[test]
     fn distinct_never_accepts_a_collision_and_accepts_dense_layouts() {

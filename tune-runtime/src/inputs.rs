@@ -1,6 +1,7 @@
 //! Seeded values for cases.
 
 use core::cell::Cell;
+use core::ops::{Range, RangeInclusive};
 pub use std::string::String;
 pub use std::vec::Vec;
 
@@ -78,12 +79,83 @@ impl<T: Random, const N: usize> Random for [T; N] {
 /// assert_ne!(autotune::random::<[u8; 3]>(9), autotune::random::<[u8; 3]>(9));
 /// ```
 pub fn random<T: Random>(len: usize) -> Vec<T> {
-    let (len, extreme) = STEERING.get().map_or((len, None), |steering| steering(len));
-    if let Some(is_highest) = extreme {
-        return (0..len).map(|_| T::extreme(is_highest)).collect();
+    seeded(len, T::draw, T::extreme)
+}
+
+/// A range from which [`random_in`] draws values.
+#[diagnostic::on_unimplemented(
+    message = "`autotune::random_in` cannot draw a `{T}` from `{Self}`",
+    note = "it takes `low..high` or `low..=high`, of integers up to 64 bits or of floats"
+)]
+pub trait Interval<T> {
+    /// Its least and its greatest value, unless it is empty.
+    #[doc(hidden)]
+    fn ends(&self) -> Option<[T; 2]>;
+
+    #[doc(hidden)]
+    fn draw(&self, ends: [T; 2], generator: &mut Generator) -> T;
+}
+
+macro_rules! intervals {
+    ($($type:ty),* => |$end:ident| $before:expr, |$low:ident, $high:ident, $bits:ident| $value:expr) => {$(
+        impl Interval<$type> for RangeInclusive<$type> {
+            fn ends(&self) -> Option<[$type; 2]> {
+                (!self.is_empty()).then(|| [*self.start(), *self.end()])
+            }
+
+            fn draw(&self, [$low, $high]: [$type; 2], generator: &mut Generator) -> $type {
+                let $bits = generator.bits();
+                ($value as $type).clamp($low, $high)
+            }
+        }
+
+        impl Interval<$type> for Range<$type> {
+            fn ends(&self) -> Option<[$type; 2]> {
+                let $end = self.end;
+                (!self.is_empty()).then(|| [self.start, $before])
+            }
+
+            fn draw(&self, ends: [$type; 2], generator: &mut Generator) -> $type {
+                (ends[0]..=ends[1]).draw(ends, generator)
+            }
+        }
+    )*};
+}
+
+intervals!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize => |end| end - 1, |low, high, bits| {
+    low as i128 + i128::from(bits) % (high as i128 - low as i128 + 1)
+});
+intervals!(f32, f64 => |end| end.next_down(), |low, high, bits| {
+    let share = (bits >> 11) as f64 / (1u64 << 53) as f64;
+    let [low, high] = [low, high].map(f64::from);
+    low * (1.0 - share) + high * share
+});
+
+/// Makes `len` seeded numbers that are spread evenly over `range`, in the way of [`random`].
+///
+/// # Panics
+/// If the range is empty.
+///
+/// ```
+/// # use tune_runtime::inputs as autotune;
+/// let indices: Vec<usize> = autotune::random_in(1000, 3..6);
+/// assert_eq!([indices.iter().min(), indices.iter().max()], [Some(&3), Some(&5)]);
+/// assert!(autotune::random_in::<f32>(1000, 0.5..2.0).iter().all(|value| (0.5..2.0).contains(value)));
+/// assert!(autotune::random_in(1000, i64::MIN..=i64::MAX).iter().any(|&value| value < 0));
+/// ```
+#[track_caller]
+pub fn random_in<T: Copy>(len: usize, range: impl Interval<T>) -> Vec<T> {
+    let ends = range.ends().expect("the range of `autotune::random_in` is empty; let its end lie above its start");
+    seeded(len, |generator| range.draw(ends, generator), |is_highest| ends[usize::from(is_highest)])
+}
+
+fn seeded<T>(len: usize, draw: impl Fn(&mut Generator) -> T, extreme: impl Fn(bool) -> T) -> Vec<T> {
+    let (len, end) = STEERING.get().map_or((len, None), |steering| steering(len));
+    if let Some(is_highest) = end {
+        return (0..len).map(|_| extreme(is_highest)).collect();
     }
     let mut generator = Generator(STATE.get());
-    let values = (0..len).map(|_| T::draw(&mut generator)).collect();
+    let values = (0..len).map(|_| draw(&mut generator)).collect();
     STATE.set(generator.0);
     values
 }
@@ -99,10 +171,4 @@ std::thread_local! {
 /// Lets a knob kernel's harness decide what [`random`] makes on this thread.
 pub fn steer(steering: Steering) {
     STEERING.set(Some(steering));
-}
-
-/// Makes [`random`] start its sequence again.
-#[cfg(feature = "trial")]
-pub(crate) fn restart() {
-    STATE.set(0);
 }

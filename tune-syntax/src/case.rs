@@ -100,8 +100,11 @@ impl CaseArgument {
         fold(&self.value)
     }
 
-    /// The value of an integer or the length of a sequence, if its text shows it.
+    /// The value of an integer or a `bool`, or the length of a sequence, if its text shows it.
     pub fn written_size(&self) -> Option<i64> {
+        if let Expr::Lit(syn::ExprLit { lit: Lit::Bool(flag), .. }) = &self.value {
+            return Some(flag.value.into());
+        }
         self.integer().or_else(|| written_length(&self.value))?.max(0).try_into().ok()
     }
 }
@@ -116,7 +119,7 @@ fn written_length(expr: &Expr) -> Option<i128> {
             let elements = &call.mac.tokens;
             written_length(&syn::parse2(quote::quote!([#elements])).ok()?)
         }
-        Expr::Call(call) if matches!(&*call.func, Expr::Path(it) if it.path.segments.last()?.ident == "random") => {
+        Expr::Call(call) if matches!(&*call.func, Expr::Path(it) if it.path.segments.last()?.ident.to_string().trim_end_matches("_in") == "random") => {
             fold(call.args.first()?)
         }
         _ => None,

@@ -3,11 +3,20 @@
 use std::path::Path;
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
 use syn::{Generics, ItemFn, Type};
 use tune_core::digest;
 
 use crate::tokens::check_size;
 use crate::{Attribute, Case, Knob, spelling};
+
+/// Attributes that leave the body alone. A tool's have its name as their first word.
+#[rustfmt::skip]
+const INERT: [&str; 19] = [
+    "allow", "cfg", "clippy", "cold", "deny", "deprecated", "diagnostic", "doc", "expect", "export_name", "forbid", "inline",
+    "must_use", "no_mangle", "rustfmt", "target_feature", "track_caller", "unsafe", "warn",
+];
 
 /// What is generated for a kernel. Both parts choose among variants in the same way.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +43,31 @@ pub enum Home {
     },
 }
 
+impl Home {
+    /// What stands before the block's braces.
+    pub fn header(&self) -> Option<TokenStream> {
+        match self {
+            Self::Module => None,
+            Self::Impl { generics, owner, of_trait } => {
+                let (of_trait, bounds) = (of_trait.iter(), &generics.where_clause);
+                Some(quote!(impl #generics #(#of_trait for)* #owner #bounds))
+            }
+            Self::Trait { generics, name } => Some(quote!(trait #name #generics)),
+        }
+    }
+
+    /// The block with that header, or a module if it is none.
+    pub fn parse(header: &str) -> Self {
+        match syn::parse_str(&format!("{header} {{}}")) {
+            Ok(syn::Item::Impl(block)) => {
+                Self::Impl { generics: block.generics, owner: block.self_ty, of_trait: block.trait_.map(|it| it.0) }
+            }
+            Ok(syn::Item::Trait(block)) => Self::Trait { generics: block.generics, name: block.ident },
+            _ => Self::Module,
+        }
+    }
+}
+
 /// The file of generated code for the one kernel whose name stands at this place, where tokens cannot tell it apart.
 pub fn located_file(source: &Path, line: usize, baked_file: &str) -> String {
     let source = source.canonicalize().unwrap_or_else(|_| source.to_owned());
@@ -44,6 +78,10 @@ pub fn located_file(source: &Path, line: usize, baked_file: &str) -> String {
 pub struct Kernel {
     pub attribute: Attribute,
     pub function: ItemFn,
+    /// The limit that a loop kernel's body passes, if any. Such a body is kept as tokens, and runs as written.
+    pub excess: Option<String>,
+    /// Whether it has another attribute that may change its body.
+    pub has_macros: bool,
 }
 
 impl Kernel {
@@ -51,7 +89,7 @@ impl Kernel {
     pub fn parse(arguments: TokenStream, item: TokenStream) -> syn::Result<Self> {
         check_size(arguments.clone())?;
         let attribute: Attribute = syn::parse2(arguments)?;
-        let mut item: Vec<_> = item.into_iter().collect();
+        let (mut item, mut oversized) = (Vec::from_iter(item), None);
         match (attribute.foreign_file(), item.last_mut()) {
             (Some(_), Some(last @ TokenTree::Punct(_))) => {
                 *last = Group::new(Delimiter::Brace, TokenStream::new()).into()
@@ -62,20 +100,38 @@ impl Kernel {
                 return Err(syn::Error::new(file.span(), message));
             }
             // The last group is the body, which is analysed only in a loop kernel.
-            (None, Some(body)) if attribute.knobs.is_none() => check_size(body.clone().into())?,
+            (None, Some(TokenTree::Group(body))) if attribute.knobs.is_none() => {
+                match check_size(body.to_token_stream()) {
+                    Err(error) if attribute.gpu.is_none() => {
+                        let mut hollow = Group::new(body.delimiter(), TokenStream::new());
+                        hollow.set_span(body.span());
+                        oversized = Some((std::mem::replace(body, hollow).stream(), error.to_string()));
+                    }
+                    checked => checked?,
+                }
+            }
             (None, _) => {}
         }
         let item = item.into_iter().collect();
         let misplaced =
             |error: syn::Error| syn::Error::new(error.span(), "`#[autotune]` belongs on a function with a body");
-        Ok(Self { attribute, function: syn::parse2(item).map_err(misplaced)? })
+        let (mut function, (body, excess)): (ItemFn, _) = (syn::parse2(item).map_err(misplaced)?, oversized.unzip());
+        function.block.stmts.extend(body.map(|body| syn::Stmt::Item(syn::Item::Verbatim(body))));
+        let paths = Vec::from_iter(function.attrs.iter().map(|attribute| attribute.path().clone()));
+        Ok(Self { attribute, function, excess, has_macros: false }.beside(&paths))
+    }
+
+    /// The same, with `others` as the names of its other attributes.
+    pub fn beside<'a>(self, others: impl IntoIterator<Item = &'a syn::Path>) -> Self {
+        let is_inert = |path: &syn::Path| INERT.iter().any(|name| path.segments[0].ident == name);
+        Self { has_macros: !others.into_iter().all(is_inert), ..self }
     }
 
     /// The same loops as a kernel of their own for the GPU, if `gpu = name` asks for that.
     pub fn gpu_twin(&self) -> Option<Self> {
         let (parallel, original, schedule, no_alloc) = Default::default();
         let attribute = Attribute { is_twin: true, parallel, original, schedule, no_alloc, ..self.attribute.clone() };
-        attribute.gpu.is_some().then(|| Self { attribute, function: self.function.clone() })
+        attribute.gpu.is_some().then(|| Self { attribute, ..self.clone() })
     }
 
     /// The key of its records: all that decides its speed, without its name, comments, layout or position.
@@ -101,12 +157,16 @@ impl Kernel {
 
     /// Whether `relaxed` can make a difference. It makes none to knobs, or to loops that give only floats.
     fn may_be_relaxed(&self) -> bool {
+        self.attribute.relaxed && self.attribute.knobs.is_none() && !self.gives_only_floats()
+    }
+
+    /// Whether its signature shows that.
+    pub fn gives_only_floats(&self) -> bool {
         let sig = &self.function.sig;
         let (inputs, output) = (spelling(&sig.inputs), spelling(&sig.output));
         let has_other_data =
             inputs.matches('&').count() > inputs.matches("[f32]").count() + inputs.matches("[f64]").count();
-        let gives_floats = !has_other_data && ["", "->()", "->f32", "->f64"].contains(&output.as_str());
-        self.attribute.relaxed && self.attribute.knobs.is_none() && !gives_floats
+        !has_other_data && ["", "->()", "->f32", "->f64"].contains(&output.as_str())
     }
 
     /// What a knob kernel's fingerprint holds beyond a loop kernel's.
@@ -135,9 +195,24 @@ impl Kernel {
         format!("{}{suffix}.rs", digest(&format!("{}{name}\n{}", self.fingerprint(), cases.join("\n"))))
     }
 
-    /// The parts that the macro will ask for.
+    /// What [`located_file`] is given for it. Another attribute may change a loop kernel's tokens, but not its place.
+    pub fn located_name(&self, part: Part) -> String {
+        if self.has_brief() { format!("{}.rs", self.function.sig.ident.unraw()) } else { self.baked_file(part) }
+    }
+
+    /// Whether it is a loop kernel whose body another attribute may change.
+    pub fn may_be_rewritten(&self) -> bool {
+        self.has_brief() && self.has_macros
+    }
+
+    /// The parts that are generated.
     pub fn parts(&self) -> impl Iterator<Item = Part> {
         [Part::Code].into_iter().chain(self.attribute.schedule.is_some().then_some(Part::Words))
+    }
+
+    /// Whether the macro generates its code, as for loops on a CPU. It is then handed a brief, as [`Part::Code`].
+    pub fn has_brief(&self) -> bool {
+        self.attribute.knobs.is_none() && !self.attribute.is_twin
     }
 }
 

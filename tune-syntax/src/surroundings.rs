@@ -21,10 +21,13 @@ pub struct Surroundings {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
+    /// With the line breaks of its file.
     pub source: String,
     pub scope: usize,
     /// For a member, its `impl` without members.
     pub home: Option<String>,
+    /// The file and the line at which `source` starts.
+    pub start: (String, usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use autotune_tests::lifting::{Lifted, lift};
 use quote::ToTokens;
 use tune_core::Config;
 use tune_driver::{Artifact, BatchBuilder, Compiler, Local, Problem, Settings, Site, Toolchain, Workshop};
-use tune_loops::{Isa, LoopKernel, LoopSpace, Machine, Sizes};
-use tune_syntax::Kernel;
+use tune_loops::{Isa, LoopSpace, Machine, Sizes};
 
 const SOURCES: [&str; 3] = [
     include_str!("../../kernels/src/products.rs"),
@@ -15,7 +15,7 @@ const SOURCES: [&str; 3] = [
 ];
 
 pub struct Rig {
-    kernel: LoopKernel,
+    lifted: Lifted,
     sizes: Sizes,
 }
 
@@ -25,27 +25,27 @@ impl Rig {
         let mut functions = items.filter_map(|item| if let syn::Item::Fn(it) = item { Some(it) } else { None });
         let mut function = functions.find(|it| it.sig.ident == name).expect("a kernel of the benchmark");
         function.attrs.clear();
-        let attribute = format!("case({case})").parse().expect("balanced brackets");
-        let kernel = Kernel::parse(attribute, function.into_token_stream()).and_then(LoopKernel::new);
-        let kernel = kernel.expect("a valid case");
+        let lifted = lift(&format!("#[autotune(case({case}))] {}", function.into_token_stream()));
+        let kernel = lifted.kernel();
         let sizes = kernel.sizes(&kernel.literal_sizes(0).expect("literal sizes"));
-        Self { kernel, sizes }
+        Self { lifted, sizes }
     }
 
     pub fn space(&self) -> LoopSpace<'_> {
-        self.kernel.space(&self.sizes, Machine::typical(Isa::Avx2))
+        self.lifted.kernel().space(&self.sizes, Machine::typical(Isa::Avx2))
     }
 
     pub fn with_tools<T>(
         &self,
         work: impl FnOnce(&mut BatchBuilder<'_>, &mut dyn tune_core::Runner<Artifact>) -> T,
     ) -> T {
-        let Self { kernel, sizes } = self;
+        let (kernel, sizes) = (self.lifted.kernel(), &self.sizes);
         let folder = tempfile::tempdir().expect("a temporary folder");
         let toolchain = Toolchain { rustc: "rustc".into(), flags: Vec::new() };
         let workshop = Workshop::new(folder.path().join("trials"));
         let compiler = Compiler::new(&toolchain, &workshop, folder.path()).expect("a working rustc");
-        let harness = compiler.library(&kernel.harness_source(), None).expect("a working rustc").expect("a harness");
+        let harness =
+            compiler.library(&self.lifted.harness_source(kernel), None).expect("a working rustc").expect("a harness");
 
         let problem = Problem { kernel, case: 0, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
         let settings = Settings::default();

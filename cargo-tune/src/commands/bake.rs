@@ -1,4 +1,4 @@
-//! `cargo tune bake`: writes generated code into the package, so that it needs no build script.
+//! `cargo tune bake`: writes what the macro needs of the records into the package, so that it needs no build script.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -20,9 +20,12 @@ use crate::{Exit, features, projects};
 
 pub fn run(workspace: &Workspace, shell: &Shell) -> Result<Exit> {
     let (everything, mut exit) = (Selection::default(), Exit::Success);
-    // Only JSON says whether a record is this GPU's.
-    let projects = if shell.is_json { projects::to_show(workspace, &everything) } else { projects::all(workspace) }?;
-    for project in &projects {
+    for project in &mut projects::all(workspace)? {
+        // Only JSON says whether a record is this GPU's.
+        if shell.is_json {
+            project.find_gpus(&everything)?;
+        }
+        project.lift_for_checking(&everything, shell)?;
         let views = Views::of(workspace, project)?;
         let files = views.files()?;
         if are_current(shell, project, &project.known()?, &everything) {

@@ -21,6 +21,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
         if shell.is_json {
             project.find_gpus(selection)?;
         }
+        project.lift_for_checking(selection, shell)?;
         let known = project.known()?;
         if are_current(shell, project, &known, selection) {
             let cases = counted(selection.jobs(project).len(), "case");
@@ -35,7 +36,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
         for place in &project.in_macros {
             let remedy = "write the function out in a module";
             shell.warning(format!(
-                "{place}: a kernel that this macro makes is not tuned, and fails a `frozen` build; {remedy}"
+                "{place}: a kernel that this macro makes is not measured, and fails a `frozen` build; {remedy}"
             ));
         }
     }

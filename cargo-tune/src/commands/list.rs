@@ -15,7 +15,7 @@ use crate::{Exit, parallel, projects};
 const HEADINGS: [&str; 7] = ["kernel", "case", ">space", ">trials", ">best", ">speed-up", "state"];
 
 pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Result<Exit> {
-    let projects = projects::to_show(workspace, selection)?;
+    let projects = projects::to_show(workspace, selection, shell)?;
     let mut table = Table::new(&HEADINGS);
     for project in &projects {
         for (mut cells, facts) in rows(project, selection)? {
@@ -68,6 +68,22 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
         let (package, state) = (&project.member.name, State::Current);
         let facts = json!({ "package": package, "kernel": kernel.name, "case": null, "state": state, "trials": 0 });
         rows.push((cells.map(str::to_owned), facts));
+    }
+    let cases = selection.kernels(project).into_iter().flat_map(|kernel| selection.cases_of(kernel));
+    for job in cases.filter(|job| !job.kernel.kernel.is_tunable(job.number)) {
+        let cells = [
+            &job.kernel.name,
+            &job.short_label(),
+            UNKNOWN,
+            "0",
+            UNKNOWN,
+            UNKNOWN,
+            "runs as written, so needs no record",
+        ];
+        rows.push((
+            cells.map(str::to_owned),
+            object([project.naming(job), json!({ "state": State::Current, "trials": 0 })]),
+        ));
     }
     Ok(rows)
 }

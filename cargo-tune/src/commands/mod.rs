@@ -3,6 +3,7 @@
 pub mod bake;
 pub mod check;
 pub mod completions;
+pub mod explain;
 pub mod export;
 pub mod fleet;
 pub mod init;

@@ -12,7 +12,7 @@ use crate::shell::{Shell, lines, object};
 use crate::standing::{Standing, figures, figures_in_words};
 use crate::units::counted;
 use crate::workspace::Workspace;
-use crate::{Exit, projects, source};
+use crate::{Exit, projects, reasons, source};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,7 +24,7 @@ pub struct Arguments {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, Arguments { selection, code }: &Arguments) -> Result<Exit> {
-    let projects = projects::to_show(workspace, selection)?;
+    let projects = projects::to_show(workspace, selection, shell)?;
     let mut sections = Vec::new();
     for project in &projects {
         let known = project.known()?;
@@ -58,16 +58,22 @@ fn words(project: &Project, known: &Known, kernel: &PlannedKernel, selection: &S
     if kernel.cases().is_empty() {
         text += "\n  It has no case, so it is never measured.\n";
     }
+    text.extend(reasons::of_kernel(kernel).map(|reason| format!("\n  {reason}\n")));
     for job in selection.jobs_of(kernel) {
-        let standing = Standing::of(job, project, known);
+        let (standing, isa) = (Standing::of(job, project, known), project.machine().isa);
+        let instance = reasons::instance(job);
         text += &format!("\n  case {}: {}\n", job.case().label(), standing.words());
         if standing.records.is_empty() {
             text += &format!("    Run `cargo tune {}` to measure it.\n", kernel.name);
+            if let Some(config) = instance.map(|instance| instance.unmeasured_config(job.number, isa)) {
+                text += "    Until then it gets:\n";
+                text += &indented(&reasons::describe(job, &config, None, isa), "      ");
+            }
         }
         for (number, (machine, record)) in standing.records.iter().enumerate() {
             let (figures, trials) = (figures_in_words(job, record), counted(record.trials, "trial"));
             text += &format!("    on {machine}: {figures}, after {trials}\n");
-            text += &indented(&kernel.kernel.describe(&record.config), "      ");
+            text += &indented(&reasons::describe(job, &record.config, Some(record), isa), "      ");
             let listing = if number == 0 { source::listing(kernel, &record.config) } else { String::new() };
             if !listing.is_empty() {
                 text += &format!("\n{}\n", indented(&listing, "        "));

@@ -61,7 +61,7 @@ struct Writer<'a> {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
-    let projects = projects::to_show(workspace, &arguments.selection)?;
+    let projects = projects::to_show(workspace, &arguments.selection, shell)?;
     let output = arguments.output.clone().unwrap_or_else(|| projects[0].log.folder().join("report.html"));
     let mut writer = Writer { selection: &arguments.selection, output, views: BTreeMap::new() };
     let (stop, stopped) = mpsc::channel();
@@ -82,7 +82,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
         }
         // A file that is being edited may be wrong for a while.
         if now.sources != seen.sources {
-            match projects::to_show(workspace, &arguments.selection) {
+            match projects::to_show(workspace, &arguments.selection, shell) {
                 Ok(read) => projects = read,
                 Err(error) => shell.warning(error),
             }

@@ -22,7 +22,7 @@ use crate::project::{Known, Project};
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::workspace::Workspace;
-use crate::{Exit, projects};
+use crate::{Exit, projects, reasons};
 
 #[derive(Args)]
 #[group(id = "tuning")]
@@ -61,6 +61,9 @@ pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start
         for kernel in selection.kernels(project).into_iter().filter(|kernel| kernel.cases().is_empty()) {
             shell
                 .warning(format!("{}: `{}` has nothing to be measured on; add a `case(…)`", kernel.place, kernel.name));
+        }
+        for kernel in selection.kernels(project) {
+            reasons::of_kernel(kernel).inspect(|reason| shell.warning(format!("{}: {reason}", kernel.place)));
         }
         let (jobs, wanted) = (selection.jobs(project), Wanted::new(workspace, project, known));
         let is_searched = |&job: &Job<'_>| match start {

@@ -25,7 +25,7 @@ fn a_baked_package_is_tuned_without_a_build_script_and_check_covers_it() {
     std::fs::remove_file(package.path("build.rs")).unwrap();
     package.edit("Cargo.toml", "tune-build =", "# tune-build =");
 
-    package.exits(0, "tune bake", &["4 files written"]);
+    package.exits(0, "tune bake", &["3 files written"]);
     let tuned = package.succeeds("AUTOTUNE=frozen run --release").stdout;
     assert!(tuned.starts_with("portable: ") && tuned.ends_with("\nportable: STEP = 2\n"), "{tuned}");
     assert_eq!(package.succeeds("run").stdout.matches("the body as written").count(), 2);
@@ -66,7 +66,7 @@ fn a_c_kernel_cannot_be_baked() {
 }
 
 #[test]
-fn baked_code_is_dropped_when_a_helper_in_another_file_changes() {
+fn baked_loops_follow_a_helper_in_another_file() {
     let main = r#"mod gain;
         #[autotune::autotune(case(n = 4096), schedule = schedule)]
         fn sum(n: usize, x: &[f32]) -> f32 { (0..n).map(|i| gain::apply(x[i])).sum() }
@@ -79,5 +79,6 @@ fn baked_code_is_dropped_when_a_helper_in_another_file_changes() {
     assert!(package.succeeds("run --release").stdout.starts_with("198 portable: "));
 
     package.edit("src/gain.rs", "2.0", "3.0");
-    assert_eq!(package.exits(0, "run --release", &["`sum` cannot use the code"]).stdout, "297 the body as written\n");
+    assert!(package.succeeds("run --release").stdout.starts_with("297 portable: "));
+    package.exits(1, "tune check", &["`sum`", "stale"]);
 }

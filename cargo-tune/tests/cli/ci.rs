@@ -35,7 +35,7 @@ fn the_workflows_run_as_they_are_written() {
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[test]
-fn a_frozen_build_generates_the_same_code_on_another_cpu() {
+fn a_frozen_build_hands_the_macro_the_same_on_another_cpu() {
     let package = Package::new("cli-hosts", &(TWO_KERNELS.to_owned() + &kernel("sum", 2)));
     let sizes = json!({ "m": 40, "n": 48, "k": 32, "x": 4096 });
     let mut winners: Vec<_> =
@@ -54,14 +54,14 @@ fn a_frozen_build_generates_the_same_code_on_another_cpu() {
     };
     let here = digest("here", &[script]);
     assert_eq!(digest("there", &["qemu-x86_64", "-cpu", "Nehalem", script]), here);
-    // Another run generates again only for the kernel whose record has changed.
+    // Another run writes again only for the kernel whose record has changed.
     let files = || std::fs::read_dir(package.path("here/autotune-baked")).unwrap().map(|file| file.unwrap().path());
     let long_ago = std::time::UNIX_EPOCH;
     files().for_each(|file| std::fs::File::open(file).unwrap().set_modified(long_ago).unwrap());
     package.edit("autotune.json", "\"unroll\": 2", "\"unroll\": 4");
     assert_ne!(digest("here", &[script]), here);
     let is_new = |file: &std::path::PathBuf| file.metadata().unwrap().modified().unwrap() != long_ago;
-    assert_eq!((files().filter(is_new).count(), files().count()), (2, 6));
+    assert_eq!((files().filter(is_new).count(), files().count()), (1, 3));
     package.edit("autotune.json", "\"unroll\": 4", "\"unroll\": 2");
     assert_eq!(digest("here", &[script]), here);
 }

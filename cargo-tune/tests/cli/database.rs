@@ -210,7 +210,7 @@ fn c_functions_that_a_cfg_picks_share_no_record() {
 #[test]
 fn an_outgrown_record_passes_the_check_and_is_tuned_again() {
     let package = Package::new("cli-outgrown", &program(&["m"]));
-    let config = json!({ "isa": "portable", "form": "retired", "retired.vector": "i", "retired.unroll": 4 });
+    let config = json!({ "isa": "portable", "form": "retired", "retired.vector": "i", "retired.unroll": 99 });
     package.commit(&[with(&invented_winners(&package, "m")[0], json!({ "config": config }))]);
     package.exits(0, "tune check", &["autotune.json:", "this record of `m` does not fit", "no form `retired`"]);
     assert!(package.succeeds("tune show").stdout.contains("vectors along i"));

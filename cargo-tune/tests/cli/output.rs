@@ -71,7 +71,7 @@ fn the_report_opens_in_a_browser_with_all_its_parts_and_markup_stays_text() {
         "<code>case</code></td><td class=\"number\">0%".into(),
         "1 crash".into(),
         "<pre class=\"listing\">for i".into(),
-        "<pre class=\"code\">{\nmod __autotune".into(),
+        "<pre class=\"code\">mod __autotune".into(),
     ] {
         assert!(page.contains(&part), "{part} is not in\n{page}");
     }
@@ -132,7 +132,18 @@ fn show_names_the_dependence_that_leaves_a_kernel_as_written() {
     let package = Package::new("cli-dependence", main);
     package.commit(&[with(&invented_winners(&package, "")[0], json!({ "config": {} }))]);
     let words = package.succeeds("tune show follow").stdout;
-    assert!(words.contains("kept in order: each `t` depends on earlier ones through `x`"), "{words}");
+    assert!(words.contains("as written: at src/main.rs:2, each `t` depends on earlier ones through `x`"), "{words}");
+}
+
+#[test]
+fn explain_gives_every_reason_at_its_line() {
+    let package = Package::new("cli-explain", include_str!("../../../tests/programs/unscheduled.rs"));
+    assert_eq!(package.succeeds("tune explain").stdout, include_str!("../../../tests/programs/unscheduled.txt"));
+    let rows = objects(&package.succeeds("tune explain --json unbounded unknown_method"));
+    let verdicts = Vec::from_iter(rows.iter().map(|row| (row["kernel"].as_str().unwrap(), row["scheduled"] == true)));
+    assert_eq!(verdicts, [("unbounded", false), ("unknown_method", true)]);
+    assert!(rows[0]["reasons"][0].as_str().unwrap().starts_with("src/main.rs:20: "), "{rows:?}");
+    assert!(package.logged("").is_empty());
 }
 
 #[cfg(unix)]

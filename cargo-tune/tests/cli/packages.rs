@@ -82,12 +82,10 @@ fn a_broken_set_up_names_its_cause_and_has_an_exit_code_of_its_own() {
         package.exits(2, &format!("tune {line}"), &[phrase]);
     }
     package.write("src/main.rs", &format!("macro_rules! make {{ () => {{ {} }} }} {main}", kernel("made", 8)));
-    package.exits(1, "tune check", &["src/main.rs:1: a kernel that this macro makes is not tuned"]);
-    for (from, to, phrase) in [
-        ("case(n", "kase(n", "src/main.rs:1:22: "),
-        ("let mut s = 0.0;", "let mut s = 0.0; loop { println!(); }", "src/main.rs:2:"),
-        ("#[autotune::autotune", "#[other", "found no kernel"),
-    ] {
+    package.exits(1, "tune check", &["src/main.rs:1: a kernel that this macro makes is not measured"]);
+    for (from, to, phrase) in
+        [("case(n", "kase(n", "src/main.rs:1:22: "), ("#[autotune::autotune", "#[other", "found no kernel")]
+    {
         package.write("src/main.rs", &main.replace(from, to));
         package.exits(2, "tune check", &[phrase]);
     }

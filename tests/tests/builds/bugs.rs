@@ -20,10 +20,10 @@ fn sabotage(package: &Package, edit: &str) {
 #[test]
 fn a_panic_leaves_one_kernel_as_written_and_is_an_error_when_frozen() {
     let package = Package::new("panics", TWO_KERNELS);
-    for step in ["reach", "analyse", "prepare", "search", "bake"] {
+    for step in ["reach", "analyse", "lift", "prepare", "search", "bake"] {
         // An edit makes the script run, and a new constant makes it forget the kernel's code.
         package.edit("src/main.rs", "let mut sum = 0.0", "let mut sum = 0.0 + 0.0");
-        let warning = ["warning", "src/main.rs:4: `product`", "autotune panicked", "the kernel runs as written"];
+        let warning = ["warning", "src/main.rs:4: `product`", "autotune panicked", "runs as written"];
         let printed = package.exits(0, &format!("__AUTOTUNE_PANIC={step}:product run --release"), &warning);
         assert_eq!(scheduled(&printed.stdout), [false, true], "{step}");
     }
@@ -42,7 +42,7 @@ fn a_harness_that_does_not_load_leaves_the_other_kernels_tuned() {
     let package = Package::new("unloadable", TWO_KERNELS);
     sabotage(
         &package,
-        "/__as_written *< *> *(m *:/s/^/unsafe extern \"C\" { static ABSENT: u8; } #[unsafe(no_mangle)] static USE: \\&u8 = unsafe { \\&ABSENT }; /",
+        "/^fn product/s/^/unsafe extern \"C\" { static ABSENT: u8; } #[unsafe(no_mangle)] static USE: \\&u8 = unsafe { \\&ABSENT }; /",
     );
     let printed = package.exits(0, "run --release", &["`product`", "cannot load", "the kernel runs as written"]);
     assert_eq!((scheduled(&printed.stdout), package.tuned()), (vec![false, true], vec!["energy".to_owned()]));

@@ -15,8 +15,9 @@ fn results_are_those_of_the_body_measured_or_not() {
     assert_eq!(unmeasured.matches("vectors").count().min(6), 6, "{unmeasured}");
     assert!(!unmeasured.contains(tune_loops::AS_WRITTEN), "{unmeasured}");
     let errors = package.succeeds("run --release").stderr;
-    assert!(!errors.contains("runs as written") && !errors.contains("wrong answer"), "{errors}");
-    assert_eq!(package.tuned().len(), 10);
+    assert!(!errors.contains("kernel runs as written") && !errors.contains("wrong answer"), "{errors}");
+    assert!(errors.contains("`crashes::all_below` runs as written: its loops only search"), "{errors}");
+    assert_eq!(package.tuned().len(), 9);
 }
 
 #[test]
@@ -47,5 +48,5 @@ fn a_long_sum_builds_on_the_main_thread_of_windows() {
     let mut script = Command::new("sh");
     script.args(["-c", "ulimit -s 1024 && exec \"$0\""]).arg(package.build_script());
     let printed = expect_exit(0, package.as_build_script(script, "out").env("CARGO_PKG_VERSION", "0.1.0"), &[]).stdout;
-    assert!(printed.contains("AUTOTUNE_BAKED_DIGEST") && !printed.contains("cargo::warning"), "{printed}");
+    assert!(printed.contains("AUTOTUNE_BAKED_DIGEST") && !printed.contains("cargo:warning"), "{printed}");
 }

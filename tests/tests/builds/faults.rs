@@ -23,13 +23,23 @@ fn a_case_that_cannot_be_measured_is_refused_with_its_place() {
 }
 
 #[test]
-fn an_unsupported_body_is_an_error_unless_tuning_is_off() {
-    let package = Package::new(
-        "unsupported",
-        &TWO_KERNELS.replace("let mut total = 0.0;", "let mut total = 0.0; while x.is_empty() {}"),
+fn a_body_without_a_schedule_gets_one_warning_that_says_why() {
+    let deep = format!("#[autotune::autotune] fn deep() -> u8 {{ {}7{} }}", "{".repeat(60), "}".repeat(60));
+    let search = "#[autotune::autotune(case(n = 27))]
+        fn steps(mut n: u64) -> u32 { let mut steps = 0; while n > 1 { n = [n / 2, 3 * n + 1][n as usize % 2]; steps += 1 } steps }
+        fn main() { assert_eq!((steps(27), deep()), (111, 7)) }";
+    let package = Package::new("unsupported", &format!("#![allow(unused_braces)] {deep}\n{search}"));
+    let reasons =
+        ["main.rs:1: `deep` runs as written: brackets nest", "main.rs:3: `steps` runs as written: at src/main.rs:3, "];
+    assert_eq!(package.exits(0, "run --release", &reasons).stderr.matches("warning").count(), 2);
+    assert!(!package.succeeds("run").stderr.contains("warning"));
+    package.succeeds("AUTOTUNE=frozen run --release");
+
+    package.write("src/main.rs", "#[autotune::autotune(case())] fn fill(x: &mut [u32]) { x.fill(7) } fn main() {}");
+    package.fails(
+        "build --release",
+        &["src/main.rs:1: `fill`", "this case lacks `x`; add `x = autotune::random::<u32>(…)`"],
     );
-    package.fails("build", &["write `for i in 0..n`", "due to 1 previous error"]);
-    assert_eq!(scheduled(&package.succeeds("AUTOTUNE=off run").stdout), [false, false]);
 
     package
         .write("src/main.rs", &TWO_KERNELS.replace("original = product_plain", "parallel, original = product_plain"));

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use autotune_tests::{BOTH_KINDS, Package, assert_both_tuned, expect_exit, target_folder};
+use tune_loops::Brief;
 
 #[test]
 fn a_tuned_program_runs_on_a_cpu_without_the_winners_instructions() {
@@ -18,7 +19,7 @@ fn a_tuned_program_runs_on_a_cpu_without_the_winners_instructions() {
 fn a_build_for_another_target_measures_nothing_and_takes_none_of_the_hosts_records() {
     let package = Package::new("abroad", &(crate::kernel("sum", 2) + "fn main() {}"));
     let script = package.build_script();
-    let code_for = |target: &str, mode: &str| {
+    let brief_for = |target: &str, mode: &str| {
         let mut command = package.as_build_script(Command::new(&script), target);
         expect_exit(0, command.env("TARGET", target).env("AUTOTUNE", mode), &[]);
         let files =
@@ -27,19 +28,15 @@ fn a_build_for_another_target_measures_nothing_and_takes_none_of_the_hosts_recor
     };
     // The same CPU could run it, but nothing says that this machine is the target's.
     let (host, foreign) = ("x86_64-unknown-linux-gnu", "x86_64-pc-windows-msvc");
-    code_for(foreign, "tune");
+    brief_for(foreign, "tune");
     assert!(package.logged("").is_empty());
 
-    code_for(host, "tune");
+    brief_for(host, "tune");
     let mut winner = package.logged("winners").remove(0);
     assert_eq!(winner["target"], host);
     winner["config"] = serde_json::json!({});
     package.commit(&[winner]);
     std::fs::remove_dir_all(package.path("log")).unwrap();
-    assert_eq!([host, foreign].map(|target| code_for(target, "auto").contains("vectors")), [false, true]);
-
-    // AVX-512 and AVX2 each have a copy for the case, until one level is measured.
-    package.edit("autotune.json", "\"config\": {}", r#""config": { "isa": "portable", "vector": "i" }"#);
-    let code = [host, foreign].map(|target| code_for(target, "auto"));
-    assert_eq!(code.each_ref().map(|code| code.matches("mod case").count()), [1, 2], "{}", code[0]);
+    let winners = |target| serde_json::from_str::<Brief>(&brief_for(target, "auto")).unwrap().cases[0].current.len();
+    assert_eq!([host, foreign].map(winners), [1, 0]);
 }

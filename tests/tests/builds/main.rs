@@ -9,6 +9,7 @@ mod layouts;
 mod machines;
 mod modes;
 mod promises;
+mod regions;
 mod setups;
 
 /// A program that checks two kernels against their plain bodies, and prints what each runs.

@@ -87,7 +87,7 @@ fn frozen_builds_read_the_committed_file_alone() {
 
     winners[0]["config"]["rows"] = json!("p");
     package.commit(&winners);
-    let warning = ["autotune.json:", "`product` does not fit", "a reducing axis cannot be tiled", "cargo tune product"];
+    let warning = ["src/main.rs:4:", "`product` does not fit", "a reducing axis cannot be tiled", "cargo tune product"];
     assert_eq!(scheduled(&package.exits(0, frozen, &warning).stdout), [true, false]);
 
     winners[0]["sizes"]["m"] = json!(-1);

@@ -35,8 +35,8 @@ fn methods_helpers_and_generics_behave_as_written() {
     // A helper in another file is part of the kernel.
     package.edit("src/curve.rs", "4.0", "3.0");
     package.succeeds("AUTOTUNE=cached run --release");
-    package.edit("src/curve.rs", "x.min(KNEE)", "(match x as i32 { 0 => 0.0, _ => x })");
-    package.fails("AUTOTUNE=cached build --release", &["cannot use `match`", "soften"]);
+    package.edit("src/curve.rs", "x.min(KNEE)", "(match x as i32 { 0 => 0.0, _ => x.min(KNEE) })");
+    assert_eq!(package.succeeds("AUTOTUNE=cached run --release").stdout.matches("vectors").count(), 1);
 }
 
 #[test]

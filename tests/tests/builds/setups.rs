@@ -117,3 +117,23 @@ fn the_rest_of_a_build_script_keeps_its_own_watches() {
         assert_eq!(package.succeeds("AUTOTUNE=cached run --release").stdout, word);
     }
 }
+
+#[test]
+fn a_package_may_promise_an_old_rust_and_take_many_globs() {
+    let module = |at: usize| {
+        let globs = (0..12).filter(|&other| other != at).map(|other| format!("pub use crate::m{other}::*; "));
+        let globs = String::from_iter(globs) + &format!("pub use self::Own{at}::*; use Own{}::*;", (at + 1) % 12);
+        format!("pub mod m{at} {{ pub use std::{{cmp::*, ops::*}}; {globs} pub enum Own{at} {{ V{at} }} }}\n")
+    };
+    let modules = String::from_iter((0..12).map(module));
+    let main = format!(
+        "#![allow(unused)]\n{modules}use m0::*;\n{}",
+        crate::kernel("sum", 2).replace("{ let", "{ min(1, 2); let")
+    );
+    let package = Package::new("elderly", &(main + "fn main() {}"));
+    package.edit("Cargo.toml", "edition = \"2024\"", "edition = \"2018\"\nrust-version = \"1.60\"");
+    package.edit("Cargo.lock", "version = 4\n", "version = 3\n");
+    package.succeeds("build --release");
+    assert_eq!(package.tuned(), ["sum"]);
+    package.fails("AUTOTUNE=frozen build --release", &["run `cargo tune sum`"]);
+}

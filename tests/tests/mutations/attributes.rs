@@ -4,7 +4,8 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::visit::Visit;
 use tune_knobs::KnobKernel;
-use tune_syntax::{Kernel, Part, Surroundings};
+use tune_loops::Probes;
+use tune_syntax::{Home, Kernel, Part};
 
 use crate::tokens::{mutated, parts};
 use crate::{Announce, fuzz};
@@ -34,7 +35,9 @@ fn read(arguments: TokenStream, function: TokenStream) -> syn::Result<()> {
     let kernel = Kernel::parse(arguments, function)?;
     assert!(kernel.baked_file(Part::Code).ends_with(".rs"));
     if kernel.attribute.knobs.is_none() {
-        return tune_loops::vet(&kernel, &Surroundings { is_partial: true, ..Surroundings::default() });
+        tune_loops::check_cases(&kernel)?;
+        Probes::new(&kernel, &Home::Module, "0").iter().for_each(|probes| drop(probes.statements()));
+        return Ok(());
     }
     KnobKernel::new(kernel, String::new())?.body(quote!(), &syn::parse_quote!(runtime));
     Ok(())

@@ -1,47 +1,96 @@
-//! Loop kernels, from their tokens to the code that an unmeasured build would bake.
+//! Loop kernels: the LLVM IR that is lifted, and the tokens that a GPU twin is made from.
 
-use autotune_tests::analysis::corpus;
+use std::fs;
+
+use autotune_tests::lifting::{CORPUS, brief, llvm_ir, spliced};
+use autotune_tests::{repository, twins};
+use fastrand::Rng;
 use quote::ToTokens;
-use tune_loops::{Branch, Instances, Isa, LoopKernel, Machine, Sizes};
-use tune_syntax::{Kernel, Part};
+use tune_core::Config;
+use tune_lift::Lifter;
+use tune_loops::cuda::GpuKernel;
+use tune_loops::{Isa, LoopKernel, Sizes};
+use tune_syntax::Kernel;
 
 use crate::tokens::{mutated, parts};
 use crate::{Announce, fuzz};
 
+#[rustfmt::skip]
+const WORDS: [&str; 24] = [
+    "", "0", "1", "-1", "9223372036854775807", "-9223372036854775808", "poison", "null", "i1", "i8", "i64", "i128", "float", "ptr",
+    "<4 x float>", "add", "mul", "udiv", "shl", "ult", "eq", "(", "[", "!0",
+];
+
+fn read(file: &str) -> String {
+    fs::read_to_string(repository().join(file)).unwrap()
+}
+
 /// Generated code must at least be Rust.
-pub fn bake(kernel: &LoopKernel, sizes: Sizes, config: tune_core::Config) {
-    let branch = Branch {
-        isa: Isa::Avx2,
-        model: None,
-        cases: vec![(sizes, config)],
-        may_extrapolate: true,
-        has_case_copies: true,
-    };
-    syn::parse_str::<syn::Block>(&kernel.baked_source(&[branch], Part::Code).unwrap()).unwrap();
+pub fn bake(kernel: &LoopKernel, winner: Option<(&Sizes, &Config)>) {
+    kernel
+        .bake(&brief(kernel, Isa::Avx2, winner))
+        .unwrap()
+        .modules
+        .iter()
+        .for_each(|module| drop(syn::parse_file(module).unwrap()));
+}
+
+/// Drops or repeats a line, or replaces one of its words by another of the same lines or by one of [`WORDS`].
+fn damage(lines: &mut Vec<String>, rng: &mut Rng) {
+    let (at, other) = (rng.usize(..lines.len()), lines[rng.usize(..lines.len())].clone());
+    let mut words: Vec<_> = lines[at].split(' ').collect();
+    match rng.u8(..8) {
+        0 => drop(lines.remove(at)),
+        1 => lines.insert(at, other),
+        way => {
+            let replaced = rng.usize(..words.len());
+            words[replaced] =
+                if way < 5 { rng.choice(WORDS) } else { rng.choice(other.split(' ').collect::<Vec<_>>()) }.unwrap();
+            lines[at] = words.join(" ");
+        }
+    }
 }
 
 #[test]
-fn a_damaged_loop_kernel_is_scheduled_or_refused() {
-    fuzz(0..400, || {
-        let kernels: Vec<_> = corpus().collect();
+fn damaged_llvm_ir_is_lifted_or_left_as_written() {
+    fuzz(0..300, || {
+        let files = [CORPUS[0], CORPUS[5]].map(|file| (read(file), llvm_ir(&read(file)).unwrap().0));
+        move |rng: &mut Rng, announce: Announce<'_>| {
+            let (file, text) = rng.choice(&files).unwrap();
+            let mut all = spliced(file, &|_, _| Default::default()).1;
+            let probes = all.swap_remove(rng.usize(..all.len()));
+            let start = text.find(&format!(" @{}_0(", probes.marker().replace("marker", "probe"))).unwrap();
+            let end = start + text[start..].find("\n}").unwrap();
+            let mut lines: Vec<_> = text[start..end]
+                .lines()
+                .filter(|line| !line.contains("#dbg") && !line.is_empty())
+                .map(str::to_owned)
+                .collect();
+            (0..rng.usize(1..3)).for_each(|_| damage(&mut lines, rng));
+            announce(lines.join("\n"));
+            let damaged = [&text[..start], &lines.join("\n"), &text[end..]].concat();
+            let instances = Lifter::new(&damaged).lift(&probes, &Some);
+            // Ranking a space takes far longer than the rest.
+            instances.all.iter().filter(|_| rng.u8(..8) == 0).for_each(|kernel| bake(kernel, None));
+            instances.obstacles.is_empty()
+        }
+    });
+}
+
+#[test]
+fn a_damaged_twin_is_read_or_refused() {
+    fuzz(0..300, || {
+        let mut kernels: Vec<_> = CORPUS.iter().flat_map(|file| twins::kernels(&read(file))).collect();
+        kernels.retain(|(_, kernel, surroundings)| GpuKernel::new(kernel, surroundings).is_ok());
         let donors = parts(kernels.iter().map(|(_, kernel, _)| kernel.function.to_token_stream()).collect());
-        move |rng: &mut fastrand::Rng, announce: Announce<'_>| {
-            let (_, Kernel { attribute, function }, surroundings) = rng.choice(&kernels).unwrap();
+        move |rng: &mut Rng, announce: Announce<'_>| {
+            let (_, kernel, surroundings) = rng.choice(&kernels).unwrap();
             let parsed = std::iter::repeat_with(|| {
-                syn::parse2::<syn::ItemFn>(mutated(function.to_token_stream(), &donors, rng))
+                syn::parse2::<syn::ItemFn>(mutated(kernel.function.to_token_stream(), &donors, rng))
             });
             let function = parsed.flatten().next().unwrap();
             announce(function.to_token_stream().to_string());
-            let Ok(instances) = Instances::new(Kernel { attribute: attribute.clone(), function }, surroundings) else {
-                return false;
-            };
-            let (kernel, sizes) = (&instances.all[0], instances.all[0].sizes_by_name(&Default::default()));
-            // Ranking a space takes far longer than the rest.
-            if rng.u8(..8) == 0 && kernel.accepts(&sizes) {
-                let choice = kernel.space(&sizes, Machine::typical(Isa::Avx2)).best_guess();
-                bake(kernel, sizes, choice);
-            }
-            true
+            GpuKernel::new(&Kernel { function, ..kernel.clone() }, surroundings).is_ok()
         }
     });
 }

@@ -1,9 +1,9 @@
 //! `autotune.json`, as text and as the sizes and schedules that code is made from.
 
-use autotune_tests::analysis::corpus;
+use autotune_tests::lifting::corpus;
 use fastrand::Rng;
 use tune_core::{Database, Space, Value};
-use tune_loops::{Instances, Isa, Machine};
+use tune_loops::{Isa, Machine};
 
 use crate::{Announce, fuzz};
 
@@ -54,10 +54,10 @@ fn a_damaged_database_is_refused_with_a_line_or_survives_a_rewrite() {
 #[test]
 fn a_damaged_record_or_the_nearest_legal_one_gives_code() {
     fuzz(0..120, || {
-        let kernels: Vec<_> = corpus().collect();
+        let kernels: Vec<_> = corpus().filter(|lifted| lifted.obstacle().is_none()).collect();
         move |rng: &mut Rng, announce: Announce<'_>| {
-            let (name, kernel, surroundings) = rng.choice(&kernels).unwrap();
-            let kernel = &Instances::new(kernel.clone(), surroundings).unwrap().all[0];
+            let lifted = rng.choice(&kernels).unwrap();
+            let (name, kernel) = (&lifted.name, lifted.kernel());
             let sound = kernel.sizes_by_name(&Default::default());
             let (space, mut sizes) = (kernel.space(&sound, Machine::typical(Isa::Avx2)), kernel.named_sizes(&sound));
             let mut config = space.draw(&mut |count| rng.usize(..count)).unwrap_or_default();
@@ -75,7 +75,7 @@ fn a_damaged_record_or_the_nearest_legal_one_gives_code() {
             let config = if is_legal { config } else { kernel.nearest(&config, &sizes, Isa::Avx2) };
             assert_eq!(kernel.check(&config, Isa::Avx2), Ok(()));
             if kernel.accepts(&sizes) {
-                crate::bodies::bake(kernel, sizes, config);
+                crate::bodies::bake(kernel, Some((&sizes, &config)));
             }
             is_legal
         }

@@ -1,7 +1,9 @@
 //! Bodies that borrow temporaries, move vectors, or assign to what another part of the same expression reads.
 
+use autotune_tests::lifting::lift;
+
 use crate::generate::Source;
-use crate::semantics::{agree, source, verdict};
+use crate::semantics::{agree, assert_verdicts, source};
 
 const ITEMS: &str = "
     #[derive(Clone, Copy)] struct Acc { lanes: [i32; 2], count: i32 }
@@ -57,7 +59,7 @@ fn an_operand_is_read_before_a_later_one_assigns() {
         for_each("let (mut a, mut b) = (x[i], 1); [a, b, _] = [b, a, 0]; y[i] = a - b;"),
         for_each("let mut s = y[i] & 7; y[i] = (s..next(&mut s)).contains(&4) as i32;"),
         for_each("let mut s = y[i]; y[i] = vec![s; { s += 1; 2 }][1];"),
-        for_each("let mut s = y[i]; y[i] = [s, 1][{ s += 1; 0 }];"),
+        for_each("let mut s = y[i]; y[i] = [s, 1][{ s += 1; 0 }] + x[i];"),
     ]);
 }
 
@@ -75,7 +77,7 @@ fn a_vector_that_is_borrowed_or_used_up_may_be_assigned_to() {
 }
 
 #[test]
-fn what_would_see_an_assignment_too_early_gets_no_code() {
+fn nothing_sees_an_assignment_too_early() {
     let moved = [
         "let old = || a; a = vec![1; n]; y.copy_from_slice(&old());",
         "let old = { let b = a; || b.into_iter() }; a = vec![1; n]; y[0] = old().sum();",
@@ -89,10 +91,49 @@ fn what_would_see_an_assignment_too_early_gets_no_code() {
     let others = [
         (for_each("let mut k = 0; let mut t = [ZERO; 2]; t[k] += { k += 1; x[i] }; y[i] = t[0].count;"), "overloaded"),
         (for_each("let mut k = 0; y[i + k] += &{ k += 1; x[i] };"), "overloaded"),
-        (over_pixels("pixel(x, i)[0] = 1; y[i] = x[i][0];"), "a part of a temporary"),
     ];
-    for (source, expected) in moved.into_iter().chain(others) {
-        let (function, found) = (source.function.clone(), verdict(source));
-        assert!(found.contains(expected), "{function}\n{found}");
+    assert_verdicts(moved.into_iter().chain(others));
+    agree(&[over_pixels("pixel(x, i)[0] = 1; y[i] = x[i][0];")]);
+}
+
+#[test]
+fn a_reference_that_a_loop_picks_stands_for_its_number() {
+    let picks = [
+        "y[0] = *x[..n].iter().max().unwrap();",
+        "y[0] = x[..n].iter().min().copied().unwrap_or(7);",
+        "let mut best = &x[n]; for v in &x[..n] { if v & 7 > best & 7 { best = v } } y[0] = *best;",
+        "y[0] = x[..n].iter().enumerate().max_by_key(|pair| pair.1).unwrap().0 as i32;",
+        "y[0] = x[..n].iter().enumerate().min_by_key(|pair| *pair.1 & 15).unwrap().0 as i32;",
+        "for i in 0..n { y[i] = *x[i..i + 9].iter().max().unwrap(); }",
+    ];
+    agree(&picks.map(|pick| source("", &format!("for i in 0..n {{ y[i + 1] = x[i] * 3; }} {pick}"))));
+}
+
+#[test]
+fn the_place_of_a_picked_reference_is_never_guessed() {
+    let uses =
+        ["std::ptr::eq(best, &x[0]) as i32", "unsafe { std::ptr::from_ref(best).offset_from(x.as_ptr()) } as i32"];
+    for place in uses {
+        let whole = lift(&source("", &format!("let best = x[..n].iter().max().unwrap(); y[0] = {place};")).file());
+        assert!(whole.instances.all.iter().all(|kernel| kernel.region().is_some()), "{place}");
     }
+}
+
+#[test]
+fn short_tables_and_helpers_that_are_never_inlined_are_followed() {
+    let helpers =
+        "#[inline(never)] fn twice(v: &mut i32, by: i32) -> bool { if by < 0 { return false; } *v += 2 * by; true }
+        #[inline(never)] fn total(x: &[i32]) -> i32 { let mut sum = 0; for v in x { twice(&mut sum, *v); } sum }";
+    agree(&[
+        source(
+            "",
+            "for i in 2..n { y[i] = 0; for (by, weight) in [(-2, 3), (0, 5), (1, 7)] { y[i] += weight * x[(i as isize + by) as usize]; } }",
+        ),
+        source(
+            "",
+            "for i in 0..n { let (row, column) = if n == 1 { (0, i) } else { (i, 0) }; y[row + column * n] += x[row]; }",
+        ),
+        source(helpers, "for i in 0..n { y[i] += twice(&mut y[i], x[i]) as i32; }"),
+        source(helpers, "for i in 0..n { y[i] = total(&x[i..i + n]) - total(&x[..3]); }"),
+    ]);
 }

@@ -306,3 +306,9 @@ impl Generator {
         }
     }
 }
+
+impl Source {
+    pub fn file(&self) -> String {
+        format!("{}\n#[autotune({})]\n{}", self.items, self.attribute, self.function)
+    }
+}

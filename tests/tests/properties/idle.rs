@@ -1,6 +1,6 @@
 //! What generated code computes where the body does nothing: under a false guard, and around an empty loop.
 
-use autotune_tests::analysis::analyse;
+use autotune_tests::lifting::lift;
 use tune_core::Config;
 use tune_loops::{Isa, LoopKernel, Machine};
 
@@ -14,7 +14,7 @@ fn forms(options: &str, body: &str) -> (Source, LoopKernel, Vec<Config>) {
     let function =
         format!("fn kernel(m: usize, n: usize, q: &[u8], x: &[f32], y: &mut [f32], z: &mut [u32]) {{ {body} }}");
     let attribute = format!("case(m = 9, n = 33), {options}");
-    let kernel = analyse(&format!("#[autotune({attribute})] {function}")).unwrap().all.remove(0);
+    let kernel = lift(&format!("#[autotune({attribute})] {function}")).instances.all.pop().expect(body);
     let case = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     let forms = kernel.space(&case, Machine::typical(Isa::Avx512)).each_form();
     (Source { items: String::new(), attribute, function }, kernel, forms.into_iter().map(|form| form.0).collect())

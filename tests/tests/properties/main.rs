@@ -5,8 +5,11 @@
 
 mod borrows;
 mod branches;
+mod disguises;
 mod generate;
 mod gpu;
+#[cfg(target_arch = "x86_64")]
+mod halves;
 mod idle;
 mod order;
 mod platform;
@@ -15,6 +18,7 @@ mod semantics;
 mod siblings;
 mod subtotals;
 mod typing;
+mod vectors;
 mod wider;
 
 use std::env;
@@ -24,10 +28,10 @@ use std::ops::Range;
 use tune_loops::Isa;
 
 use self::platform::Platform;
-use self::sample::{Effort, Sample, sample};
+use self::sample::{Baked, Effort, Sample, sample};
 
-const FULL: Effort = Effort { schedules: 3, siblings: 0, awkward_sizes: 16, points: 1e6, is_lean: false };
-const LEAN: Effort = Effort { schedules: 3, siblings: 3, awkward_sizes: 5, points: 2e4, is_lean: true };
+const FULL: Effort = Effort { schedules: 3, siblings: 0, awkward_sizes: 16, points: 1e6, is_lean: false, baked: None };
+const LEAN: Effort = Effort { schedules: 3, siblings: 3, awkward_sizes: 5, points: 2e4, is_lean: true, baked: None };
 const KERNELS_PER_PROGRAM: usize = 6;
 
 fn seeds(default: Range<u64>) -> Range<u64> {
@@ -38,7 +42,9 @@ fn seeds(default: Range<u64>) -> Range<u64> {
 fn kernel(platform: &Platform, seed: u64, effort: Effort) -> Option<Sample> {
     let source =
         if seed.is_multiple_of(3) { generate::kernel(seed, !platform.is_emulated) } else { wider::kernel(seed) };
-    sample(&source, seed, platform.isa, effort)
+    let source = if seed % 5 == 2 { disguises::disguised(source, seed) } else { source };
+    let baked = [None, Some(Baked::Whole), None, Some(Baked::Regions)][seed as usize % 4];
+    sample(&source, seed, platform.isa, Effort { baked: baked.filter(|_| !platform.is_emulated), ..effort })
 }
 
 fn check(platform: &Platform, default_seeds: Range<u64>) {
@@ -49,7 +55,9 @@ fn check(platform: &Platform, default_seeds: Range<u64>) {
         .filter_map(|seed| kernel(platform, seed, if platform.is_optimised { FULL } else { LEAN }))
         .collect();
     let checked: usize = samples.chunks(KERNELS_PER_PROGRAM).map(|some| platform.check(some, folder.path())).sum();
-    assert!(checked >= seeds.count(), "only {checked} variants were checked");
+    assert!(checked >= seeds.clone().count(), "only {checked} variants were checked");
+    let divided = samples.iter().filter(|sample| sample.module.contains("__autotune_offer")).count();
+    assert!(platform.is_emulated || divided >= seeds.count() / 12, "only {divided} kernels had regions");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Folds under the schedules that take their terms out of order, which random schedules and data seldom tell apart.
 
-use autotune_tests::analysis::analyse;
+use autotune_tests::lifting::lift;
 use tune_core::Config;
 
 use crate::LEAN;
@@ -27,7 +27,7 @@ fn check(start: &str, step: &str, output: &str) {
             }}"
         );
         let attribute = "case(n = 70, taps = 250)".to_owned();
-        let kernel = analyse(&format!("#[autotune({attribute})] {function}")).unwrap().all.remove(0);
+        let kernel = lift(&format!("#[autotune({attribute})] {function}")).instances.all.remove(0);
         let legal = schedules().into_iter().filter(|config| kernel.check(config, platform.isa).is_ok()).collect();
         sample_under(Some(legal), &Source { items: String::new(), attribute, function }, 0, platform.isa, effort)
             .unwrap()

@@ -120,7 +120,7 @@ impl Platform {
         fs::write(&input, program).unwrap();
         let level =
             if self.is_optimised { "-Copt-level=2 -Cdebug-assertions" } else { "-Copt-level=0 -Cdebug-assertions=off" };
-        self.compile(&input, &output, &format!("--extern=tune_runtime {level}"))?;
+        self.compile(&input, &output, &format!("--extern=tune_runtime --cfg=checking {level}"))?;
         let Some(launcher) = &self.launcher else { return Ok(samples.iter().map(|sample| sample.variants).sum()) };
         let printed = run(&[&launcher[..], &[output.display().to_string()]].concat())?;
         Ok(printed.lines().filter(|line| line.starts_with("variant")).count())

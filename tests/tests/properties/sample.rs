@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use autotune_tests::analysis::analyse;
+use autotune_tests::lifting::{Lifted, brief, lift};
 use fastrand::Rng;
+use quote::quote;
 use tune_core::{Config, Knob, Purpose, Value};
 use tune_driver::Problem;
-use tune_loops::{Isa, LoopKernel, Machine};
+use tune_loops::{Branch, Isa, LoopKernel, Machine};
+use tune_syntax::Part;
 
 use crate::generate::Source;
 use crate::siblings;
@@ -29,6 +31,16 @@ pub struct Effort {
     pub points: f64,
     /// Whether tiles are small, and variants have no copy for their case. That compiles ten times as fast.
     pub is_lean: bool,
+    pub baked: Option<Baked>,
+}
+
+/// What is also baked into a copy of the kernel, as in a user's program.
+#[derive(Clone, Copy)]
+pub enum Baked {
+    /// The first schedule.
+    Whole,
+    /// Any schedule of each region, after a statement that cannot be lifted.
+    Regions,
 }
 
 /// `None` if the kernel can only run as written.
@@ -44,8 +56,12 @@ pub fn sample_under(
     isa: Isa,
     effort: Effort,
 ) -> Option<Sample> {
-    let file = format!("{}\n#[autotune({})]\n{}", source.items, source.attribute, source.function);
-    let kernel = analyse(&file).unwrap_or_else(|error| panic!("seed {seed}\n{file}\n{error}")).all.remove(0);
+    let file = source.file();
+    let lifted = lift(&format!("// seed {seed}\n{file}"));
+    if let Some(obstacle) = lifted.obstacle().filter(|_| std::env::var_os("PROPERTY_REASONS").is_some()) {
+        eprintln!("seed {seed} runs as written: {obstacle}\n{file}");
+    }
+    let kernel = lifted.instances.all.first().filter(|kernel| kernel.region().is_none())?;
     let case = kernel.sizes(&kernel.literal_sizes(0).unwrap_or_else(|| panic!("seed {seed}\n{file}\nsizes")));
     let mut awkward = kernel.awkward_sizes_within(&case, effort.awkward_sizes, effort.points, seed);
     // A lean variant knows no case, so the largest of the other sizes can stand in for it.
@@ -53,12 +69,12 @@ pub fn sample_under(
     let sizes = effort.is_lean.then(|| awkward.pop()).flatten().unwrap_or(case);
     let forms = kernel.space(&sizes, Machine::typical(isa)).each_form();
     let mut rng = Rng::with_seed(seed);
-    let configs = configs.unwrap_or_else(|| schedules(&kernel, &forms, isa, effort, &mut rng));
+    let configs = configs.unwrap_or_else(|| schedules(kernel, &forms, isa, effort, &mut rng));
     if configs.is_empty() {
         return None;
     }
     let (mut module, mut calls, mut description) =
-        (kernel.harness_source(), String::new(), format!("seed {seed}\n{file}"));
+        (lifted.harness_source(kernel), String::new(), format!("seed {seed}\n{file}"));
     for (number, config) in configs.iter().enumerate() {
         let resized = (0..effort.siblings).map(|_| siblings::resized(config, &mut rng));
         let mut family = Vec::from_iter([config.clone()].into_iter().chain(resized.filter(|it| it != config)));
@@ -77,9 +93,17 @@ pub fn sample_under(
             description += &format!("\nvariant {number}.{sibling}: {:?}", family[sibling]);
         }
     }
-    let mut module = module.replace("#[unsafe(no_mangle)]", "").replace("#[global_allocator]", "");
+    let copy = effort.baked.and_then(|what| match what {
+        Baked::Whole => Some(baked(&lifted, &brief(kernel, isa, Some((&sizes, &configs[0]))))),
+        Baked::Regions => baked_regions(source, kernel, isa, effort, &mut rng),
+    });
+    if let Some(copy) = copy {
+        module += &copy;
+        calls += "(\"baked\", baked::called, &[]), ";
+    }
+    let mut module = module.replace("#[unsafe(no_mangle)]", "");
 
-    let fits = Problem { kernel: &kernel, case: 0, sizes: sizes.clone(), awkward: Vec::new(), seed }.request("fits");
+    let fits = Problem { kernel, case: 0, sizes: sizes.clone(), awkward: Vec::new(), seed }.request("fits");
     module += &format!(
         "pub unsafe fn check() {{
             let ask = |request: &str, entry| ::tune_runtime::trial::answer(&__KERNEL, request, entry);
@@ -93,9 +117,39 @@ pub fn sample_under(
                 assert!(reply.starts_with(\"ok\"), \"{{reply}}\");
             }}
         }}",
-        Problem { kernel: &kernel, case: 0, awkward, sizes, seed }.request("open") + "\n",
+        Problem { kernel, case: 0, awkward, sizes, seed }.request("open") + "\n",
     );
     Some(Sample { description, module, variants: configs.len() })
+}
+
+/// A module whose `called` calls the baked kernel, and refuses where that leaves the call to its body.
+fn baked(lifted: &Lifted, brief: &tune_loops::Brief) -> String {
+    let module = lifted.kernel().bake(brief).unwrap().modules.remove(0);
+    let source = lifted.baked_source(&module, [true, false].map(|has_run| quote!(unsafe { HAS_RUN = #has_run };)));
+    format!(
+        "mod baked {{ {source}
+            static mut HAS_RUN: bool = false;
+            pub unsafe extern \"C\" fn called(all: *const ::tune_runtime::trial::Argument, keeps: bool) -> bool {{ __original(all, keeps) && HAS_RUN }}
+        }}\n"
+    )
+}
+
+/// The same with code in its regions. `whole` is the kernel without that statement. `None` if no region has a schedule.
+fn baked_regions(source: &Source, whole: &LoopKernel, isa: Isa, effort: Effort, rng: &mut Rng) -> Option<String> {
+    let function = source.function.replacen("{\n", "{\n::std::hint::black_box(());\n", 1);
+    let lifted = lift(&Source { function, attribute: source.attribute.clone(), items: source.items.clone() }.file());
+    let mut bake = |region: &LoopKernel| {
+        let sizes = region.guessed_sizes(Some(0));
+        let forms = region.space(&sizes, Machine::typical(isa)).each_form();
+        let config = schedules(region, &forms, isa, Effort { schedules: 2, ..effort }, rng).pop()?;
+        let branch =
+            Branch { isa, model: None, cases: vec![(sizes, config)], has_case_copies: false, may_extrapolate: false };
+        Some((region.region()?.number, region.baked_source(&[branch], Part::Code).unwrap()))
+    };
+    let modules = Vec::from_iter(lifted.instances.all.iter().filter_map(&mut bake));
+    let called = "pub unsafe extern \"C\" fn called(all: *const ::tune_runtime::trial::Argument, keeps: bool) -> bool";
+    let source = lifted.with_baked_regions(&modules) + &whole.harness();
+    (!modules.is_empty()).then(|| format!("mod baked {{ {source}\n{called} {{ __original(all, keeps) }} }}\n"))
 }
 
 /// The model's choice in some form, and random walks through all that is legal in each form.

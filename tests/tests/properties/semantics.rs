@@ -1,7 +1,7 @@
 //! Bodies whose meaning hangs on a fine point of Rust: when a value is read, who owns a vector, which `impl` is meant.
 
-use autotune_tests::analysis::analyse;
-use tune_core::Config;
+use autotune_tests::lifting::llvm_ir;
+use autotune_tests::twins::twin;
 
 use crate::LEAN;
 use crate::generate::Source;
@@ -58,21 +58,34 @@ fn tuned_code_agrees_with_the_body() {
     agree(&sources);
 }
 
-/// Why the kernel is refused, or how its loops run as written.
-pub fn verdict(Source { items, attribute, function }: Source) -> String {
-    match analyse(&format!("{items} #[autotune({attribute})] {function}")) {
-        Ok(instances) => instances.all[0].loops(&Config::new()),
-        Err(error) => error.to_string(),
+/// A GPU twin of each kernel must be refused for its reason, or be accepted if that is empty.
+///
+/// On a CPU, those that are valid Rust and get a schedule must give the body's results, and most of them must get one.
+pub fn assert_verdicts(expected: impl IntoIterator<Item = (Source, &'static str)>) {
+    let (mut wrong, mut valid) = (String::new(), Vec::new());
+    for (source, reason) in expected {
+        let found = twin(&source.file()).err().map(|error| error.to_string()).unwrap_or_default();
+        if !found.contains(reason) || found.is_empty() != reason.is_empty() {
+            wrong += &format!("{}\nexpected `{reason}`, found `{found}`\n\n", source.file());
+        }
+        valid.extend(llvm_ir(&source.file()).is_ok().then_some(source));
     }
+    assert!(wrong.is_empty(), "{wrong}");
+    let (folder, platform) = (tempfile::tempdir().unwrap(), Platform::wide_arrays());
+    platform.prepare(folder.path());
+    let effort = Effort { schedules: 1, siblings: 0, ..LEAN };
+    let samples: Vec<_> = valid.iter().filter_map(|source| sample(source, 0, platform.isa, effort)).collect();
+    let checked = platform.check(&samples, folder.path());
+    assert!(checked >= valid.len() / 2, "{checked} of {}", valid.len());
 }
 
 #[test]
-fn what_the_analysis_cannot_follow_gets_no_code() {
+fn what_a_twin_cannot_follow_is_right_on_a_cpu() {
     let next = "fn next(state: &mut i32) -> i32 { *state += 3; *state }";
     let counted = |chain: &str| {
         format!("let mut s = 0; for (i, v) in (0..n).map(|_| next(&mut s)).{chain}.enumerate() {{ y[i] = v; }}")
     };
-    for (items, body, expected) in [
+    let all = [
         (next, &*counted("skip(1)"), "items that the iterator drops"),
         (next, &counted("take(5).rev()"), "items that the iterator drops"),
         (next, &counted("zip(x).map(|(a, b)| a + b)"), "items that the iterator drops"),
@@ -113,37 +126,15 @@ fn what_the_analysis_cannot_follow_gets_no_code() {
             "for i in 0..n { y[i] = size(x[i]); }",
             "the number's own or a trait's",
         ),
-        // As in a trait's own method.
-        ("", "for i in 0..n { y[i] = x[i]; y[i] *= Self::SCALE; }", "items that the tuner cannot see"),
-    ] {
-        let found = verdict(source(items, body));
-        assert!(found.contains(expected), "{body}\n{found}");
-    }
+    ];
+    assert_verdicts(all.map(|(items, body, expected)| (source(items, body), expected)));
 }
 
 #[test]
-fn a_struct_is_not_assigned_without_some_of_its_fields() {
-    let function = "fn kernel(old: &mut S, new: &S, y: &mut [i32]) { y.fill(new.gain); *old = *new; }".into();
-    let items = "struct S { gain: i32, letter: char }".into();
-    let found = verdict(Source { items, attribute: "exact".into(), function });
-    assert!(found.contains("its field `letter`"), "{found}");
-}
-
-#[test]
-fn a_generic_kernel_does_not_give_a_named_type_its_traits_method() {
-    let verdict = |other: &str| {
-        verdict(Source {
-            items:
-                "trait Size: Copy { fn abs(self) -> Self; } impl Size for i32 { fn abs(self) -> i32 { self & 255 } }"
-                    .into(),
-            attribute: "case(T = i32, n = 62)".into(),
-            function: format!(
-                "fn kernel<T: Size>(n: usize, x: &mut [T], y: &mut [{other}]) {{
-                    for i in 0..n {{ x[i] = x[i].abs(); y[i] = y[i].abs(); }}
-                }}"
-            ),
-        })
-    };
-    assert!(verdict("i32").contains("the number's own or a trait's"), "{}", verdict("i32"));
-    assert_eq!(verdict("T"), "");
+fn a_generic_kernel_has_its_traits_methods_and_a_named_type_its_own() {
+    agree(&[Source {
+        items: "trait Size: Copy { fn abs(self) -> Self; } impl Size for i32 { fn abs(self) -> i32 { self & 255 } }".into(),
+        attribute: "case(T = i32, n = 62)".into(),
+        function: "fn kernel<T: Size>(n: usize, x: &mut [T], y: &mut [i32]) { for i in 0..n { x[i] = x[i].abs(); y[i] = y[i].abs(); } }".into(),
+    }]);
 }

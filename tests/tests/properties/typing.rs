@@ -1,7 +1,7 @@
 //! Bodies in which the type of a number, or the method that a name means, is not written where it is used.
 
 use crate::generate::Source;
-use crate::semantics::{agree, source, verdict};
+use crate::semantics::{agree, assert_verdicts, source};
 
 const IN_DOUBT: &str = "the types of some numbers are in doubt";
 
@@ -13,18 +13,6 @@ const ENCODE: &str = "trait Sample { fn of(v: i32) -> Self; }
 /// A kernel that sets each `y[i]` to `value`.
 fn each(items: &str, value: &str) -> Source {
     source(items, &format!("for i in 0..n {{ y[i] = {value}; }}"))
-}
-
-/// An empty reason stands for a kernel that is tuned.
-fn assert_verdicts(expected: impl IntoIterator<Item = (Source, &'static str)>) {
-    let mut wrong = String::new();
-    for (source, reason) in expected {
-        let (text, found) = (format!("{}\n{}", source.items, source.function), verdict(source));
-        if !found.contains(reason) || found.is_empty() != reason.is_empty() {
-            wrong += &format!("{text}\nexpected `{reason}`, found `{found}`\n\n");
-        }
-    }
-    assert!(wrong.is_empty(), "{wrong}");
 }
 
 #[test]

@@ -26,7 +26,7 @@ use crate::lock::Lock;
 use crate::scan::Found;
 
 /// Words of a case that need no look at the crate.
-const PLAIN_WORDS: [&str; 4] = ["autotune", "random", "vec", "as"];
+const PLAIN_WORDS: [&str; 5] = ["autotune", "random", "random_in", "vec", "as"];
 
 pub struct Reacher<'a> {
     cargo: &'a Cargo,
@@ -85,8 +85,7 @@ impl<'a> Reacher<'a> {
         let mut reach = Reach { of_body: digest_of(body.facts.iter()), ..Reach::default() };
         reach.sources.extend(c_sources::for_nvrtc(self.cargo, &sources).filter(|_| attribute.cuda.is_some()));
         if is_analysed_with_items {
-            reach.surroundings = surroundings::gather(&mut self.index, found, &body.definitions);
-            reach.files = body.definitions.iter().map(|&number| self.index.definitions[number].file.clone()).collect();
+            reach.surroundings = surroundings::gather(&mut self.index, &self.cargo.package, found, &body.definitions);
         }
         for case in &attribute.cases {
             let Some(tokens) = unplain(case) else { continue };

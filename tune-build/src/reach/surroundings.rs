@@ -1,16 +1,18 @@
-//! Hands the items that a loop kernel reaches to its analysis.
+//! Gathers the items that a loop kernel reaches, for a copy of it and for its GPU twin.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::path::Path;
+
 use proc_macro2::TokenStream;
 use quote::quote;
-use tune_syntax::{Definition, Home, Meaning, Surroundings};
+use tune_syntax::{Definition, Home, Meaning, Surroundings, with_lines};
 
 use super::index::{Index, Target};
 use super::mentions::Mentions;
 use crate::scan::Found;
 
-pub(super) fn gather(index: &mut Index<'_>, found: &Found, reached: &BTreeSet<usize>) -> Surroundings {
+pub(super) fn gather(index: &mut Index<'_>, package: &Path, found: &Found, reached: &BTreeSet<usize>) -> Surroundings {
     let home = match &found.home {
         Home::Impl { generics, owner, .. } => Some(quote!(impl #generics #owner {})),
         _ => None,
@@ -22,8 +24,15 @@ pub(super) fn gather(index: &mut Index<'_>, found: &Found, reached: &BTreeSet<us
         modules.extend((!modules.contains(&definition.module)).then_some(definition.module));
         let scope = modules.iter().position(|&known| known == definition.module).unwrap_or_default();
         let (syntax, home) = (&definition.syntax, &definition.home);
-        let source = quote!(#syntax).to_string();
-        surroundings.definitions.push(Definition { source, scope, home: home.as_ref().map(TokenStream::to_string) });
+        let ((source, line), file) =
+            (with_lines(syntax), definition.file.strip_prefix(package).unwrap_or(&definition.file));
+        let start = (file.display().to_string(), line);
+        surroundings.definitions.push(Definition {
+            source,
+            scope,
+            home: home.as_ref().map(TokenStream::to_string),
+            start,
+        });
         texts.push((scope, quote!(#home #syntax)));
     }
 

@@ -28,7 +28,7 @@ pub(crate) fn prepare<'a>(
 ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
     let outlines = kernel.jobs().map(|job| kernel.kernel.outline(job, tuner)).collect::<Result<Vec<_>, _>>()?;
     let sizes: Vec<_> = outlines.iter().map(|outline| outline.sizes()).collect();
-    if let Some(job) = kernel.jobs().find(|job| sizes[job.number].is_empty() && sizes.len() > 1) {
+    if let Some((job, _)) = kernel.jobs().zip(&sizes).find(|(_, own)| own.is_empty() && sizes.len() > 1) {
         let reason = "under `measure-command` its sizes must be known without running it; write them as plain numbers";
         return Err(Fault::Case(Error::new(reason).at(job.mention())));
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tune_core::{Builder, Config, Error, Purpose, Record, Space};
 use tune_knobs::CudaKernel;
 use tune_loops::cuda::{Gpu, GpuKernel};
-use tune_loops::{Instances, Isa, LoopKernel, Sizes};
+use tune_loops::{Apart, Isa, LoopKernel, Sizes};
 use tune_syntax::{Case, Home, Kernel, Part, RUNTIME, Surroundings};
 
 use super::bake::{self, Baker, Known};
@@ -20,7 +20,6 @@ const COPIES: f64 = 4.5;
 
 pub struct Twin {
     function: CudaKernel,
-    loops: Instances,
     generator: GpuKernel,
 }
 
@@ -36,17 +35,19 @@ impl Twin {
         if !matches!(home, Home::Module) {
             return Err(syn::Error::new(syntax.function.sig.ident.span(), "`gpu` needs a free function; move it out"));
         }
-        let loops = Instances::new(syntax.clone(), surroundings)?;
-        Ok(Self { generator: GpuKernel::new(&loops.all[0])?, function: CudaKernel::twin(syntax)?, loops })
+        tune_loops::check_cases(&syntax)?;
+        Ok(Self { generator: GpuKernel::new(&syntax, surroundings)?, function: CudaKernel::twin(syntax)? })
     }
 
+    /// That of a kernel which uses no other items.
     pub fn harness_source(&self) -> String {
-        self.kernel().harness_source()
+        Apart::new(self.syntax(), "", &Home::Module, &Surroundings::default(), Default::default())
+            .with_harness(&self.kernel().harness())
     }
 
     /// It is not generic, so there is one instance.
     fn kernel(&self) -> &LoopKernel {
-        &self.loops.all[0]
+        &self.generator.kernel
     }
 
     fn program(&self, config: &Config) -> Result<Program, String> {
@@ -98,7 +99,7 @@ impl Kind for Twin {
     }
 
     fn operations(&self, sizes: &BTreeMap<String, i64>) -> f64 {
-        self.loops.operations(sizes)
+        self.kernel().operations(&self.kernel().sizes_by_name(sizes))
     }
 
     fn spliced(&self, baked: &str) -> String {
@@ -143,7 +144,7 @@ impl Kind for Twin {
         let guard = |test| {
             format!("if !({test}) {{ return ::core::result::Result::Err({RUNTIME}::cuda::unmet({name:?})); }}\n")
         };
-        parts[0].1.insert_str(0, &String::from_iter(tests.iter().map(guard)));
+        parts[0].1.insert_str(0, &(self.generator.witness.clone() + &String::from_iter(tests.iter().map(guard))));
         Ok(parts)
     }
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Runner, Timing, fail_point};
 use tune_loops::{LoopKernel, Sizes};
 use tune_runner::{Harness, Setup, Site};
-use tune_runtime::MISREAD;
 
 use super::{Problem, harness};
 use crate::kind::{Rig, Workload};
@@ -16,8 +15,6 @@ use crate::{Artifact, BatchBuilder, Event, Fault, PlannedKernel, Tuner, machine}
 const COPIES: f64 = 5.0;
 /// A slice that is left out, and that data indexes, gets up to two to this power of elements.
 const MOST_INDEX_BITS: u32 = 26;
-/// That of a slice which a case leaves out, where no check can tell what its indices reach.
-const UNFORESEEN_LENGTH: i64 = 1 << 20;
 const AWKWARD_SIZES: usize = 12;
 /// The body as written may run this long, or for the budget, before a plain vector schedule stands in for it.
 const LEAST_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
@@ -42,6 +39,9 @@ pub(super) fn given(
     case: usize,
     tuner: &Tuner<'_>,
 ) -> Result<Vec<Option<i64>>, Fault> {
+    kernel
+        .check_case(case)
+        .map_err(|reason| Fault::Case(Error::new(reason).at(planned.mention(&planned.cases()[case]))))?;
     if let Some(given) = kernel.literal_sizes(case) {
         return Ok(given);
     }
@@ -49,12 +49,16 @@ pub(super) fn given(
     let reply = tuner.site.ask(&harness, format!("sizes {case} {}", room as u64))?;
     reply.map(|text| text.split_whitespace().map(|word| word.parse().ok()).collect()).map_err(|failure| {
         let is_too_large = ["memory allocation", "capacity overflow"].iter().any(|sign| failure.message.contains(sign));
-        let message = if is_too_large {
-            too_large("its inputs need more", room)
-        } else {
-            format!("its expressions failed: {}", failure.message)
-        };
-        Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case])))
+        let at_case = |message: String| Error::new(message).at(planned.mention(&planned.cases()[case]));
+        match kernel.region() {
+            _ if is_too_large => Fault::Case(at_case(too_large("its inputs need more", room))),
+            // The lengths of the slices that it leaves out are guesses, so the case need not be at fault.
+            Some(region) => Fault::Unbuilt(at_case(format!(
+                "the loops at line {} cannot be measured: {}; give every argument, with typical sizes",
+                region.position.line, failure.message
+            ))),
+            None => Fault::Case(at_case(format!("its expressions failed: {}", failure.message))),
+        }
     })
 }
 
@@ -88,8 +92,8 @@ impl<'a> LoopCase<'a> {
         plain: &mut dyn FnMut() -> Result<Result<Artifact, Failure>, Error>,
     ) -> Result<Box<dyn Runner<Artifact> + 'a>, Fault> {
         let Self { kernel, planned, tuner, case, ref sizes, .. } = *self;
-        let (is_checked, seed) = (self.is_accepted && !kernel.has_unforeseen_indices(), planned.settings.seed);
-        let awkward = if is_checked { kernel.awkward_sizes(sizes, AWKWARD_SIZES, seed) } else { Vec::new() };
+        let seed = planned.settings.seed;
+        let awkward = if self.is_accepted { kernel.awkward_sizes(sizes, AWKWARD_SIZES, seed) } else { Vec::new() };
         let problem = Problem { kernel, case, sizes: sizes.clone(), awkward, seed };
         let patience = budget.map_or(Duration::MAX, |budget| budget.max(LEAST_PATIENCE_WITH_ORIGINAL));
         let setup = match tuner.site.open(&self.harness, &problem.setup(), patience)? {
@@ -97,15 +101,9 @@ impl<'a> LoopCase<'a> {
             Err(failure) if failure.class == FailureClass::RunTimeout => {
                 stand_in(plain()?, tuner.site, &self.harness, &problem, patience)?
             }
-            Err(failure) if failure.message.contains(MISREAD) => {
-                return Err(Fault::Internal(Error::new(failure.message)));
-            }
             Err(failure) => {
-                let or_data = if kernel.inspects() || kernel.has_unforeseen_indices() {
-                    ", or give its indices and the slices that they reach"
-                } else {
-                    ""
-                };
+                let or_data =
+                    if kernel.inspects() { ", or give its indices and the slices that they reach" } else { "" };
                 let message =
                     format!("the body as written fails on it: {}; correct the case's sizes{or_data}", failure.message);
                 return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
@@ -117,12 +115,6 @@ impl<'a> LoopCase<'a> {
     /// Where the entry check reads data, runs it, and lengthens the slices that were left out until it passes.
     fn suit_data(&mut self, given: &[Option<i64>], room: f64) -> Result<(), Fault> {
         let Self { kernel, planned, tuner, case, .. } = *self;
-        if kernel.has_unforeseen_indices() {
-            let longer = kernel.sizes_for_data(given, UNFORESEEN_LENGTH);
-            if let Some(sizes) = longer.filter(|sizes| kernel.bytes(sizes) <= room) {
-                self.sizes = sizes;
-            }
-        }
         if !(self.is_accepted && kernel.inspects()) {
             return Ok(());
         }
@@ -158,7 +150,11 @@ impl Workload for LoopCase<'_> {
         let mut plain = || Ok(builder.build(&[space.plainest()], Purpose::Final)?.remove(0));
         let runner = self.runner(has_schedules.then_some(budget), &mut plain)?;
         if !is_tunable {
-            let reason = "a loop is empty, writes overlap or an early exit is taken, so it runs as written; choose typical sizes";
+            let reason = match kernel.function.skipped.first() {
+                Some(obstacle) => format!("it runs as written, perhaps since {obstacle}"),
+                None if kernel.region().is_some() => "its loops are too short or too uneven for a schedule; choose typical sizes".into(),
+                None => "a loop is empty, writes overlap or an early exit is taken, so it runs as written; choose typical sizes".into(),
+            };
             (tuner.report)(Event::Warning(format!("{}: {reason}", planned.mention(case))));
         }
         let (space, builder) = (Box::new(space), Box::new(builder));

@@ -1,14 +1,16 @@
 //! Loop kernels. Their variants are built apart from the user's crate, and so is their harness where it can be.
 
-mod bake;
+mod brief;
 mod case;
 mod harness;
+mod lifting;
 mod problem;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use tune_core::{Config, Error, Record};
-use tune_loops::{Instances, Isa, LoopKernel, Machine, Sizes};
+use tune_loops::{AS_WRITTEN, Brief, Instances, Isa, LoopKernel, Machine, Sizes};
 use tune_syntax::{Case, Kernel, Part};
 
 pub(crate) use self::case::LoopCase;
@@ -17,39 +19,100 @@ pub use self::problem::Problem;
 use crate::kind::{Kind, Outline, Workload};
 use crate::{Fault, Job, PlannedKernel, Records, Tuner, machine};
 
-impl Kind for Instances {
+/// A loop kernel. Its body is known only after [`Tuner::lift`], which a build with all its records never calls.
+pub struct Loops {
+    syntax: Kernel,
+    lifted: OnceCell<Lifted>,
+}
+
+struct Lifted {
+    instances: Instances,
+    /// Whether it was compiled apart from its crate.
+    is_apart: bool,
+}
+
+impl Loops {
+    pub fn new(syntax: Kernel) -> syn::Result<Self> {
+        tune_loops::check_cases(&syntax)?;
+        Ok(Self { syntax, lifted: OnceCell::new() })
+    }
+
+    pub fn instances(&self) -> Option<&Instances> {
+        self.lifted.get().map(|lifted| &lifted.instances)
+    }
+
+    fn all(&self) -> &[LoopKernel] {
+        self.instances().map_or(&[], |instances| &instances.all)
+    }
+
+    fn of_case(&self, number: usize) -> Option<&LoopKernel> {
+        self.instances()?.of_case(number)
+    }
+
+    fn of_job(&self, number: usize) -> &LoopKernel {
+        self.of_case(number).expect("a case is measured only once it is lifted")
+    }
+
+    /// An instance for which `config` is legal.
+    fn taking(&self, config: &Config) -> Option<&LoopKernel> {
+        self.all().iter().find(|kernel| [Isa::Avx512, Isa::Neon].iter().any(|&isa| kernel.check(config, isa).is_ok()))
+    }
+}
+
+impl Kind for Loops {
     fn syntax(&self) -> &Kernel {
         &self.syntax
     }
 
+    fn loops(&self) -> Option<&Loops> {
+        Some(self)
+    }
+
+    fn is_tunable(&self, case: usize) -> bool {
+        self.instances().is_none_or(|instances| instances.of_case(case).is_some())
+    }
+
     fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
-        self.all.iter().map(|kernel| kernel.check(config, isa)).reduce(Result::or).unwrap_or(Ok(()))
+        self.all().iter().map(|kernel| kernel.check(config, isa)).reduce(Result::or).unwrap_or(Ok(()))
     }
 
     fn nearest(&self, number: usize, record: &Record, isa: Isa) -> Config {
-        let kernel = self.of_case(number);
-        kernel.nearest(&record.config, &kernel.sizes_by_name(&record.sizes), isa)
+        let nearest = |kernel: &LoopKernel| kernel.nearest(&record.config, &kernel.sizes_by_name(&record.sizes), isa);
+        self.of_case(number).map(nearest).unwrap_or_default()
     }
 
     fn describe(&self, config: &Config) -> String {
-        taking(self, config).describe(config)
+        match self.taking(config) {
+            Some(kernel) => match kernel.region().filter(|_| !config.is_empty()) {
+                Some(region) => format!("the loops at line {}: {}", region.position.line, kernel.describe(config)),
+                None => kernel.describe(config),
+            },
+            None if config.is_empty() => AS_WRITTEN.to_owned(),
+            None => Vec::from_iter(config.iter().map(|(name, value)| format!("{name} = {value}"))).join(", "),
+        }
     }
 
     fn listing(&self, config: &Config) -> String {
-        taking(self, config).loops(config)
+        self.taking(config).map(|kernel| kernel.loops(config)).unwrap_or_default()
     }
 
     fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64 {
         let number = self.syntax.attribute.cases.iter().position(|known| known.key() == case.key()).unwrap_or_default();
-        let kernel = self.of_case(number);
-        let literal = kernel.literal_sizes(number).map(|given| kernel.sizes(&given));
-        let sizes = literal.unwrap_or_else(|| kernel.sizes_by_name(sizes.unwrap_or(&BTreeMap::new())));
-        kernel.space(&sizes, Machine::typical(isa)).size().max(1.0)
+        let size = |kernel: &LoopKernel| {
+            let sizes = sizes.map_or_else(|| kernel.guessed_sizes(Some(number)), |sizes| kernel.sizes_by_name(sizes));
+            kernel.space(&sizes, Machine::typical(isa)).size()
+        };
+        self.of_case(number).map_or(1.0, size).max(1.0)
     }
 
     fn operations(&self, sizes: &BTreeMap<String, i64>) -> f64 {
-        let mut sized = self.all.iter().map(|kernel| (kernel, kernel.sizes_by_name(sizes)));
+        let mut sized = self.all().iter().map(|kernel| (kernel, kernel.sizes_by_name(sizes)));
         sized.find(|(kernel, sizes)| kernel.accepts(sizes)).map_or(0.0, |(kernel, sizes)| kernel.operations(&sizes))
+    }
+
+    fn spliced(&self, baked: &str) -> String {
+        let Ok(brief) = serde_json::from_str::<Brief>(baked) else { return String::new() };
+        self.all().iter().filter_map(|kernel| kernel.bake(&brief).ok()?.modules.into_iter().next()).collect()
     }
 
     fn prepare<'a>(
@@ -59,13 +122,13 @@ impl Kind for Instances {
         tuner: &'a Tuner<'a>,
     ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
         let prepare = |&case: &usize| {
-            Ok(Box::new(LoopCase::new(self.of_case(case), planned, tuner, case, f64::MAX)?) as Box<dyn Workload>)
+            Ok(Box::new(LoopCase::new(self.of_job(case), planned, tuner, case, f64::MAX)?) as Box<dyn Workload>)
         };
         cases.iter().map(prepare).collect()
     }
 
     fn outline<'a>(&'a self, job: Job<'a>, tuner: &'a Tuner<'a>) -> Result<Box<dyn Outline + 'a>, Fault> {
-        let (kernel, planned) = (self.of_case(job.number), job.kernel);
+        let (kernel, planned) = (self.of_job(job.number), job.kernel);
         let sizes = kernel.sizes(&given(kernel, planned, job.number, tuner)?);
         let machine = match tuner.plan.target.is_cross() {
             true => Machine::typical(planned.machine.isa),
@@ -81,18 +144,8 @@ impl Kind for Instances {
         records: Option<&Records>,
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
-        let mut parts: Vec<_> = self.syntax.parts().map(|part| (part, String::new())).collect();
-        let Some(records) = records else { return Ok(parts) };
-        for kernel in &self.all {
-            let unrecorded = |&number: &usize| {
-                let is_unrecorded = records.current(planned, &planned.cases()[number]).is_empty();
-                is_unrecorded.then(|| Some(kernel.sizes(&given(kernel, planned, number, tuner).ok()?))).flatten()
-            };
-            let sizes: Vec<_> = kernel.cases.iter().map(unrecorded).collect();
-            let texts = bake::bake(kernel, planned, &sizes, records, &tuner.plan.target)?;
-            parts.iter_mut().zip(texts).for_each(|((_, all), text)| *all += &text);
-        }
-        Ok(parts)
+        let brief = records.map(|records| serde_json::to_string(&brief::brief(planned, records, &tuner.plan.target)));
+        Ok(vec![(Part::Code, brief.transpose().map_err(Error::new)?.unwrap_or_default())])
     }
 }
 
@@ -112,10 +165,4 @@ impl Outline for LoopOutline<'_> {
     fn space(&self) -> Box<dyn tune_core::Space + '_> {
         Box::new(self.bare.as_ref().unwrap_or(self.kernel).space(&self.sizes, self.machine))
     }
-}
-
-/// An instance for which `config` is legal.
-fn taking<'a>(instances: &'a Instances, config: &Config) -> &'a LoopKernel {
-    let is_legal = |kernel: &&LoopKernel| [Isa::Avx512, Isa::Neon].iter().any(|&isa| kernel.check(config, isa).is_ok());
-    instances.all.iter().find(is_legal).unwrap_or(&instances.all[0])
 }

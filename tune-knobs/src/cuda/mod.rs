@@ -38,7 +38,7 @@ impl CudaKernel {
     /// For the [`Kernel::gpu_twin`] of a loop kernel, whose variants are not this crate's business.
     pub fn twin(syntax: Kernel) -> syn::Result<Self> {
         let attribute = Attribute { knobs: Some(Vec::new()), ..Attribute::default() };
-        let host = KnobKernel::new(Kernel { attribute, function: syntax.function.clone() }, String::new())?;
+        let host = KnobKernel::new(Kernel { attribute, ..syntax.clone() }, String::new())?;
         if let Some(aliased) =
             host.signature.parameters.iter().find(|it| it.passing != Passing::Value && !it.is_slice())
         {

@@ -6,8 +6,9 @@ use syn::{Error, Ident, ReturnType};
 use tune_syntax::{Errors, Kernel, Surroundings};
 
 use super::emit::is_approximate;
+use super::lower::Body;
 use crate::expr::Op;
-use crate::ir::{Function, Holder, Parameter, ParameterKind};
+use crate::ir::{Function, Parameter, ParameterKind};
 use crate::normalise::Exactness;
 use crate::scalar::Scalar;
 
@@ -59,25 +60,16 @@ fn refuse_word(syntax: &Kernel, word: &str, reason: &str) -> Error {
     refuse_at(mention.1.as_ref().unwrap_or(&syntax.function.sig.ident), reason)
 }
 
-pub fn body(syntax: &Kernel, function: &Function, exactness: Exactness) -> syn::Result<()> {
+/// The errors of `lower`, with what they are about.
+pub fn prefixed(errors: Error) -> Error {
+    let mut all = Errors::default();
+    errors.into_iter().for_each(|error| all.push(refuse_at(error.to_compile_error(), &error.to_string())));
+    all.finish().expect_err("an error has a message")
+}
+
+pub fn body(syntax: &Kernel, Body { function, obstacle, .. }: &Body, exactness: Exactness) -> syn::Result<()> {
     let mut errors = Errors::default();
-    let is_plain = |parameter: &Parameter| {
-        parameter.is_argument()
-            && parameter.slice().map_or(!parameter.source.is_borrowed, |slice| {
-                slice.holder == Holder::Slice && matches!(&slice.leaves[..], [leaf] if leaf.path.is_empty())
-            })
-    };
-    for (position, input) in syntax.function.sig.inputs.iter().enumerate() {
-        if !function.parameters.iter().any(|it| it.source.argument == Some(position) && is_plain(it)) {
-            let reason = "its arguments must be numbers and slices of numbers; pass each field, and flatten arrays";
-            errors.push(refuse_at(input, reason));
-        }
-    }
-    for item in function.parameters.iter().filter(|parameter| parameter.source.argument.is_none()) {
-        let reason = format!("the tuner cannot work out the value of `{}`; pass it as an argument", item.name());
-        errors.push(refuse_word(syntax, item.source.root.rsplit("::").next().unwrap_or_default().trim(), &reason));
-    }
-    if let Some(obstacle) = &function.obstacle {
+    if let Some(obstacle) = obstacle {
         let remedy = "so nothing can prove it safe before the launch; write it in CUDA, with `cuda = \"file\"`";
         errors.push(refuse(syntax, &format!("{obstacle}, {remedy}")));
     }

@@ -6,6 +6,7 @@ use super::accept::element;
 use super::complaint;
 use super::emit::{all, any, host_number};
 use super::exits::Exit;
+use super::lower::Body;
 use crate::expr::{Expr, Op, Printer, Test};
 use crate::ir::{Check, Condition, Function, Parameter, ParameterKind, Statement, Storage};
 use crate::poly::Poly;
@@ -38,8 +39,8 @@ struct Checks {
 }
 
 impl Checks {
-    fn of(function: &Function) -> Self {
-        let mut checks = Self { needs_data: function.obstacle.is_some(), ..Self::default() };
+    fn of(Body { function, obstacle, .. }: &Body) -> Self {
+        let mut checks = Self { needs_data: obstacle.is_some(), ..Self::default() };
         checks.add(&function.inspection, function);
         checks
     }
@@ -102,6 +103,11 @@ pub fn integer(function: &Function, expr: Expr) -> Option<String> {
     }
 }
 
+/// An argument's name as Rust, also if it is a keyword.
+fn spelt(parameter: &Parameter) -> String {
+    format!("r#{}", parameter.source.name)
+}
+
 /// A test of the numbers among the arguments, as Rust.
 fn rust(function: &Function, root: Expr) -> Option<String> {
     let (exprs, mut patterns, mut values) = (&function.exprs, String::new(), String::new());
@@ -110,7 +116,7 @@ fn rust(function: &Function, root: Expr) -> Option<String> {
         match node.op {
             Op::Parameter(number) => {
                 patterns += &format!("scalar{number}, ");
-                values += &format!("{}, ", function.parameters[number].source.root);
+                values += &format!("{}, ", spelt(&function.parameters[number]));
             }
             // These need memory, counters or the generated module.
             Op::Load(_) | Op::Integer(_) | Op::Holds(_) | Op::Call(_) | Op::Sqrt | Op::MulAdd => return None,
@@ -147,13 +153,13 @@ fn test(condition: &Condition) -> String {
 }
 
 /// Whether the host can tell that `function` is safe to launch.
-pub fn is_checkable(function: &Function) -> bool {
-    !Checks::of(function).needs_data
+pub fn is_checkable(body: &Body) -> bool {
+    !Checks::of(body).needs_data
 }
 
 /// What a call must meet for `function` to run, each with the message of one that does not.
-fn requirements(function: &Function) -> Vec<(String, String)> {
-    let checks = Checks::of(function);
+fn requirements(body: &Body) -> Vec<(String, String)> {
+    let (function, checks) = (&body.function, Checks::of(body));
     let margins: BTreeSet<_> = checks.margins.into_iter().map(Condition::NotNegative).collect();
     let conditions = function.conditions.union(&margins).map(|it| (test(it), complaint::condition(function, it)));
     let sizes = sizes(function).map(|(test, parameter)| (test, complaint::size(function, parameter)));
@@ -166,21 +172,22 @@ fn sizes(function: &Function) -> impl Iterator<Item = (String, &Parameter)> {
     sizes.map(|(number, parameter)| (format!("(<= 0 ${number})"), parameter))
 }
 
-fn assumptions(function: &Function) -> Vec<String> {
+fn assumptions(body: &Body) -> Vec<String> {
+    let function = &body.function;
     // Some of what the analysis assumed is about the slices of the CPU.
     let slices = function.parameters.iter().filter_map(|parameter| {
         let ParameterKind::Slice(slice) = &parameter.kind else { return None };
-        let (name, kind) = (&parameter.source.root, element(function, parameter).name());
+        let (name, kind) = (spelt(parameter), element(function, parameter).name());
         let borrow = if slice.is_written { "&mut" } else { "&" };
         Some(format!("let {name}: {borrow} [{kind}] = {borrow} [<{kind}>::default()]; let _ = &{name}; "))
     });
     let slices: String = slices.collect();
-    let assumed = function.assumed.iter().map(|test| format!("({{ {slices}{test} }})"));
-    assumed.chain(Checks::of(function).rust.iter().map(|(when, test)| format!("(!{when} || {test})"))).collect()
+    let assumed = body.assumed.iter().map(|test| format!("({{ {slices}{test} }})"));
+    assumed.chain(Checks::of(body).rust.iter().map(|(when, test)| format!("(!{when} || {test})"))).collect()
 }
 
 impl Entry {
-    pub fn new(function: &Function, alone: &Function, exits: &[Exit]) -> Result<Self, &'static str> {
+    pub fn new(function: &Body, alone: &Body, exits: &[Exit]) -> Result<Self, &'static str> {
         let (usual, own) = (Checks::of(function), Checks::of(alone));
         if usual.needs_data {
             return Err(NEEDS_DATA);
@@ -193,21 +200,21 @@ impl Entry {
 
         // A call meets the requirements of the first exit that it takes, or else those of the whole body.
         let (mut lines, mut earlier) = (Vec::new(), Vec::new());
-        let mut require = |function: &Function, waivers: &[String], caveat: &str| {
+        let mut require = |function: &Body, waivers: &[String], caveat: &str| {
             for (test, message) in requirements(function) {
                 lines.push(format!("require {} \"{message}{caveat}\"", any(waivers.iter().cloned().chain([test]))));
             }
         };
-        for Exit { test, form } in exits {
-            require(&form.function, &[&earlier[..], &[format!("(not {test})")]].concat(), "");
+        for Exit { test, body, .. } in exits {
+            require(body, &[&earlier[..], &[format!("(not {test})")]].concat(), "");
             earlier.push(test.clone());
         }
         require(written, &earlier, caveat);
 
-        let own_sizes: Vec<_> = sizes(written).map(|(test, _)| test).collect();
-        let other_sizes = sizes(function).map(|(test, _)| test).filter(|test| !own_sizes.contains(test));
+        let own_sizes: Vec<_> = sizes(&written.function).map(|(test, _)| test).collect();
+        let other_sizes = sizes(&function.function).map(|(test, _)| test).filter(|test| !own_sizes.contains(test));
         let tests = other_sizes.chain(usual.margins.iter().map(holds)).chain(usual.numbers).collect();
-        let all = [function, written].into_iter().chain(exits.iter().map(|exit| &exit.form.function));
+        let all = [function, written].into_iter().chain(exits.iter().map(|exit| &exit.body));
         Ok(Self {
             requirements: lines,
             tests,

@@ -7,6 +7,7 @@ use tune_syntax::mentions;
 
 use super::entry::{holds, integer};
 use super::form::Form;
+use super::lower::Body;
 use crate::ir::{Condition, Function, Statement};
 
 /// Each costs a lowering, and a function in every variant.
@@ -17,6 +18,7 @@ pub struct Exit {
     pub test: String,
     /// The start of the body, as written.
     pub form: Form,
+    pub body: Body,
 }
 
 /// `item` after a loop that does nothing, so that any start of it is a loop kernel.
@@ -27,14 +29,14 @@ pub fn padded(item: &ItemFn) -> ItemFn {
 }
 
 /// The early returns of `item` that a plan can foresee, and an empty last loop. `whole` is all of it, lowered.
-pub fn find(item: &ItemFn, whole: &Function, lower: &dyn Fn(&ItemFn) -> Option<Function>) -> Vec<Exit> {
+pub fn find(item: &ItemFn, whole: &Function, lower: &dyn Fn(&ItemFn) -> Option<Body>) -> Vec<Exit> {
     let statements = &item.block.stmts;
     let start = |position: usize, last: Stmt| {
         let mut start = item.clone();
         let later_items = statements[position + 1..].iter().filter(|statement| matches!(statement, Stmt::Item(_)));
         start.block.stmts = statements[..position].iter().cloned().chain([last]).chain(later_items.cloned()).collect();
         // The rest may have decided the type of a literal.
-        lower(&start).filter(|start| whole.exprs.all().starts_with(start.exprs.all()))
+        lower(&start).filter(|start| whole.exprs.all().starts_with(start.function.exprs.all()))
     };
 
     let returns = statements.iter().enumerate().filter(|(_, statement)| {
@@ -54,18 +56,20 @@ pub fn find(item: &ItemFn, whole: &Function, lower: &dyn Fn(&ItemFn) -> Option<F
     exits
 }
 
-fn returned(start: Function) -> Option<Exit> {
+fn returned(body: Body) -> Option<Exit> {
+    let start = body.function.clone();
     let flag = start.body.iter().rev().find_map(|statement| match statement {
         Statement::Leave(flag, None) => Some(flag.value),
         _ => None,
     })?;
-    Some(Exit { test: integer(&start, flag)?, form: Form::as_written(start) })
+    Some(Exit { test: integer(&start, flag)?, form: Form::as_written(start), body })
 }
 
 /// `start` ends in the last loop of `whole`, without its body. Most conditions from in there spare an empty loop anyway.
-fn emptied(start: Function, whole: &Function) -> Option<Exit> {
+fn emptied(body: Body, whole: &Function) -> Option<Exit> {
+    let start = body.function.clone();
     let Some(Statement::Loop(axis, _)) = whole.body.last() else { return None };
     let is_needed = whole.conditions.difference(&start.conditions).any(|it| matches!(it, Condition::NotNegative(_)));
     let is_foreseen = axis.id + 1 == start.axes_made && axis.extent.is_fixed() && !start.is_sure(&axis.extent);
-    (is_needed && is_foreseen).then(|| Exit { test: holds(&-&axis.extent), form: Form::as_written(start) })
+    (is_needed && is_foreseen).then(|| Exit { test: holds(&-&axis.extent), form: Form::as_written(start), body })
 }

@@ -1,6 +1,6 @@
 //! CUDA from the same loops: source for NVRTC, and a plan by which `tune_runtime::gpu` launches it.
 //!
-//! `form` cuts a body into launches, `pattern` reads how each goes through memory, `schedule` says how one may be run,
+//! `lower` reads a body from its syntax, since a GPU's code is compiled before the crate is. `form` cuts a body into launches, `pattern` reads how each goes through memory, `schedule` says how one may be run,
 //! `model` and `space` rank the choices, and `emit` writes the code.
 
 mod accept;
@@ -10,24 +10,26 @@ mod emit;
 mod entry;
 mod exits;
 mod form;
+mod lower;
 mod model;
 mod pattern;
 mod schedule;
 mod space;
 mod variant;
+mod witness;
 
 use syn::ItemFn;
 use tune_core::Config;
-use tune_syntax::{Kernel, Surroundings};
+use tune_syntax::{Home, Kernel, Surroundings};
 
 use self::entry::Entry;
 use self::exits::Exit;
 use self::form::Form;
+use self::lower::{Body, Items, lower};
 pub use self::model::Gpu;
 pub use self::space::GpuSpace;
 use self::variant::Variant;
-use crate::ir::Function;
-use crate::lower::{Items, lower};
+use crate::instance::Instance;
 use crate::normalise::Exactness;
 use crate::{LoopKernel, Sizes};
 
@@ -47,6 +49,10 @@ pub struct GpuKernel {
     /// They are tried before any form.
     exits: Vec<Exit>,
     entry: Entry,
+    /// The same loops, for the harness that checks them against the body.
+    pub kernel: LoopKernel,
+    /// An item that fails to compile if rustc infers other types than `lower` did.
+    pub witness: String,
 }
 
 /// Finds what keeps a kernel off the GPU, as far as `surroundings` show.
@@ -55,29 +61,37 @@ pub fn vet(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<()> {
 }
 
 impl GpuKernel {
-    pub fn new(kernel: &LoopKernel) -> syn::Result<Self> {
-        let unseen = || accept::refuse(&kernel.syntax, "it uses items that the tuner cannot see; move them beside it");
-        Self::analyse(&kernel.syntax, &kernel.surroundings)?.ok_or_else(unseen)
+    pub fn new(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<Self> {
+        let unseen = || accept::refuse(syntax, "it uses items that the tuner cannot see; move them beside it");
+        Self::analyse(syntax, surroundings)?.ok_or_else(unseen)
     }
 
     fn analyse(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<Option<Self>> {
         accept::signature(syntax, surroundings)?;
-        let lowered = |item: &ItemFn, stands_alone| lower(item, &Items::new(surroundings), None, stands_alone);
+        let lowered = |item: &ItemFn, stands_alone| {
+            lower(item, &Items::new(surroundings), stands_alone).map_err(accept::prefixed)
+        };
         let padded = exits::padded(&syntax.function);
-        let (Some(function), Some(alone)) = (lowered(&syntax.function, false)?, lowered(&padded, true)?) else {
+        let (Some(body), Some(alone)) = (lowered(&syntax.function, false)?, lowered(&padded, true)?) else {
             return Ok(None);
         };
-        let exactness = |function: &Function| Exactness::of(function, &syntax.attribute);
-        let accept = |function: &Function| accept::body(syntax, function, exactness(function));
-        accept(&function)?;
-        let can_run = |start: &Function| entry::is_checkable(start) && accept(start).is_ok();
-        let exits = exits::find(&padded, &alone, &|start| lowered(start, true).ok()?.filter(can_run));
+        let exactness = |body: &Body| Exactness::of(&body.function, &syntax.attribute);
+        let accept = |body: &Body| accept::body(syntax, body, exactness(body));
+        accept(&body)?;
+        let can_run = |start: &Body| entry::is_checkable(start) && accept(start).is_ok();
+        let exits = exits::find(&padded, &alone.function, &|start| lowered(start, true).ok()?.filter(can_run));
         // Only `alone` has the blocks that end in an early `return`.
-        let written = if entry::is_checkable(&alone) { &alone } else { &function };
-        let entry = Entry::new(&function, &alone, &exits).map_err(|reason| accept::refuse(syntax, reason))?;
+        let written = if entry::is_checkable(&alone) { &alone } else { &body };
+        let entry = Entry::new(&body, &alone, &exits).map_err(|reason| accept::refuse(syntax, reason))?;
         accept(written)?;
-        let forms = Form::all(&function, exactness(&function));
-        Ok(Some(Self { forms, written: Form::as_written(written.clone()), exits, entry }))
+        let (forms, written) =
+            (Form::all(&body.function, exactness(&body)), Form::as_written(written.function.clone()));
+        let instance = Instance::all(syntax, &Home::Module)
+            .map_err(|obstacle| accept::refuse(syntax, &obstacle.reason))?
+            .remove(0);
+        let (witness, kernel) =
+            (witness::item(&syntax.function, &body.inferred), LoopKernel::new(syntax.clone(), instance, body.function));
+        Ok(Some(Self { forms, written, exits, entry, kernel, witness }))
     }
 
     /// The primitive type of each argument, or of its elements.

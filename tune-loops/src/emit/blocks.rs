@@ -101,11 +101,10 @@ impl StageCode<'_> {
             granule = if layout.block_depth % granule == 0 { granule } else { 1 };
             emit!(code, "let room: isize = {};", layout.block_depth);
             for id in layout.looped.iter().rev().map(|&axis| self.stage.axis(axis).id) {
-                emit!(
-                    code,
-                    "let block{id} = rt::tiles::block(extent{id}, room, {});",
-                    std::mem::replace(&mut granule, 1)
-                );
+                let block = format!("rt::tiles::block(extent{id}, room, {})", std::mem::replace(&mut granule, 1));
+                // A subtotal that was cut would reach its total in many small parts.
+                let is_subtotal = self.stage.has_subtotals() && id != self.stage.axis(layout.looped[0]).id;
+                emit!(code, "let block{id} = {};", if is_subtotal { format!("extent{id}.max(1)") } else { block });
                 emit!(code, "let room = (room / extent{id}.max(1)).max(1);");
             }
         }

@@ -1,156 +1,237 @@
-//! The statements in the user's function that hand its arguments to generated code, and confirm what was inferred.
+//! What hands a kernel's arguments to generated code, and its result back. Both go by the offsets that were lifted.
 
 use std::collections::BTreeSet;
 
-use quote::ToTokens;
-use syn::visit_mut::VisitMut;
-use tune_syntax::{OVERFLOW_CHECKS, Part, RUNTIME};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use tune_syntax::{Kernel, Part};
 
+use super::code::{Code, emit};
+use super::entry::INLINE;
 use crate::LoopKernel;
-use crate::ir::{Function, Holder, Inferred, Leaf, Parameter, ParameterKind, Slice};
-use crate::lower::argument_type;
+use crate::instance::{Instance, argument_ident};
+use crate::ir::{Function, Holder, Hop, Parameter, ParameterKind, Slice, Source};
+use crate::poly::Symbol;
+use crate::scalar::Scalar;
 
-/// Rust for a raw pointer to the slice that `place` holds.
-pub fn raw_slice(place: &str, slice: &Slice, runtime: &str) -> String {
-    let (suffix, borrow) = if slice.is_written { ("_mut", "&mut ") } else { ("", "&") };
-    match slice.holder {
-        Holder::Number => format!(
-            "{runtime}::entry::raw{suffix}(::core::slice::from_{}({borrow}{place}))",
-            if slice.is_written { "mut" } else { "ref" }
-        ),
-        _ => format!("{runtime}::entry::raw{suffix}({borrow}({place})[..])"),
+/// The bytes of a pointer, or more.
+const MAX_WORD: i64 = 8;
+
+fn word(offset: i64, ty: &str) -> String {
+    format!("__at.add({offset}).cast::<{ty}>().read()")
+}
+
+/// Rust for the start and the length of the slice at `__at`.
+fn held(holder: &Holder) -> String {
+    match *holder {
+        Holder::Slice { pointer, length, .. } => format!("({}, {})", word(pointer, "*mut u8"), word(length, "usize")),
+        Holder::Inline(count) => format!("(__at, {count}usize)"),
+        Holder::Raw(_) => format!("({}, 0usize)", word(0, "*mut u8")),
+        Holder::Rows { .. } => unreachable!("rows have no one place"),
     }
 }
 
-/// Rust for a pointer to a leaf of the first element of the raw slice `slice`.
-pub fn leaf_pointer(slice: &str, leaf: &Leaf, runtime: &str) -> String {
-    format!("{runtime}::entry::field({slice}, |__element| &raw const (*__element){})", leaf.path)
+/// Rust for the runtime's `Rows`, if `parameter` is a copy of some. `slice_of` gives the start and the length of a parameter.
+pub fn rows(function: &Function, parameter: &Parameter, slice_of: impl Fn(usize) -> String) -> Option<String> {
+    let Slice { holder: Holder::Rows { outer, pointer, length }, bytes, .. } = *parameter.slice()? else { return None };
+    let (slice, stride) = (slice_of(outer), function.parameters[outer].slice()?.bytes);
+    let layout = format!("stride: {stride}, pointer: {pointer}, length: {length}, bytes: {bytes}");
+    Some(format!("({{ let (start, count) = {slice}; rt::rows::Rows {{ start, count, {layout} }} }})"))
 }
 
-/// The parameter as a place, with `root` for the argument that holds it.
-pub fn place(parameter: &Parameter, root: &str) -> String {
-    let is_borrowed =
-        parameter.slice().is_some_and(|slice| slice.holder == Holder::Number) && parameter.source.is_borrowed;
-    format!("{}{root}{}", if is_borrowed { "*" } else { "" }, parameter.source.path)
-}
-
-/// Tests that the elements of the raw slice `name` have the types and the layout that the analysis took them for.
-fn layout_tests(name: &str, slice: &Slice, function: &Function) -> BTreeSet<String> {
-    let pick = |path: &str| format!("{name}, |__element| unsafe {{ &raw const (*__element){path} }}");
-    let mut tests = BTreeSet::from([format!("{RUNTIME}::types::element_size({name}) == {}", slice.bytes)]);
-    for leaf in &slice.leaves {
-        let element = function.arrays[leaf.array].element;
-        tests.insert(format!("{RUNTIME}::types::has_field::<{}, _, _>({})", element.name(), pick(&leaf.path)));
-        for ((end, _), (stride, length)) in leaf.path.match_indices("[0]").zip(&leaf.shape) {
-            let shape = (stride * element.bytes(), length);
-            tests.insert(format!("{RUNTIME}::types::array_shape({}) == {shape:?}", pick(&leaf.path[..end])));
-        }
-    }
-    tests
-}
-
-fn all(tests: impl IntoIterator<Item = String>) -> String {
-    tests.into_iter().fold("true".to_owned(), |all, test| format!("{all} && {test}"))
-}
-
-/// Returns from the function if `module::run` could run.
-///
-/// The analysis read its types from the source, so rustc confirms each before a value crosses in either direction.
-pub fn call(kernel: &LoopKernel, module: &str, part: Part) -> String {
-    let (function, mut slices, mut arguments) = (&kernel.function, String::new(), String::new());
-    let mut assumed: Vec<_> = function.assumed.iter().cloned().collect();
-    // Tests of the instance come first, since the others compare values of its types.
-    assumed.sort_by_key(|test| !test.contains("::is::<"));
-    if function.has_debug_assertions {
-        assumed.push("!::core::cfg!(debug_assertions)".into());
-    }
-    let (mut layouts, mut patterns, mut proofs) = (BTreeSet::new(), String::new(), String::new());
-    let mut prove = |name: String, proof: String| {
-        patterns += &format!("::core::option::Option::Some({name}), ");
-        proofs += &format!("{RUNTIME}::types::{proof}, ");
-    };
+/// Statements that make `start{number}` a copy of its rows for each such parameter, and those that write them back.
+pub fn copies(function: &Function, slice_of: impl Fn(usize) -> String) -> [String; 2] {
+    let [mut before, mut after] = [String::new(), String::new()];
     for (number, parameter) in function.parameters.iter().enumerate() {
-        let place = place(parameter, &parameter.source.root);
-        match &parameter.kind {
-            ParameterKind::Number { kind, .. } => {
-                prove(format!("__number{number}"), format!("plain::<{}, _>({place})", kind.name()));
-                arguments += &format!("__number{number}, ");
-            }
-            ParameterKind::Slice(slice) => {
-                let name = format!("__slice{number}");
-                slices += &format!("let {name} = {};\n", raw_slice(&place, slice, RUNTIME));
-                layouts.extend(layout_tests(&name, slice, function));
-                arguments += &format!("{name}.len(), ");
-                arguments.extend(slice.leaves.iter().map(|leaf| leaf_pointer(&name, leaf, RUNTIME) + ", "));
-            }
+        let Some(rows) = rows(function, parameter, &slice_of) else { continue };
+        before += &format!("let mut copy{number} = {rows}.gather({}.1);\n", slice_of(number));
+        before += &format!("let start{number} = copy{number}.start();\n");
+        if parameter.slice().is_some_and(|slice| slice.is_written) {
+            after += &format!("{rows}.scatter(&mut copy{number});\n");
         }
     }
-    (0..function.results.len()).for_each(|number| prove(format!("__same{number}"), "Same::prove()".into()));
-    // The closure tells rustc which types `Same` is about, also where only words are returned.
-    let output = kernel.syntax.function.sig.output.to_token_stream();
-    let assembly = if function.results.is_empty() { "" } else { &function.assembly };
-    let returned = if part == Part::Words { "__parts" } else { "__assemble(__parts)" };
-    format!(
-        "if {} {{
-            {slices}if {} {{
-                if let ({patterns}) = ({proofs}) {{
-                    let __assemble = |__parts: {module}::Parts| {output} {{ {assembly} }};
-                    if let ::core::option::Option::Some(__parts) = unsafe {{ {module}::run({OVERFLOW_CHECKS}, {arguments}) }} {{
-                        return {returned};
-                    }}
-                }}
-            }}
-        }}",
-        all(assumed),
-        all(layouts)
-    )
+    [before, after]
 }
 
-/// A copy of the body that never runs, and fails to compile if rustc infers other types than the analysis did.
-pub fn witness(kernel: &LoopKernel) -> String {
-    if kernel.function.inferred.is_empty() || kernel.is_generic_in_types() {
-        return String::new();
+/// Rust for a parameter, from `__address0` and so on: a number, or the start and the length of a slice.
+///
+/// Rows that are to be copied have no start yet.
+pub fn read(function: &Function, parameter: &Parameter) -> String {
+    if let Some(rows) = rows(function, parameter, |outer| read(function, &function.parameters[outer])) {
+        return format!("(::core::ptr::null_mut::<u8>(), {rows}.total()?)");
     }
-    let mut body = (*kernel.syntax.function.block).clone();
-    // The macro finds the runtime's path by its text, which printing tokens would space out.
-    const STAND_IN: &str = "__autotune_runtime";
-    confirm_types(kernel, &mut body, STAND_IN);
-    format!("if false {{ return {}; }}\n", body.into_token_stream().to_string().replace(STAND_IN, RUNTIME))
+    let (absent, value) = match &parameter.kind {
+        ParameterKind::Number { kind: Scalar::Bool, .. } => match parameter.source.route.last() {
+            Some(Hop::Variant { .. }) => ("false".into(), "true".into()),
+            _ => ("false".into(), format!("{} != 0", word(0, "u8"))),
+        },
+        ParameterKind::Number { kind, .. } => (format!("0 as {}", kind.name()), word(0, kind.name())),
+        ParameterKind::Slice(slice) => {
+            let value = held(&slice.holder);
+            (
+                format!(
+                    "(::core::ptr::null_mut::<u8>().wrapping_add({}), 0usize)",
+                    slice.alignment * i64::from(parameter.raw_ends().is_none())
+                ),
+                value,
+            )
+        }
+    };
+    let hop = |hop: &Hop| match hop {
+        Hop::Offset(0) => String::new(),
+        Hop::Offset(bytes) => format!("let __at = __at.add({bytes}); "),
+        Hop::Follow => format!("let __at = {}; ", word(0, "*mut u8")),
+        Hop::Element { holder, bytes, index } => {
+            let mut sizes = BTreeSet::new();
+            index.each_symbol(&mut |symbol| {
+                sizes.extend(if let Symbol::Size(number) = *symbol { Some(number) } else { None })
+            });
+            let size = |number: usize| {
+                let parameter = &function.parameters[number];
+                let length = if parameter.slice().is_some() { ".1" } else { "" };
+                format!("let size{number} = rt::entry::size({}{length})?; ", read(function, parameter))
+            };
+            let index = format!("|| {{ {}Some({}) }}", String::from_iter(sizes.into_iter().map(size)), index.checked());
+            format!(
+                "let Some(__at) = rt::entry::element({}, {bytes}, {index}) else {{ break 'route {absent} }}; ",
+                held(holder)
+            )
+        }
+        Hop::Variant { offset, ty, values, is_negated } => {
+            let values: Vec<_> = values.iter().map(|value| format!("{value}u64")).collect();
+            let tag = word(*offset, ty.unsigned().stored());
+            format!(
+                "if <[u64]>::contains(&[{}], &({tag} as u64)) == {is_negated} {{ break 'route {absent}; }} ",
+                values.join(", ")
+            )
+        }
+    };
+    let (route, hops) = (&parameter.source.route, String::from_iter(parameter.source.route.iter().map(hop)));
+    let label =
+        if route.iter().any(|hop| matches!(hop, Hop::Variant { .. } | Hop::Element { .. })) { "'route: " } else { "" };
+    format!("({label}{{ let __at = __address{}; {hops}{value} }})", parameter.source.argument)
 }
 
-pub fn confirm_types(kernel: &LoopKernel, body: &mut syn::Block, runtime: &str) {
-    let runtime = syn::parse_str(runtime).expect("it is a path");
-    Witnesses { inferred: &kernel.function.inferred, runtime, lets_seen: 0 }.visit_block_mut(body);
+fn signature(kernel: &LoopKernel, part: Part) -> String {
+    let addresses: String = (0..kernel.inputs()).map(|position| format!(", __address{position}: *mut u8")).collect();
+    let output = if part == Part::Code { "()" } else { "&'static str" };
+    format!("{INLINE}\npub(super) unsafe fn call(result: *mut u8{addresses}) -> Option<{output}> {{")
 }
 
-struct Witnesses<'a> {
-    inferred: &'a [Inferred],
-    runtime: syn::Path,
-    lets_seen: usize,
-}
-
-impl VisitMut for Witnesses<'_> {
-    fn visit_block_mut(&mut self, block: &mut syn::Block) {
-        for mut statement in std::mem::take(&mut block.stmts) {
-            let number = matches!(statement, syn::Stmt::Local(_)).then_some(self.lets_seen);
-            self.lets_seen += usize::from(number.is_some());
-            self.visit_stmt_mut(&mut statement);
-            block.stmts.push(statement);
-            for Inferred { name, kind, .. } in self.inferred.iter().filter(|it| Some(it.statement) == number) {
-                let (runtime, kind) = (&self.runtime, quote::format_ident!("{}", kind.name()));
-                block.stmts.push(syn::parse_quote!(#runtime::types::confirm::<#kind, _>(&#name);));
-            }
+/// Rust for each place from which a region's parameters are read, if it writes through a raw pointer.
+///
+/// That may point to a variable of the function, which generated code reads only once. No kernel's argument can be such.
+fn read_places(kernel: &LoopKernel) -> Vec<String> {
+    let (function, mut places) = (&kernel.function, BTreeSet::new());
+    let is_written = |it: &Parameter| it.raw_ends().is_some() && it.slice().is_some_and(|slice| slice.is_written);
+    if kernel.region().is_none() || !function.parameters.iter().any(is_written) {
+        return Vec::new();
+    }
+    let header = |holder: &Holder| match *holder {
+        Holder::Slice { pointer, length, .. } => pointer.max(length) + MAX_WORD,
+        Holder::Raw(_) => MAX_WORD,
+        Holder::Inline(_) | Holder::Rows { .. } => 0,
+    };
+    for Parameter { source, kind } in &function.parameters {
+        let own = match kind {
+            ParameterKind::Number { kind, .. } => kind.bytes(),
+            ParameterKind::Slice(slice) => header(&slice.holder),
+        };
+        let steps = source.route.iter().map(|hop| match hop {
+            Hop::Offset(_) => 0,
+            Hop::Follow => MAX_WORD,
+            Hop::Element { holder, .. } => header(holder),
+            Hop::Variant { offset, ty, .. } => offset + ty.bytes(),
+        });
+        // What lies in the closure itself is a copy.
+        let is_variable = |&(at, bytes): &(usize, i64)| bytes > 0 && source.route[..at].contains(&Hop::Follow);
+        for (at, bytes) in steps.chain([own]).enumerate().filter(is_variable) {
+            let slice =
+                Slice { holder: Holder::Inline(bytes), is_written: false, bytes: 1, alignment: 1, leaves: Vec::new() };
+            let source = Source { route: source.route[..at].to_vec(), ..source.clone() };
+            places.insert(read(function, &Parameter { source, kind: ParameterKind::Slice(slice) }));
         }
     }
+    Vec::from_iter(places)
 }
 
-impl LoopKernel {
-    pub(super) fn is_generic_in_types(&self) -> bool {
-        self.function.assumed.iter().any(|test| test.contains("::is::<"))
+/// Defines `call`, which reads the parameters, has `run` do the work, and writes the result.
+pub fn define(code: &mut Code, kernel: &LoopKernel, part: Part) {
+    let (function, mut inputs) = (&kernel.function, String::new());
+    emit!(code, "{}\nunsafe {{", signature(kernel, part));
+    for (number, parameter) in function.parameters.iter().enumerate() {
+        let names = if parameter.slice().is_some() {
+            format!("start{number}, length{number}")
+        } else {
+            format!("scalar{number}")
+        };
+        emit!(code, "let ({names}) = {};", read(function, parameter));
+        inputs += &format!("{names}, ");
     }
+    let [before, after] = copies(function, |number| format!("(start{number}, length{number})"));
+    code.lines(&if before.is_empty() { before } else { format!("fits({inputs})?;\n{before}") });
+    emit!(code, "let parts = run({inputs}&[{}])?;", read_places(kernel).join(", "));
+    code.lines(if part == Part::Code { &after } else { "" });
+    for (number, result) in function.results.iter().enumerate().filter(|_| part == Part::Code) {
+        let value = if result.is_vector {
+            format!("rt::entry::into_pointer(parts.{number})")
+        } else {
+            format!("parts.{number}")
+        };
+        emit!(code, "::core::ptr::write_unaligned(result.add({}).cast(), {value});", result.offset);
+    }
+    emit!(code, "Some({})\n}}\n}}", if part == Part::Code { "()" } else { "parts" });
+}
 
-    /// The type of the argument at `position`, as it is written.
-    pub(super) fn written_type(&self, position: usize) -> syn::Type {
-        argument_type(&self.syntax.function.sig.inputs[position]).0
-    }
+/// A module whose `call` leaves everything to the body as written.
+pub fn refusing(kernel: &LoopKernel, module: &str, part: Part) -> String {
+    format!("mod {module} {{\n{}\nNone\n}}\n}}\n", signature(kernel, part))
+}
+
+/// See [`Probes::entry`](crate::Probes::entry).
+pub fn site(
+    syntax: &Kernel,
+    instance: &Instance,
+    part: Part,
+    runtime: &TokenStream,
+    hide: &dyn Fn(TokenStream) -> TokenStream,
+) -> TokenStream {
+    let (module, addresses) = (format_ident!("{}", Instance::module(instance.number, None)), instance.addresses());
+    let arguments: Vec<_> = syntax.function.sig.inputs.iter().filter_map(argument_ident).collect();
+    let test = hide(instance.test(syntax, runtime));
+    let addresses = addresses.iter().map(|address| hide_like(address, &test)).collect::<Vec<_>>();
+    let call = quote!(#module::call((&raw mut __result).cast(), #(#addresses.cast_mut().cast()),*));
+    // Generated code has done all that the body does with its arguments, dropping them included.
+    let returned = match part {
+        Part::Code => quote!(#runtime::entry::forget((#(#arguments,)*)); return unsafe { __result.assume_init() };),
+        Part::Words => quote!(let _: ::core::mem::MaybeUninit<()> = __result; return __words;),
+    };
+    quote! {{
+        #(let #addresses = &raw const #arguments;)*
+        let mut __result = ::core::mem::MaybeUninit::uninit();
+        if #test {
+            if let ::core::option::Option::Some(__words) = unsafe { #call } {
+                #returned
+            }
+        }
+    }}
+}
+
+/// Rust for whether the function that is running is `instance`, at the start of its body.
+pub fn is_running(
+    syntax: &Kernel,
+    instance: &Instance,
+    runtime: &TokenStream,
+    hide: &dyn Fn(TokenStream) -> TokenStream,
+) -> TokenStream {
+    let (arguments, test) =
+        (syntax.function.sig.inputs.iter().filter_map(argument_ident), hide(instance.test(syntax, runtime)));
+    let addresses = Vec::from_iter(instance.addresses().iter().map(|address| hide_like(address, &test)));
+    quote!({ #(let #addresses = &raw const #arguments;)* #test })
+}
+
+/// `name` with the hygiene that the tokens of `sample` have.
+fn hide_like(name: &proc_macro2::Ident, sample: &TokenStream) -> proc_macro2::Ident {
+    let span = sample.clone().into_iter().next().map_or(name.span(), |token| token.span());
+    proc_macro2::Ident::new(&name.to_string(), span)
 }

@@ -8,17 +8,16 @@ use tune_syntax::{Part, RUNTIME};
 use super::code::{Code, emit};
 use super::{call, entry};
 use crate::beyond::case_beyond;
+use crate::ir::{Position, Slice};
 use crate::poly::Symbol;
 use crate::sizes::Sizes;
 use crate::{Branch, Isa, LoopKernel};
 
-/// The module that baked code defines inside the kernel's body.
-const MODULE: &str = "__autotune";
-
-/// A block that defines `MODULE::run(inputs)`, and returns its result unless that is `None`.
-pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<String, String> {
+/// The module `module`, whose `call` gives `None` where the body is to run as written.
+pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part) -> Result<String, String> {
     let (function, mut code) = (&kernel.function, Code::default());
-    emit!(code, "mod {MODULE} {{\nuse {RUNTIME} as rt;");
+    emit!(code, "mod {module} {{\nuse {RUNTIME} as rt;");
+    call::define(&mut code, kernel, part);
     entry::check(&mut code, function);
     // Portable code serves too few CPUs to be worth more copies, unless it is all that there is.
     let is_common = |isa: Isa| isa != Isa::Portable || branches.len() == 1;
@@ -45,21 +44,19 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
 
     let arguments: String = entry::inputs(function).into_iter().map(|(name, _)| name + ", ").collect();
     let (result, parameters) = (if part == Part::Code { "Parts" } else { "&'static str" }, entry::parameters(function));
-    emit!(code, "pub(super) type Parts = {};\n{}", entry::result_type(function), entry::INLINE);
-    emit!(code, "pub(super) unsafe fn run(checks_overflow: bool, {parameters}) -> Option<{result}> {{");
+    emit!(code, "type Parts = {};\n{}", entry::result_type(function), entry::INLINE);
+    emit!(code, "unsafe fn run({parameters}_places: &[(*mut u8, usize)]) -> Option<{result}> {{");
     emit!(code, "let context = unsafe {{ check({arguments}) }}?;");
-    entry::overflow_check(&mut code, function);
+    for (number, parameter) in function.parameters.iter().enumerate().filter(|_| kernel.region().is_some()) {
+        if let (Some(Slice { is_written: true, bytes, .. }), Some(_)) = (parameter.slice(), parameter.raw_ends()) {
+            emit!(code, "rt::entry::avoids((context.start{number}, context.size{number}, {bytes}), _places)?;");
+        }
+    }
     code.line("let cpu = rt::cpu::Cpu::current();");
     let mut specialised = Vec::new();
-    for (Branch { isa, model, cases, has_case_copies, .. }, beyond) in branches.iter().zip(&beyond) {
-        let level = format!("rt::cpu::Level::{isa:?}");
-        match model {
-            Some([vendor, family, model]) => {
-                emit!(code, "if cpu == rt::cpu::Cpu::new({level}, {vendor}, {family}, {model}) {{")
-            }
-            None => emit!(code, "if cpu.has({level}) {{"),
-        }
-        let is_worth_it = part == Part::Code && !kernel.cases.is_empty() && *has_case_copies;
+    for (branch @ Branch { cases, has_case_copies, .. }, beyond) in branches.iter().zip(&beyond) {
+        emit!(code, "if {} {{", is_cpu(branch));
+        let is_worth_it = part == Part::Code && !kernel.cases().is_empty() && kernel.is_measured() && *has_case_copies;
         for case @ (sizes, config) in cases.iter().filter(|(_, config)| is_worth_it && !config.is_empty()) {
             let number = specialised.iter().position(|&known| known == case).unwrap_or_else(|| {
                 specialised.push(case);
@@ -80,10 +77,30 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], part: Part) -> Result<Str
         super::variant(&mut code, kernel, &format!("case{number}"), &variants[config], Some(sizes))?;
     }
     code.line("}");
-    entry::math(&mut code, function, MODULE);
-    let witness = if part == Part::Code { call::witness(kernel) } else { String::new() };
-    code.lines(&call::call(kernel, MODULE, part));
-    Ok(format!("{{\n{}{witness}}}\n", code.finish()))
+    Ok(code.finish())
+}
+
+/// The module `module`, whose `words` describe a region's first case. Its sizes are known only within a call.
+pub fn region_words(kernel: &LoopKernel, branches: &[Branch], module: &str, position: &Position) -> String {
+    let mut code = Code::default();
+    emit!(code, "mod {module} {{\nuse {RUNTIME} as rt;\npub(super) fn words() -> Option<&'static str> {{");
+    code.line("let cpu = rt::cpu::Cpu::current();");
+    for branch in branches {
+        let config = branch.cases.first().map(|case| &case.1).filter(|config| !config.is_empty());
+        let words = config.map(|config| format!("the loops at line {}: {}", position.line, kernel.describe(config)));
+        emit!(code, "if {} {{ return {words:?}; }}", is_cpu(branch));
+    }
+    code.lines("None\n}\n}");
+    code.finish()
+}
+
+/// Rust for whether `cpu` is one of the branch's.
+fn is_cpu(Branch { isa, model, .. }: &Branch) -> String {
+    let level = format!("rt::cpu::Level::{isa:?}");
+    match model {
+        Some([vendor, family, model]) => format!("cpu == rt::cpu::Cpu::new({level}, {vendor}, {family}, {model})"),
+        None => format!("cpu.has({level})"),
+    }
 }
 
 /// The parameters, in the order in which they tell cases apart: those in loop bounds, then the rest.

@@ -5,83 +5,119 @@ use std::collections::BTreeSet;
 use super::code::{Code, emit};
 use super::inspection;
 use crate::expr::Op;
-use crate::ir::{Condition, Function, ParameterKind, Storage};
+use crate::ir::{Condition, Function, Leaf, Parameter, ParameterKind, Returned, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 use crate::schedule::Form;
 
+/// The type in which generated code holds one part of its result.
+pub fn part_type(function: &Function, result: &Returned) -> String {
+    let array = &function.arrays[result.array];
+    match (&array.storage, array.element.name()) {
+        (_, element) if result.is_vector => format!("rt::inputs::Vec<{element}>"),
+        (Storage::Variable, element) => element.to_owned(),
+        (_, element) => format!("[{element}; {}]", array.length),
+    }
+}
+
 pub fn result_type(function: &Function) -> String {
-    let part = |result: &crate::ir::Returned| match result.count {
-        Some(_) => format!("rt::inputs::Vec<{}>, ", result.rust_type),
-        None => format!("{}, ", result.rust_type),
-    };
-    format!("({})", function.results.iter().map(part).collect::<String>())
+    format!("({})", function.results.iter().map(|result| part_type(function, result) + ", ").collect::<String>())
 }
 
 /// For the functions that take [`parameters`]. Unlike most lints, this one looks into macros.
 pub const INLINE: &str = "#[inline(always)]\n#[allow(clippy::too_many_arguments)]";
 
-/// What the entry check takes, by name and type: each number, and each slice as its length and its leaves' pointers.
+/// What the entry check takes, by name and type: each number, and each slice as its start and its length.
 pub fn inputs(function: &Function) -> Vec<(String, String)> {
-    let mut inputs = Vec::new();
-    for (number, parameter) in function.parameters.iter().enumerate() {
-        match &parameter.kind {
-            ParameterKind::Number { kind, .. } => inputs.push((format!("scalar{number}"), kind.name().to_owned())),
-            ParameterKind::Slice(slice) => {
-                inputs.push((format!("length{number}"), "usize".into()));
-                let pointer = |array: usize| {
-                    (format!("array{array}"), format!("*mut {}", function.arrays[array].element.stored()))
-                };
-                inputs.extend(slice.leaves.iter().map(|leaf| pointer(leaf.array)));
-            }
+    let input = |(number, parameter): (usize, &Parameter)| match &parameter.kind {
+        ParameterKind::Number { kind, .. } => vec![(format!("scalar{number}"), kind.name().to_owned())],
+        ParameterKind::Slice(_) => {
+            vec![(format!("start{number}"), "*mut u8".into()), (format!("length{number}"), "usize".into())]
         }
-    }
-    inputs
+    };
+    function.parameters.iter().enumerate().flat_map(input).collect()
 }
 
 pub fn parameters(function: &Function) -> String {
     inputs(function).iter().map(|(name, rust_type)| format!("{name}: {rust_type}, ")).collect()
 }
 
-/// Each size with the Rust that gives it.
-fn sizes(function: &Function) -> impl Iterator<Item = (String, String)> {
-    let size = |(number, parameter): (usize, &crate::ir::Parameter)| {
-        let value = match parameter.slice() {
-            Some(_) => format!("length{number} as isize"),
-            None => parameter.is_size().then(|| format!("rt::entry::size(scalar{number})?"))?,
+/// Each size with the Rust that gives it. That behind a raw pointer is what the others make the loops reach.
+fn sizes(function: &Function) -> Vec<(String, String)> {
+    let size = |(number, parameter): (usize, &Parameter)| {
+        let value = match (parameter.slice(), parameter.raw_ends()) {
+            (Some(slice), Some(ends)) => {
+                let ends: String = ends.iter().map(|end| end.checked() + ", ").collect();
+                format!("rt::entry::reached(start{number}, {}, {}, &[{ends}])?", slice.bytes, slice.alignment)
+            }
+            (Some(slice), None) if slice.bytes > 0 => format!("length{number} as isize"),
+            (Some(_), None) => format!("rt::entry::size(length{number})?"),
+            _ => parameter.is_size().then(|| format!("rt::entry::size(scalar{number})?"))?,
         };
-        Some((format!("size{number}"), value))
+        Some((parameter.raw_ends().is_some(), format!("size{number}"), value))
     };
-    function.parameters.iter().enumerate().filter_map(size)
+    let mut sizes: Vec<_> = function.parameters.iter().enumerate().filter_map(size).collect();
+    sizes.sort_by_key(|size| size.0);
+    sizes.into_iter().map(|(_, name, value)| (name, value)).collect()
 }
 
 /// The fields of `Context`, with their types. Sizes that are only ever polynomials are not kept twice.
 fn fields(function: &Function) -> Vec<(String, String)> {
-    let is_needed =
-        |(name, rust_type): &(String, String)| name.starts_with("array") || !["usize", "bool"].contains(&&**rust_type);
-    let tables = function.arrays.iter().enumerate().filter(|(_, array)| matches!(array.storage, Storage::Table(_)));
-    let tables = tables.map(|(number, array)| (format!("array{number}"), format!("*mut {}", array.element.stored())));
-    inputs(function)
-        .into_iter()
-        .filter(is_needed)
-        .chain(sizes(function).map(|(name, _)| (name, "isize".into())))
-        .chain(tables)
-        .collect()
+    let inputs = inputs(function).into_iter().filter(|(_, rust_type)| !["usize", "bool"].contains(&&**rust_type));
+    inputs.chain(sizes(function).into_iter().map(|(name, _)| (name, "isize".into()))).collect()
 }
 
-/// Statements that give each field of `context` its own name.
+/// The tables that the function reads.
+fn tables(function: &Function) -> BTreeSet<usize> {
+    let loads = function
+        .live_nodes()
+        .into_iter()
+        .filter_map(|node| if let Op::Load(access) = &node.op { Some(access.array) } else { None });
+    loads.filter(|&array| matches!(function.arrays[array].storage, Storage::Table(_))).collect()
+}
+
+/// Statements that give each field of `context` its own name, and each array that they hold.
 pub fn bindings(function: &Function) -> String {
     let names: Vec<_> = fields(function).into_iter().map(|field| field.0).collect();
+    let mut text = format!("let Context {{ {} }} = *context;\n", names.join(", "));
+    for (number, parameter) in function.parameters.iter().enumerate() {
+        for Leaf { array, offset, .. } in parameter.slice().into_iter().flat_map(|slice| &slice.leaves) {
+            let (start, element) = (
+                if *offset == 0 { String::new() } else { format!(".wrapping_add({offset})") },
+                function.arrays[*array].element.stored(),
+            );
+            text += &format!("let array{array} = start{number}{start}.cast::<{element}>();\n");
+        }
+    }
     // The compiler can see into a table only by its own name.
-    let table = |(number, array): (usize, &crate::ir::Array)| {
-        matches!(array.storage, Storage::Table(_))
-            .then(|| format!("let array{number} = Context::TABLE{number}.as_ptr().cast_mut();\n"))
-    };
-    format!(
-        "let Context {{ {} }} = *context;\n{}",
-        names.join(", "),
-        function.arrays.iter().enumerate().filter_map(table).collect::<String>()
-    )
+    text.extend(
+        tables(function)
+            .into_iter()
+            .map(|number| format!("let array{number} = Context::TABLE{number}.as_ptr().cast_mut();\n")),
+    );
+    text
+}
+
+/// References never overlap what is written through others. But a raw pointer may, and two indices may pick one row.
+fn overlap_tests(code: &mut Code, function: &Function) {
+    let slices: Vec<_> = function
+        .parameters
+        .iter()
+        .enumerate()
+        .filter_map(|(number, it)| Some((number, it.slice()?, it.may_alias())))
+        .collect();
+    for (at, (a, first, may_alias)) in slices.iter().enumerate() {
+        for (b, second, _) in
+            slices[..at].iter().filter(|other| (*may_alias || other.2) && (first.is_written || other.1.is_written))
+        {
+            emit!(
+                code,
+                "if rt::entry::overlap((start{a}, size{a}, {}), (start{b}, size{b}, {})) {{ return None; }}",
+                first.bytes,
+                second.bytes
+            );
+        }
+    }
 }
 
 /// Rust for whether `margin` is negative. It leaves through `?` on overflow.
@@ -115,35 +151,31 @@ pub fn check(code: &mut Code, function: &Function) {
     code.lines("pub(crate) struct Math;\n#[derive(Clone, Copy)]\npub(crate) struct Context {");
     fields.iter().for_each(|(name, rust_type)| emit!(code, "{name}: {rust_type},"));
     code.lines("}\nimpl Context {");
-    let mut tables = String::new();
-    for (number, array) in function.arrays.iter().enumerate() {
+    for number in tables(function) {
+        let array = &function.arrays[number];
         let Storage::Table(table) = &array.storage else { continue };
         let kind = if array.element == Scalar::Bool { Scalar::U8 } else { array.element };
         let values: Vec<_> = table.iter().map(|&bits| kind.literal(bits)).collect();
         emit!(code, "const TABLE{number}: &'static [{}] = &[{}];", kind.name(), values.join(", "));
-        tables += &format!("let array{number} = Context::TABLE{number}.as_ptr().cast_mut();\n");
     }
-    emit!(code, "}}\n{INLINE}\nunsafe fn check({}) -> Option<Context> {{\n{tables}", parameters(function));
-    sizes(function).for_each(|(name, value)| emit!(code, "let {name} = {value};"));
+    emit!(code, "}}\n{INLINE}\nunsafe fn check({}) -> Option<Context> {{", parameters(function));
+    sizes(function).into_iter().for_each(|(name, value)| emit!(code, "let {name} = {value};"));
     conditions(code, function.conditions.iter());
+    overlap_tests(code, function);
     emit!(code, "let context = Context {{ {} }};", fields.iter().map(|field| &*field.0).collect::<Vec<_>>().join(", "));
     inspection::call(code, function);
     code.lines("Some(context)\n}");
+    if function.parameters.iter().any(Parameter::is_copied) {
+        // Rows are copied only once the sizes are known to suit.
+        emit!(code, "{INLINE}\npub(crate) unsafe fn fits({}) -> Option<()> {{", parameters(function));
+        sizes(function).into_iter().for_each(|(name, value)| emit!(code, "let {name} = {value};"));
+        conditions(code, function.conditions.iter());
+        code.lines("Some(())\n}");
+    }
+    math(code, function);
     if !function.inspection.is_empty() {
         inspection::define(code, function);
     }
-}
-
-/// Returns `None` if the body would check its arithmetic, unless the sizes prove that none of it overflows.
-pub fn overflow_check(code: &mut Code, function: &Function) {
-    code.line("if checks_overflow {");
-    if function.may_overflow {
-        code.line("return None;");
-    } else {
-        emit!(code, "let context = &context;\n{}", bindings(function));
-        conditions(code, function.no_overflow.difference(&function.conditions));
-    }
-    code.line("}");
 }
 
 /// The name of the function that checks what a form assumes beyond the body itself.
@@ -157,19 +189,15 @@ pub fn form_checks<'a>(code: &mut Code, written: &Function, forms: impl Iterator
     for form in forms.filter(|form| done.insert(&form.program.name)) {
         let function = &form.program.function;
         emit!(code, "#[inline(always)]\nfn {}(context: &Context) -> Option<()> {{\n{}", holds(form), bindings(written));
-        let nodes = function.exprs.reachable(form.program.stages.iter().flat_map(|stage| stage.roots()));
-        if nodes.into_iter().any(|expr| function.exprs[expr].kind.is_pointer_sized() && function.exprs[expr].reads) {
-            code.line("if size_of::<usize>() != 8 { return None; }");
-        }
         conditions(code, function.conditions.difference(&written.conditions));
         code.lines("Some(())\n}");
     }
 }
 
-/// The methods of `module::Math`. They stand beside the body, so that each call means what it means there.
-pub fn math(code: &mut Code, function: &Function, module: &str) {
+/// The methods of `Math`.
+fn math(code: &mut Code, function: &Function) {
     let mut methods = BTreeSet::<(&str, usize, Scalar)>::new();
-    for node in function.exprs.all().iter().filter(|node| node.kind.is_float()) {
+    for node in function.live_nodes().into_iter().filter(|node| node.kind.is_float()) {
         match node.op {
             Op::Call(name) => methods.extend([(name, node.operands.len(), node.kind)]),
             Op::MulAdd => methods.extend([("mul_add", 3, node.kind)]),
@@ -178,7 +206,7 @@ pub fn math(code: &mut Code, function: &Function, module: &str) {
             _ => {}
         }
     }
-    emit!(code, "impl {module}::Math {{");
+    code.line("impl Math {");
     for (name, count, float) in methods {
         let (float, operands) = (float.name(), &["__x", "__y", "__z"][..count]);
         let typed = |operand: &&str| {

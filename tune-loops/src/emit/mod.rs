@@ -3,7 +3,7 @@
 //! All of it lives in one module, which names the runtime `rt` and none of the user's items. Indices are `isize`.
 
 mod blocks;
-mod call;
+pub mod call;
 pub mod code;
 mod dispatch;
 mod entry;
@@ -21,8 +21,9 @@ mod values;
 
 use std::collections::BTreeMap;
 
-pub use dispatch::baked;
-pub use harness::{apart, harness};
+pub use call::refusing;
+pub use dispatch::{baked, region_words};
+pub use harness::harness;
 pub use trial::variants;
 
 use self::code::{Code, emit};
@@ -90,7 +91,7 @@ fn variant(
     );
     let constants = only_for.into_iter().flat_map(|sizes| constants(program, sizes));
     let constants: String = constants.map(|(number, value)| format!("let size{number}: isize = {value};\n")).collect();
-    let bindings = entry::bindings(function) + &constants;
+    let bindings = entry::bindings(&kernel.function) + &constants;
     Steps { form: variant.form, stages: &stages, bindings: &bindings }.emit(code);
     code.lines("}\n}\n}");
     Ok(())

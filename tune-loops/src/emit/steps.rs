@@ -7,7 +7,6 @@ use super::code::{Code, emit};
 use crate::bounds::Bounds;
 use crate::ir::{Array, Axis, Guard, Storage};
 use crate::normalise::Step;
-use crate::scalar::Scalar;
 use crate::schedule::{Form, points_per_thread};
 
 /// The iterations of a loop that threads divide differ in cost, so each thread takes several shares.
@@ -71,12 +70,10 @@ impl Steps<'_> {
         self.steps(code, &program.steps, &variables);
         code.line(if returns_early { "}" } else { "" });
 
-        let result = |result: &crate::ir::Returned| match (&function.arrays[result.array], &result.count) {
-            (_, Some(_)) => format!("variable{}, ", result.array),
-            (array, _) if array.storage == Storage::Local => format!("variable{}.assume_init(), ", result.array),
-            (array, _) => {
-                format!("*array{}{}, ", result.array, if array.element == Scalar::Bool { " != 0" } else { "" })
-            }
+        let result = |result: &crate::ir::Returned| match function.arrays[result.array].storage {
+            _ if result.is_vector => format!("variable{}, ", result.array),
+            Storage::Local => format!("variable{}.assume_init(), ", result.array),
+            _ => format!("*array{}, ", result.array),
         };
         if !function.results.is_empty() {
             emit!(code, "({})", function.results.iter().map(result).collect::<String>());
@@ -104,16 +101,17 @@ impl Steps<'_> {
             let (array, result) = (&function.arrays[number], function.results.iter().find(|it| it.array == number));
             let (element, variable) = (array.element.stored(), format!("variable{number}"));
             // An index that only a guard keeps in bounds may reach an element before it is written.
-            let start = if array.guard == Guard::Never { "uninit" } else { "zeroed" };
-            let (value, pointer) = match (&array.storage, result.map(|it| (&it.rust_type, &it.count))) {
+            let start = if array.guard == Guard::Never && !array.is_zeroed { "uninit" } else { "zeroed" };
+            let (value, pointer) = match (&array.storage, result) {
                 (Storage::Input(_) | Storage::Table(_), _) => continue,
                 (Storage::Alias(other) | Storage::Pairs(other), _) => (None, format!("array{}", function.root(*other))),
                 (Storage::Variable, _) => (Some(format!("0 as {element}")), format!("&raw mut {variable}")),
-                (_, Some((each, Some(count)))) => {
-                    (Some(format!("rt::scratch::zeroed::<{each}>({count})")), format!("{variable}.as_mut_ptr().cast()"))
-                }
-                (_, Some((whole, None))) => (
-                    Some(format!("core::mem::MaybeUninit::<{whole}>::{start}()")),
+                (_, Some(result)) if result.is_vector => (
+                    Some(format!("rt::scratch::zeroed::<{element}>({})", array.length)),
+                    format!("{variable}.as_mut_ptr().cast()"),
+                ),
+                (_, Some(result)) => (
+                    Some(format!("core::mem::MaybeUninit::<{}>::{start}()", super::entry::part_type(function, result))),
                     format!("{variable}.as_mut_ptr().cast()"),
                 ),
                 _ if self.form.on_heap.contains(&number) && may_be_unused => {

@@ -3,9 +3,9 @@
 use tune_core::Purpose;
 
 use super::code::{Code, emit};
-use super::{entry, is_case, variant};
+use super::{call, entry, is_case, variant};
 use crate::LoopKernel;
-use crate::ir::{Function, ParameterKind};
+use crate::ir::{Function, ParameterKind, Returned};
 use crate::scalar::Scalar;
 use crate::schedule::Variant;
 use crate::sizes::Sizes;
@@ -26,10 +26,7 @@ pub fn entrance(code: &mut Code, function: &Function) {
         let raw = format!("(*arguments.add({position}))");
         match &parameter.kind {
             ParameterKind::Number { kind, .. } => number(&raw, *kind) + ", ",
-            ParameterKind::Slice(slice) => {
-                let leaves = (0..slice.leaves.len()).map(|leaf| format!("{raw}.leaf({leaf}), "));
-                format!("{raw}.size as usize, {}", leaves.collect::<String>())
-            }
+            ParameterKind::Slice(_) => format!("{raw}.start, {raw}.size as usize, "),
         }
     };
     entry::check(code, function);
@@ -39,17 +36,31 @@ pub fn entrance(code: &mut Code, function: &Function) {
     emit!(code, "check({})\n}}", function.parameters.iter().enumerate().map(unpack).collect::<String>());
 }
 
-/// Statements that hand the returned `value` to the harness. `part` gives the path to each part of it.
-pub fn keep_results(function: &Function, value: &str, part: impl Fn(usize) -> String) -> String {
-    let keep = |(number, result): (usize, &crate::ir::Returned)| {
-        let whole = if result.count.is_some() { "[..]" } else { "" };
+/// Statements that hand the returned `value` to the harness. `part` gives Rust for the address of each part's numbers.
+pub fn keep_results(function: &Function, value: &str, part: impl Fn(usize, &Returned) -> String) -> String {
+    let keep = |(number, result): (usize, &Returned)| {
         let (position, element) = (function.parameters.len() + number, function.arrays[result.array].element.name());
-        format!("(*arguments.add({position})).keep::<{element}, _>(&value{}{whole});\n", part(number))
+        format!("(*arguments.add({position})).keep::<{element}>({});\n", part(number, result))
     };
     format!(
-        "let value = {value};\nif keeps {{\n{}}}\ncore::hint::black_box(&value);",
+        "let value = {value};\nif keeps {{\n{}}}\n::core::hint::black_box(&value);",
         function.results.iter().enumerate().map(keep).collect::<String>()
     )
+}
+
+/// Statements that copy rows as a program would, and those that write them back.
+fn copies(function: &Function) -> [String; 2] {
+    let slice_of = |number: usize| format!("((*given.add({number})).start, (*given.add({number})).size as usize)");
+    let [mut before, after] = call::copies(function, slice_of);
+    if !before.is_empty() {
+        let count = function.parameters.len() + function.results.len();
+        before =
+            format!("let given = arguments;\n{before}let mut own = *given.cast::<[rt::trial::Argument; {count}]>();\n");
+        let copied = (0..function.parameters.len()).filter(|&number| function.parameters[number].is_copied());
+        before.extend(copied.map(|number| format!("own[{number}].start = start{number};\n")));
+        before += "let arguments = own.as_ptr();";
+    }
+    [before, after]
 }
 
 /// A library that exports `variant0`, `variant1` and so on. Each has a copy for `case`, and for a final one for any sizes.
@@ -63,6 +74,7 @@ pub fn variants(
     code.lines("mod kernel {\nuse ::tune_runtime as rt;");
     entrance(&mut code, function);
     entry::form_checks(&mut code, function, variants.iter().map(|variant| variant.form));
+    let [before, after] = copies(function);
     for (number, each) in variants.iter().enumerate() {
         let mut call = "return false".to_owned();
         if purpose == Purpose::Final {
@@ -75,14 +87,18 @@ pub fn variants(
                 format!("if {} {{ case{number}::run(&context) }} else {{ {call} }}", is_case(&each.form.program, case));
         }
         emit!(code, "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn variant{number}({ENTRY_PARAMETERS}) -> bool {{");
+        code.lines(&before);
         emit!(
             code,
             "let Some(context) = enter(arguments).filter(|it| {}(it).is_some()) else {{ return false }};",
             entry::holds(each.form)
         );
-        emit!(code, "{}\ntrue\n}}", keep_results(function, &call, |part| format!(".{part}")));
+        let part = |number: usize, result: &Returned| match result.is_vector {
+            true => format!("value.{number}.as_ptr().cast()"),
+            false => format!("(&raw const value.{number}).cast()"),
+        };
+        emit!(code, "{}\n{after}true\n}}", keep_results(function, &call, part));
     }
     code.line("}");
-    entry::math(&mut code, function, "kernel");
     Ok(code.finish())
 }

@@ -96,6 +96,12 @@ pub struct Exprs {
     ids: HashMap<Node, Expr>,
 }
 
+impl std::fmt::Debug for Exprs {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.nodes.fmt(formatter)
+    }
+}
+
 impl Index<Expr> for Exprs {
     type Output = Node;
 
@@ -229,6 +235,35 @@ impl Exprs {
             done.insert(expr, new);
         }
         done[&root]
+    }
+
+    /// The conditions that are all true just where `condition` is, each as small as it can be.
+    pub fn conjuncts(&mut self, condition: Expr) -> Vec<Expr> {
+        let (mut found, mut seen, mut open) = (Vec::new(), BTreeSet::new(), vec![condition]);
+        while let Some(expr) = open.pop() {
+            let node = self[expr].clone();
+            match (&node.op, node.operands.first().map(|&inner| self[inner].clone())) {
+                _ if !seen.insert(expr) => {}
+                (Op::Constant(1), _) => {}
+                (Op::And, _) => open.extend(node.operands.into_iter().rev()),
+                (Op::Not, Some(Node { op: Op::Or, operands, .. })) => {
+                    open.extend(operands.into_iter().rev().map(|side| self.make(Op::Not, &[side], Scalar::Bool)))
+                }
+                _ => found.push(expr),
+            }
+        }
+        found
+    }
+
+    /// `root` where `condition` is known to be true.
+    pub fn assuming(&mut self, root: Expr, condition: Expr) -> Expr {
+        let mut known = HashMap::new();
+        for conjunct in self.conjuncts(condition).into_iter().chain([condition]) {
+            known.extend([(conjunct, true), (self.make(Op::Not, &[conjunct], Scalar::Bool), false)]);
+        }
+        self.rewrite(root, |exprs, part| {
+            known.get(&part).filter(|_| exprs.integer(part).is_none()).map(|&truth| exprs.truth(truth))
+        })
     }
 
     /// Rebuilds `root` with `change` applied to every index and integer.

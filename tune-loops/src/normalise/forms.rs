@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use tune_syntax::Attribute;
 
 use super::{
-    Normaliser, Program, Recipe, Stage, Step, borders, dots, each_stage, fma, private, subtotals, temporaries,
+    Dependence, Normaliser, Program, Recipe, Stage, Step, borders, dots, each_stage, fma, private, subtotals,
+    temporaries,
 };
 use crate::expr::{Op, Printer};
 use crate::ir::{Function, Statement, Storage};
@@ -74,7 +75,7 @@ fn floats_decide_integers(function: &Function) -> bool {
         decided.extend(assignments.iter().map(|it| it.to.array).filter(is_discrete));
     }
     // Indices are not in the assignments, so all expressions are searched.
-    decided.iter().any(counts) || exprs.all().iter().any(converts)
+    decided.iter().any(counts) || function.live_nodes().into_iter().any(converts)
 }
 
 /// A form under construction.
@@ -166,7 +167,7 @@ pub fn other_forms(
     first: &Program,
     exactness: Exactness,
     is_threaded: bool,
-) -> (Vec<Program>, Vec<String>) {
+) -> (Vec<Program>, Vec<Dependence>) {
     let draft =
         |strip| Draft::new(function, Recipe { is_precise: true, strip, is_threaded, is_for_gpu: false }, exactness);
     let (fused, split) = (draft(None), draft(Some(STRIPS[0])));

@@ -30,7 +30,7 @@ pub use forms::{Exactness, first_form, other_forms};
 pub use lanes::is_positional;
 pub use stage::{Fold, Stage};
 
-use crate::ir::{Axis, Function, Statement, Storage};
+use crate::ir::{Axis, Function, Scope, Statement, Storage};
 
 /// `S` is a [`Stage`], or an index into [`Program::stages`].
 #[derive(Clone)]
@@ -40,6 +40,13 @@ pub enum Step<S = usize> {
     Loop(Axis, Vec<Step<S>>, Option<BTreeSet<usize>>),
     /// Where this variable is true, leaves the loop with this id, or else the function.
     Leave(usize, Option<usize>),
+}
+
+/// Why a loop has to run in order.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Dependence {
+    pub axis: usize,
+    pub reason: String,
 }
 
 /// One form of a kernel.
@@ -73,7 +80,7 @@ struct Normaliser {
     around: Vec<Axis>,
     has_strips: bool,
     /// Why each loop that runs in order must do so.
-    dependences: Vec<String>,
+    dependences: Vec<Dependence>,
 }
 
 impl Normaliser {
@@ -153,7 +160,7 @@ impl Normaliser {
             is_threaded.then(|| &nest.arrays(&self.function.exprs) - &crate::ir::declared(std::slice::from_ref(nest)));
         match independence {
             Ok(assumed) if is_threaded || strip.is_some() => self.function.assume(assumed),
-            Err(Some(reason)) if !axis.is_branch() => self.dependences.push(reason),
+            Err(Some(reason)) if !axis.is_branch() => self.dependences.push(Dependence { axis: axis.id, reason }),
             _ => {}
         }
         let (mut inner, recipe) = (Vec::new(), self.recipe);
@@ -223,6 +230,24 @@ impl Step<Stage> {
 }
 
 impl Program {
+    /// Like [`Function::verify`], for its stages.
+    pub fn verify(&self) {
+        for stage in &self.stages {
+            let mut scope = Scope::without_declarations(&self.function);
+            let mut verdict = Ok(());
+            for axis in stage.loops() {
+                verdict = verdict.and(scope.poly(&axis.extent));
+                scope.axes.push(axis.id);
+            }
+            verdict = verdict.and(stage.updates().try_for_each(|update| scope.expr(update)));
+            scope.axes.truncate(stage.around.len() + stage.spatial.len());
+            verdict = verdict.and(stage.folds.iter().try_for_each(|fold| scope.expr(fold.init)));
+            if let Err(fault) = verdict.and(stage.stores.iter().try_for_each(|(to, value)| scope.store(to, *value))) {
+                panic!("in the form `{}`, {fault}", self.name);
+            }
+        }
+    }
+
     /// The arrays that its stages use, those that they are views of, and its results.
     pub fn arrays(&self) -> BTreeSet<usize> {
         let used = self.stages.iter().flat_map(|stage| stage.accesses(&self.function.exprs)).map(|access| access.array);

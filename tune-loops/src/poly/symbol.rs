@@ -120,6 +120,15 @@ impl Poly {
         &-self + -1
     }
 
+    /// What is not negative just where `self` is not, without the factor that its terms share.
+    pub fn reduced(&self) -> Self {
+        fn divisor(a: i64, b: i64) -> i64 {
+            if b == 0 { a.saturating_abs() } else { divisor(b, a % b) }
+        }
+        let factor = self.terms().filter(|(symbols, _)| !symbols.is_empty()).fold(0, |all, (_, by)| divisor(all, by));
+        Self::collect(self.terms().map(|(symbols, by)| (symbols.to_vec(), by.div_euclid(factor.max(1)))))
+    }
+
     /// 1 where `self` is not negative, and 0 elsewhere.
     pub fn indicator(&self) -> Self {
         (&Self::from(1) - &(-self).positive()).positive()
@@ -138,6 +147,10 @@ impl Poly {
     pub fn quotient(&self, divisor: &Self) -> Self {
         if divisor.constant() == Some(1) {
             return self.clone();
+        }
+        let (whole, rest) = self.divide(divisor);
+        if rest.is_zero() && divisor.constant().is_some() {
+            return whole;
         }
         let (whole, rest) = self.split(divisor);
         if rest.is_plainly_below(divisor) { whole } else { &whole + &Compound::Quotient(rest, divisor.clone()).into() }

@@ -76,7 +76,7 @@ impl<'a> Layout<'a> {
     pub fn new(rules: &'a Rules, schedule: Schedule, isa: Isa) -> Result<Self, &'static str> {
         let (looped, fixed) = rules.depth_axes(&schedule);
         let steps: i64 = fixed.iter().map(|&(_, extent)| extent).product();
-        check(rules, &schedule, isa, !looped.is_empty(), steps)?;
+        check(rules, &schedule, isa, looped.len(), steps)?;
 
         let lanes = if schedule.vector.is_some() { isa.lanes(rules.lane) } else { 1 };
         let column_lanes = if rules.reduces_lanes(&schedule) { 1 } else { lanes };
@@ -205,7 +205,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn check(rules: &Rules, schedule: &Schedule, isa: Isa, has_loop: bool, fixed_steps: i64) -> Result<(), &'static str> {
+fn check(rules: &Rules, schedule: &Schedule, isa: Isa, loops: usize, fixed_steps: i64) -> Result<(), &'static str> {
     let Schedule { rows, columns, tile_rows, tile_columns, unroll, split, .. } = *schedule;
     let reduces_lanes = rules.reduces_lanes(schedule);
     let tile = tile_rows * tile_columns;
@@ -221,7 +221,14 @@ fn check(rules: &Rules, schedule: &Schedule, isa: Isa, has_loop: bool, fixed_ste
         (reduces_lanes && !rules.may_regroup, "these folds must keep their order, so lanes cannot run along them"),
         (rows.is_none() && (tile_rows > 1 || schedule.block_rows > 0), "there are no rows to tile"),
         (columns.is_none() && (tile_columns > 1 || schedule.block_columns > 0), "there are no columns to tile"),
-        (!has_loop && (unroll > 1 || schedule.block_depth > 0), "there is no reducing loop to unroll or block"),
+        (
+            rules.has_subtotals
+                && loops > 1
+                && schedule.block_depth > 0
+                && (schedule.pack_rows || schedule.pack_columns),
+            "a subtotal stays whole, so its terms cannot be packed in blocks",
+        ),
+        (loops == 0 && (unroll > 1 || schedule.block_depth > 0), "there is no reducing loop to unroll or block"),
         (tile * unroll > 1 && !is_small, "the tile is too large"),
         (schedule.spread_rows && !(reduces_lanes && tile_rows > 1), "only rows beside a reducing vector can be spread"),
         (

@@ -20,6 +20,7 @@ mod stage_space;
 mod suggest;
 mod variant;
 
+pub use self::nearest::is_renaming;
 pub use describe::describe;
 pub use layout::{LINE, Layout, Level, Packed, Sharing};
 pub use model::points_per_thread;

@@ -76,6 +76,7 @@ pub struct Rules {
     pub reduces_integers: bool,
     /// Whether lanes may run along a reducing axis.
     pub may_regroup: bool,
+    pub has_subtotals: bool,
     /// Whether one lane may take its terms out of order. Among equal terms, a position depends on the order.
     pub may_reorder: bool,
     /// Whether unfinished folds can wait in the output between blocks of depth.
@@ -143,6 +144,7 @@ impl Rules {
                 + IRREGULAR_OPERATIONS * stage.accesses(exprs).iter().filter(|it| irregular(it) != 0).count() as i64,
             lane: stage.lane,
             may_regroup,
+            has_subtotals: stage.has_subtotals(),
             may_reorder: may_regroup
                 && !stage.folds.iter().any(|fold| matches!(fold.combine, Some(Combine::Position { .. }))),
             output_holds_partials: matches!((&stage.folds[..], stage.stores.len()), ([fold], 1)

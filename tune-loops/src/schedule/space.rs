@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tune_core::{Config, Knob, Space, Value};
 
 use super::model::Workload;
-use super::nearest::knobs_by_stage;
+use super::nearest::{knobs_by_stage, paired};
 use super::stage_space::StageSpace;
 use super::variant::{FORM, ISA};
 use super::{Form, Layout, Schedule, Variant};
@@ -191,9 +191,10 @@ impl<'a> LoopSpace<'a> {
             (config.get(FORM).map_or(FIRST_FORM.into(), ToString::to_string), knobs_by_stage(config));
         let named = self.forms[..self.offered].iter().find(|form| form.name() == name);
         let Some(form) = named.or(self.best()) else { return Config::new() };
+        let paired = paired(&recorded, &form.stages, self.isa);
         let schedule = |(number, stage): (usize, &StageSpace<'_>)| {
             let (modelled, cycles) = form.ranked[number][0];
-            let own = recorded.get(&*form.form.prefix(number)).and_then(|knobs| stage.nearest(knobs, self.isa));
+            let own = paired[number].and_then(|knobs| stage.nearest(knobs, self.isa));
             let borrowed = || {
                 let others = recorded.values().filter_map(|knobs| stage.nearest(knobs, self.isa));
                 let best = others.min_by(|a, b| stage.cycles(a).total_cmp(&stage.cycles(b)));

@@ -4,6 +4,7 @@ use tune_core::{Config, Value};
 use tune_syntax::Attribute;
 
 use super::{Layout, Rules, Schedule};
+use crate::expr::{Node, Op};
 use crate::ir::{Function, Storage};
 use crate::machine::Isa;
 use crate::normalise::{Exactness, Program, Stage};
@@ -24,7 +25,13 @@ pub struct Form {
 
 impl Form {
     /// `written` is the function as it was before `program` was made of it.
-    pub fn new(program: Program, written: &Function, attribute: &Attribute, exactness: Exactness) -> Self {
+    pub fn new(
+        program: Program,
+        written: &Function,
+        attribute: &Attribute,
+        exactness: Exactness,
+        has_std: bool,
+    ) -> Self {
         let function = &program.function;
         let rules = program.stages.iter().map(|stage| Rules::new(stage, function, attribute, exactness)).collect();
         let needs_heap = |&array: &usize| {
@@ -36,9 +43,16 @@ impl Form {
             declared.storage == Storage::Local && !function.is_result(array) && !is_small && !is_own
         };
         let on_heap: Vec<_> = program.arrays().into_iter().filter(needs_heap).collect();
-        let allocates = !on_heap.is_empty() || function.results.iter().any(|result| result.count.is_some());
-        let fault =
-            written.obstacle.clone().or((allocates && attribute.no_alloc).then(|| "it needs to allocate".to_owned()));
+        let copies = function.parameters.iter().any(|parameter| parameter.is_copied());
+        let allocates = copies || !on_heap.is_empty() || function.results.iter().any(|result| result.is_vector);
+        let is_library = |node: &&Node| node.kind.is_float() && matches!(node.op, Op::Call(_) | Op::Sqrt | Op::MulAdd);
+        let fault = match (allocates && attribute.no_alloc, !has_std && written.live_nodes().iter().any(is_library)) {
+            (true, _) => {
+                Some("it needs to allocate, which `no_alloc` forbids; use an array, or pass the memory in".to_owned())
+            }
+            (_, true) => Some("it needs the functions of `std`".to_owned()),
+            _ => None,
+        };
         Self { program, rules, on_heap, fault }
     }
 

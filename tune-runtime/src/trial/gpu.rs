@@ -43,7 +43,7 @@ unsafe fn run(slot: &Slot, arguments: *const Argument, is_timed: bool) -> bool {
     let (kernel, program) = slot.lock().expect("a panic ends the process").expect("a request named it");
     let convert = |(position, (kind, type_name)): (usize, (&Kind, &str))| {
         let Argument { start, size, float, .. } = unsafe { *arguments.add(position) };
-        let &Kind::Slice { name, leaves, is_written, layout } = kind else {
+        let &Kind::Slice { name, leaves, is_written, bytes, .. } = kind else {
             return gpu_trial::Argument::Value(match type_name {
                 "f32" => Value::F32(float as f32),
                 "f64" => Value::F64(float),
@@ -51,7 +51,7 @@ unsafe fn run(slot: &Slot, arguments: *const Argument, is_timed: bool) -> bool {
             });
         };
         let (length, is_updated) = (size as usize, is_written && leaves.iter().any(|leaf| leaf.role != Role::Unread));
-        let bytes = length * layout().bytes;
+        let bytes = length * bytes;
         gpu_trial::Argument::Slice(HostSlice { name, start, length, bytes, is_written, is_updated })
     };
     let all: Vec<_> = kernel.arguments.iter().zip(program.words.split(' ')).enumerate().map(convert).collect();

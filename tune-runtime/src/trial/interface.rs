@@ -1,11 +1,7 @@
 //! What generated code and the harness tell each other.
 
-use core::mem::ManuallyDrop;
 use std::boxed::Box;
-use std::vec;
 use std::vec::Vec;
-
-use crate::MISREAD;
 
 /// An argument as a variant receives it. Only the fields of its kind are set.
 #[derive(Clone, Copy)]
@@ -15,36 +11,25 @@ pub struct Argument {
     /// A slice's length or an integer's value.
     pub size: i64,
     pub float: f64,
-    /// Where each leaf starts within an element.
-    pub offsets: *const usize,
 }
 
-/// # Safety of every method
-/// The argument is a slice, and the types are its own.
-#[allow(clippy::missing_safety_doc, reason = "stated once, above")]
 impl Argument {
-    pub(super) const NOTHING: Self =
-        Self { start: core::ptr::null_mut(), size: 0, float: 0.0, offsets: core::ptr::null() };
+    pub(super) const NOTHING: Self = Self { start: core::ptr::null_mut(), size: 0, float: 0.0 };
 
+    /// The words of a slice or of a full `Vec`, whose pointer is at the offset `pointer`.
     #[inline(always)]
-    pub unsafe fn leaf<T>(&self, number: usize) -> *mut T {
-        self.start.wrapping_add(unsafe { *self.offsets.add(number) }).cast()
-    }
-
-    /// It must not grow.
-    #[inline(always)]
-    pub unsafe fn vector<T>(&self) -> ManuallyDrop<Vec<T>> {
-        ManuallyDrop::new(unsafe { Vec::from_raw_parts(self.start.cast(), self.size as usize, self.size as usize) })
+    pub fn header(&self, pointer: usize) -> [*mut u8; 3] {
+        let mut words = [core::ptr::without_provenance_mut(self.size as usize); 3];
+        words[pointer / size_of::<usize>()] = self.start;
+        words
     }
 
     /// Stores a part of the returned value, whose numbers are `E`s.
-    pub unsafe fn keep<E, T: ?Sized>(&self, value: &T) {
-        assert_eq!(
-            size_of_val(value),
-            self.size as usize * size_of::<E>(),
-            "{MISREAD} the type or the length of the result"
-        );
-        unsafe { self.start.copy_from_nonoverlapping((&raw const *value).cast(), size_of_val(value)) };
+    ///
+    /// # Safety
+    /// The argument is that part, and `numbers` points to as many.
+    pub unsafe fn keep<E>(&self, numbers: *const u8) {
+        unsafe { self.start.copy_from_nonoverlapping(numbers, self.size as usize * size_of::<E>()) };
     }
 }
 
@@ -61,7 +46,9 @@ pub enum Kind {
         name: &'static str,
         leaves: &'static [Leaf],
         is_written: bool,
-        layout: fn() -> Layout,
+        /// Of one element.
+        bytes: usize,
+        alignment: usize,
     },
     Opaque,
 }
@@ -70,6 +57,8 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct Leaf {
     pub element: Element,
+    /// Of the first of them in an element, in bytes.
+    pub offset: usize,
     /// The stride and the length of each array that it lies in.
     pub shape: &'static [(usize, usize)],
     pub role: Role,
@@ -135,32 +124,19 @@ impl Element {
     }
 }
 
-/// How rustc laid out a slice's elements.
-pub struct Layout {
-    pub(super) bytes: usize,
-    pub(super) alignment: usize,
-    pub(super) offsets: Vec<usize>,
-}
-
-impl Layout {
-    pub fn plain<T>() -> Self {
-        Self { bytes: size_of::<T>(), alignment: align_of::<T>(), offsets: vec![0] }
-    }
-
-    /// `leaves` point into the first element of [`nowhere`], which the analysis took to have `bytes`.
-    pub fn of<T>(_: *mut [T], bytes: usize, leaves: &[*mut u8]) -> Self {
-        assert_eq!(size_of::<T>(), bytes, "{MISREAD} the size of a slice's elements; add `#[repr(C)]` to their type");
-        Self { offsets: leaves.iter().map(|leaf| leaf.addr()).collect(), ..Self::plain::<T>() }
-    }
-}
-
-/// A null slice of the type that `pick` gives.
-pub fn nowhere<A: ?Sized, T>(_pick: impl Fn(&A) -> *mut [T]) -> *mut [T] {
-    core::ptr::slice_from_raw_parts_mut(core::ptr::null_mut(), 0)
-}
-
-pub fn leak<T>(value: T) -> &'static mut T {
+pub fn leak<'a, T>(value: T) -> &'a mut T {
     Box::leak(Box::new(value))
+}
+
+/// The address of `value`, which is never dropped. The pointer only tells rustc the type.
+pub fn place<T>(_: *mut T, value: T) -> *mut u8 {
+    core::ptr::from_mut(leak(value)).cast()
+}
+
+/// The array that a case gives as any run of its numbers.
+pub fn array<T: Clone, const N: usize>(values: &[T]) -> [T; N] {
+    assert!(values.len() == N, "the case gives {} values to an array of {N}", values.len());
+    core::array::from_fn(|at| values[at].clone())
 }
 
 /// The value that a case gives to an argument.
@@ -172,33 +148,25 @@ pub enum Given {
     /// A slice's bytes, and its length.
     Copied((Vec<u8>, usize)),
     /// A slice inside a struct of the case, or that struct.
-    Borrowed(*mut u8, usize),
-    /// A slice in an item of the crate.
-    Constant(*mut u8, usize),
+    Borrowed((*mut u8, usize)),
+    /// A slice of a constant, which such a struct refers to.
+    Constant((*mut u8, usize)),
 }
 
+// SAFETY: the thread that made the values leaves them alone once it has handed them on.
+unsafe impl Send for Given {}
+
 impl Given {
-    /// `pick` only tells rustc the type of the elements.
-    pub fn copied<A: ?Sized, T>(_pick: impl Fn(&A) -> *mut [T], values: &[T]) -> Self {
-        let mut bytes = Vec::<u8>::with_capacity(size_of_val(values));
+    /// # Safety
+    /// `start` points to `length` elements of `bytes`.
+    pub unsafe fn copied((start, length): (*mut u8, usize), bytes: usize) -> Self {
+        let mut copy = Vec::<u8>::with_capacity(length * bytes);
         // SAFETY: the room is there, and padding is only ever copied.
         unsafe {
-            bytes.as_mut_ptr().copy_from_nonoverlapping(values.as_ptr().cast(), size_of_val(values));
-            bytes.set_len(size_of_val(values));
+            copy.as_mut_ptr().copy_from_nonoverlapping(start, length * bytes);
+            copy.set_len(length * bytes);
         }
-        Self::Copied((bytes, values.len()))
-    }
-
-    pub fn borrowed<T>(slice: *mut [T]) -> Self {
-        Self::Borrowed(slice.cast(), slice.len())
-    }
-
-    pub fn constant<T>(slice: *mut [T]) -> Self {
-        Self::Constant(slice.cast(), slice.len())
-    }
-
-    pub fn opaque<T>(whole: *mut T) -> Self {
-        Self::Borrowed(whole.cast(), 0)
+        Self::Copied((copy, length))
     }
 }
 
@@ -216,7 +184,10 @@ pub enum Fill {
 /// All that the harness knows of a kernel.
 pub struct Kernel {
     pub arguments: &'static [Kind],
-    pub given: fn(case: usize) -> Vec<Given>,
+    /// Evaluates a case. What it borrows lives until `hand` returns.
+    pub given: fn(case: usize, hand: &dyn Fn(Vec<Given>)),
+    /// Whether `given` must not go on after `hand`, since it is in the middle of a call or has moved rows.
+    pub must_stay: bool,
     pub original: Entry,
     /// The entry check alone.
     pub accepts: Entry,

@@ -3,6 +3,7 @@
 //! It lives here because the process that loads the library is an unoptimised build script.
 
 mod buffer;
+mod cases;
 mod compare;
 #[cfg(feature = "gpu")]
 mod gpu;
@@ -11,6 +12,7 @@ mod memory;
 #[cfg(not(feature = "rayon"))]
 pub(crate) mod pool;
 mod problem;
+mod region;
 mod slice;
 
 use std::string::{String, ToString};
@@ -19,9 +21,11 @@ use std::time::Instant;
 use std::vec::Vec;
 use std::{format, vec};
 
-pub use interface::{Argument, Element, Entry, Fill, Given, Kernel, Kind, Layout, Leaf, Role, leak, nowhere};
+use cases::given;
+pub use interface::{Argument, Element, Entry, Fill, Given, Kernel, Kind, Leaf, Role, array, leak, place};
 pub use memory::Capped;
 use problem::Problem;
+pub use region::{Reached, reach, run_to_region, takes_any_sizes};
 
 /// A case with its expected results, and the odd sizes on which finalists are checked too.
 struct Session {
@@ -75,21 +79,14 @@ fn numbers(text: &str) -> Vec<i64> {
     text.split_whitespace().map(|word| word.parse().expect("an integer")).collect()
 }
 
-/// A case's values are the same however often they are asked for.
-fn given(kernel: &Kernel, case: i64) -> Vec<Given> {
-    crate::inputs::restart();
-    (kernel.given)(case as usize)
-}
-
-fn sizes(kernel: &Kernel, request: &[i64]) -> String {
+fn sizes(kernel: &'static Kernel, request: &[i64]) -> String {
     let size = |(kind, given): (&Kind, Given)| match (kind, given) {
         (Kind::Size, Given::Integer(value)) => format!("{value} "),
-        (Kind::Slice { .. }, Given::Copied((_, length)) | Given::Borrowed(_, length) | Given::Constant(_, length)) => {
-            format!("{length} ")
-        }
+        (Kind::Slice { .. }, Given::Copied((_, length)) | Given::Borrowed((_, length))) => format!("{length} "),
         _ => "- ".into(),
     };
-    kernel.arguments.iter().zip(memory::within(request[1] as usize, || given(kernel, request[0]))).map(size).collect()
+    let given = memory::within(request[1] as usize, || cases::evaluate(kernel, request[0], false));
+    kernel.arguments.iter().zip(given).map(size).collect()
 }
 
 impl Session {

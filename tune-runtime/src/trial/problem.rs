@@ -61,12 +61,12 @@ impl Problem {
                         slice.make_up(kernel, terms, &mut generator);
                     }
                     slice.save();
-                    (argument.start, argument.offsets) = (slice.start, slice.offsets.as_ptr());
+                    argument.start = slice.start;
                     slices.push(slice);
                 }
                 (Kind::Number, Given::Integer(value)) => argument.size = value,
                 (_, Given::Float(value)) => argument.float = value,
-                (_, Given::Borrowed(start, _)) => argument.start = start,
+                (_, Given::Borrowed((start, _))) => argument.start = start,
                 _ => {}
             }
             arguments.push(argument);

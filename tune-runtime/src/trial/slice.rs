@@ -19,8 +19,6 @@ pub(super) struct Slice {
     name: &'static str,
     leaves: &'static [Leaf],
     pub start: *mut u8,
-    /// Where each leaf starts within an element.
-    pub offsets: Vec<usize>,
     count: usize,
     element_bytes: usize,
     /// `None` if it belongs to a struct of the case, or to the crate.
@@ -32,27 +30,18 @@ pub(super) struct Slice {
 
 impl Slice {
     pub fn new(kind: &Kind, count: usize, given: &Given, placement: Placement) -> Self {
-        let &Kind::Slice { name, leaves, is_written, layout } = kind else { unreachable!("the caller matched it") };
-        let layout = layout();
+        let &Kind::Slice { name, leaves, is_written, bytes, alignment } = kind else {
+            unreachable!("the caller matched it")
+        };
         let (start, buffer) = match *given {
-            Given::Borrowed(start, _) | Given::Constant(start, _) => (start, None),
+            Given::Borrowed((start, _)) | Given::Constant((start, _)) if count > 0 => (start, None),
             _ => {
-                let buffer = Buffer::new(count * layout.bytes, layout.alignment, placement);
+                let buffer = Buffer::new(count * bytes, alignment, placement);
                 (buffer.start(), Some(buffer))
             }
         };
         let (initial, is_constant) = (is_written.then(Vec::new), matches!(given, Given::Constant(..)));
-        let mut slice = Self {
-            name,
-            leaves,
-            start,
-            offsets: layout.offsets,
-            count,
-            element_bytes: layout.bytes,
-            buffer,
-            initial,
-            is_constant,
-        };
+        let mut slice = Self { name, leaves, start, count, element_bytes: bytes, buffer, initial, is_constant };
         if let Given::Copied((bytes, _)) = given {
             slice.bytes().copy_from_slice(bytes);
         }
@@ -63,8 +52,10 @@ impl Slice {
         self.buffer.is_some()
     }
 
+    /// Whether nudging the inputs writes to it.
     pub fn may_change(&self) -> bool {
-        !self.is_constant
+        self.initial.is_some()
+            || (!self.is_constant && self.leaves.iter().any(|it| it.element.is_float() && it.role == Role::Read))
     }
 
     pub fn is_updated(&self) -> bool {
@@ -98,8 +89,8 @@ impl Slice {
 
     /// Calls `visit` with the bytes of each number of one leaf.
     fn each(&mut self, leaf: usize, mut visit: impl FnMut(&mut [u8])) {
-        let (Leaf { element, shape, .. }, bytes) = (&self.leaves[leaf], self.element_bytes);
-        let mut offsets = vec![self.offsets[leaf]];
+        let (Leaf { element, offset, shape, .. }, bytes) = (&self.leaves[leaf], self.element_bytes);
+        let mut offsets = vec![*offset];
         for &(stride, count) in *shape {
             offsets = offsets
                 .iter()

@@ -16,7 +16,7 @@ pub fn with_call(text: &str, shell: &Shell) -> Result<Option<String>> {
     if new.is_some() && !text.trim().is_empty() && !text.contains("rerun-if-") {
         shell.warning(
             "the build script no longer reruns on every change in the package; \
-             have it print `cargo::rerun-if-changed=FILE` for each file that it reads",
+             have it print `cargo:rerun-if-changed=FILE` for each file that it reads",
         );
     }
     Ok(new)

@@ -1,8 +1,7 @@
 //! Calls that return early or do nothing, and numbers that wrap.
 
-use autotune_tests::analysis::analyse;
+use autotune_tests::twins::twin;
 use tune_core::Config;
-use tune_loops::cuda::GpuKernel;
 use tune_runtime::cuda::nvrtc::Output;
 
 use super::sample::{Effort, Sample};
@@ -10,8 +9,7 @@ use super::{LEAN, check, compile};
 
 fn sample(body: &str) -> Sample {
     let file = format!("#[autotune(case(n = 60))] fn f(n: usize, x: &[u32], y: &mut [u32]) {{ {body} }}");
-    let kernel = analyse(&file).unwrap().all.remove(0);
-    Sample { description: file, gpu: GpuKernel::new(&kernel).unwrap(), kernel, seed: 0 }
+    Sample::new(file.clone(), twin(&file).unwrap(), 0)
 }
 
 #[test]

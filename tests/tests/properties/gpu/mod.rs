@@ -8,10 +8,9 @@ mod refusals;
 mod sample;
 mod standin;
 
-use autotune_tests::analysis::{analyse, kernels};
+use autotune_tests::twins::{Twin, kernels, twin};
 use tune_core::{Config, Space};
-use tune_loops::cuda::GpuKernel;
-use tune_loops::{Instances, Isa, Sizes};
+use tune_loops::{Isa, Sizes};
 use tune_runtime::cuda::nvrtc::{self, Output, Unit};
 
 use self::sample::{Effort, H100, Outcome, Sample};
@@ -38,17 +37,14 @@ fn named(files: &[&str]) -> Vec<Sample> {
     let all = files.iter().flat_map(|file| kernels(&read(file)));
     let all = all.filter(|(name, ..)| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == name)));
     let sample = |((description, syntax, surroundings), seed)| {
-        let kernel = Instances::new(syntax, &surroundings).unwrap().all.remove(0);
-        Some(Sample { description, gpu: GpuKernel::new(&kernel).ok()?, kernel, seed })
+        Some(Sample::new(description, Twin::new(&syntax, &surroundings).ok()?, seed))
     };
     all.zip(seeds(0..1).start..).filter_map(sample).collect()
 }
 
 fn generated(seed: u64) -> Option<Sample> {
     let source = if seed.is_multiple_of(3) { generate::kernel(seed, true) } else { wider::kernel(seed) };
-    let file = format!("{}\n#[autotune({})]\n{}", source.items, source.attribute, source.function);
-    let kernel = analyse(&file).unwrap().all.remove(0);
-    Some(Sample { description: format!("seed {seed}\n{file}"), gpu: GpuKernel::new(&kernel).ok()?, kernel, seed })
+    Some(Sample::new(format!("seed {seed}\n{}", source.file()), twin(&source.file()).ok()?, seed))
 }
 
 fn check(samples: &[Sample], effort: Effort) -> Vec<Outcome> {
@@ -64,7 +60,7 @@ fn check(samples: &[Sample], effort: Effort) -> Vec<Outcome> {
 }
 
 fn case(sample: &Sample) -> Sizes {
-    let kernel = &sample.kernel;
+    let kernel = &sample.gpu.kernel;
     kernel.literal_sizes(0).map_or_else(|| kernel.sizes_by_name(&Default::default()), |given| kernel.sizes(&given))
 }
 
@@ -130,7 +126,7 @@ fn sampled_schedules_compile_for_two_generations() {
 #[test]
 fn the_model_stages_a_large_product_and_its_main_loop_has_only_vectors_and_fused_products() {
     let matmul = named(&WORKLOADS[..1]).remove(0);
-    let sizes = matmul.kernel.sizes(&[Some(4096), Some(4096), Some(4096), None, None, None]);
+    let sizes = matmul.gpu.kernel.sizes(&[Some(4096), Some(4096), Some(4096), None, None, None]);
     let space = matmul.gpu.space(&sizes, H100);
     assert!(space.suggestions().iter().all(|config| space.canonical(config).as_ref() == Some(config)));
     let mut in_parts = space.best_guess();

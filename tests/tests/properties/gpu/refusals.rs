@@ -1,12 +1,12 @@
 //! Records and calls that a GPU cannot take. `ui/gpu.rs` has the kernels.
 
-use autotune_tests::analysis::analyse;
+use autotune_tests::twins::twin;
 use tune_core::{Config, Value as Setting};
 use tune_loops::cuda::GpuKernel;
 use tune_runtime::gpu::{Action, Plan, Value};
 
 fn gemv(options: &str) -> GpuKernel {
-    GpuKernel::new(&analyse(&format!("#[autotune({options})] {GEMV}")).unwrap().all[0]).unwrap()
+    twin(&format!("#[autotune({options})] {GEMV}")).unwrap().gpu
 }
 
 const GEMV: &str = "fn f(m: usize, n: usize, a: &[f32], x: &[f32], y: &mut [f32]) {
@@ -91,10 +91,8 @@ fn parts_that_would_need_too_much_memory_give_way_to_the_baseline() {
 fn kernel(options: &str, body: &str) -> Result<GpuKernel, String> {
     let items = "const UNSEEN: u32 = size_of::<Other>() as u32;";
     let signature = "fn f(n: usize, d: i32, by: f32, x: &[f32], y: &mut [i32])";
-    let instances =
-        analyse(&format!("{items} #[autotune(case(n = 5, d = 1, by = 1.0), {options})] {signature} {{ {body} }}"))
-            .unwrap();
-    GpuKernel::new(&instances.all[0]).map_err(|error| error.to_string())
+    let file = format!("{items} #[autotune(case(n = 5, d = 1, by = 1.0), {options})] {signature} {{ {body} }}");
+    twin(&file).map(|twin| twin.gpu).map_err(|error| error.to_string())
 }
 
 #[test]

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use autotune_tests::twins::Twin;
 use fastrand::Rng;
 use libloading::Library;
 use tune_core::{Config, Space};
 use tune_driver::Problem;
+use tune_loops::Sizes;
 use tune_loops::cuda::{Gpu, GpuKernel};
-use tune_loops::{LoopKernel, Sizes};
 use tune_runtime::gpu::Plan;
 
 use super::standin::{self, Argument, DEVICE, Device};
@@ -28,8 +29,8 @@ const PAST_EDGES: [i64; 8] = [9, 31, 33, 63, 127, 129, 255, 257];
 pub struct Sample {
     /// For a failure.
     pub description: String,
-    pub kernel: LoopKernel,
     pub gpu: GpuKernel,
+    harness_source: String,
     pub seed: u64,
 }
 
@@ -62,8 +63,9 @@ type Serve = unsafe extern "C" fn(*const u8, &mut usize, Option<Entry>) -> *cons
 /// The harnesses of `samples`, as `serve0`, `serve1` and so on.
 pub fn harnesses(samples: &[Sample], platform: &Platform, library: &Path) -> Library {
     let module = |(number, sample): (usize, &Sample)| {
-        let source = sample.kernel.harness_source().replace("#[global_allocator]", "");
-        let source = source.replace("#[unsafe(no_mangle)]", &format!("#[unsafe(export_name = \"serve{number}\")]"));
+        let source = sample
+            .harness_source
+            .replace("#[unsafe(no_mangle)]", &format!("#[unsafe(export_name = \"serve{number}\")]"));
         format!("mod sample{number} {{\n{source}\n}}\n")
     };
     let file = library.with_extension("rs");
@@ -74,6 +76,10 @@ pub fn harnesses(samples: &[Sample], platform: &Platform, library: &Path) -> Lib
 }
 
 impl Sample {
+    pub fn new(description: String, Twin { gpu, harness_source }: Twin, seed: u64) -> Self {
+        Self { description, gpu, harness_source, seed }
+    }
+
     /// The baseline, the model's choice in each form, and `count` others that differ widely.
     pub fn schedules(&self, sizes: &Sizes, count: usize) -> Vec<Config> {
         let (space, mut rng) = (self.gpu.space(sizes, H100), Rng::with_seed(self.seed));
@@ -97,14 +103,14 @@ impl Sample {
 
     /// The case's sizes, with each integer among them replaced by what `change` makes of it.
     fn resized(&self, mut change: impl FnMut(&str, i64) -> i64, case: &Sizes, is_slice: &[bool]) -> Sizes {
-        let named = self.kernel.named_sizes(case);
-        let names = self.kernel.syntax.function.sig.inputs.iter().map(|input| match input {
+        let named = self.gpu.kernel.named_sizes(case);
+        let names = self.gpu.kernel.syntax.function.sig.inputs.iter().map(|input| match input {
             syn::FnArg::Typed(typed) => quote::ToTokens::to_token_stream(&typed.pat).to_string().replace("mut ", ""),
             syn::FnArg::Receiver(_) => unreachable!("a GPU takes no methods"),
         });
         let size =
             |(name, &is_slice): (String, &bool)| named.get(&name).filter(|_| !is_slice).map(|&it| change(&name, it));
-        self.kernel.sizes(&names.zip(is_slice).map(size).collect::<Vec<_>>())
+        self.gpu.kernel.sizes(&names.zip(is_slice).map(size).collect::<Vec<_>>())
     }
 
     /// Panics unless every variant agrees with the body.
@@ -115,7 +121,7 @@ impl Sample {
             let reply = serve(request.as_ptr(), &mut length, entry);
             String::from_utf8_lossy(std::slice::from_raw_parts(reply, length)).into_owned()
         };
-        let (kernel, mut rng, mut outcome) = (&self.kernel, Rng::with_seed(self.seed), Outcome::default());
+        let (kernel, mut rng, mut outcome) = (&self.gpu.kernel, Rng::with_seed(self.seed), Outcome::default());
         let given: Vec<_> =
             ask(&format!("sizes 0 {}", 1 << 30), None).split_whitespace().skip(1).map(|it| it.parse().ok()).collect();
         let case = kernel.sizes(&given);

@@ -22,7 +22,6 @@ pub struct Argument {
     start: *mut u8,
     size: i64,
     float: f64,
-    offsets: *const usize,
 }
 
 /// Several programs as one source, each with its plan.

@@ -43,6 +43,10 @@ impl Array {
         format!("{}[{}]{}", self.name, self.offset(coordinates), self.within_element(coordinates))
     }
 
+    fn is_outside(&self, coordinates: &[String]) -> String {
+        format!("{} >= {}.len()", self.offset(coordinates), self.name)
+    }
+
     fn unchecked_at(&self, method: &str, coordinates: &[String]) -> String {
         format!("(*{}.{method}({})){}", self.name, self.offset(coordinates), self.within_element(coordinates))
     }
@@ -146,7 +150,10 @@ impl Generator {
         let array = self.argument(of, extents, false);
         self.inputs.push(array.clone());
         if self.one_in(16) {
-            format!("(unsafe {{ {} }})", array.unchecked_at("get_unchecked", &coordinates))
+            // A load whose value goes unused asks for no length, but an unoptimised body would still make it.
+            let (load, is_outside) =
+                (array.unchecked_at("get_unchecked", &coordinates), array.is_outside(&coordinates));
+            format!("(if cfg!(checking) && {is_outside} {{ {} }} else {{ unsafe {{ {load} }} }})", of.zero())
         } else {
             array.at(&coordinates)
         }

@@ -10,6 +10,7 @@ use crate::reach::packages::Dependency;
 
 /// An answer passes many imports in each round, so real crates settle in two or three.
 const MAX_ROUNDS: usize = 16;
+const MAX_STANDARD_PATHS: usize = 16;
 
 /// A module, and a name in it.
 type Question = (usize, String);
@@ -121,6 +122,15 @@ impl Index<'_> {
                 }
             }
         }
-        targets
+        without_unlikely(targets)
     }
+}
+
+/// Any name may come from a glob of the standard library, and be a glob's source in turn. Only the shortest such paths
+/// are kept, since their number would grow with every order of the globs.
+fn without_unlikely(targets: BTreeSet<Target>) -> BTreeSet<Target> {
+    let length = |target: &Target| if let Target::Standard(path) = target { path.len() } else { 0 };
+    let (mut standard, others): (Vec<_>, Vec<_>) = targets.into_iter().partition(|target| length(target) > 0);
+    standard.sort_by_key(length);
+    others.into_iter().chain(standard.into_iter().take(MAX_STANDARD_PATHS)).collect()
 }

@@ -1,34 +1,17 @@
 //! What the harness is told of each argument: its kind and layout, and the value that each case gives it.
 
-use quote::{ToTokens, quote};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
 use syn::Type;
 
 use super::{Harness, RT};
-use crate::emit::call::{leaf_pointer, place, raw_slice};
-use crate::ir::{Holder, Parameter, ParameterKind, Slice, Storage};
-use crate::lower::argument_name;
+use crate::emit::call;
+use crate::instance::{argument_name, argument_type};
+use crate::ir::{Leaf, Parameter, ParameterKind, Storage};
 use crate::scalar::Scalar;
 
 impl Harness<'_> {
-    /// A closure from the argument that holds `parameter` to its raw slice, which tells rustc the elements' type.
-    fn picker(&self, parameter: &Parameter, slice: &Slice) -> String {
-        let shared = Slice { is_written: false, ..slice.clone() };
-        match parameter.source.argument {
-            Some(position) => format!(
-                "|__whole: &{}| {}",
-                self.written_type(position).to_token_stream(),
-                raw_slice(&place(parameter, "(*__whole)"), &shared, RT)
-            ),
-            None => format!("|_: &()| {}", raw_slice(&place(parameter, &self.root(parameter)), &shared, RT)),
-        }
-    }
-
-    /// The path of an item of the crate.
-    fn root(&self, parameter: &Parameter) -> String {
-        self.freed(parameter.source.root.parse::<proc_macro2::TokenStream>().unwrap_or_default()).to_string()
-    }
-
-    /// The elements of the kernel's list of `Kind`s: parameters, then results, then whole structs.
+    /// The elements of the kernel's list of `Kind`s: parameters, then results, then whole arguments.
     pub(super) fn kinds(&self) -> String {
         let (function, program) = (&self.kernel.function, &self.kernel.first.program);
         let loads: Vec<_> = program
@@ -37,111 +20,143 @@ impl Harness<'_> {
             .flat_map(|stage| program.function.exprs.loads(stage.roots()))
             .map(|load| load.array)
             .collect();
-        let leaf = |array: usize, shape: &[(i64, i64)], is_written: bool| {
-            let role = match (function.index_arrays.contains(&array), loads.contains(&array) || !is_written) {
+        let leaf = |Leaf { array, offset, shape }: &Leaf, is_written: bool| {
+            let role = match (function.index_arrays.contains(array), loads.contains(array) || !is_written) {
                 (true, _) => "Index",
-                (_, true) if function.arrays[array].storage != Storage::Local && !function.is_result(array) => "Read",
+                (_, true) if function.arrays[*array].storage != Storage::Local && !function.is_result(*array) => "Read",
                 _ => "Unread",
             };
             format!(
-                "{RT}::trial::Leaf {{ element: {RT}::trial::Element::{}, shape: &{shape:?}, role: {RT}::trial::Role::{role} }}, ",
-                trial_element(function.arrays[array].element)
+                "{RT}::trial::Leaf {{ element: {RT}::trial::Element::{}, offset: {offset}, shape: &{shape:?}, role: {RT}::trial::Role::{role} }}, ",
+                trial_element(function.arrays[*array].element)
+            )
+        };
+        let slice = |name: String, leaves: &[Leaf], is_written: bool, bytes: i64, alignment: i64| {
+            let leaves: String = leaves.iter().map(|it| leaf(it, is_written)).collect();
+            format!(
+                "{RT}::trial::Kind::Slice {{ name: {name:?}, leaves: &[{leaves}], is_written: {is_written}, bytes: {bytes}, alignment: {alignment} }},\n"
             )
         };
         let mut kinds = String::new();
         for parameter in &function.parameters {
-            let Some(slice) = parameter.slice() else {
-                kinds += &format!("{RT}::trial::Kind::{},\n", if parameter.is_size() { "Size" } else { "Number" });
-                continue;
+            kinds += &match parameter.slice() {
+                Some(it) => slice(format!("`{}`", parameter.name()), &it.leaves, it.is_written, it.bytes, it.alignment),
+                None => format!("{RT}::trial::Kind::{},\n", if parameter.is_size() { "Size" } else { "Number" }),
             };
-            let leaves: String = slice.leaves.iter().map(|it| leaf(it.array, &it.shape, slice.is_written)).collect();
-            let offsets: String =
-                slice.leaves.iter().map(|it| format!("{}, ", leaf_pointer("__slice", it, RT))).collect();
-            let layout = format!(
-                "|| {{ let __slice = {RT}::trial::nowhere({}); {RT}::trial::Layout::of(__slice, {}, &unsafe {{ [{offsets}] }}) }}",
-                self.picker(parameter, slice),
-                slice.bytes
-            );
-            kinds += &format!(
-                "{RT}::trial::Kind::Slice {{ name: {:?}, leaves: &[{leaves}], is_written: {}, layout: {layout} }},\n",
-                format!("`{}`", parameter.name()),
-                slice.is_written
-            );
         }
         for result in &function.results {
-            let (element, name) = (function.arrays[result.array].element, format!("the result{}", result.path));
-            let layout = format!("|| {RT}::trial::Layout::plain::<{}>()", element.name());
-            kinds += &format!(
-                "{RT}::trial::Kind::Slice {{ name: {name:?}, leaves: &[{}], is_written: true, layout: {layout} }},\n",
-                leaf(result.array, &[], true)
+            let (leaves, bytes) = (
+                [Leaf { array: result.array, offset: 0, shape: Vec::new() }],
+                function.arrays[result.array].element.bytes(),
             );
+            kinds += &slice("the result".into(), &leaves, true, bytes, bytes);
         }
         kinds + &format!("{RT}::trial::Kind::Opaque,\n").repeat(self.opaque.len())
     }
 
-    /// The function that evaluates a case's expressions, in the order of [`Self::kinds`].
+    /// The function that evaluates a case's expressions, and hands them on in the order of [`Self::kinds`].
     pub(super) fn given(&self) -> String {
-        let (function, inputs, mut arms) =
-            (&self.kernel.function, &self.kernel.syntax.function.sig.inputs, String::new());
-        for &number in &self.kernel.cases {
-            let case = &self.kernel.syntax.attribute.cases[number];
-            let value =
-                |position: usize| case.argument(&argument_name(&inputs[position])).map(|it| self.freed(&it.value));
-            let mut bindings = String::new();
-            for &position in &self.opaque {
-                let (value, written) = (value(position), self.written_type(position));
-                let owned = if let Type::Reference(to) = &written { &*to.elem } else { &written };
-                bindings += &format!(
-                    "let __whole{position}: &mut {} = {RT}::trial::leak({});\n",
-                    owned.to_token_stream(),
-                    quote!(#value)
-                );
-            }
-            let given = |parameter: &Parameter| {
-                let position = parameter.source.argument.filter(|_| parameter.is_argument());
-                let within = || {
-                    place(
-                        parameter,
-                        &parameter.source.argument.map_or_else(|| self.root(parameter), |it| format!("__whole{it}")),
-                    )
-                };
-                let (variant, value) = match (position.map(value), &parameter.kind) {
-                    (Some(None), _) => return format!("{RT}::trial::Given::Nothing, "),
-                    (written, ParameterKind::Number { kind, .. }) => {
-                        let value = format!(
-                            "::core::convert::identity::<{}>({})",
-                            kind.name(),
-                            written.flatten().map_or_else(within, |it| it.to_string())
-                        );
-                        if kind.is_float() { ("Float", value + " as f64") } else { ("Integer", value + " as i64") }
-                    }
-                    (None, ParameterKind::Slice(slice)) => (
-                        if parameter.source.argument.is_some() { "borrowed" } else { "constant" },
-                        raw_slice(&within(), slice, RT),
-                    ),
-                    (Some(Some(value)), ParameterKind::Slice(slice)) => {
-                        let elements = match slice.holder {
-                            Holder::Number => format!("[{value}]"),
-                            Holder::Array => format!("({value})[..]"),
-                            _ => format!("::core::convert::identity::<{RT}::inputs::Vec<_>>({value})"),
-                        };
-                        ("copied", format!("{}, &{elements}", self.picker(parameter, slice)))
-                    }
-                };
-                format!("{RT}::trial::Given::{variant}({value}), ")
-            };
-            let mut all: String = function.parameters.iter().map(given).collect();
-            all += &format!("{RT}::trial::Given::Nothing, ").repeat(function.results.len());
-            all.extend(self.opaque.iter().map(|position| format!("{RT}::trial::Given::opaque(__whole{position}), ")));
-            arms += &format!("{number} => {{ {bindings} [{all}].into() }}\n");
-        }
+        let arms = self
+            .kernel
+            .instance
+            .cases
+            .iter()
+            .map(|&number| format!("{number} => unsafe {{ {} }}\n", self.case(number)));
         format!(
-            "fn __given(__case: usize) -> {RT}::inputs::Vec<{RT}::trial::Given> {{ match __case {{\n{arms}_ => ::core::unreachable!() }} }}\n"
+            "fn __given(__case: usize, __hand: &dyn Fn({RT}::inputs::Vec<{RT}::trial::Given>)) {{ match __case {{\n{}_ => ::core::unreachable!() }} }}\n",
+            String::from_iter(arms)
         )
+    }
+
+    fn case(&self, number: usize) -> String {
+        let (kernel, function, instance) = (&self.kernel.syntax, &self.kernel.function, &self.kernel.instance);
+        let (case, runtime) = (&kernel.attribute.cases[number], RT.parse::<TokenStream>().expect("it is a path"));
+        let (addresses, pointers) = (instance.addresses(), instance.pointers());
+        let (mut values, mut names, mut placed, mut copied) = (Vec::new(), Vec::new(), TokenStream::new(), Vec::new());
+        for (position, input) in kernel.function.sig.inputs.iter().enumerate() {
+            let value = match (case.argument(&argument_name(input)), self.kernel.region()) {
+                (Some(given), _) => instance.outside(&given.value, kernel, case),
+                (None, Some(region)) => {
+                    let length = region.length(number, &argument_name(input));
+                    quote!(#runtime::inputs::random(#length))
+                }
+                (None, None) => continue,
+            };
+            let (name, written) = (format_ident!("__value{position}"), argument_type(input));
+            let is_opaque = self.opaque.contains(&position) || self.kernel.region().is_some();
+            values.push(match if let Type::Reference(to) = &written { &*to.elem } else { &written } {
+                Type::Slice(_) => quote!(::core::convert::identity::<#runtime::inputs::Vec<_>>(#value)),
+                Type::Array(_) if !is_opaque => quote!(#runtime::trial::array(&(#value)[..])),
+                _ => value,
+            });
+            let argument = match written {
+                Type::Reference(_) if is_opaque => quote!(#runtime::trial::leak(#name)),
+                Type::Reference(_) => {
+                    copied.push(name.clone());
+                    quote!(&mut #name)
+                }
+                _ => quote!(#name),
+            };
+            let (address, pointer) = (&addresses[position], &pointers[position]);
+            placed.extend(quote!(let #address = #runtime::trial::place(#pointer, #argument);));
+            names.push(name);
+        }
+        let given = |parameter: &Parameter| {
+            let pinned = call::rows(function, parameter, |outer| call::read(function, &function.parameters[outer]));
+            let value = pinned.map_or_else(|| call::read(function, parameter), |rows| rows + ".pin()");
+            match &parameter.kind {
+                _ if parameter.is_argument() && case.argument(&parameter.name()).is_none() => {
+                    format!("{RT}::trial::Given::Nothing, ")
+                }
+                ParameterKind::Number { kind, .. } if kind.is_float() => {
+                    format!("{RT}::trial::Given::Float({value} as f64), ")
+                }
+                ParameterKind::Number { .. } => format!("{RT}::trial::Given::Integer({value} as i64), "),
+                ParameterKind::Slice(slice) if parameter.is_argument() => {
+                    format!("{RT}::trial::Given::copied({value}, {}), ", slice.bytes)
+                }
+                ParameterKind::Slice(_) => format!("{RT}::trial::Given::Borrowed({value}), "),
+            }
+        };
+        let mut all: String = function.parameters.iter().map(given).collect();
+        all += &format!("{RT}::trial::Given::Nothing, ").repeat(function.results.len());
+        let opaque = |&position: &usize| match self.kernel.region() {
+            Some(_) => format!("{RT}::trial::Given::Borrowed((::core::ptr::from_mut(__reached).cast(), 0)), "),
+            None => format!("{RT}::trial::Given::Borrowed(({}, 0)), ", addresses[position]),
+        };
+        all.extend(self.opaque.iter().map(opaque));
+        let (typed, all) = (instance.typed_pointers(), all.parse::<TokenStream>().expect("it is Rust"));
+        let all = quote!({ use #runtime as rt; [#all].into() });
+        let hand = match self.kernel.region() {
+            None => quote!(let __all = #all; #(::core::mem::drop(#copied);)* __hand(__all)),
+            Some(_) => {
+                let call = instance.call();
+                quote! {
+                    #typed
+                    let __take = |__reached: &mut #runtime::trial::Reached| {
+                        let __address0 = __reached.closure;
+                        if __entry::serves(__address0).is_some() || #runtime::trial::takes_any_sizes() { __hand(#all) }
+                    };
+                    #runtime::trial::run_to_region(&__take, || drop(#call))
+                }
+            }
+        };
+        // Temporaries of a `match` live to its end, so a case may give a view of one.
+        let statements = quote! {
+            #(let #addresses = ::core::ptr::null_mut::<u8>();)*
+            #typed
+            match (#(#values,)*) {
+                (#(mut #names,)*) => {
+                    #placed
+                    #hand
+                }
+            }
+        };
+        statements.to_string()
     }
 }
 
-/// The variant of the harness's `Element`. Only rustc knows how wide the target's `usize` is.
+/// The variant of the harness's `Element`.
 fn trial_element(scalar: Scalar) -> String {
     let class = match scalar {
         Scalar::Bool => return "Bool".into(),

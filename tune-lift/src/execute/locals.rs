@@ -1,0 +1,270 @@
+//! The body's own memory. What is indexed at run time becomes an array, and the rest of the stack is kept as values.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tune_loops::Scalar;
+use tune_loops::bounds::Bounds;
+use tune_loops::expr::Expr;
+use tune_loops::ir::{Condition, Storage};
+use tune_loops::poly::Poly;
+
+use super::memory::{Content, MISALIGNED, Slot, Wanted, index_of};
+use super::value::{Base, Part, Value};
+use super::{Lifted, Lifter};
+use crate::llvm::{Operand, Operation};
+
+/// What the live `alloca`s hold. Each is known by the number of its result.
+#[derive(Clone, Default)]
+pub struct Stack {
+    /// By `alloca` and offset. What is missing is undefined.
+    pub cells: BTreeMap<(usize, i64), Part>,
+    pub arrays: BTreeMap<usize, usize>,
+}
+
+/// The part of an allocation that is an array.
+#[derive(Clone, PartialEq)]
+pub struct Region {
+    pub start: i64,
+    pub end: i64,
+    /// `None` until a value with a type is loaded or stored.
+    pub element: Option<Scalar>,
+    /// Whether a store gave the sign of that type.
+    has_sign: bool,
+}
+
+/// Memory on the heap.
+#[derive(Clone)]
+pub struct Allocation {
+    pub site: usize,
+    pub array: usize,
+    pub bytes: Poly,
+    pub alignment: i64,
+    /// Whether it is made once in every call, and never freed.
+    pub lasts: bool,
+    /// Whether it is a vector that [`growth`](super::growth) makes as long as the greatest of `ends`, in bytes.
+    pub grows: bool,
+    pub ends: Vec<Poly>,
+    /// Whether a loop has moved its contents as a whole.
+    pub is_moved: bool,
+}
+
+impl Lifter<'_> {
+    pub(super) fn stack_allocation(&mut self, site: usize, bytes: i64) -> Value {
+        self.stack_bytes.insert(site, bytes);
+        let starts_later = self.code.blocks.iter().flat_map(|block| &block.instructions).any(|instruction| {
+            matches!(&instruction.operation, Operation::Call { function, arguments, .. }
+                if function.starts_with("llvm.lifetime.start") && arguments.last().is_some_and(|it| it.1 == Operand::Local(site)))
+        });
+        if !starts_later {
+            self.start_life(site);
+        }
+        self.start_of(Base::Stack(site))
+    }
+
+    pub(super) fn start_life(&mut self, site: usize) {
+        self.end_life(site);
+        if let Some(region) = self.learnt.regions.get(&site).cloned() {
+            let array = self.local_array(site, &(region.end - region.start).into());
+            self.state.stack.arrays.insert(site, array);
+        }
+    }
+
+    pub(super) fn end_life(&mut self, site: usize) {
+        self.state.stack.cells.retain(|key, _| key.0 != site);
+        self.state.stack.arrays.remove(&site);
+    }
+
+    pub(super) fn element_at(&self, site: usize) -> Option<Scalar> {
+        self.learnt.regions.get(&site)?.element
+    }
+
+    /// Declares an array of up to `bytes` here.
+    fn local_array(&mut self, site: usize, bytes: &Poly) -> usize {
+        let element = self.element_at(site).unwrap_or(Scalar::U8);
+        let size = element.bytes().into();
+        let length = super::affine::floor(bytes, &size).unwrap_or_else(|| bytes.positive().quotient(&size));
+        let length = if self.is_trying() { 0.into() } else { self.function.floors.positive(&length) };
+        let array = self.function.new_array(&self.allocation_name(site), element, Storage::Local, length);
+        let (guard, declaration) = (self.guard(), self.function.declaration(array));
+        self.function.array_guards.extend(guard.map(|guard| (array, guard)));
+        self.block.push(declaration);
+        array
+    }
+
+    pub(super) fn allocate(&mut self, site: usize, size: Expr, alignment: Expr) -> Lifted<Value> {
+        let (bytes, alignment) = (self.exact(size)?, self.function.exprs.integer(alignment).ok_or(MISALIGNED)? as i64);
+        let most = Bounds::new(&self.axes, &self.function.floors).upper(&bytes).filter(Poly::is_fixed);
+        let most = most.or(self.is_trying().then(Poly::default));
+        let most = most.ok_or("the length of a local vector is read from data; compute it from the sizes")?;
+        if !self.is_trying() {
+            self.function.assume(most.constant().is_none().then(|| Condition::Fits(most.clone())));
+            self.function.allocates = true;
+        }
+        self.learnt.regions.entry(site).or_insert(Region { start: 0, end: 0, element: None, has_sign: false });
+        let (array, lasts) = (self.local_array(site, &most), self.loops.is_empty() && self.state.conditions.is_empty());
+        self.allocations.push(Allocation {
+            site,
+            array,
+            bytes,
+            alignment,
+            lasts,
+            grows: false,
+            ends: vec![most],
+            is_moved: false,
+        });
+        Ok(self.start_of(Base::Heap(self.allocations.len() - 1)))
+    }
+
+    /// Notes that the array of `site` is used with numbers of the type `ty`. The narrowest wins, and then a float.
+    pub(super) fn note_type(&mut self, site: usize, ty: Option<Scalar>, has_sign: bool) {
+        let (Some(region), Some(ty)) = (self.learnt.regions.get_mut(&site), ty.filter(|ty| *ty != Scalar::Bool)) else {
+            return;
+        };
+        let rank = |ty: Scalar, has_sign: bool| (-ty.bytes(), ty.is_float(), has_sign);
+        if region.element.is_none_or(|known| rank(ty, has_sign || ty.is_float()) > rank(known, region.has_sign)) {
+            (region.element, region.has_sign) = (Some(ty), has_sign || ty.is_float());
+        }
+    }
+
+    /// Changes an array's type at once, so that a pass which has learnt it can go on to learn more.
+    fn note_access(&mut self, site: usize, array: usize, offset: &Poly, wanted: Wanted) -> Scalar {
+        self.note_type(site, wanted.ty, wanted.is_write);
+        // LLVM stores neighbouring fields as one integer, which may be wider than the stride allows.
+        let strides = offset.terms().filter(|(symbols, _)| !symbols.is_empty()).fold(8, |all, (_, by)| all | by);
+        if self.element_at(site).is_some_and(|ty| ty.is_integer() && strides % ty.bytes() != 0) {
+            self.note_type(site, self.integer_of(1 << strides.trailing_zeros()), false);
+        }
+        let (element, declared) = (self.element_at(site).unwrap_or(Scalar::U8), &mut self.function.arrays[array]);
+        declared.element = element;
+        // A copy may move what was never written.
+        declared.is_zeroed |= wanted.ty.is_none() && !wanted.is_write;
+        element
+    }
+
+    pub(super) fn heap_slot(&mut self, allocation: usize, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
+        let Allocation { site, array, grows, mut bytes, .. } = self.allocations[allocation].clone();
+        let size = self.note_access(site, array, offset, wanted).bytes();
+        if grows {
+            bytes = self.make_room(allocation, &(&(&index_of(offset, size)?.0 + 1) * size))?;
+        }
+        self.array_slot(array, offset, &bytes)
+    }
+
+    /// Makes the array of an `alloca` hold at least the bytes from `start` to `end`.
+    pub(super) fn widen_region(&mut self, site: usize, start: i64, end: i64) {
+        let (start, end) = (start.max(0), end.min(self.stack_bytes[&site]));
+        let region = self.learnt.regions.entry(site).or_insert(Region { start, end, element: None, has_sign: false });
+        (region.start, region.end) = (region.start.min(start), region.end.max(end));
+        if !self.state.stack.arrays.contains_key(&site)
+            && self.first_learnt.regions.get(&site) != self.learnt.regions.get(&site)
+        {
+            let array = self.local_array(site, &(end - start).into());
+            self.state.stack.arrays.insert(site, array);
+        }
+    }
+
+    pub(super) fn stack_slot(&mut self, site: usize, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
+        let region = self.learnt.regions.get(&site).map_or(0..0, |region| region.start..region.end);
+        match offset.constant() {
+            Some(offset) if !region.contains(&offset) => {
+                let room = if offset < region.start { region.start - offset } else { wanted.bytes };
+                return Ok(Slot::of(Content::Cells(site, offset), room.min(wanted.bytes)));
+            }
+            Some(_) => {}
+            None => {
+                let bounds = Bounds::new(&self.axes, &self.function.floors);
+                let [least, most] = [bounds.lower(offset), bounds.upper(offset)].map(|bound| bound?.constant());
+                self.widen_region(site, least.unwrap_or(0), most.map_or(i64::MAX, |most| most + wanted.bytes));
+            }
+        }
+        let Region { start, end, .. } = self.learnt.regions[&site];
+        let array =
+            *self.state.stack.arrays.get(&site).ok_or("the tuner cannot tell where a local array starts its life")?;
+        self.note_access(site, array, offset, wanted);
+        self.array_slot(array, &(offset + -start), &(end - start).into())
+    }
+
+    pub(super) fn cells(&mut self, site: usize, offset: i64, bytes: i64) -> Value {
+        let stack = std::mem::take(&mut self.state.stack);
+        let value = self.cells_of(&stack, site, offset, bytes);
+        self.state.stack = stack;
+        value
+    }
+
+    pub(super) fn cells_of(&mut self, stack: &Stack, site: usize, offset: i64, bytes: i64) -> Value {
+        let first = stack.cells.range((site, i64::MIN)..=(site, offset)).next_back().map_or(offset, |(key, _)| key.1);
+        let (mut parts, mut end) = (Vec::new(), first);
+        for (&(_, start), cell) in stack.cells.range((site, first)..(site, offset + bytes.max(1))) {
+            parts.extend([Part { bytes: start - end, value: Value::Undefined }, cell.clone()]);
+            end = start + cell.bytes;
+        }
+        parts.push(Part { bytes: (offset + bytes - end).max(0), value: Value::Undefined });
+        self.bytes_of(&Value::Parts(parts), offset - first, bytes)
+    }
+
+    pub(super) fn set_cells(&mut self, site: usize, offset: i64, bytes: i64, value: Value) {
+        let overlapping = self.state.stack.cells.range((site, i64::MIN)..(site, offset + bytes)).rev();
+        let overlapping: Vec<_> = overlapping
+            .take_while(|(key, cell)| key.1 + cell.bytes > offset)
+            .map(|(key, cell)| (key.1, cell.clone()))
+            .collect();
+        let mut new = vec![(offset, Part { bytes, value })];
+        for (start, cell) in overlapping {
+            self.state.stack.cells.remove(&(site, start));
+            for (from, to) in
+                [(start, offset), (offset + bytes, start + cell.bytes)].into_iter().filter(|(from, to)| from < to)
+            {
+                new.push((from, Part { bytes: to - from, value: self.bytes_of(&cell.value, from - start, to - from) }));
+            }
+        }
+        insert(&mut self.state.stack, site, new);
+    }
+
+    pub(super) fn merged_stacks(&mut self, condition: Expr, then: &Stack, otherwise: &Stack) -> Stack {
+        let mut merged = Stack { cells: BTreeMap::new(), arrays: then.arrays.clone() };
+        for (&site, &array) in &otherwise.arrays {
+            if *merged.arrays.entry(site).or_insert(array) != array {
+                merged.arrays.remove(&site);
+            }
+        }
+        if then.cells == otherwise.cells {
+            return Stack { cells: then.cells.clone(), ..merged };
+        }
+        let ends = then
+            .cells
+            .iter()
+            .chain(&otherwise.cells)
+            .flat_map(|(&(site, start), cell)| [(site, start), (site, start + cell.bytes)]);
+        let ends = BTreeSet::from_iter(ends);
+        for (&(site, start), &(_, end)) in ends.iter().zip(ends.iter().skip(1)).filter(|(a, b)| a.0 == b.0) {
+            let [a, b] = [then, otherwise].map(|stack| self.cells_of(stack, site, start, end - start));
+            insert(
+                &mut merged,
+                site,
+                vec![(start, Part { bytes: end - start, value: self.merged(condition, &a, &b) })],
+            );
+        }
+        merged
+    }
+
+    /// Whether each array of `entry` that is still alive is the same one.
+    pub(super) fn keeps_arrays(&self, entry: &Stack) -> bool {
+        self.state.stack.arrays.iter().all(|(site, array)| entry.arrays.get(site) == Some(array))
+    }
+}
+
+/// No cell has parts, and none is undefined.
+fn insert(stack: &mut Stack, site: usize, mut cells: Vec<(i64, Part)>) {
+    while let Some((mut offset, cell)) = cells.pop() {
+        match cell.value {
+            Value::Undefined => {}
+            Value::Parts(parts) => {
+                for part in parts {
+                    offset += part.bytes;
+                    cells.push((offset - part.bytes, part));
+                }
+            }
+            _ => drop(stack.cells.insert((site, offset), cell)),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The rustc command that makes the LLVM IR of a crate's probes, from the one that compiles the crate.
+
+use std::path::Path;
+
+/// Each of these simplifies instructions and branches, and none restructures a loop, as `-O3` would.
+const CLEANING: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
+
+/// rustc's arguments, in which each option is one word, as `--emit=link` and `-Copt-level=3` are.
+#[derive(Clone)]
+pub struct Arguments(pub Vec<String>);
+
+/// The options of rustc that may have their value in the next word.
+#[rustfmt::skip]
+const WITH_VALUE: [&str; 13] = [
+    "--crate-type", "--emit", "--out-dir", "--error-format", "--json", "--cap-lints", "--color", "--print", "--target",
+    "--diagnostic-width", "--extern", "-o", "-C",
+];
+
+impl Arguments {
+    pub fn new(words: impl IntoIterator<Item = String>) -> Self {
+        let (mut words, mut joined) = (words.into_iter(), Vec::new());
+        while let Some(word) = words.next() {
+            let word = word
+                .strip_prefix("--codegen")
+                .map_or(word.clone(), |rest| format!("-C{}", rest.trim_start_matches('=')));
+            joined.push(match WITH_VALUE.contains(&&*word).then(|| words.next()).flatten() {
+                Some(value) => format!("{word}{}{value}", if word.starts_with("--") { "=" } else { "" }),
+                None => word,
+            });
+        }
+        Self(joined)
+    }
+
+    /// The value of `word` if it is the option `name`. A flag without one gives `yes`.
+    fn value_of<'a>(word: &'a str, name: &str) -> Option<&'a str> {
+        let (key, value) = word.split_once('=').unwrap_or((word, "yes"));
+        (key.replace('_', "-") == name).then_some(value).or(word.strip_prefix("-o").filter(|_| name == "-o"))
+    }
+
+    pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter_map(move |word| Self::value_of(word, name))
+    }
+
+    pub fn without(mut self, names: &[&str]) -> Self {
+        self.0.retain(|word| names.iter().all(|name| Self::value_of(word, name).is_none()));
+        self
+    }
+
+    /// Whether the command makes machine code, which `cargo check` and a compiler cache's first pass do not.
+    pub fn makes_code(&self) -> bool {
+        let mut kinds = self.values("--emit").flat_map(|kinds| kinds.split(',')).peekable();
+        kinds.peek().is_none()
+            || kinds.any(|kind| !["metadata", "dep-info"].contains(&kind.split('=').next().unwrap_or(kind)))
+    }
+
+    fn is_on(&self, name: &str) -> Option<bool> {
+        self.values(name).last().map(|value| !["n", "no", "off", "false"].contains(&value))
+    }
+
+    pub fn is_optimised(&self) -> bool {
+        self.values("-Copt-level").last().map_or(self.0.iter().any(|word| word == "-O"), |level| level != "0")
+    }
+
+    pub fn has_debug_assertions(&self) -> bool {
+        self.is_on("-Cdebug-assertions").unwrap_or(!self.is_optimised())
+    }
+
+    /// Whether the profile adds checks that a release build lacks by default.
+    pub fn has_checks(&self) -> bool {
+        self.has_debug_assertions() || self.is_on("-Coverflow-checks") == Some(true)
+    }
+
+    /// Without those that say what to write and where. A test's crate becomes a library with its `cfg`.
+    pub fn without_outputs(self) -> Self {
+        let own = [
+            "--emit",
+            "--out-dir",
+            "-o",
+            "--error-format",
+            "--json",
+            "--color",
+            "--cap-lints",
+            "-Cincremental",
+            "-Cextra-filename",
+        ];
+        let mut rest = self.without(&own).without(&[
+            "-Clto",
+            "-Clinker-plugin-lto",
+            "-Cembed-bitcode",
+            "-Cstrip",
+            "-Cdebuginfo",
+            "-Csplit-debuginfo",
+        ]);
+        rest.0.iter_mut().filter(|word| *word == "--test").for_each(|word| *word = "--cfg=test".into());
+        rest.without(&["-Ccodegen-units", "-Cprefer-dynamic", "--crate-type"])
+    }
+
+    /// Those that write the crate's LLVM IR to `file`. All that can change what the source means is kept.
+    pub fn for_lifting(self, file: &Path) -> Vec<String> {
+        let assertions = if self.has_debug_assertions() { "yes" } else { "no" };
+        // A library has code only for what it exports, and needs neither a linker nor a panic handler.
+        let crate_type = self.values("--crate-type").find(|&kind| kind == "proc-macro").unwrap_or("rlib").to_owned();
+        let instrumenting = [
+            "-Cinstrument-coverage",
+            "-Cprofile-generate",
+            "-Cprofile-use",
+            "-Clink-dead-code",
+            "-Cpasses",
+            "-O",
+            "-g",
+        ];
+        let mut words =
+            self.without_outputs().without(&instrumenting).without(&["-Copt-level", "-Cdebug-assertions"]).0;
+        let inlining =
+            format!("cgscc(devirt<4>(inline,function({CLEANING},jump-threading,correlated-propagation,{CLEANING})))");
+        words.extend([
+            format!("--crate-type={crate_type}"),
+            format!("--emit=llvm-ir={}", file.display()),
+            format!("--out-dir={}", file.parent().unwrap_or(file).display()),
+            format!("-Cdebug-assertions={assertions}"),
+            format!("-Cpasses=forceattrs,function(lower-expect),{inlining},globaldce,function(adce,lcssa)"),
+            "-Cllvm-args=-inline-threshold=20000 -force-remove-attribute=noinline".into(),
+        ]);
+        words.extend(
+            [
+                "-Copt-level=3",
+                "-Cdebuginfo=2",
+                "-Ccodegen-units=1",
+                "-Cno-prepopulate-passes",
+                "--cap-lints=allow",
+                "--error-format=short",
+            ]
+            .map(String::from),
+        );
+        words
+    }
+}
+
+#[test]
+fn options_are_read_in_each_spelling() {
+    let line = "src/lib.rs --emit dep-info,metadata -C opt-level=0 --codegen overflow_checks=off -Clto --test -o out";
+    let arguments = Arguments::new(line.split(' ').map(str::to_owned));
+    assert!(!arguments.makes_code() && arguments.clone().without(&["--emit"]).makes_code());
+    assert_eq!(
+        arguments.clone().without_outputs().0,
+        ["src/lib.rs", "-Copt-level=0", "-Coverflow_checks=off", "--cfg=test"]
+    );
+    assert!(arguments.for_lifting(Path::new("/a/b.ll")).contains(&"-Cdebug-assertions=yes".to_owned()));
+}

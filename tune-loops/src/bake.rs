@@ -1,0 +1,199 @@
+//! Decides what each CPU of the target runs for each case. It depends on the lifted kernel and its brief alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use tune_core::{Config, Purpose};
+use tune_syntax::{Part, RUNTIME};
+
+use crate::{Branch, Isa, LoopKernel, Machine, Sizes, emit};
+
+/// More generated code than this takes too long to compile for a guess, so a lower level's winner stands in.
+const MOST_UNMEASURED_BYTES: usize = 100_000;
+
+/// What the build script or `cargo tune bake` tells the macro of one loop kernel.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Brief {
+    /// With its modules.
+    pub name: String,
+    /// The kernel's `impl` or trait, without its members.
+    pub home: String,
+    /// The instruction-set levels that the target's CPUs may have, the highest first.
+    pub levels: Vec<Isa>,
+    /// Whether generated code has given a wrong answer for it, so that only measured code may run.
+    pub is_distrusted: bool,
+    pub cases: Vec<Winners>,
+}
+
+/// The records of one case: those of this very kernel, or else those from before an edit.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Winners {
+    pub current: Vec<Winner>,
+    pub older: Vec<Winner>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Winner {
+    pub isa: Isa,
+    /// The vendor, family and model of the CPU.
+    pub model: Option<[u8; 3]>,
+    pub sizes: BTreeMap<String, i64>,
+    pub config: Config,
+}
+
+/// The code of one instance.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Baked {
+    /// Its position among the kernel's.
+    pub instance: usize,
+    /// The number of the region, if the code is only that of one.
+    pub region: Option<usize>,
+    /// For each part, an item that defines the instance's module. Empty if every CPU runs the body as written.
+    pub modules: Vec<String>,
+    /// Why records did not fit, so that their nearest legal schedules are used.
+    pub outgrown: BTreeSet<String>,
+    /// Why no schedule can be used, if so.
+    pub obstacle: Option<String>,
+}
+
+impl Brief {
+    /// Whether any record has a schedule.
+    pub fn has_schedules(&self) -> bool {
+        self.cases.iter().flat_map(|case| &case.current).any(|winner| !winner.config.is_empty())
+    }
+}
+
+/// What is known of one case.
+struct Known {
+    sizes: Sizes,
+    weight: f64,
+    winners: Winners,
+    is_trusted: bool,
+}
+
+impl Known {
+    /// The record of the same model, else one of the same level, else one from before an edit, else the model's choice.
+    /// Where that is bulky or not trusted, a lower level's winner stands in.
+    fn config(&self, kernel: &LoopKernel, isa: Isa, model: Option<[u8; 3]>, is_rare: bool) -> Config {
+        let Winners { current, older } = &self.winners;
+        let first = |winners: &[Winner], test: &dyn Fn(&Winner) -> bool| {
+            let usable = winners.iter().find(|winner| test(winner) && kernel.check(&winner.config, isa).is_ok());
+            usable.map(|winner| winner.config.clone())
+        };
+        let recorded =
+            first(current, &|it| (it.isa, it.model) == (isa, model)).or_else(|| first(current, &|it| it.isa == isa));
+        let lower = || first(current, &|_| true);
+        if !self.is_trusted {
+            return recorded.or_else(lower).unwrap_or_default();
+        }
+        // Where no schedule ever beat the body as written, an unmeasured one is no better bet.
+        let is_unbeaten = !current.is_empty() && current.iter().all(|winner| winner.config.is_empty());
+        let inherited = || first(older, &|it| it.isa == isa).filter(|config| !config.is_empty());
+        let modelled = || {
+            let choice = kernel.space(&self.sizes, Machine::typical(isa)).unmeasured_choice();
+            let source = || kernel.variants_source(std::slice::from_ref(&choice), None, Purpose::Final);
+            let is_bulky = || !choice.is_empty() && source().is_ok_and(|source| source.len() > MOST_UNMEASURED_BYTES);
+            lower().or(is_rare.then(Config::new)).filter(|_| is_bulky()).unwrap_or(choice)
+        };
+        recorded.or_else(|| is_unbeaten.then(Config::new)).or_else(inherited).unwrap_or_else(modelled)
+    }
+}
+
+impl LoopKernel {
+    fn known(&self, brief: &Brief, outgrown: &mut BTreeSet<String>) -> Vec<Known> {
+        let (is_trusted, mut cases) = (!brief.is_distrusted, Vec::new());
+        for &number in &self.instance.cases {
+            let mut winners = brief.cases.get(number).filter(|_| self.is_measured()).cloned().unwrap_or_default();
+            for winner in &mut winners.current {
+                if let Err(reason) = self.check(&winner.config, winner.isa) {
+                    let nearest = self.nearest(&winner.config, &self.sizes_by_name(&winner.sizes), winner.isa);
+                    outgrown.extend((!crate::is_renaming(&winner.config, &nearest)).then_some(reason));
+                    winner.config = nearest;
+                }
+            }
+            let sizes = winners
+                .current
+                .first()
+                .map_or_else(|| self.guessed_sizes(Some(number)), |it| self.sizes_by_name(&it.sizes));
+            let weight = self.syntax.attribute.cases[number].weight;
+            cases.extend(self.accepts(&sizes).then_some(Known { sizes, weight, winners, is_trusted }));
+        }
+        if cases.is_empty() {
+            cases.push(Known { sizes: self.guessed_sizes(None), weight: 1.0, winners: Winners::default(), is_trusted });
+        }
+        cases
+    }
+
+    pub fn bake(&self, brief: &Brief) -> Result<Baked, String> {
+        let (region, module) = (self.region().map(|region| region.number), &self.module());
+        let mut baked = Baked { instance: self.instance.number, region, ..Baked::default() };
+        let cases = self.known(brief, &mut baked.outgrown);
+        let with_std = branches(self, &cases, &brief.levels);
+        let configs = |branches: &[Branch]| {
+            let all =
+                branches.iter().flat_map(|branch| branch.cases.iter().map(|(_, config)| (config.clone(), branch.isa)));
+            Vec::from_iter(all.filter(|(config, _)| !config.is_empty()))
+        };
+        if configs(&with_std).is_empty() {
+            baked.obstacle = self.lack_of_schedules(&cases[0].sizes, brief.levels[(brief.levels.len() - 1) / 2]);
+            return Ok(baked);
+        }
+        let bare = self.without_std();
+        let needs_std = configs(&with_std).iter().any(|(config, isa)| bare.check(config, *isa).is_err());
+        let without_std = needs_std.then(|| branches(&bare, &cases, &brief.levels));
+        let text = |part: Part| {
+            let text = self.baked_source(&with_std, part)?;
+            let Some(without_std) = &without_std else { return Ok(text) };
+            let bare = match configs(without_std).is_empty() {
+                true if part == Part::Code || region.is_none() => emit::refusing(self, module, part),
+                _ => bare.baked_source(without_std, part)?,
+            };
+            // Only the compiler knows which features the runtime was given.
+            Ok(format!("{RUNTIME}::if_std! {{ {{\n{text}}} else {{\n{bare}}} }}\n"))
+        };
+        baked.modules = self.syntax.parts().map(text).collect::<Result<_, String>>()?;
+        Ok(baked)
+    }
+
+    /// The item that defines its module.
+    pub fn baked_source(&self, branches: &[Branch], part: Part) -> Result<String, String> {
+        match (part, self.region()) {
+            (Part::Words, Some(region)) => Ok(emit::region_words(self, branches, &self.module(), &region.position)),
+            _ => emit::baked(self, branches, &self.module(), part),
+        }
+    }
+
+    /// What an unmeasured case runs on a CPU of level `isa`.
+    pub fn unmeasured_config(&self, case: usize, isa: Isa) -> Config {
+        let known =
+            Known { sizes: self.guessed_sizes(Some(case)), weight: 1.0, winners: Winners::default(), is_trusted: true };
+        known.config(self, isa, None, false)
+    }
+}
+
+/// One for each measured model that differs from its level, then one for each level.
+fn branches(kernel: &LoopKernel, cases: &[Known], levels: &[Isa]) -> Vec<Branch> {
+    let current = || cases.iter().flat_map(|case| &case.winners.current);
+    let branch = |isa: Isa, model: Option<[u8; 3]>| {
+        // Few x86-64 CPUs lack AVX2, so one variant for the heaviest case serves them, and keeps builds short.
+        let is_rare = isa == Isa::Portable && levels.len() > 1;
+        let is_measured = current().any(|winner| winner.isa == isa);
+        let load = |case: &&Known| case.weight * kernel.operations(&case.sizes);
+        let heaviest = cases.iter().max_by(|a, b| load(a).total_cmp(&load(b))).filter(|_| is_rare && !is_measured);
+        let served = heaviest.map_or(cases, std::slice::from_ref).iter();
+        Branch {
+            isa,
+            model,
+            cases: served.map(|case| (case.sizes.clone(), case.config(kernel, isa, model, is_rare))).collect(),
+            // The copies double the code, so a guess gets them only while there is nothing better than guesses.
+            has_case_copies: is_measured || (!is_rare && current().next().is_none()),
+            may_extrapolate: cases.iter().all(|case| case.is_trusted),
+        }
+    };
+    let of_levels: Vec<_> = levels.iter().map(|&isa| branch(isa, None)).collect();
+    let models = BTreeSet::from_iter(current().filter_map(|winner| Some((winner.isa, winner.model?))));
+    let mut all: Vec<_> = models.into_iter().map(|(isa, model)| branch(isa, Some(model))).collect();
+    all.retain(|model| of_levels.iter().all(|level| (level.isa, &level.cases) != (model.isa, &model.cases)));
+    all.extend(of_levels);
+    all
+}

@@ -1,0 +1,98 @@
+//! Parts the checks on data from the body, into loops of their own that run before the first write.
+
+use std::collections::BTreeSet;
+
+use crate::expr::Exprs;
+use crate::ir::{Function, Statement, Storage, retain};
+use crate::poly::{Poly, Symbol};
+
+/// An error says why the checks cannot run beforehand.
+pub fn separate(function: &mut Function) -> Result<(), String> {
+    let mut inspection = function.body.clone();
+    retain(&mut function.body, &|statement| !matches!(statement, Statement::Check(_)));
+
+    let needed = feeding(&inspection, BTreeSet::new(), function);
+    let is_foreseeable = |&array: &usize| {
+        function.arrays[array].storage == Storage::Variable && !inspection.iter().any(Statement::has_leave)
+    };
+    let unforeseen = needed.iter().find(|array| !is_foreseeable(array)).map(|&array| function.array_name(array));
+    let fault = unforeseen.map(|name| format!("whether it panics depends on `{name}`, which the loops change"));
+    retain(&mut inspection, &|statement| match statement {
+        Statement::Assign(assignment) => needed.contains(&assignment.to.array),
+        Statement::Check(check) => function.exprs.integer(check.when) != Some(0),
+        _ => false,
+    });
+    function.inspection = hoisted(inspection, &function.exprs);
+
+    crate::simplify::remove_dead(function);
+    function.measured = measured(function);
+    fault.map_or(Ok(()), Err)
+}
+
+/// `arrays`, and all changing arrays that they or the checks are computed from.
+pub fn feeding(statements: &[Statement], mut arrays: BTreeSet<usize>, function: &Function) -> BTreeSet<usize> {
+    fn roots(statement: &Statement, arrays: &BTreeSet<usize>) -> Vec<crate::expr::Expr> {
+        match statement {
+            Statement::Loop(_, body) => body.iter().flat_map(|inner| roots(inner, arrays)).collect(),
+            Statement::Assign(it) | Statement::Leave(it, _) => {
+                Vec::from_iter(arrays.contains(&it.to.array).then_some(it.value))
+            }
+            Statement::Check(check) => vec![check.when, check.test],
+        }
+    }
+    loop {
+        let (before, loads) = (arrays.len(), function.exprs.loads(statements.iter().flat_map(|it| roots(it, &arrays))));
+        arrays.extend(loads.iter().map(|load| load.array).filter(|&array| function.may_change(array)));
+        if arrays.len() == before {
+            return arrays;
+        }
+    }
+}
+
+/// Moves each check out of the loops that it does not depend on, and drops repeats.
+fn hoisted(statements: Vec<Statement>, exprs: &Exprs) -> Vec<Statement> {
+    let mut all = Vec::new();
+    for statement in statements {
+        let Statement::Loop(axis, body) = statement else {
+            let mut checks = all.iter().rev().take_while(|earlier| matches!(earlier, Statement::Check(_)));
+            let is_repeat = checks.any(|earlier| *earlier == statement);
+            all.extend((!is_repeat).then_some(statement));
+            continue;
+        };
+        let body = hoisted(body, exprs);
+        let mut state = BTreeSet::new();
+        body.iter().for_each(|it| it.each_assignment(&mut |_, assignment| state.extend([assignment.to.array])));
+        let is_invariant = |statement: &Statement| {
+            let Statement::Check(check) = statement else { return false };
+            let parts = [check.when, check.test];
+            parts.iter().all(|&part| !exprs.moves_with(part, axis.id))
+                && exprs.loads(parts).iter().all(|load| !state.contains(&load.array))
+        };
+        let (outside, inside): (Vec<_>, Vec<_>) = body.into_iter().partition(is_invariant);
+        all.extend(outside);
+        all.extend((!inside.is_empty()).then_some(Statement::Loop(axis, inside)));
+    }
+    all
+}
+
+/// The slices whose lengths are part of a bound, an index or a value.
+fn measured(function: &Function) -> BTreeSet<usize> {
+    let mut found = BTreeSet::new();
+    let mut note = |value: &Poly| {
+        value.each_symbol(&mut |symbol| {
+            if let &Symbol::Size(number) = symbol {
+                found.extend(function.parameters[number].slice().map(|_| number));
+            }
+        })
+    };
+    for statement in &function.body {
+        statement.each_assignment(&mut |loops, assignment| {
+            let extents = loops.iter().map(|axis| &axis.extent);
+            extents
+                .chain(function.exprs.positions([assignment.value]))
+                .chain([&assignment.to.index])
+                .for_each(&mut note);
+        });
+    }
+    found
+}

@@ -1,0 +1,139 @@
+//! What generated code is handed and what it hands back, by their places in the arguments and in the result.
+
+use crate::poly::Poly;
+use crate::scalar::Scalar;
+
+/// A number or a slice somewhere in an argument.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub source: Source,
+    pub kind: ParameterKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// Its position in the signature.
+    pub argument: usize,
+    /// As records and messages spell it, such as `self.weights`.
+    pub name: String,
+    /// From the argument's own bytes to the parameter's.
+    pub route: Vec<Hop>,
+    /// Whether it is all of its argument, and so simple that the harness can make it in any size.
+    pub is_whole: bool,
+    /// Whether it says which variant an enum is.
+    pub is_tag: bool,
+}
+
+/// Offsets are in bytes, and hold only for the compilation that was lifted.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hop {
+    Offset(i64),
+    /// To what the pointer here points to.
+    Follow,
+    /// To the element of the slice here that has this index, which is made of sizes. It goes on only if there is one.
+    Element {
+        holder: Holder,
+        bytes: i64,
+        index: Poly,
+    },
+    /// On only if the tag at `offset` is among `values`, or is not. Otherwise a number is zero and a slice is empty.
+    ///
+    /// A route that ends here is that of a flag, which says whether it goes on.
+    Variant {
+        offset: i64,
+        ty: Scalar,
+        values: Vec<u64>,
+        is_negated: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ParameterKind {
+    /// A size may be part of polynomials, and must not be negative.
+    Number {
+        kind: Scalar,
+        is_size: bool,
+    },
+    Slice(Slice),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slice {
+    pub holder: Holder,
+    pub is_written: bool,
+    /// Of one element.
+    pub bytes: i64,
+    pub alignment: i64,
+    pub leaves: Vec<Leaf>,
+}
+
+/// What lies at the end of a slice's route.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Holder {
+    /// A pointer and a length, at these offsets. The third word of a vector is its capacity.
+    Slice { pointer: i64, length: i64, is_vector: bool },
+    /// This many elements themselves.
+    Inline(i64),
+    /// A pointer alone. No access starts beyond the greatest of these offsets, in bytes.
+    Raw(Vec<Poly>),
+    /// The elements of the parameter `outer` each have a row, with its pointer and its length at these offsets.
+    /// Generated code works on a copy of all rows, which must be of one length.
+    Rows { outer: usize, pointer: i64, length: i64 },
+}
+
+/// The numbers of one field in every element of a slice. They are an array of their own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaf {
+    pub array: usize,
+    /// Of the first of them in an element, in bytes.
+    pub offset: i64,
+    /// The stride and the length of each array that they lie in.
+    pub shape: Vec<(i64, i64)>,
+}
+
+/// A part of the returned value: a number, an array of numbers, or the memory that a vector owns.
+#[derive(Clone, Debug)]
+pub struct Returned {
+    pub array: usize,
+    /// Of the part in the value, or of the vector's pointer.
+    pub offset: i64,
+    pub is_vector: bool,
+    /// How many of its numbers the body is sure to set.
+    pub checked: Poly,
+}
+
+impl Parameter {
+    pub fn name(&self) -> String {
+        self.source.name.clone()
+    }
+
+    pub fn is_argument(&self) -> bool {
+        self.source.is_whole
+    }
+
+    pub fn slice(&self) -> Option<&Slice> {
+        if let ParameterKind::Slice(slice) = &self.kind { Some(slice) } else { None }
+    }
+
+    pub fn is_flag(&self) -> bool {
+        matches!(self.kind, ParameterKind::Number { kind: Scalar::Bool, .. })
+    }
+
+    pub fn is_size(&self) -> bool {
+        matches!(self.kind, ParameterKind::Number { is_size: true, .. })
+    }
+
+    pub fn is_copied(&self) -> bool {
+        self.slice().is_some_and(|slice| matches!(slice.holder, Holder::Rows { .. }))
+    }
+
+    /// Whether other parameters may be the same memory, though one of them is written.
+    pub fn may_alias(&self) -> bool {
+        self.raw_ends().is_some() || self.source.route.iter().any(|hop| matches!(hop, Hop::Element { .. }))
+    }
+
+    /// The offsets that bound the accesses through a raw pointer.
+    pub fn raw_ends(&self) -> Option<&[Poly]> {
+        if let Holder::Raw(ends) = &self.slice()?.holder { Some(ends) } else { None }
+    }
+}

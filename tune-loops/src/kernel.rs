@@ -1,0 +1,292 @@
+//! One instance of a kernel: its forms, its sizes, and its schedules.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use tune_core::{Config, Purpose};
+use tune_syntax::Kernel;
+
+use crate::expr::Op;
+use crate::instance::Instance;
+use crate::ir::{Function, Parameter};
+use crate::normalise::{self, Dependence, Exactness, Program, Stage};
+use crate::regions::Region;
+use crate::schedule::{self, Form, Variant};
+use crate::{AS_WRITTEN, Isa, LoopSpace, Machine, Sizes, cases, emit, units};
+
+/// Keeps the body as written quick on awkward sizes.
+const MOST_AWKWARD_POINTS: f64 = 2e6;
+/// What the name of a form starts with if it takes strides to be one. The number after it says which.
+const UNIT: &str = "unit";
+
+/// One instance of a kernel, with loops to schedule.
+pub struct LoopKernel {
+    pub syntax: Kernel,
+    pub function: Function,
+    pub(crate) instance: Instance,
+    pub(crate) exactness: Exactness,
+    pub(crate) first: Form,
+    /// Whether its code may use the standard library.
+    has_std: bool,
+    /// The [strides](units::strides) of each raw pointer.
+    pub(crate) strides: Vec<Vec<usize>>,
+    /// The other forms, and why loops have to run in order, for each set of those strides that are one. The first set is
+    /// empty. Checking a record seldom needs any.
+    others: Vec<OnceCell<(Vec<Form>, Vec<Dependence>)>>,
+}
+
+impl LoopKernel {
+    pub(crate) fn new(syntax: Kernel, instance: Instance, function: Function) -> Self {
+        Self::with(syntax, instance, function, true)
+    }
+
+    fn with(syntax: Kernel, instance: Instance, function: Function, has_std: bool) -> Self {
+        let exactness = match Exactness::of(&function, &syntax.attribute) {
+            Exactness::Loose if instance.region.as_ref().is_some_and(|region| region.may_decide) => Exactness::Deciding,
+            own => own,
+        };
+        let strides = units::strides(&function);
+        let first =
+            Form::new(normalise::first_form(&function, exactness), &function, &syntax.attribute, exactness, has_std);
+        let others = std::iter::repeat_with(OnceCell::new).take(1 << strides.concat().len()).collect();
+        Self { syntax, function, instance, exactness, first, has_std, strides, others }
+    }
+
+    /// The part of its instance that it is, if that is not all.
+    pub fn region(&self) -> Option<&Region> {
+        self.instance.region.as_ref()
+    }
+
+    /// Whether the records of its cases are its own.
+    pub fn is_measured(&self) -> bool {
+        self.region().is_none_or(|region| region.is_measured)
+    }
+
+    /// How many arguments it takes. A region takes its closure.
+    pub(crate) fn inputs(&self) -> usize {
+        if self.region().is_some() { 1 } else { self.syntax.function.sig.inputs.len() }
+    }
+
+    /// The name of the module with its code.
+    pub fn module(&self) -> String {
+        Instance::module(self.instance.number, self.region().map(|region| region.number))
+    }
+
+    /// All of the body that its code depends on, which leaves out where its loops stand.
+    pub fn essence(&self) -> String {
+        let function = Function { positions: BTreeMap::new(), skipped: Vec::new(), ..self.function.clone() };
+        format!("{function:?} {:?}", self.region())
+    }
+
+    /// The positions in the attribute of its cases.
+    pub fn cases(&self) -> &[usize] {
+        &self.instance.cases
+    }
+
+    /// `units` has a bit for each stride that is one.
+    pub(crate) fn others(&self, units: usize) -> &(Vec<Form>, Vec<Dependence>) {
+        self.others[units].get_or_init(|| {
+            let (attribute, strides) = (&self.syntax.attribute, self.strides.concat().into_iter().enumerate());
+            let ones: Vec<_> = strides.filter(|(bit, _)| units >> bit & 1 == 1).map(|(_, number)| number).collect();
+            let function = units::specialised(&self.function, &ones);
+            let first = (units != 0).then(|| normalise::first_form(&function, self.exactness));
+            let (programs, dependences) = normalise::other_forms(
+                &function,
+                first.as_ref().unwrap_or(&self.first.program),
+                self.exactness,
+                attribute.parallel.is_some(),
+            );
+            self.first.program.verify();
+            let form = |mut program: Program| {
+                program.verify();
+                if units != 0 {
+                    program.name = format!("{UNIT}{units}-{}", program.name).trim_end_matches('-').to_owned();
+                }
+                Form::new(program, &self.function, attribute, self.exactness, self.has_std)
+            };
+            (first.into_iter().chain(programs).map(form).collect(), dependences)
+        })
+    }
+
+    /// Which of its strides are one in `sizes`.
+    pub(crate) fn units(&self, sizes: &Sizes) -> usize {
+        self.strides
+            .concat()
+            .iter()
+            .enumerate()
+            .map(|(bit, &number)| usize::from(sizes.values[number] == 1) << bit)
+            .sum()
+    }
+
+    /// Those that may run with these sizes.
+    pub(crate) fn forms(&self, sizes: &Sizes) -> Vec<&Form> {
+        let units = self.units(sizes);
+        let all = [&self.first].into_iter().filter(|_| units == 0).chain(&self.others(units).0);
+        all.filter(|form| form.fault.is_none() && sizes.are_valid(&form.program.function)).collect()
+    }
+
+    /// The sizes that case `number` gives, by parameter, if that takes no more than arithmetic on literals.
+    pub fn literal_sizes(&self, number: usize) -> Option<Vec<Option<i64>>> {
+        let case = Some(&self.syntax.attribute.cases[number]).filter(|_| self.region().is_none())?;
+        let size = |parameter: &Parameter| match (case.argument(&parameter.name()), parameter.slice()) {
+            (_, None) if !parameter.is_size() => Some(None),
+            _ if !parameter.is_argument() => None,
+            (None, _) => Some(None),
+            (Some(argument), None) => Some(Some(argument.integer()?.clamp(-1, i64::MAX.into()) as i64)),
+            (Some(_), Some(_)) => None,
+        };
+        self.function.parameters.iter().map(size).collect()
+    }
+
+    /// The sizes, with the least length that the body needs for each slice that has none.
+    pub fn sizes(&self, given: &[Option<i64>]) -> Sizes {
+        Sizes::complete(&self.function, given)
+    }
+
+    pub fn named_sizes(&self, sizes: &Sizes) -> BTreeMap<String, i64> {
+        let parameters = self.function.parameters.iter().zip(&sizes.values);
+        let sized = parameters.filter(|(parameter, _)| parameter.is_size() || parameter.slice().is_some());
+        sized.map(|(parameter, &size)| (parameter.name(), size)).collect()
+    }
+
+    /// Whether a call with these sizes passes the entry check, as far as sizes decide that.
+    pub fn accepts(&self, sizes: &Sizes) -> bool {
+        sizes.are_valid(&self.first.program.function) || !self.forms(sizes).is_empty()
+    }
+
+    /// Whether the entry check reads data.
+    pub fn inspects(&self) -> bool {
+        !self.function.inspection.is_empty()
+    }
+
+    /// `given`, with at least `length` for each slice that it leaves out and that data may index. `None` if there is none.
+    pub fn sizes_for_data(&self, given: &[Option<i64>], length: i64) -> Option<Sizes> {
+        // The harness lists results and whole structs after the parameters.
+        let given = &given[..self.function.parameters.len()];
+        let (least, mut longer) = (self.sizes(given), given.to_vec());
+        for number in (0..given.len())
+            .filter(|&number| given[number].is_none() && self.function.indexed_by_data.contains(&number))
+        {
+            longer[number] = Some(least.values[number].max(length));
+        }
+        (longer != given).then(|| self.sizes(&longer))
+    }
+
+    /// The memory of all slices.
+    pub fn bytes(&self, sizes: &Sizes) -> f64 {
+        sizes.bytes(&self.function)
+    }
+
+    /// Up to `count` other sizes that pass the entry check, and leave remainders in tiles and blocks.
+    pub fn awkward_sizes(&self, near: &Sizes, count: usize, seed: u64) -> Vec<Sizes> {
+        self.awkward_sizes_within(near, count, MOST_AWKWARD_POINTS, seed)
+    }
+
+    /// The same, with a limit on the iterations of each.
+    pub fn awkward_sizes_within(&self, near: &Sizes, count: usize, points: f64, seed: u64) -> Vec<Sizes> {
+        near.awkward(&self.first.program, &self.function, count, points, seed)
+    }
+
+    /// What the harness is told of one problem: the most steps through which a result is rounded, then each size.
+    pub fn harness_numbers(&self, sizes: &Sizes) -> Vec<i64> {
+        let steps = |stage: &Stage| sizes.points(stage, stage.around.iter().chain(&stage.reducing));
+        let terms = self.first.program.stages.iter().map(steps).fold(1.0, f64::max);
+        let results = self.function.results.iter().map(|result| sizes.typical(&result.checked, &[]).max(0));
+        [terms as i64].into_iter().chain(sizes.values.iter().copied()).chain(results).collect()
+    }
+
+    /// The operations on data of one call, counting those of the innermost loops.
+    pub fn operations(&self, sizes: &Sizes) -> f64 {
+        let exprs = &self.first.program.function.exprs;
+        let of_stage = |stage: &Stage| {
+            let inner =
+                if stage.folds.is_empty() { exprs.reachable(stage.ends()) } else { exprs.reachable(stage.updates()) };
+            let each = inner.into_iter().map(|expr| match exprs[expr].op {
+                Op::MulAdd => 2.0,
+                Op::Cast | Op::Compare(_) => 0.0,
+                _ => f64::from(u8::from(exprs[expr].reads && !exprs[expr].operands.is_empty())),
+            });
+            each.sum::<f64>() * sizes.points(stage, stage.around.iter().chain(stage.axes()))
+        };
+        self.first.program.stages.iter().map(of_stage).sum()
+    }
+
+    pub fn space(&self, sizes: &Sizes, machine: Machine) -> LoopSpace<'_> {
+        LoopSpace::new(self.forms(sizes), sizes, machine)
+    }
+
+    /// The same kernel, held to schedules that need neither scratch memory nor threads.
+    pub fn without_std(&self) -> Self {
+        let mut syntax = self.syntax.clone();
+        (syntax.attribute.no_alloc, syntax.attribute.parallel) = (true, None);
+        Self::with(syntax, self.instance.clone(), self.function.clone(), false)
+    }
+
+    /// `None` is the body as written.
+    pub(crate) fn variant(&self, config: &Config) -> Result<Option<Variant<'_>>, String> {
+        let form = match config.get(schedule::FORM).map(ToString::to_string) {
+            _ if config.is_empty() => return Ok(None),
+            None => Some(&self.first),
+            Some(name) => {
+                let units = name.strip_prefix(UNIT).and_then(|rest| rest.split('-').next()?.parse().ok());
+                let units = units.filter(|&units| units < self.others.len()).unwrap_or(0);
+                self.others(units).0.iter().find(|form| form.program.name == name)
+            }
+        };
+        let form = form.ok_or_else(|| format!("there is no form `{}`", config[schedule::FORM]))?;
+        form.fault.clone().map_or_else(|| Variant::read(config, form).map(Some), Err)
+    }
+
+    /// Says why `config` is illegal on a CPU of level `isa`, if it is.
+    pub fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
+        match self.variant(config)? {
+            Some(variant) if !isa.includes(variant.isa) => {
+                Err(format!("its machine cannot run `{}`", variant.isa.name()))
+            }
+            Some(variant) => variant.layouts().map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// The configuration nearest to `config` that is legal for `sizes` on a CPU of level `isa`.
+    pub fn nearest(&self, config: &Config, sizes: &Sizes, isa: Isa) -> Config {
+        let recorded = config.get(schedule::ISA).and_then(|name| Isa::named(&name.to_string()));
+        self.space(sizes, Machine::typical(recorded.filter(|&level| isa.includes(level)).unwrap_or(isa)))
+            .nearest(config)
+    }
+
+    /// A legal configuration in words.
+    pub fn describe(&self, config: &Config) -> String {
+        self.variant(config).ok().flatten().map_or(AS_WRITTEN.into(), |variant| schedule::describe(&variant))
+    }
+
+    /// A legal configuration as loops, one to a line.
+    pub fn loops(&self, config: &Config) -> String {
+        self.variant(config).ok().flatten().map(|variant| schedule::outline(&variant)).unwrap_or_default()
+    }
+
+    /// What a case has to give besides what it does, for the harness to call the kernel.
+    pub fn check_case(&self, number: usize) -> Result<(), String> {
+        let (case, signature) = (&self.syntax.attribute.cases[number], &self.syntax.function.sig);
+        match self.region() {
+            Some(_) => cases::check_given_for_region(case, signature, &self.function),
+            None => cases::check_given(case, signature, &self.function),
+        }
+    }
+
+    /// The items that make inputs, check and time, and export `serve`. See `tune_runtime::trial`.
+    pub fn harness(&self) -> String {
+        emit::harness(self)
+    }
+
+    /// The source of a library that exports `variant0`, `variant1` and so on. Those of a trial serve `case` alone.
+    pub fn variants_source(
+        &self,
+        configs: &[Config],
+        case: Option<&Sizes>,
+        purpose: Purpose,
+    ) -> Result<String, String> {
+        let variants = configs.iter().map(|config| self.variant(config)?.ok_or_else(|| AS_WRITTEN.to_owned()));
+        emit::variants(self, &variants.collect::<Result<Vec<_>, _>>()?, case, purpose)
+    }
+}

@@ -1,0 +1,127 @@
+//! Picks the regions of an instance that get schedules, and the one that its cases measure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tune_syntax::{INTEGERS, Kernel, mentions};
+
+use crate::instance::Instance;
+use crate::ir::{Function, Obstacle, Parameter, Position};
+use crate::{Isa, LoopKernel, Probe, Sizes, work};
+
+/// A region as the lifter finds it offered.
+#[derive(Clone)]
+pub struct FoundRegion {
+    pub number: usize,
+    /// That of the region around it, or else its own.
+    pub parent: usize,
+    pub position: Position,
+    /// Whether it stands in the body itself, and not in a closure that another thread may run.
+    pub is_direct: bool,
+    /// Whether its instance compares floats or rounds them to integers anywhere.
+    pub has_float_tests: bool,
+    pub probe: Probe,
+}
+
+/// What a [`LoopKernel`] is of its instance, if it is not all of it.
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub number: usize,
+    pub position: Position,
+    /// Whether the instance's records are this region's. The model schedules the others.
+    pub is_measured: bool,
+    /// Whether the statements around it may decide an integer by its floats.
+    pub may_decide: bool,
+    /// For each case, the lengths that the instance's regions need of the slices that they name.
+    pub lengths: BTreeMap<usize, BTreeMap<String, i64>>,
+}
+
+impl Region {
+    /// The length for the slice `name`, which case `number` leaves out. One that no region names gets the greatest.
+    pub(crate) fn length(&self, number: usize, name: &str) -> usize {
+        let length = self.lengths.get(&number).and_then(|lengths| lengths.get(name).or(lengths.values().max()));
+        length.map_or(0, |&length| length as usize)
+    }
+}
+
+impl LoopKernel {
+    fn typical_sizes(&self) -> Sizes {
+        self.guessed_sizes(self.cases().first().copied())
+    }
+
+    /// Why a typical call would run as written, if that is no fault of its sizes.
+    pub(crate) fn usual_obstacle(&self) -> Option<Obstacle> {
+        let copies =
+            self.function.parameters.iter().any(Parameter::is_copied).then(|| Obstacle::new(work::SELDOM_REUSED));
+        self.function.skipped.first().cloned().or(copies).filter(|_| !self.accepts(&self.typical_sizes()))
+    }
+
+    /// The lengths that case `number` needs of the slices whose length does not steer the loops.
+    fn needed_lengths(&self, number: usize) -> impl Iterator<Item = (String, i64)> {
+        let parameters = self.function.parameters.iter().zip(self.guessed_sizes(Some(number)).values).enumerate();
+        let bounded = parameters.filter(|(at, (it, _))| it.slice().is_some() && !self.function.steers(*at));
+        bounded.map(|(_, (parameter, length))| (parameter.name(), length))
+    }
+}
+
+/// The outermost of `found` that can be lifted, the measured one first, and why the innermost of the others cannot.
+pub(crate) fn choose(
+    syntax: &Kernel,
+    instance: &Instance,
+    found: &[FoundRegion],
+    lift: &dyn Fn(&Probe) -> Result<Function, Obstacle>,
+) -> (Vec<LoopKernel>, Vec<Obstacle>) {
+    let (mut chosen, mut covered, mut obstacles) = (Vec::new(), BTreeSet::new(), Vec::new());
+    for FoundRegion { number, parent, position, is_direct, has_float_tests, probe } in found.iter().cloned() {
+        if covered.contains(&parent) {
+            covered.insert(number);
+            continue;
+        }
+        let returns_integers =
+            mentions(&syntax.function.sig.output, &|word| INTEGERS.contains(&word) || word == "bool");
+        let may_decide = returns_integers || (has_float_tests && !syntax.gives_only_floats());
+        let region =
+            Region { number, position: position.clone(), is_measured: is_direct, may_decide, lengths: BTreeMap::new() };
+        let kernel = lift(&probe).and_then(|mut function| {
+            work::demand_long_loops(&mut function);
+            let kernel =
+                LoopKernel::new(syntax.clone(), Instance { region: Some(region), ..instance.clone() }, function);
+            if kernel.accepts(&kernel.typical_sizes()) {
+                return Ok(kernel);
+            }
+            Err(kernel
+                .usual_obstacle()
+                .unwrap_or_else(|| Obstacle::new("these loops are too short to gain from a schedule")))
+        });
+        match kernel {
+            Ok(kernel) => {
+                covered.insert(number);
+                chosen.push(kernel);
+            }
+            Err(_) if found.iter().any(|inner| inner.parent == number && inner.number != number) => {}
+            Err(obstacle) => obstacles.push(Obstacle { position: obstacle.position.or(Some(position)), ..obstacle }),
+        }
+    }
+    put_measured_first(&mut chosen, instance);
+    (chosen, obstacles)
+}
+
+/// That is the one with the most work that a schedule can speed up. It must not depend on the machine.
+fn put_measured_first(chosen: &mut [LoopKernel], instance: &Instance) {
+    let mut lengths = BTreeMap::<usize, BTreeMap<String, i64>>::new();
+    for (kernel, &case) in chosen.iter().flat_map(|kernel| instance.cases.iter().map(move |case| (kernel, case))) {
+        for (name, length) in kernel.needed_lengths(case) {
+            let known = lengths.entry(case).or_default().entry(name).or_default();
+            *known = length.max(*known);
+        }
+    }
+    let is_alone = chosen.len() == 1;
+    chosen.sort_by_cached_key(|kernel| {
+        let sizes = kernel.typical_sizes();
+        let may_gain = is_alone || kernel.lack_of_schedules(&sizes, Isa::Avx2).is_none();
+        std::cmp::Reverse((kernel.is_measured(), may_gain, kernel.operations(&sizes) as u64))
+    });
+    for (at, region) in chosen.iter_mut().filter_map(|kernel| kernel.instance.region.as_mut()).enumerate() {
+        region.is_measured &= at == 0;
+        region.lengths = lengths.clone();
+    }
+}
