@@ -26,6 +26,8 @@ fn main() {
             );
             if !names.is_empty() {
                 println!("{}\n{}", kernel.function, kernel.loops(&config));
+                let forms = kernel.space(&sizes, Machine::typical(Isa::Avx2)).each_form();
+                forms.iter().for_each(|(config, _)| println!("form {}", kernel.describe(config)));
             }
         }
     }

@@ -53,7 +53,7 @@ fn dependences_decide_which_axis_may_have_vectors() {
     for (body, expected) in [
         ("for i in 1..m { c[i] += c[i - 1]; }", &[][..]),
         ("for i in 0..m { for j in 1..n { c[i * n + j] += c[i * n + j - 1]; } }", &["i"]),
-        ("for i in 0..n { for j in 0..n { c[i * n + j] = c[j * n + i]; } }", &[]),
+        ("for i in 0..n { for j in 0..n { c[i * n + j] = c[j * n + i]; } }", &["j"]),
         ("for i in 1..m { for j in 0..n { c[i * n + j] += c[(i - 1) * n + j]; } }", &["j"]),
         ("for i in 0..m { for j in 0..n { c[i + j] += a[i] * b[j]; } }", &["j"]),
         ("for i in 0..m { for j in 0..i { c[i] += a[i * m + j] * b[j]; } }", &["j"]),
@@ -243,4 +243,24 @@ fn a_branch_does_not_keep_the_product_around_it_from_being_tiled() {
         let found = stages("", &body);
         assert!(found.iter().any(|stage| stage.contains(" i × ") && stage.contains("along j")), "{body}\n{found:?}");
     }
+}
+
+#[test]
+fn records_of_format_1_keep_their_schedules_whatever_they_call_the_form() {
+    let config = |knobs: &[(&str, &str)]| {
+        let value = |text: &str| text.parse::<i64>().map_or(text.into(), Into::into);
+        Config::from_iter(knobs.iter().chain(&[("isa", "avx2")]).map(|(name, text)| (name.to_string(), value(text))))
+    };
+    let scaled = kernel(
+        "",
+        "for i in 0..m { for j in 0..n { c[i * n + j] *= alpha; }
+         for p in 0..k { for j in 0..n { c[i * n + j] += a[i * k + p] * b[p * n + j]; } } }",
+    );
+    let spelt_out = config(&[("form", "fused"), ("fused.vector", "j"), ("fused.tile-columns", "3")]);
+    assert_eq!(scaled.describe(&spelt_out), "avx2: 24 j tiles with vectors along j");
+
+    let unnamed = config(&[("vector", "j"), ("rows", "i"), ("tile-rows", "5"), ("tile-columns", "2")]);
+    let nearest = scaled.nearest(&unnamed, &scaled.sizes(&scaled.literal_sizes(0).unwrap()), Isa::Avx2);
+    assert_eq!(scaled.describe(&nearest), "avx2, split: 5 i × 16 j tiles with vectors along j");
+    assert!(tune_loops::is_renaming(&unnamed, &nearest));
 }

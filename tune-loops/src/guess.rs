@@ -45,7 +45,7 @@ impl LoopKernel {
     /// `named` with guesses for the rest, which pass the entry check if a few other guesses can make them.
     fn suited(&self, mut named: BTreeMap<String, i64>) -> Sizes {
         let first = self.sizes_by_name(&named);
-        let failures = |named: &BTreeMap<_, _>| self.sizes_by_name(named).failures(&self.first.program.function);
+        let failures = |named: &BTreeMap<_, _>| self.sizes_by_name(named).failures(&self.fused.program.function);
         for _ in (0..MAX_OTHER_GUESSES).take_while(|_| !self.accepts(&first)) {
             let open = self.function.parameters.iter().enumerate().rev().filter(|(number, parameter)| {
                 self.function.steers(*number) && !named.contains_key(&parameter.name()) && !parameter.source.is_tag

@@ -25,7 +25,7 @@ pub struct LoopKernel {
     pub function: Function,
     pub(crate) instance: Instance,
     pub(crate) exactness: Exactness,
-    pub(crate) first: Form,
+    pub(crate) fused: Form,
     /// Whether its code may use the standard library.
     has_std: bool,
     /// The [strides](units::strides) of each raw pointer.
@@ -46,10 +46,11 @@ impl LoopKernel {
             own => own,
         };
         let strides = units::strides(&function);
-        let first =
-            Form::new(normalise::first_form(&function, exactness), &function, &syntax.attribute, exactness, has_std);
+        let program = normalise::fused_form(&function, exactness, syntax.attribute.parallel.is_some());
+        program.verify();
+        let fused = Form::new(program, &function, &syntax.attribute, exactness, has_std);
         let others = std::iter::repeat_with(OnceCell::new).take(1 << strides.concat().len()).collect();
-        Self { syntax, function, instance, exactness, first, has_std, strides, others }
+        Self { syntax, function, instance, exactness, fused, has_std, strides, others }
     }
 
     /// The part of its instance that it is, if that is not all.
@@ -89,22 +90,18 @@ impl LoopKernel {
             let (attribute, strides) = (&self.syntax.attribute, self.strides.concat().into_iter().enumerate());
             let ones: Vec<_> = strides.filter(|(bit, _)| units >> bit & 1 == 1).map(|(_, number)| number).collect();
             let function = units::specialised(&self.function, &ones);
-            let first = (units != 0).then(|| normalise::first_form(&function, self.exactness));
-            let (programs, dependences) = normalise::other_forms(
-                &function,
-                first.as_ref().unwrap_or(&self.first.program),
-                self.exactness,
-                attribute.parallel.is_some(),
-            );
-            self.first.program.verify();
+            let is_threaded = attribute.parallel.is_some();
+            let fused = (units != 0).then(|| normalise::fused_form(&function, self.exactness, is_threaded));
+            let known = fused.as_ref().unwrap_or(&self.fused.program);
+            let (programs, dependences) = normalise::other_forms(&function, known, self.exactness, is_threaded);
             let form = |mut program: Program| {
                 program.verify();
                 if units != 0 {
-                    program.name = format!("{UNIT}{units}-{}", program.name).trim_end_matches('-').to_owned();
+                    program.name = format!("{UNIT}{units}-{}", program.name);
                 }
                 Form::new(program, &self.function, attribute, self.exactness, self.has_std)
             };
-            (first.into_iter().chain(programs).map(form).collect(), dependences)
+            (fused.into_iter().chain(programs).map(form).collect(), dependences)
         })
     }
 
@@ -121,7 +118,7 @@ impl LoopKernel {
     /// Those that may run with these sizes.
     pub(crate) fn forms(&self, sizes: &Sizes) -> Vec<&Form> {
         let units = self.units(sizes);
-        let all = [&self.first].into_iter().filter(|_| units == 0).chain(&self.others(units).0);
+        let all = [&self.fused].into_iter().filter(|_| units == 0).chain(&self.others(units).0);
         all.filter(|form| form.fault.is_none() && sizes.are_valid(&form.program.function)).collect()
     }
 
@@ -151,7 +148,7 @@ impl LoopKernel {
 
     /// Whether a call with these sizes passes the entry check, as far as sizes decide that.
     pub fn accepts(&self, sizes: &Sizes) -> bool {
-        sizes.are_valid(&self.first.program.function) || !self.forms(sizes).is_empty()
+        sizes.are_valid(&self.fused.program.function) || !self.forms(sizes).is_empty()
     }
 
     /// Whether the entry check reads data.
@@ -184,20 +181,20 @@ impl LoopKernel {
 
     /// The same, with a limit on the iterations of each.
     pub fn awkward_sizes_within(&self, near: &Sizes, count: usize, points: f64, seed: u64) -> Vec<Sizes> {
-        near.awkward(&self.first.program, &self.function, count, points, seed)
+        near.awkward(&self.fused.program, &self.function, count, points, seed)
     }
 
     /// What the harness is told of one problem: the most steps through which a result is rounded, then each size.
     pub fn harness_numbers(&self, sizes: &Sizes) -> Vec<i64> {
         let steps = |stage: &Stage| sizes.points(stage, stage.around.iter().chain(&stage.reducing));
-        let terms = self.first.program.stages.iter().map(steps).fold(1.0, f64::max);
+        let terms = self.fused.program.stages.iter().map(steps).fold(1.0, f64::max);
         let results = self.function.results.iter().map(|result| sizes.typical(&result.checked, &[]).max(0));
         [terms as i64].into_iter().chain(sizes.values.iter().copied()).chain(results).collect()
     }
 
     /// The operations on data of one call, counting those of the innermost loops.
     pub fn operations(&self, sizes: &Sizes) -> f64 {
-        let exprs = &self.first.program.function.exprs;
+        let exprs = &self.fused.program.function.exprs;
         let of_stage = |stage: &Stage| {
             let inner =
                 if stage.folds.is_empty() { exprs.reachable(stage.ends()) } else { exprs.reachable(stage.updates()) };
@@ -208,7 +205,7 @@ impl LoopKernel {
             });
             each.sum::<f64>() * sizes.points(stage, stage.around.iter().chain(stage.axes()))
         };
-        self.first.program.stages.iter().map(of_stage).sum()
+        self.fused.program.stages.iter().map(of_stage).sum()
     }
 
     pub fn space(&self, sizes: &Sizes, machine: Machine) -> LoopSpace<'_> {
@@ -224,9 +221,10 @@ impl LoopKernel {
 
     /// `None` is the body as written.
     pub(crate) fn variant(&self, config: &Config) -> Result<Option<Variant<'_>>, String> {
+        let config = &schedule::without_default_form(config);
         let form = match config.get(schedule::FORM).map(ToString::to_string) {
             _ if config.is_empty() => return Ok(None),
-            None => Some(&self.first),
+            None => Some(&self.fused),
             Some(name) => {
                 let units = name.strip_prefix(UNIT).and_then(|rest| rest.split('-').next()?.parse().ok());
                 let units = units.filter(|&units| units < self.others.len()).unwrap_or(0);

@@ -106,7 +106,7 @@ fn is_cpu(Branch { isa, model, .. }: &Branch) -> String {
 /// The parameters, in the order in which they tell cases apart: those in loop bounds, then the rest.
 fn steering(kernel: &LoopKernel) -> [Vec<usize>; 2] {
     let extents = || {
-        kernel.first.program.stages.iter().flat_map(|stage| stage.axes().chain(&stage.around)).map(|axis| &axis.extent)
+        kernel.fused.program.stages.iter().flat_map(|stage| stage.axes().chain(&stage.around)).map(|axis| &axis.extent)
     };
     let is_bound = |number: &usize| extents().any(|extent| extent.mentions(&Symbol::Size(*number)));
     let (bounds, rest) = (0..kernel.function.parameters.len()).partition(is_bound);

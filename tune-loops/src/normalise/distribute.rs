@@ -111,7 +111,7 @@ impl Normaliser {
         self.around.push(axis.clone());
         for statement in body {
             if let Statement::Loop(inner, body) = statement
-                && !(self.recipe.is_precise && self.stage(statement).is_some())
+                && self.stage(statement).is_none()
                 && let Some((nests, conditions, _)) = self.cut(inner, body, false)
             {
                 statements.extend(nests);
@@ -142,10 +142,7 @@ impl Normaliser {
             {
                 let between = before.statement + 1..=after.statement;
                 let is_open = may_cut_before[between.clone()].contains(&true);
-                match (is_memory && self.recipe.is_precise && is_open)
-                    .then(|| self.never_meet(axis, after, before))
-                    .flatten()
-                {
+                match (is_memory && is_open).then(|| self.never_meet(axis, after, before)).flatten() {
                     Some(conditions) => assumed.extend(conditions),
                     None => may_cut_before[between].fill(false),
                 }

@@ -11,6 +11,7 @@ use super::{
 use crate::expr::{Op, Printer};
 use crate::ir::{Function, Statement, Storage};
 
+pub const FUSED: &str = "fused";
 /// The iterations of an outer loop that are moved inwards together.
 const STRIPS: [i64; 3] = [64, 16, 256];
 
@@ -92,20 +93,15 @@ impl Draft {
         let mut body = std::mem::take(&mut function.body);
         fma::mark_shared_products(&mut body, &mut function);
         subtotals::flatten(&mut body, &mut function.exprs, exactness == Exactness::Relaxed);
-        if recipe.is_precise {
-            private::localise(&mut body, &mut function);
-        }
+        private::localise(&mut body, &mut function);
         let mut normaliser =
             Normaliser { function, recipe, exactness, around: Vec::new(), has_strips: false, dependences: Vec::new() };
         let mut steps = normaliser.steps(&body);
-        if recipe.is_precise {
-            temporaries::absorb_fills(&mut steps, &mut normaliser.function);
-        }
-        let name = match (recipe.is_precise, recipe.strip) {
-            (false, _) => String::new(),
-            (_, None) => "fused".into(),
-            (_, Some(strip)) if normaliser.has_strips => format!("split-{strip}"),
-            _ => "split".into(),
+        temporaries::absorb_fills(&mut steps, &mut normaliser.function);
+        let name = match recipe.strip {
+            None => FUSED.into(),
+            Some(strip) if normaliser.has_strips => format!("split-{strip}"),
+            Some(_) => "split".into(),
         };
         Self { name, normaliser, steps }
     }
@@ -155,21 +151,20 @@ fn numbered(steps: Vec<Step<Stage>>, stages: &mut Vec<Stage>, is_threaded: bool)
     steps.into_iter().map(number).collect()
 }
 
-/// Records name the stages of this form by number alone, so what it does to a body must not change.
-pub fn first_form(function: &Function, exactness: Exactness) -> Program {
-    let recipe = Recipe { is_precise: false, strip: None, is_threaded: false, is_for_gpu: false };
-    Draft::new(function, recipe, exactness).finish(exactness)
+/// The form that keeps outer loops whole. Every kernel has it.
+pub fn fused_form(function: &Function, exactness: Exactness, is_threaded: bool) -> Program {
+    let recipe = Recipe { strip: None, is_threaded, is_for_gpu: false };
+    Draft::new(function, recipe, exactness).with_borders().finish(exactness)
 }
 
-/// Those that differ from `first` and from each other, and why any loop has to run in order.
+/// The forms that differ from `known` and from each other, and why any loop has to run in order.
 pub fn other_forms(
     function: &Function,
-    first: &Program,
+    known: &Program,
     exactness: Exactness,
     is_threaded: bool,
 ) -> (Vec<Program>, Vec<Dependence>) {
-    let draft =
-        |strip| Draft::new(function, Recipe { is_precise: true, strip, is_threaded, is_for_gpu: false }, exactness);
+    let draft = |strip| Draft::new(function, Recipe { strip, is_threaded, is_for_gpu: false }, exactness);
     let (fused, split) = (draft(None), draft(Some(STRIPS[0])));
     let (dependences, has_strips) =
         (BTreeSet::from_iter(split.normaliser.dependences.clone()), split.normaliser.has_strips);
@@ -183,7 +178,7 @@ pub fn other_forms(
     drafts.extend([narrow(&drafts[0]), narrow(&drafts[1])].into_iter().flatten());
     drafts.extend(STRIPS[1..].iter().filter(|_| has_strips).map(|&strip| draft(Some(strip)).with_borders()));
 
-    let mut seen = BTreeSet::from([signature(first)]);
+    let mut seen = BTreeSet::from([signature(known)]);
     let forms = drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form)));
     (forms.collect(), Vec::from_iter(dependences))
 }
@@ -193,8 +188,7 @@ pub fn other_forms(
 pub fn gpu_forms(function: &Function, exactness: Exactness) -> Vec<Program> {
     let (mut drafts, mut seen) = (Vec::new(), BTreeSet::new());
     for strip in [None, Some(i64::MAX)] {
-        let draft =
-            Draft::new(function, Recipe { is_precise: true, strip, is_threaded: true, is_for_gpu: true }, exactness);
+        let draft = Draft::new(function, Recipe { strip, is_threaded: true, is_for_gpu: true }, exactness);
         let inlined = draft.inlined();
         drafts.extend([draft].into_iter().chain(inlined));
     }
@@ -210,7 +204,7 @@ fn signature(program: &Program) -> String {
         stage.roots().for_each(|root| drop(printer.value(root, &ToString::to_string, &accumulators)));
         let extents = stage.around.iter().chain(stage.axes()).map(|axis| &axis.extent);
         text.extend(extents.chain(stage.stores.iter().map(|store| &store.0.index)).map(|value| format!("{value},")));
-        text += &format!("{}{}", printer.take(), stage.is_threaded);
+        text += &format!("{}{} {}", printer.take(), stage.is_threaded, stage.around.len());
     }
     text
 }

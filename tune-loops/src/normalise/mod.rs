@@ -26,7 +26,7 @@ use std::collections::BTreeSet;
 pub use combine::Combine;
 #[cfg(feature = "cuda")]
 pub use forms::gpu_forms;
-pub use forms::{Exactness, first_form, other_forms};
+pub use forms::{Exactness, FUSED, fused_form, other_forms};
 pub use lanes::is_positional;
 pub use stage::{Fold, Stage};
 
@@ -51,7 +51,6 @@ pub struct Dependence {
 
 /// One form of a kernel.
 pub struct Program {
-    /// Empty for the first.
     pub name: String,
     /// Its conditions include all that the stages assume.
     pub function: Function,
@@ -62,8 +61,6 @@ pub struct Program {
 /// Which transformations a form may use.
 #[derive(Clone, Copy)]
 struct Recipe {
-    /// Whether dependences are solved for, rather than only matched against simple patterns.
-    is_precise: bool,
     /// Whether outer loops are split and moved inwards, and in strips of how many iterations.
     strip: Option<i64>,
     is_threaded: bool,
@@ -122,16 +119,14 @@ impl Normaliser {
         }
         let has_inner = body.iter().any(|statement| matches!(statement, Statement::Loop(..)));
         let is_outermost = self.around.iter().all(Axis::is_branch);
-        let stays_whole = self.recipe.is_precise && self.recipe.strip.is_none() && is_outermost && has_inner;
+        let stays_whole = self.recipe.strip.is_none() && is_outermost && has_inner;
         if !stays_whole && let Some(nests) = self.distribute(axis, body, false) {
             return self.add(&nests, steps, may_strip);
         }
-        if self.recipe.is_precise
-            && let Some(parts) = self.around_pivot(axis, body)
-        {
+        if let Some(parts) = self.around_pivot(axis, body) {
             return self.add(&parts, steps, may_strip);
         }
-        let independence = if self.recipe.is_precise { self.independence(axis, body) } else { Err(None) };
+        let independence = self.independence(axis, body);
         let strip = self.recipe.strip.filter(|_| may_strip && has_inner);
         if independence.is_err()
             && strip.is_some()

@@ -132,7 +132,7 @@ impl Normaliser {
             };
             splits = loops.map(around_loop).chain([(body, Vec::new(), &body[..0], &body[..0])]).collect();
             // A short loop that only picks among a fold's accumulators is unrolled inside it.
-            for at in (0..body.len()).filter(|_| self.recipe.is_precise) {
+            for at in 0..body.len() {
                 let (axes, inner) = perfect_nest(&body[at..=at]);
                 if let (Statement::Loop(first, rest), [_, _, ..]) = (&body[at], &axes[..])
                     && !inner.is_empty()
@@ -147,7 +147,7 @@ impl Normaliser {
             let mut parts =
                 [unrolled(before, longest, exprs)?, unrolled(step, longest, exprs)?, unrolled(after, longest, exprs)?];
             let mut stage = Stage { spatial: spatial.clone(), reducing, ..Stage::empty(&self.around) };
-            let assumed = stage.assumptions(&mut parts, &mut self.function, self.recipe.is_precise)?;
+            let assumed = stage.assumptions(&mut parts, &mut self.function)?;
             stage.execute(&parts, &mut self.function)?;
             Some((stage, assumed))
         })
@@ -170,12 +170,7 @@ impl Stage {
         Self { stores: vec![(assignment.to.clone(), assignment.value)], ..Self::empty(around) }
     }
 
-    fn assumptions(
-        &self,
-        parts: &mut [Vec<Assignment>; 3],
-        function: &mut Function,
-        is_precise: bool,
-    ) -> Option<Vec<Condition>> {
+    fn assumptions(&self, parts: &mut [Vec<Assignment>; 3], function: &mut Function) -> Option<Vec<Condition>> {
         if self.axes().any(|axis| self.axes().any(|other| axis.extent.moves_with(other.id))) {
             return None;
         }
@@ -193,7 +188,7 @@ impl Stage {
             let stays =
                 accesses.iter().all(|access| self.reducing.iter().all(|axis| !access.index.moves_with(axis.id)));
             let plainly = stays.then(|| independent(&accesses, &self.spatial)).flatten();
-            assumed.extend(plainly.or_else(|| is_precise.then(|| disentangle(self, array, parts, function))?)?);
+            assumed.extend(plainly.or_else(|| disentangle(self, array, parts, function))?);
         }
         Some(assumed)
     }

@@ -2,7 +2,7 @@
 
 use super::{Layout, Level, Store, Variant};
 use crate::ir::Function;
-use crate::normalise::Stage;
+use crate::normalise::{FUSED, Stage};
 
 /// Such as `avx2: 6 i × 16 j tiles with vectors along j; blocks of 256 j, 256 p; b packed`.
 pub fn describe(variant: &Variant<'_>) -> String {
@@ -13,7 +13,7 @@ pub fn describe(variant: &Variant<'_>) -> String {
         .filter_map(|(layout, stage)| of_stage(layout, stage, &program.function))
         .collect();
     words.extend(words.is_empty().then(|| "plain loops".to_owned()));
-    let form = if program.name.is_empty() { String::new() } else { format!(", {}", program.name) };
+    let form = if program.name == FUSED { String::new() } else { format!(", {}", program.name) };
     format!("{}{form}: {}", variant.isa.name(), words.join(". Then "))
 }
 

@@ -29,7 +29,7 @@ pub use rules::{Operand, Role, Rules};
 pub use space::LoopSpace;
 use tune_core::{Config, Value};
 
-pub use self::variant::{FORM, Form, ISA, Variant};
+pub use self::variant::{FORM, Form, ISA, Variant, without_default_form};
 use crate::normalise::Stage;
 
 const NO_AXIS: &str = "none";

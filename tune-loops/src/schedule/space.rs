@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use tune_core::{Config, Knob, Space, Value};
 
 use super::model::Workload;
-use super::nearest::{knobs_by_stage, paired};
+use super::nearest::{is_renaming, knobs_by_stage, paired};
 use super::stage_space::StageSpace;
 use super::variant::{FORM, ISA};
 use super::{Form, Layout, Schedule, Variant};
 use crate::machine::{Isa, Machine};
+use crate::normalise::FUSED;
 use crate::sizes::Sizes;
 
 /// A stage with less than this share of the time keeps the model's schedule.
@@ -25,8 +26,6 @@ const MOST_FORMS: usize = 5;
 const SURE_GAIN: f64 = 1.8;
 /// A schedule that was recorded for another stage is used if the model finds it within this factor of its own choice.
 const BORROWED_MARGIN: f64 = 1.5;
-/// The value of `form` that stands for the first.
-const FIRST_FORM: &str = "first";
 
 struct FormSpace<'a> {
     form: &'a Form,
@@ -74,7 +73,7 @@ impl<'a> FormSpace<'a> {
     }
 
     fn name(&self) -> &str {
-        if self.form.program.name.is_empty() { FIRST_FORM } else { &self.form.program.name }
+        &self.form.program.name
     }
 
     fn knobs(&self, number: usize) -> Vec<Knob> {
@@ -133,10 +132,10 @@ impl<'a> LoopSpace<'a> {
         let levels = [machine.isa].into_iter().chain((machine.isa == Isa::Avx512).then_some(Isa::Avx2));
         let mut knobs = vec![Knob { name: ISA.into(), values: levels.map(|isa| word(isa.name())).collect() }];
         let mut names: Vec<_> = forms[..offered].iter().map(FormSpace::name).collect();
-        // A configuration without this knob has the first form.
-        names.sort_by_key(|&name| name != FIRST_FORM);
+        // A configuration without this knob has the default form.
+        names.sort_by_key(|&name| name != FUSED);
         knobs.extend(
-            (names != [FIRST_FORM] && offered > 0)
+            (names != [FUSED] && offered > 0)
                 .then(|| Knob { name: FORM.into(), values: names.into_iter().map(word).collect() }),
         );
         knobs.extend(
@@ -156,7 +155,7 @@ impl<'a> LoopSpace<'a> {
 
     /// What runs where nothing was measured: the model's choice, if that is clearly better than the loops as written.
     pub fn unmeasured_choice(&self) -> Config {
-        let written = self.forms.iter().find(|form| form.name() == FIRST_FORM).and_then(|form| {
+        let written = self.forms.iter().find(|form| form.name() == FUSED).and_then(|form| {
             form.cycles(&Variant {
                 isa: Isa::Portable,
                 form: form.form,
@@ -187,10 +186,16 @@ impl<'a> LoopSpace<'a> {
 
     /// The legal configuration nearest to an illegal one. A stage to which none of it applies gets the model's choice.
     pub fn nearest(&self, config: &Config) -> Config {
-        let (name, recorded) =
-            (config.get(FORM).map_or(FIRST_FORM.into(), ToString::to_string), knobs_by_stage(config));
-        let named = self.forms[..self.offered].iter().find(|form| form.name() == name);
-        let Some(form) = named.or(self.best()) else { return Config::new() };
+        let name = config.get(FORM).map_or(FUSED.into(), ToString::to_string);
+        let mut forms = Vec::from_iter(&self.forms[..self.offered]);
+        forms.sort_by_key(|form| form.name() != name);
+        let nearest = Vec::from_iter(forms.into_iter().map(|form| self.nearest_in(form, config)));
+        // The stages that a record means may now be those of another form.
+        nearest.iter().find(|new| is_renaming(config, new)).or(nearest.first()).cloned().unwrap_or_default()
+    }
+
+    fn nearest_in(&self, form: &FormSpace<'a>, config: &Config) -> Config {
+        let recorded = knobs_by_stage(config);
         let paired = paired(&recorded, &form.stages, self.isa);
         let schedule = |(number, stage): (usize, &StageSpace<'_>)| {
             let (modelled, cycles) = form.ranked[number][0];
@@ -234,7 +239,7 @@ impl<'a> LoopSpace<'a> {
     fn read(&self, config: &Config) -> Option<(usize, Variant<'a>)> {
         let name =
             self.knobs.iter().find(|knob| knob.name == FORM).map(|knob| knob.value_in(config)).or(config.get(FORM));
-        let name = name.map_or(FIRST_FORM.into(), ToString::to_string);
+        let name = name.map_or(FUSED.into(), ToString::to_string);
         let number = self.forms.iter().position(|form| form.name() == name)?;
         Some((number, Variant::take(&mut config.clone(), self.forms[number].form).ok()?))
     }

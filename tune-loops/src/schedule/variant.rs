@@ -7,7 +7,7 @@ use super::{Layout, Rules, Schedule};
 use crate::expr::{Node, Op};
 use crate::ir::{Function, Storage};
 use crate::machine::Isa;
-use crate::normalise::{Exactness, Program, Stage};
+use crate::normalise::{Exactness, FUSED, Program, Stage};
 
 pub const ISA: &str = "isa";
 pub const FORM: &str = "form";
@@ -56,16 +56,28 @@ impl Form {
         Self { program, rules, on_heap, fault }
     }
 
-    /// What the knobs of stage `number` start with: the form's name, and the stage's number if several have loops.
+    /// What the knobs of stage `number` start with: the form's name unless that is the default, and the stage's number if
+    /// several have loops.
     pub(super) fn prefix(&self, number: usize) -> String {
         let Program { name, stages, .. } = &self.program;
         let has_loops = |stage: &&Stage| stage.axes().next().is_some();
-        let form = if name.is_empty() { String::new() } else { format!("{name}.") };
+        let form = if name == FUSED { String::new() } else { format!("{name}.") };
         match (stages.iter().filter(has_loops).count(), has_loops(&&stages[number])) {
             (1, true) => form,
             _ => format!("{form}{}.", number + 1),
         }
     }
+}
+
+/// `config` as it is written now. Format 1 also lets a record spell out the default form, in each of its knobs.
+pub fn without_default_form(config: &Config) -> Config {
+    let mut config = config.clone();
+    if config.get(FORM).is_some_and(|name| name.to_string() == FUSED) {
+        config.remove(FORM);
+        let plain = |name: &str| name.strip_prefix(FUSED).map_or(name, |rest| rest.trim_start_matches('.')).to_owned();
+        config = config.into_iter().map(|(name, value)| (plain(&name), value)).collect();
+    }
+    config
 }
 
 #[derive(Clone)]
@@ -100,7 +112,7 @@ impl<'a> Variant<'a> {
     pub fn config(&self) -> Config {
         let (program, word) = (&self.form.program, |word: &str| Value::Word(word.to_owned()));
         let mut config = Config::from([(ISA.to_owned(), word(self.isa.name()))]);
-        config.extend((!program.name.is_empty()).then(|| (FORM.to_owned(), word(&program.name))));
+        config.extend((program.name != FUSED).then(|| (FORM.to_owned(), word(&program.name))));
         for (number, (schedule, stage)) in
             self.schedules.iter().zip(&program.stages).enumerate().filter(|it| *it.1.0 != Schedule::SCALAR)
         {

@@ -13,12 +13,12 @@ use crate::scalar::Scalar;
 impl Harness<'_> {
     /// The elements of the kernel's list of `Kind`s: parameters, then results, then whole arguments.
     pub(super) fn kinds(&self) -> String {
-        let (function, program) = (&self.kernel.function, &self.kernel.first.program);
+        let (function, program) = (&self.kernel.function, &self.kernel.fused.program);
         let loads: Vec<_> = program
             .stages
             .iter()
             .flat_map(|stage| program.function.exprs.loads(stage.roots()))
-            .map(|load| load.array)
+            .map(|load| program.function.root(load.array))
             .collect();
         let leaf = |Leaf { array, offset, shape }: &Leaf, is_written: bool| {
             let role = match (function.index_arrays.contains(array), loads.contains(array) || !is_written) {

@@ -8,7 +8,7 @@ use crate::scalar::Scalar;
 
 /// Those of the harness's `Kernel` that steer its inputs.
 pub fn fields(kernel: &LoopKernel) -> String {
-    let (exprs, stages) = (&kernel.first.program.function.exprs, &kernel.first.program.stages);
+    let (exprs, stages) = (&kernel.fused.program.function.exprs, &kernel.fused.program.stages);
     let nodes: Vec<_> =
         exprs.reachable(stages.iter().flat_map(|stage| stage.roots())).into_iter().map(|expr| &exprs[expr]).collect();
     let has_fold = |combine| {
