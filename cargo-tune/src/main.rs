@@ -41,6 +41,9 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
+    if let Some(exit) = tune_engine::run_subcommand() {
+        return exit;
+    }
     tune_core::on_large_stack(start).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         ExitCode::from(Exit::Broken as u8)

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tune_build::__private::{Package, Post, Survey, Unplanned};
 use tune_core::{Database, Error, Log, Result, Stored};
 use tune_driver::{Event, Job, Local, MachineName, Plan, PlannedKernel, Rebuild, Records, Site, Tuner, Workshop};
+use tune_engine::{Package, Post, Survey, Unplanned};
 
 use crate::selection::Selection;
 use crate::shell::Shell;

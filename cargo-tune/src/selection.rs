@@ -1,9 +1,9 @@
 //! The kernels and cases that the command line chooses.
 
 use clap::Args;
-use tune_build::__private::is_called;
 use tune_core::{Error, Result};
 use tune_driver::{Job, PlannedKernel};
+use tune_engine::is_called;
 use tune_syntax::suggestion;
 
 use crate::project::Project;

@@ -140,13 +140,13 @@ impl File<'_> {
     }
 
     pub fn text(&self) -> Result<String> {
-        let (mut code, mut briefs) = (String::new(), Vec::new());
+        let mut code = String::new();
         for (&kind, (view, kernel)) in &self.versions {
             let parts =
                 view.project.with_tools(|tools| kernel.kernel.bake(kernel, Some(&view.records), &tools.baker()))?;
             for (_, text) in parts.into_iter().filter(|(part, text)| *part == self.part && !text.is_empty()) {
                 if kernel.kernel.syntax().has_brief() {
-                    briefs.push(text);
+                    code += &text;
                 } else {
                     let _ = writeln!(
                         code,
@@ -157,7 +157,6 @@ impl File<'_> {
                 }
             }
         }
-        code.extend((!briefs.is_empty()).then(|| format!("[\n{}\n]\n", briefs.join(",\n"))));
         Ok(format!("{}\n{code}", self.header(&code)))
     }
 }

@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use cargo_config2::Config;
 use serde::Deserialize;
-use tune_build::__private::{Cargo, CommandLine, Package};
 use tune_core::{Error, Result};
+use tune_engine::{Cargo, CommandLine, Package};
 
 use crate::cli::CargoFlags;
 use crate::features::Features;
@@ -215,6 +215,7 @@ impl Workspace {
     fn script_runner(&self, member: &Member) -> Box<dyn Fn() -> Result<PathBuf>> {
         let mut command = self.selecting("check");
         command.args(["--release", "--message-format=json-render-diagnostics"]).env("AUTOTUNE", "off");
+        command.envs(tune_driver::executable().map(|engine| (tune_base::ENGINE, engine)));
         let listed = self.metadata.packages.iter().find(|listed| listed.name == member.name);
         let (id, purpose) = (listed.map(|it| it.id.clone()), format!("run the build script of `{}`", member.name));
         let (command, folder) = (RefCell::new(command), OnceCell::new());

@@ -8,10 +8,12 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Signature};
+use tune_base::Arguments;
 use tune_core::Config;
-use tune_lift::{Arguments, CompileError, Lifter, RegionOrder, compile_in_rounds};
-use tune_loops::regions::with_regions;
-use tune_loops::{Brief, Instances, Isa, LoopKernel, Probes, Sizes, Winner, Winners};
+use tune_lift::{Lifter, compile_in_rounds, lifting_arguments};
+use tune_loops::{Brief, Instances, Isa, LoopKernel, Sizes, Winner, Winners};
+use tune_syntax::loops::regions::{RegionOrder, with_regions};
+use tune_syntax::loops::{CompileError, Probes, inline_always};
 use tune_syntax::{Home, Kernel, Part, RUNTIME, with_lines};
 
 /// Kernels as people write them: PolyBench's algorithms, and image, audio and inference code.
@@ -50,7 +52,7 @@ impl Splicer<'_> {
         let arguments = attributes.remove(at).meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
         let kernel = Kernel::parse(arguments, quote!(#signature #body)).expect("the attribute parses");
         let probes = Probes::new(&kernel, &self.home, &self.found.len().to_string()).expect("the cases name instances");
-        tune_lift::inline_always(attributes);
+        inline_always(attributes);
         let opening = (self.opening)(&probes, body);
         body.stmts.insert(0, syn::Stmt::Item(syn::Item::Verbatim(opening)));
         self.found.push(probes);
@@ -97,7 +99,7 @@ fn compile(source: String) -> Result<String, String> {
     fs::write(folder.path().join(FILE), source + tune_lift::INPUTS).expect("room for a file");
     let (output, words) = (folder.path().join("kernel.ll"), [FILE, "--edition=2024", "-Copt-level=3"]);
     let mut command = Command::new(std::env::var_os("LIFT_RUSTC").unwrap_or("rustc".into()));
-    command.args(Arguments::new(words.map(str::to_owned)).for_lifting(&output));
+    command.args(lifting_arguments(Arguments::new(words.map(str::to_owned)), &output));
     let finished = command.current_dir(folder.path()).output().expect("rustc runs");
     let errors = || String::from_utf8_lossy(&finished.stderr).into_owned();
     finished.status.success().then(|| fs::read_to_string(output).expect("rustc wrote it")).ok_or_else(errors)

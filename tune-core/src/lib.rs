@@ -15,8 +15,9 @@ mod strategy;
 mod text;
 
 pub use product::Product;
-pub use space::{Config, Knob, Space, Value};
+pub use space::{Knob, Space};
 pub use strategy::{Strategy, StrategyKind, minimize};
+pub use tune_base::{Config, Value};
 
 // The rest is internal to `autotune`: any release may change it.
 #[doc(hidden)]
@@ -26,11 +27,11 @@ pub use self::{
     error::{Error, Result, catch_panic, fail_point},
     lock::open_lock_file,
     log::{Log, LogLine},
-    measure::{
-        Bench, Builder, Failure, FailureClass, Measurement, OWN_HARNESS, Outcome, Purpose, Runner, Timing, interleave,
-    },
+    measure::{Bench, Builder, Failure, FailureClass, Measurement, Outcome, Purpose, Runner, Timing, interleave},
     record::{Effort, Key, LoggedTrial, Record, Trial, WrongAnswer},
     search::{Ending, Limits, Lineup, Observer, Progress, Queue, Returned, Search, Verdict},
     stack::on_large_stack,
-    text::{digest, is_slip, nearest, printable, read_text},
+    text::{printable, read_text},
 };
+#[doc(hidden)]
+pub use tune_base::{OWN_HARNESS, digest, is_slip, nearest};

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Config, Queue, Result};
 
-/// What a library exports, beside `variant0`, `variant1` and so on, if it checks and times them itself.
-pub const OWN_HARNESS: &str = "autotune_serve";
-
 /// Why a variant cannot win. A fault of the machinery is an [`Error`](crate::Error), and is never stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

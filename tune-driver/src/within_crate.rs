@@ -9,8 +9,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tune_base::Arguments;
 use tune_core::{Error, Failure, Result};
-use tune_lift::Arguments;
 use tune_runner::{Finished, Workshop, roles};
 use tune_syntax::{PROBE_ERRORS, TRIAL_FOLDER};
 

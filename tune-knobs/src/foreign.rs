@@ -4,8 +4,8 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::Error;
 use syn::ext::IdentExt;
-use tune_core::{Config, Value, digest};
-use tune_loops::Isa;
+use tune_base::Isa;
+use tune_base::{Config, Value, digest};
 use tune_syntax::{Knob, Part};
 
 use crate::cases::generic_names;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use tune_loops::Isa;
+use tune_base::Isa;
 
 use crate::constraint::Scope;
 use crate::space::levels;

@@ -1,10 +1,10 @@
 //! The configurations of a knob kernel for one case. They are drawn and tested, never listed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
+use tune_base::Isa;
 use tune_core::{Config, Knob, Space, Value};
-use tune_loops::Isa;
 use tune_syntax::Values;
 
 use crate::constraint::{Number, Point, Scope, only};
@@ -33,6 +33,23 @@ pub struct KnobSpace<'a> {
 /// The highest first. NEON is part of its target's baseline, so portable code has it.
 pub(crate) fn levels(isa: Isa) -> Vec<Isa> {
     [Isa::Avx512, Isa::Avx2, Isa::Portable].into_iter().filter(|&it| isa.includes(it)).collect()
+}
+
+impl KnobKernel {
+    /// The configurations for a case with these `measures`, as the harness reports them, on a CPU of level `isa`.
+    pub fn space(&self, measures: &[Number], isa: Isa, seed: u64) -> KnobSpace<'_> {
+        KnobSpace::new(self, Some(measures), isa, seed)
+    }
+
+    /// The same for a record's `sizes`, which may not hold all that the constraints read.
+    pub fn space_of_case(&self, sizes: &BTreeMap<String, i64>, isa: Isa, seed: u64) -> KnobSpace<'_> {
+        KnobSpace::new(self, self.measures_in(sizes).as_deref(), isa, seed)
+    }
+
+    pub(crate) fn measures_in(&self, sizes: &BTreeMap<String, i64>) -> Option<Vec<Number>> {
+        let sizes = self.signature.measures.iter().map(|it| sizes.get(it.size_name.as_ref()?));
+        sizes.map(|size| Some(Number::Whole((*size?).into()))).collect()
+    }
 }
 
 impl<'a> KnobSpace<'a> {

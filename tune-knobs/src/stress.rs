@@ -6,7 +6,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::Lit;
 use syn::ext::IdentExt;
-use tune_core::Config;
+use tune_base::Config;
 
 use crate::constraint::{Scope, only};
 use crate::{KnobKernel, Number};
@@ -77,7 +77,7 @@ impl KnobKernel {
 
 #[test]
 fn the_checked_sizes_are_those_of_the_largest_input_on_which_the_variant_ran() {
-    use tune_core::Value;
+    use tune_base::Value;
     let kernel = crate::space::tests::kernel("knobs(A = [1, 2, 3]), require(A != 3 || x.len() < 5000)").unwrap();
     let covered = [[90, 10], [10, 4000], [20, 8000], [5, 99_999]].map(|sizes| sizes.map(Number::Whole).to_vec());
     let checked = |value| {

@@ -4,21 +4,21 @@
 //! symbols. A block that panics or holds anything else is left to the body as written, and the entry check makes sure
 //! that a call does not get there. Internal to `autotune`: any release may change it.
 
+mod command;
 mod execute;
 mod flow;
 mod layout;
 mod llvm;
 mod regions;
-mod replay;
 mod rounds;
 mod stores;
 
+use tune_loops::Instances;
 use tune_loops::ir::{Obstacle, Position};
-use tune_loops::{Instances, Probe, Probes};
+use tune_syntax::loops::{Probe, Probes};
 
-pub use self::regions::RegionOrder;
-pub use self::replay::Arguments;
-pub use self::rounds::{CompileError, Compiled, compile_in_rounds, uncallable};
+pub use self::command::lifting_arguments;
+pub use self::rounds::{Compiled, compile_in_rounds, uncallable};
 
 /// What the cases of a kernel that is compiled without `autotune` may call. Only their types matter.
 pub const INPUTS: &str = "extern crate self as tune_runtime;
@@ -40,7 +40,7 @@ impl<'a> Lifter<'a> {
     pub fn lift(&self, probes: &Probes, origin: &dyn Fn(Position) -> Option<Position>) -> Instances {
         let layouts = layout::Layouts::new(&self.0);
         let relocate = |obstacle: Obstacle| Obstacle { position: obstacle.position.and_then(origin), ..obstacle };
-        probes.lift(&|probe| {
+        Instances::lift(probes, &|probe| {
             let mut function = execute::lift(&self.0, &layouts, probe).map_err(relocate)?;
             function.skipped = function.skipped.into_iter().map(relocate).collect();
             let positions = function.positions.into_iter();
@@ -53,14 +53,6 @@ impl<'a> Lifter<'a> {
     pub fn divide(&self, probes: &Probes, instances: &mut Instances) {
         let layouts = layout::Layouts::new(&self.0);
         let find = |probe: &Probe, is_generic: bool| regions::offered(&self.0, probe, is_generic);
-        probes.divide(instances, &find, &|probe| execute::lift(&self.0, &layouts, probe));
-    }
-}
-
-/// Has a kernel with these attributes inlined into its probes, since only there is it known which instance it is.
-pub fn inline_always(attributes: &mut Vec<syn::Attribute>) {
-    attributes.retain(|attribute| !attribute.path().is_ident("inline") && !attribute.path().is_ident("cold"));
-    if !attributes.iter().any(|attribute| attribute.path().is_ident("target_feature")) {
-        attributes.push(syn::parse_quote!(#[inline(always)]));
+        instances.divide(probes, &find, &|probe| execute::lift(&self.0, &layouts, probe));
     }
 }

@@ -1,52 +1,11 @@
-//! Has a kernel offer its regions, and finds the probe of each in the LLVM IR.
+//! Finds the probe of each region that a kernel offers in the LLVM IR.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-use tune_loops::Probe;
-use tune_loops::regions::{Candidate, FoundRegion, probe_items, trial_items, with_regions};
+use tune_loops::FoundRegion;
+use tune_syntax::loops::Probe;
 
-use crate::CompileError;
 use crate::llvm::{Module, Operand, Operation};
-
-/// Which regions a kernel is to offer in a compilation that is not the program's.
-#[derive(Serialize, Deserialize)]
-pub enum RegionOrder {
-    /// All that compile, to the lifter. `marker` is that of the kernel's probes.
-    Probe { marker: String, errors: Vec<CompileError> },
-    /// This one, to the harness.
-    Measure(usize),
-}
-
-impl RegionOrder {
-    /// Changes `body`, which stands in `file`.
-    pub fn apply(&self, body: &mut syn::Block, file: &str) {
-        let items;
-        (items, *body) = match self {
-            Self::Measure(number) => (trial_items(), with_regions(body, &|it| it.number == *number)),
-            Self::Probe { marker, errors } => (probe_items(marker), with_probes(body, file, errors)),
-        };
-        body.stmts.insert(0, syn::Stmt::Item(syn::Item::Verbatim(items)));
-    }
-}
-
-/// `body` with each region that none of `errors` may come from.
-fn with_probes(body: &syn::Block, file: &str, errors: &[CompileError]) -> syn::Block {
-    let span = body.brace_token.span;
-    let is_own = |error: &&CompileError| {
-        error.file == file && (span.open().start().line..=span.close().end().line).contains(&error.line)
-    };
-    let lines = BTreeSet::from_iter(errors.iter().filter(is_own).map(|error| error.line));
-    // An error that no kernel has mended may stand in the definition of a macro that this one uses.
-    let has_others = errors.iter().any(|error| error.is_repeated && !is_own(&error));
-    let unexplained = std::cell::RefCell::new(lines.clone());
-    let is_sound = |candidate: &Candidate| {
-        unexplained.borrow_mut().retain(|line| !candidate.lines.contains(line));
-        lines.range(candidate.lines.clone()).next().is_none() && !(candidate.has_macros && has_others)
-    };
-    let wrapped = with_regions(body, &is_sound);
-    if unexplained.into_inner().is_empty() { wrapped } else { body.clone() }
-}
 
 /// The regions of the instance that `probe` calls, each before those within it.
 ///

@@ -1,19 +1,10 @@
 //! Compiles the probes of many kernels together, though some may not compile.
 
-use serde::{Deserialize, Serialize};
 use tune_loops::ir::Obstacle;
+use tune_syntax::loops::CompileError;
 
 /// Each of rustc's phases hides the errors of the next.
 const MAX_ROUNDS: usize = 8;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CompileError {
-    pub file: String,
-    pub line: usize,
-    pub message: String,
-    /// Whether it came again after the kernels were told of it, so that none has taken it for its own.
-    pub is_repeated: bool,
-}
 
 pub struct Compiled {
     /// The LLVM IR, or else what rustc printed last.
@@ -22,14 +13,12 @@ pub struct Compiled {
     pub errors: Vec<CompileError>,
 }
 
-impl CompileError {
-    /// From a line of `--error-format=short`.
-    fn parse(line: &str) -> Option<Self> {
-        let (place, message) = line.split_once(": error")?;
-        let mut parts = place.rsplitn(3, ':').skip(1);
-        let (line, file) = (parts.next()?.parse().ok()?, parts.next()?.to_owned());
-        Some(Self { file, line, message: message.split_once(": ")?.1.to_owned(), is_repeated: false })
-    }
+/// From a line of `--error-format=short`.
+fn parse_error(line: &str) -> Option<CompileError> {
+    let (place, message) = line.split_once(": error")?;
+    let mut parts = place.rsplitn(3, ':').skip(1);
+    let (line, file) = (parts.next()?.parse().ok()?, parts.next()?.to_owned());
+    Some(CompileError { file, line, message: message.split_once(": ")?.1.to_owned(), is_repeated: false })
 }
 
 /// Why a kernel whose probe has this error runs as written.
@@ -61,7 +50,7 @@ pub fn compile_in_rounds<E>(
             text = compile(&errors, &options)?;
         }
         let printed = text.as_ref().err().into_iter().flat_map(|printed| printed.lines());
-        let found = printed.filter_map(CompileError::parse);
+        let found = printed.filter_map(parse_error);
         let found = found.map(|error| CompileError { is_repeated: errors.contains(&error), ..error });
         let new: Vec<_> = found.filter(|error| !errors.contains(error)).collect();
         if new.is_empty() || rounds == MAX_ROUNDS {

@@ -11,13 +11,11 @@ use crate::{Branch, Isa, LoopKernel, Machine, Sizes, emit};
 /// More generated code than this takes too long to compile for a guess, so a lower level's winner stands in.
 const MOST_UNMEASURED_BYTES: usize = 100_000;
 
-/// What the build script or `cargo tune bake` tells the macro of one loop kernel.
+/// What the build script or `cargo tune bake` says of one loop kernel.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Brief {
     /// With its modules.
     pub name: String,
-    /// The kernel's `impl` or trait, without its members.
-    pub home: String,
     /// The instruction-set levels that the target's CPUs may have, the highest first.
     pub levels: Vec<Isa>,
     /// Whether generated code has given a wrong answer for it, so that only measured code may run.

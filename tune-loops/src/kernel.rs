@@ -7,12 +7,12 @@ use tune_core::{Config, Purpose};
 use tune_syntax::Kernel;
 
 use crate::expr::Op;
-use crate::instance::Instance;
 use crate::ir::{Function, Parameter};
 use crate::normalise::{self, Dependence, Exactness, Program, Stage};
 use crate::regions::Region;
 use crate::schedule::{self, Form, Variant};
 use crate::{AS_WRITTEN, Isa, LoopSpace, Machine, Sizes, cases, emit, units};
+use tune_syntax::loops::Instance;
 
 /// Keeps the body as written quick on awkward sizes.
 const MOST_AWKWARD_POINTS: f64 = 2e6;
@@ -24,6 +24,7 @@ pub struct LoopKernel {
     pub syntax: Kernel,
     pub function: Function,
     pub(crate) instance: Instance,
+    pub(crate) region: Option<Region>,
     pub(crate) exactness: Exactness,
     pub(crate) fused: Form,
     /// Whether its code may use the standard library.
@@ -36,13 +37,13 @@ pub struct LoopKernel {
 }
 
 impl LoopKernel {
-    pub(crate) fn new(syntax: Kernel, instance: Instance, function: Function) -> Self {
-        Self::with(syntax, instance, function, true)
+    pub(crate) fn new(syntax: Kernel, instance: Instance, region: Option<Region>, function: Function) -> Self {
+        Self::with(syntax, instance, region, function, true)
     }
 
-    fn with(syntax: Kernel, instance: Instance, function: Function, has_std: bool) -> Self {
+    fn with(syntax: Kernel, instance: Instance, region: Option<Region>, function: Function, has_std: bool) -> Self {
         let exactness = match Exactness::of(&function, &syntax.attribute) {
-            Exactness::Loose if instance.region.as_ref().is_some_and(|region| region.may_decide) => Exactness::Deciding,
+            Exactness::Loose if region.as_ref().is_some_and(|region| region.may_decide) => Exactness::Deciding,
             own => own,
         };
         let strides = units::strides(&function);
@@ -50,12 +51,12 @@ impl LoopKernel {
         program.verify();
         let fused = Form::new(program, &function, &syntax.attribute, exactness, has_std);
         let others = std::iter::repeat_with(OnceCell::new).take(1 << strides.concat().len()).collect();
-        Self { syntax, function, instance, exactness, fused, has_std, strides, others }
+        Self { syntax, function, instance, region, exactness, fused, has_std, strides, others }
     }
 
     /// The part of its instance that it is, if that is not all.
     pub fn region(&self) -> Option<&Region> {
-        self.instance.region.as_ref()
+        self.region.as_ref()
     }
 
     /// Whether the records of its cases are its own.
@@ -216,7 +217,7 @@ impl LoopKernel {
     pub fn without_std(&self) -> Self {
         let mut syntax = self.syntax.clone();
         (syntax.attribute.no_alloc, syntax.attribute.parallel) = (true, None);
-        Self::with(syntax, self.instance.clone(), self.function.clone(), false)
+        Self::with(syntax, self.instance.clone(), self.region.clone(), self.function.clone(), false)
     }
 
     /// `None` is the body as written.

@@ -1,13 +1,13 @@
 //! Finds what the build script has left for a kernel, or else what `cargo tune bake` has.
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use tune_syntax::{
-    BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME, SHIPPED_FOLDER, TRIAL_FOLDER, is_of_this_release,
-    located_file,
+    BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME, SHIPPED_FOLDER, TRIAL_FOLDER, is_mode,
+    is_of_this_release, located_file,
 };
 
 /// The file for this very kernel, where another has the same tokens. Editors may not know a span's file.
@@ -74,12 +74,17 @@ pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Opt
     })
 }
 
-pub fn handed(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
+/// Where the package's build script has left its files.
+pub fn script_folder() -> Option<PathBuf> {
     // A Cargo that a test starts inherits the variables of the test's package.
     let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
     let is_ours = env::var(BAKED_DIGEST).is_ok_and(|digest| digest.split(' ').next() == Some(&package));
-    let folder = env::var_os(BAKED_FOLDER).filter(|_| is_ours);
-    let read = |file: String| std::fs::read_to_string(Path::new(folder.as_ref()?).join(file)).ok();
+    env::var_os(BAKED_FOLDER).filter(|_| is_ours).map(PathBuf::from)
+}
+
+pub fn handed(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
+    let folder = script_folder();
+    let read = |file: String| std::fs::read_to_string(folder.as_ref()?.join(file)).ok();
     if let Some(text) = own_file(kernel, part).and_then(read).or_else(|| read(kernel.baked_file(part))) {
         return Ok(Handed::Built(text));
     }
@@ -103,7 +108,7 @@ pub fn handed(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
     untuned(kernel, message, env::var_os(BAKED_FROZEN).is_some()).map(|()| Handed::Unseen)
 }
 
-fn untuned(kernel: &Kernel, message: String, is_frozen: bool) -> syn::Result<()> {
+pub fn untuned(kernel: &Kernel, message: String, is_frozen: bool) -> syn::Result<()> {
     if is_frozen {
         return Err(syn::Error::new(kernel.function.sig.ident.span(), message));
     }
@@ -116,17 +121,13 @@ pub fn warn(message: String) {
     eprintln!("warning: {message}");
 }
 
-pub fn is_mode(mode: &str) -> bool {
-    env::var("AUTOTUNE").is_ok_and(|typed| typed.trim().eq_ignore_ascii_case(mode))
-}
-
 fn shipped(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
     let folder = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(SHIPPED_FOLDER);
     if is_mode("off") || !folder.is_dir() {
         return Ok(Handed::Nothing);
     }
     let path = folder.join(kernel.shipped_file(part));
-    let fault = match tune_core::read_text(&path) {
+    let fault = match std::fs::read_to_string(&path).map(|text| text.trim_start_matches('\u{feff}').to_owned()) {
         Ok(text) if is_of_this_release(&text) => {
             let (lines, path) = (text.lines().skip_while(|line| line.starts_with("//")), path.to_string_lossy());
             // Including the file is what makes Cargo watch it.

@@ -7,8 +7,8 @@ use tune_knobs::{CudaKernel, hide_arguments};
 use tune_syntax::{Kernel, Part};
 
 use crate::baked::{self, watched_variables};
+use crate::dependency;
 use crate::functions::{self, with_body};
-use crate::{dependency, neighbours};
 
 pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
     let (kernel, runtime) = (CudaKernel::new(syntax)?, dependency::runtime());
@@ -33,7 +33,6 @@ pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
 
 /// `syntax` is a [`Kernel::gpu_twin`].
 pub fn twin(syntax: Kernel) -> syn::Result<ItemFn> {
-    neighbours::vet(&syntax, tune_loops::cuda::vet)?;
     let (kernel, runtime) = (CudaKernel::twin(syntax)?, dependency::runtime());
     let code = baked::code(&kernel.syntax, Part::Code, &runtime)?.unwrap_or_default();
     let (watched, body) = (watched_variables(), kernel.fill(code, &runtime, true));

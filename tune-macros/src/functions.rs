@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::{FnArg, ItemFn, Pat, Stmt, parse_quote};
-use tune_loops::AS_WRITTEN;
+use tune_base::AS_WRITTEN;
 use tune_syntax::{Kernel, mentions, name_after};
 
 pub fn verbatim(statements: TokenStream) -> Stmt {

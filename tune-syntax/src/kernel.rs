@@ -6,7 +6,7 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::{Generics, ItemFn, Type};
-use tune_core::digest;
+use tune_base::digest;
 
 use crate::tokens::check_size;
 use crate::{Attribute, Case, Knob, spelling};

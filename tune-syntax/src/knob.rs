@@ -6,7 +6,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::{Error, Expr, Ident, Lit, RangeLimits, Token, Type, bracketed, parse_quote, token};
-use tune_core::Value;
+use tune_base::Value;
 
 use crate::case::fold;
 use crate::spelling;

@@ -1,7 +1,7 @@
 //! The files that `cargo tune bake` writes into a package, and the macro reads where no build script ran.
 //!
 //! Each starts with comment lines. A knob kernel's goes on with a `#[cfg(…)] { … }` for each kind of target, and a loop
-//! kernel's with a JSON list of one brief for each.
+//! kernel's with a brief for each.
 
 use syn::ext::IdentExt;
 

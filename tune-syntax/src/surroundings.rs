@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use syn::visit::{self, Visit};
 
 use crate::{Kernel, is_primitive};
 
-/// All that a kernel reaches, with its names resolved. It is plain data, so that a plan can carry it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// All that a kernel reaches, with its names resolved.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Surroundings {
     /// The kernel's `impl`, without members.
     pub home: Option<String>,
@@ -19,7 +18,7 @@ pub struct Surroundings {
     pub is_partial: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
     /// With the line breaks of its file.
     pub source: String,
@@ -30,7 +29,7 @@ pub struct Definition {
     pub start: (String, usize),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Meaning {
     Definition(usize),
     /// A path that starts with `std` or `core`.

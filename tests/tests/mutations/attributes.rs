@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::visit::Visit;
 use tune_knobs::KnobKernel;
-use tune_loops::Probes;
+use tune_syntax::loops::Probes;
 use tune_syntax::{Home, Kernel, Part};
 
 use crate::tokens::{mutated, parts};
@@ -35,7 +35,7 @@ fn read(arguments: TokenStream, function: TokenStream) -> syn::Result<()> {
     let kernel = Kernel::parse(arguments, function)?;
     assert!(kernel.baked_file(Part::Code).ends_with(".rs"));
     if kernel.attribute.knobs.is_none() {
-        tune_loops::check_cases(&kernel)?;
+        tune_syntax::loops::check_cases(&kernel)?;
         Probes::new(&kernel, &Home::Module, "0").iter().for_each(|probes| drop(probes.statements()));
         return Ok(());
     }

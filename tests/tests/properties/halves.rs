@@ -6,8 +6,10 @@ use std::process::Command;
 
 use autotune_tests::lifting::{brief, spliced};
 use quote::quote;
-use tune_lift::{Arguments, Lifter};
-use tune_loops::{Instances, Isa, Machine, Probes};
+use tune_base::Arguments;
+use tune_lift::{Lifter, lifting_arguments};
+use tune_loops::{Instances, Isa, Machine};
+use tune_syntax::loops::Probes;
 use tune_syntax::{Part, RUNTIME};
 
 use crate::platform::Platform;
@@ -54,7 +56,7 @@ fn lift(folder: &Path, file: &str) -> Instances {
     let (source, mut probes) = spliced(file, &|probes, _| probes.statements());
     let words = ["kernel.rs", "--edition=2024", "-Copt-level=3", "-L."].map(str::to_owned);
     let output = folder.join("kernel.ll");
-    rustc(folder, "kernel.rs", &(source + tune_lift::INPUTS), &Arguments::new(words).for_lifting(&output));
+    rustc(folder, "kernel.rs", &(source + tune_lift::INPUTS), &lifting_arguments(Arguments::new(words), &output));
     Lifter::new(&fs::read_to_string(output).unwrap()).lift(&probes.remove(0), &Some)
 }
 

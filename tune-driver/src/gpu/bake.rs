@@ -46,7 +46,7 @@ impl Known<'_> {
             Self::Guess(sizes, config) => Winner::new(sizes.clone(), config.clone()),
             Self::Records(all) => {
                 let (_, nearest) = all.iter().min_by_key(|(name, _)| distance(name)).expect("there is one");
-                kernel.host.winner(all[0].1.sizes.clone(), nearest)
+                kernel.host.winner(all[0].1.sizes.clone(), &nearest.config, &nearest.checked_sizes)
             }
         }
     }

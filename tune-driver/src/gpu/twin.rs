@@ -35,7 +35,7 @@ impl Twin {
         if !matches!(home, Home::Module) {
             return Err(syn::Error::new(syntax.function.sig.ident.span(), "`gpu` needs a free function; move it out"));
         }
-        tune_loops::check_cases(&syntax)?;
+        tune_syntax::loops::check_cases(&syntax)?;
         Ok(Self { generator: GpuKernel::new(&syntax, surroundings)?, function: CudaKernel::twin(syntax)? })
     }
 

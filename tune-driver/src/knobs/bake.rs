@@ -80,7 +80,7 @@ fn branches(kernel: &KnobKernel, cases: &[Known<'_>], target: &Target) -> Vec<Br
             let nearest = usable.min_by_key(|(name, _)| (*name != machine, name.isa != machine.isa, Reverse(name.isa)));
             let sizes = known[0].1.sizes.clone();
             match nearest {
-                Some((_, record)) => kernel.winner(sizes, record),
+                Some((_, record)) => kernel.winner(sizes, &record.config, &record.checked_sizes),
                 None => Winner::new(sizes, kernel.unmeasured(machine.isa)),
             }
         };

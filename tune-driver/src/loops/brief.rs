@@ -25,7 +25,6 @@ pub fn brief(planned: &PlannedKernel, records: &Records, target: &Target) -> Bri
     };
     Brief {
         name: planned.name.clone(),
-        home: planned.home.header().unwrap_or_default().to_string(),
         levels: target.levels.clone(),
         is_distrusted: records.wrong_answer(planned).is_some(),
         cases: planned.cases().iter().map(of_case).collect(),

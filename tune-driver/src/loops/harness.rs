@@ -1,8 +1,8 @@
 //! Builds the library with a loop kernel's cases and its body as written.
 
 use tune_core::digest;
-use tune_lift::RegionOrder;
 use tune_loops::LoopKernel;
+use tune_syntax::loops::regions::RegionOrder;
 
 use super::lifting::trial_text;
 use crate::within_crate::CrateCompiler;

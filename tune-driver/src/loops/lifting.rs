@@ -7,11 +7,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use tune_base::Arguments;
+use tune_base::wire::Wire;
 use tune_core::{Error, Result, catch_panic, fail_point};
-use tune_lift::{Arguments, CompileError, INPUTS, Lifter, RegionOrder, compile_in_rounds, uncallable};
-use tune_loops::ir::Position;
-use tune_loops::{Instances, Probes, regions};
+use tune_lift::{INPUTS, Lifter, compile_in_rounds, lifting_arguments, uncallable};
+use tune_loops::Instances;
+use tune_loops::ir::{Obstacle, Position};
 use tune_runner::Finished;
+use tune_syntax::loops::regions::{self, RegionOrder};
+use tune_syntax::loops::{CompileError, Probes};
 use tune_syntax::{PROBE_ERRORS, Part, TRIAL_FOLDER};
 
 use super::{Lifted, Loops};
@@ -72,9 +76,12 @@ impl Tuner<'_> {
             match Probes::new(&loops.syntax, &planned.home, &number.to_string()) {
                 Ok(probes) if needs_crate => others.push(Pending { planned, loops, probes }),
                 Ok(probes) => simple.push(Pending { planned, loops, probes }),
-                Err(obstacle) => drop(
-                    loops.lifted.set(Lifted { instances: Instances::none(&loops.syntax, obstacle), is_apart: true }),
-                ),
+                Err(reason) => {
+                    drop(loops.lifted.set(Lifted {
+                        instances: Instances::none(&loops.syntax, Obstacle::new(&reason)),
+                        is_apart: true,
+                    }))
+                }
             }
         }
         others.extend(self.lift_apart(simple, &mut outcomes)?);
@@ -125,7 +132,7 @@ impl Tuner<'_> {
             write("apart.rs", &(INPUTS.to_owned() + &String::from_iter(modules)))?;
             let words = ["apart.rs", "--edition=2021", "-Copt-level=3", "-Cpanic=abort"].map(str::to_owned);
             let mut command = Command::new(&toolchain.rustc);
-            command.args(Arguments::new(words.into_iter().chain(toolchain.flags.clone())).for_lifting(&output));
+            command.args(lifting_arguments(Arguments::new(words.into_iter().chain(toolchain.flags.clone())), &output));
             command.current_dir(self.workshop.path(""));
             self.emit(command, &output)
         })?;
@@ -166,7 +173,7 @@ impl Tuner<'_> {
                         .map_err(Error::io("write", &path))?;
                 }
             }
-            let mut command = invocation.command(|arguments| arguments.for_lifting(&output));
+            let mut command = invocation.command(|arguments| lifting_arguments(arguments, &output));
             // Made-up integers overflow, and variants are checked against a body that wraps.
             command
                 .args(["-Coverflow-checks=off", "-Cdebug-assertions=off"])
@@ -222,6 +229,6 @@ impl Tuner<'_> {
 
 /// What the macro reads in place of a loop kernel's brief: `statements` for its start, and the regions to offer.
 pub(super) fn trial_text(statements: &str, order: Option<RegionOrder>) -> String {
-    let order = order.and_then(|order| serde_json::to_string(&order).ok()).unwrap_or_default();
+    let order = order.encode();
     format!("{{ {statements} }} {{ {order:?} }}")
 }

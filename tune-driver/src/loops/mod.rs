@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 use tune_core::{Config, Error, Record};
 use tune_loops::{AS_WRITTEN, Brief, Instances, Isa, LoopKernel, Machine, Sizes};
+use tune_syntax::loops::{Briefs, check_cases};
 use tune_syntax::{Case, Kernel, Part};
 
 pub(crate) use self::case::LoopCase;
@@ -33,7 +34,7 @@ struct Lifted {
 
 impl Loops {
     pub fn new(syntax: Kernel) -> syn::Result<Self> {
-        tune_loops::check_cases(&syntax)?;
+        check_cases(&syntax)?;
         Ok(Self { syntax, lifted: OnceCell::new() })
     }
 
@@ -111,7 +112,8 @@ impl Kind for Loops {
     }
 
     fn spliced(&self, baked: &str) -> String {
-        let Ok(brief) = serde_json::from_str::<Brief>(baked) else { return String::new() };
+        let text = Briefs::parse(baked).map(|briefs| briefs.targets.concat()).unwrap_or_default();
+        let Ok(brief) = serde_json::from_str::<Brief>(&text) else { return String::new() };
         self.all().iter().filter_map(|kernel| kernel.bake(&brief).ok()?.modules.into_iter().next()).collect()
     }
 
@@ -144,8 +146,9 @@ impl Kind for Loops {
         records: Option<&Records>,
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
-        let brief = records.map(|records| serde_json::to_string(&brief::brief(planned, records, &tuner.plan.target)));
-        Ok(vec![(Part::Code, brief.transpose().map_err(Error::new)?.unwrap_or_default())])
+        let Some(records) = records else { return Ok(vec![(Part::Code, String::new())]) };
+        let brief = serde_json::to_string(&brief::brief(planned, records, &tuner.plan.target)).map_err(Error::new)?;
+        Ok(vec![(Part::Code, Briefs::text(&planned.home.header().unwrap_or_default().to_string(), &brief))])
     }
 }
 

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{BinOp, Error, Expr, Lit, UnOp};
-use tune_core::Value;
+use tune_base::Value;
 use tune_syntax::{INTEGERS, Kernel, Knob, Values, spelling, suggestion};
 
 use super::{Constraint, Constraints, Number, Op, Term};

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use tune_core::Config;
+use tune_base::Config;
 use tune_syntax::{Part, substitute};
 
 use super::CudaKernel;

@@ -10,8 +10,8 @@ mod source;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use tune_core::Config;
-use tune_loops::Isa;
+use tune_base::Config;
+use tune_base::Isa;
 use tune_syntax::{Attribute, Kernel, mentions};
 
 pub use self::dispatch::GpuBranch;

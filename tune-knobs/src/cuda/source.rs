@@ -1,7 +1,7 @@
 //! The CUDA source that includes a user's file with one configuration's knobs.
 
 use syn::ext::IdentExt;
-use tune_core::Config;
+use tune_base::Config;
 use tune_syntax::spelling;
 
 use super::CudaKernel;

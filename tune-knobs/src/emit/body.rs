@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::{Item, Stmt};
-use tune_loops::{AS_WRITTEN, Isa};
+use tune_base::{AS_WRITTEN, Isa};
 use tune_syntax::{mentions, substitute};
 
 use super::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, hide_arguments, unlinted};

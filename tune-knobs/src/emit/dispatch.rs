@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::FnArg;
-use tune_core::{Config, Record};
-use tune_loops::Isa;
+use tune_base::Config;
+use tune_base::Isa;
 use tune_syntax::{Case, Home, Part, RUNTIME, mentions, spelling};
 
 use super::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, features, unlinted};
@@ -59,11 +59,10 @@ pub(crate) fn text(tokens: TokenStream) -> String {
 }
 
 impl KnobKernel {
-    /// The winner in `record`, for a case with these `sizes`.
-    pub fn winner(&self, sizes: Sizes, record: &Record) -> Winner {
-        let checked_sizes =
-            if self.may_limit_sizes(&record.config) { record.checked_sizes.clone() } else { Sizes::new() };
-        Winner { sizes, config: record.config.clone(), checked_sizes }
+    /// The winner in a record with this `config` and these `checked_sizes`, for a case with these `sizes`.
+    pub fn winner(&self, sizes: Sizes, config: &Config, checked_sizes: &Sizes) -> Winner {
+        let checked_sizes = if self.may_limit_sizes(config) { checked_sizes.clone() } else { Sizes::new() };
+        Winner { sizes, config: config.clone(), checked_sizes }
     }
 
     /// The code to bake. Each instance of the function comes with the number of a case of it, if it has any.

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Type};
-use tune_core::{Config, OWN_HARNESS};
+use tune_base::{Config, OWN_HARNESS};
 use tune_syntax::{Case, Home, substitute};
 
 use super::dispatch::{runtime, text};

@@ -108,7 +108,7 @@ impl KnobKernel {
             positions.into_iter().map(|at| knob.values.tokens(at).into_iter().map(at_name).collect::<TokenStream>());
         // In C, a word is C's.
         let is_c =
-            self.syntax.attribute.foreign_file().is_some() && matches!(knob.values.value(0), tune_core::Value::Word(_));
+            self.syntax.attribute.foreign_file().is_some() && matches!(knob.values.value(0), tune_base::Value::Word(_));
         (!is_c).then(|| match &knob.constant {
             Some(declared) => quote!(#(const _: #declared = #values;)*),
             None => quote!(#(const _: ::core::marker::PhantomData<#values> = ::core::marker::PhantomData;)*),

@@ -11,8 +11,8 @@ mod narrowing;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use tune_core::Config;
-use tune_loops::Isa;
+use tune_base::Config;
+use tune_base::Isa;
 
 pub use self::dispatch::{Branch, Winner};
 #[cfg(feature = "cuda")]

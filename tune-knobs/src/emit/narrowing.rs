@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{GenericArgument, PathArguments, Type};
-use tune_core::Config;
+use tune_base::Config;
 use tune_syntax::{Knob, mentions};
 
 use super::dispatch::{Winner, runtime};

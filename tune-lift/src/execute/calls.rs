@@ -90,7 +90,7 @@ pub fn known(module: &Module<'_>, function: &str) -> Option<Known> {
         "half::binary16::arch::x86::f32_to_f16_x86_f16c" => Some(Known::Half { widens: false }),
         _ if module.defines(function) => None,
         "bcmp" => Some(Known::Differ),
-        name if name.starts_with(tune_loops::Probe::MARKER) => Some(Known::Marker),
+        name if name.starts_with(tune_syntax::loops::Probe::MARKER) => Some(Known::Marker),
         name => {
             let known = FLOAT_FUNCTIONS.iter().find(|known| name == known.0 || name.strip_suffix('f') == Some(known.0));
             known.map(|known| Known::Method(known.1))

@@ -30,10 +30,11 @@ mod walk;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
+use tune_loops::Scalar;
 use tune_loops::expr::{Expr, MOST_DEPTH, Op};
 use tune_loops::ir::{self, Axis, Position, Statement};
 use tune_loops::poly::Poly;
-use tune_loops::{Probe, Scalar};
+use tune_syntax::loops::Probe;
 
 use self::induction::CarriedCell;
 use self::inputs::Object;

@@ -1,6 +1,6 @@
 //! Inlines the user's own functions where LLVM may not, as with `#[inline(never)]`.
 
-use tune_loops::Probe;
+use tune_syntax::loops::Probe;
 
 use super::function::{Block, Phi, parse};
 use super::{Function, Instruction, Module, Operand, Operation, Terminator};

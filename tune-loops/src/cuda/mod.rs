@@ -29,9 +29,9 @@ use self::lower::{Body, Items, lower};
 pub use self::model::Gpu;
 pub use self::space::GpuSpace;
 use self::variant::Variant;
-use crate::instance::Instance;
 use crate::normalise::Exactness;
 use crate::{LoopKernel, Sizes};
+use tune_syntax::loops::Instance;
 
 /// What runs one variant. It is right for all sizes, or refuses them before its first launch.
 #[derive(Clone, Debug)]
@@ -86,11 +86,12 @@ impl GpuKernel {
         accept(written)?;
         let (forms, written) =
             (Form::all(&body.function, exactness(&body)), Form::as_written(written.function.clone()));
-        let instance = Instance::all(syntax, &Home::Module)
-            .map_err(|obstacle| accept::refuse(syntax, &obstacle.reason))?
-            .remove(0);
-        let (witness, kernel) =
-            (witness::item(&syntax.function, &body.inferred), LoopKernel::new(syntax.clone(), instance, body.function));
+        let instance =
+            Instance::all(syntax, &Home::Module).map_err(|reason| accept::refuse(syntax, &reason))?.remove(0);
+        let (witness, kernel) = (
+            witness::item(&syntax.function, &body.inferred),
+            LoopKernel::new(syntax.clone(), instance, None, body.function),
+        );
         Ok(Some(Self { forms, written, exits, entry, kernel, witness }))
     }
 

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
-use tune_syntax::{Kernel, Part};
+use tune_syntax::Part;
 
 use super::code::{Code, emit};
 use super::entry::INLINE;
 use crate::LoopKernel;
-use crate::instance::{Instance, argument_ident};
 use crate::ir::{Function, Holder, Hop, Parameter, ParameterKind, Slice, Source};
 use crate::poly::Symbol;
 use crate::scalar::Scalar;
@@ -186,52 +183,4 @@ pub fn define(code: &mut Code, kernel: &LoopKernel, part: Part) {
 /// A module whose `call` leaves everything to the body as written.
 pub fn refusing(kernel: &LoopKernel, module: &str, part: Part) -> String {
     format!("mod {module} {{\n{}\nNone\n}}\n}}\n", signature(kernel, part))
-}
-
-/// See [`Probes::entry`](crate::Probes::entry).
-pub fn site(
-    syntax: &Kernel,
-    instance: &Instance,
-    part: Part,
-    runtime: &TokenStream,
-    hide: &dyn Fn(TokenStream) -> TokenStream,
-) -> TokenStream {
-    let (module, addresses) = (format_ident!("{}", Instance::module(instance.number, None)), instance.addresses());
-    let arguments: Vec<_> = syntax.function.sig.inputs.iter().filter_map(argument_ident).collect();
-    let test = hide(instance.test(syntax, runtime));
-    let addresses = addresses.iter().map(|address| hide_like(address, &test)).collect::<Vec<_>>();
-    let call = quote!(#module::call((&raw mut __result).cast(), #(#addresses.cast_mut().cast()),*));
-    // Generated code has done all that the body does with its arguments, dropping them included.
-    let returned = match part {
-        Part::Code => quote!(#runtime::entry::forget((#(#arguments,)*)); return unsafe { __result.assume_init() };),
-        Part::Words => quote!(let _: ::core::mem::MaybeUninit<()> = __result; return __words;),
-    };
-    quote! {{
-        #(let #addresses = &raw const #arguments;)*
-        let mut __result = ::core::mem::MaybeUninit::uninit();
-        if #test {
-            if let ::core::option::Option::Some(__words) = unsafe { #call } {
-                #returned
-            }
-        }
-    }}
-}
-
-/// Rust for whether the function that is running is `instance`, at the start of its body.
-pub fn is_running(
-    syntax: &Kernel,
-    instance: &Instance,
-    runtime: &TokenStream,
-    hide: &dyn Fn(TokenStream) -> TokenStream,
-) -> TokenStream {
-    let (arguments, test) =
-        (syntax.function.sig.inputs.iter().filter_map(argument_ident), hide(instance.test(syntax, runtime)));
-    let addresses = Vec::from_iter(instance.addresses().iter().map(|address| hide_like(address, &test)));
-    quote!({ #(let #addresses = &raw const #arguments;)* #test })
-}
-
-/// `name` with the hygiene that the tokens of `sample` have.
-fn hide_like(name: &proc_macro2::Ident, sample: &TokenStream) -> proc_macro2::Ident {
-    let span = sample.clone().into_iter().next().map_or(name.span(), |token| token.span());
-    proc_macro2::Ident::new(&name.to_string(), span)
 }

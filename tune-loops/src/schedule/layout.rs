@@ -78,7 +78,7 @@ impl<'a> Layout<'a> {
         let steps: i64 = fixed.iter().map(|&(_, extent)| extent).product();
         check(rules, &schedule, isa, looped.len(), steps)?;
 
-        let lanes = if schedule.vector.is_some() { isa.lanes(rules.lane) } else { 1 };
+        let lanes = if schedule.vector.is_some() { isa.lanes(rules.lane.bytes()) } else { 1 };
         let column_lanes = if rules.reduces_lanes(&schedule) { 1 } else { lanes };
         let width = schedule.tile_columns * column_lanes;
         let whole_lines = (1..).map(|tiles| tiles * width).find(|columns| columns % (LINE / 4) == 0).unwrap_or(width);

@@ -35,7 +35,7 @@ impl StageSpace<'_> {
             return None;
         }
         let (rows, columns) = (self.workload.extent(s.rows), self.workload.extent(s.columns));
-        let lanes = if reduces_lanes { 1 } else { isa.lanes(rules.lane) };
+        let lanes = if reduces_lanes { 1 } else { isa.lanes(rules.lane.bytes()) };
         s.tile_rows = s.tile_rows.min(at_least(TILE_ROWS, rows));
         s.tile_columns = s.tile_columns.min(at_least(TILE_COLUMNS, (columns + lanes - 1) / lanes));
         let (looped, fixed) = rules.depth_axes(s);

@@ -148,7 +148,7 @@ impl StageSpace<'_> {
             return plans;
         }
 
-        let width = tile.tile_columns * isa.lanes(self.rules.lane);
+        let width = tile.tile_columns * isa.lanes(self.rules.lane.bytes());
         let deep = self.workload.points(self.rules.spatial..self.rules.axes()).min(4096.0) as i64;
         let shallow = near((first * 3 / 4 / (width + tile.tile_rows)).max(192));
         // Few long rows at once suit an operand that is read once.

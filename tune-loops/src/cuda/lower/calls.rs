@@ -13,8 +13,8 @@ use super::types::{Type, kinds};
 use super::value::{Number, Value};
 use super::{Binding, Frame, Lowered, Lowering, Survey, stop};
 use crate::expr::Op;
-use crate::instance::argument_type;
 use crate::scalar::Scalar;
+use tune_syntax::loops::argument_type;
 
 pub(super) enum Callable {
     /// With the [`kinds`] of the arguments and the result of its first call, which all calls share.

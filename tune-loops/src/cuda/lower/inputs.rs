@@ -8,10 +8,10 @@ use super::types::Type;
 use super::value::{Number, Run, Value};
 use super::{Binding, Lowered, Lowering, refuse, stop};
 use crate::expr::{Access, Op};
-use crate::instance::{argument_ident, argument_type};
 use crate::ir::{Holder, Leaf, Parameter, ParameterKind, Slice, Source, Storage};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
+use tune_syntax::loops::{argument_ident, argument_type};
 
 impl Lowering<'_> {
     pub(super) fn signature(&mut self, signature: &Signature) {

@@ -12,8 +12,8 @@ use super::rivals::only_forwards;
 use super::types::{Type, arguments_of, kinds};
 use super::value::{Number, Value};
 use super::{Binding, Lowered, Lowering, stop};
-use crate::instance::generic_names;
 use crate::scalar::Scalar;
+use tune_syntax::loops::generic_names;
 
 const OPERATORS: [(&str, &str); 10] = [
     ("+", "add"),

@@ -9,7 +9,7 @@ use tune_syntax::spelling;
 use super::slices::borrows_mutably;
 use super::value::Value;
 use super::{Binding, Lowering, bare, words};
-use crate::instance::argument_type;
+use tune_syntax::loops::argument_type;
 
 /// How a method takes its receiver.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,9 +7,9 @@ use super::items::{Found, OwnerTest, Placed};
 use super::types::{Type, parts};
 use super::value::Value;
 use super::{Binding, Lowering};
-use crate::instance::{argument_name, argument_type, generic_names};
 use crate::ir::{Holder, Storage};
 use crate::scalar::Scalar;
+use tune_syntax::loops::{argument_name, argument_type, generic_names};
 
 impl Lowering<'_> {
     /// Whether Rust may call a trait's method `name` in place of the built-in one.

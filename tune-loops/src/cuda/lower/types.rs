@@ -10,8 +10,8 @@ use super::inference::Variable;
 use super::items::{Found, Placed};
 use super::value::{Number, Value};
 use super::{Binding, Lowered, Lowering, Stop, words};
-use crate::instance::generic_names;
 use crate::scalar::Scalar;
+use tune_syntax::loops::generic_names;
 
 #[derive(Clone)]
 pub(super) enum Type {

@@ -6,9 +6,9 @@ use syn::Type;
 
 use super::{Harness, RT};
 use crate::emit::call;
-use crate::instance::{argument_name, argument_type};
 use crate::ir::{Leaf, Parameter, ParameterKind, Storage};
 use crate::scalar::Scalar;
+use tune_syntax::loops::{argument_name, argument_type};
 
 impl Harness<'_> {
     /// The elements of the kernel's list of `Kind`s: parameters, then results, then whole arguments.

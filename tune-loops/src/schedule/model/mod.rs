@@ -112,7 +112,7 @@ pub fn points_per_thread(stage: &Stage, function: &Function, layout: &Layout<'_>
     let unshared = layout.rules.operands.iter().filter(|operand| operand.axes == all_axes).count();
     let traffic = 4.0 * (unshared + usize::from(stage.folds.is_empty())) as f64;
     let slots = counted.map(|operation| operation.cost).sum::<f64>().max(1.0) + traffic;
-    (CYCLES_PER_THREAD * PORTS * layout.isa.lanes(layout.rules.lane) as f64 / slots) as i64
+    (CYCLES_PER_THREAD * PORTS * layout.isa.lanes(layout.rules.lane.bytes()) as f64 / slots) as i64
 }
 
 impl Workload {

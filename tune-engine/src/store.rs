@@ -14,6 +14,11 @@ use crate::package::Keyed;
 
 const INDEX: &str = "index";
 
+/// An engine that was compiled again may generate other code.
+pub fn engine_identity() -> String {
+    format!("{:?}", std::env::current_exe().and_then(fs::metadata).and_then(|file| Ok((file.len(), file.modified()?))))
+}
+
 /// What a kernel's code depends on in its package's sources and settings.
 pub struct Identity {
     name: String,
@@ -58,10 +63,8 @@ impl Circumstances {
                 }
             }
         }
-        // A script that was compiled again may generate other code.
-        let script = std::env::current_exe().and_then(fs::metadata).and_then(|it| Ok((it.len(), it.modified()?)));
         let machine = tune_driver::MachineName::of_host();
-        Self { build: format!("{script:?} {conduct:?} {machine} {:?}", log.folder()), records }
+        Self { build: format!("{} {conduct:?} {machine} {:?}", engine_identity(), log.folder()), records }
     }
 
     fn key(&self, kernel: &Identity) -> String {

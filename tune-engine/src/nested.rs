@@ -8,8 +8,9 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
 
+use tune_base::ENGINE;
 use tune_core::{Error, Result};
-use tune_driver::RECORDED;
+use tune_driver::{RECORDED, executable};
 
 use crate::cargo::{Cargo, NESTED};
 use crate::lock::Lock;
@@ -30,12 +31,18 @@ fn own_variables() -> impl Iterator<Item = OsString> {
 
 /// What to set and unset for a `measure-command`. Under a build script, its Cargo is a second one too.
 pub fn command_variables(cargo: &Cargo) -> Vec<(OsString, Option<OsString>)> {
+    let engine = (ENGINE.into(), executable().ok().map(OsString::from));
     if cargo.command_line.is_some() {
-        return Vec::new();
+        return vec![engine];
     }
     let folder = cargo.target_folder().join("autotune-command");
     let folders = ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| (name.into(), Some(folder.clone().into())));
-    own_variables().chain(["CARGO_ENCODED_RUSTFLAGS".into()]).map(|name| (name, None)).chain(folders).collect()
+    own_variables()
+        .chain(["CARGO_ENCODED_RUSTFLAGS".into()])
+        .map(|name| (name, None))
+        .chain(folders)
+        .chain([engine])
+        .collect()
 }
 
 /// The command that builds the crate whose first file is `root`, with this build's features and profile.
@@ -64,6 +71,7 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: boo
     command
         .current_dir(&lock.folder)
         .env(NESTED, outer)
+        .env(ENGINE, executable()?)
         .env("CARGO_TARGET_DIR", &folder)
         .env("CARGO_BUILD_BUILD_DIR", &folder);
     let profile = if profile_folder == "debug" { "dev".into() } else { profile_folder.to_string_lossy() };

@@ -1,22 +1,24 @@
-//! Runs the rustc command that has loaded this macro once more, with probes in the kernels, for their LLVM IR.
+//! Runs the rustc command that has loaded the macro once more, with probes in the kernels, for their LLVM IR.
 
+use std::cell::OnceCell;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, OnceLock};
-use std::{env, fs};
 
+use tune_base::wire::Wire;
+use tune_base::{Arguments, Isa};
 use tune_core::{Error, Result, digest};
-use tune_lift::{Arguments, CompileError, Compiled, compile_in_rounds};
-use tune_loops::Isa;
+use tune_lift::{Compiled, compile_in_rounds, lifting_arguments};
 use tune_syntax::PROBE_ERRORS;
+use tune_syntax::loops::Round;
 
 /// The compilation of the crate.
 pub struct Compilation {
     program: PathBuf,
     pub arguments: Arguments,
     /// For each [`Replay`], in their order.
-    compiled: [OnceLock<Result<Compiled>>; 4],
-    levels: OnceLock<Vec<Isa>>,
+    compiled: [OnceCell<Result<Compiled>>; 4],
+    levels: OnceCell<Vec<Isa>>,
 }
 
 /// One of the further compilations.
@@ -28,40 +30,10 @@ pub struct Replay {
     pub is_repeat: bool,
 }
 
-/// In a further compilation, whether kernels offer their regions, and the errors of its earlier rounds.
-pub fn round() -> Option<(bool, Vec<CompileError>)> {
-    serde_json::from_str(&fs::read_to_string(env::var_os(PROBE_ERRORS)?).ok()?).ok()
-}
-
-/// Whether the tuner compiles the crate for a few loop kernels, and all others are to stay as written.
-pub fn is_for_tuner() -> bool {
-    env::var_os(PROBE_ERRORS).is_some_and(|file| file.is_empty())
-}
-
 impl Compilation {
-    /// `None` where no code is made, as in an editor, in clippy, in rustdoc and in `cargo check`.
-    pub fn current() -> Option<&'static Self> {
-        static CURRENT: LazyLock<Option<Compilation>> = LazyLock::new(Compilation::read);
-        CURRENT.as_ref()
-    }
-
-    fn read() -> Option<Self> {
-        let program =
-            env::current_exe().ok().filter(|program| program.file_stem().is_some_and(|name| name == "rustc"))?;
-        let mut words = Vec::new();
-        for word in env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()) {
-            match word.strip_prefix('@') {
-                Some(file) => words.extend(fs::read_to_string(file).ok()?.lines().map(str::to_owned)),
-                None => words.push(word),
-            }
-        }
-        let arguments = Arguments::new(words);
-        arguments.makes_code().then(|| Self {
-            program,
-            arguments,
-            compiled: Default::default(),
-            levels: OnceLock::new(),
-        })
+    pub fn new(program: &str, arguments: &[String]) -> Self {
+        let (compiled, levels) = Default::default();
+        Self { program: program.into(), arguments: Arguments(arguments.to_vec()), compiled, levels }
     }
 
     /// Cargo silences the warnings of a package that it fetched.
@@ -77,7 +49,7 @@ impl Compilation {
         beside.unwrap_or_default().join(format!("autotune{}", value("-Cextra-filename").unwrap_or_default()))
     }
 
-    /// It changes whenever a dependency is compiled again, as `autotune` is after this macro.
+    /// It changes whenever a dependency is compiled again.
     pub fn dependencies(&self) -> String {
         let files = self.arguments.values("--extern").filter_map(|entry| Some(entry.split_once('=')?.1));
         digest(&format!(
@@ -88,7 +60,7 @@ impl Compilation {
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        // This process waits meanwhile, so the other one needs no slot of its own.
+        // The first rustc waits meanwhile, so the other one needs no slot of its own.
         command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").stdin(Stdio::null());
         command
     }
@@ -107,7 +79,7 @@ impl Compilation {
         })
     }
 
-    /// Whether it may call procedural macros other than this one. Those need not expand alike each time.
+    /// Whether it may call procedural macros other than autotune's. Those need not expand alike each time.
     pub fn has_other_crates(&self) -> bool {
         let files =
             self.arguments.values("--extern").filter_map(|entry| Path::new(entry.split_once('=')?.1).file_name());
@@ -132,11 +104,11 @@ impl Compilation {
         fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
         let (output, list) = (folder.join("probes.ll"), folder.join("errors.json"));
         let compiled = compile_in_rounds(|errors, options| {
-            fs::write(&list, serde_json::to_string(&(has_regions, errors)).map_err(Error::new)?)
+            fs::write(&list, Round { has_regions, errors: errors.to_vec() }.encode())
                 .map_err(Error::io("write", &list))?;
             let finished = self
                 .command()
-                .args(self.arguments.clone().for_lifting(&output))
+                .args(lifting_arguments(self.arguments.clone(), &output))
                 .args(options)
                 .env(PROBE_ERRORS, &list)
                 .output();

@@ -3,17 +3,16 @@
 //! A region is lifted as a kernel whose one argument is a closure of it. The body offers each such closure to the
 //! function `__autotune_offer`. What that does depends on the items that stand before the body, which are defined here.
 
-mod choice;
 mod exits;
 mod find;
+mod order;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
-pub(crate) use self::choice::choose;
-pub use self::choice::{FoundRegion, Region};
 pub use self::find::{Candidate, has_loops, with_regions};
-use crate::Probe;
+pub use self::order::RegionOrder;
+use super::Probe;
 
 /// The variable that holds the number of the instance that is running. Any other instance has a greater one.
 fn instance_variable() -> Ident {
@@ -48,7 +47,7 @@ fn items(instance: TokenStream, done: TokenStream, offer: TokenStream) -> TokenS
 }
 
 /// Statements for a body that is compiled for the lifter. `marker` is that of the kernel's probes.
-pub fn probe_items(marker: &str) -> TokenStream {
+fn probe_items(marker: &str) -> TokenStream {
     let [offered, ended] = [Probe::offer_marker(marker), Probe::end_marker(marker)].map(|name| format_ident!("{name}"));
     let (result, argument) = (format_ident!("{}", Probe::RESULT), format_ident!("{}", Probe::argument(0)));
     let offer = quote! {
@@ -64,7 +63,7 @@ pub fn probe_items(marker: &str) -> TokenStream {
 }
 
 /// Statements for a body whose one offered region is being measured.
-pub fn trial_items() -> TokenStream {
+fn trial_items() -> TokenStream {
     let offer = quote! {
         ::tune_runtime::trial::reach(&mut __closure, |__done| &__done._value);
         ::core::option::Option::None

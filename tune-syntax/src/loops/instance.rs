@@ -8,10 +8,8 @@ use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, FnArg, GenericParam, Generics, Pat, Type};
-use tune_syntax::{Case, Home, Kernel, mentions, spelling, substitute};
 
-use crate::ir::Obstacle;
-use crate::regions::Region;
+use crate::{Case, Home, Kernel, mentions, spelling, substitute};
 
 /// The function through which the lifter sees an instance. It takes the address of the result and of each argument.
 #[derive(Clone, Debug)]
@@ -60,11 +58,9 @@ pub struct Instance {
     pub home: Home,
     /// Whether the kernel may have other instances than this.
     pub is_generic: bool,
-    /// The part of it that is meant, if that is not all.
-    pub region: Option<Region>,
-    pub(crate) callee: TokenStream,
+    pub callee: TokenStream,
     /// For each argument whose type the path leaves open, a value of that type.
-    pub(crate) samples: Vec<Option<TokenStream>>,
+    pub samples: Vec<Option<TokenStream>>,
 }
 
 /// Makes a type fit to stand outside the scope of its lifetimes.
@@ -194,7 +190,7 @@ pub fn borrowed(value: TokenStream, written: &Type) -> TokenStream {
 
 impl Instance {
     /// One for each way in which the cases fill in the kernel's generic parameters.
-    pub fn all(kernel: &Kernel, home: &Home) -> Result<Vec<Self>, Obstacle> {
+    pub fn all(kernel: &Kernel, home: &Home) -> Result<Vec<Self>, String> {
         let (signature, cases) = (&kernel.function.sig, &kernel.attribute.cases);
         let refusal = match (&signature.constness, &signature.asyncness) {
             (Some(_), _) => Some("it is `const`, and generated code is picked at run time; remove that word"),
@@ -207,7 +203,7 @@ impl Instance {
             }
             _ => None,
         };
-        refusal.or(kernel.excess.as_deref()).map_or(Ok(()), |reason| Err(Obstacle::new(reason)))?;
+        refusal.or(kernel.excess.as_deref()).map_or(Ok(()), |reason| Err(reason.to_owned()))?;
         let mut all = Vec::<Self>::new();
         for number in (0..cases.len()).map(Some).chain(cases.is_empty().then_some(None)) {
             let new = Self::new(kernel, home, number)?;
@@ -219,7 +215,7 @@ impl Instance {
         Ok(all)
     }
 
-    fn new(kernel: &Kernel, home: &Home, number: Option<usize>) -> Result<Self, Obstacle> {
+    fn new(kernel: &Kernel, home: &Home, number: Option<usize>) -> Result<Self, String> {
         let (case, inputs) = (number.map(|number| &kernel.attribute.cases[number]), &kernel.function.sig.inputs);
         let given = |name: &str| case.and_then(|case| case.argument(name));
         let mut open = all_generics(kernel, home);
@@ -237,12 +233,10 @@ impl Instance {
                 let reason = format!(
                     "the closure for `{name}` has a type that no call can have; pass a named function in the case and in the calls"
                 );
-                return Err(Obstacle::new(&reason));
+                return Err(reason);
             }
             if value.is_none() && names("impl") {
-                return Err(Obstacle::new(&format!(
-                    "only a case can say what type `{name}` has; add `{name} = …` to a `case(…)`"
-                )));
+                return Err(format!("only a case can say what type `{name}` has; add `{name} = …` to a `case(…)`"));
             }
             settled.extend(open.iter().filter(|name| value.is_some() && names(name)));
             samples.push(value.map(|value| borrowed(instantiated(value, kernel, home, case), &written)));
@@ -257,19 +251,11 @@ impl Instance {
             let reason = format!(
                 "a generic kernel is tuned for the instances that its cases name; add `{name} = …` to each `case(…)`"
             );
-            return Err(Obstacle::new(&reason));
+            return Err(reason);
         }
         let callee = instantiated(own_path(kernel, home), kernel, home, case);
         let is_generic = !all_generics(kernel, home).is_empty() || samples.iter().any(Option::is_some);
-        Ok(Self {
-            number: 0,
-            cases: Vec::from_iter(number),
-            home: home.clone(),
-            is_generic,
-            region: None,
-            callee,
-            samples,
-        })
+        Ok(Self { number: 0, cases: Vec::from_iter(number), home: home.clone(), is_generic, callee, samples })
     }
 
     /// Values that the same function makes are taken to have the same type.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tune_syntax::{INTEGERS, Kernel, mentions};
 
-use crate::instance::Instance;
 use crate::ir::{Function, Obstacle, Parameter, Position};
-use crate::{Isa, LoopKernel, Probe, Sizes, work};
+use crate::{Isa, LoopKernel, Sizes, work};
+use tune_syntax::loops::{Instance, Probe};
 
 /// A region as the lifter finds it offered.
 #[derive(Clone)]
@@ -83,8 +83,7 @@ pub(crate) fn choose(
             Region { number, position: position.clone(), is_measured: is_direct, may_decide, lengths: BTreeMap::new() };
         let kernel = lift(&probe).and_then(|mut function| {
             work::demand_long_loops(&mut function);
-            let kernel =
-                LoopKernel::new(syntax.clone(), Instance { region: Some(region), ..instance.clone() }, function);
+            let kernel = LoopKernel::new(syntax.clone(), instance.clone(), Some(region), function);
             if kernel.accepts(&kernel.typical_sizes()) {
                 return Ok(kernel);
             }
@@ -120,7 +119,7 @@ fn put_measured_first(chosen: &mut [LoopKernel], instance: &Instance) {
         let may_gain = is_alone || kernel.lack_of_schedules(&sizes, Isa::Avx2).is_none();
         std::cmp::Reverse((kernel.is_measured(), may_gain, kernel.operations(&sizes) as u64))
     });
-    for (at, region) in chosen.iter_mut().filter_map(|kernel| kernel.instance.region.as_mut()).enumerate() {
+    for (at, region) in chosen.iter_mut().filter_map(|kernel| kernel.region.as_mut()).enumerate() {
         region.is_measured &= at == 0;
         region.lengths = lengths.clone();
     }

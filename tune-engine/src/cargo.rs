@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use tune_base::folders;
 use tune_core::{Error, Result};
 use tune_driver::{Target, Toolchain};
 
@@ -51,17 +52,6 @@ pub fn link_from(folder: &Path) {
 // Each line gets its own prefix, so that no text in a message can pass for a directive.
 pub fn warning(message: impl Display) {
     message.to_string().lines().for_each(|line| println!("cargo:warning={line}"));
-}
-
-/// This directive has only the form with two colons.
-pub fn error(message: impl Display) {
-    let minor =
-        std::env::var("CARGO_PKG_RUST_VERSION").ok().and_then(|version| version.split('.').nth(1)?.parse::<u32>().ok());
-    if minor.is_some_and(|minor| minor < 84) {
-        eprintln!("error: {message}");
-        std::process::exit(1);
-    }
-    message.to_string().lines().for_each(|line| println!("cargo::error={line}"));
 }
 
 impl Cargo {
@@ -116,12 +106,11 @@ impl Cargo {
 
     /// `target/[triple/]profile`, unless Cargo did not choose `OUT_DIR`.
     pub fn profile_folder(&self) -> Option<&Path> {
-        profile_folder(&self.out)
+        folders::profile_folder(&self.out)
     }
 
     pub fn target_folder(&self) -> &Path {
-        let folder = self.profile_folder().and_then(Path::parent).unwrap_or(&self.out);
-        folder.parent().filter(|_| folder.ends_with(&self.target.triple)).unwrap_or(folder)
+        folders::target_folder(&self.out, &self.target.triple)
     }
 
     /// That of the user's own build, also where this one was started to measure within a crate.
@@ -219,23 +208,4 @@ impl Cargo {
 fn link(_target: &Path, _link: &Path) {
     #[cfg(unix)]
     let _ = std::os::unix::fs::symlink(_target, _link);
-}
-
-/// `out` is `PROFILE/build/PACKAGE/HASH/out` from Cargo 1.100 on, and `PROFILE/build/PACKAGE-HASH/out` before.
-///
-/// A package may be called `build` and a profile may not, so the newer layout is tried first.
-fn profile_folder(out: &Path) -> Option<&Path> {
-    [3, 2]
-        .into_iter()
-        .filter_map(|levels| out.ancestors().nth(levels))
-        .find(|folder| folder.ends_with("build"))?
-        .parent()
-}
-
-#[test]
-fn the_profile_folder_is_found_in_both_layouts() {
-    for out in ["build/mine-1f/out", "build/mine/1f/out", "build/build-1f/out", "build/build/1f/out"] {
-        assert_eq!(profile_folder(&Path::new("/build/release").join(out)), Some(Path::new("/build/release")), "{out}");
-    }
-    assert_eq!(profile_folder(Path::new("/some/where/else/out")), None);
 }

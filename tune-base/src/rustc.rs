@@ -1,9 +1,4 @@
-//! The rustc command that makes the LLVM IR of a crate's probes, from the one that compiles the crate.
-
-use std::path::Path;
-
-/// Each of these simplifies instructions and branches, and none restructures a loop, as `-O3` would.
-const CLEANING: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
+//! rustc's command line.
 
 /// rustc's arguments, in which each option is one word, as `--emit=link` and `-Copt-level=3` are.
 #[derive(Clone)]
@@ -94,46 +89,6 @@ impl Arguments {
         rest.0.iter_mut().filter(|word| *word == "--test").for_each(|word| *word = "--cfg=test".into());
         rest.without(&["-Ccodegen-units", "-Cprefer-dynamic", "--crate-type"])
     }
-
-    /// Those that write the crate's LLVM IR to `file`. All that can change what the source means is kept.
-    pub fn for_lifting(self, file: &Path) -> Vec<String> {
-        let assertions = if self.has_debug_assertions() { "yes" } else { "no" };
-        // A library has code only for what it exports, and needs neither a linker nor a panic handler.
-        let crate_type = self.values("--crate-type").find(|&kind| kind == "proc-macro").unwrap_or("rlib").to_owned();
-        let instrumenting = [
-            "-Cinstrument-coverage",
-            "-Cprofile-generate",
-            "-Cprofile-use",
-            "-Clink-dead-code",
-            "-Cpasses",
-            "-O",
-            "-g",
-        ];
-        let mut words =
-            self.without_outputs().without(&instrumenting).without(&["-Copt-level", "-Cdebug-assertions"]).0;
-        let inlining =
-            format!("cgscc(devirt<4>(inline,function({CLEANING},jump-threading,correlated-propagation,{CLEANING})))");
-        words.extend([
-            format!("--crate-type={crate_type}"),
-            format!("--emit=llvm-ir={}", file.display()),
-            format!("--out-dir={}", file.parent().unwrap_or(file).display()),
-            format!("-Cdebug-assertions={assertions}"),
-            format!("-Cpasses=forceattrs,function(lower-expect),{inlining},globaldce,function(adce,lcssa)"),
-            "-Cllvm-args=-inline-threshold=20000 -force-remove-attribute=noinline".into(),
-        ]);
-        words.extend(
-            [
-                "-Copt-level=3",
-                "-Cdebuginfo=2",
-                "-Ccodegen-units=1",
-                "-Cno-prepopulate-passes",
-                "--cap-lints=allow",
-                "--error-format=short",
-            ]
-            .map(String::from),
-        );
-        words
-    }
 }
 
 #[test]
@@ -145,5 +100,5 @@ fn options_are_read_in_each_spelling() {
         arguments.clone().without_outputs().0,
         ["src/lib.rs", "-Copt-level=0", "-Coverflow_checks=off", "--cfg=test"]
     );
-    assert!(arguments.for_lifting(Path::new("/a/b.ll")).contains(&"-Cdebug-assertions=yes".to_owned()));
+    assert!(arguments.has_debug_assertions());
 }

@@ -72,6 +72,8 @@ impl Output {
                 .or_else(|_| fs::copy(&stored, &path).map(drop))
                 .map_err(Error::io("write", &path))?;
         }
+        let (engine, path) = (tune_driver::executable()?, folder.join(tune_base::ENGINE_FILE));
+        fs::write(&path, engine.as_os_str().as_encoded_bytes()).map_err(Error::io("write", &path))?;
         let everything: String = files.iter().flat_map(|(name, digest)| [name.as_str(), digest]).collect();
         set_variable(BAKED_FOLDER, folder.display());
         set_variable(BAKED_DIGEST, format!("{} {}", cargo.name, digest(&everything)));

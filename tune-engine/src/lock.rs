@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
+use tune_base::folders::CARGO_FOLDER;
 
 use crate::cargo::Cargo;
 
@@ -31,7 +32,9 @@ impl Lock {
             return Self::read(&command_line.workspace);
         }
         let nearest = |start: &Path| start.ancestors().find_map(Self::read);
-        let callers = [cargo_folder(), Some(cargo.target_folder().to_owned())].into_iter().flatten();
+        let callers = [std::env::var_os(CARGO_FOLDER).map(PathBuf::from), Some(cargo.target_folder().to_owned())]
+            .into_iter()
+            .flatten();
         let mut outer = callers.filter(|_| !cargo.is_fetched()).filter_map(|folder| nearest(&folder));
         let is_ours = |entry: &str| entry.split(' ').next() == Some(&cargo.name);
         let own = || nearest(&cargo.package).filter(|lock| lock.named(&cargo.name).next().is_some());
@@ -71,15 +74,6 @@ impl Lock {
         }
         found
     }
-}
-
-/// Where Cargo was started.
-fn cargo_folder() -> Option<PathBuf> {
-    #[cfg(target_os = "linux")]
-    if let Ok(folder) = std::fs::read_link(format!("/proc/{}/cwd", std::os::unix::process::parent_id())) {
-        return Some(folder);
-    }
-    std::env::var_os("PWD").map(PathBuf::from)
 }
 
 #[cfg(test)]

@@ -9,12 +9,12 @@
 
 use std::ops::RangeInclusive;
 
+use crate::mentions;
 use proc_macro2::{Delimiter, Group, Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Lifetime, Stmt};
-use tune_syntax::mentions;
 
 use super::exits::without_exits;
 

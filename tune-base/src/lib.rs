@@ -1,0 +1,35 @@
+//! What the macro, the build script and the engine share. Every build compiles it, so it stays small.
+//!
+//! Internal to `autotune`: any release may change it.
+
+pub mod folders;
+mod isa;
+mod rustc;
+mod text;
+mod value;
+pub mod wire;
+
+pub use crate::isa::Isa;
+pub use crate::rustc::Arguments;
+pub use crate::text::{digest, is_slip, nearest};
+pub use crate::value::{Config, Value};
+
+/// The description of the empty configuration.
+pub const AS_WRITTEN: &str = "the body as written";
+/// What a library exports, beside `variant0`, `variant1` and so on, if it checks and times them itself.
+pub const OWN_HARNESS: &str = "autotune_serve";
+
+/// The variable that names a program to serve as the engine, so that none has to be built.
+pub const ENGINE: &str = "AUTOTUNE_ENGINE";
+/// The file in which the build script leaves the path of its engine for the macro.
+pub const ENGINE_FILE: &str = "engine";
+
+/// The subcommands of the engine.
+pub mod subcommand {
+    /// Does the work of a build script.
+    pub const SCRIPT: &str = "engine-script";
+    /// Answers the macro.
+    pub const LIFT: &str = "engine-lift";
+    /// Prints its release.
+    pub const VERSION: &str = "engine-version";
+}

@@ -1,0 +1,15 @@
+//! The Rust that is put around the body of a loop kernel, and what the macro asks the engine about it.
+
+mod call;
+mod cases;
+mod instance;
+mod probes;
+mod protocol;
+pub mod regions;
+
+pub use self::cases::{check_cases, lacking, type_checks};
+pub use self::instance::{
+    Elided, Instance, Probe, argument_ident, argument_name, argument_type, borrowed, generic_names,
+};
+pub use self::probes::{Probes, inline_always};
+pub use self::protocol::{Briefs, Code, CompileError, Place, Reply, Request, Round};

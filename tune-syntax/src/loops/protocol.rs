@@ -1,0 +1,93 @@
+//! What the build script, the macro and the engine tell each other about a loop kernel.
+
+use tune_base::wire_structs;
+
+wire_structs! {
+    /// The macro asks for a kernel's code.
+    pub struct Request {
+        /// The rustc that is running the macro, and its arguments.
+        pub rustc: String,
+        pub arguments: Vec<String>,
+        /// The attribute's arguments, and the function with an empty body.
+        pub attribute: String,
+        pub function: String,
+        pub has_loops: bool,
+        /// Why the kernel can have no probes, if so.
+        pub obstacle: Option<String>,
+        /// A word that tells the kernel from all others of its crate.
+        pub identity: String,
+        pub place: Place,
+        pub briefs: Briefs,
+    }
+
+    pub struct Place {
+        pub file: String,
+        /// That of the kernel's name.
+        pub line: usize,
+        /// From the attribute to the start of the body. rustc puts the errors of the probes there.
+        pub first_line: usize,
+        pub last_line: usize,
+    }
+
+    /// What the build script or `cargo tune bake` has left for a kernel.
+    #[derive(Clone, Default)]
+    pub struct Briefs {
+        /// The kernel's `impl` or trait, without its members.
+        pub home: String,
+        /// JSON that only the engine reads, for each kind of target. Empty if the script did not find the kernel.
+        pub targets: Vec<String>,
+    }
+
+    #[derive(Default)]
+    pub struct Reply {
+        pub code: Vec<Code>,
+        pub warnings: Vec<String>,
+        pub error: Option<String>,
+    }
+
+    /// The generated code of one instance, or of one of its regions.
+    pub struct Code {
+        pub instance: usize,
+        pub region: Option<usize>,
+        /// One for each part of the kernel.
+        pub parts: Vec<String>,
+    }
+
+    /// What the macro is told in a compilation with probes.
+    pub struct Round {
+        /// Whether kernels offer their regions.
+        pub has_regions: bool,
+        /// Those of the earlier rounds.
+        pub errors: Vec<CompileError>,
+    }
+
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct CompileError {
+        pub file: String,
+        pub line: usize,
+        pub message: String,
+        /// Whether it came again after the kernels were told of it, so that none has taken it for its own.
+        pub is_repeated: bool,
+    }
+}
+
+impl Place {
+    pub fn has(&self, error: &CompileError) -> bool {
+        error.file == self.file && (self.first_line..=self.last_line).contains(&error.line)
+    }
+}
+
+impl Briefs {
+    const HOME: &str = "home:";
+
+    /// The text of a file. That of several targets is theirs one after another.
+    pub fn text(home: &str, brief: &str) -> String {
+        format!("{} {home}", Self::HOME).trim_end().to_owned() + "\n" + brief + "\n"
+    }
+
+    /// `None` if the kernel is to run as written.
+    pub fn parse(text: &str) -> Option<Self> {
+        let home = text.lines().find_map(|line| line.strip_prefix(Self::HOME))?.to_owned();
+        Some(Self { home, targets: text.lines().filter(|line| line.starts_with('{')).map(str::to_owned).collect() })
+    }
+}
