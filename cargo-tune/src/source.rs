@@ -14,7 +14,7 @@ pub fn listing(kernel: &PlannedKernel, config: &Config) -> String {
 pub fn generated(kernel: &PlannedKernel, records: &Records, baker: &Tuner<'_>) -> Result<String> {
     let parts = kernel.kernel.bake(kernel, Some(records), baker)?;
     let baked = parts.into_iter().find(|(part, _)| *part == Part::Code).map(|(_, code)| code).unwrap_or_default();
-    let code = kernel.kernel.spliced(&baked);
+    let code = kernel.kernel.spliced(&baked, baker);
     Ok(match code.trim() {
         "" => "// Every CPU runs the body as written, so nothing is generated.\n".to_owned(),
         // A loop kernel's code is written line by line, and a knob kernel's as tokens.

@@ -21,58 +21,6 @@ fn generic<const N: usize>(x: &mut [u8]) {
     }
 }
 
-#[autotune(gpu = nested_gpu)]
-fn nested(n: usize, x: &mut [[f32; 3]]) {
-    for i in 0..n {
-        x[i][0] = 0.0;
-    }
-}
-
-#[autotune(gpu = gathers_gpu)]
-fn gathers(n: usize, at: &[u32], x: &[u8], y: &mut [u8]) {
-    for i in 0..n {
-        y[i] = x[at[i] as usize];
-    }
-}
-
-#[autotune(gpu = divides_gpu)]
-fn divides(n: usize, x: &[u8], y: &mut [u8]) {
-    for i in 0..n {
-        y[i] /= x[i];
-    }
-}
-
-#[autotune(gpu = indexes_itself_gpu)]
-fn indexes_itself(n: usize, y: &mut [u8]) {
-    for i in 0..n {
-        y[y[i] as usize] = 1;
-    }
-}
-
-#[autotune(gpu = inexact_gpu, exact)]
-fn inexact(n: usize, y: &mut [f32]) {
-    for i in 0..n {
-        y[i] = y[i].exp();
-    }
-}
-
-#[autotune(gpu = decides_gpu)]
-fn decides(n: usize, x: &[f32], y: &mut [u8]) {
-    for i in 0..n {
-        y[i] = x[i].sin() as u8;
-    }
-}
-
-#[autotune(gpu = leaves_gpu)]
-fn leaves(n: usize, by: f32, y: &mut [f32]) {
-    for i in 0..n {
-        if by == 0.0 {
-            return;
-        }
-        y[i] *= by;
-    }
-}
-
 #[autotune(cuda = "a.cu", block(1), grid(1))]
 fn safe(stream: &Arc<CudaStream>, y: &mut CudaSlice<f32>) -> Result<()>;
 

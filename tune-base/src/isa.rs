@@ -69,8 +69,8 @@ impl Isa {
     pub fn attribute(self) -> &'static str {
         match self {
             Self::Portable | Self::Neon => "",
-            Self::Avx2 => r#"#[target_feature(enable = "avx2,fma")]"#,
-            Self::Avx512 => r#"#[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512vl,avx512bw")]"#,
+            Self::Avx2 => r#"#[target_feature(enable = "avx2,fma,f16c")]"#,
+            Self::Avx512 => r#"#[target_feature(enable = "avx2,fma,f16c,avx512f,avx512dq,avx512vl,avx512bw")]"#,
         }
     }
 }

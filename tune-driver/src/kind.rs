@@ -7,12 +7,18 @@ use tune_core::{Builder, Config, Error, Record, Result, Runner, Space};
 use tune_loops::Isa;
 use tune_syntax::{Case, Kernel, Part};
 
+use crate::loops::Liftable;
 use crate::{Artifact, Fault, Job, Loops, PlannedKernel, Records, Tuner};
 
 pub trait Kind {
     fn syntax(&self) -> &Kernel;
 
     fn loops(&self) -> Option<&Loops> {
+        None
+    }
+
+    /// `None` if its body is never analysed.
+    fn liftable(&self) -> Option<&dyn Liftable> {
         None
     }
 
@@ -44,7 +50,7 @@ pub trait Kind {
     }
 
     /// Text from [`Self::bake`] as the compiler will see it.
-    fn spliced(&self, baked: &str) -> String {
+    fn spliced(&self, baked: &str, _: &Tuner<'_>) -> String {
         baked.to_owned()
     }
 

@@ -126,7 +126,7 @@ impl CrateCompiler<'_> {
         command.args(["--crate-type=cdylib", "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"]);
         command.arg(self.compiler.strip_argument());
         if self.is_for_loops {
-            command.args(["-Coverflow-checks=off", "-Cdebug-assertions=off"]).env(PROBE_ERRORS, "");
+            command.args(tune_lift::UNCHECKED).env(PROBE_ERRORS, "");
         }
         command.arg("--cap-lints=allow").arg(self.compiler.runtime_argument()).arg("-L").arg(self.native_folder());
         command.arg("-o").arg(output);

@@ -149,8 +149,7 @@ impl Package {
         }
         #[cfg(feature = "cuda")]
         if syntax.attribute.is_twin {
-            return Ok(tune_driver::Twin::new(syntax, &found.home, &keyed.reach.surroundings)
-                .map(|kernel| Box::new(kernel) as _));
+            return Ok(tune_driver::Twin::new(syntax, &found.home).map(|kernel| Box::new(kernel) as _));
         } else if syntax.attribute.cuda.is_some() {
             return Ok(tune_knobs::CudaKernel::new(syntax).map(|kernel| Box::new(kernel) as _));
         }

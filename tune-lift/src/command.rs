@@ -4,6 +4,8 @@ use std::path::Path;
 
 use tune_base::Arguments;
 
+/// The options that make integers wrap, whatever the profile.
+pub const UNCHECKED: [&str; 2] = ["-Coverflow-checks=off", "-Cdebug-assertions=off"];
 /// Each of these simplifies instructions and branches, and none restructures a loop, as `-O3` would.
 const CLEANING: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
 

@@ -83,6 +83,15 @@ impl Flow {
         around.map(|(header, _)| *header).max_by_key(|&header| self.rank[header])
     }
 
+    /// The headers of the loops that stand in no other, in order.
+    pub fn outermost(&self) -> Vec<usize> {
+        let is_nested =
+            |header: usize| self.loops.iter().any(|(&other, blocks)| other != header && blocks.contains(&header));
+        let mut headers = Vec::from_iter(self.loops.keys().copied().filter(|&header| !is_nested(header)));
+        headers.sort_by_key(|&header| self.rank[header]);
+        headers
+    }
+
     pub fn blocks_of(&self, header: usize) -> &BTreeSet<usize> {
         &self.loops[&header]
     }

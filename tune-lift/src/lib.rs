@@ -13,11 +13,11 @@ mod regions;
 mod rounds;
 mod stores;
 
-use tune_loops::Instances;
-use tune_loops::ir::{Obstacle, Position};
+use tune_loops::ir::{Function, Obstacle, Position};
+use tune_loops::{Calls, Instances};
 use tune_syntax::loops::{Probe, Probes};
 
-pub use self::command::lifting_arguments;
+pub use self::command::{UNCHECKED, lifting_arguments};
 pub use self::rounds::{Compiled, compile_in_rounds, uncallable};
 
 /// What the cases of a kernel that is compiled without `autotune` may call. Only their types matter.
@@ -39,20 +39,37 @@ impl<'a> Lifter<'a> {
     /// `origin` gives the place in the user's source for one in what was compiled.
     pub fn lift(&self, probes: &Probes, origin: &dyn Fn(Position) -> Option<Position>) -> Instances {
         let layouts = layout::Layouts::new(&self.0);
-        let relocate = |obstacle: Obstacle| Obstacle { position: obstacle.position.and_then(origin), ..obstacle };
-        Instances::lift(probes, &|probe| {
-            let mut function = execute::lift(&self.0, &layouts, probe).map_err(relocate)?;
-            function.skipped = function.skipped.into_iter().map(relocate).collect();
-            let positions = function.positions.into_iter();
-            function.positions = positions.filter_map(|(id, position)| Some((id, origin(position)?))).collect();
-            Ok(function)
-        })
+        Instances::lift(probes, &|probe| relocated(execute::lift(&self.0, &layouts, probe, Calls::Usual), origin))
+    }
+
+    /// The same for a GPU.
+    #[cfg(feature = "cuda")]
+    pub fn lift_twin(
+        &self,
+        probes: &Probes,
+        origin: &dyn Fn(Position) -> Option<Position>,
+    ) -> Result<tune_loops::cuda::GpuKernel, Obstacle> {
+        let layouts = layout::Layouts::new(&self.0);
+        let lift = |probe: &Probe, calls| relocated(execute::lift(&self.0, &layouts, probe, calls), origin);
+        tune_loops::cuda::GpuKernel::new(probes, &lift)
     }
 
     /// Lifts regions for the `instances` that need them, from a module in which the kernel offers its regions.
     pub fn divide(&self, probes: &Probes, instances: &mut Instances) {
         let layouts = layout::Layouts::new(&self.0);
         let find = |probe: &Probe, is_generic: bool| regions::offered(&self.0, probe, is_generic);
-        instances.divide(probes, &find, &|probe| execute::lift(&self.0, &layouts, probe));
+        instances.divide(probes, &find, &|probe| execute::lift(&self.0, &layouts, probe, Calls::Usual));
     }
+}
+
+fn relocated(
+    lifted: Result<Function, Obstacle>,
+    origin: &dyn Fn(Position) -> Option<Position>,
+) -> Result<Function, Obstacle> {
+    let relocate = |obstacle: Obstacle| Obstacle { position: obstacle.position.and_then(origin), ..obstacle };
+    let mut function = lifted.map_err(relocate)?;
+    function.skipped = function.skipped.into_iter().map(relocate).collect();
+    let positions = function.positions.into_iter();
+    function.positions = positions.filter_map(|(id, position)| Some((id, origin(position)?))).collect();
+    Ok(function)
 }

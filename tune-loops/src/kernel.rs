@@ -76,8 +76,7 @@ impl LoopKernel {
 
     /// All of the body that its code depends on, which leaves out where its loops stand.
     pub fn essence(&self) -> String {
-        let function = Function { positions: BTreeMap::new(), skipped: Vec::new(), ..self.function.clone() };
-        format!("{function:?} {:?}", self.region())
+        format!("{} {:?}", self.function.essence(), self.region())
     }
 
     /// The positions in the attribute of its cases.

@@ -31,19 +31,23 @@ pub fn expand(syntax: Kernel) -> syn::Result<TokenStream> {
     Ok(quote!(#tuned #original #schedule))
 }
 
-/// `syntax` is a [`Kernel::gpu_twin`].
-pub fn twin(syntax: Kernel) -> syn::Result<ItemFn> {
-    let (kernel, runtime) = (CudaKernel::twin(syntax)?, dependency::runtime());
-    let code = baked::code(&kernel.syntax, Part::Code, &runtime)?.unwrap_or_default();
-    let (watched, body) = (watched_variables(), kernel.fill(code, &runtime, true));
-    Ok(with_body(&twin_function(&kernel, &runtime), quote!(#watched #body)))
+/// Without `code`, as where rustc makes none, the body only has the right type.
+pub fn twin(kernel: &CudaKernel, code: Option<TokenStream>) -> ItemFn {
+    let (runtime, watched) = (dependency::runtime(), watched_variables());
+    let Some(code) = code else { return hollow(kernel, watched) };
+    let body = kernel.fill(code, &runtime, true);
+    with_body(&twin_function(kernel, &runtime), quote!(#watched #body))
+}
+
+fn hollow(kernel: &CudaKernel, opening: TokenStream) -> ItemFn {
+    let mut function = twin_function(kernel, &dependency::runtime());
+    function.attrs.push(syn::parse_quote!(#[allow(unused_variables, unused_mut, clippy::panic)]));
+    with_body(&function, quote!(#opening ::core::panic!("autotune makes code for a GPU only where Cargo runs rustc")))
 }
 
 /// What stands beside an error, so that the calls of the twin add no others.
 pub fn hollow_twin(syntax: Kernel) -> Option<ItemFn> {
-    let mut function = twin_function(&CudaKernel::twin(syntax).ok()?, &dependency::runtime());
-    function.attrs.push(syn::parse_quote!(#[allow(warnings)]));
-    Some(with_body(&function, quote!(loop {})))
+    Some(hollow(&CudaKernel::unchecked_twin(syntax).ok()?, TokenStream::new()))
 }
 
 fn twin_function(kernel: &CudaKernel, runtime: &syn::Path) -> ItemFn {

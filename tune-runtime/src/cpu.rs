@@ -5,7 +5,7 @@
 pub enum Level {
     Portable = 1,
     Neon = 2,
-    /// AVX2 and FMA.
+    /// AVX2, FMA and F16C. Every processor with the first two has the third.
     Avx2 = 3,
     /// AVX-512 F, DQ, VL and BW.
     Avx512 = 4,
@@ -67,7 +67,7 @@ impl Cpu {
         use core::arch::x86_64::__cpuid;
         use std::is_x86_feature_detected as has;
 
-        let level = if !(has!("avx2") && has!("fma")) {
+        let level = if !(has!("avx2") && has!("fma") && has!("f16c")) {
             Level::Portable
         } else if has!("avx512f") && has!("avx512dq") && has!("avx512vl") && has!("avx512bw") {
             Level::Avx512

@@ -9,6 +9,7 @@ pub const FILES: &[(&str, &str)] = files![
     "lib.rs",
     "cpu.rs",
     "entry.rs",
+    "half.rs",
     "inputs.rs",
     "knob_trial/mod.rs",
     "knob_trial/abilities.rs",

@@ -4,28 +4,6 @@ use core::any::TypeId;
 use core::marker::PhantomData;
 use core::mem::{transmute, transmute_copy};
 
-/// A number type, or a reference to one.
-pub trait Number {
-    const ID: u8;
-}
-
-macro_rules! numbers {
-    ($($id:literal $type:ty),*) => { $(impl Number for $type { const ID: u8 = $id; })* };
-}
-numbers!(0 bool, 1 i8, 2 u8, 3 i16, 4 u16, 5 i32, 6 u32, 7 i64, 8 u64, 9 isize, 10 usize, 11 f32, 12 f64);
-
-impl<T: Number> Number for &T {
-    const ID: u8 = T::ID;
-}
-
-/// Stops the build unless rustc gave a variable the type that the loop analysis inferred for it.
-///
-/// Unlike a type annotation, it does not steer inference, so it cannot hide a wrong guess.
-#[inline(always)]
-pub fn confirm<Inferred: Number, T: Number>(_: &T) {
-    const { assert!(T::ID == Inferred::ID, "autotune inferred another type for this variable: write its type") }
-}
-
 /// Gives the id of a type that need not be `'static`.
 trait Identified {
     fn id(&self) -> TypeId

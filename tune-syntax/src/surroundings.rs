@@ -14,8 +14,6 @@ pub struct Surroundings {
     pub definitions: Vec<Definition>,
     /// For each module, the kernel's first: all that the paths used there, such as `a::b`, may mean.
     pub scopes: Vec<BTreeMap<String, Vec<Meaning>>>,
-    /// Whether a name that is missing here may exist all the same. The macro sees only part of a crate.
-    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,26 +1,57 @@
-//! Tunes the twins in a folder's `kernels.rs`. Only their harnesses need rustc, so those are built beforehand.
+//! Tunes the twins in a folder's `kernels.rs`. Only their LLVM IR and their harnesses need rustc, so those are built beforehand.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use quote::ToTokens;
+use tune_base::Arguments;
 use tune_core::{Database, Error, Log, Outcome, Result, read_text};
 use tune_driver::{
     Compiler, Conditions, Event, Kind, Local, MachineName, Plan, PlannedKernel, Reach, Records, Settings, Target,
     Toolchain, Tuner, Twin, Workshop,
 };
+use tune_lift::{INPUTS, Lifter, lifting_arguments};
+use tune_loops::Apart;
+use tune_syntax::loops::Probes;
 use tune_syntax::{Home, Kernel, Surroundings};
 
+/// The file into which the twins' probes are compiled.
+const LLVM_IR: &str = "kernels.ll";
+
 /// Each with the name that a build gives it.
-fn twins(folder: &Path) -> Result<Vec<(String, Twin)>> {
+fn probes(folder: &Path) -> Result<Vec<(String, Probes)>> {
     let file = syn::parse_file(&read_text(&folder.join("kernels.rs"))?).map_err(Error::new)?;
-    let twin = |item: syn::Item| {
+    let probes = |(number, item): (usize, syn::Item)| {
         let syn::Item::Fn(mut function) = item else { return None };
         let arguments = function.attrs.pop()?.meta.require_list().ok()?.tokens.clone();
         let syntax = Kernel::parse(arguments, function.to_token_stream()).ok()?.gpu_twin()?;
         let name = format!("kernels::{}", syntax.attribute.gpu.as_ref()?);
-        Some(Twin::new(syntax, &Home::Module, &Surroundings::default()).map(|twin| (name, twin)).map_err(Error::new))
+        Some(Probes::new(&syntax, &Home::Module, &number.to_string()).map(|probes| (name, probes)).map_err(Error::new))
     };
-    file.items.into_iter().filter_map(twin).collect()
+    file.items.into_iter().enumerate().filter_map(probes).collect()
+}
+
+fn compile_probes(folder: &Path) -> Result<()> {
+    let module = |(number, (_, probes)): (usize, &(String, Probes))| {
+        let copy = Apart::new(&probes.syntax, "", &Home::Module, &Surroundings::default(), probes.statements());
+        format!("mod kernel{number} {{\n{}\n}}\n", copy.text)
+    };
+    let (file, modules) = (folder.join("probes.rs"), String::from_iter(probes(folder)?.iter().enumerate().map(module)));
+    std::fs::write(&file, INPUTS.to_owned() + &modules).map_err(Error::io("write", &file))?;
+    let words = [file.display().to_string(), "--edition=2024".into(), "-Copt-level=3".into()];
+    let status = Command::new("rustc").args(lifting_arguments(Arguments::new(words), &folder.join(LLVM_IR))).status();
+    if status.map_err(Error::new)?.success() { Ok(()) } else { Err(Error::new("the probes do not compile")) }
+}
+
+/// Each with its name and the source of its harness.
+fn twins(folder: &Path) -> Result<Vec<(String, Twin, String)>> {
+    let text = read_text(&folder.join(LLVM_IR))?;
+    let lifter = Lifter::new(&text);
+    let twin = |(name, probes): (String, Probes)| {
+        let generator = lifter.lift_twin(&probes, &Some).map_err(Error::new)?;
+        Twin::lifted_apart(generator).map(|(twin, harness)| (name, twin, harness)).map_err(Error::new)
+    };
+    probes(folder)?.into_iter().map(twin).collect()
 }
 
 fn harness(folder: &Path, name: &str) -> PathBuf {
@@ -34,8 +65,9 @@ fn toolchain() -> Toolchain {
 pub fn prepare(folder: &Path) -> Result<()> {
     let (workshop, toolchain) = (Workshop::new(folder.join("work")), toolchain());
     let compiler = Compiler::for_gpu(&toolchain, &workshop, &workshop.path(""))?;
-    for (name, twin) in twins(folder)? {
-        let library = compiler.library(&twin.harness_source(), None)?.map_err(|it| Error::new(it.message))?;
+    compile_probes(folder)?;
+    for (name, _, source) in twins(folder)? {
+        let library = compiler.library(&source, None)?.map_err(|it| Error::new(it.message))?;
         std::fs::rename(&library, harness(folder, &name)).map_err(Error::io("move", &library))?;
     }
     Ok(())
@@ -48,8 +80,8 @@ pub fn tune(folder: &Path, assignments: &[&str]) -> Result<()> {
         settings.set(key, value)?;
     }
     let (twins, triple) = (twins(&folder)?, format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
-    let harnesses: Vec<_> = twins.iter().map(|(name, twin)| (twin.harness_source(), harness(&folder, name))).collect();
-    let planned = |(name, twin): (String, Twin)| PlannedKernel {
+    let harnesses: Vec<_> = twins.iter().map(|(name, _, source)| (source.clone(), harness(&folder, name))).collect();
+    let planned = |(name, twin, _): (String, Twin, String)| PlannedKernel {
         name,
         place: "kernels.rs".into(),
         location: Default::default(),

@@ -1,18 +1,14 @@
-//! Loop kernels: the LLVM IR that is lifted, and the tokens that a GPU twin is made from.
+//! The LLVM IR of loop kernels.
 
 use std::fs;
 
 use autotune_tests::lifting::{CORPUS, brief, llvm_ir, spliced};
-use autotune_tests::{repository, twins};
+use autotune_tests::repository;
 use fastrand::Rng;
-use quote::ToTokens;
 use tune_core::Config;
 use tune_lift::Lifter;
-use tune_loops::cuda::GpuKernel;
 use tune_loops::{Isa, LoopKernel, Sizes};
-use tune_syntax::Kernel;
 
-use crate::tokens::{mutated, parts};
 use crate::{Announce, fuzz};
 
 #[rustfmt::skip]
@@ -69,28 +65,16 @@ fn damaged_llvm_ir_is_lifted_or_left_as_written() {
             (0..rng.usize(1..3)).for_each(|_| damage(&mut lines, rng));
             announce(lines.join("\n"));
             let damaged = [&text[..start], &lines.join("\n"), &text[end..]].concat();
-            let instances = Lifter::new(&damaged).lift(&probes, &Some);
+            let lifter = Lifter::new(&damaged);
+            let instances = lifter.lift(&probes, &Some);
+            if rng.u8(..4) == 0
+                && let Ok(twin) = lifter.lift_twin(&probes, &Some)
+            {
+                twin.program(&Config::new()).unwrap();
+            }
             // Ranking a space takes far longer than the rest.
             instances.all.iter().filter(|_| rng.u8(..8) == 0).for_each(|kernel| bake(kernel, None));
             instances.obstacles.is_empty()
-        }
-    });
-}
-
-#[test]
-fn a_damaged_twin_is_read_or_refused() {
-    fuzz(0..300, || {
-        let mut kernels: Vec<_> = CORPUS.iter().flat_map(|file| twins::kernels(&read(file))).collect();
-        kernels.retain(|(_, kernel, surroundings)| GpuKernel::new(kernel, surroundings).is_ok());
-        let donors = parts(kernels.iter().map(|(_, kernel, _)| kernel.function.to_token_stream()).collect());
-        move |rng: &mut Rng, announce: Announce<'_>| {
-            let (_, kernel, surroundings) = rng.choice(&kernels).unwrap();
-            let parsed = std::iter::repeat_with(|| {
-                syn::parse2::<syn::ItemFn>(mutated(kernel.function.to_token_stream(), &donors, rng))
-            });
-            let function = parsed.flatten().next().unwrap();
-            announce(function.to_token_stream().to_string());
-            GpuKernel::new(&Kernel { function, ..kernel.clone() }, surroundings).is_ok()
         }
     });
 }

@@ -61,12 +61,12 @@ fn lift(folder: &Path, file: &str) -> Instances {
 }
 
 /// Tries every value of the high 19 bits and of the low 16, each beside those that decide how it is rounded.
-fn sample(folder: &Path, value: &str) -> Sample {
+fn sample(folder: &Path, value: &str, isa: Isa) -> Sample {
     let instances = lift(folder, &file(value));
     let kernel = instances.all.first().unwrap_or_else(|| panic!("{value}: {:?}", instances.obstacles));
     let sizes = kernel.guessed_sizes(Some(0));
-    let config = kernel.space(&sizes, Machine::typical(Isa::Portable)).best_guess();
-    let module = kernel.bake(&brief(kernel, Isa::Portable, Some((&sizes, &config)))).unwrap().modules.remove(0);
+    let config = kernel.space(&sizes, Machine::typical(isa)).best_guess();
+    let module = kernel.bake(&brief(kernel, isa, Some((&sizes, &config)))).unwrap().modules.remove(0);
     let module: proc_macro2::TokenStream = module.replace(RUNTIME, "::tune_runtime").parse().unwrap();
     let opening = |probes: &Probes, _: &mut syn::Block| {
         let call = probes.entry(0, Part::Code, &quote!(::tune_runtime), &|tokens| tokens);
@@ -96,6 +96,10 @@ fn conversions_give_the_bits_that_the_instructions_do() {
         "half::f32_to_f16(f32::from_bits(v)) as u32",
         "half::f32_to_f16(-half::f16_to_f32(v as u16)) as u32",
     ];
-    platform.try_together(&values.map(|value| sample(folder, value)), folder).unwrap_or_else(|fault| panic!("{fault}"));
+    let host = tune_driver::MachineName::of_host().isa;
+    for isa in [Isa::Portable, Isa::Avx2, Isa::Avx512].into_iter().filter(|&isa| host.includes(isa)) {
+        let samples = values.map(|value| sample(folder, value, isa));
+        platform.try_together(&samples, folder).unwrap_or_else(|fault| panic!("{fault}"));
+    }
     assert!(lift(folder, &file("half::f64_to_f16(v as f64 / 7.0) as u32")).all.is_empty());
 }

@@ -1,8 +1,5 @@
 //! Bodies whose meaning hangs on a fine point of Rust: when a value is read, who owns a vector, which `impl` is meant.
 
-use autotune_tests::lifting::llvm_ir;
-use autotune_tests::twins::twin;
-
 use crate::LEAN;
 use crate::generate::Source;
 use crate::platform::Platform;
@@ -30,6 +27,7 @@ fn tuned_code_agrees_with_the_body() {
             "for i in 0..n { y[i] = if y[i] & 1 == 0 { cap(y[i]) } else { 0 }; }",
         ),
         source("", "for i in 0..n { y[i] = x[i] ^ ({ 3_000_000_000 } as u64 / 7) as i32; }"),
+        source("", "let by = x[0] | 2; for i in 0..n { y[i] /= by; }"),
         source("", "for i in 0..n { for v in &[y[i], y[i] + 1] { y[i] += v * x[i]; } }"),
         source(
             "struct Old(i32); impl Old { fn put(&self, to: &mut i32) { *to = 1; *to += self.0; } }",
@@ -58,76 +56,62 @@ fn tuned_code_agrees_with_the_body() {
     agree(&sources);
 }
 
-/// A GPU twin of each kernel must be refused for its reason, or be accepted if that is empty.
-///
-/// On a CPU, those that are valid Rust and get a schedule must give the body's results, and most of them must get one.
-pub fn assert_verdicts(expected: impl IntoIterator<Item = (Source, &'static str)>) {
-    let (mut wrong, mut valid) = (String::new(), Vec::new());
-    for (source, reason) in expected {
-        let found = twin(&source.file()).err().map(|error| error.to_string()).unwrap_or_default();
-        if !found.contains(reason) || found.is_empty() != reason.is_empty() {
-            wrong += &format!("{}\nexpected `{reason}`, found `{found}`\n\n", source.file());
-        }
-        valid.extend(llvm_ir(&source.file()).is_ok().then_some(source));
-    }
-    assert!(wrong.is_empty(), "{wrong}");
+/// Most kernels must get a schedule, and those must give the body's results.
+pub fn mostly_agree(sources: &[Source]) {
     let (folder, platform) = (tempfile::tempdir().unwrap(), Platform::wide_arrays());
     platform.prepare(folder.path());
     let effort = Effort { schedules: 1, siblings: 0, ..LEAN };
-    let samples: Vec<_> = valid.iter().filter_map(|source| sample(source, 0, platform.isa, effort)).collect();
+    let samples: Vec<_> = sources.iter().filter_map(|source| sample(source, 0, platform.isa, effort)).collect();
     let checked = platform.check(&samples, folder.path());
-    assert!(checked >= valid.len() / 2, "{checked} of {}", valid.len());
+    assert!(2 * checked >= sources.len(), "{checked} of {}", sources.len());
 }
 
 #[test]
-fn what_a_twin_cannot_follow_is_right_on_a_cpu() {
+fn effects_moves_and_impls_are_as_rustc_has_them() {
     let next = "fn next(state: &mut i32) -> i32 { *state += 3; *state }";
     let counted = |chain: &str| {
         format!("let mut s = 0; for (i, v) in (0..n).map(|_| next(&mut s)).{chain}.enumerate() {{ y[i] = v; }}")
     };
     let all = [
-        (next, &*counted("skip(1)"), "items that the iterator drops"),
-        (next, &counted("take(5).rev()"), "items that the iterator drops"),
-        (next, &counted("zip(x).map(|(a, b)| a + b)"), "items that the iterator drops"),
-        (
-            "",
-            "let mut a = vec![1; n]; let old = a; a = x.to_vec(); for i in 0..n { y[i] = a[i] - old[i]; }",
-            "`a` is moved and then assigned to",
-        ),
-        ("", "let mut a = x.to_vec(); for v in a { a = vec![v; n]; y[0] += a[0]; }", "is moved and then assigned to"),
-        ("", "let seen: BTreeSet<i32> = x[..n].iter().copied().collect(); y[0] = seen.len() as i32;", "no `Vec`"),
-        ("", "let mut c = 0; for i in 0..n { debug_assert!({ c += 1; true }); y[i] = c; }", "only some builds"),
-        ("const K: u128 = 1 << 40;", "for i in 0..n { y[i] = (K / 1000) as i32; }", "computes with `u128`"),
-        ("", "for i in 0..n { y[i] = i32::from_i16(x[i] as i16); }", "`i32::from_i16` does is out of sight"),
+        (next, &*counted("skip(1)")),
+        (next, &counted("take(5).rev()")),
+        (next, &counted("zip(x).map(|(a, b)| a + b)")),
+        ("", "let mut a = vec![1; n]; let old = a; a = x.to_vec(); for i in 0..n { y[i] = a[i] - old[i]; }"),
+        ("", "let mut c = 0; for i in 0..n { debug_assert!({ c += 1; true }); y[i] = c; }"),
+        ("const K: u128 = 1 << 40;", "for i in 0..n { y[i] = (K / 1000) as i32; }"),
         (
             "struct P(i32); impl From<i32> for P { fn from(v: i32) -> P { P(v) } }
             impl From<u8> for P { fn from(v: u8) -> P { P(v as i32 * 257) } }",
             "for i in 0..n { y[i] = P::from(x[i] as u8).0; }",
-            "several `impl`s",
-        ),
-        (
-            "struct B(i32); impl Neg for B { type Output = B; fn neg(self) -> B { B(-self.0) } }",
-            "for i in 0..n { y[i] = (!B(x[i])).0; }",
-            "what `!` does",
         ),
         (
             "const N: usize = 3; fn ones<const N: usize>() -> [i32; N] { [1; N] }",
             "for i in 0..n { let all: [i32; 5] = ones(); y[i] = all.len() as i32; }",
-            "need not equal the constant",
         ),
         (
             "struct W<const N: usize>([i32; N]); impl<const N: usize> W<N> { fn len(&self) -> i32 { N as i32 } }",
             "for i in 0..n { y[i] = W([0; 4]).len(); }",
-            "cannot infer this constant",
         ),
         (
             "trait Size { fn abs(self) -> Self; } impl Size for i32 { fn abs(self) -> i32 { self & 255 } }
             fn size<T: Size>(v: T) -> T { v.abs() }",
             "for i in 0..n { y[i] = size(x[i]); }",
-            "the number's own or a trait's",
         ),
     ];
-    assert_verdicts(all.map(|(items, body, expected)| (source(items, body), expected)));
+    mostly_agree(&all.map(|(items, body)| source(items, body)));
+}
+
+#[test]
+fn powers_and_128_bit_numbers_agree_with_the_body() {
+    let values = [
+        "x[i].wrapping_pow(y[i] as u32 & 7) ^ x[i].wrapping_pow(y[i] as u32)",
+        "a.midpoint(b) as i32 ^ (a.midpoint(b) >> 32) as i32",
+        "((a as u128 * b as u128) >> 64) as i32 ^ ((a as u128 * b as u128) >> 97) as i32",
+        "((a as i64 as i128 * b as i64 as i128) >> 71) as i32 ^ ((a as i64 as i128 * 3) >> 45) as i32",
+        "(((a as u128).wrapping_sub(b as u128) << 3 ^ (b as u128) << 67) >> 61) as i32",
+    ];
+    let spread = "let [a, b] = [x[i], y[i]].map(|v| (v as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));";
+    agree(&values.map(|value| source("", &format!("for i in 0..n {{ {spread} y[i] = {value}; }}"))));
 }
 
 #[test]

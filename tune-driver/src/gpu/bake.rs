@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use tune_core::{Config, Error, Record, Result};
+use tune_core::{Config, Error, Result};
 use tune_knobs::{CudaKernel, GpuBranch, Winner};
 use tune_runtime::cuda::nvrtc::{Compiled, Output, capabilities};
-use tune_syntax::{Part, RUNTIME};
+use tune_syntax::{Case, Part, RUNTIME};
 
 use super::{Nvrtc, Program, Programs};
-use crate::{MachineName, PlannedKernel, Records, Tuner};
+use crate::MachineName;
 
 /// The first GPU of each generation, whose cubin the others run too.
 ///
@@ -19,59 +19,49 @@ const GENERATIONS: [u32; 5] = [75, 80, 90, 100, 120];
 /// PTX is made for the first of these that the source compiles for.
 const PTX_CAPABILITIES: [u32; 4] = [60, 75, 80, 90];
 
-type Sizes = BTreeMap<String, i64>;
-
-pub(super) struct Baker<'a, 'b> {
+pub(super) struct Baker<'a> {
     pub kernel: &'a CudaKernel,
-    pub planned: &'a PlannedKernel,
-    pub tuner: &'a Tuner<'b>,
+    /// With its modules.
+    pub name: &'a str,
+    pub place: &'a str,
+    pub nvrtc: Nvrtc<'a>,
     pub programs: &'a Programs<'a>,
+    pub describe: &'a dyn Fn(&Config) -> String,
 }
 
 /// What is known of one case.
-pub(super) enum Known<'a> {
-    /// At least one.
-    Records(Vec<(MachineName, &'a Record)>),
-    Guess(Sizes, Config),
+pub(super) enum Known {
+    /// At least one, all with the same sizes.
+    Records(Vec<(MachineName, Winner)>),
+    Guess(Winner),
 }
 
-impl Known<'_> {
+impl Known {
     /// The record of the same model, else that of the nearest capability, an older one first.
-    fn choice(&self, kernel: &CudaKernel, model: Option<&str>, capability: u32) -> Winner {
+    fn choice(&self, model: Option<&str>, capability: u32) -> Winner {
         let distance = |name: &MachineName| {
             let own = name.capability().unwrap_or_default();
             (name.gpu != model, own > capability, own.abs_diff(capability), *name)
         };
         match self {
-            Self::Guess(sizes, config) => Winner::new(sizes.clone(), config.clone()),
-            Self::Records(all) => {
-                let (_, nearest) = all.iter().min_by_key(|(name, _)| distance(name)).expect("there is one");
-                kernel.host.winner(all[0].1.sizes.clone(), &nearest.config, &nearest.checked_sizes)
-            }
+            Self::Guess(guess) => guess.clone(),
+            Self::Records(all) => all.iter().min_by_key(|(name, _)| distance(name)).expect("there is one").1.clone(),
         }
     }
 }
 
-/// The cases by number, the heaviest first, each with its current records or else with any `guess`.
-pub(super) fn known<'a>(
-    planned: &PlannedKernel,
-    records: Option<&'a Records>,
-    guess: &dyn Fn(usize) -> Option<Known<'a>>,
-) -> Vec<Known<'a>> {
-    let mut cases: Vec<_> = planned.cases().iter().enumerate().collect();
-    cases.sort_by_key(|(_, case)| Reverse(case.weight.to_bits()));
-    let known = |(number, case)| {
-        let current = records.map(|records| records.current(planned, case)).filter(|current| !current.is_empty());
-        current.map(Known::Records).or_else(|| guess(number))
-    };
-    cases.into_iter().filter_map(known).collect()
+/// The numbers of `cases`, the heaviest first.
+pub(super) fn by_weight(cases: &[Case]) -> Vec<usize> {
+    let mut numbers = Vec::from_iter(0..cases.len());
+    numbers.sort_by_key(|&number| Reverse(cases[number].weight.to_bits()));
+    numbers
 }
 
-fn branches(kernel: &CudaKernel, cases: &[Known<'_>], machines: &BTreeSet<MachineName>) -> Vec<GpuBranch> {
+fn branches(cases: &[Known], machines: &BTreeSet<MachineName>) -> Vec<GpuBranch> {
     let branch = |model, capability| GpuBranch {
         model,
         capability,
-        cases: cases.iter().map(|case| case.choice(kernel, model, capability)).collect(),
+        cases: cases.iter().map(|case| case.choice(model, capability)).collect(),
     };
     let capabilities = BTreeSet::from_iter(machines.iter().filter_map(|machine| machine.capability()).chain([0]));
     let mut general: Vec<_> = capabilities.into_iter().map(|capability| branch(None, capability)).collect();
@@ -81,27 +71,27 @@ fn branches(kernel: &CudaKernel, cases: &[Known<'_>], machines: &BTreeSet<Machin
     special.chain(general.into_iter().rev()).collect()
 }
 
-impl Baker<'_, '_> {
-    pub fn bake(&self, cases: &[Known<'_>]) -> Result<Vec<(Part, String)>> {
+impl Baker<'_> {
+    pub fn bake(&self, cases: &[Known]) -> Result<Vec<(Part, String)>> {
         let records =
             || cases.iter().flat_map(|case| if let Known::Records(all) = case { &all[..] } else { &[] }).map(|it| it.0);
         let (kernel, machines) = (self.kernel, BTreeSet::from_iter(records()));
-        let branches = branches(kernel, cases, &machines);
+        let branches = branches(cases, &machines);
         let (configs, defaults) = (kernel.baked_configs(&branches), kernel.defaults());
         let cubins = |config: &Config| {
             let runs = |machine: &&MachineName| {
                 let capability = machine.capability().unwrap_or_default();
                 defaults.contains(config)
-                    || cases.iter().any(|case| case.choice(kernel, machine.gpu, capability).config == *config)
+                    || cases.iter().any(|case| case.choice(machine.gpu, capability).config == *config)
             };
             let recorded = BTreeSet::from_iter(machines.iter().filter(runs).filter_map(|it| it.capability()));
-            let is_guess = cases.iter().any(|case| matches!(case, Known::Guess(_, guess) if guess == config));
+            let is_guess = cases.iter().any(|case| matches!(case, Known::Guess(guess) if guess.config == *config));
             let general = GENERATIONS.into_iter().filter(|_| is_guess || defaults.contains(config));
             BTreeSet::from_iter(recorded.into_iter().chain(general))
         };
         let text = |part| {
             let variants = match part {
-                Part::Words => configs.iter().map(|it| literal(&self.planned.kernel.describe(it))).collect(),
+                Part::Words => configs.iter().map(|it| literal(&(self.describe)(it))).collect(),
                 Part::Code => self.variants(&configs, &cubins)?,
             };
             Ok((part, kernel.baked_source(&branches, &variants, part)))
@@ -112,7 +102,7 @@ impl Baker<'_, '_> {
     /// Rust for each configuration's `Variant`. `cubins` gives the capabilities that it is meant for.
     fn variants(&self, configs: &[Config], cubins: &dyn Fn(&Config) -> BTreeSet<u32>) -> Result<Vec<String>> {
         let variant = |config: &Config| {
-            let program = (self.programs)(config).map_err(|reason| Error::new(reason).at(&self.planned.place))?;
+            let program = (self.programs)(config).map_err(|reason| Error::new(reason).at(self.place))?;
             let code = match capabilities() {
                 Ok(known) => compiled_code(&self.images(config, &program, cubins(config), known)?),
                 Err(_) => source_code(&program),
@@ -130,8 +120,6 @@ impl Baker<'_, '_> {
         mut cubins: BTreeSet<u32>,
         known: &[u32],
     ) -> Result<BTreeMap<Output, Compiled>> {
-        let Self { planned, tuner, .. } = self;
-        let nvrtc = Nvrtc::new(tuner.workshop, tuner.plan.c_folder.join("cuda"), &planned.settings);
         cubins.retain(|capability| known.contains(capability));
         let mut oldest = PTX_CAPABILITIES.into_iter().filter(|capability| known.contains(capability)).map(Output::Ptx);
         let newest = cubins.last().copied().map(Output::Ptx);
@@ -139,7 +127,7 @@ impl Baker<'_, '_> {
         let (mut images, mut failure, wants_cubin) = (BTreeMap::new(), None, wanted.iter().any(is_cubin));
         while !wanted.is_empty() {
             let orders: Vec<_> = wanted.iter().map(|&output| (&program.unit, output)).collect();
-            for (output, outcome) in wanted.iter().zip(nvrtc.compile(&orders)?) {
+            for (output, outcome) in wanted.iter().zip(self.nvrtc.compile(&orders)?) {
                 match outcome {
                     Ok(compiled) => drop(images.insert(*output, compiled)),
                     Err(it) if is_cubin(output) || !wants_cubin => failure = Some(it.message),
@@ -152,8 +140,8 @@ impl Baker<'_, '_> {
         // Only a cubin shows that the code fits a GPU.
         let is_proven = images.keys().any(|output| is_cubin(output) || !wants_cubin);
         if let Some(output) = failure.filter(|_| !is_proven) {
-            let (name, words) = (&planned.name, planned.kernel.describe(config));
-            return Err(Error::new(format!("`{name}` does not compile ({words}):\n{output}")).at(&planned.place));
+            let (name, words) = (self.name, (self.describe)(config));
+            return Err(Error::new(format!("`{name}` does not compile ({words}):\n{output}")).at(self.place));
         }
         Ok(images)
     }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tune_core::{Config, Error};
+use tune_core::{Config, Error, Record};
 use tune_knobs::CudaKernel;
 use tune_loops::Isa;
 use tune_syntax::{Case, Kernel, Part};
 
-use super::bake::{self, Baker};
-use super::{Bench, GpuBuilder, Program, Unit};
+use super::bake::{self, Baker, Known};
+use super::{Bench, GpuBuilder, Nvrtc, Program, Unit};
 use crate::kind::{Kind, Rig, Workload};
 use crate::knobs::Probed;
 use crate::{Fault, PlannedKernel, Records, Tuner};
@@ -62,7 +62,7 @@ impl Kind for CudaKernel {
         Kind::space_size(&self.host, case, sizes, Isa::Portable)
     }
 
-    fn spliced(&self, baked: &str) -> String {
+    fn spliced(&self, baked: &str, _: &Tuner<'_>) -> String {
         bake::spliced(self, baked)
     }
 
@@ -95,7 +95,16 @@ impl Kind for CudaKernel {
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
         let programs = &|config: &Config| Ok(program(self, planned, config));
-        Baker { kernel: self, planned, tuner, programs }.bake(&bake::known(planned, records, &|_| None))
+        let known = |number: usize| {
+            let current = records?.current(planned, &planned.cases()[number]);
+            let sizes = &current.first()?.1.sizes;
+            let winner = |record: &Record| self.host.winner(sizes.clone(), &record.config, &record.checked_sizes);
+            Some(Known::Records(current.iter().map(|(machine, record)| (*machine, winner(record))).collect()))
+        };
+        let cases = Vec::from_iter(bake::by_weight(planned.cases()).into_iter().filter_map(known));
+        let nvrtc = Nvrtc::new(tuner.workshop, tuner.plan.c_folder.join("cuda"), &planned.settings);
+        let describe = &|config: &Config| Kind::describe(self, config);
+        Baker { kernel: self, name: &planned.name, place: &planned.place, nvrtc, programs, describe }.bake(&cases)
     }
 }
 

@@ -5,6 +5,7 @@ mod builder;
 mod knobs;
 mod nvrtc;
 mod twin;
+mod twin_code;
 
 use tune_core::{Config, Error};
 use tune_runner::{Gpu, Harness};
@@ -13,6 +14,7 @@ use tune_runtime::cuda::nvrtc::{Output, output_for};
 use self::builder::GpuBuilder;
 use self::nvrtc::{Nvrtc, Unit};
 pub use self::twin::Twin;
+pub use self::twin_code::TwinBrief;
 use crate::{Fault, PlannedKernel, Tuner};
 
 /// Variants to each job between two looks at the results.

@@ -1,71 +1,73 @@
 //! The kernel that `gpu = name` generates from loops. It is checked by their harness, against their body.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, Purpose, Record, Space};
+use tune_core::{Builder, Config, Error, Purpose, Record};
 use tune_knobs::CudaKernel;
 use tune_loops::cuda::{Gpu, GpuKernel};
-use tune_loops::{Apart, Isa, LoopKernel, Sizes};
-use tune_syntax::{Case, Home, Kernel, Part, RUNTIME, Surroundings};
+use tune_loops::ir::Obstacle;
+use tune_loops::{Apart, Isa};
+use tune_syntax::loops::Briefs;
+use tune_syntax::{Case, Home, Kernel, Part, Surroundings};
 
-use super::bake::{self, Baker, Known};
-use super::{Bench, Program, Unit};
+use super::twin_code::{self, TwinBrief};
+use super::{Bench, bake};
 use crate::kind::{Kind, Rig, Workload};
-use crate::loops::LoopCase;
+use crate::loops::{Liftable, LoopCase, Source, name_values};
 use crate::{Fault, PlannedKernel, Records, Tuner};
 
 /// Measuring keeps this many copies of a case's slices on the GPU at most.
 const COPIES: f64 = 4.5;
 
+/// Its body is known only after [`Tuner::lift`].
 pub struct Twin {
     function: CudaKernel,
-    generator: GpuKernel,
+    /// With whether it was compiled apart from its crate.
+    lifted: OnceCell<(Result<GpuKernel, Obstacle>, bool)>,
 }
 
 struct TwinCase<'a> {
-    twin: &'a Twin,
+    function: &'a CudaKernel,
+    generator: &'a GpuKernel,
     bench: Bench<'a>,
     case: LoopCase<'a>,
 }
 
 impl Twin {
     /// `syntax` is a [`Kernel::gpu_twin`].
-    pub fn new(syntax: Kernel, home: &Home, surroundings: &Surroundings) -> syn::Result<Self> {
+    pub fn new(syntax: Kernel, home: &Home) -> syn::Result<Self> {
         if !matches!(home, Home::Module) {
             return Err(syn::Error::new(syntax.function.sig.ident.span(), "`gpu` needs a free function; move it out"));
         }
         tune_syntax::loops::check_cases(&syntax)?;
-        Ok(Self { generator: GpuKernel::new(&syntax, surroundings)?, function: CudaKernel::twin(syntax)? })
+        Ok(Self { function: CudaKernel::twin(syntax)?, lifted: OnceCell::new() })
     }
 
-    /// That of a kernel which uses no other items.
-    pub fn harness_source(&self) -> String {
-        Apart::new(self.syntax(), "", &Home::Module, &Surroundings::default(), Default::default())
-            .with_harness(&self.kernel().harness())
+    /// One that uses no other items, with the source of its harness.
+    pub fn lifted_apart(generator: GpuKernel) -> syn::Result<(Self, String)> {
+        let (kernel, surroundings) = (&generator.kernel, Surroundings::default());
+        let copy = Apart::new(&kernel.syntax, "", &Home::Module, &surroundings, Default::default());
+        let (function, harness) = (CudaKernel::twin(kernel.syntax.clone())?, copy.with_harness(&kernel.harness()));
+        Ok((Self { function, lifted: OnceCell::from((Ok(generator), true)) }, harness))
     }
 
-    /// It is not generic, so there is one instance.
-    fn kernel(&self) -> &LoopKernel {
-        &self.generator.kernel
+    fn generator(&self) -> Option<&GpuKernel> {
+        self.lifted.get()?.0.as_ref().ok()
+    }
+}
+
+impl Liftable for Twin {
+    fn is_apart(&self) -> Option<bool> {
+        self.lifted.get().map(|lifted| lifted.1)
     }
 
-    fn program(&self, config: &Config) -> Result<Program, String> {
-        let generated = self.generator.program(config)?;
-        let files = vec![(format!("{}.cu", self.function.name()), generated.source)];
-        Ok(Program { unit: Unit { files, options: Vec::new(), function: String::new() }, plan: generated.plan })
-    }
-
-    /// The case's sizes as far as its literals or a record's `sizes` tell them.
-    fn sizes(&self, case: Option<usize>, sizes: Option<&BTreeMap<String, i64>>) -> Sizes {
-        let literal = case.and_then(|case| self.kernel().literal_sizes(case)).map(|given| self.kernel().sizes(&given));
-        literal.unwrap_or_else(|| self.kernel().sizes_by_name(sizes.unwrap_or(&BTreeMap::new())))
-    }
-
-    /// The model's choice for a typical GPU.
-    fn guess(&self, case: Option<usize>) -> Known<'static> {
-        let sizes = self.sizes(case, None);
-        Known::Guess(self.kernel().named_sizes(&sizes), self.generator.space(&sizes, Gpu::TYPICAL).best_guess())
+    fn lift(&self, source: Result<Source<'_>, Obstacle>, is_apart: bool) -> Option<tune_loops::Instances> {
+        let _ = self
+            .lifted
+            .set((source.and_then(|source| source.lifter.lift_twin(source.probes, source.origin)), is_apart));
+        None
     }
 }
 
@@ -74,36 +76,48 @@ impl Kind for Twin {
         &self.function.syntax
     }
 
+    fn liftable(&self) -> Option<&dyn Liftable> {
+        Some(self)
+    }
+
     fn check(&self, config: &Config, _: Isa) -> Result<(), String> {
-        self.generator.check(config)
+        self.generator().map_or(Ok(()), |generator| generator.check(config))
     }
 
     fn nearest(&self, number: usize, record: &Record, _: Isa) -> Config {
-        let space = self.generator.space(&self.sizes(Some(number), Some(&record.sizes)), Gpu::TYPICAL);
-        space.canonical(&record.config).unwrap_or_else(|| space.best_guess())
+        let nearest =
+            |gpu| twin_code::nearest(gpu, &record.config, &twin_code::sizes(gpu, Some(number), &record.sizes));
+        self.generator().map(nearest).unwrap_or_default()
     }
 
     fn describe(&self, config: &Config) -> String {
-        self.generator.describe(config)
+        self.generator().map_or_else(|| name_values(config), |generator| generator.describe(config))
     }
 
     fn listing(&self, config: &Config) -> String {
-        let Ok(generated) = self.generator.program(config) else { return String::new() };
+        let Some(Ok(generated)) = self.generator().map(|generator| generator.program(config)) else {
+            return String::new();
+        };
         let plan: String = generated.plan.lines().map(|line| format!("// {line}\n")).collect();
         format!("{}\n// The host's part:\n{plan}", generated.source)
     }
 
     fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, _: Isa) -> f64 {
         let number = self.syntax().attribute.cases.iter().position(|known| known.key() == case.key());
-        self.generator.space(&self.sizes(number, sizes), Gpu::TYPICAL).size().max(1.0)
+        let sizes = |gpu| twin_code::sizes(gpu, number, sizes.unwrap_or(&BTreeMap::new()));
+        self.generator().map_or(1.0, |gpu| gpu.space(&sizes(gpu), Gpu::TYPICAL).size().max(1.0))
     }
 
     fn operations(&self, sizes: &BTreeMap<String, i64>) -> f64 {
-        self.kernel().operations(&self.kernel().sizes_by_name(sizes))
+        self.generator().map_or(0.0, |gpu| gpu.kernel.operations(&gpu.kernel.sizes_by_name(sizes)))
     }
 
-    fn spliced(&self, baked: &str) -> String {
-        bake::spliced(&self.function, baked)
+    fn spliced(&self, baked: &str, tuner: &Tuner<'_>) -> String {
+        let code = || {
+            let brief = serde_json::from_str::<TwinBrief>(&Briefs::parse(baked)?.targets.concat()).ok()?;
+            brief.code(self.generator()?, tuner.workshop, tuner.plan.c_folder.join("cuda")).ok()
+        };
+        code().map(|(code, _)| bake::spliced(&self.function, &code)).unwrap_or_default()
     }
 
     fn prepare<'a>(
@@ -112,15 +126,19 @@ impl Kind for Twin {
         cases: &[usize],
         tuner: &'a Tuner<'a>,
     ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+        let unbuilt = |reason: String| Fault::Unbuilt(Error::new(reason).at(planned.heading()));
+        let (lifted, _) = self.lifted.get().ok_or_else(|| unbuilt("it needs its crate".into()))?;
+        let generator = lifted.as_ref().map_err(|obstacle| unbuilt(format!("`gpu` cannot take it: {obstacle}")))?;
         let bench = Bench::find(planned, tuner)?;
         let prepare = |&number: &usize| {
-            let mut case = LoopCase::new(self.kernel(), planned, tuner, number, bench.gpu.memory as f64 / COPIES)?;
+            let mut case = LoopCase::new(&generator.kernel, planned, tuner, number, bench.gpu.memory as f64 / COPIES)?;
             if !case.is_accepted {
                 let reason = "a loop is empty or writes overlap, so it cannot be timed on a GPU; choose typical sizes";
                 return Err(Fault::Unbuilt(Error::new(reason).at(planned.mention(&planned.cases()[number]))));
             }
             case.harness = bench.harness(case.harness);
-            Ok(Box::new(TwinCase { twin: self, bench: bench.clone(), case }) as Box<dyn Workload>)
+            let (function, bench) = (&self.function, bench.clone());
+            Ok(Box::new(TwinCase { function, generator, bench, case }) as Box<dyn Workload>)
         };
         cases.iter().map(prepare).collect()
     }
@@ -129,23 +147,10 @@ impl Kind for Twin {
         &self,
         planned: &PlannedKernel,
         records: Option<&Records>,
-        tuner: &Tuner<'_>,
+        _: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
-        let trusted = records.filter(|records| records.wrong_answer(planned).is_none());
-        let unrecorded = |case: usize| {
-            let older = trusted?.older(planned, &planned.cases()[case]);
-            Some(if older.is_empty() { self.guess(Some(case)) } else { Known::Records(older) })
-        };
-        let mut cases = bake::known(planned, records, &unrecorded);
-        cases.extend((cases.is_empty() && trusted.is_some()).then(|| self.guess(None)));
-        let programs = &|config: &Config| self.program(config);
-        let mut parts = Baker { kernel: &self.function, planned, tuner, programs }.bake(&cases)?;
-        let (name, tests) = (self.function.name(), self.generator.assumptions());
-        let guard = |test| {
-            format!("if !({test}) {{ return ::core::result::Result::Err({RUNTIME}::cuda::unmet({name:?})); }}\n")
-        };
-        parts[0].1.insert_str(0, &(self.generator.witness.clone() + &String::from_iter(tests.iter().map(guard))));
-        Ok(parts)
+        let brief = serde_json::to_string(&TwinBrief::new(planned, records)).map_err(Error::new)?;
+        Ok(vec![(Part::Code, Briefs::text("", &brief))])
     }
 }
 
@@ -155,7 +160,7 @@ impl Workload for TwinCase<'_> {
     }
 
     fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
-        let (Self { twin, bench, case }, found) = (self, &self.bench.gpu);
+        let (Self { function, generator, bench, case }, found) = (self, &self.bench.gpu);
         let gpu = Gpu {
             capability: found.capability,
             multiprocessors: found.multiprocessors,
@@ -163,9 +168,12 @@ impl Workload for TwinCase<'_> {
             shared_per_multiprocessor: found.shared_per_multiprocessor,
             l2_bytes: found.l2,
         };
-        let types = twin.generator.argument_types().join(" ");
-        let mut builder = bench.builder(Box::new(|config| twin.program(config)), Box::new(move |_| types.clone()));
-        let space = twin.generator.space(&case.sizes, gpu);
+        let types = generator.argument_types().join(" ");
+        let mut builder = bench.builder(
+            Box::new(|config| twin_code::program(generator, function, config)),
+            Box::new(move |_| types.clone()),
+        );
+        let space = generator.space(&case.sizes, gpu);
         let runner =
             case.runner(Some(Duration::ZERO), &mut || Ok(builder.build(&[Config::new()], Purpose::Final)?.remove(0)))?;
         let (batch, has_variants) = (builder.batch(), !space.best_guess().is_empty());

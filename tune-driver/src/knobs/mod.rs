@@ -59,7 +59,7 @@ impl Kind for KnobKernel {
         self.space_size_of_case(sizes.unwrap_or(&BTreeMap::new()), isa).count
     }
 
-    fn spliced(&self, baked: &str) -> String {
+    fn spliced(&self, baked: &str, _: &Tuner<'_>) -> String {
         baked.parse().map_or_else(|_| baked.to_owned(), |tokens| self.fill(tokens).to_string())
     }
 

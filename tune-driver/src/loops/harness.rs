@@ -12,10 +12,7 @@ use crate::{Fault, Harness, PlannedKernel, Tuner};
 pub(super) fn build(kernel: &LoopKernel, planned: &PlannedKernel, tuner: &Tuner<'_>) -> Result<Harness, Fault> {
     let items = kernel.harness();
     let source = planned.apart(Default::default()).with_harness(&items);
-    let needs_crate = match planned.kernel.loops().and_then(|loops| loops.lifted.get()) {
-        Some(lifted) => !lifted.is_apart,
-        None => !planned.reach.of_cases.is_empty() || planned.reach.surroundings.scopes.len() > 1,
-    };
+    let needs_crate = planned.kernel.liftable().and_then(|kernel| kernel.is_apart()) != Some(true);
     let identity = digest(&format!("{source}{}", if needs_crate { &planned.place } else { "" }));
     if let Some(path) = tuner.harnesses.borrow().get(&identity) {
         return Ok(planned.settings.harness(path.clone()));

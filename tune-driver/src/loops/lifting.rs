@@ -9,7 +9,7 @@ use std::process::Command;
 
 use tune_base::Arguments;
 use tune_base::wire::Wire;
-use tune_core::{Error, Result, catch_panic, fail_point};
+use tune_core::{Error, Result, catch_panic, digest, fail_point};
 use tune_lift::{INPUTS, Lifter, compile_in_rounds, lifting_arguments, uncallable};
 use tune_loops::Instances;
 use tune_loops::ir::{Obstacle, Position};
@@ -18,15 +18,32 @@ use tune_syntax::loops::regions::{self, RegionOrder};
 use tune_syntax::loops::{CompileError, Probes};
 use tune_syntax::{PROBE_ERRORS, Part, TRIAL_FOLDER};
 
-use super::{Lifted, Loops};
+use super::Lifted;
 use crate::{Fault, PlannedKernel, Tuner};
 
 /// The kernels that could not be lifted, through no fault of their bodies.
 pub type Failures<'a> = Vec<(&'a PlannedKernel, Fault)>;
 
+/// A kernel whose body is lifted.
+pub trait Liftable {
+    /// Whether it was compiled apart from its crate. `None` until it is lifted.
+    fn is_apart(&self) -> Option<bool>;
+
+    /// It gives back instances that may yet be divided into regions, or else keeps what it has lifted.
+    fn lift(&self, source: Result<Source<'_>, Obstacle>, is_apart: bool) -> Option<Instances>;
+}
+
+/// The LLVM IR of one kernel.
+pub struct Source<'a> {
+    pub lifter: &'a Lifter<'a>,
+    pub probes: &'a Probes,
+    /// The place in the user's source for one in what was compiled.
+    pub origin: &'a dyn Fn(Position) -> Option<Position>,
+}
+
 struct Pending<'a> {
     planned: &'a PlannedKernel,
-    loops: &'a Loops,
+    kernel: &'a dyn Liftable,
     probes: Probes,
 }
 
@@ -39,16 +56,20 @@ struct Outcomes<'a> {
 
 impl<'a> Outcomes<'a> {
     /// A panic of `lift` is a failure of this kernel alone.
-    fn add(&mut self, pending: Pending<'a>, lift: impl FnOnce(&Probes) -> Lifted) {
+    fn add(&mut self, pending: Pending<'a>, is_apart: bool, lift: impl FnOnce(&Pending<'a>) -> Option<Instances>) {
         let lift = || {
             fail_point("lift", &pending.planned.name);
-            lift(&pending.probes)
+            lift(&pending)
         };
         match catch_panic(lift) {
-            Ok(lifted) => self.lifted.push((pending, lifted)),
+            Ok(instances) => self.lifted.extend(instances.map(|instances| (pending, Lifted { instances, is_apart }))),
             Err(error) => self.failures.push((pending.planned, Fault::Internal(error.at(pending.planned.heading())))),
         }
     }
+}
+
+fn keep(planned: &PlannedKernel, lifted: Lifted) {
+    planned.kernel.loops().inspect(|loops| drop(loops.lifted.set(lifted)));
 }
 
 /// The groups that stand in one crate.
@@ -69,18 +90,17 @@ impl Tuner<'_> {
     pub fn lift<'a>(&self, kernels: impl IntoIterator<Item = &'a PlannedKernel>) -> Result<Failures<'a>> {
         let (mut simple, mut others, mut outcomes) = (Vec::new(), Vec::new(), Outcomes::default());
         for (number, planned) in kernels.into_iter().enumerate() {
-            let Some(loops) = planned.kernel.loops().filter(|loops| loops.lifted.get().is_none()) else { continue };
+            let Some(kernel) = planned.kernel.liftable().filter(|kernel| kernel.is_apart().is_none()) else { continue };
+            let syntax = planned.kernel.syntax();
             // The same words may mean other items in another module, and a harness needs what its cases use.
             let needs_crate = planned.reach.surroundings.scopes.len() > 1
-                || (self.may_rebuild() && (!planned.reach.of_cases.is_empty() || loops.syntax.may_be_rewritten()));
-            match Probes::new(&loops.syntax, &planned.home, &number.to_string()) {
-                Ok(probes) if needs_crate => others.push(Pending { planned, loops, probes }),
-                Ok(probes) => simple.push(Pending { planned, loops, probes }),
+                || (self.may_rebuild() && (!planned.reach.of_cases.is_empty() || syntax.has_macros));
+            match Probes::new(syntax, &planned.home, &number.to_string()) {
+                Ok(probes) if needs_crate => others.push(Pending { planned, kernel, probes }),
+                Ok(probes) => simple.push(Pending { planned, kernel, probes }),
                 Err(reason) => {
-                    drop(loops.lifted.set(Lifted {
-                        instances: Instances::none(&loops.syntax, Obstacle::new(&reason)),
-                        is_apart: true,
-                    }))
+                    let instances = kernel.lift(Err(Obstacle::new(&reason)), true);
+                    instances.into_iter().for_each(|instances| keep(planned, Lifted { instances, is_apart: true }));
                 }
             }
         }
@@ -89,13 +109,13 @@ impl Tuner<'_> {
             self.lift_within_crate(kernels, &mut outcomes)?;
         }
         let is_divisible = |(pending, lifted): &mut (Pending<'_>, Lifted)| {
-            lifted.instances.needs_regions() && regions::has_loops(&pending.loops.syntax.function.block)
+            lifted.instances.needs_regions() && regions::has_loops(&pending.probes.syntax.function.block)
         };
         let divisible = Vec::from_iter(outcomes.lifted.extract_if(.., is_divisible));
         for kernels in by_crate(divisible, |(pending, _)| pending.planned.root.clone()).filter(|_| self.may_rebuild()) {
             self.divide(kernels, &mut outcomes)?;
         }
-        outcomes.lifted.into_iter().for_each(|(pending, lifted)| drop(pending.loops.lifted.set(lifted)));
+        outcomes.lifted.into_iter().for_each(|(pending, lifted)| keep(pending.planned, lifted));
         Ok(outcomes.failures)
     }
 
@@ -143,7 +163,9 @@ impl Tuner<'_> {
                 left.push(pending);
             } else {
                 let origin = |position: Position| copy.origin(position.line);
-                outcomes.add(pending, |probes| Lifted { instances: lifter.lift(probes, &origin), is_apart: true });
+                outcomes.add(pending, true, |Pending { kernel, probes, .. }| {
+                    kernel.lift(Ok(Source { lifter: &lifter, probes, origin: &origin }), true)
+                });
             }
         }
         Ok(left)
@@ -175,18 +197,19 @@ impl Tuner<'_> {
             }
             let mut command = invocation.command(|arguments| lifting_arguments(arguments, &output));
             // Made-up integers overflow, and variants are checked against a body that wraps.
-            command
-                .args(["-Coverflow-checks=off", "-Cdebug-assertions=off"])
-                .args(options)
-                .env(TRIAL_FOLDER, &folder)
-                .env(PROBE_ERRORS, "");
+            command.args(tune_lift::UNCHECKED).args(options).env(TRIAL_FOLDER, &folder).env(PROBE_ERRORS, "");
             self.emit(command, &output)
         })?;
         // The build itself is about to show the errors, and better.
         Ok(compiled.text.map(|text| (text, compiled.errors)).map_err(|_| Error::new("its crate does not compile")))
     }
 
-    fn lift_within_crate<'a>(&self, kernels: Vec<Pending<'a>>, outcomes: &mut Outcomes<'a>) -> Result<()> {
+    fn lift_within_crate<'a>(&self, mut kernels: Vec<Pending<'a>>, outcomes: &mut Outcomes<'a>) -> Result<()> {
+        // A kernel and its twin are one function, which takes the probes of only one.
+        for Pending { planned, probes, .. } in &mut kernels {
+            let identity = digest(&format!("{:?} {}", planned.location, probes.syntax.function.sig.ident));
+            *probes = Probes::new(&probes.syntax, &planned.home, &identity).map_err(Error::new)?;
+        }
         let all = Vec::from_iter(&kernels);
         let (text, errors) = match self.compile_crate(&all, false)? {
             Ok(compiled) => compiled,
@@ -202,9 +225,10 @@ impl Tuner<'_> {
             |pending: &Pending<'_>| errors.iter().find(|error| blamed(&all, error) == Some(&pending.planned.location));
         let (errors, lifter) = (Vec::from_iter(kernels.iter().map(own)), Lifter::new(&text));
         for (pending, error) in kernels.into_iter().zip(errors) {
-            let refused = error.map(|error| Instances::none(&pending.loops.syntax, uncallable(error)));
-            let lift = |probes: &Probes| refused.unwrap_or_else(|| lifter.lift(probes, &Some));
-            outcomes.add(pending, |probes| Lifted { instances: lift(probes), is_apart: false });
+            outcomes.add(pending, false, |Pending { kernel, probes, .. }| {
+                let source = Source { lifter: &lifter, probes, origin: &Some };
+                kernel.lift(error.map_or(Ok(source), |error| Err(uncallable(error))), false)
+            });
         }
         Ok(())
     }
@@ -218,9 +242,9 @@ impl Tuner<'_> {
         };
         let lifter = Lifter::new(&text);
         for (pending, Lifted { mut instances, .. }) in kernels {
-            outcomes.add(pending, |probes| {
-                lifter.divide(probes, &mut instances);
-                Lifted { instances, is_apart: false }
+            outcomes.add(pending, false, |pending| {
+                lifter.divide(&pending.probes, &mut instances);
+                Some(instances)
             });
         }
         Ok(())

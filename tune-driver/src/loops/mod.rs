@@ -10,12 +10,15 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use tune_core::{Config, Error, Record};
+use tune_loops::ir::Obstacle;
 use tune_loops::{AS_WRITTEN, Brief, Instances, Isa, LoopKernel, Machine, Sizes};
 use tune_syntax::loops::{Briefs, check_cases};
 use tune_syntax::{Case, Kernel, Part};
 
 pub(crate) use self::case::LoopCase;
 use self::case::given;
+pub use self::lifting::Liftable;
+pub(crate) use self::lifting::Source;
 pub use self::problem::Problem;
 use crate::kind::{Kind, Outline, Workload};
 use crate::{Fault, Job, PlannedKernel, Records, Tuner, machine};
@@ -60,12 +63,32 @@ impl Loops {
     }
 }
 
+/// A configuration in words, where its kernel is not known.
+pub(crate) fn name_values(config: &Config) -> String {
+    Vec::from_iter(config.iter().map(|(name, value)| format!("{name} = {value}"))).join(", ")
+}
+
+impl Liftable for Loops {
+    fn is_apart(&self) -> Option<bool> {
+        self.lifted.get().map(|lifted| lifted.is_apart)
+    }
+
+    fn lift(&self, source: Result<Source<'_>, Obstacle>, _: bool) -> Option<Instances> {
+        let lift = |source: Source<'_>| source.lifter.lift(source.probes, source.origin);
+        Some(source.map_or_else(|obstacle| Instances::none(&self.syntax, obstacle), lift))
+    }
+}
+
 impl Kind for Loops {
     fn syntax(&self) -> &Kernel {
         &self.syntax
     }
 
     fn loops(&self) -> Option<&Loops> {
+        Some(self)
+    }
+
+    fn liftable(&self) -> Option<&dyn Liftable> {
         Some(self)
     }
 
@@ -89,7 +112,7 @@ impl Kind for Loops {
                 None => kernel.describe(config),
             },
             None if config.is_empty() => AS_WRITTEN.to_owned(),
-            None => Vec::from_iter(config.iter().map(|(name, value)| format!("{name} = {value}"))).join(", "),
+            None => name_values(config),
         }
     }
 
@@ -111,7 +134,7 @@ impl Kind for Loops {
         sized.find(|(kernel, sizes)| kernel.accepts(sizes)).map_or(0.0, |(kernel, sizes)| kernel.operations(&sizes))
     }
 
-    fn spliced(&self, baked: &str) -> String {
+    fn spliced(&self, baked: &str, _: &Tuner<'_>) -> String {
         let text = Briefs::parse(baked).map(|briefs| briefs.targets.concat()).unwrap_or_default();
         let Ok(brief) = serde_json::from_str::<Brief>(&text) else { return String::new() };
         self.all().iter().filter_map(|kernel| kernel.bake(&brief).ok()?.modules.into_iter().next()).collect()

@@ -1,9 +1,12 @@
 //! Lifts a kernel from its probes, and generates its code.
 
 use std::cell::RefCell;
+use std::fmt::Debug;
 use std::fs;
 use std::path::PathBuf;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tune_core::{Error, Result, digest, fail_point};
 use tune_lift::Lifter;
 use tune_loops::{Baked, Brief, Instances, LoopKernel};
@@ -12,7 +15,7 @@ use tune_syntax::loops::{Probes, Request};
 use super::replay::{Compilation, Replay};
 use crate::store::engine_identity;
 
-const UNSTEADY: &str = "it compiles to something else each time, as with a macro that gives random numbers or the time; pass that value as an argument";
+pub const UNSTEADY: &str = "it compiles to something else each time, as with a macro that gives random numbers or the time; pass that value as an argument";
 
 pub struct Generated {
     pub instances: Vec<Baked>,
@@ -31,11 +34,33 @@ pub struct Generator<'a, 'b> {
     pub probes: Probes,
 }
 
+/// Generating is slow without optimisation, so code is kept in a file, with a digest of all that it is made of.
+pub struct CodeFile {
+    path: PathBuf,
+    key: String,
+}
+
+impl CodeFile {
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        let (key, code) = serde_json::from_str::<(String, T)>(&fs::read_to_string(&self.path).ok()?).ok()?;
+        (key == self.key).then_some(code)
+    }
+
+    /// A file that is missing or cut short only costs time.
+    pub fn write(&self, code: &impl Serialize) {
+        let _ = serde_json::to_string(&(&self.key, code)).map(|text| fs::write(&self.path, text));
+    }
+}
+
 impl Generator<'_, '_> {
     pub fn run(&self, brief: &Brief) -> Result<Generated> {
         let lifted = self.lift(false)?;
         fail_point("bake", &brief.name);
-        let kept = Vec::from_iter(lifted.all.iter().map(|instance| self.recall(instance, brief)));
+        let file =
+            |instance: &LoopKernel| self.file(&(brief.name.clone() + &instance.module()), brief, &instance.essence());
+        let files = Vec::from_iter(lifted.all.iter().map(file));
+        let kept =
+            Vec::from_iter(files.iter().map(|file| file.read().filter(|baked: &Baked| baked.obstacle.is_none())));
         // The program is yet another compilation. What is kept was made by an earlier one, and so needs no repeat.
         let essences = |instances: &Instances| Vec::from_iter(instances.all.iter().map(LoopKernel::essence));
         if kept.iter().any(Option::is_none)
@@ -44,18 +69,20 @@ impl Generator<'_, '_> {
         {
             return Err(Error::new(UNSTEADY));
         }
-        let instances =
-            lifted.all.iter().zip(kept).map(|(instance, kept)| kept.map_or_else(|| self.bake(instance, brief), Ok));
-        let obstacles = lifted.obstacles.iter().map(ToString::to_string).collect();
-        Ok(Generated { instances: instances.collect::<Result<_>>()?, obstacles })
+        let mut instances = Vec::new();
+        for ((instance, file), kept) in lifted.all.iter().zip(files).zip(kept) {
+            let bake = || instance.bake(brief).inspect(|baked| file.write(baked));
+            instances.push(kept.map_or_else(bake, Ok).map_err(Error::new)?);
+        }
+        Ok(Generated { instances, obstacles: lifted.obstacles.iter().map(ToString::to_string).collect() })
     }
 
     fn lift(&self, is_repeat: bool) -> Result<Instances> {
-        let whole =
-            self.with_lifter(Replay { has_regions: false, is_repeat }, |lifter| lifter.lift(&self.probes, &Some))?;
+        let replay = Replay { is_repeat, ..Replay::default() };
+        let whole = self.with_lifter(replay, |lifter| lifter.lift(&self.probes, &Some))?;
         let mut lifted = whole.ok_or_else(|| Error::new(UNSTEADY))?;
         if lifted.needs_regions() && self.request.has_loops {
-            self.with_lifter(Replay { has_regions: true, is_repeat }, |lifter| {
+            self.with_lifter(Replay { has_regions: true, ..replay }, |lifter| {
                 lifter.divide(&self.probes, &mut lifted)
             })?;
         }
@@ -63,7 +90,7 @@ impl Generator<'_, '_> {
     }
 
     /// `None` if the crate does not compile in that way.
-    fn with_lifter<T>(&self, replay: Replay, work: impl FnOnce(&Lifter<'_>) -> T) -> Result<Option<T>> {
+    pub fn with_lifter<T>(&self, replay: Replay, work: impl FnOnce(&Lifter<'_>) -> T) -> Result<Option<T>> {
         let Ok(text) = &self.compilation.compiled(replay)?.text else { return Ok(None) };
         let mut lifters = self.lifters.borrow_mut();
         let at = lifters.iter().position(|known| known.0 == replay).unwrap_or_else(|| {
@@ -73,24 +100,11 @@ impl Generator<'_, '_> {
         Ok(Some(work(&lifters[at].1)))
     }
 
-    /// Generating is slow without optimisation, so the code is kept in a file, with a digest of all that it is made of.
-    fn place(&self, instance: &LoopKernel, brief: &Brief) -> (PathBuf, String) {
+    /// The file for the code that `name` tells from all other code of the crate.
+    pub fn file(&self, name: &str, brief: &dyn Debug, essence: &str) -> CodeFile {
         let (compilation, Request { attribute, function, briefs, .. }) = (self.compilation, self.request);
         let inputs = (engine_identity(), compilation.dependencies(), attribute, function, &briefs.home, brief);
-        let key = digest(&format!("{inputs:?} {}", instance.essence()));
-        (compilation.folder().join(format!("{}{}.json", digest(&brief.name), instance.module())), key)
-    }
-
-    fn recall(&self, instance: &LoopKernel, brief: &Brief) -> Option<Baked> {
-        let (path, key) = self.place(instance, brief);
-        let (known, baked) = serde_json::from_str::<(String, Baked)>(&fs::read_to_string(path).ok()?).ok()?;
-        (known == key && baked.obstacle.is_none()).then_some(baked)
-    }
-
-    fn bake(&self, instance: &LoopKernel, brief: &Brief) -> Result<Baked> {
-        let ((path, key), baked) = (self.place(instance, brief), instance.bake(brief).map_err(Error::new)?);
-        // A file that is missing or cut short only costs time.
-        let _ = serde_json::to_string(&(key, &baked)).map(|text| fs::write(&path, text));
-        Ok(baked)
+        let path = compilation.folder().join(digest(name)).with_extension("json");
+        CodeFile { path, key: digest(&format!("{inputs:?} {essence}")) }
     }
 }

@@ -2,6 +2,8 @@
 
 mod generate;
 mod replay;
+#[cfg(feature = "cuda")]
+mod twin;
 
 use std::io;
 
@@ -36,9 +38,13 @@ struct Answer<'a, 'b> {
 
 impl Answer<'_, '_> {
     fn reply(&self) -> Reply {
+        #[cfg(feature = "cuda")]
+        if self.request.is_twin {
+            return self.twin_reply();
+        }
         let Some(brief) = self.brief() else { return Reply::default() };
         let mut reply = Reply::default();
-        let reasons = match self.generated(&brief) {
+        let reasons = match self.generated(Replay::default(), |generator| generator.run(&brief)) {
             Ok(generated) => self.add(generated, &brief, &mut reply),
             Err(reason) => Vec::from_iter(reason),
         };
@@ -64,17 +70,23 @@ impl Answer<'_, '_> {
 
     fn kernel(&self) -> Result<Kernel> {
         let parse = |text: &str| text.parse::<TokenStream>().map_err(Error::new);
-        Kernel::parse(parse(&self.request.attribute)?, parse(&self.request.function)?).map_err(Error::new)
+        let kernel =
+            Kernel::parse(parse(&self.request.attribute)?, parse(&self.request.function)?).map_err(Error::new)?;
+        Ok(kernel.gpu_twin().filter(|_| self.request.is_twin).unwrap_or(kernel))
     }
 
     /// The error has no reason if the crate itself is at fault, which rustc is about to say.
-    fn generated(&self, brief: &Brief) -> Result<Generated, Option<String>> {
+    fn generated<T>(
+        &self,
+        replay: Replay,
+        work: impl FnOnce(Generator<'_, '_>) -> Result<T>,
+    ) -> Result<T, Option<String>> {
         let Self { compilation, lifters, request } = *self;
         request.obstacle.clone().map_or(Ok(()), Err)?;
-        let compiled = compilation.compiled(Replay::default()).map_err(|error| error.to_string())?;
+        let compiled = compilation.compiled(replay).map_err(|error| error.to_string())?;
         let generate = || {
             let probes = Probes::new(&self.kernel()?, &Home::parse(&request.briefs.home), &request.identity);
-            Generator { compilation, lifters, request, probes: probes.map_err(Error::new)? }.run(brief)
+            work(Generator { compilation, lifters, request, probes: probes.map_err(Error::new)? })
         };
         match (&compiled.text, compiled.errors.iter().find(|error| request.place.has(error))) {
             (Err(printed), _) if compiled.errors.is_empty() => {
@@ -92,17 +104,18 @@ impl Answer<'_, '_> {
         for baked in &instances {
             let has_code = instances.iter().any(|other| other.instance == baked.instance && !other.modules.is_empty());
             obstacles.extend(baked.obstacle.clone().filter(|_| !has_code));
-            reply.warnings.extend(baked.outgrown.iter().map(|reason| {
-                let name = &brief.name;
-                let remedy = format!("the nearest legal schedule is used until you run `cargo tune {name}`");
-                format!("{}: a record of `{name}` does not fit its loops: {reason}; {remedy}", self.place())
-            }));
+            reply.warnings.extend(baked.outgrown.iter().map(|reason| self.outgrown(&brief.name, reason)));
         }
         let with_code = instances.into_iter().filter(|baked| !baked.modules.is_empty());
         reply.code = with_code
             .map(|baked| Code { instance: baked.instance, region: baked.region, parts: baked.modules })
             .collect();
         obstacles
+    }
+
+    fn outgrown(&self, name: &str, reason: &str) -> String {
+        let remedy = format!("the nearest legal schedule is used until you run `cargo tune {name}`");
+        format!("{}: a record of `{name}` does not fit its loops: {reason}; {remedy}", self.place())
     }
 
     fn place(&self) -> String {

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use tune_base::wire::Wire;
 use tune_base::{Arguments, Isa};
 use tune_core::{Error, Result, digest};
-use tune_lift::{Compiled, compile_in_rounds, lifting_arguments};
+use tune_lift::{Compiled, UNCHECKED, compile_in_rounds, lifting_arguments};
 use tune_syntax::PROBE_ERRORS;
 use tune_syntax::loops::Round;
 
@@ -17,7 +17,7 @@ pub struct Compilation {
     program: PathBuf,
     pub arguments: Arguments,
     /// For each [`Replay`], in their order.
-    compiled: [OnceCell<Result<Compiled>>; 4],
+    compiled: [OnceCell<Result<Compiled>>; 8],
     levels: OnceCell<Vec<Isa>>,
 }
 
@@ -28,6 +28,8 @@ pub struct Replay {
     pub has_regions: bool,
     /// Whether it only confirms that the crate compiles to the same again.
     pub is_repeat: bool,
+    /// Whether it drops the profile's checks, for code whose integers always wrap.
+    pub is_unchecked: bool,
 }
 
 impl Compilation {
@@ -86,12 +88,13 @@ impl Compilation {
         files.map(|name| name.to_string_lossy()).any(|name| !name.starts_with("libautotune-"))
     }
 
-    pub fn compiled(&self, Replay { has_regions, is_repeat }: Replay) -> Result<&Compiled> {
-        let kept = &self.compiled[usize::from(has_regions) + 2 * usize::from(is_repeat)];
-        kept.get_or_init(|| self.compile(has_regions)).as_ref().map_err(Error::clone)
+    pub fn compiled(&self, replay: Replay) -> Result<&Compiled> {
+        let flags = [replay.has_regions, replay.is_repeat, replay.is_unchecked];
+        let kept = &self.compiled[flags.into_iter().fold(0, |number, flag| 2 * number + usize::from(flag))];
+        kept.get_or_init(|| self.compile(replay)).as_ref().map_err(Error::clone)
     }
 
-    fn compile(&self, has_regions: bool) -> Result<Compiled> {
+    fn compile(&self, Replay { has_regions, is_unchecked, .. }: Replay) -> Result<Compiled> {
         if self.arguments.0.is_empty() {
             return Err(Error::new(
                 "this rustc does not show its command line to macros; use one that is linked with glibc",
@@ -110,6 +113,7 @@ impl Compilation {
                 .command()
                 .args(lifting_arguments(self.arguments.clone(), &output))
                 .args(options)
+                .args(if is_unchecked { &UNCHECKED[..] } else { &[] })
                 .env(PROBE_ERRORS, &list)
                 .output();
             match finished.map_err(Error::io("run", &self.program))? {

@@ -37,6 +37,12 @@ impl CudaKernel {
 
     /// For the [`Kernel::gpu_twin`] of a loop kernel, whose variants are not this crate's business.
     pub fn twin(syntax: Kernel) -> syn::Result<Self> {
+        signature::check_twin(&syntax.function.sig)?;
+        Self::unchecked_twin(syntax)
+    }
+
+    /// The same, also for a function that is generic or gives a value.
+    pub fn unchecked_twin(syntax: Kernel) -> syn::Result<Self> {
         let attribute = Attribute { knobs: Some(Vec::new()), ..Attribute::default() };
         let host = KnobKernel::new(Kernel { attribute, ..syntax.clone() }, String::new())?;
         if let Some(aliased) =

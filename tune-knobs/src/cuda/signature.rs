@@ -84,3 +84,21 @@ impl CudaKernel {
         sig
     }
 }
+
+/// Reports what a loop kernel with `gpu = name` cannot be.
+pub(super) fn check_twin(signature: &syn::Signature) -> syn::Result<()> {
+    let mut errors = tune_syntax::Errors::default();
+    let mut refuse = |tokens: &dyn quote::ToTokens, reason: &str| {
+        errors.push(syn::Error::new_spanned(tokens, format!("`gpu` cannot take this kernel: {reason}")));
+    };
+    if signature.receiver().is_some() {
+        refuse(&signature.ident, "it is in an `impl`; move the loops into a free function");
+    }
+    if signature.generics.params.iter().any(|parameter| !matches!(parameter, syn::GenericParam::Lifetime(_))) {
+        refuse(&signature.generics, "it is generic; write a function for each instance");
+    }
+    if let syn::ReturnType::Type(_, returned) = &signature.output {
+        refuse(returned, "a launch returns before its results exist; write them to a `&mut` slice");
+    }
+    errors.finish()
+}

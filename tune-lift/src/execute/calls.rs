@@ -183,9 +183,11 @@ impl Lifter<'_> {
             }
             Known::Half { widens: true } if (from, to) == (&Type::Integer(16), &Type::Float) => {
                 let bits = self.retyped(a, Scalar::U16);
-                self.widened_half(bits)
+                self.make(Op::FromHalf, &[bits], Scalar::F32)
             }
-            Known::Half { widens: false } if (from, to) == (&Type::Float, &Type::Integer(16)) => self.narrowed_half(a),
+            Known::Half { widens: false } if (from, to) == (&Type::Float, &Type::Integer(16)) => {
+                self.make(Op::ToHalf, &[a], Scalar::U16)
+            }
             Known::Intrinsic("expect") => a,
             Known::Intrinsic("is.constant") => self.function.exprs.truth(false),
             Known::Intrinsic(name @ ("powi" | "is.fpclass")) if ty.is_float() => {
@@ -402,7 +404,7 @@ impl Lifter<'_> {
     }
 
     /// The high half of the product of two 64-bit integers that are read as unsigned.
-    fn high_product(&mut self, a: Expr, b: Expr) -> Expr {
+    pub(super) fn high_product(&mut self, a: Expr, b: Expr) -> Expr {
         let (own, ty) = (self.type_of(a), self.type_of(a).unsigned());
         let [count, mask] = [32, u32::MAX].map(|value| self.function.exprs.whole(value.into(), ty));
         let halves = |this: &mut Self, value: Expr| {

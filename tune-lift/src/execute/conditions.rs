@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use tune_loops::Scalar;
 use tune_loops::bounds::Bounds;
 use tune_loops::expr::{Expr, Op, Test};
 use tune_loops::ir::{Check, Guard, Statement};
 use tune_loops::poly::{Compound, Poly, Symbol};
 use tune_loops::proofs::Proofs;
+use tune_loops::{Calls, Scalar};
 
 use super::{Lifted, Lifter};
 
@@ -222,8 +222,10 @@ impl Lifter<'_> {
             (_, compound) => matches!(compound, Some(Compound::Quotient(..))),
         };
         let is_usual = |margin: &Poly| (margin + 1).is_never_negative() && margin.symbols().all(is_size);
-        let Some(usual) =
-            [margin.clone(), margin.opposite()].into_iter().find(is_usual).filter(|_| self.is_in_library())
+        let Some(usual) = [margin.clone(), margin.opposite()]
+            .into_iter()
+            .find(is_usual)
+            .filter(|_| self.is_in_library() && self.serves_only_usual_calls())
         else {
             return Ok(condition);
         };
@@ -298,7 +300,21 @@ impl Lifter<'_> {
             }
             return required;
         }
-        if self.function.exprs.integer(test) == Some(1) { Ok(()) } else { self.check(test) }
+        if self.function.exprs.integer(test) == Some(1) {
+            return Ok(());
+        }
+        // Where the data cannot be read beforehand, the other tests must do. So `d != -1` serves for `x[i] / d`.
+        let is_hidden = |&failure: &Expr| match self.calls {
+            Calls::Usual => self.function.is_volatile(failure),
+            _ => self.function.exprs[failure].reads,
+        };
+        let (hidden, open): (Vec<_>, Vec<_>) = failures.into_iter().partition(is_hidden);
+        if hidden.is_empty() || open.is_empty() {
+            return self.check(test);
+        }
+        let fails = self.all(&open);
+        let stricter = self.not(fails);
+        self.demand(stricter)
     }
 
     /// Has the entry check read the data, and find `test` true wherever this point is reached.

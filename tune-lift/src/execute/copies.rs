@@ -69,7 +69,7 @@ impl Lifter<'_> {
             extent.constant().is_none() && extent.is_fixed() && extent.symbols().all(|it| it.compound().is_none());
         let is_reached = self.state.conditions.is_empty()
             && self.axes.iter().all(|axis| axis.extent.has_axes() || self.function.is_sure(&axis.extent));
-        if is_plain && is_reached {
+        if is_plain && is_reached && self.serves_only_usual_calls() {
             self.function.assume([Condition::NotNegative(&extent + -1)]);
         }
         let (axis, guard) = (self.function.new_axis(name, extent), self.guard());

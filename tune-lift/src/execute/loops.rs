@@ -6,13 +6,14 @@
 //!
 //! Where `body` is empty, the last `head` is one more turn.
 
-use tune_loops::Scalar;
 use tune_loops::expr::{Access, Expr, Op, Test};
 use tune_loops::ir::{Assignment, Axis, Statement, Storage};
 use tune_loops::poly::Poly;
+use tune_loops::{Calls, Scalar};
 
 use super::exchanges::Homes;
 use super::induction::{Carried, ExitTest, Guess, Motion, TURN};
+use super::names::callers;
 use super::path::{Edge, State};
 use super::value::{Base, Pointer, Value};
 use super::walk::Arm;
@@ -113,20 +114,32 @@ impl Lifter<'_> {
         Ok(edges)
     }
 
+    /// Whether it is the loop of an integer's `pow`, which makes a turn for each bit of a `u32`.
+    fn is_power(&self, header: usize) -> bool {
+        let own = callers(self.module, self.code.blocks[header].location).next();
+        own.is_some_and(|function| {
+            let is_library = self.module.namespace(&function).starts_with("core::num::");
+            is_library && ["pow", "wrapping_pow"].contains(&&*function.text("name"))
+        })
+    }
+
     /// Runs a short loop turn by turn, for as long as constants decide that it goes on.
     fn unroll(&mut self, header: usize, mut phis: Vec<Value>) -> Lifted<Vec<Edge>> {
         let (start, conditions, mut exits) = (self.at, self.state.conditions.len(), Vec::new());
-        for _ in 0..=MAX_UNROLLED {
+        let is_power = self.is_power(header);
+        for turn in 0..=MAX_UNROLLED {
             self.set_phis(header, phis);
             self.loops.push(OpenLoop::new(header, Mode::Unrolled));
             let ends = self.walk(header)?;
             self.loops.pop();
             exits.extend(ends.exits);
-            if ends.latches.is_empty() {
+            if is_power && (ends.latches.is_empty() || turn + 1 == u32::BITS as usize) {
+                return Ok(self.sure_exit(exits, conditions));
+            } else if ends.latches.is_empty() {
                 return Ok(exits);
             }
             Edge { state: self.state, values: phis, .. } = self.join(ends.latches);
-            if self.state.conditions.len() != conditions {
+            if self.state.conditions.len() != conditions && !is_power {
                 break;
             }
         }
@@ -134,9 +147,23 @@ impl Lifter<'_> {
         Err("the tuner cannot tell beforehand how often this loop goes round; write it as a `for` over a range or a slice".into())
     }
 
+    /// `exits`, of which one is sure to be taken after the first so many `conditions`, as one if they lead to one block.
+    fn sure_exit(&mut self, exits: Vec<Edge>, conditions: usize) -> Vec<Edge> {
+        if exits.is_empty() || exits.iter().any(|exit| exit.target != exits[0].target) {
+            return exits;
+        }
+        let mut exit = self.join(exits);
+        exit.state.conditions.truncate(conditions);
+        vec![exit]
+    }
+
     fn run_counted(&mut self, header: usize, guess: &mut Guess) -> Lifted<Vec<Edge>> {
         self.at.1 = self.code.blocks[guess.counted[0]].location;
-        let count = self.count(guess)?;
+        let mut count = self.count(guess)?;
+        if self.calls == Calls::Idle && !self.is_trying() && !guess.tests_last {
+            self.require(&-&count)?;
+            count = Poly::default();
+        }
         if self.is_trying() || (count.constant().is_some_and(|count| count <= 0) && !guess.tests_last) {
             let turns = if guess.tests_last { count } else { self.positive(&count) };
             let mut value = |one: &Carried| match one.motion {
@@ -660,7 +687,7 @@ impl Lifter<'_> {
         // An early return that the inputs decide is rare, and would keep the loop from being scheduled.
         let (taken, following) = (self.taken(), self.flow.following(target, &self.excluded));
         let is_return = following.iter().all(|&block| self.flow.innermost(block).is_none());
-        if is_return && !self.function.is_volatile(stays) && !self.function.is_volatile(taken) {
+        if is_return && self.may_rule_out(stays) && self.may_rule_out(taken) {
             return self.demand(stays);
         }
         let (outer, leaves) = (self.state.clone(), self.not(stays));

@@ -26,14 +26,15 @@ mod results;
 mod rows;
 mod value;
 mod walk;
+mod wide;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use tune_loops::Scalar;
 use tune_loops::expr::{Expr, MOST_DEPTH, Op};
 use tune_loops::ir::{self, Axis, Position, Statement};
 use tune_loops::poly::Poly;
+use tune_loops::{Calls, Scalar};
 use tune_syntax::loops::Probe;
 
 use self::induction::CarriedCell;
@@ -74,6 +75,7 @@ struct Subject<'a> {
     code: &'a Function<'a>,
     flow: &'a Flow,
     probe: &'a Probe,
+    calls: Calls,
     approach: Approach,
 }
 
@@ -101,6 +103,7 @@ struct Lifter<'a> {
     code: &'a Function<'a>,
     flow: &'a Flow,
     probe: &'a Probe,
+    calls: Calls,
     approach: Approach,
     excluded: Vec<Option<Excluded>>,
     /// What the pass started with, and what it knows by now.
@@ -142,7 +145,7 @@ struct Lifter<'a> {
     has_looped: bool,
 }
 
-pub fn lift(module: &Module<'_>, layouts: &Layouts<'_>, probe: &Probe) -> Result<ir::Function, Obstacle> {
+pub fn lift(module: &Module<'_>, layouts: &Layouts<'_>, probe: &Probe, calls: Calls) -> Result<ir::Function, Obstacle> {
     if ![4, 8].contains(&module.pointer_bytes) || !module.is_little_endian {
         return Err(Obstacle::new("loops are tuned only for little-endian targets of 32 or 64 bits"));
     }
@@ -158,12 +161,12 @@ pub fn lift(module: &Module<'_>, layouts: &Layouts<'_>, probe: &Probe) -> Result
         )));
     }
     let has_growth = pushes::rewrite(module, &mut code);
-    let lifted = lift_code(module, layouts, probe, code);
+    let lifted = lift_code(module, layouts, probe, calls, code);
     if !has_growth || skipped(&lifted) == 0 {
         return lifted;
     }
     // The code as it is serves the calls in which no vector has to grow, whatever it does with capacities.
-    let plain = lift_code(module, layouts, probe, parse()?);
+    let plain = lift_code(module, layouts, probe, calls, parse()?);
     if skipped(&plain) < skipped(&lifted) { plain } else { lifted }
 }
 
@@ -171,14 +174,21 @@ fn lift_code(
     module: &Module<'_>,
     layouts: &Layouts<'_>,
     probe: &Probe,
+    calls: Calls,
     mut code: Function<'_>,
 ) -> Result<ir::Function, Obstacle> {
     halves::drop_tests(module, &mut code);
     let flow = Flow::new(&code);
     crate::stores::separate(&mut code, &flow);
-    let unknown = unknown_blocks(module, &code, &flow);
-    let attempt =
-        |approach| run_passes(Subject { module, layouts, code: &code, flow: &flow, probe, approach }, unknown.clone());
+    let mut unknown = unknown_blocks(module, &code, &flow);
+    if let Calls::EndingBefore(position) = calls {
+        let reached = Obstacle::new("every call gets to that loop");
+        let later = flow.outermost().get(position..).filter(|later| !later.is_empty()).ok_or(reached.clone())?.to_vec();
+        unknown.extend(later.into_iter().map(|header| (header, reached.clone())));
+    }
+    let attempt = |approach| {
+        run_passes(Subject { module, layouts, code: &code, flow: &flow, probe, calls, approach }, unknown.clone())
+    };
     // No approach makes an unknown instruction known.
     let is_best = |lifted: &ir::Function| lifted.skipped.iter().all(|it| unknown.values().any(|known| known == it));
     let mut lifted = attempt(Approach::Plain);
@@ -266,7 +276,7 @@ fn unknown_blocks(module: &Module<'_>, code: &Function<'_>, flow: &Flow) -> BTre
 
 impl<'a> Lifter<'a> {
     fn new(
-        Subject { module, layouts, code, flow, probe, approach }: Subject<'a>,
+        Subject { module, layouts, code, flow, probe, calls, approach }: Subject<'a>,
         learnt: Learnt,
         steps: usize,
     ) -> Self {
@@ -276,6 +286,7 @@ impl<'a> Lifter<'a> {
             code,
             flow,
             probe,
+            calls,
             approach,
             excluded: flow.exclude(code, &learnt.unknown),
             first_learnt: learnt.clone(),
@@ -334,11 +345,16 @@ impl<'a> Lifter<'a> {
         });
         self.function.skipped = Vec::from_iter(BTreeSet::from_iter(skipped));
         self.function.body = self.block;
-        tune_loops::finish(self.function)
+        tune_loops::finish(self.function, self.calls)
     }
 
     fn position(&self) -> Option<Position> {
         position(self.module, self.at.1)
+    }
+
+    /// Whether calls with empty loops or slices, and those that return early, may be refused.
+    fn serves_only_usual_calls(&self) -> bool {
+        matches!(self.calls, Calls::Usual | Calls::UsualOnGpu)
     }
 
     /// Whether a library wrote the instruction at hand.

@@ -74,6 +74,7 @@ impl Lifter<'_> {
             {
                 match self.of_parts(name, flags, from, to, values) {
                     Some(value) => return Ok(value),
+                    None if *to == Type::Integer(128) => return self.of_wide(name, from, values),
                     None => self.of_numbers(name, flags, from, to, values)?,
                 }
             }

@@ -326,6 +326,14 @@ impl Lifter<'_> {
             {
                 pointer.clone()
             }
+            // A vector without memory points nowhere, and nothing may be accessed through that.
+            (_, memory @ Value::Pointer(Pointer { base: Base::Heap(_), .. }), &Value::Number(address))
+            | (_, &Value::Number(address), memory @ Value::Pointer(Pointer { base: Base::Heap(_), .. }))
+                if !self.serves_only_usual_calls()
+                    && self.function.exprs.integer(address).is_some_and(|it| it != 0) =>
+            {
+                memory.clone()
+            }
             (_, unknown @ Value::Unknown(_), _) | (_, _, unknown @ Value::Unknown(_)) => unknown.clone(),
             (_, Value::Pointer(a), Value::Pointer(b)) if a.base.all().len() + b.base.all().len() <= MAX_BASES => {
                 Value::Pointer(Pointer {

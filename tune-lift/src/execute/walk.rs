@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tune_loops::Scalar;
-use tune_loops::expr::Expr;
+use tune_loops::expr::{Expr, Node, Op};
+use tune_loops::{Calls, Scalar};
 
 use super::calls::{self, Known};
 use super::path::Edge;
@@ -189,13 +189,32 @@ impl Lifter<'_> {
         Ok(edges)
     }
 
+    /// Whether the entry check can test `condition`, and may refuse the calls in which it holds.
+    pub(super) fn may_rule_out(&mut self, condition: Expr) -> bool {
+        let is_beyond_plans = |node: &Node| match &node.op {
+            Op::Holds(margin) => !margin.is_fixed(),
+            // A plan's numbers are signed.
+            Op::Constant(_) | Op::Parameter(_) => node.kind.is_float() || node.range.1 > i64::MAX.into(),
+            Op::And | Op::Or | Op::Not => node.kind != Scalar::Bool,
+            op => !matches!(op, Op::Compare(_)),
+        };
+        match self.calls {
+            Calls::Usual => !self.function.is_volatile(condition),
+            Calls::UsualOnGpu => {
+                let condition = self.positional(condition);
+                !self.function.exprs.any([condition], is_beyond_plans)
+            }
+            _ => false,
+        }
+    }
+
     /// The positions of the arms that are better left to the body as written: an early return, and an empty vector.
     fn unusual(&mut self, arms: &[Arm]) -> Vec<usize> {
-        let is_open = |&(condition, _): &Arm| {
-            self.function.exprs.integer(condition).is_none() && !self.function.is_volatile(condition)
-        };
         let is_first = self.loops.is_empty() && !self.has_looped;
-        if arms.len() < 2 || !arms.iter().all(is_open) || !(is_first || self.is_in_library()) {
+        if arms.len() < 2 || !(is_first || self.is_in_library()) {
+            return Vec::new();
+        }
+        if !arms.iter().all(|arm| self.function.exprs.integer(arm.0).is_none() && self.may_rule_out(arm.0)) {
             return Vec::new();
         }
         let allocates = |block: &usize| {

@@ -33,7 +33,7 @@ pub fn size(function: &Function, parameter: &Parameter) -> String {
 }
 
 pub fn check() -> String {
-    format!("an assertion fails, a clamp's bounds are out of order, or a divisor is not positive; {REMEDY}")
+    format!("an assertion fails, a clamp's bounds are out of order, or a divisor is 0 or -1; {REMEDY}")
 }
 
 pub fn condition(function: &Function, condition: &Condition) -> String {
@@ -54,5 +54,8 @@ pub fn condition(function: &Function, condition: &Condition) -> String {
         return format!("`{}` is too short; the loops need `{needed}` elements", function.parameters[number].name());
     }
     let have = Poly::collect(margin.terms().filter(|term| term.1 > 0).map(|(symbols, by)| (symbols.to_vec(), by)));
-    format!("on a GPU the loops need `{} >= {}`; {REMEDY}", words(&have), words(&(&have - margin)))
+    let counts_chunks =
+        |symbol: &Symbol| matches!(symbol.compound(), Some(Compound::Quotient(_, by)) if by.constant().is_none());
+    let hint = if margin.any(&counts_chunks) { ", so that no last chunk is short" } else { "" };
+    format!("on a GPU the loops need `{} >= {}`{hint}; {REMEDY}", words(&have), words(&(&have - margin)))
 }

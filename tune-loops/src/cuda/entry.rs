@@ -2,25 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::accept::element;
 use super::complaint;
 use super::emit::{all, any, host_number};
 use super::exits::Exit;
-use super::lower::Body;
 use crate::expr::{Expr, Op, Printer, Test};
-use crate::ir::{Check, Condition, Function, Parameter, ParameterKind, Statement, Storage};
-use crate::poly::Poly;
+use crate::ir::{Check, Condition, Function, Obstacle, Parameter, Statement, Storage};
+use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
 
 const NEEDS_DATA: &str = "only its data could show that it does not panic, and the host cannot read that before the \
     launch; clamp indices and divisors that are read from slices, as in `(at as usize).min(n - 1)`, and move \
     assertions out of the loops";
-const RETURNS_EARLY: &str = "it returns early on a value that is no size; put `if` around the rest instead";
 const REFUSES_MORE: &str = " (on a GPU this kernel may refuse an empty loop or an early `return` too)";
 
 pub struct Entry {
     /// Lines of the plan that refuse what the body would panic on, and what no generated code can serve.
     pub requirements: Vec<String>,
+    /// The conditions that hold after those.
+    pub met: BTreeSet<Condition>,
     /// Numbers of the plan that every form but the one as written needs to be true, beside its conditions.
     pub tests: Vec<String>,
     /// Rust for the checks that a plan cannot spell.
@@ -39,8 +38,8 @@ struct Checks {
 }
 
 impl Checks {
-    fn of(Body { function, obstacle, .. }: &Body) -> Self {
-        let mut checks = Self { needs_data: obstacle.is_some(), ..Self::default() };
+    fn of(function: &Function) -> Self {
+        let mut checks = Self::default();
         checks.add(&function.inspection, function);
         checks
     }
@@ -53,8 +52,8 @@ impl Checks {
                 &Statement::Check(Check { when, test, .. }) => {
                     if let Some((when, test)) = integer(function, when).zip(integer(function, test)) {
                         self.numbers.push(format!("(or (not {when}) {test})"));
-                    } else if let Some(check) = rust(function, when).zip(rust(function, test)) {
-                        self.rust.insert(check);
+                    } else if let Some(test) = rust(function, test).filter(|_| !function.exprs[when].reads) {
+                        self.rust.insert((rust(function, when).unwrap_or("true".into()), test));
                     } else {
                         self.needs_data = true;
                     }
@@ -78,7 +77,7 @@ fn only_value(function: &Function, array: usize) -> Option<Expr> {
 }
 
 /// A test of sizes and integer arguments, as a number of the plan.
-pub fn integer(function: &Function, expr: Expr) -> Option<String> {
+fn integer(function: &Function, expr: Expr) -> Option<String> {
     let node = &function.exprs[expr];
     let apply = |name: &str| {
         let operands = node.operands.iter().map(|&operand| integer(function, operand)).collect::<Option<Vec<_>>>()?;
@@ -110,25 +109,42 @@ fn spelt(parameter: &Parameter) -> String {
 
 /// A test of the numbers among the arguments, as Rust.
 fn rust(function: &Function, root: Expr) -> Option<String> {
-    let (exprs, mut patterns, mut values) = (&function.exprs, String::new(), String::new());
+    let (exprs, mut used) = (&function.exprs, BTreeSet::new());
     (exprs[root].kind == Scalar::Bool).then_some(())?;
     for node in exprs.reachable([root]).into_iter().map(|expr| &exprs[expr]) {
-        match node.op {
-            Op::Parameter(number) => {
-                patterns += &format!("scalar{number}, ");
-                values += &format!("{}, ", spelt(&function.parameters[number]));
+        match &node.op {
+            &Op::Parameter(number) => drop(used.insert(number)),
+            Op::Integer(value) | Op::Holds(value) => {
+                for symbol in value.symbols() {
+                    let &Symbol::Size(number) = symbol else { return None };
+                    used.insert(function.parameters[number].slice().is_none().then_some(number)?);
+                }
             }
-            // These need memory, counters or the generated module.
-            Op::Load(_) | Op::Integer(_) | Op::Holds(_) | Op::Call(_) | Op::Sqrt | Op::MulAdd => return None,
+            // These need memory or the generated module.
+            Op::Load(_) | Op::Call(_) | Op::Sqrt | Op::MulAdd => return None,
             Op::Cast if !node.kind.is_float() && exprs[node.operands[0]].kind.is_float() => return None,
             _ => {}
         }
     }
-    let test = Printer::new(function, &|_| false).block(root, &ToString::to_string);
+    let patterns = String::from_iter(used.iter().map(|number| format!("scalar{number}, ")));
+    let values = String::from_iter(used.iter().map(|&number| spelt(&function.parameters[number]) + ", "));
+    let test = Printer::new(function, &|_| false).block(root, &wrapping);
     Some(format!("({{ let ({patterns}) = ({values}); {test} }})"))
 }
 
-pub fn holds(margin: &Poly) -> String {
+/// Rust for a value of the integers among the arguments.
+fn wrapping(value: &Poly) -> String {
+    let factor = |symbol: &Symbol| match symbol {
+        Symbol::Size(number) => format!(".wrapping_mul(scalar{number} as isize)"),
+        _ => unreachable!("it has only sizes"),
+    };
+    let term = |(symbols, by): (&[Symbol], i64)| {
+        format!(".wrapping_add(({by}i64 as isize){})", String::from_iter(symbols.iter().map(factor)))
+    };
+    format!("0isize{}", String::from_iter(value.terms().map(term)))
+}
+
+fn holds(margin: &Poly) -> String {
     format!("(<= 0 {})", host_number(margin, &[]))
 }
 
@@ -153,13 +169,23 @@ fn test(condition: &Condition) -> String {
 }
 
 /// Whether the host can tell that `function` is safe to launch.
-pub fn is_checkable(body: &Body) -> bool {
-    !Checks::of(body).needs_data
+pub fn is_checkable(function: &Function) -> bool {
+    !Checks::of(function).needs_data
+}
+
+/// The number of the plan that says whether a call passes the entry check of `function`, if a plan can tell.
+pub fn passes(function: &Function) -> Option<String> {
+    let checks = Checks::of(function);
+    if checks.needs_data || !checks.rust.is_empty() {
+        return None;
+    }
+    let (sizes, margins) = (sizes(function).map(|(test, _)| test), checks.margins.iter().map(holds));
+    Some(all(sizes.chain(checks.numbers.clone()).chain(conditions(function.conditions.iter())).chain(margins)))
 }
 
 /// What a call must meet for `function` to run, each with the message of one that does not.
-fn requirements(body: &Body) -> Vec<(String, String)> {
-    let (function, checks) = (&body.function, Checks::of(body));
+fn requirements(function: &Function) -> Vec<(String, String)> {
+    let checks = Checks::of(function);
     let margins: BTreeSet<_> = checks.margins.into_iter().map(Condition::NotNegative).collect();
     let conditions = function.conditions.union(&margins).map(|it| (test(it), complaint::condition(function, it)));
     let sizes = sizes(function).map(|(test, parameter)| (test, complaint::size(function, parameter)));
@@ -172,53 +198,26 @@ fn sizes(function: &Function) -> impl Iterator<Item = (String, &Parameter)> {
     sizes.map(|(number, parameter)| (format!("(<= 0 ${number})"), parameter))
 }
 
-fn assumptions(body: &Body) -> Vec<String> {
-    let function = &body.function;
-    // Some of what the analysis assumed is about the slices of the CPU.
-    let slices = function.parameters.iter().filter_map(|parameter| {
-        let ParameterKind::Slice(slice) = &parameter.kind else { return None };
-        let (name, kind) = (spelt(parameter), element(function, parameter).name());
-        let borrow = if slice.is_written { "&mut" } else { "&" };
-        Some(format!("let {name}: {borrow} [{kind}] = {borrow} [<{kind}>::default()]; let _ = &{name}; "))
-    });
-    let slices: String = slices.collect();
-    let assumed = body.assumed.iter().map(|test| format!("({{ {slices}{test} }})"));
-    assumed.chain(Checks::of(body).rust.iter().map(|(when, test)| format!("(!{when} || {test})"))).collect()
-}
-
 impl Entry {
-    pub fn new(function: &Body, alone: &Body, exits: &[Exit]) -> Result<Self, &'static str> {
-        let (usual, own) = (Checks::of(function), Checks::of(alone));
-        if usual.needs_data {
-            return Err(NEEDS_DATA);
+    /// `all` is the function for all calls, if there is one. Otherwise `usual` has to serve them.
+    pub fn new(usual: &Function, all: Option<&Function>, exits: &[Exit]) -> Result<Self, Obstacle> {
+        let checks = Checks::of(usual);
+        if checks.needs_data {
+            return Err(Obstacle::new(NEEDS_DATA));
         }
-        // `function` has a check where `alone` returns.
-        if usual.rust.iter().any(|(_, test)| own.rust.iter().all(|(_, other)| other != test)) {
-            return Err(RETURNS_EARLY);
-        }
-        let (written, caveat) = if own.needs_data { (function, REFUSES_MORE) } else { (alone, "") };
-
-        // A call meets the requirements of the first exit that it takes, or else those of the whole body.
-        let (mut lines, mut earlier) = (Vec::new(), Vec::new());
-        let mut require = |function: &Body, waivers: &[String], caveat: &str| {
-            for (test, message) in requirements(function) {
-                lines.push(format!("require {} \"{message}{caveat}\"", any(waivers.iter().cloned().chain([test]))));
-            }
+        let (written, caveat) = all.map_or((usual, REFUSES_MORE), |all| (all, ""));
+        let require = |(test, message): (String, String)| {
+            format!("require {} \"{message}{caveat}\"", any(exits.iter().map(|exit| exit.test.clone()).chain([test])))
         };
-        for Exit { test, body, .. } in exits {
-            require(body, &[&earlier[..], &[format!("(not {test})")]].concat(), "");
-            earlier.push(test.clone());
-        }
-        require(written, &earlier, caveat);
+        let requirements = requirements(written).into_iter().map(require).collect();
 
-        let own_sizes: Vec<_> = sizes(&written.function).map(|(test, _)| test).collect();
-        let other_sizes = sizes(&function.function).map(|(test, _)| test).filter(|test| !own_sizes.contains(test));
-        let tests = other_sizes.chain(usual.margins.iter().map(holds)).chain(usual.numbers).collect();
-        let all = [function, written].into_iter().chain(exits.iter().map(|exit| &exit.body));
-        Ok(Self {
-            requirements: lines,
-            tests,
-            assumptions: Vec::from_iter(BTreeSet::from_iter(all.flat_map(assumptions))),
-        })
+        // A call that only an exit serves has not met the requirements.
+        let met = if exits.is_empty() { written.conditions.clone() } else { BTreeSet::new() };
+        let met_sizes = Vec::from_iter(sizes(written).map(|(test, _)| test).filter(|_| exits.is_empty()));
+        let other_sizes = sizes(usual).map(|(test, _)| test).filter(|test| !met_sizes.contains(test));
+        let tests = other_sizes.chain(checks.numbers).chain(checks.margins.iter().map(holds)).collect();
+        let in_rust = &checks.rust | &Checks::of(written).rust;
+        let assumptions = in_rust.iter().map(|(when, test)| format!("(!{when} || {test})")).collect();
+        Ok(Self { requirements, met, tests, assumptions })
     }
 }

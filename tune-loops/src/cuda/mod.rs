@@ -1,7 +1,7 @@
 //! CUDA from the same loops: source for NVRTC, and a plan by which `tune_runtime::gpu` launches it.
 //!
-//! `lower` reads a body from its syntax, since a GPU's code is compiled before the crate is. `form` cuts a body into launches, `pattern` reads how each goes through memory, `schedule` says how one may be run,
-//! `model` and `space` rank the choices, and `emit` writes the code.
+//! `form` cuts a lifted body into launches, `pattern` reads how each goes through memory, `schedule` says how one may be
+//! run, `model` and `space` rank the choices, and `emit` writes the code.
 
 mod accept;
 mod complaint;
@@ -10,28 +10,24 @@ mod emit;
 mod entry;
 mod exits;
 mod form;
-mod lower;
 mod model;
 mod pattern;
 mod schedule;
 mod space;
 mod variant;
-mod witness;
 
-use syn::ItemFn;
 use tune_core::Config;
-use tune_syntax::{Home, Kernel, Surroundings};
 
 use self::entry::Entry;
 use self::exits::Exit;
 use self::form::Form;
-use self::lower::{Body, Items, lower};
 pub use self::model::Gpu;
 pub use self::space::GpuSpace;
 use self::variant::Variant;
+use crate::ir::{Function, Obstacle};
 use crate::normalise::Exactness;
-use crate::{LoopKernel, Sizes};
-use tune_syntax::loops::Instance;
+use crate::{Calls, LoopKernel, Sizes};
+use tune_syntax::loops::{Probe, Probes};
 
 /// What runs one variant. It is right for all sizes, or refuses them before its first launch.
 #[derive(Clone, Debug)]
@@ -46,53 +42,41 @@ pub struct GpuKernel {
     forms: Vec<Form>,
     /// The loops as written, on one thread. It serves the calls that no other form may, such as those with empty loops.
     written: Form,
-    /// They are tried before any form.
+    /// They serve some of those calls before it does.
     exits: Vec<Exit>,
     entry: Entry,
     /// The same loops, for the harness that checks them against the body.
     pub kernel: LoopKernel,
-    /// An item that fails to compile if rustc infers other types than `lower` did.
-    pub witness: String,
-}
-
-/// Finds what keeps a kernel off the GPU, as far as `surroundings` show.
-pub fn vet(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<()> {
-    GpuKernel::analyse(syntax, surroundings).map(drop)
 }
 
 impl GpuKernel {
-    pub fn new(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<Self> {
-        let unseen = || accept::refuse(syntax, "it uses items that the tuner cannot see; move them beside it");
-        Self::analyse(syntax, surroundings)?.ok_or_else(unseen)
+    /// `probes` are those of a [`Kernel::gpu_twin`](tune_syntax::Kernel::gpu_twin), and `lift` gives the function of one.
+    pub fn new(probes: &Probes, lift: &dyn Fn(&Probe, Calls) -> Result<Function, Obstacle>) -> Result<Self, Obstacle> {
+        let (syntax, (instance, probe)) = (&probes.syntax, &probes.all[0]);
+        let exactness = |function: &Function| Exactness::of(function, &syntax.attribute);
+        let accepted =
+            |function: Function| accept::function(syntax, &function, exactness(&function)).map(|()| function);
+        let usual = accepted(lift(probe, Calls::UsualOnGpu)?)?;
+        usual.skipped.first().cloned().map_or(Ok(()), Err)?;
+        // Only this one has the blocks that end in an early `return`.
+        let all = lift(probe, Calls::All).ok().filter(entry::is_checkable).map(accepted).transpose()?;
+        let written = all.as_ref().unwrap_or(&usual);
+        let exits = exits::find(written, &|calls| lift(probe, calls).and_then(accepted).ok());
+        let entry = Entry::new(&usual, all.as_ref(), &exits)?;
+        let (forms, written) = (Form::all(&usual, exactness(&usual)), Form::as_written(written.clone()));
+        Ok(Self {
+            forms,
+            written,
+            exits,
+            entry,
+            kernel: LoopKernel::new(syntax.clone(), instance.clone(), None, usual),
+        })
     }
 
-    fn analyse(syntax: &Kernel, surroundings: &Surroundings) -> syn::Result<Option<Self>> {
-        accept::signature(syntax, surroundings)?;
-        let lowered = |item: &ItemFn, stands_alone| {
-            lower(item, &Items::new(surroundings), stands_alone).map_err(accept::prefixed)
-        };
-        let padded = exits::padded(&syntax.function);
-        let (Some(body), Some(alone)) = (lowered(&syntax.function, false)?, lowered(&padded, true)?) else {
-            return Ok(None);
-        };
-        let exactness = |body: &Body| Exactness::of(&body.function, &syntax.attribute);
-        let accept = |body: &Body| accept::body(syntax, body, exactness(body));
-        accept(&body)?;
-        let can_run = |start: &Body| entry::is_checkable(start) && accept(start).is_ok();
-        let exits = exits::find(&padded, &alone.function, &|start| lowered(start, true).ok()?.filter(can_run));
-        // Only `alone` has the blocks that end in an early `return`.
-        let written = if entry::is_checkable(&alone) { &alone } else { &body };
-        let entry = Entry::new(&body, &alone, &exits).map_err(|reason| accept::refuse(syntax, reason))?;
-        accept(written)?;
-        let (forms, written) =
-            (Form::all(&body.function, exactness(&body)), Form::as_written(written.function.clone()));
-        let instance =
-            Instance::all(syntax, &Home::Module).map_err(|reason| accept::refuse(syntax, &reason))?.remove(0);
-        let (witness, kernel) = (
-            witness::item(&syntax.function, &body.inferred),
-            LoopKernel::new(syntax.clone(), instance, None, body.function),
-        );
-        Ok(Some(Self { forms, written, exits, entry, kernel, witness }))
+    /// All of the body that its code depends on, which leaves out where its loops stand.
+    pub fn essence(&self) -> String {
+        let others = [&self.written].into_iter().chain(self.exits.iter().map(|exit| &exit.form));
+        others.map(|form| form.function.essence()).chain([self.kernel.essence()]).collect()
     }
 
     /// The primitive type of each argument, or of its elements.

@@ -82,6 +82,7 @@ impl Values<'_> {
             }
             (Op::Cast, _) if node.kind.is_signed() => "float_to_int",
             (Op::Bits, _) if node.kind.bytes() == self.lane.bytes() => return Some(first.clone()),
+            (Op::ToHalf, _) => "float_to_half",
             (Op::Sqrt, _) => return Some(format!("{v}::sqrt({first}, Math::sqrt_{lane})")),
             (Op::Call(name), _) => {
                 let is_allowed = |&(known, is_exact): &(&str, bool)| {
@@ -140,6 +141,7 @@ impl Values<'_> {
                 };
             }
             Op::Bits => return (source.bytes() == self.lane.bytes()).then(|| a.clone()),
+            Op::FromHalf => return Some(format!("{v}::half_to_float({a})")),
             Op::Neg => return Some(format!("{v}::int_sub({}, {a})", splat(0))),
             Op::Abs => return Some(format!("{v}::int_max({a}, {v}::int_sub({}, {a}))", splat(0))),
             Op::Not => return Some(not(a)),

@@ -103,8 +103,6 @@ impl Exprs {
             (Op::Xor, &[a, b]) => a ^ b,
             (Op::Shl, &[a, b]) => a << count(b),
             (Op::Shr, &[a, b]) => a >> count(b),
-            (Op::Call("wrapping_pow"), &[a, b]) => a.wrapping_pow(b as u32),
-            (Op::Call("div_ceil"), &[a, b]) => (a + b - 1).checked_div(b)?,
             (Op::Compare(test), &[a, b]) => test.holds(a, b).into(),
             _ => return None,
         };

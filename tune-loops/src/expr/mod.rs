@@ -58,6 +58,9 @@ pub enum Op {
     Cast,
     /// The same bits, between a float and an integer.
     Bits,
+    /// The `f32` that the bits of an `f16` stand for, and the bits of the `f16` nearest to an `f32`.
+    FromHalf,
+    ToHalf,
     Compare(Test),
     /// The second operand where the first is true, else the third.
     Select,

@@ -272,6 +272,11 @@ pub struct Function {
 }
 
 impl Function {
+    /// All that code depends on, which leaves out where its loops stand.
+    pub fn essence(&self) -> String {
+        format!("{:?}", Self { positions: BTreeMap::new(), skipped: Vec::new(), ..self.clone() })
+    }
+
     pub fn array_name(&self, array: usize) -> &str {
         &self.arrays[array].name
     }

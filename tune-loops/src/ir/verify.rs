@@ -77,6 +77,8 @@ impl<'a> Scope<'a> {
                 (Op::And | Op::Or | Op::Xor, &[a, b]) => a == ty && b == ty && !ty.is_float(),
                 (Op::MulAdd, all @ [_, _, _]) => ty.is_float() && all == [ty; 3],
                 (Op::Bits, &[a]) => a.bytes() == ty.bytes() && a.is_float() != ty.is_float(),
+                (Op::FromHalf, [Scalar::U16]) => ty == Scalar::F32,
+                (Op::ToHalf, [Scalar::F32]) => ty == Scalar::U16,
                 (Op::Compare(_), &[a, b]) => a == b && ty == Scalar::Bool,
                 (Op::Select, &[condition, a, b]) => condition == Scalar::Bool && a == ty && b == ty,
                 (Op::Pair | Op::Dot, [_, _]) => ty.is_integer(),

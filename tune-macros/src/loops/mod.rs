@@ -51,9 +51,9 @@ struct Expansion<'a> {
     runtime: syn::Path,
 }
 
-pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: Kernel) -> syn::Result<TokenStream> {
-    let expansion = Expansion { arguments, found, kernel: &kernel, runtime: dependency::runtime() };
-    let (checks, Openings { statements: [code, words], regions, order, is_probed }) = match check_cases(&kernel) {
+pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::Result<TokenStream> {
+    let expansion = Expansion { arguments, found, kernel, runtime: dependency::runtime() };
+    let (checks, Openings { statements: [code, words], regions, order, is_probed }) = match check_cases(kernel) {
         Err(_) if is_mode("off") => Default::default(),
         checked => (checked.map(|()| expansion.compile_time_checks())?, expansion.openings()?),
     };
@@ -70,6 +70,18 @@ pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: Kernel) -> syn::R
     }
     function.block.stmts.insert(0, verbatim(quote!(#watched #checks #code)));
     Ok(quote!(#function #original #schedule))
+}
+
+/// The statements of `twin`, which is that of `kernel` as the build script sees it. `None` where no code is wanted.
+#[cfg(feature = "cuda")]
+pub fn twin_code(arguments: &TokenStream, twin: &Kernel, kernel: &Kernel) -> syn::Result<Option<TokenStream>> {
+    let expansion = Expansion { arguments, found: twin, kernel, runtime: dependency::runtime() };
+    let Handed::Built(text) = baked::handed(twin, Part::Code)? else { return Ok(None) };
+    // The build script has found a fault.
+    let Some(briefs) = Briefs::parse(&text) else { return baked::parse(&text, &expansion.runtime).map(Some) };
+    let Some(rustc) = Rustc::current().filter(|_| env::var_os(PROBE_ERRORS).is_none()) else { return Ok(None) };
+    let code = expansion.ask(rustc, briefs, Probes::new(kernel, &Home::Module, "").err())?;
+    code.first().map(|code| baked::parse(&code.parts[0], &expansion.runtime)).transpose()
 }
 
 impl Expansion<'_> {
@@ -101,14 +113,17 @@ impl Expansion<'_> {
             }
         }
         // The tuner compiles the crate for a few loop kernels, and all others are to stay as written.
-        let is_for_tuner = env::var_os(PROBE_ERRORS).is_some_and(|file| file.is_empty());
-        if is_mode("off") || is_for_tuner {
+        if env::var_os(PROBE_ERRORS).is_some_and(|file| file.is_empty()) {
             return Ok(Openings::default());
         }
         // A compiler cache learns what to watch from a pass that makes no code.
-        let handed = baked::handed(self.found, Part::Code)?;
-        let briefed = Rustc::current().and_then(|rustc| Some((rustc, briefs(rustc, &handed)?)));
-        let mut openings = briefed.map_or(Ok(Openings::default()), |(rustc, briefs)| self.lifted(rustc, briefs))?;
+        let handed = if is_mode("off") { Handed::Nothing } else { baked::handed(self.found, Part::Code)? };
+        let (rustc, has_twin) = (Rustc::current(), self.kernel.attribute.gpu.is_some());
+        let mut openings = match (rustc, rustc.and_then(|rustc| briefs(rustc, &handed)), round()) {
+            (_, briefs, Some(round)) if briefs.is_some() || has_twin => self.probed(&briefs.unwrap_or_default(), round),
+            (Some(rustc), Some(briefs), None) => self.lifted(rustc, briefs)?,
+            _ => Openings::default(),
+        };
         if let Handed::Shipped { watched, .. } = handed {
             openings.statements[0].extend(watched);
         }
@@ -128,15 +143,21 @@ impl Expansion<'_> {
         digest(&format!("{}:{}:{} {}", name.file(), name.line(), name.column(), function.to_token_stream()))
     }
 
+    fn probes(&self, briefs: &Briefs) -> Result<Probes, String> {
+        Probes::new(self.kernel, &Home::parse(&briefs.home), &self.identity())
+    }
+
+    fn probed(&self, briefs: &Briefs, Round { has_regions, errors }: Round) -> Openings {
+        let Some(probes) = self.probes(briefs).ok().filter(|_| !errors.iter().any(|error| self.place().has(error)))
+        else {
+            return Openings::default();
+        };
+        let order = has_regions.then(|| RegionOrder::Probe { marker: probes.marker().to_owned(), errors });
+        Openings::of(self.hide(probes.statements()), order)
+    }
+
     fn lifted(&self, rustc: &Rustc, briefs: Briefs) -> syn::Result<Openings> {
-        let probes = Probes::new(self.kernel, &Home::parse(&briefs.home), &self.identity());
-        if let Some(Round { has_regions, errors }) = round() {
-            let Some(probes) = probes.ok().filter(|_| !errors.iter().any(|error| self.place().has(error))) else {
-                return Ok(Openings::default());
-            };
-            let order = has_regions.then(|| RegionOrder::Probe { marker: probes.marker().to_owned(), errors });
-            return Ok(Openings::of(self.hide(probes.statements()), order));
-        }
+        let probes = self.probes(&briefs);
         let code = self.ask(rustc, briefs, probes.as_ref().err().cloned())?;
         probes.map_or(Ok(Openings::default()), |probes| self.spliced(&code, &probes))
     }
@@ -151,6 +172,7 @@ impl Expansion<'_> {
             attribute: text(self.arguments),
             function: text(&quote!(#signature {})),
             has_loops: has_loops(&function.block),
+            is_twin: self.found.attribute.is_twin,
             obstacle,
             identity: self.identity(),
             place: self.place(),
@@ -158,6 +180,7 @@ impl Expansion<'_> {
         };
         let reply = match rustc.ask(&request) {
             Ok(reply) => reply,
+            Err(reason) if request.is_twin => return Err(syn::Error::new(name.span(), reason)),
             Err(reason) => {
                 let message = format!("`{name}` runs as written: {reason}");
                 return baked::untuned(self.kernel, message, is_mode("frozen")).map(|()| Vec::new());

@@ -25,7 +25,7 @@ pub fn context(index: usize) -> Result<Arc<CudaContext>> {
 
 /// The error of a call that fails one of the tests that generated code relies on, and a plan cannot make.
 pub fn unmet(kernel: &str) -> Error {
-    let causes = "its loops would panic on these numbers, a divisor is negative, or a `cfg` has changed a constant";
+    let causes = "its loops would panic on these numbers, or a divisor is -1";
     Error::new(ErrorKind::Arguments, std::format!("`{kernel}`: {causes}; call them on the CPU to see which"))
 }
 

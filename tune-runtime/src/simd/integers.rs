@@ -1,6 +1,7 @@
 //! Integers and masks, held in a register of floats as bit patterns of the lane's width.
 
-use super::{Float, Vector};
+use super::{Float, Vector, convert};
+use crate::half;
 
 /// An integer type of up to 64 bits, as it lies in memory.
 pub trait Integer: Copy {
@@ -116,6 +117,18 @@ pub trait Integers: Vector {
     #[inline(always)]
     unsafe fn float_to_int(self) -> Self {
         unsafe { Self::int_from_fn(|lane| self.lane(lane).to_int()) }
+    }
+
+    /// The values of the `f16`s in the low bits of the lanes, whose other bits are clear.
+    #[inline(always)]
+    unsafe fn half_to_float(self) -> Self {
+        unsafe { Self::from_fn(|lane| convert(half::to_f32(self.int_lane(lane) as u16))) }
+    }
+
+    /// The reverse, for values that an `f32` can hold.
+    #[inline(always)]
+    unsafe fn float_to_half(self) -> Self {
+        unsafe { Self::int_from_fn(|lane| half::from_f32(convert(self.lane(lane))).into()) }
     }
 
     /// The mask of `self < other`, as floats.

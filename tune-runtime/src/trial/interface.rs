@@ -70,6 +70,9 @@ pub enum Role {
     Read,
     /// Indices are computed from it.
     Index,
+    /// It is read as the bits of an `f16`, or as the high bits of an `f32`.
+    Half,
+    HighBits,
 }
 
 /// A type of number, with its size in bytes.

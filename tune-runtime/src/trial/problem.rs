@@ -243,6 +243,10 @@ impl Problem {
         for _ in 0..runs {
             for slice in self.slices.iter_mut().filter(|slice| slice.may_change()) {
                 slice.change_floats(|value| value * (1.0 + NUDGE * epsilon * f64::draw(&mut generator)));
+                // Sums of made-up ones are exact.
+                if self.is_case {
+                    slice.step_halves(&mut generator);
+                }
             }
             if self.is_accepted() {
                 self.call(self.reference, 1, true);

@@ -14,6 +14,8 @@ pub(super) const POISON: f64 = -7.0e29;
 const POISON_BITS: u64 = 0x5b5b_5b5b_5b5b_5b5b;
 /// Indices in made-up data are below this.
 const INDICES: u64 = 8;
+/// One 16-bit float in this many is moved to learn the noise.
+const HALF_RARITY: u64 = 16;
 
 pub(super) struct Slice {
     name: &'static str,
@@ -55,7 +57,8 @@ impl Slice {
     /// Whether nudging the inputs writes to it.
     pub fn may_change(&self) -> bool {
         self.initial.is_some()
-            || (!self.is_constant && self.leaves.iter().any(|it| it.element.is_float() && it.role == Role::Read))
+            || (!self.is_constant
+                && self.leaves.iter().any(|it| is_half(it) || (it.element.is_float() && it.role == Role::Read)))
     }
 
     pub fn is_updated(&self) -> bool {
@@ -114,6 +117,7 @@ impl Slice {
                         _ if element == Element::Bool => generator.bits() & 1,
                         Role::Unread => POISON_BITS,
                         Role::Index => generator.bits() % INDICES,
+                        Role::Half | Role::HighBits => narrowed(role, float(kernel, terms, generator)).into(),
                         Role::Read => integer(element, kernel, generator),
                     };
                     element.set_bits(bytes, bits);
@@ -131,6 +135,18 @@ impl Slice {
         }
     }
 
+    /// Moves some of the 16-bit floats that the kernel reads by one unit. A nudge would round back.
+    pub fn step_halves(&mut self, generator: &mut Generator) {
+        for (number, _) in self.leaves.iter().enumerate().filter(|(_, leaf)| is_half(leaf)) {
+            self.each(number, |bytes| {
+                let bits = u16::from_ne_bytes([bytes[0], bytes[1]]);
+                // The last bit of an infinity would make it a NaN.
+                let is_stepped = generator.bits().is_multiple_of(HALF_RARITY) && bits & 0x7f != 0;
+                bytes.copy_from_slice(&(bits ^ u16::from(is_stepped)).to_ne_bytes());
+            });
+        }
+    }
+
     /// One for each leaf, if the kernel writes to it.
     pub fn outputs(&mut self) -> Vec<Output> {
         let leaves = self.leaves.iter().enumerate().take(if self.initial.is_some() { usize::MAX } else { 0 });
@@ -145,6 +161,14 @@ impl Slice {
         };
         leaves.map(output).collect()
     }
+}
+
+fn is_half(leaf: &Leaf) -> bool {
+    matches!(leaf.role, Role::Half | Role::HighBits)
+}
+
+fn narrowed(role: Role, value: f64) -> u16 {
+    if role == Role::Half { crate::half::from_f32(value as f32) } else { ((value as f32).to_bits() >> 16) as u16 }
 }
 
 fn float(kernel: &Kernel, terms: f64, generator: &mut Generator) -> f64 {

@@ -12,6 +12,8 @@ wire_structs! {
         pub attribute: String,
         pub function: String,
         pub has_loops: bool,
+        /// Whether the code is that of its GPU twin.
+        pub is_twin: bool,
         /// Why the kernel can have no probes, if so.
         pub obstacle: Option<String>,
         /// A word that tells the kernel from all others of its crate.

@@ -19,6 +19,7 @@ fn a_call_that_ends_early_need_not_suit_the_rest_of_the_body() {
         "y[0] = 7; if n < 1 { y[0] += 2; return; } for i in 0..n { y[0] ^= x[i]; } y[0] /= n as u32;",
         "if n == 1 { return; } if n == 0 { return; } assert!(n > 1); for i in 0..n { y[i] = x[i] ^ x[1]; }",
         "for i in 0..n { y[i] = x[i] ^ x[(x[i] as usize).min(n - 1)]; }",
+        "let mut t = vec![1; n]; for i in 0..n { t[i] += x[i]; } for i in 0..n { y[i] = t[n - 1 - i]; } y[0] += 1;",
     ]
     .map(sample);
     for (sample, outcome) in samples.iter().zip(check(&samples, Effort { schedules: 0, ..LEAN })) {

@@ -8,7 +8,7 @@ mod refusals;
 mod sample;
 mod standin;
 
-use autotune_tests::twins::{Twin, kernels, twin};
+use autotune_tests::twins::{twin, twins};
 use tune_core::{Config, Space};
 use tune_loops::{Isa, Sizes};
 use tune_runtime::cuda::nvrtc::{self, Output, Unit};
@@ -34,10 +34,10 @@ const LEAN: Effort = Effort { schedules: 2, sizes: 6, points: 1e4 };
 fn named(files: &[&str]) -> Vec<Sample> {
     let read = |file: &&str| std::fs::read_to_string(autotune_tests::repository().join(file)).unwrap();
     let chosen = std::env::var("CORPUS").ok();
-    let all = files.iter().flat_map(|file| kernels(&read(file)));
+    let all = files.iter().flat_map(|file| twins(&read(file)));
     let all = all.filter(|(name, ..)| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == name)));
-    let sample = |((description, syntax, surroundings), seed)| {
-        Some(Sample::new(description, Twin::new(&syntax, &surroundings).ok()?, seed))
+    let sample = |((description, twin), seed): ((String, Result<_, String>), u64)| {
+        Some(Sample::new(description, twin.ok()?, seed))
     };
     all.zip(seeds(0..1).start..).filter_map(sample).collect()
 }

@@ -1,4 +1,4 @@
-//! Records and calls that a GPU cannot take. `ui/gpu.rs` has the kernels.
+//! Records and calls that a GPU cannot take.
 
 use autotune_tests::twins::twin;
 use tune_core::{Config, Value as Setting};
@@ -89,17 +89,16 @@ fn parts_that_would_need_too_much_memory_give_way_to_the_baseline() {
 }
 
 fn kernel(options: &str, body: &str) -> Result<GpuKernel, String> {
-    let items = "const UNSEEN: u32 = size_of::<Other>() as u32;";
     let signature = "fn f(n: usize, d: i32, by: f32, x: &[f32], y: &mut [i32])";
-    let file = format!("{items} #[autotune(case(n = 5, d = 1, by = 1.0), {options})] {signature} {{ {body} }}");
-    twin(&file).map(|twin| twin.gpu).map_err(|error| error.to_string())
+    let file = format!("#[autotune(case(n = 5, d = 1, by = 1.0), {options})] {signature} {{ {body} }}");
+    twin(&file).map(|twin| twin.gpu)
 }
 
 #[test]
 fn a_block_that_returns_early_is_vetted_like_the_rest() {
     let early = |options, block| kernel(options, &format!("if n == 0 {{ {block} return; }} y[..n].fill(1);"));
     for (options, block, reason) in [
-        ("", "y[0] = UNSEEN as i32;", "cannot work out the value of `UNSEEN`"),
+        ("", "println!();", "cannot see"),
         ("exact", "y[0] = by.exp() as i32;", "cannot be `exact`"),
         ("", "y[0] = by.exp() as i32;", "floats decide an integer"),
     ] {
@@ -109,10 +108,25 @@ fn a_block_that_returns_early_is_vetted_like_the_rest() {
     let source = early("", "y[0] = (by * by + x[0]) as i32;").unwrap().program(&Config::new()).unwrap().source;
     assert!(source.contains("rs::mul(scalar2, scalar2)") && !source.contains("scalar2 * scalar2"), "{source}");
 
-    let divides = kernel("", "if d == 5 { y[0] /= d - 5; return; } y[..n].fill(1);").unwrap();
-    assert_eq!(divides.assumptions().len(), 1);
-    let error = kernel("", "if by < 0.0 { assert!(by > -9.0); return; } y[..n].fill(1);").err().unwrap();
-    assert!(error.contains("returns early"), "{error}");
+    let on_a_float = kernel("", "if by < 0.0 { assert!(by > -9.0); return; } y[..n].fill(1);").unwrap();
+    assert_eq!(on_a_float.assumptions().len(), 1);
+}
+
+#[test]
+fn what_a_gpu_cannot_run_is_refused_with_a_remedy() {
+    for (options, body, reason) in [
+        ("relaxed", "for i in 0..n { y[i] = x[x[i] as usize] as i32; }", "only its data could show"),
+        ("relaxed", "for i in 0..n { y[i] = 7 / x[i] as i32; }", "only its data could show"),
+        ("", "for i in 0..n { y[y[i] as usize] = 1; }", "clamp the index"),
+        ("exact", "for i in 0..n { y[i] = x[i].exp() as i32; }", "cannot be `exact`"),
+        ("", "for i in 0..n { y[i] = x[i].sin() as i32; }", "floats decide an integer here; add `relaxed`"),
+        ("", "for i in 0..n { if d == 3 { println!(); } y[i] = 1; }", "call that outside the loops"),
+    ] {
+        let error = kernel(options, body).err().expect(body);
+        assert!(error.contains(reason), "{body}: {error}");
+    }
+    let nested = twin("#[autotune] fn f(n: usize, x: &mut [[f32; 3]]) { for i in 0..n { x[i][0] = 0.0; } }");
+    assert!(nested.err().unwrap().contains("`x` is no number and no slice of numbers"));
 }
 
 #[test]
@@ -123,12 +137,13 @@ fn a_refusal_says_what_the_call_lacks() {
     for (body, n, d, expected) in [
         (divides, 11, 0, "served"),
         (divides, 11, 1, "`y` is too short"),
-        (divides, 10, -2, "a divisor is not positive"),
+        (divides, 10, -2, "served"),
+        (divides, 10, -1, "a divisor is 0 or -1"),
         ("assert!(n < 5); if d == 0 { return; } y[..n].fill(1);", 5, 0, "`4 >= n`"),
         ("if d < 0 { return; } for i in 0..d { y[i as usize] = i; }", 0, -1, "served"),
         ("for i in 0..d { y[i as usize] = i; }", 0, -1, "`d` is negative"),
         (chunks, 5, 0, "served"),
-        (chunks, 4, 0, "`10` to be a multiple of `n`"),
+        (chunks, 4, 0, "so that no last chunk is short"),
         (gathers, 1, 0, "may refuse an empty loop or an early `return`"),
     ] {
         let result = unfold(&kernel("relaxed", body).unwrap(), &Config::new(), &[n, d, 0], &[10, 10]);

@@ -49,18 +49,18 @@ struct Unit {
 
 pub fn program(kernel: &GpuKernel, variant: &Variant<'_>) -> Program {
     // A form runs where its conditions hold. Those of the baseline are the fewest, and the body as written has none.
-    let (baseline, known) = (Variant::plain(&kernel.forms[0]), &kernel.written.function.conditions);
+    let (baseline, known) = (Variant::plain(&kernel.forms[0]), &kernel.entry.met);
     let test = |needs: &BTreeSet<Condition>| {
         all(kernel.entry.tests.iter().cloned().chain(conditions(needs.difference(known))))
     };
     let mut needs = variant.form.function.conditions.clone();
     needs.extend(parts::condition(variant));
     let exits: Vec<_> = kernel.exits.iter().map(|exit| (Variant::plain(&exit.form), &exit.test)).collect();
-    let mut choices: Vec<_> = exits.iter().map(|(start, test)| (start, test.to_string())).collect();
-    choices.push((variant, test(&needs)));
+    let mut choices = vec![(variant, test(&needs))];
     if !needs.is_subset(&baseline.form.function.conditions) {
         choices.push((&baseline, test(&baseline.form.function.conditions)));
     }
+    choices.extend(exits.iter().map(|(start, test)| (start, test.to_string())));
     let written = Variant::plain(&kernel.written);
     choices.push((&written, "1".into()));
     choices.truncate(choices.iter().position(|(_, test)| test == "1").map_or(0, |sure| sure + 1));

@@ -48,26 +48,9 @@ OF_T T div(T a, T b) { return b == 0 ? T(0) : is_minus_one(b) ? neg(a) : T(a / b
 OF_T T rem(T a, T b) { return b == 0 || is_minus_one(b) ? T(0) : T(a % b); }
 OF_T T shl(T a, u32 by) { return T(u64(a) << by % Integer<T>::BITS); }
 OF_T T shr(T a, u32 by) { return T(a >> by % Integer<T>::BITS); }
-OF_T T signum(T a) { return T((a > T(0)) - (a < T(0))); }
-OF_T T div_ceil(T a, T b) { return T(div(a, b) + (rem(a, b) != 0 && (a < T(0)) == (b < T(0)))); }
-OF_T T div_euclid(T a, T b) { return rem(a, b) < T(0) ? sub(div(a, b), signum(b)) : div(a, b); }
-OF_T T rem_euclid(T a, T b) { return rem(a, b) < T(0) ? add(rem(a, b), abs(b)) : rem(a, b); }
-OF_T T midpoint(T a, T b) { T low = add(T(a & b), T((a ^ b) >> 1)); return T(low + (low < T(0) && (a ^ b) & 1)); }
 OF_T T limit(bool is_low) { return is_low ? T(Integer<T>::MIN) : T(Integer<T>::MAX); }
 OF_T T saturating_add(T a, T b) { return (add(a, b) < a) == (b < T(0)) ? add(a, b) : limit<T>(b < T(0)); }
 OF_T T saturating_sub(T a, T b) { return (sub(a, b) > a) == (b < T(0)) ? sub(a, b) : limit<T>(b > T(0)); }
-OF_T T saturating_neg(T a) { return saturating_sub(T(0), a); }
-OF_T T saturating_abs(T a) { return a < T(0) ? saturating_neg(a) : a; }
-OF_T T saturating_mul(T a, T b) {
-    if (is_minus_one(b)) return saturating_neg(a);
-    bool fits = sizeof(T) < 8 ? u64(a) * u64(b) == u64(mul(a, b)) : b == 0 || div(mul(a, b), b) == a;
-    return fits ? mul(a, b) : limit<T>((a < T(0)) != (b < T(0)));
-}
-OF_T T wrapping_pow(T a, u32 power) {
-    T product = 1;
-    for (; power; power /= 2, a = mul(a, a)) product = power & 1 ? mul(product, a) : product;
-    return product;
-}
 OF_T u64 bits(T a) { return u64(a) & Integer<T>::MASK; }
 OF_T T rotate_left(T a, u32 by) { return T(shl(a, by) | bits(a) >> (0u - by) % Integer<T>::BITS); }
 OF_T T rotate_right(T a, u32 by) { return rotate_left(a, 0u - by); }
@@ -80,9 +63,6 @@ OF_T T swap_bytes(T a) {
 OF_T u32 count_ones(T a) { return __popcll(bits(a)); }
 OF_T u32 leading_zeros(T a) { return __clzll(bits(a)) - (64 - Integer<T>::BITS); }
 OF_T u32 trailing_zeros(T a) { return a == 0 ? u32(Integer<T>::BITS) : __ffsll(bits(a)) - 1; }
-OF_T u32 count_zeros(T a) { return count_ones(T(~a)); }
-OF_T u32 leading_ones(T a) { return leading_zeros(T(~a)); }
-OF_T u32 trailing_ones(T a) { return trailing_zeros(T(~a)); }
 
 // `a as T`, for a float.
 template <class T, class F> FN T saturated(F a) {
@@ -93,19 +73,11 @@ FN u64 to_bits(f64 a) { return __double_as_longlong(a); }
 FN f32 from_bits(u32 a) { return __uint_as_float(a); }
 FN f64 from_bits(u64 a) { return __longlong_as_double(a); }
 
-namespace real {
-OF_T T fract(T a) { return a - trunc(a); }
-OF_T T signum(T a) { return a != a ? a : copysign(T(1), a); }
-OF_T T log(T a, T base) { return ::log(a) / ::log(base); }
-OF_T T rem_euclid(T a, T b) { return fmod(a, b) < 0 ? fmod(a, b) + fabs(b) : fmod(a, b); }
-OF_T T div_euclid(T a, T b) { return fmod(a, b) < 0 ? trunc(a / b) + T(b > 0 ? -1 : 1) : trunc(a / b); }
-OF_T T midpoint(T a, T b) { return isinf(add(a, b)) ? a / 2 + b / 2 : mul(add(a, b), T(0.5)); }
 OF_T T powi(T a, i32 power) {
     T product = 1;
     for (u32 rest = rs::abs(power); rest; rest /= 2, a *= a) product = rest & 1 ? product * a : product;
     return power < 0 ? 1 / product : product;
 }
-}  // namespace real
 
 // Indices.
 FN i64 positive(i64 a) { return a > 0 ? a : 0; }

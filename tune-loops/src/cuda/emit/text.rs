@@ -6,21 +6,7 @@ use crate::poly::{Compound, Poly, Symbol};
 use crate::scalar::Scalar;
 
 /// Methods of floats whose results are fixed to the bit.
-const EXACT: [&str; 13] = [
-    "floor",
-    "ceil",
-    "round",
-    "round_ties_even",
-    "trunc",
-    "fract",
-    "signum",
-    "copysign",
-    "rem_euclid",
-    "div_euclid",
-    "midpoint",
-    "to_degrees",
-    "to_radians",
-];
+const EXACT: [&str; 6] = ["floor", "ceil", "round", "round_ties_even", "trunc", "copysign"];
 
 /// Whether this method of floats may round otherwise on a GPU.
 pub fn is_approximate(method: &str) -> bool {
@@ -46,10 +32,6 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String]) -> String {
     let (source, own, list) = (exprs[node.operands[0]].kind, node.kind.name(), operands.join(", "));
     let infix = |mark: &str| format!("{} {mark} {}", operands[0], operands[1]);
     let call = |name: &str| format!("{name}({list})");
-    let scaled = |narrow: f32, wide: f64| {
-        let factor = if source == Scalar::F32 { narrow.into() } else { wide };
-        format!("rs::mul({list}, {})", literal(source, factor.to_bits()))
-    };
     match (&node.op, source.is_float()) {
         (Op::Div, true) => infix("/"),
         (Op::Rem, true) => call("fmod"),
@@ -58,16 +40,12 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String]) -> String {
         (Op::Sqrt, _) => call("sqrt"),
         (Op::MulAdd, _) => call("fma"),
         (Op::Call(name), true) => match *name {
-            "to_degrees" => scaled(1f32.to_degrees(), 1f64.to_degrees()),
-            "to_radians" => scaled(1f32.to_radians(), 1f64.to_radians()),
             "exp_m1" => call("expm1"),
             "ln" => call("log"),
             "ln_1p" => call("log1p"),
             "round_ties_even" => call("rint"),
             "powf" => call("pow"),
-            "fract" | "signum" | "log" | "rem_euclid" | "div_euclid" | "midpoint" | "powi" => {
-                call(&format!("rs::real::{name}"))
-            }
+            "powi" => call("rs::powi"),
             _ => call(name),
         },
         (Op::Bits, true) => call("rs::to_bits"),
@@ -87,6 +65,7 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String]) -> String {
         (Op::Compare(Test::AtMost), _) => infix("<="),
         (Op::Compare(Test::Equal), _) => infix("=="),
         (Op::Select, _) => format!("{} ? {} : {}", operands[0], operands[1], operands[2]),
+        (Op::FromHalf | Op::ToHalf, _) => unreachable!("no kernel with those is accepted"),
         (Op::Pair | Op::Dot, _) => unreachable!("no form for a GPU pairs its integers"),
         (Op::Constant(_) | Op::Parameter(_) | Op::Integer(_) | Op::Holds(_) | Op::Load(_) | Op::Accumulator(_), _) => {
             unreachable!("a leaf has no operands")

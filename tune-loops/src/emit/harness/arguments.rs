@@ -20,10 +20,13 @@ impl Harness<'_> {
             .flat_map(|stage| program.function.exprs.loads(stage.roots()))
             .map(|load| program.function.root(load.array))
             .collect();
+        let halves = super::inputs::halves(function);
         let leaf = |Leaf { array, offset, shape }: &Leaf, is_written: bool| {
             let role = match (function.index_arrays.contains(array), loads.contains(array) || !is_written) {
                 (true, _) => "Index",
-                (_, true) if function.arrays[*array].storage != Storage::Local && !function.is_result(*array) => "Read",
+                (_, true) if function.arrays[*array].storage != Storage::Local && !function.is_result(*array) => {
+                    halves.get(array).unwrap_or(&"Read")
+                }
                 _ => "Unread",
             };
             format!(

@@ -1,8 +1,11 @@
 //! Which generated inputs make a wrong result show.
 
+use std::collections::BTreeMap;
+
 use super::RT;
 use crate::LoopKernel;
 use crate::expr::Op;
+use crate::ir::Function;
 use crate::normalise::Combine;
 use crate::scalar::Scalar;
 
@@ -25,8 +28,24 @@ pub fn fields(kernel: &LoopKernel) -> String {
     let is_partial = |op: &Op| matches!(op, Op::Sqrt | Op::Call("ln" | "ln_1p" | "log2" | "log10" | "powf"));
     let positive = nodes.iter().any(|node| is_partial(&node.op) && node.reads);
     let narrow = nodes.iter().any(|node| node.kind == Scalar::F32 && !matches!(node.op, Op::Constant(_)));
-    let is_division = |op: &Op| matches!(op, Op::Div | Op::Rem | Op::Call("div_ceil" | "div_euclid" | "rem_euclid"));
+    let is_division = |op: &Op| matches!(op, Op::Div | Op::Rem);
     let divides =
         nodes.iter().any(|node| is_division(&node.op) && node.kind.is_integer() && exprs[node.operands[1]].reads);
     format!("fill: {RT}::trial::Fill::{fill},\npositive: {positive},\ndivides: {divides},\nnarrow: {narrow},")
+}
+
+/// The harness's role for each array whose elements are read as 16-bit floats.
+pub fn halves(function: &Function) -> BTreeMap<usize, &'static str> {
+    let (exprs, mut roles) = (&function.exprs, BTreeMap::new());
+    for node in function.live_nodes() {
+        let is_shifted = || exprs.any(node.operands.clone(), |part| part.op == Op::Shl);
+        let role = match node.op {
+            Op::FromHalf => "Half",
+            Op::Bits if node.kind == Scalar::F32 && is_shifted() => "HighBits",
+            _ => continue,
+        };
+        let arrays = exprs.loads(node.operands.clone()).into_iter().map(|load| load.array);
+        roles.extend(arrays.filter(|&array| function.arrays[array].element == Scalar::U16).map(|array| (array, role)));
+    }
+    roles
 }

@@ -88,6 +88,7 @@ fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
             (Op::Cast, _) if !is_float && exprs.fits(node.operands[0], node.kind) => (0.3, 0.0),
             (Op::Call(_) | Op::Holds(_), _) => (3.0, 2.0),
             (Op::Mul, _) if !is_float => (3.0, 1.0),
+            (Op::FromHalf | Op::ToHalf, _) => (1.0, 12.0),
             (Op::Dot, _) => (1.0, 5.0),
             (Op::Integer(_) | Op::Cast | Op::Pair, _) => (2.0, 1.0),
             _ => (f64::from(u8::from(!fuses)), 1.0),

@@ -25,6 +25,12 @@ impl Integers for F32 {
         fn shift_right_unsigned(self, count: u32) -> Self =
             Self::from_bits(_mm256_srlv_epi32(self.bits(), _mm256_set1_epi32(count as i32)));
         fn int_to_float(self) -> Self = Self(_mm256_cvtepi32_ps(self.bits()));
+        fn half_to_float(self) -> Self = {
+            let (low, high) = (_mm256_castsi256_si128(self.bits()), _mm256_extracti128_si256::<1>(self.bits()));
+            Self(_mm256_cvtph_ps(_mm_packus_epi32(low, high)))
+        };
+        fn float_to_half(self) -> Self =
+            Self::from_bits(_mm256_cvtepu16_epi32(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0)));
         // The instruction gives `i32::MIN` for all that does not fit.
         fn float_to_int(self) -> Self = Self::from_bits(_mm256_cvttps_epi32(self.0))
             .xor(Self::splat(-(i32::MIN as f32)).at_most(self))

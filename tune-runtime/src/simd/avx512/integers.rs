@@ -47,6 +47,12 @@ impl Integers for F32 {
         _mm512_movm_epi32 _mm512_movepi32_mask _mm512_mask_blend_ps _mm512_cvtepi32_ps _mm512_cvttps_epi32
     }
 
+    methods! {
+        fn half_to_float(self) -> Self = Self(_mm512_cvtph_ps(_mm512_cvtepi32_epi16(self.bits())));
+        fn float_to_half(self) -> Self =
+            Self::from_bits(_mm512_cvtepu16_epi32(_mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0)));
+    }
+
     #[inline(always)]
     unsafe fn int_load<T: Integer>(from: *const T) -> Self {
         unsafe {
