@@ -2,7 +2,7 @@
 //!
 //! Nothing rests on a guess: `loops` runs the body on it, and demands whatever it cannot prove of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Node, Op};
@@ -11,7 +11,7 @@ use tune_loops::poly::{Poly, Symbol};
 use super::loops::{Mode, OpenLoop};
 use super::path::Edge;
 use super::value::{Base, Part, Pointer, Value};
-use super::{Lifted, Lifter};
+use super::{Approach, Lifted, Lifter};
 use crate::llvm::Type;
 
 /// Stands for a value of one turn while its loop is tried.
@@ -22,7 +22,7 @@ pub const TURN: Symbol = Symbol::Local("turn", 0);
 pub const BIAS: i64 = 1 << 20;
 /// Each clamp or test in a counter's step doubles the ways to read it.
 const MAX_CHOICES: usize = 4;
-const MAX_TRIES: usize = 4;
+const MAX_TRIES: usize = 6;
 
 /// Memory on the stack that a loop changes.
 #[derive(Clone)]
@@ -201,12 +201,12 @@ impl Lifter<'_> {
 
     pub(super) fn guess(&mut self, header: usize, phis: &[Value]) -> Lifted<Guess> {
         let (entry, block) = (self.state.clone(), std::mem::take(&mut self.block));
-        let mut guess = None;
+        let (mut guess, mut changing) = (None, BTreeSet::new());
         for _ in 0..MAX_TRIES {
             let carried = self.carried(header, phis);
             let mode = Mode::Try { first: self.unknowns, tests: Vec::new(), conditions: entry.conditions.len() };
             self.loops.push(OpenLoop::new(header, mode));
-            guess = self.try_turn(header, carried, &entry)?;
+            guess = self.try_turn(header, carried, &entry, &mut changing)?;
             self.loops.pop();
             self.state = entry.clone();
             if guess.is_some() {
@@ -217,15 +217,26 @@ impl Lifter<'_> {
         guess.ok_or_else(|| "the tuner cannot follow what a loop keeps on the stack".into())
     }
 
-    /// `None` if the loop carries more than was known.
+    /// Whether a turn is first tried with `one` at its first value. That of an enum's tag rules out the other variants.
+    fn may_stay(&self, one: &Carried) -> bool {
+        let is_constant = matches!(one.first, Value::Number(first) if self.function.exprs.integer(first).is_some());
+        is_constant && self.approach == Approach::AssumeContiguous
+    }
+
+    /// `None` if the loop carries more than was known, or if more has been found to be `changing`.
     fn try_turn(
         &mut self,
         header: usize,
         mut carried: Vec<Carried>,
         entry: &super::path::State,
+        changing: &mut BTreeSet<(usize, i64)>,
     ) -> Lifted<Option<Guess>> {
         let symbols: Vec<_> = carried.iter().map(|_| self.unknown_symbol()).collect();
-        let values: Vec<_> = carried.iter().zip(&symbols).map(|(one, symbol)| self.stand_for(one, symbol)).collect();
+        let stays =
+            Vec::from_iter(carried.iter().map(|one| self.may_stay(one) && !changing.contains(&(one.slot, one.offset))));
+        let value =
+            |at: usize| if stays[at] { carried[at].first.clone() } else { self.stand_for(&carried[at], &symbols[at]) };
+        let values: Vec<_> = (0..carried.len()).map(value).collect();
         self.enter(header, &carried, values.clone());
         let start = self.work;
         let latches = self.walk(header)?.latches;
@@ -242,6 +253,11 @@ impl Lifter<'_> {
         }
         let next: Vec<_> =
             self.handed_on(&latch, &carried).iter().map(|value| value.map(&mut |expr| self.decided(expr))).collect();
+        let changed = Vec::from_iter((0..carried.len()).filter(|&at| stays[at] && next[at] != values[at]));
+        if !changed.is_empty() {
+            changing.extend(changed.into_iter().map(|at| (carried[at].slot, carried[at].offset)));
+            return Ok(None);
+        }
         self.classify(&mut carried, &symbols, &values, &next);
         self.steady_lengths(&mut carried, &symbols, &next);
 

@@ -103,7 +103,7 @@ impl Lifter<'_> {
                 .is_some_and(|last| last < MAX_SHORT * -limit.coefficient(&TURN).constant_term())
         };
         let is_unrolled = guess.limits.is_empty()
-            || (self.approach == Approach::UnrollShortLoops && guess.limits.iter().any(is_short))
+            || (self.approach >= Approach::UnrollShortLoops && guess.limits.iter().any(is_short))
             || self.swaps_words(header, &guess, MAX_UNROLLED as i64);
         let edges = if is_unrolled { self.unroll(header, phis)? } else { self.run_counted(header, &mut guess)? };
         (self.bounds, self.has_looped, self.work) = (bounds, true, self.work + 1);

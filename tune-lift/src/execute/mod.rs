@@ -24,6 +24,7 @@ mod pushes;
 mod referents;
 mod results;
 mod rows;
+mod strides;
 mod value;
 mod walk;
 mod wide;
@@ -58,13 +59,15 @@ const MAX_PASSES: usize = 24;
 type Lifted<T> = Result<T, String>;
 
 /// Each is tried only if those before it fail, since it makes worse loops of what they can lift.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Approach {
     Plain,
     /// See [`referents`].
     CarryReferents,
     /// The elements of a short array, such as the offsets of a stencil, are then constants.
     UnrollShortLoops,
+    /// That too, and see [`strides`].
+    AssumeContiguous,
 }
 
 /// What all passes of one attempt work on.
@@ -192,7 +195,7 @@ fn lift_code(
     // No approach makes an unknown instruction known.
     let is_best = |lifted: &ir::Function| lifted.skipped.iter().all(|it| unknown.values().any(|known| known == it));
     let mut lifted = attempt(Approach::Plain);
-    for approach in [Approach::CarryReferents, Approach::UnrollShortLoops] {
+    for approach in [Approach::CarryReferents, Approach::UnrollShortLoops, Approach::AssumeContiguous] {
         if !lifted.as_ref().is_ok_and(is_best) {
             lifted = std::cmp::min_by_key(lifted, attempt(approach), skipped);
         }

@@ -220,7 +220,10 @@ impl Lifter<'_> {
         if predicate == "eq" || predicate == "ne" {
             let ty = self.common_type(&[a, b]);
             let [a, b] = [a, b].map(|side| self.retyped(side, ty));
-            let is_equal = self.compare(Test::Equal, a, b);
+            let is_equal = match self.in_contiguous_array(a, b)? {
+                Some(truth) => self.function.exprs.truth(truth),
+                None => self.compare(Test::Equal, a, b),
+            };
             return Ok(if predicate == "eq" { is_equal } else { self.not(is_equal) });
         }
         let unknown = || format!("it compares by `{predicate}`, which the tuner does not know");
