@@ -2,6 +2,7 @@
 
 use tune_core::{Config, Space};
 
+use crate::ir::ParameterId;
 use crate::{Branch, LoopKernel, Machine, Sizes};
 
 /// Sizes up to this are taken for channels or taps, which do not grow with the problem.
@@ -17,10 +18,10 @@ pub fn case_beyond(kernel: &LoopKernel, branch: &Branch) -> Option<(Sizes, Confi
     let (largest, winner) = branch.cases.iter().max_by(|a, b| kernel.bytes(&a.0).total_cmp(&kernel.bytes(&b.0)))?;
     let function = &kernel.function;
     let doubled = |times: u32| {
-        let size = |(number, &value): (usize, &i64)| {
+        let size = |(number, &value): (ParameterId, &i64)| {
             function.steers(number).then(|| if value > SMALL { value.saturating_mul(1 << times) } else { value })
         };
-        kernel.sizes(&largest.values.iter().enumerate().map(size).collect::<Vec<_>>())
+        kernel.sizes(&largest.values.entries().map(size).collect::<Vec<_>>())
     };
     let sizes = (1..=MOST_DOUBLINGS).map(doubled).find(|sizes| kernel.bytes(sizes) >= LARGE_BYTES)?;
     if winner.is_empty() || !kernel.accepts(&sizes) {

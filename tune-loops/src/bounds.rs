@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
-use crate::ir::Axis;
+use crate::ir::{Axis, AxisId};
 use crate::poly::{Compound, Poly, Symbol};
 
 /// Each clamp and each fact doubles the cases to weigh.
@@ -143,7 +143,7 @@ impl<'a> Bounds<'a> {
     }
 
     /// `value` plus the multiple of `fact` that cancels its movement with `axis`.
-    fn raised(&self, value: &Poly, fact: &Poly, axis: usize) -> Option<Poly> {
+    fn raised(&self, value: &Poly, fact: &Poly, axis: AxisId) -> Option<Poly> {
         let moving = fact.symbols().find(|symbol| symbol.moves_with(axis))?;
         let (times, rest) = (-&value.coefficient(moving)).divide(&fact.coefficient(moving));
         (rest.is_zero() && !times.is_zero() && !times.has_axes() && self.floors.prove(&times))

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use crate::bounds::Bounds;
 use crate::expr::{Expr, Exprs, Op};
-use crate::ir::{Assignment, Axis, Condition, Function, Reached, Statement, Storage};
+use crate::ir::{ArrayId, Assignment, Axis, Condition, Function, Reached, Statement, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -34,7 +34,7 @@ struct Pass<'a> {
     /// The conditions that the branches around make true.
     known: BTreeSet<Expr>,
     /// The local arrays that are neither made nor filled where their branch is not taken.
-    skipped_arrays: BTreeSet<usize>,
+    skipped_arrays: BTreeSet<ArrayId>,
 }
 
 /// The conditions that together make up `condition` being `truth`, each with the value that it must have.
@@ -111,7 +111,7 @@ impl Pass<'_> {
     fn beside_array(
         &mut self,
         assignment: Assignment,
-        array: usize,
+        array: ArrayId,
         guard: Reached,
     ) -> Vec<(Option<Reached>, Statement)> {
         let exprs = &mut self.function.exprs;

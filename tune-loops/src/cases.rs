@@ -20,7 +20,7 @@ pub(crate) fn check_given(case: &Case, signature: &Signature, function: &Functio
     });
     let mut missing = Vec::new();
     for name in arguments.iter().filter(|name| case.argument(name).is_none()) {
-        let number = function.parameters.iter().position(|it| it.is_argument() && it.name() == *name);
+        let number = function.parameters.find(|it| it.is_argument() && it.name() == *name);
         let example = match number.map(|number| (number, &function.parameters[number].kind)) {
             Some((_, ParameterKind::Number { kind, .. })) if kind.is_float() => "1.5".to_owned(),
             Some((number, ParameterKind::Slice(slice))) => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::ir::{Obstacle, Position, Statement};
+use crate::ir::{AxisId, Obstacle, Position, Statement};
 use crate::normalise::Dependence;
 use crate::{Isa, LoopKernel, Machine, Sizes};
 
@@ -94,7 +94,7 @@ impl LoopKernel {
     }
 }
 
-fn collect_loops<'a>(statement: &'a Statement, loops: &mut Vec<(usize, &'a str)>) {
+fn collect_loops<'a>(statement: &'a Statement, loops: &mut Vec<(AxisId, &'a str)>) {
     if let Statement::Loop(axis, body) = statement {
         loops.push((axis.id, &axis.name));
         body.iter().for_each(|inner| collect_loops(inner, loops));

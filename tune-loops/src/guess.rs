@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::Parameter;
+use crate::ir::{Parameter, ParameterId};
 use crate::{LoopKernel, Sizes};
 
 /// The value that the model assumes for each size of a kernel without cases.
@@ -29,7 +29,7 @@ impl LoopKernel {
 
     /// Sizes as a record stores them. Any that it lacks are guessed.
     pub fn sizes_by_name(&self, named: &BTreeMap<String, i64>) -> Sizes {
-        let size = |(number, parameter): (usize, &Parameter)| {
+        let size = |(number, parameter): (ParameterId, &Parameter)| {
             let is_last_stride = self.strides.iter().any(|own| own.last() == Some(&number));
             let guess = if parameter.is_flag() || parameter.source.is_tag || is_last_stride { 1 } else { GUESSED_SIZE };
             let is_counted = parameter.is_size() || parameter.slice().is_some();
@@ -39,7 +39,7 @@ impl LoopKernel {
                 .filter(|_| is_counted)
                 .or(self.function.steers(number).then_some(guess))
         };
-        self.sizes(&self.function.parameters.iter().enumerate().map(size).collect::<Vec<_>>())
+        self.sizes(&self.function.parameters.entries().map(size).collect::<Vec<_>>())
     }
 
     /// `named` with guesses for the rest, which pass the entry check if a few other guesses can make them.
@@ -47,7 +47,7 @@ impl LoopKernel {
         let first = self.sizes_by_name(&named);
         let failures = |named: &BTreeMap<_, _>| self.sizes_by_name(named).failures(&self.fused.program.function);
         for _ in (0..MAX_OTHER_GUESSES).take_while(|_| !self.accepts(&first)) {
-            let open = self.function.parameters.iter().enumerate().rev().filter(|(number, parameter)| {
+            let open = self.function.parameters.entries().rev().filter(|(number, parameter)| {
                 self.function.steers(*number) && !named.contains_key(&parameter.name()) && !parameter.source.is_tag
             });
             let changes = open.flat_map(|(_, parameter)| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::expr::Exprs;
-use crate::ir::{Function, Statement, Storage, retain};
+use crate::ir::{ArrayId, Function, ParameterId, Statement, Storage, retain};
 use crate::poly::{Poly, Symbol};
 
 /// An error says why the checks cannot run beforehand.
@@ -12,7 +12,7 @@ pub fn separate(function: &mut Function) -> Result<(), String> {
     retain(&mut function.body, &|statement| !matches!(statement, Statement::Check(_)));
 
     let needed = feeding(&inspection, BTreeSet::new(), function);
-    let is_foreseeable = |&array: &usize| {
+    let is_foreseeable = |&array: &ArrayId| {
         function.arrays[array].storage == Storage::Variable && !inspection.iter().any(Statement::has_leave)
     };
     let unforeseen = needed.iter().find(|array| !is_foreseeable(array)).map(|&array| function.array_name(array));
@@ -30,8 +30,8 @@ pub fn separate(function: &mut Function) -> Result<(), String> {
 }
 
 /// `arrays`, and all changing arrays that they or the checks are computed from.
-pub fn feeding(statements: &[Statement], mut arrays: BTreeSet<usize>, function: &Function) -> BTreeSet<usize> {
-    fn roots(statement: &Statement, arrays: &BTreeSet<usize>) -> Vec<crate::expr::Expr> {
+pub fn feeding(statements: &[Statement], mut arrays: BTreeSet<ArrayId>, function: &Function) -> BTreeSet<ArrayId> {
+    fn roots(statement: &Statement, arrays: &BTreeSet<ArrayId>) -> Vec<crate::expr::Expr> {
         match statement {
             Statement::Loop(_, body) => body.iter().flat_map(|inner| roots(inner, arrays)).collect(),
             Statement::Assign(it) | Statement::Leave(it, _) => {
@@ -76,7 +76,7 @@ fn hoisted(statements: Vec<Statement>, exprs: &Exprs) -> Vec<Statement> {
 }
 
 /// The slices whose lengths are part of a bound, an index or a value.
-fn measured(function: &Function) -> BTreeSet<usize> {
+fn measured(function: &Function) -> BTreeSet<ParameterId> {
     let mut found = BTreeSet::new();
     let mut note = |value: &Poly| {
         value.each_symbol(&mut |symbol| {

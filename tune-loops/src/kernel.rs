@@ -7,7 +7,7 @@ use tune_core::{Config, Purpose};
 use tune_syntax::Kernel;
 
 use crate::expr::Op;
-use crate::ir::{Function, Parameter};
+use crate::ir::{Function, Parameter, ParameterId};
 use crate::normalise::{self, Dependence, Exactness, Program, Stage};
 use crate::regions::Region;
 use crate::schedule::{self, Form, Variant};
@@ -30,7 +30,7 @@ pub struct LoopKernel {
     /// Whether its code may use the standard library.
     has_std: bool,
     /// The [strides](units::strides) of each raw pointer.
-    pub(crate) strides: Vec<Vec<usize>>,
+    pub(crate) strides: Vec<Vec<ParameterId>>,
     /// The other forms, and why loops have to run in order, for each set of those strides that are one. The first set is
     /// empty. Checking a record seldom needs any.
     others: Vec<OnceCell<(Vec<Form>, Vec<Dependence>)>>,
@@ -161,10 +161,8 @@ impl LoopKernel {
         // The harness lists results and whole structs after the parameters.
         let given = &given[..self.function.parameters.len()];
         let (least, mut longer) = (self.sizes(given), given.to_vec());
-        for number in (0..given.len())
-            .filter(|&number| given[number].is_none() && self.function.indexed_by_data.contains(&number))
-        {
-            longer[number] = Some(least.values[number].max(length));
+        for &id in self.function.indexed_by_data.iter().filter(|id| given[id.0].is_none()) {
+            longer[id.0] = Some(least.values[id].max(length));
         }
         (longer != given).then(|| self.sizes(&longer))
     }

@@ -2,7 +2,7 @@
 
 use crate::bounds::{Bounds, Unseen};
 use crate::expr::{Expr, Op};
-use crate::ir::{Axis, Check, Condition, Function, Guard, Statement, Storage};
+use crate::ir::{ArrayId, Axis, Check, Condition, Function, Guard, Statement, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -25,7 +25,7 @@ impl Proofs<'_> {
     /// Demands that `margin` is not negative wherever this point of the body is reached.
     ///
     /// `arrays` are those whose accesses are in bounds for it. It gives when they may not be where it is not reached.
-    pub fn require(&mut self, margin: &Poly, arrays: &[usize]) -> Result<Guard, String> {
+    pub fn require(&mut self, margin: &Poly, arrays: &[ArrayId]) -> Result<Guard, String> {
         if self.function.floors.prove(margin) {
             return Ok(Guard::Never);
         }
@@ -77,7 +77,7 @@ impl Proofs<'_> {
         least: Poly,
         bounded: Option<Poly>,
         guessed: Option<Poly>,
-        arrays: &[usize],
+        arrays: &[ArrayId],
     ) -> Guard {
         if bounded.as_ref().is_some_and(|margin| self.function.floors.prove(margin)) {
             return Guard::Never;
@@ -93,7 +93,7 @@ impl Proofs<'_> {
         if self.function.exprs.integer(self.seen) == Some(1) { Guard::Never } else { Guard::Always }
     }
 
-    fn guard(&mut self, arrays: &[usize], guard: Guard) -> Result<Guard, String> {
+    fn guard(&mut self, arrays: &[ArrayId], guard: Guard) -> Result<Guard, String> {
         for &array in arrays.iter().filter(|_| guard != Guard::Never) {
             let declared = &mut self.function.arrays[array];
             declared.guard = declared.guard.max(guard);

@@ -57,9 +57,9 @@ impl LoopKernel {
 
     /// The lengths that case `number` needs of the slices whose length does not steer the loops.
     fn needed_lengths(&self, number: usize) -> impl Iterator<Item = (String, i64)> {
-        let parameters = self.function.parameters.iter().zip(self.guessed_sizes(Some(number)).values).enumerate();
-        let bounded = parameters.filter(|(at, (it, _))| it.slice().is_some() && !self.function.steers(*at));
-        bounded.map(|(_, (parameter, length))| (parameter.name(), length))
+        let (function, sizes) = (&self.function, self.guessed_sizes(Some(number)));
+        let bounded = function.parameters.entries().filter(|&(id, it)| it.slice().is_some() && !function.steers(id));
+        bounded.map(move |(id, parameter)| (parameter.name(), sizes.values[id]))
     }
 }
 

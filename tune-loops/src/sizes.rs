@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::ir::{Axis, Condition, Function, Parameter, ParameterKind, Storage};
+use crate::ir::{Axis, Condition, Function, Parameter, ParameterId, ParameterKind, Storage, Table};
 use crate::normalise::{Program, Stage};
 use crate::poly::{Compound, Poly, Symbol};
 
@@ -17,19 +17,19 @@ const UNSEEN_EXTENT: i64 = 32;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sizes {
     /// By parameter: a size's value, a slice's length, or 0 for any other number.
-    pub values: Vec<i64>,
+    pub values: Table<ParameterId, i64>,
 }
 
 impl Sizes {
     /// Gives each slice that has no length the least that the body needs.
     pub(crate) fn complete(function: &Function, given: &[Option<i64>]) -> Self {
         let values = given.iter().take(function.parameters.len()).map(|size| size.unwrap_or(0)).collect();
-        Self::grown(function, values, &|parameter| given[parameter].is_none())
+        Self::grown(function, values, &|parameter| given[parameter.0].is_none())
     }
 
-    fn grown(function: &Function, values: Vec<i64>, may_grow: &dyn Fn(usize) -> bool) -> Self {
+    fn grown(function: &Function, values: Table<ParameterId, i64>, may_grow: &dyn Fn(ParameterId) -> bool) -> Self {
         let mut sizes = Self { values };
-        let is_free = |number: usize| function.parameters[number].slice().is_some() && may_grow(number);
+        let is_free = |number: ParameterId| function.parameters[number].slice().is_some() && may_grow(number);
         // One length may depend on another through an assertion.
         for _ in 0..4 {
             for condition in &function.conditions {
@@ -43,7 +43,7 @@ impl Sizes {
             }
             function.wishes.iter().for_each(|wish| sizes.grow(wish, MOST_WISHED, &is_free));
         }
-        for (number, parameter) in function.parameters.iter().enumerate() {
+        for (number, parameter) in function.parameters.entries() {
             let (Some(ends), Some(slice)) = (parameter.raw_ends(), parameter.slice()) else { continue };
             let end = ends.iter().filter_map(|end| sizes.of(end)).max();
             sizes.values[number] = end.map_or(0, |end| end.div_euclid(slice.bytes.max(1)).saturating_add(1).max(0));
@@ -52,7 +52,7 @@ impl Sizes {
     }
 
     /// Lengthens a slice by up to `most`, so that `margin` is not negative.
-    fn grow(&mut self, margin: &Poly, most: i64, is_free: &dyn Fn(usize) -> bool) {
+    fn grow(&mut self, margin: &Poly, most: i64, is_free: &dyn Fn(ParameterId) -> bool) {
         let shortfall = self.of(margin).map_or(i64::MAX, i64::saturating_neg);
         let mut free = Vec::new();
         margin.each_symbol(&mut |symbol| {
@@ -129,8 +129,7 @@ impl Sizes {
 
     /// A condition of the entry check that fails, in words.
     pub(crate) fn unmet(&self, function: &Function) -> Option<String> {
-        let negative =
-            self.values.iter().position(|&size| size < 0).map(|at| format!("{} >= 0", function.parameters[at].name()));
+        let negative = self.values.find(|&size| size < 0).map(|at| format!("{} >= 0", function.parameters[at].name()));
         negative.or_else(|| Some(function.spelt(function.conditions.iter().find(|condition| !self.meet(condition))?)))
     }
 
@@ -168,16 +167,16 @@ impl Sizes {
     ) -> Vec<Self> {
         let (mut rng, mut found) = (Rng::with_seed(seed), Vec::new());
         // The harness has only the rows that the case's own sizes pick.
-        let is_free = |number: usize| function.parameters[number].is_argument() && !function.picks_rows(number);
+        let is_free = |number: ParameterId| function.parameters[number].is_argument() && !function.picks_rows(number);
         for _ in 0..count * 40 {
-            let mut draw = |(number, parameter): (usize, &Parameter)| match parameter.kind {
+            let mut draw = |(number, parameter): (ParameterId, &Parameter)| match parameter.kind {
                 _ if !is_free(number) => self.values[number],
                 _ if !function.steers(number) => 0,
                 _ if parameter.is_flag() => rng.i64(0..=1),
                 _ if rng.u8(..6) == 0 => self.values[number].saturating_add(rng.i64(-1..=1)),
                 _ => AWKWARD[rng.usize(..AWKWARD.len())],
             };
-            let values = function.parameters.iter().enumerate().map(&mut draw).collect();
+            let values = function.parameters.entries().map(&mut draw).collect();
             let sizes = Self::grown(function, values, &is_free);
             let fits_type = |(parameter, &value): (&Parameter, &i64)| match parameter.kind {
                 ParameterKind::Number { kind, .. } => i128::from(value) <= kind.range().1,

@@ -2,17 +2,17 @@
 //!
 //! A view such as `ndarray`'s has a stride for each axis, and only a call shows which of them is one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ir::{Condition, Function, Statement, Storage};
+use crate::ir::{Condition, Function, ParameterId, Statement, Storage};
 use crate::poly::{Poly, Symbol};
 
 /// Each doubles the number of versions.
 const MAX_STRIDES: usize = 8;
 
 /// For each raw pointer, the parameters that are strides of its accesses, in the order of their names.
-pub fn strides(function: &Function) -> Vec<Vec<usize>> {
-    let mut found = vec![BTreeSet::new(); function.parameters.len()];
+pub fn strides(function: &Function) -> Vec<Vec<ParameterId>> {
+    let mut found = BTreeMap::<ParameterId, BTreeSet<_>>::new();
     for statement in &function.body {
         statement.each_assignment(&mut |loops, assignment| {
             for access in function.exprs.loads([assignment.value]).iter().chain([&assignment.to]) {
@@ -23,15 +23,14 @@ pub fn strides(function: &Function) -> Vec<Vec<usize>> {
                 };
                 for stride in loops.iter().map(|axis| access.index.stride(axis.id)) {
                     if let [([Symbol::Size(number)], _)] = stride.terms().collect::<Vec<_>>()[..] {
-                        found[*slice].insert((function.parameters[*number].name(), *number));
+                        found.entry(*slice).or_default().insert((function.parameters[*number].name(), *number));
                     }
                 }
             }
         });
     }
     let mut all: Vec<Vec<_>> =
-        found.into_iter().map(|own| own.into_iter().map(|(_, number)| number).collect()).collect();
-    all.retain(|own| !own.is_empty());
+        found.into_values().map(|own| own.into_iter().map(|(_, number)| number).collect()).collect();
     while all.concat().len() > MAX_STRIDES {
         all.pop();
     }
@@ -39,7 +38,7 @@ pub fn strides(function: &Function) -> Vec<Vec<usize>> {
 }
 
 /// `function` for the calls in which each of `units` is one.
-pub fn specialised(function: &Function, units: &[usize]) -> Function {
+pub fn specialised(function: &Function, units: &[ParameterId]) -> Function {
     fn replace(statement: &mut Statement, change: &dyn Fn(&Poly) -> Poly, function: &mut Function) {
         if let Statement::Loop(axis, body) = statement {
             axis.extent = change(&axis.extent);

@@ -28,7 +28,7 @@ pub fn demand_long_loops(function: &mut Function) {
 }
 
 pub fn demand_reuse_of_rows(function: &mut Function) -> Result<(), Obstacle> {
-    let copied = (0..function.parameters.len()).filter(|&number| function.parameters[number].is_copied());
+    let copied = function.parameters.ids().filter(|&number| function.parameters[number].is_copied());
     let elements = Poly::collect(copied.map(|number| (vec![Symbol::Size(number)], MIN_REUSE)));
     if !elements.is_zero() {
         if function.parameters.iter().any(|parameter| parameter.raw_ends().is_some()) {

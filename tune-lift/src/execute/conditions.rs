@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tune_loops::bounds::Bounds;
 use tune_loops::expr::{Expr, Op, Test};
-use tune_loops::ir::{Check, Guard, Statement};
+use tune_loops::ir::{ArrayId, Check, Guard, Statement};
 use tune_loops::poly::{Compound, Poly, Symbol};
 use tune_loops::proofs::Proofs;
 use tune_loops::{Calls, Scalar};
@@ -72,7 +72,7 @@ impl Lifter<'_> {
     }
 
     /// The same for an access to `arrays`, which generated code also computes where this point is not reached.
-    pub(super) fn require_for(&mut self, margin: &Poly, arrays: &[usize]) -> Lifted<Guard> {
+    pub(super) fn require_for(&mut self, margin: &Poly, arrays: &[ArrayId]) -> Lifted<Guard> {
         if self.is_trying() {
             return Ok(Guard::Never);
         }
@@ -330,7 +330,7 @@ impl Lifter<'_> {
             return Err(super::calls::OVERFLOW_CHECK.into());
         }
         // It can follow the variables of loops, but not memory that they write.
-        let is_memory = |array: usize| self.function.may_change(array) && !self.is_carried(array);
+        let is_memory = |array: ArrayId| self.function.may_change(array) && !self.is_carried(array);
         if self.function.exprs.loads([when, test]).iter().any(|load| is_memory(load.array)) {
             return Err(self.unforeseen_branch());
         }

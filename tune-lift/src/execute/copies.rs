@@ -2,7 +2,7 @@
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Access, Expr, Op};
-use tune_loops::ir::{Assignment, Condition, Statement};
+use tune_loops::ir::{ArrayId, Assignment, Condition, Statement};
 use tune_loops::poly::Poly;
 
 use super::affine::floor;
@@ -109,7 +109,7 @@ impl Lifter<'_> {
     }
 
     /// Fills a new `array` of `bytes` from `from`.
-    pub(super) fn copy_to_array(&mut self, array: usize, from: &Pointer, bytes: i64) -> Lifted<()> {
+    pub(super) fn copy_to_array(&mut self, array: ArrayId, from: &Pointer, bytes: i64) -> Lifted<()> {
         let ty = self.function.arrays[array].element;
         let mut each = |this: &mut Self, offset: Expr| {
             let (from, index) = (this.moved(from, offset), index_of(&this.modular(offset)?, ty.bytes())?.0);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tune_loops::Scalar;
 use tune_loops::bounds::Bounds;
 use tune_loops::expr::{Access, Expr, Op};
-use tune_loops::ir::{Condition, Holder, Hop, Leaf, Parameter, ParameterKind, Slice, Source, Storage};
+use tune_loops::ir::{Condition, Holder, Hop, Leaf, Parameter, ParameterId, ParameterKind, Slice, Source, Storage};
 use tune_loops::poly::{Poly, Symbol};
 
 use super::memory::{Content, MISALIGNED, Slot, Wanted, index_of};
@@ -254,7 +254,7 @@ impl Lifter<'_> {
         Ok(Slot { content: Content::Value(value), bytes: ty.bytes(), skip })
     }
 
-    fn add_parameter(&mut self, object: &Object, kind: ParameterKind) -> Lifted<usize> {
+    fn add_parameter(&mut self, object: &Object, kind: ParameterKind) -> Lifted<ParameterId> {
         if self.function.parameters.len() == MAX_PARAMETERS {
             return Err(format!(
                 "it reads more than the limit of {MAX_PARAMETERS} numbers and slices from its arguments"
@@ -262,16 +262,15 @@ impl Lifter<'_> {
         }
         let is_tag = object.source.is_tag || matches!(object.layout.shape, Shape::Code(_));
         let source = Source { is_whole: self.is_whole(object), is_tag, ..object.source.clone() };
-        self.function.parameters.push(Parameter { source, kind });
-        Ok(self.function.parameters.len() - 1)
+        Ok(self.function.parameters.push(Parameter { source, kind }))
     }
 
-    fn known_parameter(&self, object: &Object, is_slice: bool) -> Option<usize> {
+    fn known_parameter(&self, object: &Object, is_slice: bool) -> Option<ParameterId> {
         let is_same = |known: &Parameter| {
             (known.source.argument, &known.source.route, known.slice().is_some())
                 == (object.source.argument, &object.source.route, is_slice)
         };
-        self.function.parameters.iter().position(is_same)
+        self.function.parameters.find(is_same)
     }
 
     pub(super) fn number_parameter(&mut self, object: &Object, ty: Scalar, is_size: bool) -> Lifted<Expr> {
@@ -289,7 +288,7 @@ impl Lifter<'_> {
     }
 
     /// A number or an array that lies in the object itself, as a slice of fixed length.
-    fn inline(&mut self, object: &Object, wanted: Wanted) -> Lifted<usize> {
+    fn inline(&mut self, object: &Object, wanted: Wanted) -> Lifted<ParameterId> {
         let (element, count) = match &object.layout.shape {
             Shape::Array(element, count) => (element.clone(), *count),
             _ => (object.layout.clone(), 1),
@@ -311,11 +310,11 @@ impl Lifter<'_> {
         holder: Holder,
         element: Rc<Layout>,
         is_writable: bool,
-    ) -> Lifted<usize> {
+    ) -> Lifted<ParameterId> {
         if let Some(number) = self.known_parameter(object, true) {
             return Ok(number);
         }
-        let (number, name, mut found) = (self.function.parameters.len(), &object.source.name, Vec::new());
+        let (number, name, mut found) = (self.function.parameters.next_id(), &object.source.name, Vec::new());
         leaves(&element, name.clone(), 0, &[], &mut found);
         found.retain(|leaf| element.bytes % leaf.1.bytes() == 0);
         let mut leaves = Vec::new();
@@ -336,7 +335,7 @@ impl Lifter<'_> {
         self.add_parameter(object, ParameterKind::Slice(slice))
     }
 
-    pub(super) fn slice_slot(&mut self, parameter: usize, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
+    pub(super) fn slice_slot(&mut self, parameter: ParameterId, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
         let (element, is_writable) = self.elements[&parameter].clone();
         let Parameter { source, kind: ParameterKind::Slice(slice) } = &mut self.function.parameters[parameter] else {
             unreachable!("it has elements")
@@ -392,7 +391,7 @@ impl Lifter<'_> {
     }
 
     /// Nothing says how much memory lies behind a raw pointer, so generated code may touch only what the body does.
-    fn reach_raw(&mut self, parameter: usize, offset: &Poly, index: &Poly) -> Lifted<()> {
+    fn reach_raw(&mut self, parameter: ParameterId, offset: &Poly, index: &Poly) -> Lifted<()> {
         if self.is_trying() {
             return Ok(());
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tune_loops::Scalar;
 use tune_loops::bounds::Bounds;
 use tune_loops::expr::Expr;
-use tune_loops::ir::{Condition, Storage};
+use tune_loops::ir::{ArrayId, Condition, Storage};
 use tune_loops::poly::Poly;
 
 use super::memory::{Content, MISALIGNED, Slot, Wanted, index_of};
@@ -18,7 +18,7 @@ use crate::llvm::{Operand, Operation};
 pub struct Stack {
     /// By `alloca` and offset. What is missing is undefined.
     pub cells: BTreeMap<(usize, i64), Part>,
-    pub arrays: BTreeMap<usize, usize>,
+    pub arrays: BTreeMap<usize, ArrayId>,
 }
 
 /// The part of an allocation that is an array.
@@ -36,7 +36,7 @@ pub struct Region {
 #[derive(Clone)]
 pub struct Allocation {
     pub site: usize,
-    pub array: usize,
+    pub array: ArrayId,
     pub bytes: Poly,
     pub alignment: i64,
     /// Whether it is made once in every call, and never freed.
@@ -79,7 +79,7 @@ impl Lifter<'_> {
     }
 
     /// Declares an array of up to `bytes` here.
-    fn local_array(&mut self, site: usize, bytes: &Poly) -> usize {
+    fn local_array(&mut self, site: usize, bytes: &Poly) -> ArrayId {
         let element = self.element_at(site).unwrap_or(Scalar::U8);
         let size = element.bytes().into();
         let length = super::affine::floor(bytes, &size).unwrap_or_else(|| bytes.positive().quotient(&size));
@@ -127,7 +127,7 @@ impl Lifter<'_> {
     }
 
     /// Changes an array's type at once, so that a pass which has learnt it can go on to learn more.
-    fn note_access(&mut self, site: usize, array: usize, offset: &Poly, wanted: Wanted) -> Scalar {
+    fn note_access(&mut self, site: usize, array: ArrayId, offset: &Poly, wanted: Wanted) -> Scalar {
         self.note_type(site, wanted.ty, wanted.is_write);
         // LLVM stores neighbouring fields as one integer, which may be wider than the stride allows.
         let strides = offset.terms().filter(|(symbols, _)| !symbols.is_empty()).fold(8, |all, (_, by)| all | by);

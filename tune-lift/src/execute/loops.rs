@@ -7,7 +7,7 @@
 //! Where `body` is empty, the last `head` is one more turn.
 
 use tune_loops::expr::{Access, Expr, Op, Test};
-use tune_loops::ir::{Assignment, Axis, Statement, Storage};
+use tune_loops::ir::{ArrayId, Assignment, Axis, Statement, Storage};
 use tune_loops::poly::Poly;
 use tune_loops::{Calls, Scalar};
 
@@ -29,7 +29,7 @@ pub struct OpenLoop {
     pub header: usize,
     pub mode: Mode,
     /// The arrays of the values that it carries as data.
-    pub variables: Vec<usize>,
+    pub variables: Vec<ArrayId>,
 }
 
 pub enum Mode {
@@ -57,7 +57,7 @@ pub struct Run {
     tests_last: bool,
     entry: State,
     /// The arrays before this one were made before the loop.
-    first_array: usize,
+    first_array: ArrayId,
     homes: Homes,
     /// Whether it makes a vector longer that was made before it.
     grows_vector: bool,
@@ -259,7 +259,7 @@ impl Lifter<'_> {
         let homes = self.claim_homes(header, guess);
         let entry = self.state.clone();
         let axis = self.new_axis(&self.loop_name(header, guess.counted[0]), count + i64::from(guess.tests_last));
-        let (turn, taken, first_array) = (Poly::axis(axis.id), self.taken(), self.function.arrays.len());
+        let (turn, taken, first_array) = (Poly::axis(axis.id), self.taken(), self.function.arrays.next_id());
         let variables = self.declare_variables(header, guess, &entry)?;
         let value_at = |this: &mut Self, at: usize, turn: &Poly| match &variables[at] {
             Some(variable) => {
@@ -521,7 +521,7 @@ impl Lifter<'_> {
 
     /// Whether `base` is a vector that was made in the turn at hand, or outside of all loops if none is running.
     pub(super) fn is_new(&self, base: &Base) -> bool {
-        let first = self.running().map_or(0, |run| run.first_array);
+        let first = self.running().map_or(ArrayId(0), |run| run.first_array);
         base.allocation().is_some_and(|number| self.allocations[number].array >= first)
     }
 
@@ -539,7 +539,7 @@ impl Lifter<'_> {
     }
 
     /// Notes that `array` has been made longer.
-    pub(super) fn note_growth(&mut self, array: usize) {
+    pub(super) fn note_growth(&mut self, array: ArrayId) {
         for open in &mut self.loops {
             if let Mode::Run(run) = &mut open.mode {
                 run.grows_vector |= array < run.first_array;

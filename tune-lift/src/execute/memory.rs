@@ -2,7 +2,7 @@
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Access, Expr, Op};
-use tune_loops::ir::{Assignment, Guard, Statement, Storage};
+use tune_loops::ir::{ArrayId, Assignment, Guard, Statement, Storage};
 use tune_loops::poly::Poly;
 
 use super::operators::lane_type;
@@ -294,7 +294,7 @@ impl Lifter<'_> {
     }
 
     /// The element at `offset` of an array of `bytes`.
-    pub(super) fn array_slot(&mut self, array: usize, offset: &Poly, bytes: &Poly) -> Lifted<Slot> {
+    pub(super) fn array_slot(&mut self, array: ArrayId, offset: &Poly, bytes: &Poly) -> Lifted<Slot> {
         let size = self.function.arrays[array].element.bytes();
         let (index, skip) = index_of(offset, size)?;
         let margins = [index.clone(), &(bytes - &(&index * size)) + -size];
@@ -327,7 +327,7 @@ impl Lifter<'_> {
             _ => f64::NAN.to_bits(),
         };
         let (table, length) = (Storage::Table(constants.iter().map(bits).collect()), constants.len() as i64);
-        let known = self.function.arrays.iter().position(|array| array.storage == table && array.element == ty);
+        let known = self.function.arrays.find(|array| array.storage == table && array.element == ty);
         let array = known.unwrap_or_else(|| self.function.new_array("a table", ty, table, length.into()));
         if wanted.is_write {
             return Err("it writes to a constant".into());

@@ -33,7 +33,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use tune_loops::expr::{Expr, MOST_DEPTH, Op};
-use tune_loops::ir::{self, Axis, Position, Statement};
+use tune_loops::ir::{self, Axis, ParameterId, Position, Statement};
 use tune_loops::poly::Poly;
 use tune_loops::{Calls, Scalar};
 use tune_syntax::loops::Probe;
@@ -125,7 +125,7 @@ struct Lifter<'a> {
     values: Vec<Option<Value>>,
     objects: Vec<Object>,
     /// The type of each slice's elements and whether they may be written, by its parameter.
-    elements: BTreeMap<usize, (Rc<Layout>, bool)>,
+    elements: BTreeMap<ParameterId, (Rc<Layout>, bool)>,
     allocations: Vec<Allocation>,
     /// The size of each `alloca`.
     stack_bytes: BTreeMap<usize, i64>,

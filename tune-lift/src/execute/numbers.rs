@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
+use tune_loops::ir::ArrayId;
 
 use super::Lifter;
 use super::value::Value;
@@ -86,7 +87,7 @@ impl Lifter<'_> {
         operands.iter().rev().max_by_key(say).map_or(Scalar::U8, |&operand| self.type_of(operand))
     }
 
-    pub(super) fn is_carried(&self, array: usize) -> bool {
+    pub(super) fn is_carried(&self, array: ArrayId) -> bool {
         self.loops.iter().any(|open| open.variables.contains(&array))
     }
 

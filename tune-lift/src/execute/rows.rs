@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use tune_loops::expr::Op;
-use tune_loops::ir::{Condition, Holder, Hop, Source};
+use tune_loops::ir::{Condition, Holder, Hop, ParameterId, Source};
 use tune_loops::poly::{Poly, Symbol};
 
 use super::inputs::{NESTED, Object};
@@ -28,7 +28,7 @@ impl Lifter<'_> {
     /// What lies `skip` bytes into the header of a row, which is `offset` bytes into the slice `outer`.
     pub(super) fn row_slot(
         &mut self,
-        outer: usize,
+        outer: ParameterId,
         offset: &Poly,
         header: &Rc<Layout>,
         skip: i64,
@@ -58,7 +58,14 @@ impl Lifter<'_> {
     }
 
     /// The same for row `index` of a copy. `first` is the header of the first row, `start` bytes into its element.
-    fn copied_row_slot(&mut self, outer: usize, first: &Object, index: &Poly, start: i64, skip: i64) -> Lifted<Slot> {
+    fn copied_row_slot(
+        &mut self,
+        outer: ParameterId,
+        first: &Object,
+        index: &Poly,
+        start: i64,
+        skip: i64,
+    ) -> Lifted<Slot> {
         let Shape::Slice { element, ownership, pointer, length, .. } = first.layout.shape else {
             unreachable!("it is a header")
         };

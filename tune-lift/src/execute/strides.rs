@@ -3,6 +3,7 @@
 //! Names only suggest which tests those are. The entry check confirms each answer.
 
 use tune_loops::expr::{Expr, Op};
+use tune_loops::ir::ParameterId;
 use tune_loops::poly::Symbol;
 
 use super::conditions::moves;
@@ -11,7 +12,7 @@ use super::{Approach, Lifted, Lifter};
 impl Lifter<'_> {
     /// Whether `value` is a parameter with `word` in its name.
     fn is_named(&self, value: Expr, word: &str) -> bool {
-        let has_word = |number: usize| self.function.parameters[number].source.name.contains(word);
+        let has_word = |number: ParameterId| self.function.parameters[number].source.name.contains(word);
         match &self.function.exprs[value].op {
             &Op::Parameter(number) => has_word(number),
             Op::Integer(value) => {

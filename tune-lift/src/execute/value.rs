@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op};
+use tune_loops::ir::ParameterId;
 
 use super::{Lifted, Lifter};
 use crate::llvm::{Operand, Type, Typed};
@@ -21,7 +22,7 @@ pub enum Base {
     /// An argument, or a value behind a reference in one.
     Object(usize),
     /// The elements of this parameter.
-    Slice(usize),
+    Slice(ParameterId),
     /// What this `alloca` made.
     Stack(usize),
     Heap(usize),

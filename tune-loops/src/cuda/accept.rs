@@ -5,7 +5,7 @@ use tune_syntax::loops::argument_name;
 
 use super::emit::is_approximate;
 use crate::expr::Op;
-use crate::ir::{Function, Obstacle, Parameter, ParameterKind};
+use crate::ir::{Function, Obstacle, Parameter, ParameterId, ParameterKind};
 use crate::normalise::Exactness;
 use crate::scalar::Scalar;
 
@@ -30,7 +30,11 @@ fn is_plain(parameter: &Parameter, position: usize, function: &Function) -> bool
 pub fn function(syntax: &Kernel, function: &Function, exactness: Exactness) -> Result<(), Obstacle> {
     let refuse = |reason: String| Err(Obstacle::new(&reason));
     for (position, input) in syntax.function.sig.inputs.iter().enumerate() {
-        if !function.parameters.get(position).is_some_and(|parameter| is_plain(parameter, position, function)) {
+        if !function
+            .parameters
+            .get(ParameterId(position))
+            .is_some_and(|parameter| is_plain(parameter, position, function))
+        {
             let name = argument_name(input);
             return refuse(format!(
                 "`{name}` is no number and no slice of numbers; pass each field, and flatten arrays"

@@ -2,7 +2,7 @@
 
 use super::accept::element;
 use super::emit::spell;
-use crate::ir::{Condition, Function, Parameter};
+use crate::ir::{Condition, Function, Parameter, ParameterId};
 use crate::poly::{Compound, Poly, Symbol};
 use crate::scalar::Scalar;
 
@@ -46,10 +46,10 @@ pub fn condition(function: &Function, condition: &Condition) -> String {
     {
         return format!("on a GPU the loops need `{}` to be a multiple of `{}`; {REMEDY}", words(length), words(size));
     }
-    let is_short = |&number: &usize| {
+    let is_short = |&number: &ParameterId| {
         function.parameters[number].slice().is_some() && margin.coefficient(&Symbol::Size(number)) == 1.into()
     };
-    if let Some(number) = (0..function.parameters.len()).find(is_short) {
+    if let Some(number) = function.parameters.ids().find(is_short) {
         let needed = words(&(&Poly::from(Symbol::Size(number)) - margin));
         return format!("`{}` is too short; the loops need `{needed}` elements", function.parameters[number].name());
     }

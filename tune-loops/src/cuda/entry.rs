@@ -6,7 +6,7 @@ use super::complaint;
 use super::emit::{all, any, host_number};
 use super::exits::Exit;
 use crate::expr::{Expr, Op, Printer, Test};
-use crate::ir::{Check, Condition, Function, Obstacle, Parameter, Statement, Storage};
+use crate::ir::{ArrayId, Check, Condition, Function, Obstacle, Parameter, Statement, Storage};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
 
@@ -65,7 +65,7 @@ impl Checks {
 }
 
 /// The value of a variable that is assigned once, outside all loops.
-fn only_value(function: &Function, array: usize) -> Option<Expr> {
+fn only_value(function: &Function, array: ArrayId) -> Option<Expr> {
     let mut values = Vec::new();
     for statement in &function.body {
         statement.each_assignment(&mut |loops, it| {
@@ -194,7 +194,7 @@ fn requirements(function: &Function) -> Vec<(String, String)> {
 
 /// Each size, with the test that it is not negative.
 fn sizes(function: &Function) -> impl Iterator<Item = (String, &Parameter)> {
-    let sizes = function.parameters.iter().enumerate().filter(|(_, parameter)| parameter.is_size());
+    let sizes = function.parameters.entries().filter(|(_, parameter)| parameter.is_size());
     sizes.map(|(number, parameter)| (format!("(<= 0 ${number})"), parameter))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::pattern::Pattern;
-use crate::ir::{Assignment, Axis, Function, Statement, Storage};
+use crate::ir::{ArrayId, Assignment, Axis, Function, Statement, Storage};
 use crate::normalise::{Exactness, Program, Stage, Step, gpu_forms};
 
 /// Each iteration of `grid` runs `steps` on a team of threads, which wait for each other between stages.
@@ -12,7 +12,7 @@ pub struct Teams {
     pub grid: Vec<Axis>,
     pub steps: Vec<Step<Stage>>,
     /// The arrays of which each team has its own.
-    pub private: BTreeSet<usize>,
+    pub private: BTreeSet<ArrayId>,
 }
 
 impl Teams {
@@ -63,7 +63,7 @@ fn any(step: &Step<Stage>, test: &dyn Fn(&Step<Stage>) -> bool) -> bool {
     test(step) || matches!(step, Step::Loop(_, body, _) if body.iter().any(|inner| any(inner, test)))
 }
 
-fn written(steps: &[Step<Stage>]) -> BTreeSet<usize> {
+fn written(steps: &[Step<Stage>]) -> BTreeSet<ArrayId> {
     steps.iter().flat_map(Step::stages).flat_map(|stage| &stage.stores).map(|store| store.0.array).collect()
 }
 
@@ -77,7 +77,7 @@ fn fills_a_grid(step: &Step<Stage>) -> bool {
 }
 
 /// The loop over `axis`, and those that nest in it with nothing between, as one grid.
-fn teams(axis: &Axis, mut steps: Vec<Step<Stage>>, shared: &BTreeSet<usize>) -> Teams {
+fn teams(axis: &Axis, mut steps: Vec<Step<Stage>>, shared: &BTreeSet<ArrayId>) -> Teams {
     let (mut grid, private) = (vec![axis.clone()], &written(&steps) - shared);
     while let [inner @ Step::Loop(axis, body, Some(shared))] = &steps[..]
         && fills_a_grid(inner)
@@ -184,7 +184,7 @@ impl Form {
             accesses.map(|access| function.root(access.array)).collect()
         };
         let used: Vec<_> = self.launches.iter().map(arrays).collect();
-        let is_own = |array: &usize| {
+        let is_own = |array: &ArrayId| {
             function.arrays[*array].storage == Storage::Variable
                 && used.iter().filter(|arrays| arrays.contains(array)).count() == 1
         };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::expr::{Access, Expr, Exprs, Op};
-use crate::ir::{Axis, Function};
+use crate::ir::{Axis, AxisId, Function};
 use crate::normalise::{Combine, Stage};
 use crate::poly::Poly;
 
@@ -84,7 +84,7 @@ pub fn may_share(stage: &Stage) -> bool {
 }
 
 /// The largest parts of `roots` that read memory, use no accumulator, and stay the same along `rows` or `columns`.
-fn shared_parts(exprs: &Exprs, roots: Vec<Expr>, rows: usize, columns: usize) -> Option<BTreeSet<Expr>> {
+fn shared_parts(exprs: &Exprs, roots: Vec<Expr>, rows: AxisId, columns: AxisId) -> Option<BTreeSet<Expr>> {
     let (mut parts, mut seen, mut open) = (BTreeSet::new(), BTreeSet::new(), roots);
     while let Some(expr) = open.pop() {
         if !exprs[expr].reads || !seen.insert(expr) {

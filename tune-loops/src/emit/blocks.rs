@@ -2,6 +2,7 @@
 
 use super::code::{Code, emit};
 use super::{StageCode, local};
+use crate::ir::AxisId;
 use crate::schedule::{Level, Role, Side, Store, points_per_thread};
 
 /// A smaller output is better left in the caches.
@@ -38,7 +39,7 @@ impl StageCode<'_> {
         if let Some(split) = layout.schedule.split {
             let axes: Vec<_> =
                 [split].into_iter().chain((0..stage.spatial.len()).filter(|&axis| axis != split)).collect();
-            let list = |each: &dyn Fn(usize, usize) -> String| {
+            let list = |each: &dyn Fn(usize, AxisId) -> String| {
                 axes.iter().map(|&axis| each(axis, stage.axis(axis).id)).collect::<Vec<_>>().join(", ")
             };
             let worth = points_per_thread(stage, self.function, layout).max(1);
@@ -176,7 +177,7 @@ impl StageCode<'_> {
                 "let mut start{id} = 0isize;\nloop {{\nlet length{id} = lesser(block{id}, extent{id} - start{id}).max(0);"
             );
         }
-        let all = |test: &dyn Fn(&usize) -> String| ids.iter().map(test).collect::<Vec<_>>().join(" && ");
+        let all = |test: &dyn Fn(&AxisId) -> String| ids.iter().map(test).collect::<Vec<_>>().join(" && ");
         emit!(code, "let first = {};", all(&|id| format!("start{id} == 0")));
         emit!(code, "let last = {};", all(&|id| format!("start{id} + length{id} >= extent{id}")));
         ids.iter()

@@ -7,7 +7,7 @@ use tune_syntax::Part;
 use super::code::{Code, emit};
 use super::entry::INLINE;
 use crate::LoopKernel;
-use crate::ir::{Function, Holder, Hop, Parameter, ParameterKind, Slice, Source};
+use crate::ir::{Function, Holder, Hop, Parameter, ParameterId, ParameterKind, Slice, Source};
 use crate::poly::Symbol;
 use crate::scalar::Scalar;
 
@@ -29,7 +29,7 @@ fn held(holder: &Holder) -> String {
 }
 
 /// Rust for the runtime's `Rows`, if `parameter` is a copy of some. `slice_of` gives the start and the length of a parameter.
-pub fn rows(function: &Function, parameter: &Parameter, slice_of: impl Fn(usize) -> String) -> Option<String> {
+pub fn rows(function: &Function, parameter: &Parameter, slice_of: impl Fn(ParameterId) -> String) -> Option<String> {
     let Slice { holder: Holder::Rows { outer, pointer, length }, bytes, .. } = *parameter.slice()? else { return None };
     let (slice, stride) = (slice_of(outer), function.parameters[outer].slice()?.bytes);
     let layout = format!("stride: {stride}, pointer: {pointer}, length: {length}, bytes: {bytes}");
@@ -37,9 +37,9 @@ pub fn rows(function: &Function, parameter: &Parameter, slice_of: impl Fn(usize)
 }
 
 /// Statements that make `start{number}` a copy of its rows for each such parameter, and those that write them back.
-pub fn copies(function: &Function, slice_of: impl Fn(usize) -> String) -> [String; 2] {
+pub fn copies(function: &Function, slice_of: impl Fn(ParameterId) -> String) -> [String; 2] {
     let [mut before, mut after] = [String::new(), String::new()];
-    for (number, parameter) in function.parameters.iter().enumerate() {
+    for (number, parameter) in function.parameters.entries() {
         let Some(rows) = rows(function, parameter, &slice_of) else { continue };
         before += &format!("let mut copy{number} = {rows}.gather({}.1);\n", slice_of(number));
         before += &format!("let start{number} = copy{number}.start();\n");
@@ -83,7 +83,7 @@ pub fn read(function: &Function, parameter: &Parameter) -> String {
             index.each_symbol(&mut |symbol| {
                 sizes.extend(if let Symbol::Size(number) = *symbol { Some(number) } else { None })
             });
-            let size = |number: usize| {
+            let size = |number: ParameterId| {
                 let parameter = &function.parameters[number];
                 let length = if parameter.slice().is_some() { ".1" } else { "" };
                 format!("let size{number} = rt::entry::size({}{length})?; ", read(function, parameter))
@@ -156,7 +156,7 @@ fn read_places(kernel: &LoopKernel) -> Vec<String> {
 pub fn define(code: &mut Code, kernel: &LoopKernel, part: Part) {
     let (function, mut inputs) = (&kernel.function, String::new());
     emit!(code, "{}\nunsafe {{", signature(kernel, part));
-    for (number, parameter) in function.parameters.iter().enumerate() {
+    for (number, parameter) in function.parameters.entries() {
         let names = if parameter.slice().is_some() {
             format!("start{number}, length{number}")
         } else {

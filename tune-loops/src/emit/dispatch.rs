@@ -8,7 +8,7 @@ use tune_syntax::{Part, RUNTIME};
 use super::code::{Code, emit};
 use super::{call, entry};
 use crate::beyond::case_beyond;
-use crate::ir::{Position, Slice};
+use crate::ir::{ParameterId, Position, Slice};
 use crate::poly::Symbol;
 use crate::sizes::Sizes;
 use crate::{Branch, Isa, LoopKernel};
@@ -47,7 +47,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     emit!(code, "type Parts = {};\n{}", entry::result_type(function), entry::INLINE);
     emit!(code, "unsafe fn run({parameters}_places: &[(*mut u8, usize)]) -> Option<{result}> {{");
     emit!(code, "let context = unsafe {{ check({arguments}) }}?;");
-    for (number, parameter) in function.parameters.iter().enumerate().filter(|_| kernel.region().is_some()) {
+    for (number, parameter) in function.parameters.entries().filter(|_| kernel.region().is_some()) {
         if let (Some(Slice { is_written: true, bytes, .. }), Some(_)) = (parameter.slice(), parameter.raw_ends()) {
             emit!(code, "rt::entry::avoids((context.start{number}, context.size{number}, {bytes}), _places)?;");
         }
@@ -104,25 +104,25 @@ fn is_cpu(Branch { isa, model, .. }: &Branch) -> String {
 }
 
 /// The parameters, in the order in which they tell cases apart: those in loop bounds, then the rest.
-fn steering(kernel: &LoopKernel) -> [Vec<usize>; 2] {
+fn steering(kernel: &LoopKernel) -> [Vec<ParameterId>; 2] {
     let extents = || {
         kernel.fused.program.stages.iter().flat_map(|stage| stage.axes().chain(&stage.around)).map(|axis| &axis.extent)
     };
-    let is_bound = |number: &usize| extents().any(|extent| extent.mentions(&Symbol::Size(*number)));
-    let (bounds, rest) = (0..kernel.function.parameters.len()).partition(is_bound);
+    let is_bound = |number: &ParameterId| extents().any(|extent| extent.mentions(&Symbol::Size(*number)));
+    let (bounds, rest) = kernel.function.parameters.ids().partition(is_bound);
     [bounds, rest]
 }
 
 /// Splits the cases where two sizes are furthest apart in ratio, halfway between them, until one variant is left.
-fn nearest(code: &mut Code, steering: &[Vec<usize>; 2], cases: &[(&Sizes, &str)]) {
-    let widest_gap = |parameters: &Vec<usize>| {
+fn nearest(code: &mut Code, steering: &[Vec<ParameterId>; 2], cases: &[(&Sizes, &str)]) {
+    let widest_gap = |parameters: &Vec<ParameterId>| {
         let gaps = parameters.iter().flat_map(|&number| {
             let mut values: Vec<_> = cases.iter().map(|(sizes, _)| sizes.values[number]).collect();
             values.sort_unstable();
             values.dedup();
             (1..values.len()).map(move |at| (number, values[at - 1], values[at]))
         });
-        let ratio = |&(_, low, high): &(usize, i64, i64)| (high as f64 + 0.5) / (low as f64 + 0.5);
+        let ratio = |&(_, low, high): &(ParameterId, i64, i64)| (high as f64 + 0.5) / (low as f64 + 0.5);
         gaps.max_by(|a, b| ratio(a).total_cmp(&ratio(b)))
     };
     let differ = cases.iter().any(|case| case.1 != cases[0].1);

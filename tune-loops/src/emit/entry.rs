@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::code::{Code, emit};
 use super::inspection;
 use crate::expr::Op;
-use crate::ir::{Condition, Function, Leaf, Parameter, ParameterKind, Returned, Storage};
+use crate::ir::{ArrayId, Condition, Function, Leaf, Parameter, ParameterId, ParameterKind, Returned, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 use crate::schedule::Form;
@@ -29,13 +29,13 @@ pub const INLINE: &str = "#[inline(always)]\n#[allow(clippy::too_many_arguments)
 
 /// What the entry check takes, by name and type: each number, and each slice as its start and its length.
 pub fn inputs(function: &Function) -> Vec<(String, String)> {
-    let input = |(number, parameter): (usize, &Parameter)| match &parameter.kind {
+    let input = |(number, parameter): (ParameterId, &Parameter)| match &parameter.kind {
         ParameterKind::Number { kind, .. } => vec![(format!("scalar{number}"), kind.name().to_owned())],
         ParameterKind::Slice(_) => {
             vec![(format!("start{number}"), "*mut u8".into()), (format!("length{number}"), "usize".into())]
         }
     };
-    function.parameters.iter().enumerate().flat_map(input).collect()
+    function.parameters.entries().flat_map(input).collect()
 }
 
 pub fn parameters(function: &Function) -> String {
@@ -44,7 +44,7 @@ pub fn parameters(function: &Function) -> String {
 
 /// Each size with the Rust that gives it. That behind a raw pointer is what the others make the loops reach.
 fn sizes(function: &Function) -> Vec<(String, String)> {
-    let size = |(number, parameter): (usize, &Parameter)| {
+    let size = |(number, parameter): (ParameterId, &Parameter)| {
         let value = match (parameter.slice(), parameter.raw_ends()) {
             (Some(slice), Some(ends)) => {
                 let ends: String = ends.iter().map(|end| end.checked() + ", ").collect();
@@ -56,7 +56,7 @@ fn sizes(function: &Function) -> Vec<(String, String)> {
         };
         Some((parameter.raw_ends().is_some(), format!("size{number}"), value))
     };
-    let mut sizes: Vec<_> = function.parameters.iter().enumerate().filter_map(size).collect();
+    let mut sizes: Vec<_> = function.parameters.entries().filter_map(size).collect();
     sizes.sort_by_key(|size| size.0);
     sizes.into_iter().map(|(_, name, value)| (name, value)).collect()
 }
@@ -68,7 +68,7 @@ fn fields(function: &Function) -> Vec<(String, String)> {
 }
 
 /// The tables that the function reads.
-fn tables(function: &Function) -> BTreeSet<usize> {
+fn tables(function: &Function) -> BTreeSet<ArrayId> {
     let loads = function
         .live_nodes()
         .into_iter()
@@ -80,7 +80,7 @@ fn tables(function: &Function) -> BTreeSet<usize> {
 pub fn bindings(function: &Function) -> String {
     let names: Vec<_> = fields(function).into_iter().map(|field| field.0).collect();
     let mut text = format!("let Context {{ {} }} = *context;\n", names.join(", "));
-    for (number, parameter) in function.parameters.iter().enumerate() {
+    for (number, parameter) in function.parameters.entries() {
         for Leaf { array, offset, .. } in parameter.slice().into_iter().flat_map(|slice| &slice.leaves) {
             let (start, element) = (
                 if *offset == 0 { String::new() } else { format!(".wrapping_add({offset})") },
@@ -100,12 +100,8 @@ pub fn bindings(function: &Function) -> String {
 
 /// References never overlap what is written through others. But a raw pointer may, and two indices may pick one row.
 fn overlap_tests(code: &mut Code, function: &Function) {
-    let slices: Vec<_> = function
-        .parameters
-        .iter()
-        .enumerate()
-        .filter_map(|(number, it)| Some((number, it.slice()?, it.may_alias())))
-        .collect();
+    let slices: Vec<_> =
+        function.parameters.entries().filter_map(|(number, it)| Some((number, it.slice()?, it.may_alias()))).collect();
     for (at, (a, first, may_alias)) in slices.iter().enumerate() {
         for (b, second, _) in
             slices[..at].iter().filter(|other| (*may_alias || other.2) && (first.is_written || other.1.is_written))

@@ -29,13 +29,18 @@ pub use trial::variants;
 use self::code::{Code, emit};
 use self::steps::Steps;
 use crate::LoopKernel;
-use crate::ir::Function;
+use crate::ir::{AxisId, Function, ParameterId};
 use crate::normalise::{Program, Stage};
 use crate::poly::{Poly, Symbol};
 use crate::schedule::{Layout, Variant};
 use crate::sizes::Sizes;
 
-fn local(name: &'static str, number: usize) -> Poly {
+/// A variable of the generated code that belongs to one loop.
+fn local(name: &'static str, axis: AxisId) -> Poly {
+    numbered(name, axis.0)
+}
+
+fn numbered(name: &'static str, number: usize) -> Poly {
     Symbol::Local(name, number).into()
 }
 
@@ -52,11 +57,11 @@ struct StageCode<'a> {
 impl StageCode<'_> {
     /// From one row of a tile to the next.
     fn row_step(&self) -> Poly {
-        if self.layout.schedule.spread_rows { local("apart", 0) } else { 1.into() }
+        if self.layout.schedule.spread_rows { numbered("apart", 0) } else { 1.into() }
     }
 
     /// The id of the axis at this position of the stage.
-    fn id(&self, position: Option<usize>) -> Option<usize> {
+    fn id(&self, position: Option<usize>) -> Option<AxisId> {
         position.map(|position| self.stage.axis(position).id)
     }
 }
@@ -98,7 +103,7 @@ fn variant(
 }
 
 /// The values of all sizes in extents and strides. Offsets are left out, as they tend to change from call to call.
-fn constants(program: &Program, sizes: &Sizes) -> BTreeMap<usize, i64> {
+fn constants(program: &Program, sizes: &Sizes) -> BTreeMap<ParameterId, i64> {
     let (exprs, mut found) = (&program.function.exprs, BTreeMap::new());
     for stage in &program.stages {
         let moving =

@@ -4,13 +4,14 @@ use tune_runtime::pack::SLACK;
 
 use super::code::{Code, emit};
 use super::values::{Address, Lanes, Point, Values};
-use super::{StageCode, local};
+use super::{StageCode, local, numbered};
+use crate::ir::AxisId;
 use crate::poly::Poly;
 use crate::schedule::{Layout, Level, Packed, Role};
 
 /// An axis of a block, with its first counter and its length.
 struct Run {
-    id: usize,
+    id: AxisId,
     first: Poly,
     length: Poly,
 }
@@ -103,7 +104,7 @@ impl StageCode<'_> {
             across.length,
             pitch - 1
         );
-        let address = Address::plain(base, local("mapped", 0), 1.into(), element, true);
+        let address = Address::plain(base, numbered("mapped", 0), 1.into(), element, true);
         let mut point = Point::new(Lanes { axis: Some(across.id), count: None });
         point.packed.push((packed.operand.load, address.clone()));
         let mut values = Values::new(self);

@@ -5,13 +5,14 @@
 use super::StageCode;
 use super::code::{Code, emit};
 use crate::expr::Printer;
+use crate::ir::AxisId;
 use crate::poly::Poly;
 
 /// The outputs along the columns whose accumulators are kept together.
 const STRIP: i64 = 256;
 
 /// The counters that are not variables of their own.
-type Counters = Vec<(usize, Poly)>;
+type Counters = Vec<(AxisId, Poly)>;
 
 fn locate(counters: &Counters) -> impl Fn(&Poly) -> String {
     |index| counters.iter().fold(index.clone(), |index, (axis, counter)| index.at(*axis, counter)).to_string()
@@ -72,7 +73,7 @@ impl StageCode<'_> {
     }
 
     /// The columns innermost, with their accumulators in arrays.
-    fn strips(&self, code: &mut Code, printer: &mut Printer<'_>, id: usize) {
+    fn strips(&self, code: &mut Code, printer: &mut Printer<'_>, id: AxisId) {
         emit!(
             code,
             "let mut start{id} = low{id};\nwhile start{id} < high{id} {{\nlet width = lesser({STRIP}, high{id} - start{id});"

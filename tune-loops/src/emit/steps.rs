@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::StageCode;
 use super::code::{Code, emit};
 use crate::bounds::Bounds;
-use crate::ir::{Array, Axis, Guard, Storage};
+use crate::ir::{Array, ArrayId, Axis, AxisId, Guard, Storage};
 use crate::normalise::Step;
 use crate::schedule::{Form, points_per_thread};
 
@@ -38,7 +38,7 @@ struct Variables {
     /// Of their pointers, each followed by a comma.
     names: String,
     /// Those that get their memory when a step first needs it.
-    lazy: Vec<usize>,
+    lazy: Vec<ArrayId>,
 }
 
 fn has_exit(steps: &[Step]) -> bool {
@@ -49,7 +49,7 @@ fn has_exit(steps: &[Step]) -> bool {
     })
 }
 
-fn leaves(steps: &[Step], target: Option<usize>) -> bool {
+fn leaves(steps: &[Step], target: Option<AxisId>) -> bool {
     steps.iter().any(|step| match step {
         Step::Leave(_, axis) => *axis == target,
         Step::Loop(_, body, _) => leaves(body, target),
@@ -81,7 +81,7 @@ impl Steps<'_> {
     }
 
     /// The arrays of which each thread has its own, in the loops among `steps` that threads divide.
-    fn private(&self, steps: &[Step]) -> BTreeSet<usize> {
+    fn private(&self, steps: &[Step]) -> BTreeSet<ArrayId> {
         let of_step = |step: &Step| match step {
             Step::Loop(_, body, Some(shared)) => {
                 let stores = stages_of(body).into_iter().flat_map(|number| &self.stages[number].stage.stores);
@@ -94,7 +94,7 @@ impl Steps<'_> {
     }
 
     /// Makes those of `arrays` that the context does not hold.
-    fn declare(&self, code: &mut Code, arrays: &[usize]) -> Variables {
+    fn declare(&self, code: &mut Code, arrays: &[ArrayId]) -> Variables {
         let (function, mut declared) = (&self.form.program.function, Variables::default());
         let may_be_unused = has_exit(&self.form.program.steps);
         for &number in arrays {
@@ -171,7 +171,7 @@ impl Steps<'_> {
         }
     }
 
-    fn threaded(&self, code: &mut Code, axis: &Axis, body: &[Step], private: &BTreeSet<usize>, variables: &str) {
+    fn threaded(&self, code: &mut Code, axis: &Axis, body: &[Step], private: &BTreeSet<ArrayId>, variables: &str) {
         let (program, function) = (&self.form.program, &self.form.program.function);
         let worth = |number: usize| {
             let StageCode { stage, layout, .. } = &self.stages[number];

@@ -5,7 +5,7 @@ use tune_core::Purpose;
 use super::code::{Code, emit};
 use super::{call, entry, is_case, variant};
 use crate::LoopKernel;
-use crate::ir::{Function, ParameterKind, Returned};
+use crate::ir::{Function, ParameterId, ParameterKind, Returned};
 use crate::scalar::Scalar;
 use crate::schedule::Variant;
 use crate::sizes::Sizes;
@@ -22,7 +22,7 @@ pub fn number(raw: &str, kind: Scalar) -> String {
 
 /// Defines the entry check, and `enter`, which runs it on the harness's arguments.
 pub fn entrance(code: &mut Code, function: &Function) {
-    let unpack = |(position, parameter): (usize, &crate::ir::Parameter)| {
+    let unpack = |(position, parameter): (ParameterId, &crate::ir::Parameter)| {
         let raw = format!("(*arguments.add({position}))");
         match &parameter.kind {
             ParameterKind::Number { kind, .. } => number(&raw, *kind) + ", ",
@@ -33,7 +33,7 @@ pub fn entrance(code: &mut Code, function: &Function) {
     code.lines(
         "#[inline(never)]\npub(crate) unsafe fn enter(arguments: *const rt::trial::Argument) -> Option<Context> {",
     );
-    emit!(code, "check({})\n}}", function.parameters.iter().enumerate().map(unpack).collect::<String>());
+    emit!(code, "check({})\n}}", function.parameters.entries().map(unpack).collect::<String>());
 }
 
 /// Statements that hand the returned `value` to the harness. `part` gives Rust for the address of each part's numbers.
@@ -50,13 +50,14 @@ pub fn keep_results(function: &Function, value: &str, part: impl Fn(usize, &Retu
 
 /// Statements that copy rows as a program would, and those that write them back.
 fn copies(function: &Function) -> [String; 2] {
-    let slice_of = |number: usize| format!("((*given.add({number})).start, (*given.add({number})).size as usize)");
+    let slice_of =
+        |number: ParameterId| format!("((*given.add({number})).start, (*given.add({number})).size as usize)");
     let [mut before, after] = call::copies(function, slice_of);
     if !before.is_empty() {
         let count = function.parameters.len() + function.results.len();
         before =
             format!("let given = arguments;\n{before}let mut own = *given.cast::<[rt::trial::Argument; {count}]>();\n");
-        let copied = (0..function.parameters.len()).filter(|&number| function.parameters[number].is_copied());
+        let copied = function.parameters.ids().filter(|&number| function.parameters[number].is_copied());
         before.extend(copied.map(|number| format!("own[{number}].start = start{number};\n")));
         before += "let arguments = own.as_ptr();";
     }

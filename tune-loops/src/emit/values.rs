@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::code::{Code, emit};
-use super::{StageCode, local};
+use super::{StageCode, numbered};
 use crate::expr::{Access, Expr, Exprs, Op, Printer};
-use crate::ir::{Function, Storage};
+use crate::ir::{AxisId, Function, Storage};
 use crate::machine::Isa;
 use crate::normalise::{Stage, is_positional};
 use crate::poly::{Poly, Symbol};
@@ -18,7 +18,7 @@ pub const STEP: &str = "step";
 #[derive(Clone, Copy)]
 pub struct Lanes {
     /// The axis that the lanes run along. Without one the value is a scalar.
-    pub axis: Option<usize>,
+    pub axis: Option<AxisId>,
     /// The number of lanes in use, if it may be less than all.
     pub count: Option<&'static str>,
 }
@@ -57,7 +57,7 @@ impl Address {
 
     /// The index of the lane `lane0`.
     pub fn of_lane(&self) -> Poly {
-        self.bent.clone().unwrap_or_else(|| &self.index + &(&self.stride * &local("lane", 0)))
+        self.bent.clone().unwrap_or_else(|| &self.index + &(&self.stride * &numbered("lane", 0)))
     }
 }
 
@@ -66,7 +66,7 @@ impl Address {
 pub struct Point {
     pub lanes: Lanes,
     /// The value of each axis whose counter is not a variable of its own.
-    pub counters: Vec<(usize, Poly)>,
+    pub counters: Vec<(AxisId, Poly)>,
     pub accumulators: Vec<String>,
     /// Expressions that are read from scratch memory.
     pub packed: Vec<(Expr, Address)>,
@@ -86,7 +86,7 @@ impl Point {
     /// `index` at the lane `lane0`.
     fn of_lane(&self, index: &Poly) -> Poly {
         self.locate(
-            &self.lanes.axis.map_or(index.clone(), |axis| index.at(axis, &(&Poly::axis(axis) + &local("lane", 0)))),
+            &self.lanes.axis.map_or(index.clone(), |axis| index.at(axis, &(&Poly::axis(axis) + &numbered("lane", 0)))),
         )
     }
 

@@ -9,13 +9,14 @@ use std::ops::Index;
 
 pub use self::print::{Printer, VECTOR_FUNCTIONS, operation};
 pub use self::range::range_of;
+use crate::ir::{ArrayId, AxisId, ParameterId};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
 /// An element of one of [`Function::arrays`](crate::ir::Function::arrays).
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Access {
-    pub array: usize,
+    pub array: ArrayId,
     pub index: Poly,
 }
 
@@ -30,7 +31,7 @@ pub enum Test {
 pub enum Op {
     /// The bits of a float as an `f64`, or of an integer extended to 64 bits.
     Constant(u64),
-    Parameter(usize),
+    Parameter(ParameterId),
     /// The polynomial, cast to the node's integer type.
     Integer(Poly),
     /// Whether the polynomial is not negative.
@@ -214,7 +215,7 @@ impl Exprs {
         self.reachable(roots).into_iter().filter_map(|expr| self.position(expr)).collect()
     }
 
-    pub fn moves_with(&self, expr: Expr, axis: usize) -> bool {
+    pub fn moves_with(&self, expr: Expr, axis: AxisId) -> bool {
         self.positions([expr]).iter().any(|position| position.moves_with(axis))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Access, Expr, Exprs, Op, Test};
-use crate::ir::{Function, Storage};
+use crate::ir::{ArrayId, Function, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -25,7 +25,7 @@ pub const VECTOR_FUNCTIONS: [(&str, bool); 10] = [
 pub struct Printer<'a> {
     function: &'a Function,
     /// Whether a load from this array must check its index.
-    is_guarded: &'a dyn Fn(usize) -> bool,
+    is_guarded: &'a dyn Fn(ArrayId) -> bool,
     /// Whether `exp` and its kin are polynomials, which the compiler can vectorise.
     pub approximates: bool,
     lines: String,
@@ -34,7 +34,7 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(function: &'a Function, is_guarded: &'a dyn Fn(usize) -> bool) -> Self {
+    pub fn new(function: &'a Function, is_guarded: &'a dyn Fn(ArrayId) -> bool) -> Self {
         Self { function, is_guarded, approximates: false, lines: String::new(), known: HashMap::new(), made: 0 }
     }
 

@@ -4,6 +4,7 @@
 //! variables and slices alike. An assignment under a false guard stores the old value; `branches` then makes loops
 //! under such guards skippable.
 
+mod ids;
 mod parameters;
 mod print;
 mod verify;
@@ -11,6 +12,7 @@ mod verify;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
+pub use self::ids::{ArrayId, AxisId, ParameterId, Table};
 pub use self::parameters::{Holder, Hop, Leaf, Parameter, ParameterKind, Returned, Slice, Source};
 pub use self::verify::Scope;
 use crate::bounds::Floors;
@@ -66,16 +68,16 @@ pub struct Array {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Storage {
     /// A leaf of this parameter.
-    Input(usize),
+    Input(ParameterId),
     Variable,
     /// An array or a `vec!` of the body, or a temporary that a transformation made.
     Local,
     /// Constants, as in [`Op::Constant`](crate::expr::Op::Constant).
     Table(Vec<u64>),
     /// The elements of this array that one stage reads and never writes.
-    Alias(usize),
+    Alias(ArrayId),
     /// This array, read two neighbours at a time into an [`Op::Pair`](crate::expr::Op::Pair).
-    Pairs(usize),
+    Pairs(ArrayId),
 }
 
 /// When an index may be out of bounds, because only a guard keeps the body from using it.
@@ -101,7 +103,7 @@ pub enum Condition {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
-    pub id: usize,
+    pub id: AxisId,
     pub name: String,
     /// A loop whose extent is negative is empty.
     pub extent: Poly,
@@ -129,7 +131,7 @@ pub enum Statement {
     Loop(Axis, Vec<Statement>),
     Assign(Assignment),
     /// Declares a flag, and where that is true leaves the loop with this id, or else the function.
-    Leave(Assignment, Option<usize>),
+    Leave(Assignment, Option<AxisId>),
     /// Only in [`Function::inspection`].
     Check(Check),
 }
@@ -184,7 +186,7 @@ impl Statement {
     }
 
     /// Replaces a loop's counter throughout.
-    pub fn fix(&mut self, axis: usize, counter: &Poly, exprs: &mut Exprs) {
+    pub fn fix(&mut self, axis: AxisId, counter: &Poly, exprs: &mut Exprs) {
         if let Self::Loop(inner, body) = self {
             inner.extent = inner.extent.at(axis, counter);
             return body.iter_mut().for_each(|statement| statement.fix(axis, counter, exprs));
@@ -196,7 +198,7 @@ impl Statement {
     }
 
     /// The arrays that it reads or writes.
-    pub fn arrays(&self, exprs: &Exprs) -> BTreeSet<usize> {
+    pub fn arrays(&self, exprs: &Exprs) -> BTreeSet<ArrayId> {
         let mut arrays = BTreeSet::new();
         self.each_assignment(&mut |_, it| {
             arrays.extend(exprs.loads([it.value]).iter().chain([&it.to]).map(|it| it.array))
@@ -217,7 +219,7 @@ pub fn retain(statements: &mut Vec<Statement>, keep: &dyn Fn(&Statement) -> bool
 }
 
 /// The arrays that start their lives in `statements`.
-pub fn declared(statements: &[Statement]) -> BTreeSet<usize> {
+pub fn declared(statements: &[Statement]) -> BTreeSet<ArrayId> {
     let mut arrays = BTreeSet::new();
     statements.iter().for_each(|it| it.each_assignment(&mut |_, it| arrays.extend(it.declares.then_some(it.to.array))));
     arrays
@@ -241,8 +243,8 @@ pub struct Reached {
 
 #[derive(Clone, Debug, Default)]
 pub struct Function {
-    pub parameters: Vec<Parameter>,
-    pub arrays: Vec<Array>,
+    pub parameters: Table<ParameterId, Parameter>,
+    pub arrays: Table<ArrayId, Array>,
     pub exprs: Exprs,
     pub body: Vec<Statement>,
     /// Loops that read the data before the first write, and check what the sizes alone cannot prove.
@@ -251,19 +253,19 @@ pub struct Function {
     pub conditions: BTreeSet<Condition>,
     pub floors: Floors,
     /// Where each loop is reached, by its id, and each local array is declared, unless that is everywhere.
-    pub loop_guards: BTreeMap<usize, Reached>,
-    pub array_guards: BTreeMap<usize, Reached>,
+    pub loop_guards: BTreeMap<AxisId, Reached>,
+    pub array_guards: BTreeMap<ArrayId, Reached>,
     /// Values that had better not be negative. They give a length to the slices that a case leaves out.
     pub wishes: BTreeSet<Poly>,
     /// The slices whose length steers the body, rather than only bounding it.
-    pub measured: BTreeSet<usize>,
+    pub measured: BTreeSet<ParameterId>,
     /// The arrays from which indices are read, and the slices that those index.
-    pub index_arrays: BTreeSet<usize>,
-    pub indexed_by_data: BTreeSet<usize>,
+    pub index_arrays: BTreeSet<ArrayId>,
+    pub indexed_by_data: BTreeSet<ParameterId>,
     /// What the code of each [`Data`](crate::poly::Data) computes. Its arguments are this value's positions.
     pub data: BTreeMap<String, Expr>,
     /// Where each loop stands, by its id.
-    pub positions: BTreeMap<usize, Position>,
+    pub positions: BTreeMap<AxisId, Position>,
     /// The parts that are left to the body as written. The entry check refuses a call that would reach one.
     pub skipped: Vec<Obstacle>,
     /// Whether the body itself makes vectors.
@@ -277,19 +279,19 @@ impl Function {
         format!("{:?}", Self { positions: BTreeMap::new(), skipped: Vec::new(), ..self.clone() })
     }
 
-    pub fn array_name(&self, array: usize) -> &str {
+    pub fn array_name(&self, array: ArrayId) -> &str {
         &self.arrays[array].name
     }
 
     /// The array whose memory this one is.
-    pub fn root(&self, array: usize) -> usize {
+    pub fn root(&self, array: ArrayId) -> ArrayId {
         match self.arrays[array].storage {
             Storage::Alias(other) | Storage::Pairs(other) => self.root(other),
             _ => array,
         }
     }
 
-    pub fn new_array(&mut self, name: &str, element: Scalar, storage: Storage, length: Poly) -> usize {
+    pub fn new_array(&mut self, name: &str, element: Scalar, storage: Storage, length: Poly) -> ArrayId {
         self.arrays.push(Array {
             name: name.to_owned(),
             element,
@@ -297,8 +299,7 @@ impl Function {
             length,
             guard: Guard::Never,
             is_zeroed: false,
-        });
-        self.arrays.len() - 1
+        })
     }
 
     pub fn new_variable(&mut self, name: &str, element: Scalar) -> Access {
@@ -306,23 +307,20 @@ impl Function {
     }
 
     /// The statement with which `array` starts its life, where no first value does that.
-    pub fn declaration(&mut self, array: usize) -> Statement {
+    pub fn declaration(&mut self, array: ArrayId) -> Statement {
         let value = self.exprs.whole(0, self.arrays[array].element);
         Statement::Assign(Assignment { to: Access { array, index: 0.into() }, value, declares: true })
     }
 
     /// Another name for the memory of `array`.
-    pub fn view(&mut self, array: usize, storage: Storage) -> usize {
+    pub fn view(&mut self, array: ArrayId, storage: Storage) -> ArrayId {
         let view = Array { storage, ..self.arrays[array].clone() };
-        self.arrays.iter().position(|known| *known == view).unwrap_or_else(|| {
-            self.arrays.push(view);
-            self.arrays.len() - 1
-        })
+        self.arrays.find(|known| *known == view).unwrap_or_else(|| self.arrays.push(view))
     }
 
     pub fn new_axis(&mut self, name: &str, extent: Poly) -> Axis {
         self.axes_made += 1;
-        Axis { id: self.axes_made - 1, name: name.to_owned(), extent }
+        Axis { id: AxisId(self.axes_made - 1), name: name.to_owned(), extent }
     }
 
     pub fn assume(&mut self, conditions: impl IntoIterator<Item = Condition>) {
@@ -347,7 +345,7 @@ impl Function {
         self.floors.prove(extent) || self.is_sure(extent)
     }
 
-    pub fn may_change(&self, array: usize) -> bool {
+    pub fn may_change(&self, array: ArrayId) -> bool {
         match self.arrays[self.root(array)].storage {
             Storage::Input(number) => self.parameters[number].slice().is_some_and(|slice| slice.is_written),
             Storage::Table(_) => false,
@@ -355,7 +353,7 @@ impl Function {
         }
     }
 
-    pub fn is_raw(&self, array: usize) -> bool {
+    pub fn is_raw(&self, array: ArrayId) -> bool {
         matches!(self.arrays[array].storage, Storage::Input(number) if self.parameters[number].raw_ends().is_some())
     }
 
@@ -380,23 +378,23 @@ impl Function {
         self.exprs[expr].reads && self.exprs.loads([expr]).iter().any(|load| self.may_change(load.array))
     }
 
-    pub fn is_result(&self, array: usize) -> bool {
+    pub fn is_result(&self, array: ArrayId) -> bool {
         self.results.iter().any(|result| result.array == array)
     }
 
     /// Whether it is the body's own memory, which the caller never sees.
-    pub fn is_internal(&self, array: usize) -> bool {
+    pub fn is_internal(&self, array: ArrayId) -> bool {
         matches!(self.arrays[array].storage, Storage::Local | Storage::Variable) && !self.is_result(array)
     }
 
     /// Whether the index of a row that is a parameter depends on this one.
-    pub fn picks_rows(&self, parameter: usize) -> bool {
+    pub fn picks_rows(&self, parameter: ParameterId) -> bool {
         let mut hops = self.parameters.iter().flat_map(|other| &other.source.route);
         hops.any(|hop| matches!(hop, Hop::Element { index, .. } if index.mentions(&Symbol::Size(parameter))))
     }
 
     /// Whether a call's value for this parameter bears on its speed.
-    pub fn steers(&self, parameter: usize) -> bool {
+    pub fn steers(&self, parameter: ParameterId) -> bool {
         self.parameters[parameter].is_size() || self.measured.contains(&parameter)
     }
 }

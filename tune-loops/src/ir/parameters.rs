@@ -1,5 +1,6 @@
 //! What generated code is handed and what it hands back, by their places in the arguments and in the result.
 
+use super::{ArrayId, ParameterId};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -78,13 +79,13 @@ pub enum Holder {
     Raw(Vec<Poly>),
     /// The elements of the parameter `outer` each have a row, with its pointer and its length at these offsets.
     /// Generated code works on a copy of all rows, which must be of one length.
-    Rows { outer: usize, pointer: i64, length: i64 },
+    Rows { outer: ParameterId, pointer: i64, length: i64 },
 }
 
 /// The numbers of one field in every element of a slice. They are an array of their own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaf {
-    pub array: usize,
+    pub array: ArrayId,
     /// Of the first of them in an element, in bytes.
     pub offset: i64,
     /// The stride and the length of each array that they lie in.
@@ -94,7 +95,7 @@ pub struct Leaf {
 /// A part of the returned value: a number, an array of numbers, or the memory that a vector owns.
 #[derive(Clone, Debug)]
 pub struct Returned {
-    pub array: usize,
+    pub array: ArrayId,
     /// Of the part in the value, or of the vector's pointer.
     pub offset: i64,
     pub is_vector: bool,

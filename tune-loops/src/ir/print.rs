@@ -13,7 +13,9 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use super::{Assignment, Axis, Check, Condition, Function, Guard, Holder, ParameterKind, Statement, Storage};
+use super::{
+    ArrayId, Assignment, Axis, AxisId, Check, Condition, Function, Guard, Holder, ParameterKind, Statement, Storage,
+};
 use crate::expr::{Access, Expr, Op, Test};
 use crate::poly::{Compound, Poly, Symbol};
 
@@ -22,14 +24,14 @@ const MAX_REPEATED_DEPTH: usize = 3;
 
 struct Printer<'a> {
     function: &'a Function,
-    axes: BTreeMap<usize, String>,
-    arrays: BTreeMap<usize, String>,
+    axes: BTreeMap<AxisId, String>,
+    arrays: BTreeMap<ArrayId, String>,
     lines: Vec<String>,
     depth: usize,
 }
 
 /// `wanted` with as many primes as tell it from the names in `taken`.
-fn distinct(wanted: &str, taken: &BTreeMap<usize, String>) -> String {
+fn distinct<I>(wanted: &str, taken: &BTreeMap<I, String>) -> String {
     let mut name = wanted.replace(' ', "_");
     while taken.values().any(|known| *known == name) {
         name.push('\'');
@@ -42,7 +44,7 @@ impl Printer<'_> {
         self.lines.push("    ".repeat(self.depth) + &text);
     }
 
-    fn array(&mut self, array: usize) -> String {
+    fn array(&mut self, array: ArrayId) -> String {
         let name = distinct(self.function.array_name(array), &self.arrays);
         self.arrays.entry(array).or_insert(name).clone()
     }

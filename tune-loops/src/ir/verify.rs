@@ -9,7 +9,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Condition, Function, Statement, Storage};
+use super::{ArrayId, AxisId, Condition, Function, Statement, Storage};
 use crate::expr::{Access, Expr, Op};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
@@ -23,9 +23,9 @@ fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Verdict {
 /// What is in scope at one statement.
 pub struct Scope<'a> {
     function: &'a Function,
-    pub axes: Vec<usize>,
+    pub axes: Vec<AxisId>,
     /// `None` where declarations are gone, as in stages.
-    declared: Option<BTreeSet<usize>>,
+    declared: Option<BTreeSet<ArrayId>>,
 }
 
 impl<'a> Scope<'a> {

@@ -3,7 +3,7 @@
 use super::Stage;
 use super::overlap::{Overlap, primed};
 use crate::expr::Access;
-use crate::ir::{Assignment, Axis, Condition, Function, Storage};
+use crate::ir::{ArrayId, Assignment, Axis, Condition, Function, Storage};
 use crate::poly::Poly;
 
 /// Each pair of accesses is solved for on its own.
@@ -93,7 +93,7 @@ pub(super) fn covered(index: &Poly, axes: &[Axis]) -> Option<Poly> {
 /// `parts` are the assignments before the folds, in them, and after them.
 pub(super) fn disentangle(
     stage: &Stage,
-    array: usize,
+    array: ArrayId,
     parts: &mut [Vec<Assignment>; 3],
     function: &mut Function,
 ) -> Option<Vec<Condition>> {

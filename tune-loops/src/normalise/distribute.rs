@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Normaliser;
 use super::dependence::{Shape, distinct, origin, shape};
 use super::overlap::{Overlap, primed};
-use crate::ir::{Axis, Condition, Function, Statement, Storage, declared};
+use crate::ir::{ArrayId, Axis, Condition, Function, Statement, Storage, declared};
 use crate::poly::{Poly, Symbol};
 
 /// One access, with the loops around it within its statement.
@@ -29,8 +29,8 @@ fn loops_moving(loops: &[&Axis], index: &Poly) -> Vec<Axis> {
 }
 
 /// The uses of each array that `statements` write.
-fn uses(statements: &[Statement], function: &Function) -> BTreeMap<usize, Vec<Use>> {
-    let mut uses = BTreeMap::<usize, Vec<Use>>::new();
+fn uses(statements: &[Statement], function: &Function) -> BTreeMap<ArrayId, Vec<Use>> {
+    let mut uses = BTreeMap::<ArrayId, Vec<Use>>::new();
     for (position, statement) in statements.iter().enumerate() {
         statement.each_assignment(&mut |loops, assignment| {
             for access in function.exprs.loads([assignment.value]).iter().chain([&assignment.to]) {
@@ -103,7 +103,7 @@ impl Normaliser {
         axis: &Axis,
         body: &[Statement],
         may_expand: bool,
-    ) -> Option<(Vec<Statement>, Vec<Condition>, Vec<usize>)> {
+    ) -> Option<(Vec<Statement>, Vec<Condition>, Vec<ArrayId>)> {
         if body.iter().any(Statement::has_leave) {
             return None;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::strips::MOST_TEMPORARY_BYTES;
 use super::{Stage, Step};
 use crate::expr::{Access, Expr, Op};
-use crate::ir::{Axis, Condition, Function, Storage};
+use crate::ir::{Axis, AxisId, Condition, Function, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -47,7 +47,7 @@ fn paired(stage: &Stage, function: &mut Function) -> Option<Stage> {
 }
 
 /// The values of `factor` at an even step and at the next.
-fn both(factor: Expr, axis: usize, function: &mut Function) -> Expr {
+fn both(factor: Expr, axis: AxisId, function: &mut Function) -> Expr {
     let (exprs, mut inner) = (&mut function.exprs, factor);
     while exprs[inner].op == Op::Cast && exprs[exprs[inner].operands[0]].range == exprs[inner].range {
         inner = exprs[inner].operands[0];

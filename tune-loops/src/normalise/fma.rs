@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Combine, Exactness, Stage};
 use crate::expr::{Expr, Exprs, Op};
-use crate::ir::{Function, Statement};
+use crate::ir::{ArrayId, Function, Statement};
 
 /// What takes the value of an expression.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,7 +15,7 @@ enum User {
     /// The operand at this position of a node.
     Node(Expr, usize),
     /// An assignment to this array.
-    Array(usize),
+    Array(ArrayId),
 }
 
 /// The users of each expression of a body.

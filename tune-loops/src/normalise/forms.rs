@@ -9,7 +9,7 @@ use super::{
     temporaries,
 };
 use crate::expr::{Op, Printer};
-use crate::ir::{Function, Statement, Storage};
+use crate::ir::{ArrayId, Function, Statement, Storage};
 
 pub const FUSED: &str = "fused";
 /// The iterations of an outer loop that are moved inwards together.
@@ -49,7 +49,7 @@ fn floats_decide_integers(function: &Function) -> bool {
         .iter()
         .for_each(|statement| statement.each_assignment(&mut |_, assignment| assignments.push(assignment)));
     // Conditions are variables too, and pass on what decided them.
-    let (mut decided, is_discrete) = (BTreeSet::new(), |&array: &usize| !function.arrays[array].element.is_float());
+    let (mut decided, is_discrete) = (BTreeSet::new(), |&array: &ArrayId| !function.arrays[array].element.is_float());
     loop {
         let before = decided.len();
         for assignment in assignments.iter().filter(|it| is_discrete(&it.to.array)) {
@@ -63,7 +63,7 @@ fn floats_decide_integers(function: &Function) -> bool {
             break;
         }
     }
-    let counts = |&array: &usize| {
+    let counts = |&array: &ArrayId| {
         let declared = &function.arrays[array];
         declared.element.is_integer() || matches!(declared.storage, Storage::Input(_)) || function.is_result(array)
     };

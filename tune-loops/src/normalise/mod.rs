@@ -30,22 +30,22 @@ pub use forms::{Exactness, FUSED, fused_form, other_forms};
 pub use lanes::is_positional;
 pub use stage::{Fold, Stage};
 
-use crate::ir::{Axis, Function, Scope, Statement, Storage};
+use crate::ir::{ArrayId, Axis, AxisId, Function, Scope, Statement, Storage};
 
 /// `S` is a [`Stage`], or an index into [`Program::stages`].
 #[derive(Clone)]
 pub enum Step<S = usize> {
     Stage(S),
     /// A loop that no stage covers. With the arrays that its iterations share, threads may divide it.
-    Loop(Axis, Vec<Step<S>>, Option<BTreeSet<usize>>),
+    Loop(Axis, Vec<Step<S>>, Option<BTreeSet<ArrayId>>),
     /// Where this variable is true, leaves the loop with this id, or else the function.
-    Leave(usize, Option<usize>),
+    Leave(ArrayId, Option<AxisId>),
 }
 
 /// Why a loop has to run in order.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Dependence {
-    pub axis: usize,
+    pub axis: AxisId,
     pub reason: String,
 }
 
@@ -244,7 +244,7 @@ impl Program {
     }
 
     /// The arrays that its stages use, those that they are views of, and its results.
-    pub fn arrays(&self) -> BTreeSet<usize> {
+    pub fn arrays(&self) -> BTreeSet<ArrayId> {
         let used = self.stages.iter().flat_map(|stage| stage.accesses(&self.function.exprs)).map(|access| access.array);
         used.flat_map(|array| [array, self.function.root(array)])
             .chain(self.function.results.iter().map(|it| it.array))

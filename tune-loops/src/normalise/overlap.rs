@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::bounds::Bounds;
-use crate::ir::{Axis, Condition, Function};
+use crate::ir::{Axis, AxisId, Condition, Function};
 use crate::poly::{Compound, Poly, Symbol};
 
 /// Added to an axis's id for its counter at the second access.
@@ -15,7 +15,7 @@ const PLAUSIBLE_SIZE: i64 = 16;
 
 /// The counter of `axis` at the second access.
 pub(super) fn primed(axis: &Axis) -> Poly {
-    Poly::axis(axis.id + PRIME)
+    Poly::axis(AxisId(axis.id.0 + PRIME))
 }
 
 /// The conditions under which two indices are equal.
@@ -32,8 +32,11 @@ impl Overlap {
         let rename = |value: &Poly| {
             value.substitute(&|symbol| theirs.0.iter().find(|it| *symbol == Symbol::Axis(it.id)).map(primed))
         };
-        let renamed =
-            theirs.0.iter().map(|axis| Axis { id: axis.id + PRIME, name: String::new(), extent: rename(&axis.extent) });
+        let renamed = theirs.0.iter().map(|axis| Axis {
+            id: AxisId(axis.id.0 + PRIME),
+            name: String::new(),
+            extent: rename(&axis.extent),
+        });
         let loops: Vec<_> = shared.iter().chain(ours.0).cloned().chain(renamed).collect();
         let mut overlap = Self {
             margins: loops.iter().map(|axis| &(&axis.extent - &Poly::axis(axis.id)) + -1).collect(),

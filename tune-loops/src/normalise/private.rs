@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::dependence::covered;
 use crate::bounds::Bounds;
 use crate::expr::Access;
-use crate::ir::{Axis, Function, Guard, Statement, Storage, declared, retain};
+use crate::ir::{ArrayId, Axis, Function, Guard, Statement, Storage, declared, retain};
 
 /// Declares each such array inside its loop, which frees that loop of the dependence.
 pub(super) fn localise(body: &mut Vec<Statement>, function: &mut Function) {
     let everywhere = readers(body, function);
     within(body, &mut Vec::new(), &everywhere, function);
     let read = readers(body, function);
-    let is_dead = |array: usize| function.is_internal(array) && !read.contains_key(&array);
+    let is_dead = |array: ArrayId| function.is_internal(array) && !read.contains_key(&array);
     retain(body, &|statement| !matches!(statement, Statement::Assign(it) if is_dead(it.to.array)));
 }
 
 /// How many assignments read each array.
-fn readers(statements: &[Statement], function: &Function) -> BTreeMap<usize, usize> {
+fn readers(statements: &[Statement], function: &Function) -> BTreeMap<ArrayId, usize> {
     let mut counts = BTreeMap::new();
     for statement in statements {
         statement.each_assignment(&mut |_, assignment| {
@@ -34,7 +34,7 @@ fn readers(statements: &[Statement], function: &Function) -> BTreeMap<usize, usi
 fn within(
     statements: &mut [Statement],
     around: &mut Vec<Axis>,
-    everywhere: &BTreeMap<usize, usize>,
+    everywhere: &BTreeMap<ArrayId, usize>,
     function: &mut Function,
 ) {
     for statement in statements {
@@ -56,7 +56,7 @@ fn within(
 }
 
 /// Whether `body` reads only those elements of `array` that it has written before.
-fn is_overwritten(array: usize, body: &[Statement], around: &[Axis], function: &Function) -> bool {
+fn is_overwritten(array: ArrayId, body: &[Statement], around: &[Axis], function: &Function) -> bool {
     let mut accesses = Vec::new();
     for (position, statement) in body.iter().enumerate() {
         statement.each_assignment(&mut |loops, assignment| {
@@ -81,7 +81,7 @@ fn is_overwritten(array: usize, body: &[Statement], around: &[Axis], function: &
 }
 
 /// Gives `body` an array of its own in place of `array`.
-fn declare(array: usize, body: &mut Vec<Statement>, function: &mut Function) {
+fn declare(array: ArrayId, body: &mut Vec<Statement>, function: &mut Function) {
     let own = rename(array, body, function);
     let first = body.iter().position(|statement| statement.arrays(&function.exprs).contains(&own)).unwrap_or_default();
     match (&function.arrays[own].storage, &mut body[first]) {
@@ -90,9 +90,8 @@ fn declare(array: usize, body: &mut Vec<Statement>, function: &mut Function) {
     }
 }
 
-fn rename(array: usize, body: &mut [Statement], function: &mut Function) -> usize {
-    function.arrays.push(function.arrays[array].clone());
-    let own = function.arrays.len() - 1;
+fn rename(array: ArrayId, body: &mut [Statement], function: &mut Function) -> ArrayId {
+    let own = function.arrays.push(function.arrays[array].clone());
     let moved = |access: &Access| (access.array == array).then(|| Access { array: own, index: access.index.clone() });
     for statement in body {
         statement.change(&mut |assignment| {
@@ -104,6 +103,6 @@ fn rename(array: usize, body: &mut [Statement], function: &mut Function) -> usiz
 }
 
 /// Gives a copy of a loop's body variables of its own, and adds those to `private`.
-pub(super) fn rename_declared(body: &mut [Statement], function: &mut Function, private: &mut BTreeSet<usize>) {
+pub(super) fn rename_declared(body: &mut [Statement], function: &mut Function, private: &mut BTreeSet<ArrayId>) {
     private.extend(declared(body).into_iter().map(|array| rename(array, body, function)));
 }

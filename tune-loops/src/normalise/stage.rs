@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::dependence::{disentangle, independent};
 use super::{Combine, Exactness, Normaliser, combine, fuse, lanes};
 use crate::expr::{Access, Expr, Exprs, MOST_DEPTH, Op};
-use crate::ir::{Assignment, Axis, Condition, Function, Guard, Statement};
+use crate::ir::{ArrayId, Assignment, Axis, Condition, Function, Guard, Statement};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -102,7 +102,7 @@ fn unrolled(statements: &[Statement], longest: i64, exprs: &mut Exprs) -> Option
     Some(flat)
 }
 
-fn declared(assignments: &[Assignment]) -> BTreeSet<usize> {
+fn declared(assignments: &[Assignment]) -> BTreeSet<ArrayId> {
     assignments.iter().filter(|assignment| assignment.declares).map(|assignment| assignment.to.array).collect()
 }
 
@@ -272,7 +272,7 @@ impl Stage {
     }
 
     /// Whether an access to `array` must check its index here.
-    pub fn guards(&self, array: usize, function: &Function) -> bool {
+    pub fn guards(&self, array: ArrayId, function: &Function) -> bool {
         match function.arrays[array].guard {
             Guard::Never => false,
             Guard::ByPosition => self.has_guards,
@@ -331,7 +331,7 @@ impl Stage {
         exprs.any(self.roots(), |node| matches!(node.op, Op::Holds(_)))
     }
 
-    pub fn writes(&self, array: usize) -> bool {
+    pub fn writes(&self, array: ArrayId) -> bool {
         self.stores.iter().any(|(access, _)| access.array == array)
     }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::Normaliser;
 use crate::bounds::Bounds;
 use crate::expr::Access;
-use crate::ir::{Axis, Condition, Statement, Storage, declared, retain};
+use crate::ir::{ArrayId, Axis, AxisId, Condition, Statement, Storage, declared, retain};
 use crate::poly::Poly;
 
 /// A form whose temporary would be larger is not used.
@@ -24,7 +24,7 @@ impl Normaliser {
     pub(super) fn expand(
         &mut self,
         statements: &mut Vec<Statement>,
-        array: usize,
+        array: ArrayId,
         axis: &Axis,
         room: &Poly,
         interleaves: bool,
@@ -174,7 +174,7 @@ struct Strip {
     axis: Axis,
     room: Poly,
     /// The arrays that belong to one iteration, and have no copy for each yet.
-    private: BTreeSet<usize>,
+    private: BTreeSet<ArrayId>,
     /// The loops over what is left of triangles.
-    diagonals: BTreeSet<usize>,
+    diagonals: BTreeSet<AxisId>,
 }

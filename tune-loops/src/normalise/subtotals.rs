@@ -7,10 +7,10 @@ use super::combine::{Combine, regroups};
 use super::stage::perfect_nest;
 use super::{Exactness, Normaliser, Stage};
 use crate::expr::{Exprs, Op};
-use crate::ir::{Assignment, Condition, Statement};
+use crate::ir::{Assignment, AxisId, Condition, Statement};
 
 /// Returns the ids of the loops that now add to an outer total.
-pub(super) fn flatten(statements: &mut [Statement], exprs: &mut Exprs, includes_floats: bool) -> Vec<usize> {
+pub(super) fn flatten(statements: &mut [Statement], exprs: &mut Exprs, includes_floats: bool) -> Vec<AxisId> {
     let mut flattened = Vec::new();
     for statement in statements {
         let Statement::Loop(axis, body) = statement else { continue };
@@ -41,7 +41,7 @@ impl Normaliser {
             return None;
         }
         let (mut stage, assumed) = self.plain_stage(&flat[0])?;
-        let is_reducing = |id: &usize| stage.reducing.iter().any(|axis| axis.id == *id);
+        let is_reducing = |id: &AxisId| stage.reducing.iter().any(|axis| axis.id == *id);
         if !flattened.iter().all(is_reducing) {
             return None;
         }

@@ -4,13 +4,13 @@ use super::dependence::{covered, origin};
 use super::{Stage, Step};
 use crate::bounds::Bounds;
 use crate::expr::{Access, Expr, MOST_DEPTH};
-use crate::ir::{Axis, Condition, Function, Storage};
+use crate::ir::{ArrayId, Axis, Condition, Function, Storage};
 use crate::poly::{Poly, Symbol};
 
 /// Inlining repeats the producer's work for each load, so it stops at readers of this many operations.
 const MOST_INLINED: usize = 400;
 
-fn touches(stage: &Stage, array: usize, function: &Function) -> bool {
+fn touches(stage: &Stage, array: ArrayId, function: &Function) -> bool {
     stage.accesses(&function.exprs).iter().any(|access| function.root(access.array) == array)
 }
 
@@ -88,17 +88,17 @@ pub(super) fn inline(steps: &mut Vec<Step<Stage>>, function: &mut Function) -> b
 }
 
 /// The arrays whose memory `stage` reads.
-fn sources(stage: &Stage, function: &Function) -> Vec<usize> {
+fn sources(stage: &Stage, function: &Function) -> Vec<ArrayId> {
     function.exprs.loads(stage.roots()).iter().map(|load| function.root(load.array)).collect()
 }
 
-fn is_temporary(array: usize, function: &Function) -> bool {
+fn is_temporary(array: ArrayId, function: &Function) -> bool {
     function.arrays[array].storage == Storage::Local && !function.is_result(array)
 }
 
 fn drop_unread(steps: &mut Vec<Step<Stage>>, function: &Function) {
     let read: Vec<_> = steps.iter().flat_map(Step::stages).flat_map(|stage| sources(stage, function)).collect();
-    let is_dead = |array: usize| is_temporary(array, function) && !read.contains(&array);
+    let is_dead = |array: ArrayId| is_temporary(array, function) && !read.contains(&array);
     steps.retain(|step| !matches!(step, Step::Stage(stage) if stage.stores.iter().all(|store| is_dead(store.0.array))));
 }
 

@@ -5,6 +5,7 @@
 mod symbol;
 mod text;
 
+use crate::ir::AxisId;
 use std::collections::BTreeMap;
 use std::ops::{Add, Mul, Neg, Sub};
 
@@ -22,7 +23,7 @@ const MOST_FACTORS: usize = 12;
 const MOST_TERMS: usize = 600;
 
 impl Poly {
-    pub fn axis(id: usize) -> Self {
+    pub fn axis(id: AxisId) -> Self {
         Symbol::Axis(id).into()
     }
 
@@ -84,12 +85,12 @@ impl Poly {
         self.any(&|known| known == symbol)
     }
 
-    pub fn moves_with(&self, axis: usize) -> bool {
+    pub fn moves_with(&self, axis: AxisId) -> bool {
         self.mentions(&Symbol::Axis(axis))
     }
 
     /// Whether it moves with `axis` other than by its stride.
-    pub fn bends_with(&self, axis: usize) -> bool {
+    pub fn bends_with(&self, axis: AxisId) -> bool {
         self.symbols().any(|symbol| symbol.operands().iter().any(|operand| operand.moves_with(axis)))
     }
 
@@ -137,12 +138,12 @@ impl Poly {
     }
 
     /// How far the value moves for one step of a loop, unless it [bends](Self::bends_with).
-    pub fn stride(&self, axis: usize) -> Self {
+    pub fn stride(&self, axis: AxisId) -> Self {
         self.coefficient(&Symbol::Axis(axis))
     }
 
     /// The value with a loop's counter replaced.
-    pub fn at(&self, axis: usize, counter: &Self) -> Self {
+    pub fn at(&self, axis: AxisId, counter: &Self) -> Self {
         self.with(&Symbol::Axis(axis), counter)
     }
 

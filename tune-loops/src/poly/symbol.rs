@@ -3,15 +3,16 @@
 use std::rc::Rc;
 
 use super::Poly;
+use crate::ir::{AxisId, ParameterId};
 
 /// An integer that is known at run time and is never negative.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Symbol {
     /// The value of this integer parameter, or the length of this slice.
-    Size(usize),
+    Size(ParameterId),
     Compound(Rc<Compound>),
     /// A loop's counter. All count up from zero.
-    Axis(usize),
+    Axis(AxisId),
     /// A variable of the generated loops.
     Local(&'static str, usize),
 }
@@ -66,7 +67,7 @@ impl Symbol {
         test(self) || (self.compound().is_some() && self.operands().iter().any(|operand| operand.any(test)))
     }
 
-    pub fn moves_with(&self, axis: usize) -> bool {
+    pub fn moves_with(&self, axis: AxisId) -> bool {
         self.any(&|symbol| *symbol == Self::Axis(axis))
     }
 

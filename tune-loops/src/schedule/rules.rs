@@ -2,7 +2,7 @@
 
 use super::{Schedule, Side, Store};
 use crate::expr::{Access, Expr, Op};
-use crate::ir::{Function, Storage};
+use crate::ir::{AxisId, Function, Storage};
 use crate::machine::Isa;
 use crate::normalise::{Combine, Exactness, Stage};
 use crate::scalar::Scalar;
@@ -91,7 +91,7 @@ pub struct Rules {
 impl Rules {
     pub fn new(stage: &Stage, function: &Function, attribute: &tune_syntax::Attribute, exactness: Exactness) -> Self {
         let exprs = &function.exprs;
-        let mask = |test: &dyn Fn(usize) -> bool| {
+        let mask = |test: &dyn Fn(AxisId) -> bool| {
             stage.axes().enumerate().map(|(position, axis)| u32::from(test(axis.id)) << position).sum::<u32>()
         };
         let is_paired = |access: &Access| matches!(function.arrays[access.array].storage, Storage::Pairs(_));

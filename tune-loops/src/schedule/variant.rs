@@ -5,7 +5,7 @@ use tune_syntax::Attribute;
 
 use super::{Layout, Rules, Schedule};
 use crate::expr::{Node, Op};
-use crate::ir::{Function, Storage};
+use crate::ir::{ArrayId, Function, Storage};
 use crate::machine::Isa;
 use crate::normalise::{Exactness, FUSED, Program, Stage};
 
@@ -18,7 +18,7 @@ pub struct Form {
     pub program: Program,
     pub rules: Vec<Rules>,
     /// The local arrays that lie in scratch memory.
-    pub on_heap: Vec<usize>,
+    pub on_heap: Vec<ArrayId>,
     /// Why it cannot be used.
     pub fault: Option<String>,
 }
@@ -34,7 +34,7 @@ impl Form {
     ) -> Self {
         let function = &program.function;
         let rules = program.stages.iter().map(|stage| Rules::new(stage, function, attribute, exactness)).collect();
-        let needs_heap = |&array: &usize| {
+        let needs_heap = |&array: &ArrayId| {
             let declared = &function.arrays[array];
             let is_small =
                 declared.length.constant().is_some_and(|length| length * declared.element.bytes() <= MOST_STACK_BYTES);

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::assignments;
 use crate::expr::{Access, Expr, Op};
-use crate::ir::{Assignment, Axis, Function, Guard, Statement, Storage, retain};
+use crate::ir::{ArrayId, Assignment, Axis, Function, Guard, Statement, Storage, retain};
 use crate::poly::Poly;
 
 /// Turns a local array into a table if it is filled with constants as soon as it is declared, and never written again.
 pub fn make_tables(statements: &mut Vec<Statement>, function: &mut Function) {
-    let mut tables = BTreeMap::<usize, Vec<Option<u64>>>::new();
+    let mut tables = BTreeMap::<ArrayId, Vec<Option<u64>>>::new();
     let mut others = BTreeSet::new();
     for statement in statements.iter() {
         statement.each_assignment(&mut |_, Assignment { to, value, declares }| {
@@ -98,7 +98,7 @@ pub fn forward_copies(statements: &mut [Statement], function: &mut Function) {
     forward_within(statements, &counts, function);
 }
 
-fn forward_within(statements: &mut [Statement], counts: &BTreeMap<usize, usize>, function: &mut Function) {
+fn forward_within(statements: &mut [Statement], counts: &BTreeMap<ArrayId, usize>, function: &mut Function) {
     for at in 0..statements.len() {
         let (this, later) = statements[at..].split_first_mut().expect("it is in range");
         let Some((axis, Assignment { to, value, .. })) = filling(this, function) else {
@@ -147,16 +147,16 @@ pub fn return_in_place(statements: &mut Vec<Statement>, function: &mut Function)
     }
 }
 
-fn declares(statement: &Statement, array: usize) -> bool {
+fn declares(statement: &Statement, array: ArrayId) -> bool {
     matches!(statement, Statement::Assign(it) if it.declares && it.to.array == array)
 }
 
 /// If the statement at `at` is such a copy, that position, the old array and the new one.
-fn last_copy(statements: &[Statement], at: usize, function: &Function) -> Option<(usize, usize, usize)> {
+fn last_copy(statements: &[Statement], at: usize, function: &Function) -> Option<(usize, ArrayId, ArrayId)> {
     let (_, Assignment { to, value, .. }) = filling(&statements[at], function)?;
     let from = function.exprs.load(*value).filter(|load| load.index == to.index && load.array != to.array)?.array;
     let (old, new) = (&function.arrays[from], &function.arrays[to.array]);
-    let uses = |statement: &Statement, array: usize| statement.arrays(&function.exprs).contains(&array);
+    let uses = |statement: &Statement, array: ArrayId| statement.arrays(&function.exprs).contains(&array);
     let is_alike = (&old.storage, &old.length, old.element) == (&new.storage, &new.length, new.element);
     let is_unguarded = !function.array_guards.contains_key(&from) && !function.is_result(from);
     let (before, after) = (&statements[..at], &statements[at + 1..]);

@@ -9,7 +9,7 @@ mod arrays;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::expr::{Access, Expr, Exprs, MOST_DEPTH, Op};
-use crate::ir::{Assignment, Function, Guard, Statement, Storage, retain};
+use crate::ir::{ArrayId, Assignment, AxisId, Function, Guard, Statement, Storage, retain};
 
 type Pass = fn(&mut Vec<Statement>, &mut Function);
 
@@ -41,8 +41,8 @@ pub fn simplify(function: &mut Function) {
 
 /// Drops the assignments to memory of the body's own on which nothing else depends.
 pub fn remove_dead(function: &mut Function) {
-    let mut live: BTreeSet<_> = (0..function.arrays.len()).filter(|&array| !function.is_internal(array)).collect();
-    fn flags(statements: &[Statement], live: &mut BTreeSet<usize>) {
+    let mut live: BTreeSet<_> = function.arrays.ids().filter(|&array| !function.is_internal(array)).collect();
+    fn flags(statements: &[Statement], live: &mut BTreeSet<ArrayId>) {
         for statement in statements {
             match statement {
                 Statement::Loop(_, body) => flags(body, live),
@@ -60,7 +60,7 @@ pub fn remove_dead(function: &mut Function) {
 }
 
 /// How often each array is assigned to.
-fn assignments(statements: &[Statement]) -> BTreeMap<usize, usize> {
+fn assignments(statements: &[Statement]) -> BTreeMap<ArrayId, usize> {
     let mut counts = BTreeMap::new();
     statements.iter().for_each(|it| it.each_assignment(&mut |_, it| *counts.entry(it.to.array).or_default() += 1));
     counts
@@ -165,8 +165,8 @@ fn hoist_invariants(statements: &mut Vec<Statement>, function: &mut Function) {
 /// The largest operations in `root` that read only variables other than `written`, and do not move with `axes`.
 fn invariant_parts(
     root: Expr,
-    written: &BTreeMap<usize, usize>,
-    axes: &BTreeSet<usize>,
+    written: &BTreeMap<ArrayId, usize>,
+    axes: &BTreeSet<AxisId>,
     function: &Function,
 ) -> BTreeSet<Expr> {
     let (exprs, mut invariant, mut parts) = (&function.exprs, BTreeSet::new(), BTreeSet::new());
@@ -201,8 +201,8 @@ fn substitute(statements: &mut [Statement], function: &mut Function) {
 /// `known` has each variable's value, with the arrays that this reads.
 fn substitute_within(
     statements: &mut [Statement],
-    mut known: BTreeMap<usize, (Expr, BTreeSet<usize>)>,
-    counts: &BTreeMap<usize, usize>,
+    mut known: BTreeMap<ArrayId, (Expr, BTreeSet<ArrayId>)>,
+    counts: &BTreeMap<ArrayId, usize>,
     function: &mut Function,
 ) {
     for statement in statements {
@@ -238,7 +238,7 @@ fn substitute_within(
 }
 
 /// The variables that `statement` copies to and from.
-fn copy(statement: &Statement, function: &Function) -> Option<(usize, usize)> {
+fn copy(statement: &Statement, function: &Function) -> Option<(ArrayId, ArrayId)> {
     let Statement::Assign(Assignment { to, value, .. }) = statement else { return None };
     let both = (to.array, function.exprs.load(*value)?.array);
     [both.0, both.1].iter().all(|&array| function.arrays[array].storage == Storage::Variable).then_some(both)
@@ -253,7 +253,7 @@ fn coalesce(statements: &mut Vec<Statement>, function: &mut Function) {
     });
     let mut at = 0;
     while at < statements.len() {
-        let declares = |statement: &Statement, array: usize| matches!(statement, Statement::Assign(it) if it.declares && it.to.array == array);
+        let declares = |statement: &Statement, array: ArrayId| matches!(statement, Statement::Assign(it) if it.declares && it.to.array == array);
         let Some((new, old)) = copy(&statements[at], function)
             .filter(|&(new, _)| declares(&statements[at], new) && !function.is_result(new))
         else {

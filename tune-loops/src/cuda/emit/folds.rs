@@ -5,6 +5,7 @@ use super::writer::{Point, Writer, at, spread};
 use crate::cuda::pattern::reducing;
 use crate::emit::code::emit;
 use crate::expr::{Access, Op};
+use crate::ir::ArrayId;
 use crate::normalise::{Combine, Stage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
@@ -181,7 +182,7 @@ impl Writer<'_> {
 
     /// Stores `values`, where `condition` holds if there is one.
     pub fn deliver(&mut self, stage: &Stage, values: Vec<(Access, String)>, condition: Option<&str>) {
-        let are_apart = |array: usize| {
+        let are_apart = |array: ArrayId| {
             let indices: Vec<_> = stage.stores.iter().filter(|it| it.0.array == array).map(|it| &it.0.index).collect();
             let gaps: std::collections::BTreeSet<_> =
                 indices.iter().filter_map(|&it| (it - indices[0]).constant()).collect();

@@ -22,7 +22,7 @@ use super::schedule::{Schedule, Template, WARP};
 use super::variant::Variant;
 use super::{GpuKernel, Program};
 use crate::emit::code::{Code, emit};
-use crate::ir::{Axis, Condition, Function, ParameterKind, Storage};
+use crate::ir::{ArrayId, Axis, Condition, Function, ParameterKind, Storage};
 use crate::normalise::Stage;
 use crate::poly::Poly;
 use crate::scalar::Scalar;
@@ -33,9 +33,9 @@ struct Geometry {
     blocks: Poly,
     threads: i64,
     /// The arrays that it declares itself.
-    declared: BTreeSet<usize>,
+    declared: BTreeSet<ArrayId>,
     /// The arrays of which it needs so many copies in a row.
-    copies: BTreeMap<usize, Poly>,
+    copies: BTreeMap<ArrayId, Poly>,
 }
 
 #[derive(Default)]
@@ -86,7 +86,7 @@ struct FormUnit<'a> {
     /// The number of the plan that says whether this form runs.
     is_chosen: String,
     /// The scratch memory of each array that launches have in common.
-    scratch: BTreeMap<usize, usize>,
+    scratch: BTreeMap<ArrayId, usize>,
 }
 
 /// What goes into one launch.
@@ -191,14 +191,14 @@ impl FormUnit<'_> {
     fn parameters(&mut self, job: &Job<'_>, geometry: &Geometry) -> Vec<(String, String)> {
         let (function, mut parameters) = (job.function, Vec::new());
         // The compiler would move an access through a `__restrict__` pointer past a barrier.
-        let pointer = |array: usize| {
+        let pointer = |array: ArrayId| {
             let element = function.arrays[array].element.stored();
             match job.stages.iter().any(|stage| stage.writes(array)) {
                 true => format!("{element} *array{array}"),
                 false => format!("const {element} *__restrict__ array{array}"),
             }
         };
-        for (number, parameter) in function.parameters.iter().enumerate() {
+        for (number, parameter) in function.parameters.entries() {
             let own = match &parameter.kind {
                 ParameterKind::Number { kind, .. } => format!("{} scalar{number}", kind.name()),
                 ParameterKind::Slice(slice) => pointer(slice.leaves[0].array),
@@ -225,7 +225,7 @@ impl FormUnit<'_> {
         parameters
     }
 
-    fn scratch(&mut self, array: usize, bytes: &Poly) -> usize {
+    fn scratch(&mut self, array: ArrayId, bytes: &Poly) -> usize {
         let (all, bytes) = (&mut self.unit.scratch, format!("(* {} {})", self.is_chosen, host_number(bytes, &[])));
         let number = *self.scratch.entry(array).or_insert_with(|| {
             all.push(bytes.clone());
@@ -240,7 +240,7 @@ impl FormUnit<'_> {
 
 /// Declares the constant tables that `body` reads. Floats are given by their bits, since infinity has no literal.
 fn tables(source: &mut Code, function: &Function, body: &str) {
-    for (number, array) in function.arrays.iter().enumerate() {
+    for (number, array) in function.arrays.entries() {
         let Storage::Table(table) = &array.storage else { continue };
         if body.contains(&format!("array{number}[")) {
             let (element, word) = (array.element.stored(), array.element.unsigned().stored());

@@ -10,7 +10,7 @@ use super::writer::{Point, Writer, pieces, points_of, spread};
 use crate::cuda::form::Teams;
 use crate::cuda::pattern::{may_share, runs_along};
 use crate::cuda::schedule::Schedule;
-use crate::ir::{Axis, Storage};
+use crate::ir::{ArrayId, Axis, AxisId, Storage};
 use crate::normalise::{Stage, Step};
 use crate::poly::Poly;
 
@@ -26,11 +26,11 @@ struct Team<'a, 'b> {
     writer: &'a mut Writer<'b>,
     share: Share,
     /// Each thread has its own copy of these, and all copies are equal.
-    in_registers: BTreeSet<usize>,
+    in_registers: BTreeSet<ArrayId>,
     /// What the launch writes to memory.
-    written: BTreeSet<usize>,
+    written: BTreeSet<ArrayId>,
     /// The labels after the open loops, by axis.
-    exits: Vec<(usize, String)>,
+    exits: Vec<(AxisId, String)>,
 }
 
 pub fn counters(axes: &[Axis]) -> Vec<(Poly, Poly)> {
@@ -39,7 +39,7 @@ pub fn counters(axes: &[Axis]) -> Vec<(Poly, Poly)> {
 
 pub fn emit(writer: &mut Writer<'_>, teams: &Teams, schedule: &Schedule) -> Geometry {
     let (function, stages, size) = (writer.function, teams.stages(), schedule.team);
-    let fits_registers = |&array: &usize| {
+    let fits_registers = |&array: &ArrayId| {
         let is_divided = stages.iter().any(|stage| stage.writes(array) && !stage.spatial.is_empty());
         let most = if size == 1 { MOST_ON_STACK } else { i64::from(!is_divided) };
         let declared = &function.arrays[array];
@@ -47,7 +47,7 @@ pub fn emit(writer: &mut Writer<'_>, teams: &Teams, schedule: &Schedule) -> Geom
             && (size == 1 || declared.storage == Storage::Variable)
     };
     let (in_registers, in_memory): (BTreeSet<_>, BTreeSet<_>) = teams.private.iter().copied().partition(fits_registers);
-    let length = |array: usize| function.arrays[array].length.positive();
+    let length = |array: ArrayId| function.arrays[array].length.positive();
     let bytes =
         in_memory.iter().fold(Poly::from(1), |sum, &it| &sum + &(&length(it) * function.arrays[it].element.bytes()));
 

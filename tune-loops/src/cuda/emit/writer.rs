@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::text::{literal, operation, spell};
 use crate::emit::code::{Code, emit};
 use crate::expr::{Access, Expr, Op};
-use crate::ir::{Axis, Function, Storage};
+use crate::ir::{ArrayId, Axis, AxisId, Function, ParameterId, Storage};
 use crate::normalise::Stage;
 use crate::poly::{Compound, Data, Poly, Symbol};
 use crate::scalar::Scalar;
@@ -16,7 +16,7 @@ use crate::scalar::Scalar;
 const VECTOR_BYTES: i64 = 16;
 
 /// The counters that differ from the variables of their names.
-pub type Point = Vec<(usize, Poly)>;
+pub type Point = Vec<(AxisId, Poly)>;
 
 pub fn at(index: &Poly, point: &Point) -> Poly {
     index.substitute(&|symbol| point.iter().find(|(id, _)| *symbol == Symbol::Axis(*id)).map(|it| it.1.clone()))
@@ -41,7 +41,7 @@ pub fn points_of<'a>(axes: impl IntoIterator<Item = &'a Axis>) -> Poly {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Aligned {
     /// The address of this argument is a multiple of so many bytes.
-    Address(usize, i64),
+    Address(ParameterId, i64),
     Multiple(Poly, i64),
 }
 
@@ -54,9 +54,9 @@ pub struct Writer<'a> {
     pub vector: i64,
     pub aligned: BTreeSet<Aligned>,
     /// The arrays whose indices the stage at hand must check.
-    guarded: BTreeSet<usize>,
+    guarded: BTreeSet<ArrayId>,
     /// The arrays of which each thread or each team has its own. Nothing is known of where they start.
-    pub private: BTreeSet<usize>,
+    pub private: BTreeSet<ArrayId>,
     /// Values that the template has at hand, whatever the point.
     pub given: HashMap<Expr, String>,
     /// Loads that it has put in shared memory, each with the array and the index there.
@@ -326,7 +326,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Stores named values, in order unless `are_apart` says that no two of an array are for one element.
-    pub fn store(&mut self, mut values: Vec<(Access, String)>, are_apart: &dyn Fn(usize) -> bool) {
+    pub fn store(&mut self, mut values: Vec<(Access, String)>, are_apart: &dyn Fn(ArrayId) -> bool) {
         let free = values.iter().map(|(access, _)| access.clone()).filter(|access| are_apart(access.array));
         for (kind, run) in self.vectors(&free.collect()) {
             let mut take = |access: &Access| {

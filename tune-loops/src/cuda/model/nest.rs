@@ -2,7 +2,7 @@
 
 use crate::cuda::pattern::{depth, may_share};
 use crate::expr::{Access, Expr, Op};
-use crate::ir::{Function, Storage};
+use crate::ir::{ArrayId, AxisId, Function, Storage};
 use crate::normalise::Stage;
 use crate::poly::Poly;
 use crate::sizes::Sizes;
@@ -61,15 +61,15 @@ impl Nest {
         let all = stage.loops();
         let loops = &all[skipped..];
         let extents: Vec<_> = loops.iter().map(|axis| sizes.extent(axis, &all).max(1) as f64).collect();
-        let mut streams = Vec::<(usize, Stream)>::new();
+        let mut streams = Vec::<(ArrayId, Stream)>::new();
         let mut add = |Access { array, index }: &Access, is_term, is_store| {
-            let stride = |id: usize| match index.any(&|it| it.data().is_some() && it.moves_with(id)) {
+            let stride = |id: AxisId| match index.any(&|it| it.data().is_some() && it.moves_with(id)) {
                 true => SCATTERED,
                 false => sizes.typical(&(&index.at(id, &(&Poly::axis(id) + 1)) - index), &all).unsigned_abs() as f64,
             };
             let (strides, declared) =
                 (Vec::from_iter(loops.iter().map(|axis| stride(axis.id))), &function.arrays[*array]);
-            let is_alike = |(known, it): &&mut (usize, Stream)| {
+            let is_alike = |(known, it): &&mut (ArrayId, Stream)| {
                 (known, &it.strides, it.is_term, it.is_store) == (array, &strides, is_term, is_store)
             };
             if let Some((_, stream)) = streams.iter_mut().find(is_alike) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::RT;
 use crate::LoopKernel;
 use crate::expr::Op;
-use crate::ir::Function;
+use crate::ir::{ArrayId, Function};
 use crate::normalise::Combine;
 use crate::scalar::Scalar;
 
@@ -35,7 +35,7 @@ pub fn fields(kernel: &LoopKernel) -> String {
 }
 
 /// The harness's role for each array whose elements are read as 16-bit floats.
-pub fn halves(function: &Function) -> BTreeMap<usize, &'static str> {
+pub fn halves(function: &Function) -> BTreeMap<ArrayId, &'static str> {
     let (exprs, mut roles) = (&function.exprs, BTreeMap::new());
     for node in function.live_nodes() {
         let is_shifted = || exprs.any(node.operands.clone(), |part| part.op == Op::Shl);

@@ -71,8 +71,7 @@ impl Harness<'_> {
     /// Statements that bind `__address{position}` to an argument made of the harness's.
     fn argument(&self, position: usize) -> String {
         let function = &self.kernel.function;
-        let Some(number) = function.parameters.iter().position(|it| it.is_argument() && it.source.argument == position)
-        else {
+        let Some(number) = function.parameters.find(|it| it.is_argument() && it.source.argument == position) else {
             let own = self.opaque.iter().take_while(|&&known| known < position).count();
             return format!(
                 "let __address{position} = (*arguments.add({})).start;\n",

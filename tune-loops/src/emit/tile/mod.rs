@@ -4,7 +4,7 @@ mod reduce;
 mod store;
 
 use super::values::{Address, Lanes, Point, Values};
-use super::{StageCode, local};
+use super::{StageCode, local, numbered};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
 use crate::schedule::{Role, Side};
@@ -83,7 +83,7 @@ impl Tile<'_, '_> {
         if let Some(axis) = of.id(schedule.rows) {
             let is_clamped = self.shape.clamped && row > 0;
             let counter = if is_clamped {
-                local("row", row as usize)
+                numbered("row", row as usize)
             } else {
                 &Poly::from(Symbol::Axis(axis)) + &(&of.row_step() * &row.into())
             };

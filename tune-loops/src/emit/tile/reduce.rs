@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Tile, accumulator};
-use crate::emit::local;
 use crate::emit::values::{Lanes, Point, STEP, is_number};
+use crate::emit::{local, numbered};
 use crate::expr::Op;
+use crate::ir::AxisId;
 use crate::normalise::{Combine, Fold};
 use crate::poly::Poly;
 use crate::schedule::{Role, Sharing};
@@ -158,13 +159,13 @@ impl Tile<'_, '_> {
     }
 
     /// Puts the sums so far aside, before the loop over `axis`.
-    fn start_subtotals(&mut self, axis: usize, chains: i64) {
+    fn start_subtotals(&mut self, axis: AxisId, chains: i64) {
         for name in self.subtotals(chains) {
             self.values.barrier(format!("let {name}_before{axis} = {name};\n{name} = {ZERO};"));
         }
     }
 
-    fn add_subtotals(&mut self, axis: usize, chains: i64) {
+    fn add_subtotals(&mut self, axis: AxisId, chains: i64) {
         for name in self.subtotals(chains) {
             self.values.barrier(format!("{name} = {};", self.sum(&format!("{name}_before{axis}"), &name)));
         }
@@ -175,7 +176,7 @@ impl Tile<'_, '_> {
         self.values.narrowed("V", &format!("V::add({total}, {subtotal})"), kind)
     }
 
-    fn unrolled_loop(&mut self, axis: usize, unroll: i64, numbers: &[bool]) {
+    fn unrolled_loop(&mut self, axis: AxisId, unroll: i64, numbers: &[bool]) {
         let (step, along) = (format!("{STEP}{axis}"), self.of.layout.lanes / self.of.layout.column_lanes);
         if unroll * along > 1 {
             self.values.barrier(format!("while {step} < length{axis} - {} {{", unroll * along - 1));
@@ -194,7 +195,7 @@ impl Tile<'_, '_> {
     }
 
     /// A turn takes steps that lie a vector apart. Of the steps after the last whole group, it takes as many as there are.
-    fn sliding_loop(&mut self, axis: usize, unroll: i64, numbers: &[bool]) {
+    fn sliding_loop(&mut self, axis: AxisId, unroll: i64, numbers: &[bool]) {
         let (step, length, lanes) = (format!("{STEP}{axis}"), format!("length{axis}"), self.of.layout.lanes);
         self.values.barrier(format!("while {step} < {length} - {} {{\nfor _ in 0..{lanes} {{", unroll * lanes - 1));
         self.turn(unroll, false, numbers);
@@ -280,7 +281,7 @@ impl Tile<'_, '_> {
         }
         for (number, packed) in layout.packed.iter().enumerate() {
             let lane = if packed.role == Role::Rows { row } else { vector * layout.lanes };
-            let index = &(&(&position * &packed.pitch.into()) + &local("panel", number)) + lane;
+            let index = &(&(&position * &packed.pitch.into()) + &numbered("panel", number)) + lane;
             let mut address = self.scratch(format!("packed{number}"), index, packed.operand.element, true);
             address.stride = i64::from(packed.role != Role::Rows).into();
             point.packed.push((packed.operand.whole, address));

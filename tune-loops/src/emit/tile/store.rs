@@ -7,6 +7,7 @@ use super::Tile;
 use crate::emit::local;
 use crate::emit::values::{Address, Point, STEP};
 use crate::expr::Op;
+use crate::ir::AxisId;
 use crate::schedule::{LINE, Store};
 
 impl Tile<'_, '_> {
@@ -65,7 +66,7 @@ impl Tile<'_, '_> {
     }
 
     /// Runs all full tiles that are left along the axis `columns`, and stores each after the next one's loads.
-    pub(super) fn finish_row_with_delay(&mut self, columns: usize) {
+    pub(super) fn finish_row_with_delay(&mut self, columns: AxisId) {
         let (width, step) = (self.of.layout.width(), local(STEP, columns));
         let first = self.results();
         let held: Vec<_> = (0..first.len()).map(|number| format!("held{number}")).collect();
