@@ -134,17 +134,7 @@ impl Sizes {
     }
 
     fn meet(&self, condition: &Condition) -> bool {
-        match condition {
-            Condition::NotNegative(margin) => self.holds(margin),
-            Condition::Provided(facts, margin) => {
-                facts.iter().any(|fact| self.holds(&fact.opposite())) || self.holds(margin)
-            }
-            Condition::Fits(value) => self.of(value).is_some(),
-            Condition::Distinct(shape) => {
-                let axes = shape.iter().map(|(stride, extent)| self.of(stride).zip(self.of(extent)));
-                axes.collect::<Option<Vec<_>>>().is_some_and(|axes| tune_runtime::entry::distinct(&axes))
-            }
-        }
+        condition.holds(&|value| self.of(value))
     }
 
     /// The memory of all slices, and of the body's own arrays.

@@ -11,6 +11,7 @@ mod gpu;
 #[cfg(target_arch = "x86_64")]
 mod halves;
 mod idle;
+mod interpreted;
 mod order;
 mod platform;
 mod sample;
@@ -39,10 +40,13 @@ fn seeds(default: Range<u64>) -> Range<u64> {
 }
 
 /// One seed in three gives a nest of floats, which tries the template hardest, and the others any construct.
+fn source(seed: u64, may_fuse: bool) -> generate::Source {
+    let source = if seed.is_multiple_of(3) { generate::kernel(seed, may_fuse) } else { wider::kernel(seed) };
+    if seed % 5 == 2 { disguises::disguised(source, seed) } else { source }
+}
+
 fn kernel(platform: &Platform, seed: u64, effort: Effort) -> Option<Sample> {
-    let source =
-        if seed.is_multiple_of(3) { generate::kernel(seed, !platform.is_emulated) } else { wider::kernel(seed) };
-    let source = if seed % 5 == 2 { disguises::disguised(source, seed) } else { source };
+    let source = source(seed, !platform.is_emulated);
     let baked = [None, Some(Baked::Whole), None, Some(Baked::Regions)][seed as usize % 4];
     sample(&source, seed, platform.isa, Effort { baked: baked.filter(|_| !platform.is_emulated), ..effort })
 }

@@ -101,6 +101,22 @@ pub enum Condition {
     Distinct(Vec<(Poly, Poly)>),
 }
 
+impl Condition {
+    /// `value_of` gives `None` at an overflow.
+    pub fn holds(&self, value_of: &dyn Fn(&Poly) -> Option<i64>) -> bool {
+        let is_met = |margin: &Poly| value_of(margin).is_some_and(|value| value >= 0);
+        match self {
+            Self::NotNegative(margin) => is_met(margin),
+            Self::Provided(facts, margin) => facts.iter().any(|fact| is_met(&fact.opposite())) || is_met(margin),
+            Self::Fits(value) => value_of(value).is_some(),
+            Self::Distinct(shape) => {
+                let axes = shape.iter().map(|(stride, extent)| value_of(stride).zip(value_of(extent)));
+                axes.collect::<Option<Vec<_>>>().is_some_and(|axes| tune_runtime::entry::distinct(&axes))
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
     pub id: AxisId,
