@@ -27,6 +27,7 @@ fn main() {
             if !names.is_empty() {
                 println!("{}\n{}", kernel.function, kernel.loops(&config));
                 let forms = kernel.space(&sizes, Machine::typical(Isa::Avx2)).each_form();
+                kernel.layouts().skip(1).for_each(|other| println!("for another layout:\n{}", other.function));
                 forms.iter().for_each(|(config, _)| println!("form {}", kernel.describe(config)));
             }
         }

@@ -71,5 +71,7 @@ fn relocated(
     function.skipped = function.skipped.into_iter().map(relocate).collect();
     let positions = function.positions.into_iter();
     function.positions = positions.filter_map(|(id, position)| Some((id, origin(position)?))).collect();
+    let others = function.other_layouts.into_iter().map(|other| relocated(Ok(other), origin));
+    function.other_layouts = others.collect::<Result<_, _>>()?;
     Ok(function)
 }

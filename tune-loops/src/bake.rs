@@ -122,7 +122,14 @@ impl LoopKernel {
         cases
     }
 
+    /// The first case that has a record decides which [layout](Self::layouts) of the arrays gets code.
     pub fn bake(&self, brief: &Brief) -> Result<Baked, String> {
+        let cases = self.instance.cases.iter().filter_map(|&number| brief.cases.get(number));
+        let first = cases.flat_map(|case| case.current.iter().chain(&case.older)).next();
+        first.map_or(self, |winner| self.for_layout(&winner.sizes)).bake_layout(brief)
+    }
+
+    fn bake_layout(&self, brief: &Brief) -> Result<Baked, String> {
         let (region, module) = (self.region().map(|region| region.number), &self.module());
         let mut baked = Baked { instance: self.instance.number, region, ..Baked::default() };
         let cases = self.known(brief, &mut baked.outgrown);

@@ -34,11 +34,15 @@ pub struct LoopKernel {
     /// The other forms, and why loops have to run in order, for each set of those strides that are one. The first set is
     /// empty. Checking a record seldom needs any.
     others: Vec<OnceCell<(Vec<Form>, Vec<Dependence>)>>,
+    /// The same kernel for each of [`Function::other_layouts`]. A program holds the code of only one layout.
+    pub(crate) other_layouts: Vec<LoopKernel>,
 }
 
 impl LoopKernel {
-    pub(crate) fn new(syntax: Kernel, instance: Instance, region: Option<Region>, function: Function) -> Self {
-        Self::with(syntax, instance, region, function, true)
+    pub(crate) fn new(syntax: Kernel, instance: Instance, region: Option<Region>, mut function: Function) -> Self {
+        let other = |other: Function| Self::with(syntax.clone(), instance.clone(), region.clone(), other, true);
+        let other_layouts = std::mem::take(&mut function.other_layouts).into_iter().map(other).collect();
+        Self { other_layouts, ..Self::with(syntax, instance, region, function, true) }
     }
 
     fn with(syntax: Kernel, instance: Instance, region: Option<Region>, function: Function, has_std: bool) -> Self {
@@ -51,7 +55,29 @@ impl LoopKernel {
         program.verify();
         let fused = Form::new(program, &function, &syntax.attribute, exactness, has_std);
         let others = std::iter::repeat_with(OnceCell::new).take(1 << strides.concat().len()).collect();
-        Self { syntax, function, instance, region, exactness, fused, has_std, strides, others }
+        Self {
+            syntax,
+            function,
+            instance,
+            region,
+            exactness,
+            fused,
+            has_std,
+            strides,
+            others,
+            other_layouts: Vec::new(),
+        }
+    }
+
+    /// Itself, and the same kernel for arrays that lie otherwise in memory.
+    pub fn layouts(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.other_layouts)
+    }
+
+    /// The first of its [layouts](Self::layouts) that accepts these sizes, or else itself.
+    pub fn for_layout(&self, named: &BTreeMap<String, i64>) -> &Self {
+        let mut choices = self.layouts().filter(|_| !self.other_layouts.is_empty());
+        choices.find(|kernel| kernel.accepts(&kernel.sizes_by_name(named))).unwrap_or(self)
     }
 
     /// The part of its instance that it is, if that is not all.
@@ -76,7 +102,7 @@ impl LoopKernel {
 
     /// All of the body that its code depends on, which leaves out where its loops stand.
     pub fn essence(&self) -> String {
-        format!("{} {:?}", self.function.essence(), self.region())
+        format!("{} {:?}", String::from_iter(self.layouts().map(|kernel| kernel.function.essence())), self.region())
     }
 
     /// The positions in the attribute of its cases.

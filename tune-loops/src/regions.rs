@@ -119,8 +119,11 @@ fn put_measured_first(chosen: &mut [LoopKernel], instance: &Instance) {
         let may_gain = is_alone || kernel.lack_of_schedules(&sizes, Isa::Avx2).is_none();
         std::cmp::Reverse((kernel.is_measured(), may_gain, kernel.operations(&sizes) as u64))
     });
-    for (at, region) in chosen.iter_mut().filter_map(|kernel| kernel.region.as_mut()).enumerate() {
-        region.is_measured &= at == 0;
-        region.lengths = lengths.clone();
+    for (at, kernel) in chosen.iter_mut().enumerate() {
+        let others = kernel.other_layouts.iter_mut().map(|other| &mut other.region);
+        for region in others.chain([&mut kernel.region]).flatten() {
+            region.is_measured &= at == 0;
+            region.lengths = lengths.clone();
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use autotune_tests::{BOTH_KINDS, Package, assert_both_tuned, expect_exit, target_folder};
 use tune_loops::Brief;
+use tune_syntax::loops::Briefs;
 
 #[test]
 fn a_tuned_program_runs_on_a_cpu_without_the_winners_instructions() {
@@ -37,6 +38,9 @@ fn a_build_for_another_target_measures_nothing_and_takes_none_of_the_hosts_recor
     winner["config"] = serde_json::json!({});
     package.commit(&[winner]);
     std::fs::remove_dir_all(package.path("log")).unwrap();
-    let winners = |target| serde_json::from_str::<Brief>(&brief_for(target, "auto")).unwrap().cases[0].current.len();
+    let winners = |target| {
+        let briefs = Briefs::parse(&brief_for(target, "auto")).unwrap();
+        serde_json::from_str::<Brief>(&briefs.targets[0]).unwrap().cases[0].current.len()
+    };
     assert_eq!([host, foreign].map(winners), [1, 0]);
 }

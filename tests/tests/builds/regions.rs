@@ -52,6 +52,28 @@ fn rows_are_copied_or_taken_where_they_lie() {
 }
 
 #[test]
+fn the_first_case_decides_how_arrays_are_taken_to_lie() {
+    let package = Package::new("views", include_str!("../../programs/views.rs"));
+    package.append("Cargo.toml", "half = { version = '*', default-features = false }\n");
+    package.append("Cargo.toml", "ndarray = { version = '*', default-features = false }\n");
+    let printed = package.succeeds("AUTOTUNE=cached run --release").stdout;
+    assert_eq!(with_words(&printed, "vectors"), ["dense", "spread", "halves"], "{printed}");
+    assert_measured(&package, &["block", "dense", "halves", "mixed", "spread"]);
+
+    // Whether a schedule wins is a matter of timing, so each record is given one.
+    let mut winners = package.logged("winners");
+    for winner in &mut winners {
+        let is_own =
+            |trial: &serde_json::Value| trial["kernel"] == winner["kernel"] && trial["config"]["isa"].is_string();
+        winner["config"] =
+            package.logged("trials").into_iter().find(is_own).expect("a schedule was tried")["config"].clone();
+    }
+    package.commit(&winners);
+    let printed = package.succeeds("AUTOTUNE=frozen run --release").stdout;
+    assert_eq!(with_words(&printed, "as written"), [""; 0], "{printed}");
+}
+
+#[test]
 fn other_macros_may_rewrite_a_kernel_or_expand_differently_each_time() {
     let package = Package::new("rewritten", include_str!("../../programs/rewritten.rs"));
     package.write("Cargo.toml", &manifest("rewritten", &(dependencies("") + "others = { path = \"others\" }")));

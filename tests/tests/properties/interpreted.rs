@@ -87,7 +87,12 @@ fn the_entry_check_refuses_and_a_stray_access_is_a_fault() {
     let run = |function: &Function, lengths: [i64; 3]| {
         let sizes = kernel.sizes(&lengths.map(Some));
         let element = |array, at: i64| Number::Integer(i128::from(at) * [0, 2, 10][parameter(function, array).0]);
-        function.interpret(&Call { sizes: &sizes, number: &|_| unreachable!(), element: &element, rounds_products: false })
+        function.interpret(&Call {
+            sizes: &sizes,
+            number: &|_| unreachable!(),
+            element: &element,
+            rounds_products: false,
+        })
     };
     assert_eq!(run(&kernel.function, [3, 3, 5]).unwrap().results, [[Number::Integer(90)]]);
     assert_eq!(run(&kernel.function, [3, 2, 5]), Err(Stop::Refused), "`at` is too short");
@@ -119,7 +124,8 @@ fn are_close(a: &Effects, b: &Effects, element: &dyn Fn(ArrayId, i64) -> Number)
 fn compare_forms(kernel: &LoopKernel, sizes: &Sizes) -> Result<usize, String> {
     let function = &kernel.function;
     let element = |array, at| small_number(function.arrays[array].element.is_float(), (array, at));
-    let call = Call { sizes, number: &|id| Number::Float(1.0 + id.0 as f64 / 2.0), element: &element, rounds_products: true };
+    let call =
+        Call { sizes, number: &|id| Number::Float(1.0 + id.0 as f64 / 2.0), element: &element, rounds_products: true };
     let expected = match function.interpret(&call) {
         Err(Stop::Refused) => return Ok(0),
         Err(Stop::Fault(fault)) => return Err(fault),

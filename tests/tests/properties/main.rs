@@ -12,6 +12,7 @@ mod gpu;
 mod halves;
 mod idle;
 mod interpreted;
+mod odometers;
 mod order;
 mod platform;
 mod sample;
@@ -41,7 +42,11 @@ fn seeds(default: Range<u64>) -> Range<u64> {
 
 /// One seed in three gives a nest of floats, which tries the template hardest, and the others any construct.
 fn source(seed: u64, may_fuse: bool) -> generate::Source {
-    let source = if seed.is_multiple_of(3) { generate::kernel(seed, may_fuse) } else { wider::kernel(seed) };
+    let source = match seed {
+        _ if seed.is_multiple_of(3) => generate::kernel(seed, may_fuse),
+        _ if seed % 29 == 7 => odometers::kernel(seed),
+        _ => wider::kernel(seed),
+    };
     if seed % 5 == 2 { disguises::disguised(source, seed) } else { source }
 }
 

@@ -49,17 +49,27 @@ impl Loops {
         self.instances().map_or(&[], |instances| &instances.all)
     }
 
+    fn layouts(&self) -> impl Iterator<Item = &LoopKernel> {
+        self.all().iter().flat_map(LoopKernel::layouts)
+    }
+
     fn of_case(&self, number: usize) -> Option<&LoopKernel> {
         self.instances()?.of_case(number)
     }
 
-    fn of_job(&self, number: usize) -> &LoopKernel {
-        self.of_case(number).expect("a case is measured only once it is lifted")
+    /// What measures case `number`. The first case of its instance decides how arrays are taken to lie.
+    fn of_job(&self, number: usize, planned: &PlannedKernel, tuner: &Tuner<'_>) -> Result<&LoopKernel, Fault> {
+        let kernel = self.of_case(number).expect("a case is measured only once it is lifted");
+        if kernel.layouts().count() == 1 {
+            return Ok(kernel);
+        }
+        let sizes = kernel.sizes(&given(kernel, planned, kernel.cases()[0], tuner)?);
+        Ok(kernel.for_layout(&kernel.named_sizes(&sizes)))
     }
 
     /// An instance for which `config` is legal.
     fn taking(&self, config: &Config) -> Option<&LoopKernel> {
-        self.all().iter().find(|kernel| [Isa::Avx512, Isa::Neon].iter().any(|&isa| kernel.check(config, isa).is_ok()))
+        self.layouts().find(|kernel| [Isa::Avx512, Isa::Neon].iter().any(|&isa| kernel.check(config, isa).is_ok()))
     }
 }
 
@@ -97,12 +107,12 @@ impl Kind for Loops {
     }
 
     fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
-        self.all().iter().map(|kernel| kernel.check(config, isa)).reduce(Result::or).unwrap_or(Ok(()))
+        self.layouts().map(|kernel| kernel.check(config, isa)).reduce(Result::or).unwrap_or(Ok(()))
     }
 
     fn nearest(&self, number: usize, record: &Record, isa: Isa) -> Config {
         let nearest = |kernel: &LoopKernel| kernel.nearest(&record.config, &kernel.sizes_by_name(&record.sizes), isa);
-        self.of_case(number).map(nearest).unwrap_or_default()
+        self.of_case(number).map(|kernel| nearest(kernel.for_layout(&record.sizes))).unwrap_or_default()
     }
 
     fn describe(&self, config: &Config) -> String {
@@ -123,6 +133,7 @@ impl Kind for Loops {
     fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64 {
         let number = self.syntax.attribute.cases.iter().position(|known| known.key() == case.key()).unwrap_or_default();
         let size = |kernel: &LoopKernel| {
+            let kernel = sizes.map_or(kernel, |sizes| kernel.for_layout(sizes));
             let sizes = sizes.map_or_else(|| kernel.guessed_sizes(Some(number)), |sizes| kernel.sizes_by_name(sizes));
             kernel.space(&sizes, Machine::typical(isa)).size()
         };
@@ -130,7 +141,7 @@ impl Kind for Loops {
     }
 
     fn operations(&self, sizes: &BTreeMap<String, i64>) -> f64 {
-        let mut sized = self.all().iter().map(|kernel| (kernel, kernel.sizes_by_name(sizes)));
+        let mut sized = self.layouts().map(|kernel| (kernel, kernel.sizes_by_name(sizes)));
         sized.find(|(kernel, sizes)| kernel.accepts(sizes)).map_or(0.0, |(kernel, sizes)| kernel.operations(&sizes))
     }
 
@@ -147,13 +158,14 @@ impl Kind for Loops {
         tuner: &'a Tuner<'a>,
     ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
         let prepare = |&case: &usize| {
-            Ok(Box::new(LoopCase::new(self.of_job(case), planned, tuner, case, f64::MAX)?) as Box<dyn Workload>)
+            Ok(Box::new(LoopCase::new(self.of_job(case, planned, tuner)?, planned, tuner, case, f64::MAX)?)
+                as Box<dyn Workload>)
         };
         cases.iter().map(prepare).collect()
     }
 
     fn outline<'a>(&'a self, job: Job<'a>, tuner: &'a Tuner<'a>) -> Result<Box<dyn Outline + 'a>, Fault> {
-        let (kernel, planned) = (self.of_job(job.number), job.kernel);
+        let (kernel, planned) = (self.of_job(job.number, job.kernel, tuner)?, job.kernel);
         let sizes = kernel.sizes(&given(kernel, planned, job.number, tuner)?);
         let machine = match tuner.plan.target.is_cross() {
             true => Machine::typical(planned.machine.isa),

@@ -80,6 +80,11 @@ impl Lifter<'_> {
         Symbol::Local(OPAQUE, number).into()
     }
 
+    /// The expression that `symbol` stands for, if it is one of [`Self::opaque`].
+    pub(super) fn opaque_value(&self, symbol: &Symbol) -> Option<Expr> {
+        if let &Symbol::Local(OPAQUE, number) = symbol { Some(self.opaque[number].1) } else { None }
+    }
+
     /// The polynomial of a bound of an open loop, or while a loop is tried, a symbol for what does not change in it.
     fn stand_in(&mut self, expr: Expr) -> Option<Poly> {
         if self.is_trying() {

@@ -2,13 +2,15 @@
 //!
 //! Nothing rests on a guess: `loops` runs the body on it, and demands whatever it cannot prove of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Node, Op};
 use tune_loops::poly::{Poly, Symbol};
 
 use super::loops::{Mode, OpenLoop};
+use super::odometer::Odometer;
+use super::odometer_guess::Turn;
 use super::path::Edge;
 use super::value::{Base, Part, Pointer, Value};
 use super::{Approach, Lifted, Lifter};
@@ -23,6 +25,7 @@ pub const BIAS: i64 = 1 << 20;
 /// Each clamp or test in a counter's step doubles the ways to read it.
 const MAX_CHOICES: usize = 4;
 const MAX_TRIES: usize = 6;
+pub const UNEVEN: &str = "a pointer does not move by the same step in each turn; use an index";
 
 /// Memory on the stack that a loop changes.
 #[derive(Clone)]
@@ -56,7 +59,7 @@ pub enum Motion {
 pub struct Carried {
     /// Which phi it is in, counting cells after phis.
     pub slot: usize,
-    offset: i64,
+    pub offset: i64,
     pub bytes: i64,
     pub ty: Scalar,
     pub first: Value,
@@ -81,6 +84,18 @@ pub struct Guess {
     pub counted: Vec<usize>,
     /// Whether its one test comes after its work, as in `do … while`.
     pub tests_last: bool,
+    /// If it goes through several dimensions, how. Its counters are then marked as steady, and `limits` are the outermost's.
+    pub odometer: Option<Odometer>,
+}
+
+/// What a turn is tried with for a value that starts as a constant, as an enum's tag does. The first that fits is taken.
+#[derive(Clone, Copy, PartialEq)]
+enum Freedom {
+    /// Its first value, which rules out the other variants.
+    Constant,
+    /// 0 or 1, as for an `Option` that shares its tag with an enum around it.
+    Flag,
+    Any,
 }
 
 /// How the tests and clamps in a step are taken to go in all but the last turn.
@@ -201,12 +216,12 @@ impl Lifter<'_> {
 
     pub(super) fn guess(&mut self, header: usize, phis: &[Value]) -> Lifted<Guess> {
         let (entry, block) = (self.state.clone(), std::mem::take(&mut self.block));
-        let (mut guess, mut changing) = (None, BTreeSet::new());
+        let (mut guess, mut freedoms) = (None, BTreeMap::new());
         for _ in 0..MAX_TRIES {
             let carried = self.carried(header, phis);
             let mode = Mode::Try { first: self.unknowns, tests: Vec::new(), conditions: entry.conditions.len() };
             self.loops.push(OpenLoop::new(header, mode));
-            guess = self.try_turn(header, carried, &entry, &mut changing)?;
+            guess = self.try_turn(header, carried, &entry, &mut freedoms)?;
             self.loops.pop();
             self.state = entry.clone();
             if guess.is_some() {
@@ -217,26 +232,32 @@ impl Lifter<'_> {
         guess.ok_or_else(|| "the tuner cannot follow what a loop keeps on the stack".into())
     }
 
-    /// Whether a turn is first tried with `one` at its first value. That of an enum's tag rules out the other variants.
-    fn may_stay(&self, one: &Carried) -> bool {
+    fn first_freedom(&self, one: &Carried) -> Freedom {
         let is_constant = matches!(one.first, Value::Number(first) if self.function.exprs.integer(first).is_some());
-        is_constant && self.approach == Approach::AssumeContiguous
+        if is_constant && self.approach == Approach::AssumeLayouts { Freedom::Constant } else { Freedom::Any }
     }
 
-    /// `None` if the loop carries more than was known, or if more has been found to be `changing`.
+    /// `None` if the loop carries more than was known, or if a value has needed more of the `freedoms`.
     fn try_turn(
         &mut self,
         header: usize,
         mut carried: Vec<Carried>,
         entry: &super::path::State,
-        changing: &mut BTreeSet<(usize, i64)>,
+        freedoms: &mut BTreeMap<(usize, i64), Freedom>,
     ) -> Lifted<Option<Guess>> {
         let symbols: Vec<_> = carried.iter().map(|_| self.unknown_symbol()).collect();
-        let stays =
-            Vec::from_iter(carried.iter().map(|one| self.may_stay(one) && !changing.contains(&(one.slot, one.offset))));
-        let value =
-            |at: usize| if stays[at] { carried[at].first.clone() } else { self.stand_for(&carried[at], &symbols[at]) };
-        let values: Vec<_> = (0..carried.len()).map(value).collect();
+        let value = |(one, symbol): (&Carried, &Symbol)| match freedoms
+            .entry((one.slot, one.offset))
+            .or_insert(self.first_freedom(one))
+        {
+            Freedom::Constant => one.first.clone(),
+            Freedom::Flag => {
+                let is_set = self.make(Op::Holds(&Poly::from(symbol.clone()) + (-1 - bias(one))), &[], Scalar::Bool);
+                Value::Number(self.make(Op::Cast, &[is_set], one.ty))
+            }
+            Freedom::Any => self.stand_for(one, symbol),
+        };
+        let values: Vec<_> = carried.iter().zip(&symbols).map(value).collect();
         self.enter(header, &carried, values.clone());
         let start = self.work;
         let latches = self.walk(header)?.latches;
@@ -253,9 +274,20 @@ impl Lifter<'_> {
         }
         let next: Vec<_> =
             self.handed_on(&latch, &carried).iter().map(|value| value.map(&mut |expr| self.decided(expr))).collect();
-        let changed = Vec::from_iter((0..carried.len()).filter(|&at| stays[at] && next[at] != values[at]));
-        if !changed.is_empty() {
-            changing.extend(changed.into_iter().map(|at| (carried[at].slot, carried[at].offset)));
+        let is_flag = |value: &Value| matches!(*value, Value::Number(it) if self.function.exprs.fits(it, Scalar::Bool));
+        let needed = |((one, now), next): ((&Carried, &Value), &Value)| {
+            let freedom = match freedoms[&(one.slot, one.offset)] {
+                Freedom::Constant if next == now => Freedom::Constant,
+                Freedom::Constant | Freedom::Flag if one.ty.is_integer() && is_flag(now) && is_flag(next) => {
+                    Freedom::Flag
+                }
+                _ => Freedom::Any,
+            };
+            ((one.slot, one.offset), freedom)
+        };
+        let needed = Vec::from_iter(carried.iter().zip(&values).zip(&next).map(needed));
+        if needed.iter().any(|(key, freedom)| freedoms[key] != *freedom) {
+            freedoms.extend(needed);
             return Ok(None);
         }
         self.classify(&mut carried, &symbols, &values, &next);
@@ -300,7 +332,8 @@ impl Lifter<'_> {
             }
         }
         self.at.1 = tests.first().map_or(self.at.1, |test| self.code.blocks[test.block].location);
-        Ok(Some(Guess { carried, limits, counted, tests_last }))
+        let odometer = self.odometer_guess(&Turn { carried: &carried, symbols: &symbols, next: &next, tests: &tests });
+        Ok(odometer.or(Some(Guess { carried, limits, counted, tests_last, odometer: None })))
     }
 
     /// Takes a flag that one turn raises to end the loop for steady. For each test of one, it gives when it stays down.
@@ -387,7 +420,7 @@ impl Lifter<'_> {
                     (now, then) if now == then => Motion::Steady,
                     (Value::Pointer(now), Value::Pointer(then)) if now.base == then.base => {
                         moving.push((at, now.offset, then.offset));
-                        lost("a pointer does not move by the same step in each turn; use an index")
+                        lost(UNEVEN)
                     }
                     (
                         Value::Pointer(Pointer { base: Base::Heap(_) | Base::Slice(_), .. }),
@@ -553,6 +586,6 @@ impl Lifter<'_> {
 }
 
 /// Flags have none, so that tests of them stay simple.
-fn bias(one: &Carried) -> i64 {
+pub fn bias(one: &Carried) -> i64 {
     if one.bytes < 4 || matches!(one.first, Value::Pointer(_)) { 0 } else { BIAS }
 }

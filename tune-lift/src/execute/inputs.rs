@@ -129,6 +129,7 @@ impl Lifter<'_> {
                 Shape::Array(element, count)
                     if offset.constant().is_some() && self.is_header(&object, element, wanted) =>
                 {
+                    self.header_lengths.insert(object.source.name.clone(), *count);
                     let position = lowest.div_euclid(element.bytes).clamp(0, count - 1);
                     &Field { name: position.to_string(), offset: position * element.bytes, layout: element.clone() }
                 }

@@ -22,7 +22,7 @@ use super::{Approach, Lifted, Lifter};
 const MAX_DEPTH: usize = 12;
 const MAX_UNROLLED: usize = 32;
 const MAX_SHORT: i64 = 9;
-const MISGUESSED: &str =
+pub const MISGUESSED: &str =
     "the tuner cannot follow the counters of this loop; write it as a `for` over a range or a slice";
 
 pub struct OpenLoop {
@@ -71,6 +71,25 @@ pub struct Run {
     end: Option<(Expr, Edge)>,
 }
 
+impl Run {
+    pub fn new(axis: Axis, guess: &Guess, entry: State, first_array: ArrayId, conditions: usize) -> Self {
+        Self {
+            axis,
+            limits: Vec::new(),
+            counted: guess.counted.clone(),
+            tests_last: guess.tests_last,
+            entry,
+            first_array,
+            homes: Homes::default(),
+            grows_vector: false,
+            conditions,
+            preamble: Vec::new(),
+            breaks: Vec::new(),
+            end: None,
+        }
+    }
+}
+
 impl OpenLoop {
     pub fn new(header: usize, mode: Mode) -> Self {
         Self { header, mode, variables: Vec::new() }
@@ -105,7 +124,11 @@ impl Lifter<'_> {
         let is_unrolled = guess.limits.is_empty()
             || (self.approach >= Approach::UnrollShortLoops && guess.limits.iter().any(is_short))
             || self.swaps_words(header, &guess, MAX_UNROLLED as i64);
-        let edges = if is_unrolled { self.unroll(header, phis)? } else { self.run_counted(header, &mut guess)? };
+        let edges = match guess.odometer.take() {
+            _ if is_unrolled => self.unroll(header, phis)?,
+            Some(odometer) => self.run_odometer(header, &mut guess, odometer)?,
+            None => self.run_counted(header, &mut guess)?,
+        };
         (self.bounds, self.has_looped, self.work) = (bounds, true, self.work + 1);
         for block in self.flow.blocks_of(header).iter().map(|&block| &self.code.blocks[block]) {
             let results = block.instructions.iter().filter_map(|instruction| instruction.result);
@@ -178,7 +201,7 @@ impl Lifter<'_> {
     }
 
     /// The first turn at which a limit is negative. It may itself be negative, and then counts as zero.
-    fn count(&mut self, guess: &mut Guess) -> Lifted<Poly> {
+    pub(super) fn count(&mut self, guess: &mut Guess) -> Lifted<Poly> {
         for one in &mut guess.carried {
             if let Motion::Linear { step, jump } = &mut one.motion {
                 (*step, *jump) = (self.resolved(step)?, self.resolved(jump)?);
@@ -200,7 +223,7 @@ impl Lifter<'_> {
     }
 
     /// The value that the guess gives `one` in `turn`.
-    fn value_at(&mut self, one: &Carried, turn: &Poly) -> Value {
+    pub(super) fn value_at(&mut self, one: &Carried, turn: &Poly) -> Value {
         match (&one.motion, &one.first) {
             (Motion::Steady | Motion::Exchanged, first) => first.clone(),
             (Motion::Lost(reason), _) => Value::unknown(reason),
@@ -227,7 +250,13 @@ impl Lifter<'_> {
     }
 
     /// Runs the last `head`, after `turns` whole turns.
-    fn finish_loop(&mut self, header: usize, guess: &Guess, turns: &Poly, values: Vec<Value>) -> Lifted<Vec<Edge>> {
+    pub(super) fn finish_loop(
+        &mut self,
+        header: usize,
+        guess: &Guess,
+        turns: &Poly,
+        values: Vec<Value>,
+    ) -> Lifted<Vec<Edge>> {
         let ended = self.ended(guess, turns);
         self.enter(header, &guess.carried, values);
         self.loops.push(OpenLoop::new(header, Mode::Finish { last: guess.counted[guess.counted.len() - 1], ended }));
@@ -261,49 +290,24 @@ impl Lifter<'_> {
         let axis = self.new_axis(&self.loop_name(header, guess.counted[0]), count + i64::from(guess.tests_last));
         let (turn, taken, first_array) = (Poly::axis(axis.id), self.taken(), self.function.arrays.next_id());
         let variables = self.declare_variables(header, guess, &entry)?;
-        let value_at = |this: &mut Self, at: usize, turn: &Poly| match &variables[at] {
-            Some(variable) => {
-                let number = this.make(Op::Load(variable.clone()), &[], this.function.arrays[variable.array].element);
-                this.of_variable(&guess.carried[at], number)
-            }
-            None => this.value_at(&guess.carried[at], turn),
+        let values_at = |this: &mut Self, turn: &Poly| {
+            let mut values = Vec::from_iter(guess.carried.iter().map(|one| this.value_at(one, turn)));
+            this.read_variables(guess, &variables, &mut values);
+            values
         };
 
         let limits: Vec<_> = guess.limits.iter().map(|limit| at_turn(limit, &turn)).collect();
         limits.iter().filter(|_| !guess.tests_last).for_each(|limit| self.state.learn(limit));
-        let (counted, tests_last, (preamble, breaks, end)) =
-            (guess.counted.clone(), guess.tests_last, Default::default());
-        let run = Run {
-            axis: axis.clone(),
-            limits,
-            counted,
-            tests_last,
-            entry: entry.clone(),
-            first_array,
-            homes: homes.clone(),
-            grows_vector: false,
-            conditions: self.state.conditions.len(),
-            preamble,
-            breaks,
-            end,
-        };
+        let run = Run::new(axis.clone(), guess, entry.clone(), first_array, self.state.conditions.len());
+        let run = Run { limits, homes: homes.clone(), ..run };
         let arrays = variables.iter().flatten().map(|variable| variable.array).collect();
         self.loops.push(OpenLoop { variables: arrays, ..OpenLoop::new(header, Mode::Run(Box::new(run))) });
         self.axes.push(axis.clone());
         let outer = std::mem::take(&mut self.block);
-        let values = (0..variables.len()).map(|at| value_at(self, at, &turn)).collect();
+        let values = values_at(self, &turn);
         self.enter(header, &guess.carried, values);
 
-        let latches = self.walk(header)?.latches;
-        self.at = (header, self.code.blocks[guess.counted[0]].location);
-        if latches.is_empty() {
-            return Err(MISGUESSED.into());
-        }
-        let latch = self.join(latches);
-        self.state = latch.state.clone();
-        if !self.changed_cells(header, &entry).is_empty() || !self.keeps_arrays(&entry.stack) {
-            return Err("the tuner cannot follow what a loop keeps on the stack".into());
-        }
+        let latch = self.run_turn(header, guess, &entry)?;
         let mut next = self.handed_on(&latch, &guess.carried);
         let moves = self.exchange(header, &homes, &guess.carried, &mut next)?;
         let mut strays = Vec::new();
@@ -342,7 +346,7 @@ impl Lifter<'_> {
             let state = State { stack: edge.state.stack, ..self.state.clone() };
             return Ok(edges.into_iter().chain([Edge { state, ..edge }]).collect());
         }
-        let values: Vec<_> = (0..variables.len()).map(|at| value_at(self, at, &turns)).collect();
+        let values = values_at(self, &turns);
         strays.retain(|(_, strays)| *strays);
         if strays.is_empty() {
             let values = self.restored(header, values, &moves, is_odd);
@@ -355,7 +359,7 @@ impl Lifter<'_> {
             if self.function.exprs.integer(condition) != Some(0) {
                 self.state = outer.clone();
                 self.narrow(condition);
-                let mut values: Vec<_> = (0..variables.len()).map(|at| value_at(self, at, &turns)).collect();
+                let mut values = values_at(self, &turns);
                 for &(at, _) in strays.iter().filter(|_| condition == has_turned) {
                     let in_last_turn = |value: &Poly| value.at(axis.id, &(count + -1));
                     values[at] = next[at].map(&mut |expr| self.function.exprs.reindex(expr, &in_last_turn));
@@ -367,8 +371,37 @@ impl Lifter<'_> {
         Ok(edges)
     }
 
+    /// Runs the body of the innermost loop, which was reached in the state `entry`. It gives the edge that goes round.
+    pub(super) fn run_turn(&mut self, header: usize, guess: &Guess, entry: &State) -> Lifted<Edge> {
+        let latches = self.walk(header)?.latches;
+        self.at = (header, self.code.blocks[guess.counted[0]].location);
+        if latches.is_empty() {
+            return Err(MISGUESSED.into());
+        }
+        let latch = self.join(latches);
+        self.state = latch.state.clone();
+        if !self.changed_cells(header, entry).is_empty() || !self.keeps_arrays(&entry.stack) {
+            return Err("the tuner cannot follow what a loop keeps on the stack".into());
+        }
+        Ok(latch)
+    }
+
+    /// Replaces each of `values` that has one of `variables` by what that holds.
+    pub(super) fn read_variables(&mut self, guess: &Guess, variables: &[Option<Access>], values: &mut [Value]) {
+        for (at, variable) in variables.iter().enumerate() {
+            let Some(variable) = variable else { continue };
+            let number = self.make(Op::Load(variable.clone()), &[], self.function.arrays[variable.array].element);
+            values[at] = self.of_variable(&guess.carried[at], number);
+        }
+    }
+
     /// A variable for each value that is carried as data.
-    fn declare_variables(&mut self, header: usize, guess: &Guess, entry: &State) -> Lifted<Vec<Option<Access>>> {
+    pub(super) fn declare_variables(
+        &mut self,
+        header: usize,
+        guess: &Guess,
+        entry: &State,
+    ) -> Lifted<Vec<Option<Access>>> {
         let mut variables = vec![None; guess.carried.len()];
         for (at, one) in guess.carried.iter().enumerate().filter(|(_, one)| one.motion == Motion::Data) {
             let ty = self
@@ -438,7 +471,7 @@ impl Lifter<'_> {
     }
 
     /// Assigns the variables at the end of a turn. If the loop tests last, it gives its test and its edge as seen after it.
-    fn hand_on(
+    pub(super) fn hand_on(
         &mut self,
         header: usize,
         variables: &[Option<Access>],
@@ -512,6 +545,10 @@ impl Lifter<'_> {
     /// Whether an open loop has been left early, so that not all of its turns get here.
     pub(super) fn may_break(&self) -> bool {
         self.loops.iter().any(|open| matches!(&open.mode, Mode::Run(run) if !run.breaks.is_empty()))
+    }
+
+    pub(super) fn may_break_innermost(&mut self) -> bool {
+        !self.run().breaks.is_empty()
     }
 
     /// The innermost of the open loops that become loops of the function.

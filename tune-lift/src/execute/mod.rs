@@ -18,6 +18,8 @@ mod loops;
 mod memory;
 mod names;
 mod numbers;
+mod odometer;
+mod odometer_guess;
 mod operators;
 mod path;
 mod pushes;
@@ -42,7 +44,9 @@ use self::induction::CarriedCell;
 use self::inputs::Object;
 use self::locals::{Allocation, Region};
 use self::loops::OpenLoop;
+use self::odometer::LateWrap;
 use self::path::State;
+use self::strides::Orders;
 use self::value::{Base, Value};
 use crate::Obstacle;
 use crate::flow::{Excluded, Flow};
@@ -67,7 +71,7 @@ enum Approach {
     /// The elements of a short array, such as the offsets of a stencil, are then constants.
     UnrollShortLoops,
     /// That too, and see [`strides`].
-    AssumeContiguous,
+    AssumeLayouts,
 }
 
 /// What all passes of one attempt work on.
@@ -80,6 +84,7 @@ struct Subject<'a> {
     probe: &'a Probe,
     calls: Calls,
     approach: Approach,
+    orders: &'a Orders,
 }
 
 /// What one pass hands to the next.
@@ -108,6 +113,7 @@ struct Lifter<'a> {
     probe: &'a Probe,
     calls: Calls,
     approach: Approach,
+    orders: &'a Orders,
     excluded: Vec<Option<Excluded>>,
     /// What the pass started with, and what it knows by now.
     first_learnt: Learnt,
@@ -118,6 +124,7 @@ struct Lifter<'a> {
     /// The open loops that become loops of the function, and all open ones.
     axes: Vec<Axis>,
     loops: Vec<OpenLoop>,
+    late_wraps: Vec<LateWrap>,
     /// What holds, and what the stack holds, at the instruction at hand.
     state: State,
     /// The block and the location of that instruction.
@@ -126,6 +133,8 @@ struct Lifter<'a> {
     objects: Vec<Object>,
     /// The type of each slice's elements and whether they may be written, by its parameter.
     elements: BTreeMap<ParameterId, (Rc<Layout>, bool)>,
+    /// By name, how many sizes the arrays in the arguments hold that are read one by one, as strides are.
+    header_lengths: BTreeMap<String, i64>,
     allocations: Vec<Allocation>,
     /// The size of each `alloca`.
     stack_bytes: BTreeMap<usize, i64>,
@@ -140,6 +149,8 @@ struct Lifter<'a> {
     safe_loads: BTreeSet<Expr>,
     /// The tests of whether arithmetic on data overflows.
     overflow_flags: Vec<Expr>,
+    /// The offsets of the raw pointers in the result, which are delivered after the memory that they point to.
+    raw_results: Vec<i64>,
     unknowns: usize,
     /// Counts accesses to arrays, and loops.
     work: usize,
@@ -189,18 +200,32 @@ fn lift_code(
         let later = flow.outermost().get(position..).filter(|later| !later.is_empty()).ok_or(reached.clone())?.to_vec();
         unknown.extend(later.into_iter().map(|header| (header, reached.clone())));
     }
-    let attempt = |approach| {
-        run_passes(Subject { module, layouts, code: &code, flow: &flow, probe, calls, approach }, unknown.clone())
+    let attempt = |approach, orders: &Orders| {
+        run_passes(
+            Subject { module, layouts, code: &code, flow: &flow, probe, calls, approach, orders },
+            unknown.clone(),
+        )
     };
     // No approach makes an unknown instruction known.
     let is_best = |lifted: &ir::Function| lifted.skipped.iter().all(|it| unknown.values().any(|known| known == it));
-    let mut lifted = attempt(Approach::Plain);
-    for approach in [Approach::CarryReferents, Approach::UnrollShortLoops, Approach::AssumeContiguous] {
-        if !lifted.as_ref().is_ok_and(is_best) {
-            lifted = std::cmp::min_by_key(lifted, attempt(approach), skipped);
+    let (mut lifted, mut chosen) = (attempt(Approach::Plain, &Orders::new()), Approach::Plain);
+    for approach in [Approach::CarryReferents, Approach::UnrollShortLoops, Approach::AssumeLayouts] {
+        let better = (!lifted.as_ref().is_ok_and(is_best)).then(|| attempt(approach, &Orders::new()));
+        if let Some(better) = better.filter(|better| skipped(better) < skipped(&lifted)) {
+            (lifted, chosen) = (better, approach);
         }
     }
-    lifted
+    let mut function = lifted?;
+    if chosen == Approach::AssumeLayouts {
+        for other in strides::other_orders(&function).iter().filter_map(|orders| attempt(chosen, orders).ok()) {
+            let is_new = [&function]
+                .into_iter()
+                .chain(&function.other_layouts)
+                .all(|known| known.to_string() != other.to_string());
+            function.other_layouts.extend((is_new && other.skipped.len() <= function.skipped.len()).then_some(other));
+        }
+    }
+    Ok(function)
 }
 
 /// How many parts are left to the body as written.
@@ -279,7 +304,7 @@ fn unknown_blocks(module: &Module<'_>, code: &Function<'_>, flow: &Flow) -> BTre
 
 impl<'a> Lifter<'a> {
     fn new(
-        Subject { module, layouts, code, flow, probe, calls, approach }: Subject<'a>,
+        Subject { module, layouts, code, flow, probe, calls, approach, orders }: Subject<'a>,
         learnt: Learnt,
         steps: usize,
     ) -> Self {
@@ -291,6 +316,7 @@ impl<'a> Lifter<'a> {
             probe,
             calls,
             approach,
+            orders,
             excluded: flow.exclude(code, &learnt.unknown),
             first_learnt: learnt.clone(),
             learnt,
@@ -298,11 +324,13 @@ impl<'a> Lifter<'a> {
             block: Vec::new(),
             axes: Vec::new(),
             loops: Vec::new(),
+            late_wraps: Vec::new(),
             state: State::default(),
             at: (0, None),
             values: vec![None; code.values],
             objects: Vec::new(),
             elements: BTreeMap::new(),
+            header_lengths: BTreeMap::new(),
             allocations: Vec::new(),
             stack_bytes: BTreeMap::new(),
             carried_cells: BTreeMap::new(),
@@ -311,6 +339,7 @@ impl<'a> Lifter<'a> {
             bounds: HashMap::new(),
             safe_loads: BTreeSet::new(),
             overflow_flags: Vec::new(),
+            raw_results: Vec::new(),
             unknowns: 0,
             work: 0,
             steps,

@@ -220,23 +220,20 @@ impl Lifter<'_> {
         if predicate == "eq" || predicate == "ne" {
             let ty = self.common_type(&[a, b]);
             let [a, b] = [a, b].map(|side| self.retyped(side, ty));
-            let is_equal = match self.in_contiguous_array(a, b)? {
-                Some(truth) => self.function.exprs.truth(truth),
-                None => self.compare(Test::Equal, a, b),
-            };
+            let is_equal = self.compare_in_layout(Test::Equal, a, b)?;
             return Ok(if predicate == "eq" { is_equal } else { self.not(is_equal) });
         }
         let unknown = || format!("it compares by `{predicate}`, which the tuner does not know");
         let (sign, order) =
             predicate.split_at_checked(1).filter(|_| self.type_of(a).is_integer()).ok_or_else(unknown)?;
         let [a, b] = self.with_sign([a, b], sign == "s");
-        Ok(match order {
-            "lt" => self.compare(Test::Less, a, b),
-            "gt" => self.compare(Test::Less, b, a),
-            "le" => self.compare(Test::AtMost, a, b),
-            "ge" => self.compare(Test::AtMost, b, a),
-            _ => return Err(unknown()),
-        })
+        match order {
+            "lt" => self.compare_in_layout(Test::Less, a, b),
+            "gt" => self.compare_in_layout(Test::Less, b, a),
+            "le" => self.compare_in_layout(Test::AtMost, a, b),
+            "ge" => self.compare_in_layout(Test::AtMost, b, a),
+            _ => Err(unknown()),
+        }
     }
 
     fn of_pointers(&mut self, name: &str, flags: &[&str], values: &[Value]) -> Lifted<Value> {

@@ -8,7 +8,7 @@ use tune_loops::poly::Poly;
 use super::affine::floor;
 use super::value::{Base, Pointer, Value};
 use super::{Lifted, Lifter};
-use crate::layout::{Layout, Ownership, Shape};
+use crate::layout::{Field, Layout, Ownership, Shape};
 
 /// The `alloca` that stands for the result is the function's first argument.
 const SITE: usize = 0;
@@ -17,7 +17,42 @@ const REFUSED: &str = "it returns more than numbers, and arrays, vectors and enu
 
 impl Lifter<'_> {
     pub(super) fn deliver(&mut self, layout: &Layout) -> Lifted<()> {
-        self.deliver_part(layout, 0, true)
+        self.deliver_part(layout, 0, true)?;
+        for offset in std::mem::take(&mut self.raw_results) {
+            self.deliver_alias(offset)?;
+        }
+        Ok(())
+    }
+
+    /// A raw pointer to the start of a vector that is returned too, as an `ndarray` array has to its first element.
+    fn deliver_alias(&mut self, offset: i64) -> Lifted<()> {
+        let allocation = self.heap_start(offset)?.ok_or(REFUSED)?;
+        let vector = self.function.results.iter_mut().find(|result| result.array == self.allocations[allocation].array);
+        vector.ok_or(REFUSED)?.aliases.push(offset);
+        Ok(())
+    }
+
+    /// A struct of a raw pointer and numbers, of which `len` counts the elements in use. False if `fields` are no such.
+    fn deliver_raw_vector(&mut self, fields: &[Field], offset: i64) -> Lifted<bool> {
+        let (numbers, others): (Vec<_>, Vec<_>) =
+            fields.iter().partition(|it| matches!(it.layout.shape, Shape::Number(_)));
+        let is_length = |field: &&&Field| field.name == "len" && field.layout.bytes == self.module.pointer_bytes;
+        let (Some(length), [pointer]) = (numbers.iter().find(is_length), &others[..]) else { return Ok(false) };
+        let mut inner = &pointer.layout;
+        while let Shape::Struct(fields) = &inner.shape
+            && let [only] = &fields[..]
+            && only.offset == 0
+        {
+            inner = &only.layout;
+        }
+        let Shape::Pointer { target, ownership: Ownership::Raw } = inner.shape else { return Ok(false) };
+        let count = self.part(offset + length.offset, length.layout.bytes, None)?;
+        let count = self.number(&count, self.word()).and_then(|count| self.exact(count))?;
+        let (element, at) = (self.layouts.get(target), offset + pointer.offset);
+        let allocation = self.heap_start(at)?.ok_or(REFUSED)?;
+        self.require(&(&self.allocations[allocation].bytes - &(&count * element.bytes)))?;
+        numbers.iter().try_for_each(|field| self.deliver_part(&field.layout, offset + field.offset, true))?;
+        self.deliver_vector(&element, at, Ok(count)).map(|()| true)
     }
 
     fn address_in_result(&mut self, offset: i64) -> Lifted<Pointer> {
@@ -46,6 +81,7 @@ impl Lifter<'_> {
             (Shape::Array(element, count), _) => {
                 (0..*count).try_for_each(|at| self.deliver_part(element, offset + at * element.bytes, is_sure))
             }
+            (Shape::Struct(fields), _) if is_sure && self.deliver_raw_vector(fields, offset)? => Ok(()),
             (Shape::Struct(fields), _) => {
                 fields.iter().try_for_each(|field| self.deliver_part(&field.layout, offset + field.offset, is_sure))
             }
@@ -83,6 +119,10 @@ impl Lifter<'_> {
                 self.deliver_vector(&self.layouts.get(target), offset, Ok(1.into()))
             }
             _ if self.part(offset, layout.bytes, None)? == Value::Undefined => Ok(()),
+            (Shape::Pointer { ownership: Ownership::Raw, .. }, _) if is_sure => {
+                self.raw_results.push(offset);
+                Ok(())
+            }
             _ => Err(REFUSED.into()),
         }
     }
@@ -117,6 +157,7 @@ impl Lifter<'_> {
                 array: to.array,
                 offset,
                 is_vector: false,
+                aliases: Vec::new(),
                 checked: i64::from(is_checked).into(),
             });
             self.block.push(Statement::Assign(Assignment { to, value, declares: true }));
@@ -129,7 +170,7 @@ impl Lifter<'_> {
         let array = self.function.new_array("the result", ty, Storage::Local, length.clone());
         let declaration = self.function.declaration(array);
         self.block.push(declaration);
-        self.function.results.push(Returned { array, offset, is_vector: false, checked: length });
+        self.function.results.push(Returned { array, offset, is_vector: false, aliases: Vec::new(), checked: length });
         let start = self.address_in_result(offset)?;
         self.copy_to_array(array, &start, bytes)
     }
@@ -153,22 +194,23 @@ impl Lifter<'_> {
         Ok(())
     }
 
+    /// The allocation to whose start the pointer at `offset` points. `None` if that is a mere number.
+    fn heap_start(&mut self, offset: i64) -> Lifted<Option<usize>> {
+        let Value::Pointer(pointer) = self.part(offset, self.module.pointer_bytes, None)? else { return Ok(None) };
+        match (pointer.base, [pointer.offset, pointer.is_null].map(|it| self.function.exprs.integer(it))) {
+            (Base::Heap(allocation), [Some(0), Some(0)]) => Ok(Some(allocation)),
+            (Base::Stale(header), _) => {
+                self.learnt.restoring.insert(header);
+                Err(super::exchanges::STALE.into())
+            }
+            _ => Err("it returns memory that it was given; change it in place through a `&mut`".into()),
+        }
+    }
+
     /// The memory that the pointer at `offset` owns. `count` of its elements are in use.
     fn deliver_vector(&mut self, element: &Layout, offset: i64, count: Lifted<Poly>) -> Lifted<()> {
-        let allocation = match self.part(offset, self.module.pointer_bytes, None)? {
-            Value::Pointer(pointer) => {
-                match (pointer.base, [pointer.offset, pointer.is_null].map(|it| self.function.exprs.integer(it))) {
-                    (Base::Heap(allocation), [Some(0), Some(0)]) => allocation,
-                    (Base::Stale(header), _) => {
-                        self.learnt.restoring.insert(header);
-                        return Err(super::exchanges::STALE.into());
-                    }
-                    _ => return Err("it returns memory that it was given; change it in place through a `&mut`".into()),
-                }
-            }
-            // An empty vector owns none.
-            _ => return self.deliver_number(self.word(), offset, false),
-        };
+        // An empty vector owns none.
+        let Some(allocation) = self.heap_start(offset)? else { return self.deliver_number(self.word(), offset, false) };
         let ty = element.uniform().map(|ty| if ty == Scalar::Bool { Scalar::U8 } else { ty }).ok_or(REFUSED)?;
         self.note_type(self.allocations[allocation].site, Some(ty), true);
         let (allocation, count) = (&self.allocations[allocation], count?);
@@ -188,7 +230,13 @@ impl Lifter<'_> {
             return Err("it returns a vector that only some calls make, or whose length comes from data; write to a `&mut` slice".into());
         }
         let checked = &count * (element.bytes / array.element.bytes());
-        self.function.results.push(Returned { array: allocation.array, offset, is_vector: true, checked });
+        self.function.results.push(Returned {
+            array: allocation.array,
+            offset,
+            is_vector: true,
+            aliases: Vec::new(),
+            checked,
+        });
         Ok(())
     }
 }

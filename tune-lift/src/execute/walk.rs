@@ -67,8 +67,12 @@ impl Lifter<'_> {
 
     pub(super) fn set_phis(&mut self, block: usize, values: Vec<Value>) {
         for (phi, value) in self.code.blocks[block].phis.iter().zip(values) {
-            self.values[phi.result] = Some(value);
+            self.set_value(phi.result, value);
         }
+    }
+
+    fn set_value(&mut self, number: usize, value: Value) {
+        self.values[number] = Some(if self.late_wraps.is_empty() { value } else { self.without_wraps(&value) });
     }
 
     fn run_block(&mut self, number: usize) -> Lifted<Vec<Edge>> {
@@ -77,7 +81,7 @@ impl Lifter<'_> {
             self.at = (number, instruction.location);
             self.count_step()?;
             let value = self.run_instruction(instruction)?;
-            instruction.result.inspect(|&result| self.values[result] = Some(value));
+            instruction.result.inspect(|&result| self.set_value(result, value));
         }
         self.at = (number, block.location);
         self.count_step()?;

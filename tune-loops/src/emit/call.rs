@@ -175,7 +175,10 @@ pub fn define(code: &mut Code, kernel: &LoopKernel, part: Part) {
         } else {
             format!("parts.{number}")
         };
-        emit!(code, "::core::ptr::write_unaligned(result.add({}).cast(), {value});", result.offset);
+        emit!(code, "let part = {value};");
+        for offset in result.aliases.iter().chain([&result.offset]) {
+            emit!(code, "::core::ptr::write_unaligned(result.add({offset}).cast(), part);");
+        }
     }
     emit!(code, "Some({})\n}}\n}}", if part == Part::Code { "()" } else { "parts" });
 }

@@ -84,7 +84,8 @@ impl<'a> State<'a> {
     /// The state after the entry check.
     fn enter(function: &'a Function, call: &'a Call<'a>) -> Result<Self, Stop> {
         let (counters, written) = (BTreeMap::new(), BTreeMap::new());
-        let mut state = Self { function, call, counters, written, stage: None, accumulators: Vec::new(), is_checking: true };
+        let mut state =
+            Self { function, call, counters, written, stage: None, accumulators: Vec::new(), is_checking: true };
         let is_negative = call.sizes.values.iter().any(|&size| size < 0);
         if is_negative || !function.conditions.iter().all(|condition| condition.holds(&|value| state.checked(value))) {
             return Err(Stop::Refused);
@@ -164,7 +165,9 @@ impl<'a> State<'a> {
                     self.stage = Some(stage);
                     self.points(stage, &stage.spatial)?
                 }
-                Step::Loop(axis, body, shared) => self.run_loop(axis, shared.is_some(), &mut |state| state.steps(body, program))?,
+                Step::Loop(axis, body, shared) => {
+                    self.run_loop(axis, shared.is_some(), &mut |state| state.steps(body, program))?
+                }
                 &Step::Leave(flag, target) if is_true(self.load(flag, 0)?, "an exit")? => Flow::Leave(target),
                 Step::Leave(..) => Flow::Next,
             };

@@ -91,7 +91,8 @@ float_operation!(of_doubles, f64);
 /// The result before it wraps. `ty` is that of the first operand.
 fn of_integers(op: &Op, operands: &[i128], ty: Scalar) -> Option<i128> {
     let (bits, (least, greatest)) = (ty.bits(), ty.range());
-    let (unsigned, count) = (|value: i128| ty.unsigned().wrap(value), |count: i128| count.rem_euclid(bits.into()) as u32);
+    let (unsigned, count) =
+        (|value: i128| ty.unsigned().wrap(value), |count: i128| count.rem_euclid(bits.into()) as u32);
     let rotated = |value: i128, left: u32| unsigned(value) << left | unsigned(value) >> (bits - left);
     Some(match (op, operands) {
         (Op::Add, &[a, b]) => a + b,
@@ -138,7 +139,9 @@ pub(super) fn apply(op: &Op, operands: &[Number], from: Scalar, to: Scalar) -> O
         (Op::FromHalf, &[Integer(a)]) => Float(tune_runtime::half::to_f32(a as u16).into()),
         (Op::ToHalf, &[Float(a)]) => Integer(tune_runtime::half::from_f32(a as f32).into()),
         (Op::Pair, &[Integer(low), Integer(high)]) => Number::pair(low, high),
-        _ if from == Scalar::F32 => Float(of_singles(op, &Vec::from_iter(operands.iter().map(|it| float(it) as f32)))?.into()),
+        _ if from == Scalar::F32 => {
+            Float(of_singles(op, &Vec::from_iter(operands.iter().map(|it| float(it) as f32)))?.into())
+        }
         _ if from == Scalar::F64 => Float(of_doubles(op, &Vec::from_iter(operands.iter().map(float)))?),
         _ => Integer(of_integers(op, &operands.iter().map(integer).collect::<Option<Vec<_>>>()?, from)?),
     };

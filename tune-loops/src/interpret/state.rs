@@ -28,7 +28,9 @@ pub(super) struct State<'a> {
 impl State<'_> {
     /// As generated loops compute it, for whatever operands.
     pub fn poly(&self, value: &Poly) -> i64 {
-        let term = |(symbols, by): (&[Symbol], i64)| symbols.iter().fold(by, |product, it| product.wrapping_mul(self.symbol(it)));
+        let term = |(symbols, by): (&[Symbol], i64)| {
+            symbols.iter().fold(by, |product, it| product.wrapping_mul(self.symbol(it)))
+        };
         value.terms().map(term).fold(0, i64::wrapping_add)
     }
 
@@ -39,7 +41,9 @@ impl State<'_> {
     }
 
     fn symbol(&self, symbol: &Symbol) -> i64 {
-        let divide = |how: fn(isize, isize) -> isize, a: &Poly, b: &Poly| how(self.poly(a) as isize, self.poly(b) as isize) as i64;
+        let divide = |how: fn(isize, isize) -> isize, a: &Poly, b: &Poly| {
+            how(self.poly(a) as isize, self.poly(b) as isize) as i64
+        };
         match symbol {
             &Symbol::Size(id) => self.call.sizes.values[id],
             Symbol::Axis(id) => self.counters[id],
@@ -77,7 +81,8 @@ impl State<'_> {
             return Ok(value);
         }
         let (exprs, node) = (&self.function.exprs, &self.function.exprs[expr]);
-        let operands = node.operands.iter().map(|&operand| self.known(operand, known)).collect::<Result<Vec<_>, _>>()?;
+        let operands =
+            node.operands.iter().map(|&operand| self.known(operand, known)).collect::<Result<Vec<_>, _>>()?;
         let value = match (&node.op, exprs.position(expr)) {
             (_, Some(position)) => self.leaf(expr, self.position(position)?)?,
             (&Op::Constant(bits), _) => Some(Number::constant(bits, node.kind)),
@@ -95,7 +100,13 @@ impl State<'_> {
     pub fn operation(&self, op: &Op, operands: &[Value], from: Scalar, to: Scalar) -> Value {
         let decisive = Some(Number::Integer((*op == Op::Or).into()));
         match (op, operands) {
-            (Op::Select, &[condition, then, otherwise]) => if condition? == Number::Integer(0) { otherwise } else { then },
+            (Op::Select, &[condition, then, otherwise]) => {
+                if condition? == Number::Integer(0) {
+                    otherwise
+                } else {
+                    then
+                }
+            }
             (Op::And | Op::Or, _) if to == Scalar::Bool && operands.contains(&decisive) => decisive,
             (Op::MulAdd, &[a, b, c]) if self.call.rounds_products => {
                 self.operation(&Op::Add, &[self.operation(&Op::Mul, &[a, b], to, to), c], to, to)
@@ -150,7 +161,9 @@ impl State<'_> {
             (Some(&value), _) => value,
             (None, Storage::Input(_)) => Some((self.call.element)(root, index).cast(declared.element)),
             (None, Storage::Table(table)) => Some(Number::constant(table[index as usize], declared.element)),
-            (None, _) => zero.filter(|_| function.results.iter().any(|result| result.array == root && result.is_vector)),
+            (None, _) => {
+                zero.filter(|_| function.results.iter().any(|result| result.array == root && result.is_vector))
+            }
         })
     }
 

@@ -287,6 +287,8 @@ pub struct Function {
     /// Whether the body itself makes vectors.
     pub allocates: bool,
     pub axes_made: usize,
+    /// The same body for calls whose arrays lie otherwise than its conditions assume.
+    pub other_layouts: Vec<Function>,
 }
 
 impl Function {

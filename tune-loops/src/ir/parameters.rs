@@ -99,6 +99,8 @@ pub struct Returned {
     /// Of the part in the value, or of the vector's pointer.
     pub offset: i64,
     pub is_vector: bool,
+    /// The offsets of other pointers to the vector's start.
+    pub aliases: Vec<i64>,
     /// How many of its numbers the body is sure to set.
     pub checked: Poly,
 }
