@@ -1,4 +1,4 @@
-//! Kernels over `ndarray` iterators and `half`'s types. Each is compared with its body as written, in every layout.
+//! Kernels over iterators, `ndarray` views and `half`'s types. Each is compared with its body as written, in every layout.
 
 use autotune::autotune;
 use half::{bf16, f16};
@@ -41,6 +41,13 @@ fn halves(a: &[f16], b: &[bf16]) -> f32 {
     a.iter().zip(b).map(|(x, y)| x.to_f32() * y.to_f32()).sum()
 }
 
+#[autotune(case(from = [1.0f32; 999].iter(), to = vec![0.0f32; 999].iter_mut()), original = plain_cursors, schedule = cursors_schedule)]
+fn cursors<'a>(from: impl Iterator<Item = &'a f32>, to: impl Iterator<Item = &'a mut f32>) {
+    for (x, y) in from.zip(to) {
+        *y += x * x;
+    }
+}
+
 fn main() {
     let (wide, mut by_column) = (table(40, 99), Array2::zeros((40, 64).f()));
     by_column.assign(&table(40, 64));
@@ -53,9 +60,18 @@ fn main() {
         }
     }
     let a = Vec::from_iter(wide.iter().map(|&x| f16::from_f32(x - 1.5)));
-    let b = Vec::from_iter(wide.iter().rev().map(|&x| bf16::from_f32(x)));
+    let b = Vec::from_iter(wide.t().iter().map(|&x| bf16::from_f32(x)));
     assert_eq!(halves(&a, &b), plain_halves(&a, &b));
 
+    let from = wide.as_slice().unwrap();
+    for skipped in [0, 1, 77, from.len()] {
+        let (mut found, mut expected) = (vec![1.0; 999], vec![1.0; 999]);
+        cursors(from[skipped..].iter(), found[3..].iter_mut());
+        plain_cursors(from[skipped..].iter(), expected[3..].iter_mut());
+        assert_eq!(found, expected);
+    }
+
+    println!("cursors: {}", cursors_schedule(from.iter(), from.to_vec().iter_mut()));
     println!("dense: {}", dense_schedule(wide.view()));
     println!("block: {}", block_schedule(wide.slice(s![.., 2..66])));
     println!("mixed: {}", mixed_schedule(wide.row(0).slice(s![..40]), wide.column(1)));

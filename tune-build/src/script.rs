@@ -1,9 +1,9 @@
 //! Runs the engine for a build script, unless the build has no use for it.
 
+use std::env;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::{env, thread};
 
 use tune_base::folders::{CARGO_FOLDER, cargo_folder};
 use tune_base::subcommand;
@@ -46,9 +46,9 @@ fn end_with_cargo() {
     {
         use std::os::unix::process::parent_id;
         let parent = parent_id();
-        thread::spawn(move || {
+        std::thread::spawn(move || {
             while parent_id() == parent {
-                thread::sleep(std::time::Duration::from_millis(200));
+                std::thread::sleep(std::time::Duration::from_millis(200));
             }
             std::process::exit(1)
         });

@@ -65,6 +65,13 @@ pub enum Shape {
         pointer: i64,
         length: i64,
     },
+    /// An iterator over a slice, with the offsets of the pointers to its first element and past its last.
+    Cursor {
+        element: u32,
+        ownership: Ownership,
+        start: i64,
+        end: i64,
+    },
     /// A union, a packed struct, a trait object, or memory that may change behind a shared reference.
     Opaque,
 }
@@ -325,6 +332,12 @@ impl<'a> Layouts<'a> {
                 pointer,
                 length,
             });
+        }
+        if namespace == "core::slice::iter" && (name.starts_with("Iter<") || name.starts_with("IterMut<")) {
+            let (start, end) = (named("ptr")?, named("end_or_len")?);
+            let Shape::Pointer { target: element, .. } = end.layout.shape else { return None };
+            let ownership = if name.starts_with("IterMut<") { Ownership::Borrowed } else { Ownership::Shared };
+            return Some(Shape::Cursor { element, ownership, start: start.offset, end: end.offset });
         }
         if let Some(shape) = shared_pointer(&namespace, &name, &fields) {
             return Some(shape);

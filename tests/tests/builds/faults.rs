@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use autotune_tests::{Package, eventually, send_signal, target_folder};
+use autotune_tests::{Package, eventually, expect_exit, send_signal, target_folder};
 
 use crate::{TWO_KERNELS, scheduled};
 
@@ -44,6 +44,20 @@ fn a_body_without_a_schedule_gets_one_warning_that_says_why() {
     package
         .write("src/main.rs", &TWO_KERNELS.replace("original = product_plain", "parallel, original = product_plain"));
     package.fails("build", &["`parallel` needs the `rayon` feature"]);
+}
+
+#[test]
+fn an_engine_that_cannot_be_built_or_started_is_an_error_that_only_optimised_builds_meet() {
+    let package = Package::new("engineless", &crate::kernel("sum", 2).replace("check_sum", "main"));
+    package.set("AUTOTUNE_ENGINE", package.path("missing"));
+    package.succeeds("build");
+    package.fails("build --release", &["cannot start autotune's engine", "unset `AUTOTUNE_ENGINE`"]);
+
+    let mut script = package.as_build_script(std::process::Command::new(package.build_script()), "out");
+    let printed =
+        expect_exit(0, script.env_remove("AUTOTUNE_ENGINE").env("CARGO", package.path("missing")), &[]).stdout;
+    assert!(printed.contains("cannot build autotune's engine: cannot run Cargo"), "{printed}");
+    assert!(printed.contains("set `AUTOTUNE_ENGINE` to its path"), "{printed}");
 }
 
 #[test]

@@ -57,8 +57,8 @@ fn the_first_case_decides_how_arrays_are_taken_to_lie() {
     package.append("Cargo.toml", "half = { version = '*', default-features = false }\n");
     package.append("Cargo.toml", "ndarray = { version = '*', default-features = false }\n");
     let printed = package.succeeds("AUTOTUNE=cached run --release").stdout;
-    assert_eq!(with_words(&printed, "vectors"), ["dense", "spread", "halves"], "{printed}");
-    assert_measured(&package, &["block", "dense", "halves", "mixed", "spread"]);
+    assert_eq!(with_words(&printed, "vectors"), ["cursors", "dense", "spread", "halves"], "{printed}");
+    assert_measured(&package, &["block", "cursors", "dense", "halves", "mixed", "spread"]);
 
     // Whether a schedule wins is a matter of timing, so each record is given one.
     let mut winners = package.logged("winners");

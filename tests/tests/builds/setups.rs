@@ -126,9 +126,11 @@ fn a_package_may_promise_an_old_rust_and_take_many_globs() {
         format!("pub mod m{at} {{ pub use std::{{cmp::*, ops::*}}; {globs} pub enum Own{at} {{ V{at} }} }}\n")
     };
     let modules = String::from_iter((0..12).map(module));
+    // It calls no macro, since rustc would take minutes to look for one through these globs.
     let main = format!(
-        "#![allow(unused)]\n{modules}use m0::*;\n{}",
-        crate::kernel("sum", 2).replace("{ let", "{ min(1, 2); let")
+        "#![allow(unused)]\n{modules}use m0::*;
+        #[::autotune::autotune(case(n = 2000))]
+        fn sum(n: usize, x: &[f32]) -> f32 {{ min(1, 2); let mut s = 0.0; for i in 0..n {{ s += x[i]; }} s }}\n"
     );
     let package = Package::new("elderly", &(main + "fn main() {}"));
     package.edit("Cargo.toml", "edition = \"2024\"", "edition = \"2018\"\nrust-version = \"1.60\"");

@@ -199,6 +199,19 @@ impl Lifter<'_> {
                 };
                 return Ok(Slot { content: Content::Value(value), bytes: word, skip: skip % word });
             }
+            Shape::Cursor { element, ownership, start, end } if self.layouts.get(element).bytes > 0 => {
+                let (element, is_writable) =
+                    (self.layouts.get(element), object.is_unique && ownership != Ownership::Shared);
+                let (bytes, is_end) = (element.bytes, skip - skip % word == end);
+                let parameter =
+                    self.slice_parameter(object, Holder::Cursor { start, end, bytes }, element, is_writable)?;
+                let offset = &Poly::from(Symbol::Size(parameter)) * if is_end { bytes } else { 0 };
+                let (first, offset) =
+                    (self.start_of(Base::Slice(parameter)), self.make(Op::Integer(offset), &[], self.word()));
+                let first = self.pointer(first)?;
+                let value = Value::Pointer(self.moved(&first, offset));
+                return Ok(Slot { content: Content::Value(value), bytes: word, skip: skip % word });
+            }
             _ => Value::unknown(OPAQUE),
         };
         Ok(Slot { content: Content::Value(value), bytes: layout.bytes, skip })

@@ -22,6 +22,10 @@ fn word(offset: i64, ty: &str) -> String {
 fn held(holder: &Holder) -> String {
     match *holder {
         Holder::Slice { pointer, length, .. } => format!("({}, {})", word(pointer, "*mut u8"), word(length, "usize")),
+        Holder::Cursor { start, end, bytes } => {
+            let [start, end] = [start, end].map(|offset| word(offset, "*mut u8"));
+            format!("({start}, ({end}.addr() - {start}.addr()) / {bytes})")
+        }
         Holder::Inline(count) => format!("(__at, {count}usize)"),
         Holder::Raw(_) => format!("({}, 0usize)", word(0, "*mut u8")),
         Holder::Rows { .. } => unreachable!("rows have no one place"),
@@ -126,6 +130,7 @@ fn read_places(kernel: &LoopKernel) -> Vec<String> {
     }
     let header = |holder: &Holder| match *holder {
         Holder::Slice { pointer, length, .. } => pointer.max(length) + MAX_WORD,
+        Holder::Cursor { start, end, .. } => start.max(end) + MAX_WORD,
         Holder::Raw(_) => MAX_WORD,
         Holder::Inline(_) | Holder::Rows { .. } => 0,
     };

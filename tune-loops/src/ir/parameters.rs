@@ -73,6 +73,8 @@ pub struct Slice {
 pub enum Holder {
     /// A pointer and a length, at these offsets. The third word of a vector is its capacity.
     Slice { pointer: i64, length: i64, is_vector: bool },
+    /// Pointers to the first element and past the last, at these offsets. Each element has this many bytes.
+    Cursor { start: i64, end: i64, bytes: i64 },
     /// This many elements themselves.
     Inline(i64),
     /// A pointer alone. No access starts beyond the greatest of these offsets, in bytes.

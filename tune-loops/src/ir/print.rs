@@ -215,7 +215,7 @@ impl Printer<'_> {
         let (leaves, access) =
             (Vec::from_iter(slice.leaves.iter().map(leaf)).join(", "), if slice.is_written { "mut " } else { "" });
         match slice.holder {
-            Holder::Slice { .. } => format!("{access}[{leaves}]"),
+            Holder::Slice { .. } | Holder::Cursor { .. } => format!("{access}[{leaves}]"),
             Holder::Inline(count) => format!("{access}[{leaves}; {count}]"),
             Holder::Raw(_) => format!("{access}*[{leaves}]"),
             Holder::Rows { .. } => format!("{access}[[{leaves}]]"),
