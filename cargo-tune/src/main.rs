@@ -13,7 +13,7 @@ mod settings;
 mod shell;
 mod shipped;
 mod source;
-mod standing;
+mod status;
 mod table;
 mod trial_file;
 mod tuning;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tune_core::{Database, Error, Log, Result, Stored};
-use tune_driver::{Event, Job, Local, MachineName, Plan, PlannedKernel, Rebuild, Records, Site, Tuner, Workshop};
-use tune_engine::{Package, Post, Survey, Unplanned};
+use tune_driver::{Event, Executor, Job, Local, MachineName, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir};
+use tune_engine::{Package, Survey, Unplanned, WorkerGroup};
 
 use crate::selection::Selection;
 use crate::shell::Shell;
@@ -22,7 +22,7 @@ pub struct Project {
     pub failures: Vec<(String, Error)>,
     pub log: Log,
     package: Package,
-    post: Post,
+    worker_group: WorkerGroup,
 }
 
 /// A project's records at one moment.
@@ -38,8 +38,8 @@ pub struct Known {
 /// What a [`Tuner`] borrows.
 pub struct Tools<'a> {
     project: &'a Project,
-    workshop: &'a Workshop,
-    site: &'a dyn Site,
+    work_dir: &'a WorkDir,
+    executor: &'a dyn Executor,
     rebuild: Box<Rebuild<'a>>,
 }
 
@@ -60,7 +60,16 @@ impl Project {
         }
         plan.c_folder = own_folder(&plan).join("c");
         locate_here(&mut plan, |kernel| !kernel.is_for_gpu())?;
-        Ok(Self { member, plan, names, in_macros, failures, log: package.log(), package, post: Post::default() })
+        Ok(Self {
+            member,
+            plan,
+            names,
+            in_macros,
+            failures,
+            log: package.log(),
+            package,
+            worker_group: WorkerGroup::default(),
+        })
     }
 
     /// Until this, GPU kernels have no machine. It starts the CUDA driver if any is selected, which takes a second.
@@ -120,26 +129,29 @@ impl Project {
         if kernel.is_for_gpu() { kernel.machine } else { self.machine() }
     }
 
-    pub fn posts(&self, selection: &Selection, warn: &dyn Fn(String)) -> Result<Vec<Post>> {
-        self.package.posts(selection.kernels(self), warn).into_iter().collect()
+    pub fn worker_groups(&self, selection: &Selection, warn: &dyn Fn(String)) -> Result<Vec<WorkerGroup>> {
+        self.package.worker_groups(selection.kernels(self), warn).into_iter().collect()
     }
 
-    /// With only the kernels that `post` measures.
-    pub fn at(mut self, post: Post, selection: &Selection) -> Result<Self> {
-        self.plan.kernels.retain(|kernel| post.serves(kernel));
-        match &post.site {
-            Some(site) => self.plan.locate(&**site, |_| true)?,
+    /// With only the kernels that `worker_group` measures.
+    pub fn at(mut self, worker_group: WorkerGroup, selection: &Selection) -> Result<Self> {
+        self.plan.kernels.retain(|kernel| worker_group.serves(kernel));
+        match &worker_group.executor {
+            Some(executor) => self.plan.locate(&**executor, |_| true)?,
             None => {
                 self.demand_host()?;
                 self.find_gpus(selection)?;
             }
         }
-        Ok(Self { post, ..self })
+        Ok(Self { worker_group, ..self })
     }
 
     /// The machine and the target of its workers, if it has any.
     pub fn workers(&self) -> Option<String> {
-        self.post.site.as_ref().map(|site| format!("{} ({})", site.host().machine, self.plan.target.triple))
+        self.worker_group
+            .executor
+            .as_ref()
+            .map(|executor| format!("{} ({})", executor.host().machine, self.plan.target.triple))
     }
 
     fn demand_host(&self) -> Result<()> {
@@ -164,17 +176,17 @@ impl Project {
         let enter = |folder: &Path| std::env::set_current_dir(folder).map_err(Error::io("enter", folder));
         let start = std::env::current_dir().map_err(Error::new)?;
         enter(&self.member.folder)?;
-        let rebuild = Box::new(|root: &Path| self.package.rebuild(root, self.post.site.is_some()));
-        let workshop = Workshop::new(own_folder(&self.plan));
-        let local = Local::new(&workshop);
-        let site = self.post.site.as_deref().unwrap_or(&local);
-        let result = work(&Tools { project: self, workshop: &workshop, site, rebuild });
+        let rebuild = Box::new(|root: &Path| self.package.rebuild(root, self.worker_group.executor.is_some()));
+        let work_dir = WorkDir::new(own_folder(&self.plan));
+        let local = Local::new(&work_dir);
+        let executor = self.worker_group.executor.as_deref().unwrap_or(&local);
+        let result = work(&Tools { project: self, work_dir: &work_dir, executor, rebuild });
         enter(&start).and(result)
     }
 }
 
 fn locate_here(plan: &mut Plan, chosen: impl Fn(&PlannedKernel) -> bool) -> Result<()> {
-    plan.locate(&Local::new(&Workshop::new(own_folder(plan))), chosen)
+    plan.locate(&Local::new(&WorkDir::new(own_folder(plan))), chosen)
 }
 
 /// Several runs may share a target folder.
@@ -184,11 +196,11 @@ fn own_folder(plan: &Plan) -> PathBuf {
 
 impl Tools<'_> {
     pub fn tuner<'a>(&'a self, report: &'a dyn Fn(Event<'_>)) -> Tuner<'a> {
-        Tuner::new(&self.project.plan, self.workshop, self.site, &self.project.log, report, Some(&*self.rebuild))
+        Tuner::new(&self.project.plan, self.work_dir, self.executor, &self.project.log, report, Some(&*self.rebuild))
     }
 
     /// One that only bakes, as a build that measures nothing does.
     pub fn baker(&self) -> Tuner<'_> {
-        Tuner::new(&self.project.plan, self.workshop, self.site, &self.project.log, &|_| (), None)
+        Tuner::new(&self.project.plan, self.work_dir, self.executor, &self.project.log, &|_| (), None)
     }
 }

@@ -40,14 +40,15 @@ pub fn to_measure(workspace: &Workspace, selection: &Selection, shell: &Shell) -
     let (projects, mut posted) = (all(workspace)?, Vec::new());
     selection.verify(&projects)?;
     for project in projects {
-        let (member, posts) = (project.member.clone(), project.posts(selection, &|it| shell.warning(it))?);
+        let (member, worker_groups) =
+            (project.member.clone(), project.worker_groups(selection, &|it| shell.warning(it))?);
         let (mut unused, count) = (Some(project), posted.len());
-        for post in posts {
-            let triple = post.target.clone().unwrap_or_else(|| workspace.target().to_owned());
+        for worker_group in worker_groups {
+            let triple = worker_group.target.clone().unwrap_or_else(|| workspace.target().to_owned());
             if workspace.flags.target.is_none() || triple == workspace.target() {
                 let read = || Project::read(workspace, member.clone(), &triple);
                 let project = unused.take_if(|_| triple == workspace.target()).map_or_else(read, Ok)?;
-                let mut project = project.at(post, selection)?;
+                let mut project = project.at(worker_group, selection)?;
                 project.lift(&|kernel| selection.has_kernel(kernel), true, shell)?;
                 posted.push(project);
             }

@@ -9,7 +9,7 @@ use tune_syntax::suggestion;
 use crate::project::Project;
 
 /// The most names that an error lists.
-const MOST_NAMED: usize = 12;
+const MAX_NAMED: usize = 12;
 
 #[derive(Args, Clone, Default)]
 pub struct Selection {
@@ -34,7 +34,7 @@ fn names_case(typed: &str, job: Job<'_>) -> bool {
 
 fn hint(typed: &str, known: &[&str]) -> String {
     match tune_core::nearest(typed, known.iter().copied()) {
-        None if known.is_empty() || known.len() > MOST_NAMED => "`cargo tune list` shows those there are".into(),
+        None if known.is_empty() || known.len() > MAX_NAMED => "`cargo tune list` shows those there are".into(),
         _ => suggestion(typed, known),
     }
 }

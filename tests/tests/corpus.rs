@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use autotune_tests::lifting::{Lifted, corpus};
 use tune_core::{Builder, Config, Outcome, Purpose, Timing};
-use tune_driver::{BatchBuilder, Compiler, Local, MachineName, Problem, Settings, Site, Toolchain, Workshop};
+use tune_driver::{BatchBuilder, Compiler, Executor, Local, MachineName, Problem, Settings, Toolchain, WorkDir};
 use tune_loops::{LoopKernel, Machine};
 
 /// `CORPUS=a,b` picks kernels by name.
@@ -42,23 +42,23 @@ fn measure(
     lifted: &Lifted,
     kernel: &LoopKernel,
     compiler: &Compiler<'_>,
-    workshop: &Workshop,
+    work_dir: &WorkDir,
 ) -> Result<Vec<Result<String, String>>, String> {
     let harness = compiler.library(&lifted.harness_source(kernel), None).unwrap().map_err(|failure| failure.message)?;
-    let (case, site, harness) = (kernel.cases()[0], Local::new(workshop), Settings::default().harness(harness));
-    let given = site.ask(&harness, format!("sizes {case} {}", 1u64 << 32)).unwrap().map_err(|it| it.message)?;
+    let (case, executor, harness) = (kernel.cases()[0], Local::new(work_dir), Settings::default().harness(harness));
+    let given = executor.ask(&harness, format!("sizes {case} {}", 1u64 << 32)).unwrap().map_err(|it| it.message)?;
     let given: Vec<_> = given.split_whitespace().map(|word| word.parse().ok()).collect();
     let fits = |sizes: &tune_loops::Sizes| {
         let problem = Problem { kernel, case, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
         kernel.accepts(sizes)
-            && site.ask(&harness, problem.request("fits")).unwrap().is_ok_and(|reply| reply.trim() == "1")
+            && executor.ask(&harness, problem.request("fits")).unwrap().is_ok_and(|reply| reply.trim() == "1")
     };
     let mut tries =
         [kernel.sizes(&given)].into_iter().chain((4..24).map_while(|bits| kernel.sizes_for_data(&given, 1 << bits)));
     let Some(sizes) = tries.find(fits) else { return Ok(vec![Ok("the entry check refuses the case".into())]) };
     let problem = Problem { kernel, case, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes: sizes.clone(), seed: 0 };
-    site.open(&harness, &problem.setup(), Duration::MAX).unwrap().map_err(|failure| failure.message)?;
-    let mut runner = site.runner(harness, problem.setup());
+    executor.open(&harness, &problem.setup(), Duration::MAX).unwrap().map_err(|failure| failure.message)?;
+    let mut runner = executor.runner(harness, problem.setup());
 
     let space = kernel.space(&sizes, Machine::typical(MachineName::of_host().isa));
     let configs = Vec::from_iter([Config::new()].into_iter().chain(space.each_form().into_iter().map(|form| form.0)));
@@ -84,14 +84,14 @@ fn measure(
 #[ignore = "it takes ten minutes; run scripts/fuzz"]
 fn every_form_of_every_kernel_agrees_with_its_body() {
     let folder = tempfile::tempdir().unwrap();
-    let (toolchain, workshop) =
-        (Toolchain { rustc: "rustc".into(), flags: Vec::new() }, Workshop::new(folder.path().join("trials")));
-    let compiler = Compiler::new(&toolchain, &workshop, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
+    let (toolchain, work_dir) =
+        (Toolchain { rustc: "rustc".into(), flags: Vec::new() }, WorkDir::new(folder.path().join("trials")));
+    let compiler = Compiler::new(&toolchain, &work_dir, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
     let mut faults = 0;
     for lifted in analysed() {
         for kernel in &lifted.instances.all {
             eprintln!("{}", lifted.name);
-            for line in measure(&lifted, kernel, &compiler, &workshop).unwrap_or_else(|fault| vec![Err(fault)]) {
+            for line in measure(&lifted, kernel, &compiler, &work_dir).unwrap_or_else(|fault| vec![Err(fault)]) {
                 eprintln!("    {}", line.inspect_err(|_| faults += 1).unwrap_or_else(|fault| format!("FAULT {fault}")));
             }
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use autotune_tests::lifting::lift;
 use tune_core::{Builder, Config, FailureClass, Outcome, Purpose, Timing, Value};
-use tune_driver::{Artifact, BatchBuilder, Compiler, Local, Problem, Settings, Site, Toolchain, Workshop};
+use tune_driver::{Artifact, BatchBuilder, Compiler, Executor, Local, Problem, Settings, Toolchain, WorkDir};
 
 const AXPY: &str =
     "fn axpy(n: usize, x: &[f32], y: &mut [f32], z: &mut [f32]) { for i in 0..n { y[i] += x[i]; z[i] = 0.0; } }";
@@ -30,16 +30,16 @@ fn measure(arguments: &str, function: &str, bodies: &[String], purpose: Purpose)
     let lifted = lift(&format!("#[autotune({arguments})] {function}"));
     let kernel = lifted.kernel();
     let folder = tempfile::tempdir().unwrap();
-    let (toolchain, workshop) =
-        (Toolchain { rustc: "rustc".into(), flags: Vec::new() }, Workshop::new(folder.path().join("trials")));
-    let compiler = Compiler::new(&toolchain, &workshop, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
+    let (toolchain, work_dir) =
+        (Toolchain { rustc: "rustc".into(), flags: Vec::new() }, WorkDir::new(folder.path().join("trials")));
+    let compiler = Compiler::new(&toolchain, &work_dir, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
     let harness = compiler.library(&lifted.harness_source(kernel), None).unwrap().unwrap();
 
     let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     let problem = Problem { kernel, case: 0, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
     let settings = Settings { run_timeout: Some(Duration::from_secs(3)), ..Settings::default() };
-    let (site, harness) = (Local::new(&workshop), settings.harness(harness));
-    let mut runner = site.runner(harness, problem.setup());
+    let (executor, harness) = (Local::new(&work_dir), settings.harness(harness));
+    let mut runner = executor.runner(harness, problem.setup());
 
     let configs: Vec<_> =
         bodies.iter().map(|body| Config::from([("code".into(), Value::Word(body.clone()))])).collect();

@@ -44,7 +44,7 @@ struct Winner {
 
 /// As much of a trial as counting needs, which is read several times faster.
 #[derive(Deserialize)]
-struct Glance<'a> {
+struct LogLineHeader<'a> {
     format: u64,
     #[serde(borrow)]
     case: Cow<'a, str>,
@@ -98,7 +98,8 @@ impl Log {
     pub fn counts(&self, keys: &[Key]) -> Vec<usize> {
         let mut counts = vec![0; keys.len()];
         for (_, line) in keys.first().into_iter().flat_map(|key| lines(&self.trials_file(&key.fingerprint))) {
-            let Ok(Glance { format: FORMAT, case, target, machine, config }) = serde_json::from_str(&line) else {
+            let Ok(LogLineHeader { format: FORMAT, case, target, machine, config }) = serde_json::from_str(&line)
+            else {
                 continue;
             };
             for (key, count) in keys.iter().zip(&mut counts) {

@@ -86,9 +86,9 @@ impl BatchBuilder<'_> {
 }
 
 /// Holds the measuring lock while it builds, for a tuner that measures elsewhere and so does not hold it throughout.
-pub(crate) struct Politely<'a>(pub Box<dyn Builder<Artifact = Artifact> + 'a>);
+pub(crate) struct LockingBuilder<'a>(pub Box<dyn Builder<Artifact = Artifact> + 'a>);
 
-impl Builder for Politely<'_> {
+impl Builder for LockingBuilder<'_> {
     type Artifact = Artifact;
 
     fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Built>> {

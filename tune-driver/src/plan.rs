@@ -9,7 +9,7 @@ use tune_core::{Error, FailureClass, Key, Outcome, Result, Trial, WrongAnswer, d
 use tune_loops::Apart;
 use tune_syntax::{Case, Home, Part, located_file};
 
-use crate::{Kind, MachineName, Settings, Site, Target, Toolchain};
+use crate::{Backend, Executor, MachineName, Settings, Target, Toolchain};
 
 const LONGEST_LABEL: usize = 36;
 
@@ -32,14 +32,14 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Makes the records of the `chosen` kernels those of the CPU or the GPU at `site`.
-    pub fn locate(&mut self, site: &dyn Site, chosen: impl Fn(&PlannedKernel) -> bool) -> Result<()> {
-        let name = &site.host().machine;
+    /// Makes the records of the `chosen` kernels those of the CPU or the GPU at `executor`.
+    pub fn locate(&mut self, executor: &dyn Executor, chosen: impl Fn(&PlannedKernel) -> bool) -> Result<()> {
+        let name = &executor.host().machine;
         let machine = MachineName::parse(name).ok_or_else(|| Error::new(format!("{name:?} is no machine's name")))?;
         for kernel in self.kernels.iter_mut().filter(|kernel| chosen(kernel)) {
             kernel.machine = match (&kernel.settings.measure_command, &kernel.settings.machines[..]) {
                 _ if kernel.is_for_gpu() => {
-                    let found = site.gpu(kernel.settings.device)?.ok();
+                    let found = executor.gpu(kernel.settings.device)?.ok();
                     found.and_then(|gpu| MachineName::parse(&gpu.model)).unwrap_or(MachineName::NO_GPU)
                 }
                 // Only the user knows where the command measures.
@@ -62,7 +62,7 @@ pub struct PlannedKernel {
     /// The first file of its crate.
     pub root: PathBuf,
     pub home: Home,
-    pub kernel: Box<dyn Kind>,
+    pub kernel: Box<dyn Backend>,
     /// A digest of its tokens and of what its body reaches.
     pub fingerprint: String,
     pub reach: Reach,

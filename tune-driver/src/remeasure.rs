@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tune_core::{Config, Error, Outcome, Purpose, Timing, Trial};
 
-use crate::kind::Rig;
+use crate::backend::SearchSetup;
 use crate::{Artifact, Event, Fault, Job, Tuner};
 
 /// The time that remeasuring took.
@@ -46,9 +46,9 @@ impl<'a> Tuner<'a> {
             let variants = configs[&job.key(target)].iter().filter(|config| !config.is_empty()).cloned();
             let all: Vec<_> = [Config::new()].into_iter().chain(variants).collect();
             let (timing, mut trials) = (settings.timing(settings.budget), Vec::new());
-            let (mut rig, mut pacer) = (workload.rig(settings.budget)?, None);
-            for batch in all.chunks(rig.batch + 1) {
-                for trial in measure(&mut rig, batch, &timing, &mut pacer, &mut spent.building)? {
+            let (mut search_setup, mut pacer) = (workload.search_setup(settings.budget)?, None);
+            for batch in all.chunks(search_setup.batch + 1) {
+                for trial in measure(&mut search_setup, batch, &timing, &mut pacer, &mut spent.building)? {
                     (self.report)(Event::Trial { job, trial: &trial });
                     trials.push(trial);
                 }
@@ -63,18 +63,18 @@ impl<'a> Tuner<'a> {
 
 /// `pacer` is the fastest of the first batch, with its time. It runs in every later one, to show the drift.
 fn measure(
-    rig: &mut Rig<'_>,
+    search_setup: &mut SearchSetup<'_>,
     configs: &[Config],
     timing: &Timing,
     pacer: &mut Option<(Artifact, f64)>,
     building: &mut Duration,
 ) -> Result<Vec<Trial>, Error> {
     let start = Instant::now();
-    let built = rig.builder.build(configs, Purpose::Final)?;
+    let built = search_setup.builder.build(configs, Purpose::Final)?;
     *building += start.elapsed();
 
     let batch: Vec<_> = built.iter().flatten().chain(pacer.iter().map(|(artifact, _)| artifact)).cloned().collect();
-    let outcomes = rig.runner.run(&batch, Purpose::Final, timing)?;
+    let outcomes = search_setup.runner.run(&batch, Purpose::Final, timing)?;
     let drift = pacer.as_ref().and_then(|(_, then)| Some(then / outcomes.last()?.seconds()?)).unwrap_or(1.0);
     if pacer.is_none() {
         let timed = batch.into_iter().zip(&outcomes).filter_map(|(artifact, it)| Some((artifact, it.seconds()?)));

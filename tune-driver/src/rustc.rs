@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tune_core::{Error, Failure, Result, digest};
-use tune_runner::{Finished, Workshop};
+use tune_runner::{Finished, WorkDir};
 
 use crate::builder::{Compile, compiled};
 
 /// How much of a compiler's output is kept.
-const MOST_OUTPUT: usize = 2000;
+const MAX_OUTPUT: usize = 2000;
 
 #[derive(Clone, Debug)]
 pub struct Toolchain {
@@ -36,28 +36,28 @@ impl Toolchain {
 /// A toolchain with the runtime built.
 pub struct Compiler<'a> {
     toolchain: &'a Toolchain,
-    pub workshop: &'a Workshop,
+    pub work_dir: &'a WorkDir,
     runtime: PathBuf,
 }
 
 impl<'a> Compiler<'a> {
     /// The optimised runtime is kept in `folder`, since it takes seconds to build.
-    pub fn new(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path) -> Result<Self> {
-        Self::with_runtime(toolchain, workshop, folder, false)
+    pub fn new(toolchain: &'a Toolchain, work_dir: &'a WorkDir, folder: &Path) -> Result<Self> {
+        Self::with_runtime(toolchain, work_dir, folder, false)
     }
 
     /// One whose harnesses can also measure on a GPU.
-    pub fn for_gpu(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path) -> Result<Self> {
-        Self::with_runtime(toolchain, workshop, folder, true)
+    pub fn for_gpu(toolchain: &'a Toolchain, work_dir: &'a WorkDir, folder: &Path) -> Result<Self> {
+        Self::with_runtime(toolchain, work_dir, folder, true)
     }
 
-    fn with_runtime(toolchain: &'a Toolchain, workshop: &'a Workshop, folder: &Path, has_gpu: bool) -> Result<Self> {
-        workshop.open()?;
+    fn with_runtime(toolchain: &'a Toolchain, work_dir: &'a WorkDir, folder: &Path, has_gpu: bool) -> Result<Self> {
+        work_dir.open()?;
         let version = Command::new(&toolchain.rustc).arg("-vV").output().map_err(Error::io("run", &toolchain.rustc))?;
         let sources: String = runtime_files(has_gpu).map(|(_, text)| *text).collect();
         let identity = digest(&format!("{:?}{:?}{sources}", version.stdout, toolchain.flags));
         let runtime = folder.join(format!("libtune_runtime-{identity}.rlib"));
-        let compiler = Self { toolchain, workshop, runtime };
+        let compiler = Self { toolchain, work_dir, runtime };
         // Packages that share the folder wait for the first to build it. Where locks fail, each builds its own.
         let lock = folder.join("runtime.lock");
         let turn = fs::create_dir_all(folder).and_then(|()| File::create(&lock)).map_err(Error::io("create", &lock))?;
@@ -69,7 +69,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn build_runtime(&self, has_gpu: bool) -> Result<()> {
-        let (sources, built) = (self.workshop.path("runtime"), self.workshop.path("libtune_runtime.rlib"));
+        let (sources, built) = (self.work_dir.path("runtime"), self.work_dir.path("libtune_runtime.rlib"));
         for (name, text) in runtime_files(has_gpu) {
             let path = sources.join(name);
             let folder = path.parent().unwrap_or(&sources);
@@ -82,12 +82,12 @@ impl<'a> Compiler<'a> {
         self.finish(command, None)?.map_err(|failure| self.unfit("build the runtime", &failure))?;
         // Every variant would fail for want of a linker, and none is to blame.
         if self.toolchain.foreign_target().is_some() {
-            let mut command = self.command(&self.workshop.path("empty.rs"), &self.workshop.path("empty"));
-            fs::write(self.workshop.path("empty.rs"), "").map_err(Error::io("write", &sources))?;
+            let mut command = self.command(&self.work_dir.path("empty.rs"), &self.work_dir.path("empty"));
+            fs::write(self.work_dir.path("empty.rs"), "").map_err(Error::io("write", &sources))?;
             command.arg("--crate-type=cdylib");
             self.finish(command, None)?.map_err(|failure| self.unfit("link a library", &failure))?;
         }
-        // The workshop may be on another disk, and no package may see half a file.
+        // The work folder may be on another disk, and no package may see half a file.
         let copy = self.runtime.with_extension(std::process::id().to_string());
         let moved = fs::copy(&built, &copy).and_then(|_| fs::rename(&copy, &self.runtime));
         moved.map_err(Error::io("write", &self.runtime))
@@ -107,7 +107,7 @@ impl<'a> Compiler<'a> {
     /// Builds `source` into a library that can be loaded.
     pub fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
         let name = self.new_name();
-        let input = self.workshop.path(&format!("{name}.rs"));
+        let input = self.work_dir.path(&format!("{name}.rs"));
         let output = input.with_extension(std::env::consts::DLL_EXTENSION);
         fs::write(&input, source).map_err(Error::io("write", &input))?;
         let mut command = self.command(&input, &output);
@@ -117,7 +117,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub(crate) fn new_name(&self) -> String {
-        // Several compilers may use one workshop in turn.
+        // Several compilers may use one work folder in turn.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         format!("trial{}", MADE.fetch_add(1, Relaxed))
     }
@@ -147,12 +147,12 @@ impl<'a> Compiler<'a> {
 
     pub(crate) fn finish(&self, mut command: Command, timeout: Option<Duration>) -> Result<Result<(), Failure>> {
         // The tuner counts its own jobs.
-        command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.workshop.path(""));
-        let mut finished = self.workshop.run(command, timeout)?;
+        command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.work_dir.path(""));
+        let mut finished = self.work_dir.run(command, timeout)?;
         if let Finished::Exited(_, output) = &mut finished {
-            *output = output.replace(&*self.workshop.path("").to_string_lossy(), "");
+            *output = output.replace(&*self.work_dir.path("").to_string_lossy(), "");
         }
-        Ok(compiled("rustc", finished, MOST_OUTPUT))
+        Ok(compiled("rustc", finished, MAX_OUTPUT))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Makes a plan's cases ready to measure at one site, and says what happens.
+//! Makes a plan's cases ready to measure at one executor, and says what happens.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,14 +10,14 @@ use std::time::Duration;
 use tune_core::{Ending, Error, Log, Record, Trial, catch_panic};
 use tune_syntax::Part;
 
-use crate::kind::Workload;
+use crate::backend::PreparedCase;
 use crate::within_crate::{CrateCompiler, Invocation};
-use crate::{Compiler, Job, MeasuringLock, Plan, PlannedKernel, Site, Toolchain, Workshop, command};
+use crate::{Compiler, Executor, Job, MeasuringLock, Plan, PlannedKernel, Toolchain, WorkDir, command};
 
 /// Gives the command that builds the crate with this first file once more. See [`Invocation::record`].
 pub type Rebuild<'a> = dyn Fn(&Path) -> Result<Command, Error> + 'a;
 
-type Prepared<'a> = (Job<'a>, Box<dyn Workload + 'a>);
+type Prepared<'a> = (Job<'a>, Box<dyn PreparedCase + 'a>);
 
 /// Why a case was not tuned.
 #[derive(Debug)]
@@ -94,10 +94,10 @@ pub struct Tuned {
 
 pub struct Tuner<'a> {
     pub(crate) plan: &'a Plan,
-    pub(crate) workshop: &'a Workshop,
+    pub(crate) work_dir: &'a WorkDir,
     pub(crate) report: &'a dyn Fn(Event<'_>),
     pub(crate) log: &'a Log,
-    pub(crate) site: &'a dyn Site,
+    pub(crate) executor: &'a dyn Executor,
     /// `None` where a build must stay short.
     rebuild: Option<&'a Rebuild<'a>>,
     compiler: OnceCell<Compiler<'a>>,
@@ -111,8 +111,8 @@ pub struct Tuner<'a> {
 impl<'a> Tuner<'a> {
     pub fn new(
         plan: &'a Plan,
-        workshop: &'a Workshop,
-        site: &'a dyn Site,
+        work_dir: &'a WorkDir,
+        executor: &'a dyn Executor,
         log: &'a Log,
         report: &'a dyn Fn(Event<'_>),
         rebuild: Option<&'a Rebuild<'a>>,
@@ -120,9 +120,9 @@ impl<'a> Tuner<'a> {
         let (invocations, harnesses) = Default::default();
         Self {
             plan,
-            workshop,
+            work_dir,
             log,
-            site,
+            executor,
             report,
             rebuild,
             compiler: OnceCell::new(),
@@ -152,12 +152,12 @@ impl<'a> Tuner<'a> {
         (self.report)(Event::Waiting("preparing to measure"));
         let new =
             if self.plan.kernels.iter().any(PlannedKernel::is_for_gpu) { Compiler::for_gpu } else { Compiler::new };
-        let compiler = new(self.toolchain(), self.workshop, &self.plan.runtime_folder)?;
+        let compiler = new(self.toolchain(), self.work_dir, &self.plan.runtime_folder)?;
         Ok(self.compiler.get_or_init(|| compiler))
     }
 
     pub(crate) fn toolchain(&self) -> &'a Toolchain {
-        if self.site.is_remote() { &self.plan.worker_toolchain } else { &self.plan.toolchain }
+        if self.executor.is_remote() { &self.plan.worker_toolchain } else { &self.plan.toolchain }
     }
 
     pub(crate) fn may_rebuild(&self) -> bool {
@@ -169,9 +169,9 @@ impl<'a> Tuner<'a> {
         let rebuild = self.rebuild.ok_or_else(|| Error::new("it needs its crate"))?;
         let record = || {
             (self.report)(Event::Waiting("building the crate's dependencies for measuring"));
-            Invocation::record(rebuild(&planned.root)?, self.workshop).map(Arc::new)
+            Invocation::record(rebuild(&planned.root)?, self.work_dir).map(Arc::new)
         };
-        self.workshop.open()?;
+        self.work_dir.open()?;
         self.invocations.borrow_mut().entry(planned.root.clone()).or_insert_with(record).clone()
     }
 
@@ -245,13 +245,13 @@ impl<'a> Tuner<'a> {
         }";
         let answer = || {
             let library = self.compiler().ok()?.library(source, None).ok()?.ok()?;
-            self.site.ask(&self.plan.settings.harness(library), String::new()).ok()?.ok()
+            self.executor.ask(&self.plan.settings.harness(library), String::new()).ok()?.ok()
         };
-        !self.site.is_remote() && answer().is_some()
+        !self.executor.is_remote() && answer().is_some()
     }
 
     pub(crate) fn measuring_lock(&self) -> Option<MeasuringLock> {
         let waiting = || (self.report)(Event::Waiting("waiting for another build to finish measuring"));
-        (!self.site.is_remote()).then(|| MeasuringLock::take(waiting))
+        (!self.executor.is_remote()).then(|| MeasuringLock::take(waiting))
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tune_base::Arguments;
 use tune_core::{Error, Failure, Result};
-use tune_runner::{Finished, Workshop, roles};
+use tune_runner::{Finished, WorkDir, roles};
 use tune_syntax::{PROBE_ERRORS, TRIAL_FOLDER};
 
 use crate::{Compile, Compiler, Fault};
@@ -66,14 +66,14 @@ extern "C" fn wrap_rustc() {
 
 impl Invocation {
     /// Runs `build`, which must pass [`RECORDED`] to rustc for the crate, and honour `RUSTC_WRAPPER`.
-    pub fn record(mut build: Command, workshop: &Workshop) -> Result<Self> {
+    pub fn record(mut build: Command, work_dir: &WorkDir) -> Result<Self> {
         std::hint::black_box(&WRAP_RUSTC);
-        let (wrapper, file) = (roles::executable()?, workshop.path("invocation.json"));
+        let (wrapper, file) = (roles::executable()?, work_dir.path("invocation.json"));
         let users_wrapper = std::env::var("RUSTC_WRAPPER").ok().filter(|name| !name.is_empty());
         let order = serde_json::to_string(&Order { wrapper: wrapper.clone(), users_wrapper, file: file.clone() });
         build.env("RUSTC_WRAPPER", wrapper).env(WRAPPER, order.map_err(Error::new)?);
         let _ = fs::remove_file(&file);
-        match (workshop.run(build, None)?, fs::read(&file)) {
+        match (work_dir.run(build, None)?, fs::read(&file)) {
             (_, Ok(json)) => serde_json::from_slice(&json).map_err(Error::new),
             (Finished::Exited(_, output), _) => {
                 let lines: Vec<_> =
@@ -118,7 +118,7 @@ pub struct CrateCompiler<'a> {
 impl CrateCompiler<'_> {
     /// Where the static libraries of C variants go.
     pub fn native_folder(&self) -> PathBuf {
-        self.compiler.workshop.path("native")
+        self.compiler.work_dir.path("native")
     }
 
     fn command(&self, output: &Path) -> Command {
@@ -139,7 +139,7 @@ impl CrateCompiler<'_> {
             Ok(path) => return Ok(path),
             Err(failure) => failure,
         };
-        let mut plain = self.command(&self.compiler.workshop.path("plain.rmeta"));
+        let mut plain = self.command(&self.compiler.work_dir.path("plain.rmeta"));
         plain.arg("--emit=metadata");
         Err(match self.compiler.finish(plain, None)? {
             // The build itself is about to show these errors, and better.
@@ -154,7 +154,7 @@ impl CrateCompiler<'_> {
 
 impl Compile for CrateCompiler<'_> {
     fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
-        let folder = self.compiler.workshop.path(&self.compiler.new_name());
+        let folder = self.compiler.work_dir.path(&self.compiler.new_name());
         let (input, output) =
             (folder.join(&self.file), folder.join("trial").with_extension(std::env::consts::DLL_EXTENSION));
         fs::create_dir_all(&folder).and_then(|()| fs::write(&input, source)).map_err(Error::io("write", &input))?;

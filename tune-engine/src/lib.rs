@@ -4,6 +4,7 @@
 
 mod cargo;
 mod cfg;
+mod code_cache;
 mod lift;
 mod lock;
 mod manifest;
@@ -12,13 +13,12 @@ mod mode;
 mod nested;
 mod output;
 mod package;
-mod post;
 mod progress;
 mod reach;
 mod reuse;
 mod scan;
 mod script;
-mod store;
+mod worker_group;
 
 use std::process::ExitCode;
 
@@ -28,7 +28,7 @@ use tune_core::on_large_stack;
 pub use crate::cargo::{Cargo, CommandLine};
 pub use crate::manifest::is_called;
 pub use crate::package::{Package, Survey, Unplanned};
-pub use crate::post::Post;
+pub use crate::worker_group::WorkerGroup;
 
 /// Runs the subcommand that this process was started with. `None` if that is none of the engine's.
 pub fn run_subcommand() -> Option<ExitCode> {

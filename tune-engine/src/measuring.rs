@@ -3,17 +3,17 @@
 use std::path::Path;
 
 use tune_core::{Error, Result};
-use tune_driver::{Conditions, Event, Fault, Job, Local, MachineName, Plan, PlannedKernel, Records, Tuner, Workshop};
+use tune_driver::{Conditions, Event, Fault, Job, Local, MachineName, Plan, PlannedKernel, Records, Tuner, WorkDir};
 
 use crate::cargo;
-use crate::mode::{Conduct, Mode};
+use crate::mode::{BuildPolicy, Mode};
 use crate::package::Package;
-use crate::post::{Post, key_of};
+use crate::worker_group::{WorkerGroup, key_of};
 
 pub struct Measuring<'a> {
     pub package: &'a Package,
-    pub conduct: &'a Conduct,
-    pub workshop: &'a Workshop,
+    pub policy: &'a BuildPolicy,
+    pub work_dir: &'a WorkDir,
     pub report: &'a dyn Fn(Event<'_>),
     pub conditions: Conditions<'a>,
 }
@@ -21,10 +21,10 @@ pub struct Measuring<'a> {
 impl Measuring<'_> {
     /// Whether this build would measure `kernel`, had it no record.
     pub fn covers(&self, kernel: &PlannedKernel) -> bool {
-        self.conduct.measures
+        self.policy.measures
             && match kernel.settings.measure_command {
                 // The command must know that it gets a target folder of its own.
-                Some(_) => self.conduct.mode == Mode::Tune,
+                Some(_) => self.policy.mode == Mode::Tune,
                 None => key_of(kernel).is_some() || !self.package.cargo.target.is_cross(),
             }
     }
@@ -32,13 +32,16 @@ impl Measuring<'_> {
     /// Says whether there was anything to measure.
     pub fn run(&self, plan: &mut Plan, records: &mut Records) -> Result<bool> {
         // Asking for a GPU takes a second, so that waits until one is needed.
-        plan.locate(&Local::new(self.workshop), |kernel| !kernel.is_for_gpu())?;
+        plan.locate(&Local::new(self.work_dir), |kernel| !kernel.is_for_gpu())?;
         self.warn_of_commands(plan, records);
         let kernels = plan.kernels.iter().filter(|kernel| self.covers(kernel) && !kernel.cases().is_empty());
         let mut has_measured = false;
-        for post in self.of_target(self.package.posts(kernels, &cargo::warning)) {
-            match post.map_err(Fault::Setup).and_then(|post| self.measure(&post, plan, records, &mut has_measured)) {
-                Err(Fault::Setup(error)) if self.conduct.mode == Mode::Auto => {
+        for worker_group in self.of_target(self.package.worker_groups(kernels, &cargo::warning)) {
+            match worker_group
+                .map_err(Fault::Setup)
+                .and_then(|worker_group| self.measure(&worker_group, plan, records, &mut has_measured))
+            {
+                Err(Fault::Setup(error)) if self.policy.mode == Mode::Auto => {
                     cargo::warning(format!("{error}; going on without measuring"))
                 }
                 result => result?,
@@ -49,7 +52,7 @@ impl Measuring<'_> {
 
     /// Points out the kernels that lack a record only because this build does not run their `measure-command`.
     fn warn_of_commands(&self, plan: &Plan, records: &Records) {
-        for kernel in plan.kernels.iter().filter(|it| self.conduct.measures && it.settings.measure_command.is_some()) {
+        for kernel in plan.kernels.iter().filter(|it| self.policy.measures && it.settings.measure_command.is_some()) {
             if !self.covers(kernel) && kernel.jobs().any(|job| records.own(job).is_none()) {
                 let (heading, name) = (kernel.heading(), &kernel.name);
                 cargo::warning(format!("{heading} has no record from its `measure-command`; run `cargo tune {name}`"));
@@ -58,29 +61,32 @@ impl Measuring<'_> {
     }
 
     /// Workers of other targets are of no use to this build, which is an error if there are no others.
-    fn of_target(&self, mut posts: Vec<Result<Post>>) -> Vec<Result<Post>> {
+    fn of_target(&self, mut worker_groups: Vec<Result<WorkerGroup>>) -> Vec<Result<WorkerGroup>> {
         let triple = &self.package.cargo.target.triple;
-        let target = |post: &Result<Post>| post.as_ref().ok()?.target.clone();
-        let others: Vec<_> = posts.extract_if(.., |post| target(post).is_some_and(|it| it != *triple)).collect();
-        if let Some(other) = others.first().and_then(target).filter(|_| posts.iter().all(|it| target(it).is_none())) {
-            posts.push(Err(Error::new(format!(
+        let target = |worker_group: &Result<WorkerGroup>| worker_group.as_ref().ok()?.target.clone();
+        let others: Vec<_> =
+            worker_groups.extract_if(.., |worker_group| target(worker_group).is_some_and(|it| it != *triple)).collect();
+        if let Some(other) =
+            others.first().and_then(target).filter(|_| worker_groups.iter().all(|it| target(it).is_none()))
+        {
+            worker_groups.push(Err(Error::new(format!(
                 "the workers that `on` names run `{other}`, and this build is for `{triple}`; pass `--target {other}`"
             ))));
         }
-        posts
+        worker_groups
     }
 
     fn measure(
         &self,
-        post: &Post,
+        worker_group: &WorkerGroup,
         plan: &mut Plan,
         records: &mut Records,
         has_measured: &mut bool,
     ) -> Result<(), Fault> {
-        let local = Local::new(self.workshop);
-        let site = post.site.as_deref().unwrap_or(&local);
-        plan.locate(site, |kernel| post.serves(kernel))?;
-        let kernels = plan.kernels.iter().filter(|kernel| post.serves(kernel) && self.covers(kernel));
+        let local = Local::new(self.work_dir);
+        let executor = worker_group.executor.as_deref().unwrap_or(&local);
+        plan.locate(executor, |kernel| worker_group.serves(kernel))?;
+        let kernels = plan.kernels.iter().filter(|kernel| worker_group.serves(kernel) && self.covers(kernel));
         // Without a GPU, another's records are all that there can be, and need no warning.
         let is_missing = |&job: &Job<'_>| match job.kernel.machine {
             MachineName::NO_GPU => records.current(job.kernel, job.case()).is_empty(),
@@ -93,8 +99,8 @@ impl Measuring<'_> {
         if !std::mem::replace(has_measured, true) {
             tune_driver::exit_with_parent();
         }
-        let (log, rebuild) = (self.package.log(), |root: &Path| self.package.rebuild(root, site.is_remote()));
-        Tuner::new(plan, self.workshop, site, &log, self.report, Some(&rebuild)).tune(
+        let (log, rebuild) = (self.package.log(), |root: &Path| self.package.rebuild(root, executor.is_remote()));
+        Tuner::new(plan, self.work_dir, executor, &log, self.report, Some(&rebuild)).tune(
             &missing,
             records,
             &self.conditions,

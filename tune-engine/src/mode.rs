@@ -25,7 +25,7 @@ const MODES: [(&str, Mode); 5] = [
 ];
 
 #[derive(Debug)]
-pub struct Conduct {
+pub struct BuildPolicy {
     pub mode: Mode,
     /// Whether it may, if it can.
     pub measures: bool,
@@ -34,7 +34,7 @@ pub struct Conduct {
     pub bakes: bool,
 }
 
-impl Conduct {
+impl BuildPolicy {
     pub fn decide(cargo: &Cargo) -> Result<Self> {
         let typed = cargo.variable("AUTOTUNE").unwrap_or_else(|| "auto".into());
         let Some(&(_, asked)) = MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed)) else {

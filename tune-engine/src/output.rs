@@ -8,8 +8,8 @@ use tune_core::{Error, Result, digest};
 use tune_syntax::{BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, located_file};
 
 use crate::cargo::{Cargo, set_variable};
+use crate::code_cache::{CacheInputs, CacheKey, CodeCache};
 use crate::package::Keyed;
-use crate::store::{Circumstances, Identity, Store};
 
 /// One part of a kernel's code, which is in the store.
 struct Baked {
@@ -22,18 +22,18 @@ struct Baked {
 
 /// The code of this run's kernels.
 pub struct Output {
-    pub store: Store,
+    pub store: CodeCache,
     parts: Vec<Baked>,
 }
 
 impl Output {
     pub fn open(cargo: &Cargo) -> Result<Self> {
-        Ok(Self { store: Store::open(cargo)?, parts: Vec::new() })
+        Ok(Self { store: CodeCache::open(cargo)?, parts: Vec::new() })
     }
 
     /// Adds the code that the last run baked from the same inputs, and says whether there is any.
-    pub fn recall(&mut self, circumstances: &Circumstances, kernel: &Keyed) -> bool {
-        let digests = self.store.recall(circumstances, &Identity::of(kernel));
+    pub fn recall(&mut self, cache_inputs: &CacheInputs, kernel: &Keyed) -> bool {
+        let digests = self.store.recall(cache_inputs, &CacheKey::of(kernel));
         digests.map(|digests| self.list(&kernel.found.kernel, &kernel.found.location, &digests)).is_some()
     }
 

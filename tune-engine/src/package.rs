@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tune_core::{Error, Log, Result, catch_panic, digest, fail_point};
-use tune_driver::{Kind, Loops, MachineName, Plan, PlannedKernel, Reach, Settings};
+use tune_driver::{Backend, Loops, MachineName, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
 use tune_syntax::{Home, spelling};
 
@@ -139,7 +139,7 @@ impl Package {
     }
 
     /// The outer error is one that the macro cannot see.
-    fn analyse(&self, keyed: &Keyed) -> Result<syn::Result<Box<dyn Kind>>> {
+    fn analyse(&self, keyed: &Keyed) -> Result<syn::Result<Box<dyn Backend>>> {
         let found = &keyed.found;
         fail_point("analyse", &found.name);
         let syntax = found.kernel.clone();

@@ -5,35 +5,35 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use tune_core::{Database, Error, Log, Result, Stored, catch_panic};
-use tune_driver::{Conditions, Event, Local, Pin, Plan, PlannedKernel, Rebuild, Records, Tuner, Workshop};
+use tune_driver::{Conditions, Event, Local, Pin, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir};
 use tune_syntax::Part;
 
 use crate::cargo::{self, Cargo, TRIALS_FOLDER};
+use crate::code_cache::{CacheInputs, CacheKey};
 use crate::measuring::Measuring;
-use crate::mode::{self, Conduct, Mode};
+use crate::mode::{self, BuildPolicy, Mode};
 use crate::output::Output;
 use crate::package::{Keyed, Package, Unplanned};
 use crate::progress::{Progress, warn_of_failure};
-use crate::store::{Circumstances, Identity};
 
 pub fn run() -> Result<()> {
     let cargo = Cargo::from_environment()?;
     // SAFETY: Cargo opened the descriptors that it names, and nothing here has closed or reused them.
     let slots = unsafe { jobserver::Client::from_env() }.map(|client| (client, cargo.jobs));
-    let conduct = Conduct::decide(&cargo)?;
+    let policy = BuildPolicy::decide(&cargo)?;
     let package = Package::read(cargo)?;
     let (cargo, log) = (&package.cargo, package.log());
-    let kernels = package.survey(conduct.mode != Mode::Off)?.kernels;
-    kernels.iter().for_each(|kernel| warn_if_unmeasured(kernel, &conduct));
-    let (mut committed, mut logged) = (committed(&package, &conduct)?, winners(&log, &conduct));
-    if let Some(pin) = pin(cargo, &kernels, &conduct)? {
+    let kernels = package.survey(policy.mode != Mode::Off)?.kernels;
+    kernels.iter().for_each(|kernel| warn_if_unmeasured(kernel, &policy));
+    let (mut committed, mut logged) = (committed(&package, &policy)?, winners(&log, &policy));
+    if let Some(pin) = pin(cargo, &kernels, &policy)? {
         (committed, logged) = (pin.apply(committed), pin.without_rivals(logged));
     }
 
     // Analysing and baking are slow without optimisation, so both are kept for the kernels that need them.
-    let (mut output, circumstances) = (Output::open(cargo)?, Circumstances::new(&conduct, &log, &committed, &logged));
-    let changed = kernels.into_iter().filter(|kernel| !output.recall(&circumstances, kernel)).collect();
-    let (mut plan, identities) = plan(&package, changed, &conduct, &mut output)?;
+    let (mut output, cache_inputs) = (Output::open(cargo)?, CacheInputs::new(&policy, &log, &committed, &logged));
+    let changed = kernels.into_iter().filter(|kernel| !output.recall(&cache_inputs, kernel)).collect();
+    let (mut plan, identities) = plan(&package, changed, &policy, &mut output)?;
     let mut records = Records::new(committed.clone(), logged, &plan.kernels, &plan.target)?;
     link_c_kernels(cargo, &plan);
     watch_gpu_tools(cargo, &plan);
@@ -46,35 +46,34 @@ pub fn run() -> Result<()> {
         }
         progress.show(event)
     };
-    let workshop = Workshop::new(cargo.out.join(TRIALS_FOLDER));
-    let (local, rebuild) = (Local::new(&workshop), |root: &Path| package.rebuild(root, false));
-    if conduct.mode == Mode::Frozen {
-        mode::demand_records(&plan, &records, &Tuner::new(&plan, &workshop, &local, &log, &|_| (), Some(&rebuild)))?;
+    let work_dir = WorkDir::new(cargo.out.join(TRIALS_FOLDER));
+    let (local, rebuild) = (Local::new(&work_dir), |root: &Path| package.rebuild(root, false));
+    if policy.mode == Mode::Frozen {
+        mode::demand_records(&plan, &records, &Tuner::new(&plan, &work_dir, &local, &log, &|_| (), Some(&rebuild)))?;
     }
     let conditions = Conditions { slots, ..Conditions::default() };
-    let measuring =
-        Measuring { package: &package, conduct: &conduct, workshop: &workshop, report: &report, conditions };
-    let circumstances = match measuring.run(&mut plan, &mut records)? {
-        false => circumstances,
-        true => Circumstances::new(&conduct, &log, &committed, &winners(&log, &conduct)),
+    let measuring = Measuring { package: &package, policy: &policy, work_dir: &work_dir, report: &report, conditions };
+    let cache_inputs = match measuring.run(&mut plan, &mut records)? {
+        false => cache_inputs,
+        true => CacheInputs::new(&policy, &log, &committed, &winners(&log, &policy)),
     };
 
-    let rebuild = (conduct.measures && !cargo.target.is_cross()).then_some(&rebuild as &Rebuild<'_>);
-    let tuner = Tuner::new(&plan, &workshop, &local, &log, &report, rebuild);
+    let rebuild = (policy.measures && !cargo.target.is_cross()).then_some(&rebuild as &Rebuild<'_>);
+    let tuner = Tuner::new(&plan, &work_dir, &local, &log, &report, rebuild);
     for (planned, identity) in plan.kernels.iter().zip(&identities) {
         let has_failed = failed.borrow().contains(&planned.fingerprint);
-        let tuned = if conduct.bakes && !has_failed { bake_tuned(planned, &records, &tuner, &conduct)? } else { None };
-        let (warnings, is_as_asked) = (records.warnings(planned), tuned.is_some() || !conduct.bakes);
+        let tuned = if policy.bakes && !has_failed { bake_tuned(planned, &records, &tuner, &policy)? } else { None };
+        let (warnings, is_as_asked) = (records.warnings(planned), tuned.is_some() || !policy.bakes);
         warnings.iter().for_each(cargo::warning);
         let parts = tuned.map_or_else(|| planned.kernel.bake(planned, None, &tuner), Ok)?;
         let digests = output.add(planned.kernel.syntax(), &planned.location, parts.iter().map(|(_, code)| &**code))?;
         // What could not be tuned is to be tried again, and what was warned of is to be warned of again.
         let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.own(job).is_some());
-        if is_settled && is_as_asked && warnings.is_empty() && is_storable(planned, &conduct) {
-            output.store.remember(&circumstances, identity, digests);
+        if is_settled && is_as_asked && warnings.is_empty() && is_storable(planned, &policy) {
+            output.store.remember(&cache_inputs, identity, digests);
         }
     }
-    output.publish(cargo, conduct.mode == Mode::Frozen)
+    output.publish(cargo, policy.mode == Mode::Frozen)
 }
 
 /// The kernel's code under `records`. `None` if the tuner fails at that, and the kernel is to run as written.
@@ -82,20 +81,20 @@ fn bake_tuned(
     planned: &PlannedKernel,
     records: &Records,
     tuner: &Tuner<'_>,
-    conduct: &Conduct,
+    policy: &BuildPolicy,
 ) -> Result<Option<Vec<(Part, String)>>> {
     let attribute = &planned.kernel.syntax().attribute;
     match catch_panic(|| planned.kernel.bake(planned, Some(records), tuner)) {
         Ok(Ok(parts)) => Ok(Some(parts)),
         // It may be that the user's own C or CUDA does not compile.
         Ok(Err(error)) if attribute.needs_script() => Err(error),
-        Ok(Err(error)) | Err(error) => tolerate(error.at(planned.heading()), conduct).map(|()| None),
+        Ok(Err(error)) | Err(error) => tolerate(error.at(planned.heading()), policy).map(|()| None),
     }
 }
 
 /// The tuner's own failure on a kernel is a warning, unless the build has to be reproducible.
-fn tolerate(failure: Error, conduct: &Conduct) -> Result<()> {
-    if conduct.mode == Mode::Frozen {
+fn tolerate(failure: Error, policy: &BuildPolicy) -> Result<()> {
+    if policy.mode == Mode::Frozen {
         return Err(Error::new(format!("{failure}; without `AUTOTUNE=frozen` the kernel would run as written")));
     }
     warn_of_failure(&failure);
@@ -103,12 +102,11 @@ fn tolerate(failure: Error, conduct: &Conduct) -> Result<()> {
 }
 
 /// The candidate that a `measure-command` is to build, with a receipt if this build will have it.
-fn pin(cargo: &Cargo, kernels: &[Keyed], conduct: &Conduct) -> Result<Option<Pin>> {
+fn pin(cargo: &Cargo, kernels: &[Keyed], policy: &BuildPolicy) -> Result<Option<Pin>> {
     let Some(text) = cargo.variable(Pin::VARIABLE) else { return Ok(None) };
     let pin = Pin::parse(&text)?;
     let key = &pin.record.key;
-    if conduct.bakes && key.target == cargo.target.triple && kernels.iter().any(|it| it.fingerprint == key.fingerprint)
-    {
+    if policy.bakes && key.target == cargo.target.triple && kernels.iter().any(|it| it.fingerprint == key.fingerprint) {
         // The tuner warns if it is missing.
         let _ = std::fs::write(&pin.receipt, "");
     }
@@ -121,13 +119,13 @@ fn pin(cargo: &Cargo, kernels: &[Keyed], conduct: &Conduct) -> Result<Option<Pin
 fn plan(
     package: &Package,
     kernels: Vec<Keyed>,
-    conduct: &Conduct,
+    policy: &BuildPolicy,
     output: &mut Output,
-) -> Result<(Plan, Vec<Identity>)> {
+) -> Result<(Plan, Vec<CacheKey>)> {
     let (mut planned, mut identities) = (Vec::new(), Vec::new());
     for keyed in kernels {
         let (syntax, location) = (keyed.found.kernel.clone(), keyed.found.location.clone());
-        let identity = Identity::of(&keyed);
+        let identity = CacheKey::of(&keyed);
         match package.plan_kernel(keyed)? {
             Ok(kernel) => {
                 planned.push(kernel);
@@ -136,7 +134,7 @@ fn plan(
             // C and CUDA have no body in Rust to fall back on.
             Err(Unplanned::Failed { failure, .. }) if syntax.attribute.needs_script() => return Err(failure),
             Err(Unplanned::Failed { failure, .. }) => {
-                tolerate(failure, conduct)?;
+                tolerate(failure, policy)?;
                 output.add(&syntax, &location, ["", ""])?;
             }
             Err(Unplanned::Refused(faults)) if syntax.attribute.is_twin => {
@@ -150,16 +148,16 @@ fn plan(
     Ok((package.plan_of(planned), identities))
 }
 
-fn warn_if_unmeasured(Keyed { found, .. }: &Keyed, conduct: &Conduct) {
+fn warn_if_unmeasured(Keyed { found, .. }: &Keyed, policy: &BuildPolicy) {
     let attribute = &found.kernel.attribute;
-    if conduct.measures && attribute.cases.is_empty() && attribute.knobs.as_ref().is_some_and(|it| !it.is_empty()) {
+    if policy.measures && attribute.cases.is_empty() && attribute.knobs.as_ref().is_some_and(|it| !it.is_empty()) {
         let reason = "has nothing to be measured on, so it keeps its default knobs; add a `case(…)`";
         cargo::warning(format!("{} {reason}", found.mention()));
     }
 }
 
-fn committed(package: &Package, conduct: &Conduct) -> Result<Vec<Stored>> {
-    if conduct.mode == Mode::Off {
+fn committed(package: &Package, policy: &BuildPolicy) -> Result<Vec<Stored>> {
+    if policy.mode == Mode::Off {
         return Ok(Vec::new());
     }
     let database = package.database();
@@ -168,8 +166,8 @@ fn committed(package: &Package, conduct: &Conduct) -> Result<Vec<Stored>> {
     Ok(records)
 }
 
-fn winners(log: &Log, conduct: &Conduct) -> Vec<Stored> {
-    if conduct.reads_log { log.winners() } else { Vec::new() }
+fn winners(log: &Log, policy: &BuildPolicy) -> Vec<Stored> {
+    if policy.reads_log { log.winners() } else { Vec::new() }
 }
 
 fn link_c_kernels(cargo: &Cargo, plan: &Plan) {
@@ -188,7 +186,7 @@ fn watch_gpu_tools(cargo: &Cargo, plan: &Plan) {
 }
 
 /// A C kernel's libraries are not stored, and the store knows neither which GPU there is nor whether NVRTC has come.
-fn is_storable(planned: &PlannedKernel, _conduct: &Conduct) -> bool {
+fn is_storable(planned: &PlannedKernel, _conduct: &BuildPolicy) -> bool {
     #[cfg(feature = "cuda")]
     if planned.is_for_gpu() {
         return !_conduct.measures && tune_driver::has_nvrtc();

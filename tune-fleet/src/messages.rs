@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tune_core::{Error, Failure, Lineup, Result, digest};
-use tune_runner::{FoundGpu, Harness, Host, Order, Reply};
+use tune_runner::{FoundGpu, Harness, Host, Reply, Request};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Half of the server's default limit.
-pub const MOST_MESSAGE_BYTES: usize = 512 << 10;
-pub const MOST_FILE_BYTES: u64 = 1 << 30;
+pub const MAX_MESSAGE_BYTES: usize = 512 << 10;
+pub const MAX_FILE_BYTES: u64 = 1 << 30;
 /// How often a worker announces itself, and renews its claim on its job.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 /// After this silence a worker counts as gone, and its job is handed to another.
@@ -67,7 +67,7 @@ impl Announcement {
 pub struct JobId {
     /// New for each run of a client.
     pub run: u64,
-    pub ticket: u64,
+    pub pending_job: u64,
     pub attempt: u32,
 }
 
@@ -89,7 +89,7 @@ pub struct Job {
     /// The ids of workers that must pass it on.
     pub avoid: Vec<String>,
     pub harness: Harness,
-    pub order: Order,
+    pub request: Request,
     /// The files that cases read: where each goes, and its name.
     pub inputs: Vec<(PathBuf, String)>,
 }
@@ -128,8 +128,8 @@ pub struct Running {
 
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
     let bytes = serde_json::to_vec(message).map_err(Error::new)?;
-    if bytes.len() > MOST_MESSAGE_BYTES {
-        let (size, limit) = (bytes.len() >> 10, MOST_MESSAGE_BYTES >> 10);
+    if bytes.len() > MAX_MESSAGE_BYTES {
+        let (size, limit) = (bytes.len() >> 10, MAX_MESSAGE_BYTES >> 10);
         let remedy = "use fewer knobs or cases, or a lower `jobs`";
         return Err(Error::new(format!("a message of {size} KiB is over the fleet's limit of {limit} KiB; {remedy}")));
     }
@@ -137,5 +137,5 @@ pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 pub fn decode<'a, T: Deserialize<'a>>(payload: &'a [u8]) -> Option<T> {
-    serde_json::from_slice(Some(payload).filter(|it| it.len() <= MOST_MESSAGE_BYTES)?).ok()
+    serde_json::from_slice(Some(payload).filter(|it| it.len() <= MAX_MESSAGE_BYTES)?).ok()
 }

@@ -5,20 +5,20 @@ use std::io::{BufRead, BufReader};
 use std::process::Command;
 
 use tune_core::{Error, Result};
-use tune_runner::Workshop;
+use tune_runner::WorkDir;
 
 /// Where Debian puts it is not in every user's path.
 const SERVERS: [&str; 2] = ["nats-server", "/usr/sbin/nats-server"];
 const LISTENING: &str = "Listening for client connections on ";
 
-/// Returns its address once it is ready. It ends with the workshop. Port 0 is any free one.
-pub fn start_server(workshop: &Workshop, port: u16) -> Result<String> {
-    workshop.open()?;
+/// Returns its address once it is ready. It ends with the work folder. Port 0 is any free one.
+pub fn start_server(work_dir: &WorkDir, port: u16) -> Result<String> {
+    work_dir.open()?;
     let port = format!("--port={}", if port == 0 { -1 } else { i32::from(port) });
     let start = |program: OsString| {
         let mut command = Command::new(program);
-        command.args(["--jetstream", "--addr=127.0.0.1", &port, "--store_dir"]).arg(workshop.path("store"));
-        workshop.spawn(command).ok()
+        command.args(["--jetstream", "--addr=127.0.0.1", &port, "--store_dir"]).arg(work_dir.path("store"));
+        work_dir.spawn(command).ok()
     };
     let programs = std::env::var_os("NATS_SERVER").map_or_else(|| SERVERS.map(OsString::from).into(), |it| vec![it]);
     let (_, output) = programs.into_iter().find_map(start).ok_or_else(|| {

@@ -14,8 +14,8 @@ use crate::{ISA, KnobKernel, Variant};
 const TRIES_PER_KNOB: usize = 12;
 const STARTS_PER_DRAW: usize = 4;
 /// The most random points that are suggested, and the useless draws in a row that end the looking for them.
-const MOST_SUGGESTIONS: usize = 32;
-const MOST_MISSES: usize = 200;
+const MAX_SUGGESTIONS: usize = 32;
+const MAX_MISSES: usize = 200;
 
 pub struct KnobSpace<'a> {
     kernel: &'a KnobKernel,
@@ -124,7 +124,7 @@ impl Space for KnobSpace<'_> {
         let (mut rng, mut seen, mut misses) =
             (Rng::with_seed(self.seed), BTreeSet::from_iter(self.default.cloned()), 0);
         let mut points = Vec::new();
-        while points.len() < MOST_SUGGESTIONS && misses < MOST_MISSES {
+        while points.len() < MAX_SUGGESTIONS && misses < MAX_MISSES {
             let point = self.draw_point(&mut |count| rng.usize(..count)).filter(|point| seen.insert(point.clone()));
             misses = if point.is_some() { 0 } else { misses + 1 };
             points.extend(point);

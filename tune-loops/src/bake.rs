@@ -9,7 +9,7 @@ use tune_syntax::{Part, RUNTIME};
 use crate::{Branch, Isa, LoopKernel, Machine, Sizes, emit};
 
 /// More generated code than this takes too long to compile for a guess, so a lower level's winner stands in.
-const MOST_UNMEASURED_BYTES: usize = 100_000;
+const MAX_UNMEASURED_BYTES: usize = 100_000;
 
 /// What the build script or `cargo tune bake` says of one loop kernel.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -90,7 +90,7 @@ impl Known {
         let modelled = || {
             let choice = kernel.space(&self.sizes, Machine::typical(isa)).unmeasured_choice();
             let source = || kernel.variants_source(std::slice::from_ref(&choice), None, Purpose::Final);
-            let is_bulky = || !choice.is_empty() && source().is_ok_and(|source| source.len() > MOST_UNMEASURED_BYTES);
+            let is_bulky = || !choice.is_empty() && source().is_ok_and(|source| source.len() > MAX_UNMEASURED_BYTES);
             lower().or(is_rare.then(Config::new)).filter(|_| is_bulky()).unwrap_or(choice)
         };
         recorded.or_else(|| is_unbeaten.then(Config::new)).or_else(inherited).unwrap_or_else(modelled)

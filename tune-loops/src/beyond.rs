@@ -9,7 +9,7 @@ use crate::{Branch, LoopKernel, Machine, Sizes};
 const SMALL: i64 = 8;
 /// Sizes are doubled until the slices leave a typical last cache.
 const LARGE_BYTES: f64 = 32e6;
-const MOST_DOUBLINGS: u32 = 16;
+const MAX_DOUBLINGS: u32 = 16;
 /// The model is rough, so a measured winner gives way only if it looks this much slower.
 const CLEAR_LOSS: f64 = 1.12;
 
@@ -19,11 +19,13 @@ pub fn case_beyond(kernel: &LoopKernel, branch: &Branch) -> Option<(Sizes, Confi
     let function = &kernel.function;
     let doubled = |times: u32| {
         let size = |(number, &value): (ParameterId, &i64)| {
-            function.steers(number).then(|| if value > SMALL { value.saturating_mul(1 << times) } else { value })
+            function
+                .affects_dispatch(number)
+                .then(|| if value > SMALL { value.saturating_mul(1 << times) } else { value })
         };
         kernel.sizes(&largest.values.entries().map(size).collect::<Vec<_>>())
     };
-    let sizes = (1..=MOST_DOUBLINGS).map(doubled).find(|sizes| kernel.bytes(sizes) >= LARGE_BYTES)?;
+    let sizes = (1..=MAX_DOUBLINGS).map(doubled).find(|sizes| kernel.bytes(sizes) >= LARGE_BYTES)?;
     if winner.is_empty() || !kernel.accepts(&sizes) {
         return None;
     }

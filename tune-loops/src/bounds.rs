@@ -7,15 +7,15 @@ use crate::ir::{Axis, AxisId};
 use crate::poly::{Compound, Poly, Symbol};
 
 /// Each clamp and each fact doubles the cases to weigh.
-const MOST_STEPS: usize = 2000;
+const MAX_STEPS: usize = 2000;
 /// The greatest index in data that the harness makes up.
 const MADE_UP_INDEX: i64 = 7;
 
 /// The least values of symbols, as the entry check demands them.
 #[derive(Clone, Debug, Default)]
-pub struct Floors(BTreeMap<Symbol, i64>);
+pub struct LowerBounds(BTreeMap<Symbol, i64>);
 
-impl Floors {
+impl LowerBounds {
     /// Notes that `margin` is not negative.
     pub fn learn(&mut self, margin: &Poly) {
         if let [([symbol], 1)] = margin.terms().filter(|(symbols, _)| !symbols.is_empty()).collect::<Vec<_>>()[..] {
@@ -62,7 +62,7 @@ pub enum Unseen {
 
 pub struct Bounds<'a> {
     loops: &'a [Axis],
-    floors: &'a Floors,
+    lower_bounds: &'a LowerBounds,
     /// Values that are not negative wherever the bound matters.
     pub facts: Vec<Poly>,
     pub unseen: Unseen,
@@ -70,14 +70,14 @@ pub struct Bounds<'a> {
 }
 
 impl<'a> Bounds<'a> {
-    pub fn new(loops: &'a [Axis], floors: &'a Floors) -> Self {
-        Self { loops, floors, facts: Vec::new(), unseen: Unseen::Bounded, steps: Cell::new(0) }
+    pub fn new(loops: &'a [Axis], lower_bounds: &'a LowerBounds) -> Self {
+        Self { loops, lower_bounds, facts: Vec::new(), unseen: Unseen::Bounded, steps: Cell::new(0) }
     }
 
     /// For a value that matters only inside all of the loops, so that none of them is empty.
-    pub fn inside(loops: &'a [Axis], floors: &'a Floors) -> Self {
+    pub fn inside(loops: &'a [Axis], lower_bounds: &'a LowerBounds) -> Self {
         let facts = loops.iter().filter(|axis| axis.extent.has_axes()).map(|axis| &axis.extent + -1).collect();
-        Self { facts, ..Self::new(loops, floors) }
+        Self { facts, ..Self::new(loops, lower_bounds) }
     }
 
     pub fn upper(&self, value: &Poly) -> Option<Poly> {
@@ -91,13 +91,13 @@ impl<'a> Bounds<'a> {
 
     /// Whether `value` is never negative.
     pub fn prove(&self, value: &Poly) -> bool {
-        value.is_never_negative() || self.lower(value).is_some_and(|least| self.floors.prove(&least))
+        value.is_never_negative() || self.lower(value).is_some_and(|least| self.lower_bounds.prove(&least))
     }
 
     /// An upper bound over the outermost `depth` loops.
     fn over(&self, value: &Poly, depth: usize, facts: &[&Poly]) -> Option<Poly> {
         self.steps.set(self.steps.get() + 1);
-        if self.steps.get() > MOST_STEPS || !value.is_tame() {
+        if self.steps.get() > MAX_STEPS || !value.is_tame() {
             return None;
         }
         let Some(axis) = self.loops[..depth].last() else {
@@ -131,22 +131,22 @@ impl<'a> Bounds<'a> {
 
     /// A linear function is greatest at one end.
     fn at_ends(&self, slope: &Poly, low: impl Fn() -> Option<Poly>, high: impl Fn() -> Option<Poly>) -> Option<Poly> {
-        match (self.floors.prove(slope), self.floors.prove(&-slope)) {
+        match (self.lower_bounds.prove(slope), self.lower_bounds.prove(&-slope)) {
             (true, _) => high(),
             (_, true) => low(),
-            _ => Some(self.floors.greater(&high()?, &low()?)),
+            _ => Some(self.lower_bounds.greater(&high()?, &low()?)),
         }
     }
 
     fn tighter(&self, a: Option<Poly>, b: Option<Poly>) -> Option<Poly> {
-        a.as_ref().zip(b.as_ref()).map(|(a, b)| self.floors.lesser(a, b)).or(a).or(b)
+        a.as_ref().zip(b.as_ref()).map(|(a, b)| self.lower_bounds.lesser(a, b)).or(a).or(b)
     }
 
     /// `value` plus the multiple of `fact` that cancels its movement with `axis`.
     fn raised(&self, value: &Poly, fact: &Poly, axis: AxisId) -> Option<Poly> {
         let moving = fact.symbols().find(|symbol| symbol.moves_with(axis))?;
         let (times, rest) = (-&value.coefficient(moving)).divide(&fact.coefficient(moving));
-        (rest.is_zero() && !times.is_zero() && !times.has_axes() && self.floors.prove(&times))
+        (rest.is_zero() && !times.is_zero() && !times.has_axes() && self.lower_bounds.prove(&times))
             .then(|| value + &(&times * fact))
     }
 
@@ -154,9 +154,9 @@ impl<'a> Bounds<'a> {
     fn without(&self, symbol: &Symbol, value: &Poly, depth: usize, facts: &[&Poly]) -> Option<Poly> {
         let slope = value.coefficient(symbol);
         let at = |end: Option<Poly>| self.over(&value.with(symbol, &end?), depth, facts);
-        let most = |operand: &Poly| Some(self.floors.positive(&self.over(operand, depth, facts)?));
+        let most = |operand: &Poly| Some(self.lower_bounds.positive(&self.over(operand, depth, facts)?));
         let least = |operand: &Poly| {
-            Some(self.over(&-operand, depth, facts).map_or(0.into(), |it| self.floors.positive(&-&it)))
+            Some(self.over(&-operand, depth, facts).map_or(0.into(), |it| self.lower_bounds.positive(&-&it)))
         };
         let zero = || Some(Poly::default());
         let ends = |low: &dyn Fn() -> Option<Poly>, high: &dyn Fn() -> Option<Poly>| {
@@ -165,8 +165,8 @@ impl<'a> Bounds<'a> {
         match symbol.compound()? {
             Compound::Positive(operand) => {
                 let (off, on) = (at(zero()), at(Some(operand.clone())));
-                let is_cap = self.floors.prove(&-&slope) && !slope.mentions(symbol);
-                if is_cap { self.tighter(off, on) } else { Some(self.floors.greater(&on?, &off?)) }
+                let is_cap = self.lower_bounds.prove(&-&slope) && !slope.mentions(symbol);
+                if is_cap { self.tighter(off, on) } else { Some(self.lower_bounds.greater(&on?, &off?)) }
             }
             Compound::Quotient(a, b) if b.is_fixed() => {
                 ends(&|| Some(least(a)?.quotient(b)), &|| Some(most(a)?.quotient(b)))

@@ -119,12 +119,12 @@ impl Pass<'_> {
             return vec![(Some(guard), Statement::Assign(assignment))];
         }
         let without = exprs.rewrite(assignment.value, |exprs, leaf| {
-            (exprs.load(leaf)?.array == array).then(|| exprs.whole(0, exprs[leaf].kind))
+            (exprs.load(leaf)?.array == array).then(|| exprs.whole(0, exprs[leaf].ty))
         });
         let not = |exprs: &mut Exprs, condition: Expr| exprs.make(Op::Not, &[condition], Scalar::Bool);
         let opposite =
             Reached { taken: not(exprs, guard.taken), without_loads: guard.without_loads.map(|it| not(exprs, it)) };
-        let zero = exprs.whole(0, exprs[without].kind);
+        let zero = exprs.whole(0, exprs[without].ty);
         let version = |value, declares| Statement::Assign(Assignment { to: assignment.to.clone(), value, declares });
         let mut versions = Vec::from_iter(assignment.declares.then(|| (None, version(zero, true))));
         versions.extend([(Some(guard), version(assignment.value, false)), (Some(opposite), version(without, false))]);
@@ -198,7 +198,7 @@ impl Pass<'_> {
                 _ => return None,
             }
         }
-        let bounds = Bounds::new(&self.loops, &self.function.floors);
+        let bounds = Bounds::new(&self.loops, &self.function.lower_bounds);
         for margin in &margins {
             let is_linear = margin.has_axes() && self.loops.iter().all(|axis| !margin.bends_with(axis.id));
             let (least, greatest) = bounds.lower(margin).zip(bounds.upper(margin)).filter(|_| is_linear)?;

@@ -4,7 +4,7 @@ use syn::{Signature, Type};
 use tune_syntax::Case;
 use tune_syntax::loops::{argument_name, argument_type, lacking};
 
-use crate::ir::{Function, Holder, Parameter, ParameterKind};
+use crate::ir::{Function, Holder, Parameter, ParameterType};
 use crate::sizes::Sizes;
 
 /// Says what else `case` must give, now that the body is known.
@@ -21,9 +21,9 @@ pub(crate) fn check_given(case: &Case, signature: &Signature, function: &Functio
     let mut missing = Vec::new();
     for name in arguments.iter().filter(|name| case.argument(name).is_none()) {
         let number = function.parameters.find(|it| it.is_argument() && it.name() == *name);
-        let example = match number.map(|number| (number, &function.parameters[number].kind)) {
-            Some((_, ParameterKind::Number { kind, .. })) if kind.is_float() => "1.5".to_owned(),
-            Some((number, ParameterKind::Slice(slice))) => {
+        let example = match number.map(|number| (number, &function.parameters[number].ty)) {
+            Some((_, ParameterType::Number { ty, .. })) if ty.is_float() => "1.5".to_owned(),
+            Some((number, ParameterType::Slice(slice))) => {
                 let is_fixed = matches!(slice.holder, Holder::Inline(_));
                 if is_fixed || !function.measured.contains(&number) || settled[0][number] != settled[1][number] {
                     continue;
@@ -46,10 +46,10 @@ pub(crate) fn check_given(case: &Case, signature: &Signature, function: &Functio
 pub(crate) fn check_given_for_region(case: &Case, signature: &Signature, function: &Function) -> Result<(), String> {
     let missing = signature.inputs.iter().filter_map(|input| {
         let name = argument_name(input);
-        let steers = function.measured.iter().any(|&number| function.parameters[number].name() == name);
+        let affects_dispatch = function.measured.iter().any(|&number| function.parameters[number].name() == name);
         let is_slice = matches!(argument_type(input), Type::Reference(to) if matches!(*to.elem, Type::Slice(_)));
         let example = if is_slice { "autotune::random(…)" } else { "…" };
-        (case.argument(&name).is_none() && (steers || !is_slice)).then(|| (name, example.to_owned()))
+        (case.argument(&name).is_none() && (affects_dispatch || !is_slice)).then(|| (name, example.to_owned()))
     });
     lacking(missing.collect())
 }

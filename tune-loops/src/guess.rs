@@ -37,7 +37,7 @@ impl LoopKernel {
                 .get(&parameter.name())
                 .copied()
                 .filter(|_| is_counted)
-                .or(self.function.steers(number).then_some(guess))
+                .or(self.function.affects_dispatch(number).then_some(guess))
         };
         self.sizes(&self.function.parameters.entries().map(size).collect::<Vec<_>>())
     }
@@ -48,7 +48,9 @@ impl LoopKernel {
         let failures = |named: &BTreeMap<_, _>| self.sizes_by_name(named).failures(&self.fused.program.function);
         for _ in (0..MAX_OTHER_GUESSES).take_while(|_| !self.accepts(&first)) {
             let open = self.function.parameters.entries().rev().filter(|(number, parameter)| {
-                self.function.steers(*number) && !named.contains_key(&parameter.name()) && !parameter.source.is_tag
+                self.function.affects_dispatch(*number)
+                    && !named.contains_key(&parameter.name())
+                    && !parameter.source.is_tag
             });
             let changes = open.flat_map(|(_, parameter)| {
                 let values = OTHER_GUESSES.into_iter().filter(|&value| !parameter.is_flag() || value == 0);

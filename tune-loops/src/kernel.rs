@@ -15,7 +15,7 @@ use crate::{AS_WRITTEN, Isa, LoopSpace, Machine, Sizes, cases, emit, units};
 use tune_syntax::loops::Instance;
 
 /// Keeps the body as written quick on awkward sizes.
-const MOST_AWKWARD_POINTS: f64 = 2e6;
+const MAX_AWKWARD_POINTS: f64 = 2e6;
 /// What the name of a form starts with if it takes strides to be one. The number after it says which.
 const UNIT: &str = "unit";
 
@@ -200,7 +200,7 @@ impl LoopKernel {
 
     /// Up to `count` other sizes that pass the entry check, and leave remainders in tiles and blocks.
     pub fn awkward_sizes(&self, near: &Sizes, count: usize, seed: u64) -> Vec<Sizes> {
-        self.awkward_sizes_within(near, count, MOST_AWKWARD_POINTS, seed)
+        self.awkward_sizes_within(near, count, MAX_AWKWARD_POINTS, seed)
     }
 
     /// The same, with a limit on the iterations of each.

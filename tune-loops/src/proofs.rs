@@ -6,7 +6,7 @@ use crate::ir::{ArrayId, Axis, Check, Condition, Function, Guard, Statement, Sto
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
-const MOST_CONDITIONS: usize = 1024;
+const MAX_CONDITIONS: usize = 1024;
 
 /// One point of a body that is being written down.
 pub struct Proofs<'a> {
@@ -26,7 +26,7 @@ impl Proofs<'_> {
     ///
     /// `arrays` are those whose accesses are in bounds for it. It gives when they may not be where it is not reached.
     pub fn require(&mut self, margin: &Poly, arrays: &[ArrayId]) -> Result<Guard, String> {
-        if self.function.floors.prove(margin) {
+        if self.function.lower_bounds.prove(margin) {
             return Ok(Guard::Never);
         }
         // An element that a loop only updates is loaded and stored even if that loop is empty.
@@ -37,7 +37,7 @@ impl Proofs<'_> {
         let (guards, fixed): (Vec<_>, Vec<_>) = self.facts.iter().cloned().partition(Poly::has_axes);
 
         let lower = |facts: Vec<Poly>, unseen| {
-            let mut bounds = Bounds::new(self.loops, &self.function.floors);
+            let mut bounds = Bounds::new(self.loops, &self.function.lower_bounds);
             (bounds.facts, bounds.unseen) = (facts, unseen);
             Some(bounds.lower(margin)?.reduced())
         };
@@ -59,15 +59,15 @@ impl Proofs<'_> {
         if provided.is_empty() && least.opposite().is_never_negative() {
             return Err("as far as the tuner can tell, every call panics or leaves the loops early".into());
         }
-        if !self.function.floors.prove(&least) {
+        if !self.function.lower_bounds.prove(&least) {
             self.function.assume([if provided.is_empty() {
                 Condition::NotNegative(least)
             } else {
                 Condition::Provided(provided, least)
             }]);
         }
-        if self.function.conditions.len() > MOST_CONDITIONS {
-            return Err(format!("it passes the limit of {MOST_CONDITIONS} bounds to check; split it"));
+        if self.function.conditions.len() > MAX_CONDITIONS {
+            return Err(format!("it passes the limit of {MAX_CONDITIONS} bounds to check; split it"));
         }
         self.guard(arrays, guard)
     }
@@ -79,7 +79,7 @@ impl Proofs<'_> {
         guessed: Option<Poly>,
         arrays: &[ArrayId],
     ) -> Guard {
-        if bounded.as_ref().is_some_and(|margin| self.function.floors.prove(margin)) {
+        if bounded.as_ref().is_some_and(|margin| self.function.lower_bounds.prove(margin)) {
             return Guard::Never;
         }
         for &array in arrays {
@@ -87,7 +87,7 @@ impl Proofs<'_> {
                 self.function.indexed_by_data.insert(number);
             }
         }
-        self.function.wishes.extend(guessed);
+        self.function.length_hints.extend(guessed);
         let test = self.function.exprs.make(Op::Holds(least), &[], Scalar::Bool);
         self.block.push(Statement::Check(Check { when: self.seen, test, margin: bounded }));
         if self.function.exprs.integer(self.seen) == Some(1) { Guard::Never } else { Guard::Always }
@@ -121,7 +121,7 @@ impl Proofs<'_> {
         if is_safe(value) {
             return Ok(());
         }
-        let mut bounds = Bounds::new(self.loops, &self.function.floors);
+        let mut bounds = Bounds::new(self.loops, &self.function.lower_bounds);
         let mut ends = [bounds.lower(value), bounds.upper(value)];
         if ends.contains(&None) {
             bounds.unseen = Unseen::Kept;

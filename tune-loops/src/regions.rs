@@ -58,7 +58,8 @@ impl LoopKernel {
     /// The lengths that case `number` needs of the slices whose length does not steer the loops.
     fn needed_lengths(&self, number: usize) -> impl Iterator<Item = (String, i64)> {
         let (function, sizes) = (&self.function, self.guessed_sizes(Some(number)));
-        let bounded = function.parameters.entries().filter(|&(id, it)| it.slice().is_some() && !function.steers(id));
+        let bounded =
+            function.parameters.entries().filter(|&(id, it)| it.slice().is_some() && !function.affects_dispatch(id));
         bounded.map(move |(id, parameter)| (parameter.name(), sizes.values[id]))
     }
 }

@@ -2,15 +2,15 @@
 
 use fastrand::Rng;
 
-use crate::ir::{Axis, Condition, Function, Parameter, ParameterId, ParameterKind, Storage, Table};
+use crate::ir::{Axis, Condition, Function, Parameter, ParameterId, ParameterType, Storage, Table};
 use crate::normalise::{Program, Stage};
 use crate::poly::{Compound, Poly, Symbol};
 
 /// Around the usual tile and block sizes, and mostly prime.
 const AWKWARD: [i64; 24] = [1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 11, 13, 15, 16, 17, 23, 31, 33, 47, 65, 97, 131, 263, 521];
-const MOST_AWKWARD_BYTES: f64 = 16e6;
+const MAX_AWKWARD_BYTES: f64 = 16e6;
 /// A wish for more elements than this is not granted.
-const MOST_WISHED: i64 = 1 << 28;
+const MAX_WISHED: i64 = 1 << 28;
 /// What the model takes an extent for that is read from data.
 const UNSEEN_EXTENT: i64 = 32;
 
@@ -41,7 +41,7 @@ impl Sizes {
                     _ => {}
                 }
             }
-            function.wishes.iter().for_each(|wish| sizes.grow(wish, MOST_WISHED, &is_free));
+            function.length_hints.iter().for_each(|wish| sizes.grow(wish, MAX_WISHED, &is_free));
         }
         for (number, parameter) in function.parameters.entries() {
             let (Some(ends), Some(slice)) = (parameter.raw_ends(), parameter.slice()) else { continue };
@@ -67,7 +67,7 @@ impl Sizes {
             // The length is inside a quotient or a clamp, so the least one is searched for.
             let is_inside =
                 |symbol: &Symbol| matches!(symbol.compound(), Some(Compound::Quotient(..) | Compound::Positive(_)));
-            let (mut low, mut high, old) = (self.values[number], MOST_WISHED, self.values[number]);
+            let (mut low, mut high, old) = (self.values[number], MAX_WISHED, self.values[number]);
             let mut is_enough = |length: i64| {
                 self.values[number] = length;
                 self.holds(margin)
@@ -159,25 +159,25 @@ impl Sizes {
         // The harness has only the rows that the case's own sizes pick.
         let is_free = |number: ParameterId| function.parameters[number].is_argument() && !function.picks_rows(number);
         for _ in 0..count * 40 {
-            let mut draw = |(number, parameter): (ParameterId, &Parameter)| match parameter.kind {
+            let mut draw = |(number, parameter): (ParameterId, &Parameter)| match parameter.ty {
                 _ if !is_free(number) => self.values[number],
-                _ if !function.steers(number) => 0,
+                _ if !function.affects_dispatch(number) => 0,
                 _ if parameter.is_flag() => rng.i64(0..=1),
                 _ if rng.u8(..6) == 0 => self.values[number].saturating_add(rng.i64(-1..=1)),
                 _ => AWKWARD[rng.usize(..AWKWARD.len())],
             };
             let values = function.parameters.entries().map(&mut draw).collect();
             let sizes = Self::grown(function, values, &is_free);
-            let fits_type = |(parameter, &value): (&Parameter, &i64)| match parameter.kind {
-                ParameterKind::Number { kind, .. } => i128::from(value) <= kind.range().1,
-                ParameterKind::Slice(_) => true,
+            let fits_type = |(parameter, &value): (&Parameter, &i64)| match parameter.ty {
+                ParameterType::Number { ty, .. } => i128::from(value) <= ty.range().1,
+                ParameterType::Slice(_) => true,
             };
             let points =
                 || program.stages.iter().map(|stage| sizes.points(stage, stage.around.iter().chain(stage.axes())));
             if sizes.are_valid(function)
                 && function.parameters.iter().zip(&sizes.values).all(fits_type)
                 && points().sum::<f64>() <= most_points
-                && sizes.bytes(function) <= MOST_AWKWARD_BYTES
+                && sizes.bytes(function) <= MAX_AWKWARD_BYTES
                 && !found.contains(&sizes)
             {
                 found.push(sizes);

@@ -1,6 +1,6 @@
 //! What the entry check demands of the amount of work, where starting generated code has a cost of its own.
 
-use crate::bounds::{Bounds, Floors};
+use crate::bounds::{Bounds, LowerBounds};
 use crate::ir::{Axis, Condition, Function, Obstacle, Statement};
 use crate::poly::{Poly, Symbol};
 
@@ -11,19 +11,19 @@ const MIN_REUSE: i64 = 4;
 pub const SELDOM_REUSED: &str = "it uses each element of its rows too seldom to repay copying them into one slice; keep them in one, as in `a[i * n + j]`";
 
 /// The most turns that all innermost loops make together, unless data decides that.
-fn turns(statements: &[Statement], around: &[Axis], floors: &Floors) -> Option<Poly> {
+fn turns(statements: &[Statement], around: &[Axis], lower_bounds: &LowerBounds) -> Option<Poly> {
     let mut sum = Poly::default();
     for statement in statements {
         let Statement::Loop(axis, body) = statement else { continue };
-        let extent = Bounds::new(around, floors).upper(&axis.extent).filter(Poly::is_fixed)?;
-        let inner = turns(body, &[around, std::slice::from_ref(axis)].concat(), floors)?;
+        let extent = Bounds::new(around, lower_bounds).upper(&axis.extent).filter(Poly::is_fixed)?;
+        let inner = turns(body, &[around, std::slice::from_ref(axis)].concat(), lower_bounds)?;
         sum = &sum + &if inner.is_zero() { extent } else { extent.times(&inner) };
     }
     sum.is_tame().then_some(sum)
 }
 
 pub fn demand_long_loops(function: &mut Function) {
-    let turns = turns(&function.body, &[], &function.floors);
+    let turns = turns(&function.body, &[], &function.lower_bounds);
     function.conditions.extend(turns.map(|turns| Condition::NotNegative(&turns + -MIN_REGION_TURNS)));
 }
 
@@ -34,7 +34,7 @@ pub fn demand_reuse_of_rows(function: &mut Function) -> Result<(), Obstacle> {
         if function.parameters.iter().any(|parameter| parameter.raw_ends().is_some()) {
             return Err(Obstacle::new("a raw pointer may lead into the rows that it goes through; use a slice"));
         }
-        let turns = turns(&function.body, &[], &function.floors).ok_or_else(|| Obstacle::new(SELDOM_REUSED))?;
+        let turns = turns(&function.body, &[], &function.lower_bounds).ok_or_else(|| Obstacle::new(SELDOM_REUSED))?;
         function.conditions.insert(Condition::NotNegative(&turns - &elements));
     }
     Ok(())

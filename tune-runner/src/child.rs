@@ -12,13 +12,13 @@ use std::time::{Duration, Instant};
 use libloading::Library;
 use tune_core::{Error, Failure, FailureClass, OWN_HARNESS, Result};
 
-use crate::station::{Premises, Watch};
+use crate::local_executor::{ChildContext, Watch};
 use crate::{Artifact, Harness, Seconds, roles};
 
 /// Starts a reply, to tell it from whatever a variant prints.
 const MARK: &str = "@autotune ";
 /// How much of that printing is kept.
-const MOST_OUTPUT: usize = 2000;
+const MAX_OUTPUT: usize = 2000;
 /// A longer line is taken in pieces, lest it fill the memory.
 const LONGEST_LINE: u64 = 1 << 20;
 
@@ -96,14 +96,14 @@ pub(crate) struct Measurer<'a> {
 }
 
 impl<'a> Measurer<'a> {
-    pub fn start(Premises { workshop, watch }: Premises<'a>, harness: &Harness) -> Result<Self> {
-        let mut command = workshop.command_for(roles::MEASURER, &harness.library)?;
+    pub fn start(ChildContext { work_dir, watch }: ChildContext<'a>, harness: &Harness) -> Result<Self> {
+        let mut command = work_dir.command_for(roles::MEASURER, &harness.library)?;
         command.env("RUST_BACKTRACE", "0").envs(harness.threads.map(|count| ("RAYON_NUM_THREADS", count.to_string())));
         command.envs(harness.device.map(|index| (tune_runtime::DEVICE_VARIABLE, index.to_string())));
         if let Some(folder) = &harness.folder {
             command.current_dir(folder);
         }
-        let ((process, output), (sender, lines)) = (workshop.spawn(command)?, mpsc::sync_channel(64));
+        let ((process, output), (sender, lines)) = (work_dir.spawn(command)?, mpsc::sync_channel(64));
         thread::spawn(move || {
             let (mut output, mut line) = (BufReader::new(output), Vec::new());
             while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0)
@@ -165,8 +165,8 @@ impl<'a> Measurer<'a> {
                 self.has_printed = !printed.is_empty();
                 return self.read_reply(reply, &printed);
             }
-            if !line.is_empty() && !line.starts_with("note:") && printed.len() < MOST_OUTPUT {
-                printed.extend(line.chars().take(MOST_OUTPUT).chain([' ']));
+            if !line.is_empty() && !line.starts_with("note:") && printed.len() < MAX_OUTPUT {
+                printed.extend(line.chars().take(MAX_OUTPUT).chain([' ']));
             }
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tune_core::Result;
 
-use crate::{Finished, Workshop, roles};
+use crate::{Finished, WorkDir, roles};
 
 /// A driver that is not kept loaded takes seconds to start.
 const STARTING_TIMEOUT: Duration = Duration::from_secs(120);
@@ -31,14 +31,14 @@ pub type FoundGpu = std::result::Result<Gpu, String>;
 
 impl Gpu {
     /// The one with this index on this machine. Asking takes a second, so a process asks once.
-    pub fn detect(workshop: &Workshop, index: usize) -> Result<FoundGpu> {
+    pub fn detect(work_dir: &WorkDir, index: usize) -> Result<FoundGpu> {
         static KNOWN: Mutex<BTreeMap<usize, Result<FoundGpu>>> = Mutex::new(BTreeMap::new());
-        KNOWN.lock().expect("asking does not panic").entry(index).or_insert_with(|| Self::ask(workshop, index)).clone()
+        KNOWN.lock().expect("asking does not panic").entry(index).or_insert_with(|| Self::ask(work_dir, index)).clone()
     }
 
-    fn ask(workshop: &Workshop, index: usize) -> Result<FoundGpu> {
-        let command = workshop.command_for(roles::GPU_FINDER, index.to_string())?;
-        Ok(match workshop.run(command, Some(STARTING_TIMEOUT))? {
+    fn ask(work_dir: &WorkDir, index: usize) -> Result<FoundGpu> {
+        let command = work_dir.command_for(roles::GPU_FINDER, index.to_string())?;
+        Ok(match work_dir.run(command, Some(STARTING_TIMEOUT))? {
             Finished::Exited(status, output) => serde_json::from_str(output.lines().last().unwrap_or_default())
                 .unwrap_or_else(|_| Err(format!("the CUDA driver fails on starting: {} ({status})", output.trim()))),
             Finished::TimedOut(limit) => Err(format!("the CUDA driver did not start within {limit:?}")),

@@ -10,15 +10,15 @@ use std::time::Duration;
 use tune_core::{Bench, Failure, Outcome, Purpose, Result, Runner, Timing, interleave};
 
 use crate::child::{Measurer, is_unspoilt, seconds};
+use crate::local_executor::{CaseRunner, ChildContext};
 use crate::reference::{MIN_TIMEOUT, memory_limit, opening_limit};
-use crate::station::{CaseRunner, Premises};
 use crate::{Artifact, Harness, Input, Reference, Seconds, StressCheck, Task};
 
 /// On a stress input, a variant may take this many times what the default did, beyond any other limit.
 const STRESS_TIMEOUT_FACTOR: u32 = 12;
 
 pub(crate) struct KnobRunner<'a> {
-    premises: Premises<'a>,
+    child_context: ChildContext<'a>,
     harness: Harness,
     timed: Reference,
     /// Tasks on which variants are only checked.
@@ -39,20 +39,20 @@ impl CaseRunner for KnobRunner<'_> {
 
 impl<'a> KnobRunner<'a> {
     pub fn new(
-        premises: Premises<'a>,
+        child_context: ChildContext<'a>,
         harness: Harness,
         timed: Reference,
         others: Vec<Reference>,
         stress: Vec<StressCheck>,
     ) -> Self {
-        Self { premises, harness, timed, others, stress, proven: Vec::new(), measurer: None }
+        Self { child_context, harness, timed, others, stress, proven: Vec::new(), measurer: None }
     }
 
     fn ask(&mut self, on: &Reference, verb: &str, duration: Duration, artifact: &Artifact) -> Result<Seconds> {
         let (mut measurer, mut opened) = match self.measurer.take() {
             Some(running) => running,
             None => {
-                let measurer = Measurer::start(self.premises, &self.harness)?;
+                let measurer = Measurer::start(self.child_context, &self.harness)?;
                 let stressed = self.stress.iter().map(|check| &check.reference);
                 let all = self.others.iter().chain([&self.timed]).chain(stressed);
                 measurer.limit_memory(memory_limit(all.map(|reference| reference.memory).max().unwrap_or(0)));

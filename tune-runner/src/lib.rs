@@ -4,25 +4,25 @@
 //! change it.
 
 mod child;
+mod executor;
 mod gpu;
 mod host;
 mod knob_runner;
+mod local_executor;
 mod lock;
 mod loop_runner;
-mod order;
 mod reference;
+mod request;
 pub mod roles;
-mod site;
-mod station;
 mod stress;
-mod workshop;
+mod work_dir;
 
+pub use executor::{Executor, Local};
 pub use gpu::{FoundGpu, Gpu};
 pub use host::{Host, cores, machine_name};
+pub use local_executor::{LocalExecutor, Watch};
 pub use lock::MeasuringLock;
-pub use order::{Artifact, Harness, Order, Reply, Seconds, Setup, stays_inside};
 pub use reference::{Input, Reference, Task};
-pub use site::{Local, Site};
-pub use station::{Station, Watch};
+pub use request::{Artifact, Harness, Reply, Request, Seconds, Setup, stays_inside};
 pub use stress::{Stress, StressCheck, StressPlan};
-pub use workshop::{Finished, SECRETS, Workshop, exit_with_parent};
+pub use work_dir::{Finished, SECRETS, WorkDir, exit_with_parent};

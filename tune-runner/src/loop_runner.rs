@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use tune_core::{Bench, Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, digest, interleave};
 
 use crate::child::{Measurer, is_unspoilt, seconds};
-use crate::station::{CaseRunner, Premises};
+use crate::local_executor::{CaseRunner, ChildContext};
 use crate::{Artifact, Harness, Seconds};
 
 /// The default limit on a request is at least this.
-const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
+const MIN_TIMEOUT: Duration = Duration::from_secs(10);
 const HANDLING_FACTOR: u32 = 10;
 /// A body as written that takes longer is not run again just to be checked against itself.
 const SLOW_ORIGINAL: f64 = 0.1;
@@ -18,7 +18,7 @@ const SLOW_ORIGINAL: f64 = 0.1;
 const HOPELESS_FACTOR: f64 = 3.0;
 
 pub(crate) struct LoopRunner<'a> {
-    premises: Premises<'a>,
+    child_context: ChildContext<'a>,
     harness: Harness,
     opening: String,
     /// Where the expected results are kept for the next process.
@@ -34,7 +34,7 @@ pub(crate) struct LoopRunner<'a> {
 impl CaseRunner for LoopRunner<'_> {
     fn open(&mut self, limit: Duration) -> Result<Seconds> {
         self.measurer = None;
-        let mut measurer = Measurer::start(self.premises, &self.harness)?;
+        let mut measurer = Measurer::start(self.child_context, &self.harness)?;
         let request = format!("{}\n{}", self.opening, self.expected.display());
         let start = Instant::now();
         let opened = seconds(measurer.ask(&request, &self.reference.0, limit)?)?;
@@ -50,15 +50,15 @@ impl CaseRunner for LoopRunner<'_> {
 
 impl<'a> LoopRunner<'a> {
     pub fn new(
-        premises: Premises<'a>,
+        child_context: ChildContext<'a>,
         harness: Harness,
         opening: String,
         reference: Artifact,
         cut_short: Option<Duration>,
     ) -> Self {
-        let expected = premises.workshop.path(&digest(&format!("{harness:?}{opening}{reference:?}")));
+        let expected = child_context.work_dir.path(&digest(&format!("{harness:?}{opening}{reference:?}")));
         Self {
-            premises,
+            child_context,
             harness,
             opening,
             expected,
@@ -70,7 +70,7 @@ impl<'a> LoopRunner<'a> {
     }
 
     fn limit(&self) -> Duration {
-        self.harness.run_limit(LEAST_TIMEOUT + self.handling, self.reference.1)
+        self.harness.run_limit(MIN_TIMEOUT + self.handling, self.reference.1)
     }
 
     fn ensure_open(&mut self) -> Result<()> {

@@ -7,7 +7,7 @@ use tune_core::{Failure, FailureClass, Result};
 use tune_runtime::stress::Argument;
 
 use crate::child::{Measurer, seconds};
-use crate::station::Premises;
+use crate::local_executor::ChildContext;
 use crate::{Artifact, Harness, host};
 
 /// The default limit on a call is at least this.
@@ -88,11 +88,15 @@ fn may_be_overflow(failure: &Failure) -> bool {
 
 impl Reference {
     /// Runs the default twice in a new process, or says why that fails.
-    pub(crate) fn probe(premises: Premises<'_>, harness: &Harness, task: &Task) -> Result<Result<Self, String>> {
+    pub(crate) fn probe(
+        child_context: ChildContext<'_>,
+        harness: &Harness,
+        task: &Task,
+    ) -> Result<Result<Self, String>> {
         let limit = if task.input == Input::Whole { opening_limit(harness) } else { MIN_TIMEOUT };
         let mut stacks = STACKS.into_iter().peekable();
         while let Some(stack) = stacks.next() {
-            let mut measurer = Measurer::start(premises, harness)?;
+            let mut measurer = Measurer::start(child_context, harness)?;
             measurer.limit_memory(host::memory() as u64);
             return Ok(Err(match Self::run(&mut measurer, task.clone(), stack, limit)? {
                 Ok((reference, _)) => return Ok(Ok(reference)),

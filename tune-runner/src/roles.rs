@@ -32,7 +32,7 @@ extern "C" fn take_role() {
         crate::gpu::describe(index);
     }
     if let Some(folder) = std::env::var_os(JANITOR) {
-        crate::workshop::clean_up_after_parent(folder.as_ref());
+        crate::work_dir::clean_up_after_parent(folder.as_ref());
     }
 }
 

@@ -3,7 +3,7 @@
 //! Element `(lane, step)` goes to `to[lane / width * panel_stride + step * pitch + lane % width]`.
 //! The lanes that fill up the last panel get zeros or copies; no result is ever taken from them.
 
-use crate::simd::{MOST_PACKED_LANES, Transpose};
+use crate::simd::{MAX_PACKED_LANES, Transpose};
 use crate::tiles::{height, lesser};
 
 /// Elements that a panel needs after its last step, because stores are whole vectors.
@@ -136,7 +136,7 @@ unsafe fn transpose<V: Transpose>(block: Block<V::Element>) {
         &block,
         #[inline(always)]
         |first, _, to| {
-            let rows: [_; MOST_PACKED_LANES] = core::array::from_fn(|lane| {
+            let rows: [_; MAX_PACKED_LANES] = core::array::from_fn(|lane| {
                 block.from.wrapping_offset(lesser(first + lane as isize, block.lanes - 1) * block.lane_stride)
             });
             let mut next = 0;

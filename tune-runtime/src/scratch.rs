@@ -10,7 +10,7 @@ std::thread_local! {
 
 const LINE: usize = 64;
 /// A larger buffer is freed after the call.
-const MOST_KEPT: usize = 64 << 20;
+const MAX_KEPT: usize = 64 << 20;
 /// Large buffers all start at the same place in a page, where loads from one would stall behind stores to another.
 const STAGGER: usize = 13 * LINE;
 
@@ -40,7 +40,7 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let buffer = if self.buffer.len() <= MOST_KEPT { core::mem::take(&mut self.buffer) } else { Vec::new() };
+        let buffer = if self.buffer.len() <= MAX_KEPT { core::mem::take(&mut self.buffer) } else { Vec::new() };
         // While the thread exits there is nowhere to keep it, and it is freed.
         let _ = KEPT.try_with(|kept| kept.borrow_mut().push(buffer));
     }

@@ -9,9 +9,9 @@ use crate::case::{Case, positive_number};
 use crate::{Knob, Launch, suggestion};
 
 /// The most cases of one kernel. Each adds code to the program.
-const MOST_CASES: usize = 64;
+const MAX_CASES: usize = 64;
 
-const MOST_KNOBS: usize = 64;
+const MAX_KNOBS: usize = 64;
 
 #[rustfmt::skip]
 const OPTIONS: [&str; 18] = [
@@ -143,9 +143,9 @@ impl Attribute {
             input.parse::<Token![=]>().map_err(missing)
         };
         match option.to_string().as_str() {
-            "case" if self.cases.len() == MOST_CASES => {
+            "case" if self.cases.len() == MAX_CASES => {
                 return refuse(format!(
-                    "a kernel has at most {MOST_CASES} cases; a call uses the nearest, so drop some"
+                    "a kernel has at most {MAX_CASES} cases; a call uses the nearest, so drop some"
                 ));
             }
             "case" => self.cases.push(Case::parse(option, input)?),
@@ -213,10 +213,10 @@ fn knobs(input: ParseStream<'_>) -> syn::Result<Vec<Knob>> {
         if knobs.iter().any(|earlier| earlier.name == *name) {
             return Err(Error::new(name.span(), format!("`{name}` is declared twice; remove one")));
         }
-        if knobs.len() == MOST_KNOBS {
+        if knobs.len() == MAX_KNOBS {
             return Err(Error::new(
                 name.span(),
-                format!("a kernel has at most {MOST_KNOBS} knobs; fix some as constants"),
+                format!("a kernel has at most {MAX_KNOBS} knobs; fix some as constants"),
             ));
         }
         knobs.push(knob);

@@ -12,7 +12,7 @@ use crate::case::fold;
 use crate::spelling;
 
 /// The most values of one knob. The search lists them.
-const MOST_VALUES: i128 = 1 << 20;
+const MAX_VALUES: i128 = 1 << 20;
 const VALUES: &str = "expected a list such as `[8, 16]`, a range such as `1..=8`, or `pow2(4..=256)`";
 
 /// One choice, which the body sees as a `const` or `type` item.
@@ -193,11 +193,11 @@ fn stored(expr: &Expr) -> Value {
 fn stepped(range: &Expr, step: i64) -> syn::Result<Values> {
     let (first, last) = bounds(range)?;
     let count = ((i128::from(last) - i128::from(first)).div_euclid(step.into()) + 1).max(0);
-    if count > MOST_VALUES || last.checked_sub(first).is_none() {
+    if count > MAX_VALUES || last.checked_sub(first).is_none() {
         let remedy = "use `pow2(…)` or `(…).step_by(n)`";
         return Err(Error::new_spanned(
             range,
-            format!("a knob has at most {MOST_VALUES} values, not {count}; {remedy}"),
+            format!("a knob has at most {MAX_VALUES} values, not {count}; {remedy}"),
         ));
     }
     Ok(Values::Stepped { first, step, count: count as usize })

@@ -4,11 +4,11 @@ use proc_macro2::{Delimiter, Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 
 /// The most tokens in a kernel.
-const MOST_TOKENS: usize = 8192;
+const MAX_TOKENS: usize = 8192;
 /// The deepest nesting of brackets in a kernel.
-const MOST_NESTING: usize = 48;
+const MAX_NESTING: usize = 48;
 /// The longest run of operators without a bracket or a statement's end. The parser nests once for each.
-const MOST_OPERATORS: usize = 512;
+const MAX_OPERATORS: usize = 512;
 
 /// The text of `tokens`, less all that rustfmt may change and less doc comments.
 ///
@@ -98,12 +98,12 @@ pub(crate) fn check_size(tokens: TokenStream) -> syn::Result<()> {
             TokenTree::Group(group) => open.push((group.stream().into_iter(), 0)),
             _ => {}
         }
-        let refusal = if count > MOST_TOKENS {
-            format!("this kernel is longer than the limit of {MOST_TOKENS} tokens; split it into several functions")
-        } else if open.len() > MOST_NESTING {
-            format!("brackets nest deeper than the limit of {MOST_NESTING} here; name the inner parts with `let`")
-        } else if open.iter().map(|(_, operators)| operators).sum::<usize>() > MOST_OPERATORS {
-            format!("this expression passes the limit of {MOST_OPERATORS} operators; name its parts with `let`")
+        let refusal = if count > MAX_TOKENS {
+            format!("this kernel is longer than the limit of {MAX_TOKENS} tokens; split it into several functions")
+        } else if open.len() > MAX_NESTING {
+            format!("brackets nest deeper than the limit of {MAX_NESTING} here; name the inner parts with `let`")
+        } else if open.iter().map(|(_, operators)| operators).sum::<usize>() > MAX_OPERATORS {
+            format!("this expression passes the limit of {MAX_OPERATORS} operators; name its parts with `let`")
         } else {
             continue;
         };
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn each_limit_is_named() {
         let refusal = |text: String| check_size(tokens(&text)).unwrap_err().to_string();
-        assert!(refusal("a;".repeat(MOST_TOKENS)).contains("8192 tokens"));
+        assert!(refusal("a;".repeat(MAX_TOKENS)).contains("8192 tokens"));
         assert!(refusal("(".repeat(60) + &")".repeat(60)).contains("nest deeper"));
         assert!(refusal("a+".repeat(600)).contains("512 operators"));
         assert!(check_size(tokens(&"a + b * (c - d);".repeat(500))).is_ok());

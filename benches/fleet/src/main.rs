@@ -11,8 +11,8 @@ use tune_core::{
     Builder, Config, Failure, Limits, Measurement, Observer, Outcome, Product, Purpose, Result, Search, StrategyKind,
     Timing, Trial,
 };
-use tune_fleet::{Fleet, Hardware, Perform, Remote, Terms, Worker, start_server};
-use tune_runner::{Artifact, Harness, Order, Reply, Setup, Site, Workshop};
+use tune_fleet::{ClientOptions, Fleet, Hardware, Perform, Remote, Worker, start_server};
+use tune_runner::{Artifact, Executor, Harness, Reply, Request, Setup, WorkDir};
 
 /// For each variant in a job.
 const WAIT: Duration = Duration::from_millis(50);
@@ -26,8 +26,8 @@ const TIMING: Timing =
 struct Waiting(Duration);
 
 impl Perform for Waiting {
-    fn perform(&mut self, _: &Harness, order: &Order) -> Result<Reply> {
-        let count = if let Order::Run { batch, .. } = order { batch.len() } else { 0 };
+    fn perform(&mut self, _: &Harness, request: &Request) -> Result<Reply> {
+        let count = if let Request::Run { batch, .. } = request { batch.len() } else { 0 };
         sleep(self.0 * count as u32);
         Ok(Reply::Outcomes(vec![Outcome::Measured(Measurement::of(&[1.0])); count]))
     }
@@ -97,7 +97,7 @@ fn with_workers<T>(
         }
         let remote = Remote::open(
             &fleet.groups(key, &|_| ())?[0],
-            &Terms { priority: 0, folder: root, package: root, inputs: &[] },
+            &ClientOptions { priority: 0, folder: root, package: root, inputs: &[] },
         )?;
         work(&remote, Writer { folder: root, made: 0 })
     })
@@ -141,8 +141,8 @@ fn round_trips(remote: &Remote, mut writer: Writer<'_>, has_new_library: bool) -
 }
 
 fn main() -> Result<()> {
-    let workshop = Workshop::new(std::env::temp_dir().join(format!("bench-fleet-{}", std::process::id())));
-    let server = start_server(&workshop, 0)?;
+    let work_dir = WorkDir::new(std::env::temp_dir().join(format!("bench-fleet-{}", std::process::id())));
+    let server = start_server(&work_dir, 0)?;
 
     for (has_new_library, kind) in [(false, "cached files"), (true, "a new library")] {
         let [median, worst] =

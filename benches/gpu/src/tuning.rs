@@ -7,8 +7,8 @@ use quote::ToTokens;
 use tune_base::Arguments;
 use tune_core::{Database, Error, Log, Outcome, Result, read_text};
 use tune_driver::{
-    Compiler, Conditions, Event, Kind, Local, MachineName, Plan, PlannedKernel, Reach, Records, Settings, Target,
-    Toolchain, Tuner, Twin, Workshop,
+    Backend, Compiler, Conditions, Event, Local, MachineName, Plan, PlannedKernel, Reach, Records, Settings, Target,
+    Toolchain, Tuner, Twin, WorkDir,
 };
 use tune_lift::{INPUTS, Lifter, lifting_arguments};
 use tune_loops::Apart;
@@ -63,8 +63,8 @@ fn toolchain() -> Toolchain {
 }
 
 pub fn prepare(folder: &Path) -> Result<()> {
-    let (workshop, toolchain) = (Workshop::new(folder.join("work")), toolchain());
-    let compiler = Compiler::for_gpu(&toolchain, &workshop, &workshop.path(""))?;
+    let (work_dir, toolchain) = (WorkDir::new(folder.join("work")), toolchain());
+    let compiler = Compiler::for_gpu(&toolchain, &work_dir, &work_dir.path(""))?;
     compile_probes(folder)?;
     for (name, _, source) in twins(folder)? {
         let library = compiler.library(&source, None)?.map_err(|it| Error::new(it.message))?;
@@ -105,13 +105,13 @@ pub fn tune(folder: &Path, assignments: &[&str]) -> Result<()> {
         work_folder,
         settings,
     };
-    let (workshop, log) = (Workshop::new(plan.work_folder.clone()), Log::at("trials"));
-    let site = Local::new(&workshop);
-    plan.locate(&site, |_| true)?;
+    let (work_dir, log) = (WorkDir::new(plan.work_folder.clone()), Log::at("trials"));
+    let executor = Local::new(&work_dir);
+    plan.locate(&executor, |_| true)?;
 
     let faults = std::cell::RefCell::new(Vec::new());
     let report = |event: Event<'_>| faults.borrow_mut().extend(show(event).err().map(|error| error.to_string()));
-    let tuner = Tuner::new(&plan, &workshop, &site, &log, &report, None).without_rustc();
+    let tuner = Tuner::new(&plan, &work_dir, &executor, &log, &report, None).without_rustc();
     harnesses.into_iter().for_each(|(source, library)| tuner.adopt_harness(&source, library));
     let jobs: Vec<_> = plan.kernels.iter().flat_map(PlannedKernel::jobs).collect();
     tuner.tune(&jobs, &mut Records::default(), &Conditions::default())?;

@@ -3,11 +3,11 @@
 mod count;
 mod overhead;
 mod record;
-mod rig;
+mod search_setup;
 
 use std::process::ExitCode;
 
-use crate::rig::Rig;
+use crate::search_setup::SearchSetup;
 
 const USAGE: &str = "usage: bench-search count SPACES.json
        bench-search record KERNEL CASE KNOB=VALUE,VALUE…
@@ -18,9 +18,9 @@ fn main() -> ExitCode {
     let number = |text: &str| text.parse().expect("a whole number");
     match &arguments[..] {
         [verb, file] if verb == "count" => count::count(file),
-        [verb, kernel, case, axes @ ..] if verb == "record" => record::record(&Rig::new(kernel, case), axes),
+        [verb, kernel, case, axes @ ..] if verb == "record" => record::record(&SearchSetup::new(kernel, case), axes),
         [verb, kernel, case, strategy, trials, batch] if verb == "overhead" => {
-            overhead::overhead(&Rig::new(kernel, case).space(), strategy, number(trials), number(batch));
+            overhead::overhead(&SearchSetup::new(kernel, case).space(), strategy, number(trials), number(batch));
         }
         _ => {
             eprintln!("{USAGE}");

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tune_core::{Builder, Config, Purpose, Space, Timing, Value};
 
-use crate::rig::Rig;
+use crate::search_setup::SearchSetup;
 
 const BUILT_TOGETHER: usize = 128;
 const TIMED_TOGETHER: usize = 12;
@@ -14,13 +14,13 @@ const TIMING: Timing =
     Timing { repeat: 1, min_time: Duration::from_micros(500), cooldown: Duration::ZERO, allowance: Duration::MAX };
 
 /// Each of `axes` is `knob=value,value,…`. The other knobs stay as the machine model sets them.
-pub fn record(rig: &Rig, axes: &[String]) {
-    let space = rig.space();
+pub fn record(search_setup: &SearchSetup, axes: &[String]) {
+    let space = search_setup.space();
     let mut configs = slice(&space, space.best_guess(), axes);
     eprintln!("{} schedules", configs.len());
     fastrand::Rng::with_seed(0).shuffle(&mut configs);
 
-    let passes: Vec<Vec<Option<f64>>> = rig.with_tools(|builder, runner| {
+    let passes: Vec<Vec<Option<f64>>> = search_setup.with_tools(|builder, runner| {
         let build = |configs: &[Config]| builder.build(configs, Purpose::Trial).expect("a working rustc");
         let built = configs.chunks(BUILT_TOGETHER).flat_map(build);
         let artifacts: Vec<_> = built.map(|it| it.expect("every schedule builds")).collect();

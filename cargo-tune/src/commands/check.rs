@@ -8,7 +8,7 @@ use tune_core::Result;
 use crate::project::{Known, Project};
 use crate::selection::Selection;
 use crate::shell::{Shell, object, shown};
-use crate::standing::{Standing, State};
+use crate::status::{CaseStatus, State};
 use crate::units::counted;
 use crate::workspace::Workspace;
 use crate::{Exit, projects};
@@ -51,13 +51,13 @@ pub fn are_current(shell: &Shell, project: &Project, known: &Known, selection: &
     let warnings = selection.kernels(project).into_iter().flat_map(|kernel| known.committed.warnings(kernel));
     warnings.for_each(|warning| shell.warning(warning));
     for job in selection.jobs(project) {
-        let standing = Standing::committed(job, project, known);
+        let status = CaseStatus::committed(job, project, known);
         if shell.is_json {
-            let trials = json!({ "trials": standing.record().map_or(0, |record| record.trials) });
-            shell.print(object([project.naming(job), standing.json(), trials]));
+            let trials = json!({ "trials": status.record().map_or(0, |record| record.trials) });
+            shell.print(object([project.naming(job), status.json(), trials]));
         }
-        let lacking = standing.lacking.join(", ");
-        let fault = match standing.state {
+        let lacking = status.lacking.join(", ");
+        let fault = match status.state {
             State::Current => continue,
             State::Stale => {
                 format!("its record for {lacking} is stale, since it or something that it uses has changed")

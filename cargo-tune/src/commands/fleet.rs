@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use tune_core::Result;
-use tune_driver::{Settings, Workshop};
+use tune_driver::{Settings, WorkDir};
 use tune_fleet::{Announcement, Backlog, DEFAULT_SERVER, Fleet, start_server};
 
 use super::worker;
@@ -48,8 +48,8 @@ pub fn run(shell: &Shell, settings: Settings, arguments: Arguments) -> Result<Ex
     let Some(Action::Up { key, port, cores }) = arguments.action else {
         return show(shell, settings.server.as_deref().unwrap_or(DEFAULT_SERVER));
     };
-    let workshop = Workshop::new(std::env::temp_dir().join(format!("autotune-fleet-{:016x}", fastrand::u64(..))));
-    let server = start_server(&workshop, port)?;
+    let work_dir = WorkDir::new(std::env::temp_dir().join(format!("autotune-fleet-{:016x}", fastrand::u64(..))));
+    let server = start_server(&work_dir, port)?;
     shell.status("Server", format!("{server}; tune with `cargo tune --server {server} --on {key}`"));
     shell.event("server", [json!({ "server": server, "key": key })]);
     let (settings, shares_machine) = (Settings { server: Some(server), ..settings }, cores.is_none());

@@ -6,7 +6,7 @@ use tune_core::{Key, Log, Result};
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, object};
-use crate::standing::{Standing, State, figures, speed_up};
+use crate::status::{CaseStatus, State, figures, speed_up};
 use crate::table::Table;
 use crate::units::{self, UNKNOWN, or_unknown};
 use crate::workspace::Workspace;
@@ -36,15 +36,16 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
 
 fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Value)>> {
     let known = project.known()?;
-    let standings: Vec<_> = selection.jobs(project).into_iter().map(|job| Standing::of(job, project, &known)).collect();
+    let leaderboard: Vec<_> =
+        selection.jobs(project).into_iter().map(|job| CaseStatus::of(job, project, &known)).collect();
     // A record knows its own count, so trials are read only for a search that was cut off.
-    let unrecorded = standings.iter().filter(|standing| standing.record().is_none());
+    let unrecorded = leaderboard.iter().filter(|status| status.record().is_none());
     let mut logged =
         counts(&project.log, &unrecorded.map(|it| it.job.trial_key(&project.plan.target)).collect::<Vec<_>>());
 
     let mut rows = Vec::new();
-    for standing in &standings {
-        let (job, record, space) = (standing.job, standing.record(), standing.space_size(project));
+    for status in &leaderboard {
+        let (job, record, space) = (status.job, status.record(), status.space_size(project));
         // A search that gained nothing leaves the committed record as it was, and its count in the log.
         let searches = known.all.current(job.kernel, job.case()).into_iter().map(|(_, it)| it);
         let recorded = searches.filter(|it| Some(&it.key) == record.map(|it| &it.key)).map(|it| it.trials).max();
@@ -56,12 +57,12 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
             trials.to_string(),
             or_unknown(record, |record| units::time(record.seconds)),
             or_unknown(record.and_then(speed_up), units::speed_up),
-            standing.words(),
+            status.words(),
         ];
         let key = job.kernel.key(job.case(), &project.plan.target, project.machine_of(job.kernel));
         let facts = json!({ "trials": trials, "space": space, "weight": job.case().weight, "key": key });
         let figures = record.map(|record| figures(job, record)).unwrap_or_default();
-        rows.push((cells, object([project.naming(job), standing.json(), figures, facts])));
+        rows.push((cells, object([project.naming(job), status.json(), figures, facts])));
     }
     for kernel in selection.kernels(project).into_iter().filter(|kernel| kernel.cases().is_empty()) {
         let cells = [&kernel.name, UNKNOWN, UNKNOWN, "0", UNKNOWN, UNKNOWN, "has no case, so needs no record"];

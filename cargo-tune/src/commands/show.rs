@@ -9,7 +9,7 @@ use tune_driver::PlannedKernel;
 use crate::project::{Known, Project};
 use crate::selection::Selection;
 use crate::shell::{Shell, lines, object};
-use crate::standing::{Standing, figures, figures_in_words};
+use crate::status::{CaseStatus, figures, figures_in_words};
 use crate::units::counted;
 use crate::workspace::Workspace;
 use crate::{Exit, projects, reasons, source};
@@ -60,17 +60,17 @@ fn words(project: &Project, known: &Known, kernel: &PlannedKernel, selection: &S
     }
     text.extend(reasons::of_kernel(kernel).map(|reason| format!("\n  {reason}\n")));
     for job in selection.jobs_of(kernel) {
-        let (standing, isa) = (Standing::of(job, project, known), project.machine().isa);
+        let (status, isa) = (CaseStatus::of(job, project, known), project.machine().isa);
         let instance = reasons::instance(job);
-        text += &format!("\n  case {}: {}\n", job.case().label(), standing.words());
-        if standing.records.is_empty() {
+        text += &format!("\n  case {}: {}\n", job.case().label(), status.words());
+        if status.records.is_empty() {
             text += &format!("    Run `cargo tune {}` to measure it.\n", kernel.name);
             if let Some(config) = instance.map(|instance| instance.unmeasured_config(job.number, isa)) {
                 text += "    Until then it gets:\n";
                 text += &indented(&reasons::describe(job, &config, None, isa), "      ");
             }
         }
-        for (number, (machine, record)) in standing.records.iter().enumerate() {
+        for (number, (machine, record)) in status.records.iter().enumerate() {
             let (figures, trials) = (figures_in_words(job, record), counted(record.trials, "trial"));
             text += &format!("    on {machine}: {figures}, after {trials}\n");
             text += &indented(&reasons::describe(job, &record.config, Some(record), isa), "      ");
@@ -92,12 +92,12 @@ fn print_json(
     code: Option<String>,
 ) {
     for job in selection.jobs_of(kernel) {
-        let standing = Standing::of(job, project, known);
-        let winner = standing.record().map(|record| {
+        let status = CaseStatus::of(job, project, known);
+        let winner = status.record().map(|record| {
             let (words, listing) = (kernel.kernel.describe(&record.config), source::listing(kernel, &record.config));
             object([figures(job, record), json!({ "schedule": words, "listing": listing })])
         });
-        shell.print(object([project.naming(job), standing.json(), winner.unwrap_or_default()]));
+        shell.print(object([project.naming(job), status.json(), winner.unwrap_or_default()]));
     }
     if let Some(code) = code {
         shell.print(json!({ "package": project.member.name, "kernel": kernel.name, "code": code }));

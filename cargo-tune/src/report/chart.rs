@@ -15,7 +15,7 @@ const TOP: f64 = 14.0;
 const BOTTOM: f64 = 172.0;
 /// Dots are put on a grid this fine, which bounds their number.
 const GRID: f64 = 2.0;
-const MOST_DOTS: usize = 500;
+const MAX_DOTS: usize = 500;
 const BINS: usize = 24;
 
 #[derive(Serialize)]
@@ -119,7 +119,7 @@ fn progress(history: &History, x_of: impl Fn(usize, &Point) -> f64) -> Chart {
     let times = Scale::log(history.times().chain(history.baseline), [BOTTOM, TOP]);
     let on_grid = |place: f64| ((place / GRID).round() * GRID) as i32;
     let (mut dots, mut failures, mut line, mut best) = (BTreeSet::new(), BTreeSet::new(), String::new(), f64::INFINITY);
-    let every = history.points.len().div_ceil(MOST_DOTS);
+    let every = history.points.len().div_ceil(MAX_DOTS);
     for (number, point) in history.points.iter().enumerate() {
         let x = on_grid(x_of(number, point));
         let Some(seconds) = point.seconds else {

@@ -10,7 +10,7 @@ use super::importance::Effects;
 use crate::units::class_name;
 
 /// Further kinds of failure are only counted.
-const MOST_MESSAGES: usize = 24;
+const MAX_MESSAGES: usize = 24;
 
 /// One trial of a variant.
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ impl History {
         *self.failures_by_class.entry(class.clone()).or_default() += 1;
         match self.failed.iter().position(|known| (&known.class, &known.message) == (&class, &message)) {
             Some(known) => self.failed[known].count += 1,
-            None if self.failed.len() == MOST_MESSAGES => {}
+            None if self.failed.len() == MAX_MESSAGES => {}
             None => self.failed.push(Failed { class, message, count: 1, config: config_words(config) }),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tune_core::{Config, Value};
 
 /// A knob with more numbers than this is judged on runs of neighbours, since one trial of each would explain all.
-const MOST_GROUPS: usize = 8;
+const MAX_GROUPS: usize = 8;
 
 /// A count of trials, and the sum of their log times.
 #[derive(Clone, Copy, Default)]
@@ -74,7 +74,7 @@ impl Effects {
             (name, run.iter().fold(Group::default(), |sum, (_, group)| sum.plus(**group)))
         };
         let mut groups: Vec<_> =
-            values.chunks(if are_numbers { values.len().div_ceil(MOST_GROUPS) } else { 1 }).map(joined).collect();
+            values.chunks(if are_numbers { values.len().div_ceil(MAX_GROUPS) } else { 1 }).map(joined).collect();
         // A loop kernel's configurations leave out a knob at its first value.
         let rest = groups.iter().fold(self.all, |rest, (_, it)| rest.plus(Group { count: -it.count, sum: -it.sum }));
         groups.extend((rest.count > 0.0).then(|| ("default".to_owned(), rest)));

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tune_core::{Key, Record, Stored};
-use tune_driver::{Job, MachineName, Plan, PlannedKernel, Records, Target, Tuner, Workshop};
+use tune_driver::{Job, MachineName, Plan, PlannedKernel, Records, Target, Tuner, WorkDir};
 
 use super::chart::{Chart, charts};
 use super::history::{Failed, History, config_words};
 use crate::project::{Known, Project};
 use crate::source;
-use crate::standing::{Standing, State, speed_up};
+use crate::status::{CaseStatus, State, speed_up};
 use crate::units::{self, or_unknown};
 
-const MOST_KNOBS: usize = 8;
+const MAX_KNOBS: usize = 8;
 /// Characters of generated code for a whole package, so that a browser can still open the page.
-const MOST_CODE: usize = 6_000_000;
+const MAX_CODE: usize = 6_000_000;
 
 #[derive(Serialize)]
 pub struct KernelView {
@@ -107,10 +107,10 @@ pub fn records<'a>(kernel: &PlannedKernel, known: &'a Known) -> Vec<(&'a Record,
 impl KernelView {
     pub fn of(project: &Project, known: &Known, kernel: &PlannedKernel, jobs: &[Job<'_>]) -> Self {
         let (records, mut histories) = (records(kernel, known), History::read(&project.log, &kernel.fingerprint));
-        let standings: Vec<_> = jobs.iter().map(|&job| Standing::of(job, project, known)).collect();
-        let cases = standings.iter().map(|it| CaseView::of(project, it, &records, &mut histories)).collect();
-        let code = winning_code(project, kernel, standings.iter().filter_map(Standing::record).collect());
-        let code = code.map(|code| match code.char_indices().nth(MOST_CODE / project.plan.kernels.len()) {
+        let leaderboard: Vec<_> = jobs.iter().map(|&job| CaseStatus::of(job, project, known)).collect();
+        let cases = leaderboard.iter().map(|it| CaseView::of(project, it, &records, &mut histories)).collect();
+        let code = winning_code(project, kernel, leaderboard.iter().filter_map(CaseStatus::record).collect());
+        let code = code.map(|code| match code.char_indices().nth(MAX_CODE / project.plan.kernels.len()) {
             Some((end, _)) => {
                 format!("{}\n// Cut short. `cargo tune show {} --code` prints all.", &code[..end], kernel.name)
             }
@@ -125,15 +125,15 @@ impl CaseView {
     /// `records` and `histories` are the kernel's. It takes its own histories out.
     fn of(
         project: &Project,
-        standing: &Standing<'_>,
+        status: &CaseStatus<'_>,
         records: &[(&Record, bool)],
         histories: &mut BTreeMap<Key, History>,
     ) -> Self {
-        let job = standing.job;
+        let job = status.job;
         let (kernel, (_, case)) = (job.kernel, job.identity());
         let own: Vec<_> = records.iter().map(|(record, _)| *record).filter(|it| it.key.case == case).collect();
         let fastest = own.iter().map(|record| record.seconds).fold(f64::INFINITY, f64::min);
-        let winner = standing.record().map(|record| Winner {
+        let winner = status.record().map(|record| Winner {
             figures: MachineView::of(kernel, record, fastest),
             listing: source::listing(kernel, &record.config),
             config: config_words(&record.config),
@@ -147,10 +147,10 @@ impl CaseView {
             label: job.case().label(),
             short_label: job.short_label(),
             weight: job.case().weight,
-            state: standing.state,
-            state_words: standing.words(),
-            space: units::count(standing.space_size(project)),
-            trials: logged.max(standing.record().map_or(0, |record| record.trials)),
+            state: status.state,
+            state_words: status.words(),
+            space: units::count(status.space_size(project)),
+            trials: logged.max(status.record().map_or(0, |record| record.trials)),
             winner,
             machines: own.into_iter().map(|record| MachineView::of(kernel, record, fastest)).collect(),
             searches,
@@ -178,9 +178,9 @@ fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>
         runtime_folder: project.plan.runtime_folder.clone(),
         c_folder: project.plan.c_folder.clone(),
     };
-    let workshop = Workshop::new(plan.c_folder.clone());
-    let local = tune_driver::Local::new(&workshop);
-    let baker = Tuner::new(&plan, &workshop, &local, &project.log, &|_| (), None).without_rustc();
+    let work_dir = WorkDir::new(plan.c_folder.clone());
+    let local = tune_driver::Local::new(&work_dir);
+    let baker = Tuner::new(&plan, &work_dir, &local, &project.log, &|_| (), None).without_rustc();
     let generate = || source::generated(kernel, &records, &baker).unwrap_or_else(|error| format!("// {error}"));
     kernel.kernel.syntax().attribute.c.is_none().then(generate)
 }
@@ -206,7 +206,7 @@ impl SearchView {
     fn of(key: &Key, history: History) -> Self {
         let mut times: Vec<_> = history.times().collect();
         times.sort_by(f64::total_cmp);
-        let knobs = history.effects.ranked().into_iter().take(MOST_KNOBS);
+        let knobs = history.effects.ranked().into_iter().take(MAX_KNOBS);
         Self {
             machine: key.machine.clone(),
             trials: history.trials(),

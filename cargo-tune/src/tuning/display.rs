@@ -12,7 +12,7 @@ use tune_driver::{Event, Job, Tuned};
 
 use crate::project::Project;
 use crate::shell::Shell;
-use crate::standing::{figures, figures_in_words};
+use crate::status::{figures, figures_in_words};
 use crate::units::{self, counted};
 
 const TICK: Duration = Duration::from_millis(250);

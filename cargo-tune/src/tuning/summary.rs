@@ -9,7 +9,7 @@ use tune_driver::Job;
 use super::display::Search;
 use crate::project::{Known, Project};
 use crate::shell::{Shell, object};
-use crate::standing::{figures, speed_up};
+use crate::status::{figures, speed_up};
 use crate::table::Table;
 use crate::units::{self, UNKNOWN, class_name, or_unknown};
 

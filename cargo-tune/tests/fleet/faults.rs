@@ -9,7 +9,7 @@ use autotune_tests::eventually;
 use serde_json::json;
 use tune_core::{Failure, FailureClass, Outcome};
 use tune_fleet::Fleet;
-use tune_runner::Site;
+use tune_runner::Executor;
 
 use crate::probes::{Probes, compile, library};
 use crate::processes::{KEY, Server};

@@ -9,8 +9,8 @@ use std::time::Duration;
 use autotune_tests::eventually;
 use tempfile::TempDir;
 use tune_core::{Config, Lineup, Outcome, Queue, Result, Returned, Runner, Timing, Value};
-use tune_fleet::{Fleet, Remote, Terms};
-use tune_runner::{Artifact, Harness, Setup, Site};
+use tune_fleet::{ClientOptions, Fleet, Remote};
+use tune_runner::{Artifact, Executor, Harness, Setup};
 
 use crate::processes::{KEY, Server};
 
@@ -76,7 +76,7 @@ impl Probes {
     pub fn connect(&self, server: &Server, priority: i64) -> Remote {
         let (group, folder) =
             (Fleet::connect(&server.url).unwrap().groups(KEY, &|_| ()).unwrap().remove(0), self.folder.path());
-        Remote::open(&group, &Terms { priority, folder, package: folder, inputs: &[] }).unwrap()
+        Remote::open(&group, &ClientOptions { priority, folder, package: folder, inputs: &[] }).unwrap()
     }
 
     pub fn client<'a>(&self, remote: &'a Remote) -> Client<'a> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use autotune_tests::eventually;
 use tune_core::{Measurement, Outcome, Result};
 use tune_fleet::{Fleet, Hardware, Perform, Worker};
-use tune_runner::{Artifact, Harness, Order, Reply};
+use tune_runner::{Artifact, Harness, Reply, Request};
 
 use crate::probes::Probes;
 use crate::processes::{KEY, Server};
@@ -15,8 +15,8 @@ use crate::processes::{KEY, Server};
 struct Scripted<F>(F);
 
 impl<F: FnMut(&str)> Perform for Scripted<F> {
-    fn perform(&mut self, _: &Harness, order: &Order) -> Result<Reply> {
-        let Order::Run { batch, .. } = order else { unreachable!() };
+    fn perform(&mut self, _: &Harness, request: &Request) -> Result<Reply> {
+        let Request::Run { batch, .. } = request else { unreachable!() };
         let Artifact::Variant { symbol, .. } = &batch[0] else { unreachable!() };
         (self.0)(symbol);
         Ok(Reply::Outcomes(vec![Outcome::Measured(Measurement::of(&[1.0])); batch.len()]))
@@ -62,8 +62,8 @@ fn every_worker_has_a_job_at_once() {
 
 #[test]
 fn a_higher_priority_goes_first_and_the_lower_is_not_charged_for_the_wait() {
-    let (server, order) = (Server::start(""), Arc::new(Mutex::new(String::new())));
-    let noted = order.clone();
+    let (server, request) = (Server::start(""), Arc::new(Mutex::new(String::new())));
+    let noted = request.clone();
     start_worker(&server, hardware(), move |symbol| {
         noted.lock().unwrap().push_str(symbol);
         std::thread::sleep(Duration::from_millis(100));
@@ -86,8 +86,8 @@ fn a_higher_priority_goes_first_and_the_lower_is_not_charged_for_the_wait() {
         let high = run(5, "h");
         (low.join().unwrap(), high)
     });
-    let order = order.lock().unwrap();
-    assert!(order.len() == 40 && order.ends_with(&"l".repeat(10)), "{order}");
+    let request = request.lock().unwrap();
+    assert!(request.len() == 40 && request.ends_with(&"l".repeat(10)), "{request}");
     assert!(high.is_zero() && !low.is_zero());
 }
 

@@ -9,7 +9,7 @@ pub use self::write::write_atomically;
 use crate::{Key, Record, WrongAnswer};
 
 const FORMAT: u64 = 1;
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// A record, with the name that its kernel had and where it is written.
 #[derive(Clone, Debug, PartialEq)]

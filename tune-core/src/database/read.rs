@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Database, FORMAT, MOST_BYTES, Stored, Unknown};
+use super::{Database, FORMAT, MAX_BYTES, Stored, Unknown};
 use crate::{Error, Record, Result, read_text};
 
 const CONFLICT_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
@@ -97,7 +97,7 @@ impl Database {
     pub(super) fn text_at(path: &Path) -> Result<Option<String>> {
         match path.metadata() {
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
-            Ok(file) if file.len() > MOST_BYTES => {
+            Ok(file) if file.len() > MAX_BYTES => {
                 Err(Error::new("the file is larger than the limit of 64 MiB; remove stale records").at(path.display()))
             }
             _ => read_text(path).map(Some),

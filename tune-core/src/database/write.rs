@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Database, FORMAT, MOST_BYTES};
+use super::{Database, FORMAT, MAX_BYTES};
 use crate::{Error, Key, Record, Result, WrongAnswer, digest, open_lock_file};
 
 impl Database {
@@ -30,7 +30,7 @@ impl Database {
         let old = Self::text_at(path)?;
         let Some(new) = make(old.as_deref())?.map(|database| database.text()) else { return Ok(false) };
         let new = if old.is_some_and(|old| old.contains("\r\n")) { new.replace('\n', "\r\n") } else { new };
-        if new.len() as u64 > MOST_BYTES {
+        if new.len() as u64 > MAX_BYTES {
             let message = "the file would pass the limit of 64 MiB; run `cargo tune prune`";
             return Err(Error::new(message).at(path.display()));
         }

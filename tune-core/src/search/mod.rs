@@ -1,16 +1,16 @@
 //! The one search loop: ask, build, run, tell, and a final race.
 
+mod leaderboard;
 mod queue;
 mod race;
-mod standings;
 
 use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use self::leaderboard::Leaderboard;
 pub use self::queue::{Lineup, Queue, Returned};
-use self::standings::Standings;
 use crate::{Builder, Config, Outcome, Purpose, Result, Runner, Space, Strategy, Timing, Trial};
 
 /// The part of the budget that is kept for the final race.
@@ -19,7 +19,7 @@ const RACE_SHARE: f64 = 0.15;
 const CLEAR_GAIN: f64 = 0.99;
 /// One of the best so far is timed again for each so many trials of a batch.
 const TRIALS_PER_LEADER: usize = 6;
-const MOST_LEADERS: usize = 3;
+const MAX_LEADERS: usize = 3;
 /// A leader was picked for being lucky, by up to about this much. Any more of a change in its time is drift.
 const LUCK: f64 = 0.03;
 
@@ -92,7 +92,7 @@ pub struct Search<'a, Artifact> {
 
 /// How far a search has come. It lets several searches take turns.
 pub struct Progress<Artifact> {
-    standings: Standings<Artifact>,
+    leaderboard: Leaderboard<Artifact>,
     spent: Duration,
     /// The trials of this run, and the time of their batches.
     made: (usize, Duration),
@@ -101,15 +101,15 @@ pub struct Progress<Artifact> {
 impl<Artifact> Progress<Artifact> {
     /// With those of earlier runs, and those that are still being measured.
     pub fn trials(&self) -> usize {
-        self.standings.trials() + self.standings.pending.len()
+        self.leaderboard.trials() + self.leaderboard.pending.len()
     }
 
     pub fn best_seconds(&self) -> Option<f64> {
-        self.standings.best()
+        self.leaderboard.best()
     }
 
     pub fn ties(&self) -> usize {
-        self.standings.within(1.0 + LUCK)
+        self.leaderboard.within(1.0 + LUCK)
     }
 
     pub fn time_per_trial(&self) -> Option<Duration> {
@@ -130,17 +130,17 @@ impl<Artifact: Clone> Search<'_, Artifact> {
 
     /// Takes in the `earlier` trials, and times the baseline and the incumbent.
     pub fn begin(&mut self, earlier: &[Trial]) -> Result<Progress<Artifact>> {
-        let (start, mut standings) = (self.runner.now(), Standings::default());
+        let (start, mut leaderboard) = (self.runner.now(), Leaderboard::default());
         let in_space = |trial: &&Trial| self.space.canonical(&trial.config).as_ref() == Some(&trial.config);
         for trial in earlier.iter().filter(|trial| !trial.config.is_empty()).filter(in_space) {
-            self.score(&trial.config, &trial.outcome, 1.0, &mut standings);
+            self.score(&trial.config, &trial.outcome, 1.0, &mut leaderboard);
         }
-        self.collect(false, &mut standings)?;
+        self.collect(false, &mut leaderboard)?;
         let incumbent = self.incumbent.filter(|config| !config.is_empty());
         incumbent.inspect(|config| self.strategy.start_from(self.space, config));
-        self.try_batch([Config::new()].into_iter().chain(incumbent.cloned()).collect(), &mut standings)?;
-        standings.since_gain = 0;
-        Ok(Progress { standings, spent: self.runner.now() - start, made: (0, Duration::ZERO) })
+        self.try_batch([Config::new()].into_iter().chain(incumbent.cloned()).collect(), &mut leaderboard)?;
+        leaderboard.since_gain = 0;
+        Ok(Progress { leaderboard, spent: self.runner.now() - start, made: (0, Duration::ZERO) })
     }
 
     /// Tries one batch of at most `most` configurations, and says why the search is over if it is.
@@ -157,7 +157,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
                 return Ok(Some(Ending::Exhausted));
             }
             progress.made.0 += configs.len();
-            self.try_batch(configs, &mut progress.standings)?;
+            self.try_batch(configs, &mut progress.leaderboard)?;
             progress.made.1 += start.elapsed();
             progress.spent += start.elapsed();
         }
@@ -171,11 +171,11 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         // Until a trial's cost is known, a small batch keeps a short budget.
         let affordable =
             progress.time_per_trial().map(|each| time_left.div_duration_f64(each.max(Duration::from_nanos(1))));
-        let pending = progress.standings.pending.len();
+        let pending = progress.leaderboard.pending.len();
         let rooms = [
             (if self.observer.is_interrupted() { 0 } else { batch }, Ending::Interrupted),
             (trials.saturating_sub(progress.trials()), Ending::Trials),
-            (if progress.standings.since_gain < patience { batch } else { 0 }, Ending::Patience),
+            (if progress.leaderboard.since_gain < patience { batch } else { 0 }, Ending::Patience),
             (affordable.map_or(batch.div_ceil(2), |count| (count as usize).saturating_sub(pending)), Ending::Budget),
         ];
         match rooms.into_iter().min_by_key(|(room, _)| *room).expect("there are limits") {
@@ -185,10 +185,10 @@ impl<Artifact: Clone> Search<'_, Artifact> {
     }
 
     /// Builds those of `configs` that have no artifact yet, and reports those that fail to.
-    fn build_trials(&mut self, configs: &[Config], standings: &mut Standings<Artifact>) -> Result<()> {
-        let unbuilt = configs.iter().filter(|config| !standings.artifacts.contains_key(*config)).cloned().collect();
-        let built = self.build(unbuilt, Purpose::Trial, standings)?;
-        standings.artifacts.extend(built);
+    fn build_trials(&mut self, configs: &[Config], leaderboard: &mut Leaderboard<Artifact>) -> Result<()> {
+        let unbuilt = configs.iter().filter(|config| !leaderboard.artifacts.contains_key(*config)).cloned().collect();
+        let built = self.build(unbuilt, Purpose::Trial, leaderboard)?;
+        leaderboard.artifacts.extend(built);
         Ok(())
     }
 
@@ -197,40 +197,40 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         &mut self,
         configs: Vec<Config>,
         purpose: Purpose,
-        standings: &mut Standings<Artifact>,
+        leaderboard: &mut Leaderboard<Artifact>,
     ) -> Result<Vec<(Config, Artifact)>> {
         let (results, mut built) = (self.builder.build(&configs, purpose)?, Vec::new());
         for (config, result) in configs.into_iter().zip(results) {
             match result {
                 Ok(artifact) => built.push((config, artifact)),
-                Err(failure) => self.learn(Trial { config, outcome: Outcome::Failed(failure) }, 1.0, standings),
+                Err(failure) => self.learn(Trial { config, outcome: Outcome::Failed(failure) }, 1.0, leaderboard),
             }
         }
         Ok(built)
     }
 
     /// Times `new` beside the best so far, whose change of pace tells how the machine has drifted.
-    fn try_batch(&mut self, new: Vec<Config>, standings: &mut Standings<Artifact>) -> Result<()> {
+    fn try_batch(&mut self, new: Vec<Config>, leaderboard: &mut Leaderboard<Artifact>) -> Result<()> {
         let is_first = new.contains(&Config::new());
         let for_machines = usize::from(self.runner.queue().is_some());
-        let count = if is_first { for_machines } else { new.len().div_ceil(TRIALS_PER_LEADER).min(MOST_LEADERS) };
-        let mut leaders = standings.best_variants(count);
-        standings.note_leader(leaders.first());
+        let count = if is_first { for_machines } else { new.len().div_ceil(TRIALS_PER_LEADER).min(MAX_LEADERS) };
+        let mut leaders = leaderboard.best_variants(count);
+        leaderboard.note_leader(leaders.first());
         leaders.retain(|(config, _)| !new.contains(config));
-        let lineup = self.build_lineup(Lineup { new, leaders }, standings)?;
+        let lineup = self.build_lineup(Lineup { new, leaders }, leaderboard)?;
         if !is_first && self.observer.is_interrupted() {
             return Ok(());
         }
-        let outcomes = self.runner.run(&standings.batch(&lineup), Purpose::Trial, &self.timing)?;
-        self.learn_batch(lineup, outcomes, None, standings);
+        let outcomes = self.runner.run(&leaderboard.batch(&lineup), Purpose::Trial, &self.timing)?;
+        self.learn_batch(lineup, outcomes, None, leaderboard);
         Ok(())
     }
 
     /// `lineup` without those that fail to build.
-    fn build_lineup(&mut self, mut lineup: Lineup, standings: &mut Standings<Artifact>) -> Result<Lineup> {
-        self.build_trials(&lineup.configs().cloned().collect::<Vec<_>>(), standings)?;
-        lineup.new.retain(|config| standings.artifacts.contains_key(config));
-        lineup.leaders.retain(|(config, _)| standings.artifacts.contains_key(config));
+    fn build_lineup(&mut self, mut lineup: Lineup, leaderboard: &mut Leaderboard<Artifact>) -> Result<Lineup> {
+        self.build_trials(&lineup.configs().cloned().collect::<Vec<_>>(), leaderboard)?;
+        lineup.new.retain(|config| leaderboard.artifacts.contains_key(config));
+        lineup.leaders.retain(|(config, _)| leaderboard.artifacts.contains_key(config));
         Ok(lineup)
     }
 
@@ -240,7 +240,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         Lineup { new, leaders }: Lineup,
         mut outcomes: Vec<Outcome>,
         machine: Option<String>,
-        standings: &mut Standings<Artifact>,
+        leaderboard: &mut Leaderboard<Artifact>,
     ) {
         let of_leaders = outcomes.split_off(new.len());
         let again: Vec<_> = leaders.into_iter().zip(of_leaders).collect();
@@ -249,19 +249,22 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         let change = changes.iter().sum::<f64>() / changes.len().max(1) as f64;
         let (is_spread, is_queued) = (self.runner.queue().is_some(), machine.is_some());
         // What a machine's known pace explains is no luck. At first all of the change is put down to its pace.
-        let known = machine.as_ref().and_then(|machine| standings.paces.get(machine).copied());
+        let known = machine.as_ref().and_then(|machine| leaderboard.paces.get(machine).copied());
         let pace = known.unwrap_or(if is_spread { change } else { 0.0 });
         let drift = (change - ((change - pace) / 2.0).clamp(-LUCK, LUCK)).exp();
-        standings.paces.extend(machine.filter(|_| !changes.is_empty()).map(|machine| (machine, pace)));
+        leaderboard.paces.extend(machine.filter(|_| !changes.is_empty()).map(|machine| (machine, pace)));
         for ((config, score), outcome) in again {
             match outcome.seconds() {
                 // It has failed since this batch was sent.
-                _ if standings.score(&config).is_none() => {}
+                _ if leaderboard.score(&config).is_none() => {}
                 // Halfway between its old and its new place among the leaders.
-                Some(now) => {
-                    self.score(&config, &outcome, drift * ((score / now).ln() - change).midpoint(0.0).exp(), standings)
-                }
-                None => self.learn(Trial { config, outcome }, 1.0, standings),
+                Some(now) => self.score(
+                    &config,
+                    &outcome,
+                    drift * ((score / now).ln() - change).midpoint(0.0).exp(),
+                    leaderboard,
+                ),
+                None => self.learn(Trial { config, outcome }, 1.0, leaderboard),
             }
         }
         // The log must not mix the paces of several machines, so it gets their times as converted.
@@ -271,23 +274,23 @@ impl<Artifact: Clone> Search<'_, Artifact> {
                 measurement.seconds *= conversion;
             }
             // An earlier run's batch may repeat one of this run's.
-            if !(is_queued && standings.has(&config)) {
-                self.learn(Trial { config, outcome }, drift, standings);
+            if !(is_queued && leaderboard.has(&config)) {
+                self.learn(Trial { config, outcome }, drift, leaderboard);
             }
         }
     }
 
-    fn learn(&mut self, trial: Trial, drift: f64, standings: &mut Standings<Artifact>) {
+    fn learn(&mut self, trial: Trial, drift: f64, leaderboard: &mut Leaderboard<Artifact>) {
         self.observer.trial(&trial);
-        let best = standings.best().unwrap_or(f64::INFINITY);
+        let best = leaderboard.best().unwrap_or(f64::INFINITY);
         let gained = trial.outcome.seconds().is_some_and(|seconds| seconds * drift < CLEAR_GAIN * best);
-        standings.since_gain = if gained { 0 } else { standings.since_gain + 1 };
-        self.score(&trial.config, &trial.outcome, drift, standings);
+        leaderboard.since_gain = if gained { 0 } else { leaderboard.since_gain + 1 };
+        self.score(&trial.config, &trial.outcome, drift, leaderboard);
     }
 
-    fn score(&mut self, config: &Config, outcome: &Outcome, drift: f64, standings: &mut Standings<Artifact>) {
+    fn score(&mut self, config: &Config, outcome: &Outcome, drift: f64, leaderboard: &mut Leaderboard<Artifact>) {
         let score = outcome.seconds().map(|seconds| seconds * drift);
-        standings.set(config, score);
+        leaderboard.set(config, score);
         if !config.is_empty() {
             self.strategy.tell(self.space, config, score);
             if let Outcome::Measured(measurement) = outcome {

@@ -1,6 +1,6 @@
 //! Decides the winner. The best scores owe much to luck, so many are timed again, and the best of those built whole.
 
-use super::standings::Standings;
+use super::leaderboard::Leaderboard;
 use super::{CLEAR_GAIN, Ending, Progress, RACE_SHARE, Search, Verdict};
 use crate::{Config, Error, Measurement, Outcome, Purpose, Result, Timing, Trial};
 
@@ -29,31 +29,32 @@ fn is_noisy(results: &Results) -> bool {
 impl<Artifact: Clone> Search<'_, Artifact> {
     /// Races the best. After an interrupt only one challenger is built, and timed briefly.
     pub fn conclude(&mut self, progress: Progress<Artifact>, ending: Ending) -> Result<Verdict> {
-        let (mut standings, is_hurried) = (progress.standings, ending == Ending::Interrupted);
-        self.drain(&mut standings)?;
-        let mut qualified = if is_hurried { Vec::new() } else { self.heat(&mut standings)? };
+        let (mut leaderboard, is_hurried) = (progress.leaderboard, ending == Ending::Interrupted);
+        self.drain(&mut leaderboard)?;
+        let mut qualified = if is_hurried { Vec::new() } else { self.heat(&mut leaderboard)? };
         let timing = if is_hurried { self.timing } else { self.thorough(FINAL_ROUNDS) };
         loop {
-            let finalists = self.finalists(&qualified, if is_hurried { 1 } else { FINALISTS }, &standings)?;
-            let (count, built) = (finalists.len(), self.build(finalists, Purpose::Final, &mut standings)?);
-            let mut results = self.race(&built, Purpose::Final, &timing, &mut standings)?;
+            let finalists = self.finalists(&qualified, if is_hurried { 1 } else { FINALISTS }, &leaderboard)?;
+            let (count, built) = (finalists.len(), self.build(finalists, Purpose::Final, &mut leaderboard)?);
+            let mut results = self.race(&built, Purpose::Final, &timing, &mut leaderboard)?;
             if is_noisy(&results) && !is_hurried {
-                results = self.race(&built, Purpose::Final, &timing, &mut standings)?;
+                results = self.race(&built, Purpose::Final, &timing, &mut leaderboard)?;
             }
             // A finalist that failed may have kept a sound variant out of the race.
             let Some((config, winner)) = results.first().filter(|_| results.len() == count) else {
-                qualified.retain(|(config, _)| standings.score(config).is_some());
+                qualified.retain(|(config, _)| leaderboard.score(config).is_some());
                 continue;
             };
             let raced_baseline = results.iter().find(|(config, _)| config.is_empty()).map(|(_, it)| it.seconds);
             // This race may have run on a machine with another pace than the scores have.
-            let pace = standings.score(config).filter(|_| self.runner.queue().is_some()).map(|it| winner.seconds / it);
-            let scored_baseline = standings.score(&Config::new()).map(|score| score * pace.unwrap_or(1.0));
+            let pace =
+                leaderboard.score(config).filter(|_| self.runner.queue().is_some()).map(|it| winner.seconds / it);
+            let scored_baseline = leaderboard.score(&Config::new()).map(|score| score * pace.unwrap_or(1.0));
             return Ok(Verdict {
                 config: config.clone(),
                 seconds: winner.seconds,
                 baseline_seconds: raced_baseline.or(scored_baseline),
-                trials: standings.trials(),
+                trials: leaderboard.trials(),
                 noisy: is_noisy(&results),
                 ending,
                 kept_incumbent: Some(config) == self.incumbent,
@@ -67,40 +68,40 @@ impl<Artifact: Clone> Search<'_, Artifact> {
     }
 
     /// The variants that may be the best with their new times, the fastest first. None if all can be finalists anyway.
-    fn heat(&mut self, standings: &mut Standings<Artifact>) -> Result<Vec<(Config, f64)>> {
-        let mut entrants: Vec<_> = standings.best_variants(BEST_IN_HEAT).into_iter().map(|it| it.0).collect();
-        let past = standings.past_leaders.iter().rev().filter(|config| !entrants.contains(config));
+    fn heat(&mut self, leaderboard: &mut Leaderboard<Artifact>) -> Result<Vec<(Config, f64)>> {
+        let mut entrants: Vec<_> = leaderboard.best_variants(BEST_IN_HEAT).into_iter().map(|it| it.0).collect();
+        let past = leaderboard.past_leaders.iter().rev().filter(|config| !entrants.contains(config));
         entrants.extend(past.take(PAST_LEADERS_IN_HEAT).cloned().collect::<Vec<_>>());
-        let limit = HEAT_MARGIN * standings.best().unwrap_or(0.0);
-        entrants.retain(|config| standings.score(config).is_some_and(|score| score <= limit));
+        let limit = HEAT_MARGIN * leaderboard.best().unwrap_or(0.0);
+        entrants.retain(|config| leaderboard.score(config).is_some_and(|score| score <= limit));
         if entrants.len() <= FINALISTS {
             return Ok(Vec::new());
         }
-        self.build_trials(&entrants, standings)?;
-        let with_artifact = |config: Config| standings.artifacts.get(&config).cloned().map(|it| (config, it));
+        self.build_trials(&entrants, leaderboard)?;
+        let with_artifact = |config: Config| leaderboard.artifacts.get(&config).cloned().map(|it| (config, it));
         let built: Vec<_> = entrants.into_iter().filter_map(with_artifact).collect();
-        let results = self.race(&built, Purpose::Trial, &self.thorough(HEAT_ROUNDS), standings)?;
+        let results = self.race(&built, Purpose::Trial, &self.thorough(HEAT_ROUNDS), leaderboard)?;
         let mut qualified: Vec<_> = results.into_iter().map(|(config, it)| (config, it.seconds)).collect();
         qualified.sort_by(|a, b| a.1.total_cmp(&b.1));
         Ok(qualified)
     }
 
-    /// The first `count` of those that `qualified`, or else of the standings, with the baseline and the incumbent.
+    /// The first `count` of those that `qualified`, or else of the leaderboard, with the baseline and the incumbent.
     fn finalists(
         &self,
         qualified: &[(Config, f64)],
         count: usize,
-        standings: &Standings<Artifact>,
+        leaderboard: &Leaderboard<Artifact>,
     ) -> Result<Vec<Config>> {
-        let best = standings.best().ok_or_else(|| Error::new("no configuration ran, not even the baseline"))?;
+        let best = leaderboard.best().ok_or_else(|| Error::new("no configuration ran, not even the baseline"))?;
         let (ranked, lead) = match qualified {
-            [] => (standings.best_variants(count), best),
+            [] => (leaderboard.best_variants(count), best),
             [(_, lead), ..] => (qualified.to_vec(), *lead),
         };
-        let baseline = standings.score(&Config::new()).filter(|&score| score <= BASELINE_MARGIN * best);
+        let baseline = leaderboard.score(&Config::new()).filter(|&score| score <= BASELINE_MARGIN * best);
         let close = ranked.into_iter().take(count).filter(|(_, seconds)| *seconds <= FINALIST_MARGIN * lead);
         let mut finalists: Vec<_> = baseline.map(|_| Config::new()).into_iter().chain(close.map(|it| it.0)).collect();
-        let incumbent = self.incumbent.filter(|it| standings.score(it).is_some() && !finalists.contains(it));
+        let incumbent = self.incumbent.filter(|it| leaderboard.score(it).is_some() && !finalists.contains(it));
         finalists.extend(incumbent.cloned());
         Ok(finalists)
     }
@@ -111,14 +112,14 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         built: &[(Config, Artifact)],
         purpose: Purpose,
         timing: &Timing,
-        standings: &mut Standings<Artifact>,
+        leaderboard: &mut Leaderboard<Artifact>,
     ) -> Result<Results> {
         let (configs, batch): (Vec<_>, Vec<_>) = built.iter().cloned().unzip();
         let mut results = Vec::new();
         for (config, outcome) in configs.into_iter().zip(self.runner.run(&batch, purpose, timing)?) {
             match outcome {
                 Outcome::Measured(measurement) => results.push((config, measurement)),
-                outcome => self.learn(Trial { config, outcome }, 1.0, standings),
+                outcome => self.learn(Trial { config, outcome }, 1.0, leaderboard),
             }
         }
         let cost = |(config, it): &(Config, Measurement)| match config {

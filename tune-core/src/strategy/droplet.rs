@@ -9,7 +9,7 @@ use super::point::{Breeder, Id, Point, id_of};
 use crate::{Config, Space, Strategy};
 
 /// A gain is significant if it is at least this fraction, and this many standard errors.
-const LEAST_GAIN: f64 = 0.01;
+const MIN_GAIN: f64 = 0.01;
 const STANDARD_ERRORS: f64 = 2.0;
 /// A step that the space expects to cost this much more is not tried.
 const HOPELESS: f64 = 1.5;
@@ -32,9 +32,9 @@ impl Droplet {
     }
 
     fn beats(&self, challenger: &Entry, holder: &Entry) -> bool {
-        let (Some(new), Some(old)) = (challenger.fate.cost(), holder.fate.cost()) else { return true };
+        let (Some(new), Some(old)) = (challenger.state.cost(), holder.state.cost()) else { return true };
         let [ours, theirs] = [challenger, holder].map(|it| self.errors.get(&it.point.id).copied().unwrap_or(0.0));
-        old - new > old.abs() * LEAST_GAIN.max(STANDARD_ERRORS * ours.hypot(theirs))
+        old - new > old.abs() * MIN_GAIN.max(STANDARD_ERRORS * ours.hypot(theirs))
     }
 
     /// The best that beats the centre, or else the centre.

@@ -12,7 +12,7 @@ use crate::{Config, Space, Strategy};
 const POPULATION: usize = 12;
 const TOURNAMENT: usize = 3;
 /// Tries at a valid and new child, with ever more mutations, before a stranger is taken in.
-const MOST_TRIES: usize = 48;
+const MAX_TRIES: usize = 48;
 const TRIES_PER_MUTATION: usize = 16;
 
 pub(super) struct Genetic {
@@ -33,7 +33,7 @@ impl Genetic {
         if population.is_empty() || self.history.entries.len() < POPULATION {
             return None;
         }
-        (0..MOST_TRIES).find_map(|tries| {
+        (0..MAX_TRIES).find_map(|tries| {
             let mut winner = || (0..TOURNAMENT).map(|_| self.rng.usize(..population.len())).min().unwrap_or(0);
             let parents = [winner(), winner()].map(|rank| &*population[rank]);
             let mutations = self.rng.usize(..2) + tries / TRIES_PER_MUTATION;

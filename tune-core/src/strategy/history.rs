@@ -7,13 +7,13 @@ use super::point::{Id, Point, id_of};
 use crate::{Config, Space};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fate {
+pub(super) enum TrialState {
     Pending,
     Failed,
     Cost(f64),
 }
 
-impl Fate {
+impl TrialState {
     pub fn of(cost: Option<f64>) -> Self {
         cost.filter(|cost| cost.is_finite()).map_or(Self::Failed, Self::Cost)
     }
@@ -26,7 +26,7 @@ impl Fate {
 #[derive(Clone)]
 pub(super) struct Entry {
     pub point: Rc<Point>,
-    pub fate: Fate,
+    pub state: TrialState,
 }
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl History {
     pub fn hand_out(&mut self, point: Rc<Point>) -> Config {
         let config = point.config.clone();
         self.numbers.insert(point.id, self.entries.len());
-        self.entries.push(Entry { point, fate: Fate::Pending });
+        self.entries.push(Entry { point, state: TrialState::Pending });
         config
     }
 
@@ -67,13 +67,13 @@ impl History {
             self.hand_out(Point::new(space.knobs(), config.clone()));
             self.entries.len() - 1
         });
-        let fate = Fate::of(cost);
-        match std::mem::replace(&mut self.entries[number].fate, fate) {
-            Fate::Pending => self.told += 1,
-            Fate::Cost(earlier) => drop(self.ranking.remove(&(sortable(earlier), number))),
-            Fate::Failed => {}
+        let state = TrialState::of(cost);
+        match std::mem::replace(&mut self.entries[number].state, state) {
+            TrialState::Pending => self.told += 1,
+            TrialState::Cost(earlier) => drop(self.ranking.remove(&(sortable(earlier), number))),
+            TrialState::Failed => {}
         }
-        self.ranking.extend(fate.cost().map(|cost| (sortable(cost), number)));
+        self.ranking.extend(state.cost().map(|cost| (sortable(cost), number)));
     }
 
     /// The numbers of the entries that have a cost, the cheapest first.

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
-use super::history::{Fate, History};
+use super::history::{History, TrialState};
 use super::point::Point;
 use super::random::Random;
 use crate::{Config, Knob, Space};
@@ -26,7 +26,7 @@ impl Opening {
     }
 
     pub fn recall(&mut self, space: &dyn Space, results: &[(Config, Option<f64>)]) {
-        let mut ranked: Vec<_> = results.iter().filter_map(|it| Some((&it.0, Fate::of(it.1).cost()?))).collect();
+        let mut ranked: Vec<_> = results.iter().filter_map(|it| Some((&it.0, TrialState::of(it.1).cost()?))).collect();
         ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
         let (mut seen, usual) =
             (BTreeSet::new(), LazyCell::new(|| space.suggestions().into_iter().next().unwrap_or_default()));

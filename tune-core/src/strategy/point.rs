@@ -8,9 +8,9 @@ use fastrand::Rng;
 use crate::{Config, Knob, Space, Value};
 
 /// Changes that are remembered, so that the space is not asked about them again.
-const MOST_REMEMBERED: usize = 8192;
+const MAX_REMEMBERED: usize = 8192;
 /// A knob with more values than this is crossed in strides.
-const MOST_ALTERNATIVES: usize = 32;
+const MAX_ALTERNATIVES: usize = 32;
 
 /// A canonical configuration.
 pub(super) struct Point {
@@ -61,7 +61,7 @@ pub(super) struct Breeder {
 impl Breeder {
     /// The canonical form of `parent` with its knobs at `positions`, if that is valid.
     fn moved(&mut self, space: &dyn Space, parent: &Point, positions: &[usize]) -> Option<Rc<Point>> {
-        if self.known.len() == MOST_REMEMBERED {
+        if self.known.len() == MAX_REMEMBERED {
             self.known.clear();
         }
         let make = || {
@@ -131,7 +131,7 @@ fn mutated(knob: &Knob, from: usize, rng: &mut Rng) -> usize {
 /// All other positions of a short list. In a long one: the ends, doubling strides, and powers of two.
 fn alternatives(knob: &Knob, from: usize) -> Vec<usize> {
     let count = knob.values.len();
-    let mut positions: Vec<_> = if count <= MOST_ALTERNATIVES || !knob.is_ordered() {
+    let mut positions: Vec<_> = if count <= MAX_ALTERNATIVES || !knob.is_ordered() {
         (0..count).collect()
     } else {
         let powers = || (0..=count.ilog2()).map(|exponent| 1_usize << exponent);

@@ -9,10 +9,10 @@ use super::point::{Id, id_of};
 use crate::{Config, Space, Strategy};
 
 /// Drawing has failed after this many useless draws in a row, or this many that were valid but known.
-const MOST_MISSES: usize = 5_000;
-const MOST_REPEATS: usize = 100;
+const MAX_MISSES: usize = 5_000;
+const MAX_REPEATS: usize = 100;
 /// A walk may be endless, so it is given up after this many steps without a new configuration.
-const MOST_STEPS: usize = 100_000;
+const MAX_STEPS: usize = 100_000;
 
 pub(super) struct Random {
     rng: Rng,
@@ -31,9 +31,9 @@ impl Random {
             let id = id_of(config);
             !is_known(id) && self.seen.insert(id)
         };
-        let draws = (0..MOST_MISSES).filter_map(|_| space.draw(&mut |count| self.rng.usize(..count)));
-        let drawn = draws.take(MOST_REPEATS).find(&mut is_new);
-        drawn.or_else(|| (0..MOST_STEPS).map_while(|_| self.walk.step(space)).flatten().find(is_new))
+        let draws = (0..MAX_MISSES).filter_map(|_| space.draw(&mut |count| self.rng.usize(..count)));
+        let drawn = draws.take(MAX_REPEATS).find(&mut is_new);
+        drawn.or_else(|| (0..MAX_STEPS).map_while(|_| self.walk.step(space)).flatten().find(is_new))
     }
 }
 

@@ -10,14 +10,14 @@ use tune_core::{Builder, Config, Error, Failure, Purpose, Result};
 
 pub use self::pin::Pin;
 use self::runner::CommandRunner;
-use crate::kind::{Outline, Rig, Workload};
+use crate::backend::{CaseSpace, PreparedCase, SearchSetup};
 use crate::{Artifact, Fault, Job, PlannedKernel, Tuner};
 
 struct CommandCase<'a> {
     tuner: &'a Tuner<'a>,
     job: Job<'a>,
     line: &'a str,
-    outline: Box<dyn Outline + 'a>,
+    case_space: Box<dyn CaseSpace + 'a>,
 }
 
 pub(crate) fn prepare<'a>(
@@ -25,27 +25,27 @@ pub(crate) fn prepare<'a>(
     kernel: &'a PlannedKernel,
     cases: &[usize],
     tuner: &'a Tuner<'a>,
-) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
-    let outlines = kernel.jobs().map(|job| kernel.kernel.outline(job, tuner)).collect::<Result<Vec<_>, _>>()?;
-    let sizes: Vec<_> = outlines.iter().map(|outline| outline.sizes()).collect();
+) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault> {
+    let outlines = kernel.jobs().map(|job| kernel.kernel.case_space(job, tuner)).collect::<Result<Vec<_>, _>>()?;
+    let sizes: Vec<_> = outlines.iter().map(|case_space| case_space.sizes()).collect();
     if let Some((job, _)) = kernel.jobs().zip(&sizes).find(|(_, own)| own.is_empty() && sizes.len() > 1) {
         let reason = "under `measure-command` its sizes must be known without running it; write them as plain numbers";
         return Err(Fault::Case(Error::new(reason).at(job.mention())));
     }
     let wanted = kernel.jobs().zip(outlines).filter(|(job, _)| cases.contains(&job.number));
-    Ok(wanted.map(|(job, outline)| Box::new(CommandCase { tuner, job, line, outline }) as _).collect())
+    Ok(wanted.map(|(job, case_space)| Box::new(CommandCase { tuner, job, line, case_space }) as _).collect())
 }
 
-impl Workload for CommandCase<'_> {
+impl PreparedCase for CommandCase<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
-        self.outline.sizes()
+        self.case_space.sizes()
     }
 
-    fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
+    fn search_setup(&self, _: Duration) -> Result<SearchSetup<'_>, Fault> {
         let Self { tuner, job, line, .. } = *self;
         let runner = CommandRunner { tuner, job, line, sizes: self.sizes(), known: BTreeMap::new(), first_run: None };
-        let space = self.outline.space();
-        Ok(Rig { space, builder: Box::new(Pinner), runner: Box::new(runner), batch: 1, has_variants: true })
+        let space = self.case_space.space();
+        Ok(SearchSetup { space, builder: Box::new(Pinner), runner: Box::new(runner), batch: 1, has_variants: true })
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use tune_core::{Config, Error, Failure, FailureClass, Measurement, Outcome, Purpose, Record, Result, Runner, Timing};
-use tune_runner::{Artifact, Finished, Workshop};
+use tune_runner::{Artifact, Finished, WorkDir};
 
 use super::Pin;
 use crate::{Event, Job, Tuner};
@@ -13,7 +13,7 @@ use crate::{Event, Job, Tuner};
 /// Added to `build-timeout` where `run-timeout` is not set.
 const RUN_TIMEOUT: Duration = Duration::from_secs(60);
 /// Each is a build, so the final has few.
-const MOST_ROUNDS: usize = 3;
+const MAX_ROUNDS: usize = 3;
 /// How many of a failed command's last lines are kept.
 const LAST_LINES: usize = 12;
 const UNITS: [(&str, f64); 6] = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("", 1.0)];
@@ -90,15 +90,15 @@ impl CommandRunner<'_> {
 
     fn sample(&mut self, config: &Config) -> Result<Cost> {
         let (tuner, settings, start) = (self.tuner, &self.job.kernel.settings, Instant::now());
-        tuner.workshop.open()?;
+        tuner.work_dir.open()?;
         // With a process group of its own, all that the command started ends with it.
-        let workshop = Workshop::new(tuner.workshop.path(&format!("command-{}", self.known.len())));
+        let work_dir = WorkDir::new(tuner.work_dir.path(&format!("command-{}", self.known.len())));
         let (key, sizes) = (self.job.key(&tuner.plan.target), self.sizes.clone());
         let record = Record { key, sizes, config: config.clone(), seconds: 1.0, ..Record::default() };
-        let pin = Pin { kernel: self.job.kernel.name.clone(), record, receipt: workshop.path("receipt") };
+        let pin = Pin { kernel: self.job.kernel.name.clone(), record, receipt: work_dir.path("receipt") };
         let limit =
             self.first_run.map(|first| first + settings.build_timeout + settings.run_timeout.unwrap_or(RUN_TIMEOUT));
-        let cost = cost_of(workshop.run(self.command(&pin)?, limit)?);
+        let cost = cost_of(work_dir.run(self.command(&pin)?, limit)?);
         if self.first_run.is_none() {
             self.first_run = Some(start.elapsed());
             self.vet_first(&cost, &pin)?;
@@ -130,7 +130,7 @@ impl Runner<Artifact> for CommandRunner<'_> {
     fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
         let configs: Vec<_> = batch.iter().map(config_in).collect();
         let mut samples: Vec<Vec<f64>> = vec![Vec::new(); configs.len()];
-        let rounds = if purpose == Purpose::Final { MOST_ROUNDS.min(timing.repeat) } else { 1 };
+        let rounds = if purpose == Purpose::Final { MAX_ROUNDS.min(timing.repeat) } else { 1 };
         for _ in 0..rounds {
             for (config, taken) in configs.iter().zip(&mut samples) {
                 let is_settled = match self.known.get(config) {

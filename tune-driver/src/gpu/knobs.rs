@@ -11,7 +11,7 @@ use tune_syntax::{Case, Kernel, Part};
 
 use super::bake::{self, Baker, Known};
 use super::{Bench, GpuBuilder, Nvrtc, Program, Unit};
-use crate::kind::{Kind, Rig, Workload};
+use crate::backend::{Backend, PreparedCase, SearchSetup};
 use crate::knobs::Probed;
 use crate::{Fault, PlannedKernel, Records, Tuner};
 
@@ -41,7 +41,7 @@ fn builder<'a>(
     GpuBuilder { leaves_baseline: true, ..builder }
 }
 
-impl Kind for CudaKernel {
+impl Backend for CudaKernel {
     fn syntax(&self) -> &Kernel {
         &self.syntax
     }
@@ -59,7 +59,7 @@ impl Kind for CudaKernel {
     }
 
     fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, _: Isa) -> f64 {
-        Kind::space_size(&self.host, case, sizes, Isa::Portable)
+        Backend::space_size(&self.host, case, sizes, Isa::Portable)
     }
 
     fn spliced(&self, baked: &str, _: &Tuner<'_>) -> String {
@@ -71,7 +71,7 @@ impl Kind for CudaKernel {
         planned: &'a PlannedKernel,
         cases: &[usize],
         tuner: &'a Tuner<'a>,
-    ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+    ) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault> {
         let (bench, configs, mut defaults) = (Bench::find(planned, tuner)?, self.defaults(), Vec::new());
         for (config, file) in configs.iter().zip(builder(self, &bench, |_| String::new()).files(&configs)?) {
             let message =
@@ -102,13 +102,13 @@ impl Kind for CudaKernel {
             Some(Known::Records(current.iter().map(|(machine, record)| (*machine, winner(record))).collect()))
         };
         let cases = Vec::from_iter(bake::by_weight(planned.cases()).into_iter().filter_map(known));
-        let nvrtc = Nvrtc::new(tuner.workshop, tuner.plan.c_folder.join("cuda"), &planned.settings);
-        let describe = &|config: &Config| Kind::describe(self, config);
+        let nvrtc = Nvrtc::new(tuner.work_dir, tuner.plan.c_folder.join("cuda"), &planned.settings);
+        let describe = &|config: &Config| Backend::describe(self, config);
         Baker { kernel: self, name: &planned.name, place: &planned.place, nvrtc, programs, describe }.bake(&cases)
     }
 }
 
-impl Workload for CudaCase<'_> {
+impl PreparedCase for CudaCase<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
         self.kernel.host.named_sizes(&self.probed.measures(self.case))
     }
@@ -117,7 +117,7 @@ impl Workload for CudaCase<'_> {
         self.probed.checked_sizes(self.case, config)
     }
 
-    fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
+    fn search_setup(&self, _: Duration) -> Result<SearchSetup<'_>, Fault> {
         let Self { kernel, bench, probed, case } = self;
         let measures: Vec<_> = (0..bench.planned.cases().len()).map(|case| probed.measures(case)).collect();
         let space = kernel.host.space(&measures[*case], Isa::Portable, bench.planned.settings.seed);
@@ -127,6 +127,6 @@ impl Workload for CudaCase<'_> {
         };
         let (has_variants, builder) = (!tune_core::Space::knobs(&space).is_empty(), builder(kernel, bench, unsuited));
         let (batch, runner) = (builder.batch(), probed.runner(*case)?);
-        Ok(Rig { space: Box::new(space), builder: Box::new(builder), runner, batch, has_variants })
+        Ok(SearchSetup { space: Box::new(space), builder: Box::new(builder), runner, batch, has_variants })
     }
 }

@@ -47,7 +47,7 @@ impl<'a> Bench<'a> {
     fn find(planned: &'a PlannedKernel, tuner: &'a Tuner<'a>) -> Result<Self, Fault> {
         let absent = |reasons: &[String]| Fault::Absent(Error::new(reasons.join(". Also, ")));
         let compiler = tune_runtime::cuda::nvrtc::capabilities().err().map(|error| error.to_string());
-        let gpu = match tuner.site.gpu(planned.settings.device)? {
+        let gpu = match tuner.executor.gpu(planned.settings.device)? {
             Ok(gpu) => gpu,
             Err(reason) => return Err(absent(&Vec::from_iter([reason].into_iter().chain(compiler)))),
         };
@@ -65,8 +65,8 @@ impl<'a> Bench<'a> {
         programs: Box<Programs<'b>>,
         words: Box<dyn Fn(&Config) -> String + 'b>,
     ) -> GpuBuilder<'b> {
-        let workshop = self.tuner.workshop;
-        let nvrtc = Nvrtc::new(workshop, workshop.path("cuda"), &self.planned.settings);
+        let work_dir = self.tuner.work_dir;
+        let nvrtc = Nvrtc::new(work_dir, work_dir.path("cuda"), &self.planned.settings);
         GpuBuilder { nvrtc, output: self.output, programs, words, leaves_baseline: false }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tune_core::{Error, Failure, Result, digest};
-use tune_runner::{Workshop, roles};
+use tune_runner::{WorkDir, roles};
 use tune_runtime::cuda::nvrtc::{self, Compiled, Output};
 
 use crate::Settings;
@@ -17,7 +17,7 @@ use crate::builder::compiled;
 /// The variable that holds the path of the compiler's order.
 const COMPILER: &str = "__AUTOTUNE_NVRTC";
 /// How much of the compiler's output is kept.
-const MOST_OUTPUT: usize = 16_000;
+const MAX_OUTPUT: usize = 16_000;
 
 /// All that one compilation reads. See [`nvrtc::Unit`].
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ fn obey(path: &Path) -> std::result::Result<(), Box<dyn std::error::Error>> {
 pub(super) type Outcome = std::result::Result<Compiled, Failure>;
 
 pub(super) struct Nvrtc<'a> {
-    workshop: &'a Workshop,
+    work_dir: &'a WorkDir,
     /// Keeps what was compiled, under a digest of its order.
     pub folder: PathBuf,
     timeout: Duration,
@@ -64,13 +64,13 @@ pub(super) struct Nvrtc<'a> {
 }
 
 impl<'a> Nvrtc<'a> {
-    pub fn new(workshop: &'a Workshop, folder: PathBuf, settings: &Settings) -> Self {
+    pub fn new(work_dir: &'a WorkDir, folder: PathBuf, settings: &Settings) -> Self {
         let jobs = settings.jobs.unwrap_or_else(tune_runner::cores);
-        Self { workshop, folder, timeout: settings.build_timeout, jobs }
+        Self { work_dir, folder, timeout: settings.build_timeout, jobs }
     }
 
     pub fn compile(&self, orders: &[(&Unit, Output)]) -> Result<Vec<Outcome>> {
-        self.workshop.open()?;
+        self.work_dir.open()?;
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
         let open = Mutex::new(orders.iter().enumerate());
         let next = || open.lock().expect("taking one does not panic").next();
@@ -105,6 +105,6 @@ impl<'a> Nvrtc<'a> {
         std::hint::black_box(&COMPILE);
         let mut command = Command::new(roles::executable()?);
         command.env(COMPILER, order);
-        Ok(compiled("NVRTC", self.workshop.run(command, Some(self.timeout))?, MOST_OUTPUT).err())
+        Ok(compiled("NVRTC", self.work_dir.run(command, Some(self.timeout))?, MAX_OUTPUT).err())
     }
 }

@@ -14,7 +14,7 @@ use tune_syntax::{Case, Home, Kernel, Part, Surroundings};
 
 use super::twin_code::{self, TwinBrief};
 use super::{Bench, bake};
-use crate::kind::{Kind, Rig, Workload};
+use crate::backend::{Backend, PreparedCase, SearchSetup};
 use crate::loops::{Liftable, LoopCase, Source, name_values};
 use crate::{Fault, PlannedKernel, Records, Tuner};
 
@@ -71,7 +71,7 @@ impl Liftable for Twin {
     }
 }
 
-impl Kind for Twin {
+impl Backend for Twin {
     fn syntax(&self) -> &Kernel {
         &self.function.syntax
     }
@@ -115,7 +115,7 @@ impl Kind for Twin {
     fn spliced(&self, baked: &str, tuner: &Tuner<'_>) -> String {
         let code = || {
             let brief = serde_json::from_str::<TwinBrief>(&Briefs::parse(baked)?.targets.concat()).ok()?;
-            brief.code(self.generator()?, tuner.workshop, tuner.plan.c_folder.join("cuda")).ok()
+            brief.code(self.generator()?, tuner.work_dir, tuner.plan.c_folder.join("cuda")).ok()
         };
         code().map(|(code, _)| bake::spliced(&self.function, &code)).unwrap_or_default()
     }
@@ -125,7 +125,7 @@ impl Kind for Twin {
         planned: &'a PlannedKernel,
         cases: &[usize],
         tuner: &'a Tuner<'a>,
-    ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+    ) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault> {
         let unbuilt = |reason: String| Fault::Unbuilt(Error::new(reason).at(planned.heading()));
         let (lifted, _) = self.lifted.get().ok_or_else(|| unbuilt("it needs its crate".into()))?;
         let generator = lifted.as_ref().map_err(|obstacle| unbuilt(format!("`gpu` cannot take it: {obstacle}")))?;
@@ -138,7 +138,7 @@ impl Kind for Twin {
             }
             case.harness = bench.harness(case.harness);
             let (function, bench) = (&self.function, bench.clone());
-            Ok(Box::new(TwinCase { function, generator, bench, case }) as Box<dyn Workload>)
+            Ok(Box::new(TwinCase { function, generator, bench, case }) as Box<dyn PreparedCase>)
         };
         cases.iter().map(prepare).collect()
     }
@@ -154,12 +154,12 @@ impl Kind for Twin {
     }
 }
 
-impl Workload for TwinCase<'_> {
+impl PreparedCase for TwinCase<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
         self.case.sizes()
     }
 
-    fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
+    fn search_setup(&self, _: Duration) -> Result<SearchSetup<'_>, Fault> {
         let (Self { function, generator, bench, case }, found) = (self, &self.bench.gpu);
         let gpu = Gpu {
             capability: found.capability,
@@ -177,6 +177,6 @@ impl Workload for TwinCase<'_> {
         let runner =
             case.runner(Some(Duration::ZERO), &mut || Ok(builder.build(&[Config::new()], Purpose::Final)?.remove(0)))?;
         let (batch, has_variants) = (builder.batch(), !space.best_guess().is_empty());
-        Ok(Rig { space: Box::new(space), builder: Box::new(builder), runner, batch, has_variants })
+        Ok(SearchSetup { space: Box::new(space), builder: Box::new(builder), runner, batch, has_variants })
     }
 }

@@ -9,7 +9,7 @@ use tune_core::{Config, Error, Record, Result, Space};
 use tune_knobs::{CudaKernel, Winner};
 use tune_loops::Sizes;
 use tune_loops::cuda::{Gpu, GpuKernel};
-use tune_runner::Workshop;
+use tune_runner::WorkDir;
 use tune_syntax::RUNTIME;
 
 use super::bake::{self, Baker, Known};
@@ -100,7 +100,7 @@ impl TwinBrief {
     }
 
     /// The statements of the twin, and why any records do not fit. What NVRTC makes is kept in `folder`.
-    pub fn code(&self, gpu: &GpuKernel, workshop: &Workshop, folder: PathBuf) -> Result<(String, Vec<String>)> {
+    pub fn code(&self, gpu: &GpuKernel, work_dir: &WorkDir, folder: PathBuf) -> Result<(String, Vec<String>)> {
         let (function, mut outgrown) = (CudaKernel::twin(gpu.kernel.syntax.clone()).map_err(Error::new)?, Vec::new());
         let numbers = bake::by_weight(&function.syntax.attribute.cases);
         let mut cases = Vec::from_iter(numbers.into_iter().filter_map(|number| self.known(gpu, number, &mut outgrown)));
@@ -111,7 +111,7 @@ impl TwinBrief {
             kernel: &function,
             name: &self.name,
             place: &self.place,
-            nvrtc: Nvrtc::new(workshop, folder, &Settings { build_timeout: self.build_timeout, ..Settings::default() }),
+            nvrtc: Nvrtc::new(work_dir, folder, &Settings { build_timeout: self.build_timeout, ..Settings::default() }),
             programs: &|config| program(gpu, &function, config),
             describe: &|config| gpu.describe(config),
         };

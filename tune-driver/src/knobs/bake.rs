@@ -48,7 +48,7 @@ fn compile_c(
     units.sort_by(|a, b| a.symbol.cmp(&b.symbol));
     units.dedup();
     let (target, folder) = (&tuner.plan.target, tuner.plan.c_folder.clone());
-    let results = CCompiler::new(file, &planned.settings, target, tuner.workshop, folder).libraries(&units)?;
+    let results = CCompiler::new(file, &planned.settings, target, tuner.work_dir, folder).libraries(&units)?;
     units.iter().zip(results).try_for_each(|(unit, result)| {
         let message = |output| format!("`{}` does not compile ({}):\n{output}", planned.name, unit.words);
         result.map_err(|failure| Error::new(message(failure.message)).at(&planned.place))

@@ -27,9 +27,9 @@ impl Builder for KnobBuilder<'_> {
         let mut new: Vec<_> =
             configs.iter().filter(|it| !it.is_empty() && !self.built.contains_key(it)).cloned().collect();
         if let Some(file) = &kernel.syntax.attribute.c {
-            let (workshop, folder) = (self.compiler.compiler.workshop, self.compiler.native_folder());
+            let (work_dir, folder) = (self.compiler.compiler.work_dir, self.compiler.native_folder());
             let units: Vec<_> = new.iter().flat_map(|config| kernel.c_units(config)).collect();
-            let compiler = CCompiler::new(file.value(), settings, self.target, workshop, folder).optimising();
+            let compiler = CCompiler::new(file.value(), settings, self.target, work_dir, folder).optimising();
             let results = compiler.libraries(&units)?;
             self.built
                 .extend(new.iter().zip(results).filter_map(|(config, it)| Some((config.clone(), Err(it.err()?)))));

@@ -6,27 +6,27 @@ use std::path::PathBuf;
 use tune_core::{Error, Failure, FailureClass, Result};
 use tune_knobs::{CUnit, features};
 use tune_loops::Isa;
-use tune_runner::Workshop;
+use tune_runner::WorkDir;
 
 use super::symbols;
 use crate::builder::compiled;
 use crate::{Settings, Target};
 
 /// How much of a compiler's output is kept.
-const MOST_OUTPUT: usize = 16_000;
+const MAX_OUTPUT: usize = 16_000;
 
 type Compiled = Result<(), Failure>;
 
 pub(super) struct CCompiler<'a> {
     file: String,
     settings: &'a Settings,
-    workshop: &'a Workshop,
+    work_dir: &'a WorkDir,
     folder: PathBuf,
     build: cc::Build,
 }
 
 impl<'a> CCompiler<'a> {
-    pub fn new(file: String, settings: &'a Settings, target: &Target, workshop: &'a Workshop, folder: PathBuf) -> Self {
+    pub fn new(file: String, settings: &'a Settings, target: &Target, work_dir: &'a WorkDir, folder: PathBuf) -> Self {
         let mut build = cc::Build::new();
         build
             .cargo_metadata(false)
@@ -38,7 +38,7 @@ impl<'a> CCompiler<'a> {
         if std::env::var_os("OPT_LEVEL").is_none() {
             build.opt_level(3).debug(false).target(&target.triple).host(&target.host);
         }
-        Self { file, settings, workshop, folder, build }
+        Self { file, settings, work_dir, folder, build }
     }
 
     /// Optimises whatever the profile says.
@@ -49,7 +49,7 @@ impl<'a> CCompiler<'a> {
 
     /// Makes a library for each unit, named after its symbol.
     pub fn libraries(&self, units: &[CUnit]) -> Result<Vec<Compiled>> {
-        self.workshop.open()?;
+        self.work_dir.open()?;
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
         let no_compiler = |cause| Error::new(format!("cannot find a C compiler: {cause}; install one or set `CC`"));
         let tool = &self.build.try_get_compiler().map_err(no_compiler)?;
@@ -98,8 +98,8 @@ impl<'a> CCompiler<'a> {
         command.arg(format!("-D{}={symbol}", unit.function)).args(&self.settings.c_flags).arg("-c");
         // A name that starts with a dash is still a file's.
         command.arg(if self.file.starts_with(['-', '@']) { format!("./{}", self.file) } else { self.file.clone() });
-        let finished = self.workshop.run(command, Some(self.settings.build_timeout))?;
-        let result = compiled("the C compiler", finished, MOST_OUTPUT);
+        let finished = self.work_dir.run(command, Some(self.settings.build_timeout))?;
+        let result = compiled("the C compiler", finished, MAX_OUTPUT);
         if result.is_ok() {
             let archived = self.build.clone().object(&object).try_compile(symbol);
             archived.map_err(|cause| Error::new(format!("cannot archive {}: {cause}", object.display())))?;

@@ -17,7 +17,7 @@ use tune_syntax::{Case, Kernel, Part};
 
 use self::builder::KnobBuilder;
 pub(crate) use self::probed::Probed;
-use crate::kind::{Kind, Outline, Rig, Workload};
+use crate::backend::{Backend, CaseSpace, PreparedCase, SearchSetup};
 use crate::within_crate::CrateCompiler;
 use crate::{Fault, Job, PlannedKernel, Records, Tuner};
 
@@ -38,7 +38,7 @@ struct KnobCase<'a> {
     case: usize,
 }
 
-impl Kind for KnobKernel {
+impl Backend for KnobKernel {
     fn syntax(&self) -> &Kernel {
         &self.syntax
     }
@@ -68,17 +68,20 @@ impl Kind for KnobKernel {
         planned: &'a PlannedKernel,
         cases: &[usize],
         tuner: &'a Tuner<'a>,
-    ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+    ) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault> {
         // A C compiler's error is shown once, and as it gave it.
         self.bake(planned, None, tuner).map_err(Fault::Case)?;
         let compiler = tuner.within_crate(planned)?;
         let library = compiler.harness(&self.trial_source(&planned.home, &[]).map_err(Error::new)?)?;
         let probed = Probed::new(self, planned, tuner, planned.settings.harness(library))?;
         let shared = Rc::new(Shared { kernel: self, planned, tuner, compiler, probed });
-        Ok(cases.iter().map(|&case| Box::new(KnobCase { shared: shared.clone(), case }) as Box<dyn Workload>).collect())
+        Ok(cases
+            .iter()
+            .map(|&case| Box::new(KnobCase { shared: shared.clone(), case }) as Box<dyn PreparedCase>)
+            .collect())
     }
 
-    fn outline<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> Result<Box<dyn Outline + 'a>, Fault> {
+    fn case_space<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> Result<Box<dyn CaseSpace + 'a>, Fault> {
         Ok(Box::new(KnobOutline { kernel: self, job }))
     }
 
@@ -97,7 +100,7 @@ struct KnobOutline<'a> {
     job: Job<'a>,
 }
 
-impl Outline for KnobOutline<'_> {
+impl CaseSpace for KnobOutline<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
         self.kernel.written_sizes(self.job.case())
     }
@@ -108,7 +111,7 @@ impl Outline for KnobOutline<'_> {
     }
 }
 
-impl Workload for KnobCase<'_> {
+impl PreparedCase for KnobCase<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
         self.shared.kernel.named_sizes(&self.shared.probed.measures(self.case))
     }
@@ -117,13 +120,13 @@ impl Workload for KnobCase<'_> {
         self.shared.probed.checked_sizes(self.case, config)
     }
 
-    fn rig(&self, _: Duration) -> Result<Rig<'_>, Fault> {
+    fn search_setup(&self, _: Duration) -> Result<SearchSetup<'_>, Fault> {
         let Shared { kernel, planned, tuner, compiler, probed } = &*self.shared;
         let settings = &planned.settings;
         let space = kernel.space(&probed.measures(self.case), planned.machine.isa, settings.seed);
         let builder = KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, built: BTreeMap::new() };
         let (builder, runner) = (Box::new(builder), probed.runner(self.case)?);
-        Ok(Rig {
+        Ok(SearchSetup {
             space: Box::new(space),
             builder,
             runner,

@@ -33,9 +33,9 @@ impl<'a> Probed<'a> {
     ) -> Result<Self, Fault> {
         let mut references = Vec::new();
         for (number, case) in planned.cases().iter().enumerate() {
-            let probe = |input| tuner.site.probe(&harness, Task { case: number, input });
+            let probe = |input| tuner.executor.probe(&harness, Task { case: number, input });
             let unloadable = |error: Error| {
-                let fault = if tuner.site.is_remote() { Fault::Setup } else { Fault::Unbuilt };
+                let fault = if tuner.executor.is_remote() { Fault::Setup } else { Fault::Unbuilt };
                 fault(error.at(planned.heading()))
             };
             let whole = probe(Input::Whole).map_err(unloadable)?;
@@ -69,7 +69,7 @@ impl<'a> Probed<'a> {
         }
         let plan =
             StressPlan { names: kernel.argument_names(), literals: kernel.literals(), is_unsafe: kernel.is_unsafe() };
-        self.tuner.site.stress(&self.harness, self.reference(case).clone(), plan)
+        self.tuner.executor.stress(&self.harness, self.reference(case).clone(), plan)
     }
 
     /// Stress inputs are found here and not with the cases, since their sizes follow a clock and now the machine is quiet.
@@ -81,6 +81,6 @@ impl<'a> Probed<'a> {
         let others =
             self.references.iter().filter(|it| it.task != timed.task && instance(it.task.case) == instance(case));
         let setup = Setup::Knobs { timed: timed.clone(), others: others.cloned().collect(), stress: stress.checks };
-        Ok(self.tuner.site.runner(self.harness.clone(), setup))
+        Ok(self.tuner.executor.runner(self.harness.clone(), setup))
     }
 }

@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Runner, Timing, fail_point};
 use tune_loops::{LoopKernel, Sizes};
-use tune_runner::{Harness, Setup, Site};
+use tune_runner::{Executor, Harness, Setup};
 
 use super::{Problem, harness};
-use crate::kind::{Rig, Workload};
+use crate::backend::{PreparedCase, SearchSetup};
 use crate::{Artifact, BatchBuilder, Event, Fault, PlannedKernel, Tuner, machine};
 
 /// Measuring keeps this many copies of a case's slices at most.
 const COPIES: f64 = 5.0;
 /// A slice that is left out, and that data indexes, gets up to two to this power of elements.
-const MOST_INDEX_BITS: u32 = 26;
+const MAX_INDEX_BITS: u32 = 26;
 const AWKWARD_SIZES: usize = 12;
 /// The body as written may run this long, or for the budget, before a plain vector schedule stands in for it.
-const LEAST_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
+const MIN_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
 /// Variants to a rustc call. More would share its start-up better, but teach the search later.
 const VARIANTS_PER_JOB: usize = 6;
 
@@ -45,8 +45,8 @@ pub(super) fn given(
     if let Some(given) = kernel.literal_sizes(case) {
         return Ok(given);
     }
-    let (harness, room) = (harness::build(kernel, planned, tuner)?, tuner.site.host().memory / COPIES);
-    let reply = tuner.site.ask(&harness, format!("sizes {case} {}", room as u64))?;
+    let (harness, room) = (harness::build(kernel, planned, tuner)?, tuner.executor.host().memory / COPIES);
+    let reply = tuner.executor.ask(&harness, format!("sizes {case} {}", room as u64))?;
     reply.map(|text| text.split_whitespace().map(|word| word.parse().ok()).collect()).map_err(|failure| {
         let is_too_large = ["memory allocation", "capacity overflow"].iter().any(|sign| failure.message.contains(sign));
         let at_case = |message: String| Error::new(message).at(planned.mention(&planned.cases()[case]));
@@ -72,7 +72,7 @@ impl<'a> LoopCase<'a> {
         room: f64,
     ) -> Result<Self, Fault> {
         fail_point("prepare", &planned.name);
-        let (given, room) = (given(kernel, planned, case, tuner)?, room.min(tuner.site.host().memory / COPIES));
+        let (given, room) = (given(kernel, planned, case, tuner)?, room.min(tuner.executor.host().memory / COPIES));
         let sizes = kernel.sizes(&given);
         let bytes = kernel.bytes(&sizes);
         if bytes > room {
@@ -95,11 +95,11 @@ impl<'a> LoopCase<'a> {
         let seed = planned.settings.seed;
         let awkward = if self.is_accepted { kernel.awkward_sizes(sizes, AWKWARD_SIZES, seed) } else { Vec::new() };
         let problem = Problem { kernel, case, sizes: sizes.clone(), awkward, seed };
-        let patience = budget.map_or(Duration::MAX, |budget| budget.max(LEAST_PATIENCE_WITH_ORIGINAL));
-        let setup = match tuner.site.open(&self.harness, &problem.setup(), patience)? {
+        let patience = budget.map_or(Duration::MAX, |budget| budget.max(MIN_PATIENCE_WITH_ORIGINAL));
+        let setup = match tuner.executor.open(&self.harness, &problem.setup(), patience)? {
             Ok(_) => problem.setup(),
             Err(failure) if failure.class == FailureClass::RunTimeout => {
-                stand_in(plain()?, tuner.site, &self.harness, &problem, patience)?
+                stand_in(plain()?, tuner.executor, &self.harness, &problem, patience)?
             }
             Err(failure) => {
                 let or_data =
@@ -109,7 +109,7 @@ impl<'a> LoopCase<'a> {
                 return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
             }
         };
-        Ok(tuner.site.runner(self.harness.clone(), setup))
+        Ok(tuner.executor.runner(self.harness.clone(), setup))
     }
 
     /// Where the entry check reads data, runs it, and lengthens the slices that were left out until it passes.
@@ -118,14 +118,14 @@ impl<'a> LoopCase<'a> {
         if !(self.is_accepted && kernel.inspects()) {
             return Ok(());
         }
-        let longer = (4..=MOST_INDEX_BITS).map_while(|bits| kernel.sizes_for_data(given, 1 << bits));
+        let longer = (4..=MAX_INDEX_BITS).map_while(|bits| kernel.sizes_for_data(given, 1 << bits));
         let mut tries: Vec<_> =
             [self.sizes.clone()].into_iter().chain(longer.filter(|sizes| kernel.bytes(sizes) <= room)).collect();
         tries.dedup();
         self.is_accepted = false;
         for sizes in tries {
             let problem = Problem { kernel, case, sizes, awkward: Vec::new(), seed: planned.settings.seed };
-            if tuner.site.ask(&self.harness, problem.request("fits"))?.is_ok_and(|reply| reply.trim() == "1") {
+            if tuner.executor.ask(&self.harness, problem.request("fits"))?.is_ok_and(|reply| reply.trim() == "1") {
                 (self.sizes, self.is_accepted) = (problem.sizes, true);
                 break;
             }
@@ -134,15 +134,16 @@ impl<'a> LoopCase<'a> {
     }
 }
 
-impl Workload for LoopCase<'_> {
+impl PreparedCase for LoopCase<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
         self.kernel.named_sizes(&self.sizes)
     }
 
-    fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault> {
+    fn search_setup(&self, budget: Duration) -> Result<SearchSetup<'_>, Fault> {
         let Self { kernel, planned, tuner, sizes, .. } = self;
         let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, self.is_accepted);
-        let space = kernel.space(sizes, machine::modelled(tuner.site.host(), planned.machine.isa, settings.threads));
+        let space =
+            kernel.space(sizes, machine::modelled(tuner.executor.host(), planned.machine.isa, settings.threads));
         let jobs = settings.jobs();
         let mut builder =
             VariantBuilder { kernel, sizes, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
@@ -158,7 +159,7 @@ impl Workload for LoopCase<'_> {
             (tuner.report)(Event::Warning(format!("{}: {reason}", planned.mention(case))));
         }
         let (space, builder) = (Box::new(space), Box::new(builder));
-        Ok(Rig { space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: has_schedules })
+        Ok(SearchSetup { space, builder, runner, batch: VARIANTS_PER_JOB * jobs, has_variants: has_schedules })
     }
 }
 
@@ -191,7 +192,7 @@ fn too_large(what: &str, room: f64) -> String {
 /// Makes a plain schedule the reference for the case, once it agrees with the body on the other sizes.
 fn stand_in(
     plain: Result<Artifact, Failure>,
-    site: &dyn Site,
+    executor: &dyn Executor,
     harness: &Harness,
     problem: &Problem<'_>,
     cut_short: Duration,
@@ -204,9 +205,9 @@ fn stand_in(
     };
     let plain = plain.map_err(failed)?;
     let setup = Setup::Loop { opening: problem.request("open"), reference: plain.clone(), cut_short: Some(cut_short) };
-    site.open(harness, &setup, Duration::MAX)?.map_err(failed)?;
+    executor.open(harness, &setup, Duration::MAX)?.map_err(failed)?;
     let once = Timing { repeat: 1, min_time: Duration::ZERO, cooldown: Duration::ZERO, allowance: Duration::ZERO };
-    match site.run(harness, &setup, &[plain], Purpose::Final, &once)?.remove(0) {
+    match executor.run(harness, &setup, &[plain], Purpose::Final, &once)?.remove(0) {
         Outcome::Measured(_) => Ok(setup),
         Outcome::Failed(failure) => Err(failed(failure)),
     }

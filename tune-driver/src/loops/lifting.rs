@@ -121,8 +121,8 @@ impl Tuner<'_> {
 
     /// Runs `command`, and gives the LLVM IR in `output` or what rustc printed.
     fn emit(&self, mut command: Command, output: &Path) -> Result<Result<String, String>> {
-        command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.workshop.path(""));
-        match self.workshop.run(command, None)? {
+        command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env("TMPDIR", self.work_dir.path(""));
+        match self.work_dir.run(command, None)? {
             Finished::Exited(status, _) if status.success() => {
                 fs::read_to_string(output).map(Ok).map_err(Error::io("read", output))
             }
@@ -136,15 +136,15 @@ impl Tuner<'_> {
         if kernels.is_empty() {
             return Ok(kernels);
         }
-        self.workshop.open()?;
+        self.work_dir.open()?;
         let write = |name: &str, text: &str| {
-            fs::write(self.workshop.path(name), text).map_err(Error::io("write", &self.workshop.path(name)))
+            fs::write(self.work_dir.path(name), text).map_err(Error::io("write", &self.work_dir.path(name)))
         };
         let copies: Vec<_> = kernels.iter().map(|pending| pending.planned.apart(pending.probes.statements())).collect();
         let file = |number: usize| format!("kernel{number}.rs");
         copies.iter().enumerate().try_for_each(|(number, copy)| write(&file(number), &copy.text))?;
         let is_broken = |number: usize, errors: &[CompileError]| errors.iter().any(|error| error.file == file(number));
-        let (output, toolchain) = (self.workshop.path("apart.ll"), self.toolchain());
+        let (output, toolchain) = (self.work_dir.path("apart.ll"), self.toolchain());
         let compiled = compile_in_rounds(|errors, _| {
             let modules = (0..copies.len())
                 .filter(|&number| !is_broken(number, errors))
@@ -153,7 +153,7 @@ impl Tuner<'_> {
             let words = ["apart.rs", "--edition=2021", "-Copt-level=3", "-Cpanic=abort"].map(str::to_owned);
             let mut command = Command::new(&toolchain.rustc);
             command.args(lifting_arguments(Arguments::new(words.into_iter().chain(toolchain.flags.clone())), &output));
-            command.current_dir(self.workshop.path(""));
+            command.current_dir(self.work_dir.path(""));
             self.emit(command, &output)
         })?;
         let Ok(text) = &compiled.text else { return Ok(kernels) };
@@ -181,7 +181,7 @@ impl Tuner<'_> {
             Ok(invocation) => invocation,
             Err(error) => return Ok(Err(error)),
         };
-        let (folder, output) = (self.workshop.path("probes"), self.workshop.path("crate.ll"));
+        let (folder, output) = (self.work_dir.path("probes"), self.work_dir.path("crate.ll"));
         let compiled = compile_in_rounds(|errors, options| {
             let _ = fs::remove_dir_all(&folder);
             fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;

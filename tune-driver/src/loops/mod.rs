@@ -20,7 +20,7 @@ use self::case::given;
 pub use self::lifting::Liftable;
 pub(crate) use self::lifting::Source;
 pub use self::problem::Problem;
-use crate::kind::{Kind, Outline, Workload};
+use crate::backend::{Backend, CaseSpace, PreparedCase};
 use crate::{Fault, Job, PlannedKernel, Records, Tuner, machine};
 
 /// A loop kernel. Its body is known only after [`Tuner::lift`], which a build with all its records never calls.
@@ -89,7 +89,7 @@ impl Liftable for Loops {
     }
 }
 
-impl Kind for Loops {
+impl Backend for Loops {
     fn syntax(&self) -> &Kernel {
         &self.syntax
     }
@@ -156,23 +156,23 @@ impl Kind for Loops {
         planned: &'a PlannedKernel,
         cases: &[usize],
         tuner: &'a Tuner<'a>,
-    ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault> {
+    ) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault> {
         let prepare = |&case: &usize| {
             Ok(Box::new(LoopCase::new(self.of_job(case, planned, tuner)?, planned, tuner, case, f64::MAX)?)
-                as Box<dyn Workload>)
+                as Box<dyn PreparedCase>)
         };
         cases.iter().map(prepare).collect()
     }
 
-    fn outline<'a>(&'a self, job: Job<'a>, tuner: &'a Tuner<'a>) -> Result<Box<dyn Outline + 'a>, Fault> {
+    fn case_space<'a>(&'a self, job: Job<'a>, tuner: &'a Tuner<'a>) -> Result<Box<dyn CaseSpace + 'a>, Fault> {
         let (kernel, planned) = (self.of_job(job.number, job.kernel, tuner)?, job.kernel);
         let sizes = kernel.sizes(&given(kernel, planned, job.number, tuner)?);
         let machine = match tuner.plan.target.is_cross() {
             true => Machine::typical(planned.machine.isa),
-            false => machine::modelled(tuner.site.host(), planned.machine.isa, planned.settings.threads),
+            false => machine::modelled(tuner.executor.host(), planned.machine.isa, planned.settings.threads),
         };
         let bare = tuner.plan.target.triple.contains("-none").then(|| kernel.without_std());
-        Ok(Box::new(LoopOutline { kernel, bare, sizes, machine }))
+        Ok(Box::new(LoopCaseSpace { kernel, bare, sizes, machine }))
     }
 
     fn bake(
@@ -187,7 +187,7 @@ impl Kind for Loops {
     }
 }
 
-struct LoopOutline<'a> {
+struct LoopCaseSpace<'a> {
     kernel: &'a LoopKernel,
     /// For a target that has no `std`.
     bare: Option<LoopKernel>,
@@ -195,7 +195,7 @@ struct LoopOutline<'a> {
     machine: Machine,
 }
 
-impl Outline for LoopOutline<'_> {
+impl CaseSpace for LoopCaseSpace<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
         self.kernel.named_sizes(&self.sizes)
     }

@@ -11,16 +11,16 @@ use tune_core::{
 use super::memory::Past;
 use super::recorder::Recorder;
 use super::{Context, Start};
-use crate::builder::Politely;
-use crate::kind::{Rig, Workload};
+use crate::backend::{PreparedCase, SearchSetup};
+use crate::builder::LockingBuilder;
 use crate::{Artifact, Event, Fault, Job, Tuned};
 
-const MOST_BATCH: usize = 32;
+const MAX_BATCH: usize = 32;
 const DEFAULT_PATIENCE: usize = 60;
 
 pub(super) struct CaseSearch<'a> {
     parts: Parts<'a>,
-    workload: &'a dyn Workload,
+    workload: &'a dyn PreparedCase,
     progress: Progress<Artifact>,
     sizes: BTreeMap<String, i64>,
     /// In all its turns, and in the opening that its first turn has yet to report.
@@ -29,7 +29,7 @@ pub(super) struct CaseSearch<'a> {
 }
 
 struct Parts<'a> {
-    rig: Rig<'a>,
+    search_setup: SearchSetup<'a>,
     strategy: Box<dyn Strategy>,
     recorder: Recorder<'a>,
     limits: Limits,
@@ -40,11 +40,12 @@ impl Parts<'_> {
     /// Tries a variant again that was wrong before, so that the verdict lasts just as long as the bug does.
     fn recheck(&mut self, config: Config) -> Result<(), Error> {
         let kernel = self.recorder.job.kernel;
-        let Ok(artifact) = self.rig.builder.build(std::slice::from_ref(&config), Purpose::Final)?.remove(0) else {
+        let Ok(artifact) = self.search_setup.builder.build(std::slice::from_ref(&config), Purpose::Final)?.remove(0)
+        else {
             return Ok(());
         };
         let timing = kernel.settings.timing(self.limits.budget);
-        let outcome = self.rig.runner.run(&[artifact], Purpose::Final, &timing)?.remove(0);
+        let outcome = self.search_setup.runner.run(&[artifact], Purpose::Final, &timing)?.remove(0);
         self.recorder.wrong_answer = kernel.wrong_answer(&Trial { config, outcome });
         Ok(())
     }
@@ -53,10 +54,10 @@ impl Parts<'_> {
         let job = self.recorder.job;
         self.recorder.start_clock();
         let mut search = Search {
-            space: &*self.rig.space,
+            space: &*self.search_setup.space,
             strategy: &mut *self.strategy,
-            builder: &mut *self.rig.builder,
-            runner: &mut *self.rig.runner,
+            builder: &mut *self.search_setup.builder,
+            runner: &mut *self.search_setup.runner,
             observer: &mut self.recorder,
             limits: self.limits,
             timing: job.kernel.settings.timing(self.limits.budget),
@@ -71,7 +72,7 @@ impl<'a> CaseSearch<'a> {
     pub fn open(
         context: Context<'a>,
         job: Job<'a>,
-        workload: &'a dyn Workload,
+        workload: &'a dyn PreparedCase,
         incumbent: Option<Record>,
         past: Past,
     ) -> Result<Self, Fault> {
@@ -80,27 +81,30 @@ impl<'a> CaseSearch<'a> {
         let operations = job.kernel.kernel.operations(&sizes);
         (context.report)(Event::Started { job, operations, budget, earlier: &past.own });
 
-        let mut rig = workload.rig(budget)?;
-        if let Some(queue) = rig.runner.queue() {
+        let mut search_setup = workload.search_setup(budget)?;
+        if let Some(queue) = search_setup.runner.queue() {
             queue.serve(
                 &digest(&format!("{:?}", job.key(&context.plan.target))),
                 context.conditions.start == Start::Known,
             );
-            rig.builder = Box::new(Politely(rig.builder));
+            search_setup.builder = Box::new(LockingBuilder(search_setup.builder));
         }
         let kind = if context.conditions.start == Start::Winner { StrategyKind::Droplet } else { settings.strategy };
         let runs_dry = matches!(kind, StrategyKind::Grid | StrategyKind::Random | StrategyKind::Droplet);
         let limits = Limits {
             budget,
-            trials: if rig.has_variants { settings.trials.unwrap_or(usize::MAX) } else { 0 },
+            trials: if search_setup.has_variants { settings.trials.unwrap_or(usize::MAX) } else { 0 },
             patience: settings.patience.unwrap_or(if runs_dry { usize::MAX } else { DEFAULT_PATIENCE }),
-            batch: rig.batch.min(MOST_BATCH),
+            batch: search_setup.batch.min(MAX_BATCH),
         };
         let mut strategy = kind.start(settings.seed);
-        past.related.iter().filter(|_| limits.trials > 0).for_each(|results| strategy.recall(&*rig.space, results));
+        past.related
+            .iter()
+            .filter(|_| limits.trials > 0)
+            .for_each(|results| strategy.recall(&*search_setup.space, results));
         let logged = past.own.iter().filter_map(|trial| job.kernel.wrong_answer(trial));
         let suspect = incumbent.iter().filter_map(|record| record.wrong_answer.clone()).chain(logged).next();
-        let mut parts = Parts { rig, strategy, recorder: Recorder::new(context, job), limits, incumbent };
+        let mut parts = Parts { search_setup, strategy, recorder: Recorder::new(context, job), limits, incumbent };
         if let Some(WrongAnswer { config, .. }) = suspect {
             parts.recheck(config)?;
         }
@@ -117,10 +121,10 @@ impl<'a> CaseSearch<'a> {
     }
 
     pub fn turn(&mut self, until: usize) -> Result<Turn, Fault> {
-        let (start, progress) = (self.parts.rig.runner.now(), &mut self.progress);
+        let (start, progress) = (self.parts.search_setup.runner.now(), &mut self.progress);
         let most = until.saturating_sub(progress.trials());
         let ending = self.parts.lend(|search| search.advance(progress, most))?;
-        let spent = self.parts.rig.runner.now() - start + std::mem::take(&mut self.unreported);
+        let spent = self.parts.search_setup.runner.now() - start + std::mem::take(&mut self.unreported);
         self.spent += spent;
         Ok(Turn {
             spent,
@@ -128,12 +132,12 @@ impl<'a> CaseSearch<'a> {
             time_per_trial: progress.time_per_trial().unwrap_or_default(),
             ties: progress.ties(),
             best_seconds: progress.best_seconds().unwrap_or(f64::MAX),
-            ending: if self.parts.rig.has_variants { ending } else { Some(Ending::Exhausted) },
+            ending: if self.parts.search_setup.has_variants { ending } else { Some(Ending::Exhausted) },
         })
     }
 
     pub fn rest(&mut self) {
-        self.parts.rig.runner.rest();
+        self.parts.search_setup.runner.rest();
     }
 
     /// Gives the record and the time of the race, which is scaled to what the case has had of a total budget.

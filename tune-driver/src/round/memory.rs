@@ -8,7 +8,7 @@ use tune_core::{Config, Key, Log, Record, Trial};
 use super::Start;
 use crate::{Job, MachineName, Records, Target};
 
-const MOST_RELATED: usize = 3;
+const MAX_RELATED: usize = 3;
 /// How far apart these put two searches, where sizes that all differ by a factor of e are 1 apart.
 const EDITED: f64 = 0.3;
 const OTHER_MACHINE: f64 = 0.3;
@@ -67,7 +67,7 @@ fn nearest<'a>(
     let of_kernel = winners.iter().rev().filter(|(kernel, it)| kernel == name || it.key.fingerprint == key.fingerprint);
     let mut related: Vec<_> = of_kernel.map(|(_, record)| record).filter(|it| seen.insert(&it.key)).collect();
     related.sort_by(|a, b| distance(a, key, sizes).total_cmp(&distance(b, key, sizes)));
-    related.truncate(MOST_RELATED);
+    related.truncate(MAX_RELATED);
     related
 }
 

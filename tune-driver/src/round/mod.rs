@@ -12,9 +12,9 @@ use tune_core::{Ending, Log, Searches, Totals, Turn, share_budget};
 
 use self::case::CaseSearch;
 use self::memory::Memory;
-use crate::kind::Workload;
+use crate::backend::PreparedCase;
 use crate::slots::Slots;
-use crate::{Event, Fault, Job, Plan, Records, Site, Tuner};
+use crate::{Event, Executor, Fault, Job, Plan, Records, Tuner};
 
 /// How a round of tuning is run.
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Conditions<'_> {
 #[derive(Clone, Copy)]
 struct Context<'a> {
     plan: &'a Plan,
-    site: &'a dyn Site,
+    executor: &'a dyn Executor,
     log: &'a Log,
     report: &'a dyn Fn(Event<'_>),
     conditions: &'a Conditions<'a>,
@@ -57,7 +57,7 @@ struct Round<'a, 'b> {
     tuner: &'a Tuner<'b>,
     context: Context<'a>,
     /// With the weights of all cases that are identical to each.
-    work: Vec<(Job<'a>, &'a dyn Workload, f64)>,
+    work: Vec<(Job<'a>, &'a dyn PreparedCase, f64)>,
     records: &'a mut Records,
     memory: Memory<'a>,
     /// Those that have begun and are not concluded, by their place in `work`.
@@ -84,10 +84,11 @@ impl<'a> Tuner<'a> {
         let _slots = conditions
             .slots
             .clone()
-            .filter(|_| !self.site.is_remote())
+            .filter(|_| !self.executor.is_remote())
             .and_then(|(client, jobs)| Slots::take(client, jobs, waiting));
         let (memory, settings) = (Memory::new(self.log, records, conditions.start), &self.plan.settings);
-        let context = Context { plan: self.plan, site: self.site, log: self.log, report: self.report, conditions };
+        let context =
+            Context { plan: self.plan, executor: self.executor, log: self.log, report: self.report, conditions };
         let (searches, failed) = Default::default();
         let mut round = Round { tuner: self, context, work, records, memory, searches, awake: None, failed };
         share_budget(&mut round, Totals { budget: settings.total_budget, trials: settings.total_trials })
@@ -96,7 +97,7 @@ impl<'a> Tuner<'a> {
 
 impl Round<'_, '_> {
     fn pass_on_warnings(&self) {
-        self.context.site.take_warnings().into_iter().map(Event::Warning).for_each(self.context.report);
+        self.context.executor.take_warnings().into_iter().map(Event::Warning).for_each(self.context.report);
     }
 
     /// Says whether another search was awake.

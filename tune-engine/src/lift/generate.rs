@@ -13,7 +13,7 @@ use tune_loops::{Baked, Brief, Instances, LoopKernel};
 use tune_syntax::loops::{Probes, Request};
 
 use super::replay::{Compilation, Replay};
-use crate::store::engine_identity;
+use crate::code_cache::engine_identity;
 
 pub const UNSTEADY: &str = "it compiles to something else each time, as with a macro that gives random numbers or the time; pass that value as an argument";
 

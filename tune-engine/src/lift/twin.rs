@@ -1,7 +1,7 @@
 //! Lifts a GPU twin, and generates its code. It has no body to fall back on, so each obstacle is an error.
 
 use tune_core::{Error, Result, fail_point};
-use tune_driver::{TwinBrief, Workshop};
+use tune_driver::{TwinBrief, WorkDir};
 use tune_syntax::loops::{Code, Reply};
 
 use super::Answer;
@@ -43,6 +43,6 @@ impl Generator<'_, '_> {
             return Err(Error::new(UNSTEADY));
         }
         let folder = self.compilation.folder();
-        brief.code(&gpu, &Workshop::new(folder.join("work")), folder.join("cuda")).inspect(|code| file.write(code))
+        brief.code(&gpu, &WorkDir::new(folder.join("work")), folder.join("cuda")).inspect(|code| file.write(code))
     }
 }

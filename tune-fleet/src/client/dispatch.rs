@@ -8,14 +8,14 @@ use async_nats::jetstream::Message;
 use async_nats::jetstream::consumer::Info;
 use async_nats::jetstream::message::PublishMessage;
 use tune_core::{Error, Lineup, Result, printable};
-use tune_runner::{Harness, Order, Reply};
+use tune_runner::{Harness, Reply, Request};
 
 use super::losses::Losses;
 use super::mailbox::{Mail, Mailbox};
+use super::pending_job::{PendingJob, completed};
 use super::priority::Priority;
-use super::ticket::{Ticket, completed};
 use super::uploads::Uploads;
-use super::{Group, Terms, streams};
+use super::{ClientOptions, Group, streams};
 use crate::connection::{Cause, Connection, REQUEST_TIMEOUT};
 use crate::messages::{Answer, HEARTBEAT, Job, JobId, Label, Report, SILENCE, encode};
 use crate::names;
@@ -24,8 +24,8 @@ use crate::names;
 const STEP: Duration = Duration::from_millis(50);
 /// Without a worker or the server for this long, the run ends.
 const PATIENCE: Duration = Duration::from_secs(12);
-const MOST_MISHAPS: u32 = 12;
-const MOST_VANISHINGS: u32 = 3;
+const MAX_MISHAPS: u32 = 12;
+const MAX_VANISHINGS: u32 = 3;
 
 /// A reply, which the server keeps until it is acknowledged.
 pub struct Arrival {
@@ -43,9 +43,9 @@ pub struct Dispatcher {
     losses: Losses,
     inputs: Vec<(PathBuf, String)>,
     next: JobId,
-    pub tickets: BTreeMap<u64, Ticket>,
+    pub pending_jobs: BTreeMap<u64, PendingJob>,
     pub arrivals: Vec<Arrival>,
-    /// The run and ticket of every reply so far.
+    /// The run and pending job of every reply so far.
     answered: BTreeSet<(u64, u64)>,
     /// Why each of these workers cannot measure for this client, by id.
     unable: BTreeMap<String, String>,
@@ -61,19 +61,19 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn open(group: &Group, terms: &Terms<'_>) -> Result<Self> {
+    pub fn open(group: &Group, client_options: &ClientOptions<'_>) -> Result<Self> {
         let (connection, mut uploads) = (&group.fleet.connection, Uploads::default());
         let failed = |cause| connection.error("set up the queue", cause);
-        let input = |path: &PathBuf| Ok((path.clone(), uploads.name(&terms.package.join(path))?));
+        let input = |path: &PathBuf| Ok((path.clone(), uploads.name(&client_options.package.join(path))?));
         let mut dispatcher = Self {
-            inputs: terms.inputs.iter().map(input).collect::<Result<_>>()?,
-            mailbox: Mailbox::open(connection, terms.folder, &group.queue).map_err(failed)?,
-            priority: Priority::declare(connection, &group.queue, terms.priority).map_err(failed)?,
+            inputs: client_options.inputs.iter().map(input).collect::<Result<_>>()?,
+            mailbox: Mailbox::open(connection, client_options.folder, &group.queue).map_err(failed)?,
+            priority: Priority::declare(connection, &group.queue, client_options.priority).map_err(failed)?,
             uploads,
-            losses: Losses::read(terms.folder.join("losses")),
+            losses: Losses::read(client_options.folder.join("losses")),
             // JSON's numbers are exact only so far.
-            next: JobId { run: fastrand::u64(..1 << 53), ticket: 0, attempt: 0 },
-            tickets: BTreeMap::new(),
+            next: JobId { run: fastrand::u64(..1 << 53), pending_job: 0, attempt: 0 },
+            pending_jobs: BTreeMap::new(),
             arrivals: Vec::new(),
             answered: BTreeSet::new(),
             unable: BTreeMap::new(),
@@ -105,15 +105,15 @@ impl Dispatcher {
         let _ = self.connection().briefly(message.ack());
     }
 
-    /// Returns the ticket's number.
-    pub fn add(&mut self, harness: Harness, order: Order, search: String, lineup: Option<Lineup>) -> Result<u64> {
-        self.next.ticket += 1;
-        self.tickets.insert(self.next.ticket, Ticket::new(self.next, harness, order, search, lineup));
-        self.send_held().map(|()| self.next.ticket)
+    /// Returns the pending job's number.
+    pub fn add(&mut self, harness: Harness, request: Request, search: String, lineup: Option<Lineup>) -> Result<u64> {
+        self.next.pending_job += 1;
+        self.pending_jobs.insert(self.next.pending_job, PendingJob::new(self.next, harness, request, search, lineup));
+        self.send_held().map(|()| self.next.pending_job)
     }
 
     fn workers_heard_within(&self, time: Duration) -> Vec<String> {
-        self.group.fleet.roster.of_queue(&self.group.queue, time)
+        self.group.fleet.live_workers.of_queue(&self.group.queue, time)
     }
 
     pub fn workers(&self) -> usize {
@@ -128,7 +128,7 @@ impl Dispatcher {
 
     /// Does all that is due. If it `waits`, it does so for one piece of mail, briefly.
     pub fn step(&mut self, waits: bool) -> Result<()> {
-        let (start, is_held_back) = (Instant::now(), self.tickets.values().all(|it| it.sent_at.is_none()));
+        let (start, is_held_back) = (Instant::now(), self.pending_jobs.values().all(|it| it.sent_at.is_none()));
         let mut mail = self.mailbox.mail.recv_timeout(if waits { STEP } else { Duration::ZERO }).ok();
         if is_held_back && self.priority.is_outranked() {
             self.yielded += start.elapsed();
@@ -137,7 +137,7 @@ impl Dispatcher {
             self.read(piece)?;
             mail = self.mailbox.mail.try_recv().ok();
         }
-        if !self.tickets.is_empty() {
+        if !self.pending_jobs.is_empty() {
             self.demand_workers()?;
             self.recover_vanished()?;
         }
@@ -148,8 +148,10 @@ impl Dispatcher {
         let (Report { label, worker, answer }, message) = match mail {
             Mail::Report(report) => *report,
             Mail::Running(running) => {
-                if let Some(ticket) = self.tickets.get_mut(&running.id.ticket).filter(|it| it.label.id == running.id) {
-                    ticket.running = Some(running);
+                if let Some(pending_job) =
+                    self.pending_jobs.get_mut(&running.id.pending_job).filter(|it| it.label.id == running.id)
+                {
+                    pending_job.running = Some(running);
                 }
                 return Ok(());
             }
@@ -157,9 +159,12 @@ impl Dispatcher {
         let (id, name) = (label.id, printable(&worker.name));
         if let Answer::Done(reply) = answer {
             // Whichever attempt answers first counts.
-            let is_wanted =
-                if self.is_own(&label) { self.tickets.remove(&id.ticket).is_some() } else { label.lineup.is_some() };
-            if self.answered.insert((id.run, id.ticket)) && is_wanted {
+            let is_wanted = if self.is_own(&label) {
+                self.pending_jobs.remove(&id.pending_job).is_some()
+            } else {
+                label.lineup.is_some()
+            };
+            if self.answered.insert((id.run, id.pending_job)) && is_wanted {
                 self.arrivals.push(Arrival { reply: completed(reply, &label), label, worker: worker.id, message });
             } else if self.arrivals.iter().all(|it| it.label.id != id) {
                 self.acknowledge(&message);
@@ -167,16 +172,16 @@ impl Dispatcher {
             return Ok(());
         }
         self.acknowledge(&message);
-        if self.tickets.get(&id.ticket).is_none_or(|ticket| ticket.label.id != id) {
+        if self.pending_jobs.get(&id.pending_job).is_none_or(|pending_job| pending_job.label.id != id) {
             return Ok(());
         }
         self.note_losses();
-        let ticket = self.tickets.get_mut(&id.ticket).expect("it was just found");
+        let pending_job = self.pending_jobs.get_mut(&id.pending_job).expect("it was just found");
         let mishap = match answer {
             Answer::Done(_) | Answer::Passed => None,
             Answer::Lost => Some("its workers were lost or stalled; see their logs".to_owned()),
             Answer::BadFile { name: file, cause } => {
-                self.uploads.distrust(&file, ticket.sent_at.unwrap_or_else(Instant::now));
+                self.uploads.distrust(&file, pending_job.sent_at.unwrap_or_else(Instant::now));
                 Some(format!("{name} cannot fetch a file: {}; see the server's log and its disk", printable(&cause)))
             }
             Answer::Unable(cause) => {
@@ -186,11 +191,11 @@ impl Dispatcher {
                 None
             }
         };
-        ticket.retry();
-        ticket.mishaps += u32::from(mishap.is_some());
-        match mishap.filter(|_| ticket.mishaps >= MOST_MISHAPS) {
+        pending_job.retry();
+        pending_job.mishaps += u32::from(mishap.is_some());
+        match mishap.filter(|_| pending_job.mishaps >= MAX_MISHAPS) {
             Some(cause) => {
-                Err(Error::new(format!("a job for `{}` failed {MOST_MISHAPS} times: {cause}", self.group.key)))
+                Err(Error::new(format!("a job for `{}` failed {MAX_MISHAPS} times: {cause}", self.group.key)))
             }
             None => Ok(()),
         }
@@ -199,7 +204,7 @@ impl Dispatcher {
     /// Notes what each worker was running that has missed a few heartbeats, while the server has not.
     fn note_losses(&mut self) {
         let alive = self.workers_heard_within(3 * HEARTBEAT);
-        let suspects = self.tickets.values().filter_map(Ticket::suspect);
+        let suspects = self.pending_jobs.values().filter_map(PendingJob::suspect);
         for (variant, worker) in suspects.filter(|_| self.group.fleet.connection.is_up()) {
             if !alive.iter().any(|id| id == worker) {
                 self.losses.add(&variant, worker);
@@ -246,10 +251,10 @@ impl Dispatcher {
         // A report that is on its way, or is sent again, has had time to arrive by then.
         if let Some(since) = self.empty_since.filter(|since| since.elapsed() > SILENCE + HEARTBEAT) {
             self.empty_since = None;
-            for ticket in self.tickets.values_mut().filter(|it| it.sent_at.is_some_and(|at| at < since)) {
-                ticket.retry();
-                ticket.vanishings += 1;
-                if ticket.vanishings >= MOST_VANISHINGS {
+            for pending_job in self.pending_jobs.values_mut().filter(|it| it.sent_at.is_some_and(|at| at < since)) {
+                pending_job.retry();
+                pending_job.vanishings += 1;
+                if pending_job.vanishings >= MAX_VANISHINGS {
                     let remedy = "build the workers from the same source as this client, and see their logs";
                     return Err(Error::new(format!(
                         "jobs for `{}` are taken and never answered; {remedy}",
@@ -262,13 +267,13 @@ impl Dispatcher {
     }
 
     fn send_held(&mut self) -> Result<()> {
-        *self.priority.has_jobs.get() = !self.tickets.is_empty();
+        *self.priority.has_jobs.get() = !self.pending_jobs.is_empty();
         let held: Vec<_> =
-            self.tickets.iter().filter(|(_, it)| it.sent_at.is_none()).map(|(number, _)| *number).collect();
+            self.pending_jobs.iter().filter(|(_, it)| it.sent_at.is_none()).map(|(number, _)| *number).collect();
         if held.is_empty() || !self.connection().is_up() {
             return Ok(());
         }
-        let mut room = self.window().saturating_sub(self.tickets.len() - held.len());
+        let mut room = self.window().saturating_sub(self.pending_jobs.len() - held.len());
         if self.priority.is_outranked() {
             room = room.min(self.queue_info().map_or(0, |it| if it.num_pending == 0 { it.num_waiting } else { 0 }));
         }
@@ -279,19 +284,19 @@ impl Dispatcher {
                 return if has_lasted { Err(self.connection().error("send a job", cause)) } else { Ok(()) };
             }
             self.failing_since = None;
-            self.tickets.entry(number).and_modify(|ticket| ticket.sent_at = Some(Instant::now()));
+            self.pending_jobs.entry(number).and_modify(|pending_job| pending_job.sent_at = Some(Instant::now()));
         }
         Ok(())
     }
 
     fn job(&mut self, number: u64) -> Result<Job> {
-        let ticket = self.tickets.get_mut(&number).expect("it is held");
-        let (mut harness, mut order) = (ticket.harness.clone(), ticket.next_order(&self.losses));
-        for path in order.files().into_iter().chain([&mut harness.library]) {
+        let pending_job = self.pending_jobs.get_mut(&number).expect("it is held");
+        let (mut harness, mut request) = (pending_job.harness.clone(), pending_job.next_order(&self.losses));
+        for path in request.files().into_iter().chain([&mut harness.library]) {
             *path = self.uploads.name(path)?.into();
         }
-        let (label, mailbox, inputs) = (ticket.label.clone(), self.mailbox.name.clone(), self.inputs.clone());
-        Ok(Job { label, mailbox, avoid: self.unable.keys().cloned().collect(), harness, order, inputs })
+        let (label, mailbox, inputs) = (pending_job.label.clone(), self.mailbox.name.clone(), self.inputs.clone());
+        Ok(Job { label, mailbox, avoid: self.unable.keys().cloned().collect(), harness, request, inputs })
     }
 
     fn publish(&mut self, job: &Job, payload: Vec<u8>) -> std::result::Result<(), Cause> {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use tune_core::{Failure, FailureClass};
 
 /// Any variant may be running when one worker is lost. This many are no coincidence.
-const MOST_WORKERS: usize = 3;
+const MAX_WORKERS: usize = 3;
 
 pub struct Losses {
     file: PathBuf,
@@ -31,6 +31,6 @@ impl Losses {
 
     pub fn verdict(&self, variant: &str) -> Option<Failure> {
         let count = self.lines.iter().filter(|line| line.split(' ').next() == Some(variant)).count();
-        (count >= MOST_WORKERS).then(|| Failure::new(FailureClass::Crash, format!("it took {count} workers down")))
+        (count >= MAX_WORKERS).then(|| Failure::new(FailureClass::Crash, format!("it took {count} workers down")))
     }
 }

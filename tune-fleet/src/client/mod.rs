@@ -1,13 +1,13 @@
-//! The tuner's end: finds the workers of a key, and makes a site of them.
+//! The tuner's end: finds the workers of a key, and makes an executor of them.
 
 mod dispatch;
+mod live_workers;
 mod losses;
 mod mailbox;
+mod pending_job;
 mod priority;
 mod remote;
-mod roster;
 mod streams;
-mod ticket;
 mod uploads;
 
 use std::cmp::Reverse;
@@ -19,14 +19,14 @@ use std::time::Instant;
 use futures_util::TryStreamExt;
 use tune_core::{Error, Result, printable};
 
-pub use self::remote::{Remote, Terms};
-use self::roster::Roster;
+use self::live_workers::LiveWorkers;
+pub use self::remote::{ClientOptions, Remote};
 use crate::connection::{Connection, RETRY_PAUSE};
 use crate::messages::{Announcement, HEARTBEAT, Hardware, SILENCE, VERSION};
 use crate::names;
 
 pub struct Fleet {
-    roster: Roster,
+    live_workers: LiveWorkers,
     connection: Connection,
 }
 
@@ -53,15 +53,15 @@ impl Fleet {
         let connection = Connection::open(server)?;
         let failed = |cause| connection.error("set up the fleet's streams", cause);
         let is_new = connection.wait(streams::ensure(&connection.jetstream)).map_err(failed)?;
-        let roster = Roster::read(&connection).map_err(failed)?;
+        let live_workers = LiveWorkers::read(&connection).map_err(failed)?;
         if is_new {
             sleep(HEARTBEAT + RETRY_PAUSE);
         }
-        Ok(Rc::new(Self { roster, connection }))
+        Ok(Rc::new(Self { live_workers, connection }))
     }
 
     pub fn workers(&self) -> Vec<Announcement> {
-        let mut workers = self.roster.all(SILENCE);
+        let mut workers = self.live_workers.all(SILENCE);
         workers.sort_by_key(|it| (it.greeting.key.clone(), it.greeting.name.clone()));
         workers
     }

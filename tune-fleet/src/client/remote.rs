@@ -1,4 +1,4 @@
-//! A group of workers as a site, and as the queue of a search.
+//! A group of workers as an executor, and as the queue of a search.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use async_nats::jetstream::Message;
 use tune_core::{Error, Lineup, Outcome, Purpose, Queue, Result, Returned, Runner, Timing};
-use tune_runner::{Artifact, FoundGpu, Harness, Host, Order, Reply, Setup, Site};
+use tune_runner::{Artifact, Executor, FoundGpu, Harness, Host, Reply, Request, Setup};
 
 use super::Group;
 use super::dispatch::{Arrival, Dispatcher};
 use crate::Hardware;
 
 /// What a client brings to a fleet.
-pub struct Terms<'a> {
+pub struct ClientOptions<'a> {
     pub priority: i64,
     /// Where it notes what the next run needs to resume.
     pub folder: &'a Path,
@@ -28,18 +28,21 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn open(group: &Group, terms: &Terms<'_>) -> Result<Self> {
-        Ok(Self { hardware: group.hardware.clone(), dispatcher: RefCell::new(Dispatcher::open(group, terms)?) })
+    pub fn open(group: &Group, client_options: &ClientOptions<'_>) -> Result<Self> {
+        Ok(Self {
+            hardware: group.hardware.clone(),
+            dispatcher: RefCell::new(Dispatcher::open(group, client_options)?),
+        })
     }
 
-    fn add(&self, harness: &Harness, order: Order, search: &str, lineup: Option<Lineup>) -> Result<u64> {
+    fn add(&self, harness: &Harness, request: Request, search: &str, lineup: Option<Lineup>) -> Result<u64> {
         // Every worker uses as many threads as the smallest has.
         let harness = Harness { threads: harness.threads.or(Some(self.host().cores)), ..harness.clone() };
-        self.dispatcher.borrow_mut().add(harness, order, search.to_owned(), lineup)
+        self.dispatcher.borrow_mut().add(harness, request, search.to_owned(), lineup)
     }
 }
 
-impl Site for Remote {
+impl Executor for Remote {
     fn host(&self) -> &Host {
         &self.hardware.host
     }
@@ -53,10 +56,10 @@ impl Site for Remote {
         Ok(self.hardware.gpu.clone().map_err(|reason| format!("on the workers, {reason}")))
     }
 
-    fn perform(&self, harness: &Harness, order: Order) -> Result<Reply> {
-        let (ticket, mut dispatcher) = (self.add(harness, order, "", None)?, self.dispatcher.borrow_mut());
+    fn perform(&self, harness: &Harness, request: Request) -> Result<Reply> {
+        let (pending_job, mut dispatcher) = (self.add(harness, request, "", None)?, self.dispatcher.borrow_mut());
         loop {
-            let is_awaited = |it: &Arrival| dispatcher.is_own(&it.label) && it.label.id.ticket == ticket;
+            let is_awaited = |it: &Arrival| dispatcher.is_own(&it.label) && it.label.id.pending_job == pending_job;
             if let Some(position) = dispatcher.arrivals.iter().position(is_awaited) {
                 let Arrival { reply, message, .. } = dispatcher.arrivals.remove(position);
                 dispatcher.acknowledge(&message);
@@ -68,7 +71,7 @@ impl Site for Remote {
 
     fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_> {
         Box::new(FleetRunner {
-            site: self,
+            executor: self,
             harness,
             setup,
             search: String::new(),
@@ -83,7 +86,7 @@ impl Site for Remote {
 }
 
 struct FleetRunner<'a> {
-    site: &'a Remote,
+    executor: &'a Remote,
     harness: Harness,
     setup: Setup,
     search: String,
@@ -94,7 +97,7 @@ struct FleetRunner<'a> {
 
 impl Runner<Artifact> for FleetRunner<'_> {
     fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
-        self.site.run(&self.harness, &self.setup, batch, purpose, timing)
+        self.executor.run(&self.harness, &self.setup, batch, purpose, timing)
     }
 
     fn queue(&mut self) -> Option<&mut dyn Queue<Artifact>> {
@@ -108,23 +111,23 @@ impl Queue<Artifact> for FleetRunner<'_> {
     }
 
     fn vacancies(&self) -> usize {
-        let dispatcher = self.site.dispatcher.borrow();
-        dispatcher.window().saturating_sub(dispatcher.tickets.len())
+        let dispatcher = self.executor.dispatcher.borrow();
+        dispatcher.window().saturating_sub(dispatcher.pending_jobs.len())
     }
 
     fn idle(&self) -> usize {
-        let dispatcher = self.site.dispatcher.borrow();
-        dispatcher.workers().saturating_sub(dispatcher.tickets.len())
+        let dispatcher = self.executor.dispatcher.borrow();
+        dispatcher.workers().saturating_sub(dispatcher.pending_jobs.len())
     }
 
     fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()> {
         let (setup, batch) = (self.setup.clone(), batch.to_vec());
-        let order = Order::Run { setup, batch, purpose: Purpose::Trial, timing: *timing };
-        self.site.add(&self.harness, order, &self.search, Some(lineup)).map(drop)
+        let request = Request::Run { setup, batch, purpose: Purpose::Trial, timing: *timing };
+        self.executor.add(&self.harness, request, &self.search, Some(lineup)).map(drop)
     }
 
     fn collect(&mut self, waits: bool) -> Result<Vec<Returned>> {
-        let mut dispatcher = self.site.dispatcher.borrow_mut();
+        let mut dispatcher = self.executor.dispatcher.borrow_mut();
         let is_wanted = |it: &Arrival| it.label.lineup.is_some() && it.label.search == self.search;
         let waits = waits && !dispatcher.arrivals.iter().any(is_wanted);
         dispatcher.step(waits)?;
@@ -144,22 +147,22 @@ impl Queue<Artifact> for FleetRunner<'_> {
     }
 
     fn confirm(&mut self) {
-        let dispatcher = self.site.dispatcher.borrow();
+        let dispatcher = self.executor.dispatcher.borrow();
         self.collected.drain(..).for_each(|message| dispatcher.acknowledge(&message));
     }
 
     fn yielded(&self) -> Duration {
-        self.site.dispatcher.borrow().yielded
+        self.executor.dispatcher.borrow().yielded
     }
 }
 
 impl Drop for FleetRunner<'_> {
     /// After an interrupt, what has not been sent is not worth a worker's time.
     fn drop(&mut self) {
-        self.site
+        self.executor
             .dispatcher
             .borrow_mut()
-            .tickets
+            .pending_jobs
             .retain(|_, it| it.label.search != self.search || it.sent_at.is_some());
     }
 }

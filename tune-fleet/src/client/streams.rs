@@ -7,7 +7,7 @@ use async_nats::jetstream::stream::{Config, RetentionPolicy, StorageType};
 use async_nats::jetstream::{Context, object_store};
 
 use crate::connection::Cause;
-use crate::messages::{MOST_MESSAGE_BYTES, SILENCE};
+use crate::messages::{MAX_MESSAGE_BYTES, SILENCE};
 use crate::names;
 
 /// How long jobs, reports and files wait for whoever comes to take them.
@@ -24,7 +24,7 @@ pub async fn ensure(jetstream: &Context) -> Result<bool, Cause> {
         subjects: vec![subject],
         retention: RetentionPolicy::WorkQueue,
         max_age: LIFETIME,
-        max_message_size: (MOST_MESSAGE_BYTES + HEADROOM) as i32,
+        max_message_size: (MAX_MESSAGE_BYTES + HEADROOM) as i32,
         ..Config::default()
     };
     jetstream.get_or_create_stream(work_queue(names::JOBS, names::jobs("*"))).await?;

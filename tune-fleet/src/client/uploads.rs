@@ -8,7 +8,7 @@ use std::time::Instant;
 use tune_core::{Error, Result};
 
 use crate::connection::{Cause, Connection};
-use crate::messages::MOST_FILE_BYTES;
+use crate::messages::MAX_FILE_BYTES;
 use crate::names;
 
 struct Upload {
@@ -26,8 +26,8 @@ impl Uploads {
     pub fn name(&mut self, path: &Path) -> Result<String> {
         if !self.0.contains_key(path) {
             let size = fs::metadata(path).map_err(Error::io("read", path))?.len();
-            if size > MOST_FILE_BYTES {
-                let (size, limit) = (size >> 20, MOST_FILE_BYTES >> 20);
+            if size > MAX_FILE_BYTES {
+                let (size, limit) = (size >> 20, MAX_FILE_BYTES >> 20);
                 let message = format!("its {size} MiB are over the fleet's limit of {limit} MiB for a file; split it");
                 return Err(Error::new(message).at(path.display()));
             }

@@ -9,11 +9,11 @@ use tune_core::{Error, digest, printable};
 use tune_runner::stays_inside;
 
 use crate::connection::{Cause, Connection, REQUEST_TIMEOUT};
-use crate::messages::{Answer, Job, MOST_FILE_BYTES};
+use crate::messages::{Answer, Job, MAX_FILE_BYTES};
 use crate::names;
 
 /// Past this, those that were used longest ago make room for the next job's.
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 const CHUNK: usize = 128 << 10;
 
 pub struct Cache {
@@ -35,7 +35,7 @@ impl Cache {
 
     /// Fetches the job's files, and puts their paths in place of their names.
     pub fn provide(&mut self, connection: &Connection, job: &mut Job) -> Result<(), Answer> {
-        let mut paths = job.order.files();
+        let mut paths = job.request.files();
         paths.push(&mut job.harness.library);
         let mut needed: Vec<_> = paths.iter().map(|name| name.to_string_lossy().into_owned()).collect();
         needed.extend(job.inputs.iter().map(|(_, name)| name.clone()));
@@ -49,7 +49,7 @@ impl Cache {
     fn make_room(&mut self, needed: &[String]) {
         let mut total: u64 = self.files.iter().map(|(_, size)| size).sum();
         self.files.retain(|(name, size)| {
-            let goes = total > MOST_BYTES && !needed.contains(name) && fs::remove_file(self.folder.join(name)).is_ok();
+            let goes = total > MAX_BYTES && !needed.contains(name) && fs::remove_file(self.folder.join(name)).is_ok();
             total -= if goes { *size } else { 0 };
             !goes
         });
@@ -110,7 +110,7 @@ async fn download(
     let mut object = connection.jetstream.get_object_store(names::FILES).await?.get(name).await?;
     let (mut hash, mut size, mut chunk) = (ring::digest::Context::new(&ring::digest::SHA256), 0, vec![0; CHUNK]);
     let stated = object.info().size as u64;
-    if stated > MOST_FILE_BYTES {
+    if stated > MAX_FILE_BYTES {
         return Err("it is over the limit for a file".into());
     }
     while size < stated {

@@ -6,7 +6,7 @@ use tune_runner::{FoundGpu, Host};
 use crate::Hardware;
 
 /// As many as Linux's default mask holds.
-const MOST_CORES: usize = 1024;
+const MAX_CORES: usize = 1024;
 
 impl Hardware {
     pub fn detect(gpu: FoundGpu) -> Self {
@@ -42,7 +42,7 @@ fn c_library() -> String {
 
 /// Reads a list such as `2,4-7`.
 fn cores_in(list: &str) -> Option<Vec<usize>> {
-    let number = |text: &str| text.trim().parse().ok().filter(|&core: &usize| core < MOST_CORES);
+    let number = |text: &str| text.trim().parse().ok().filter(|&core: &usize| core < MAX_CORES);
     let range = |item: &str| {
         let (first, last) = item.split_once('-').unwrap_or((item, item));
         Some(number(first)?..=number(last)?).filter(|range| !range.is_empty())
@@ -59,7 +59,7 @@ pub fn pin(list: &str) -> Result<()> {
 
 #[cfg(target_os = "linux")]
 fn set_affinity(cores: &[usize]) -> std::result::Result<(), &'static str> {
-    // SAFETY: the set is plain bits, holds `MOST_CORES` of them, and is used during the calls only.
+    // SAFETY: the set is plain bits, holds `MAX_CORES` of them, and is used during the calls only.
     let has_all = unsafe {
         let mut set: libc::cpu_set_t = std::mem::zeroed();
         cores.iter().for_each(|&core| libc::CPU_SET(core, &mut set));

@@ -10,11 +10,11 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::{AckKind, Message};
 use futures_util::StreamExt;
 use tune_core::{Error, Result, printable};
-use tune_runner::{Artifact, Order};
+use tune_runner::{Artifact, Request};
 
 use super::Perform;
 use super::cache::Cache;
-use super::pulse::Pulse;
+use super::heartbeat::Heartbeat;
 use crate::connection::{Cause, Connection, RETRY_PAUSE};
 use crate::messages::{Announcement, Answer, Greeting, Job, JobId, Report, Running, VERSION, decode, encode};
 use crate::{Hardware, names};
@@ -37,7 +37,7 @@ struct Current {
 }
 
 pub struct Worker<'a> {
-    pulse: Pulse,
+    heartbeat: Heartbeat,
     greeting: Greeting,
     queue: String,
     c_library: String,
@@ -75,9 +75,9 @@ impl<'a> Worker<'a> {
         let announcement =
             Announcement { greeting: greeting.clone(), hardware: Some(hardware), is_busy: false, jobs_done: 0 };
         let queue = announcement.queue().expect("it has hardware");
-        let pulse = Pulse::start(&connection, announcement);
+        let heartbeat = Heartbeat::start(&connection, announcement);
         say(&format!("serving `{key}` at {server} as {}: {}, {target}, {c_library}", greeting.name, host.machine));
-        Ok(Self { pulse, greeting, queue, c_library, current: RefCell::default(), vetted, say, warn, connection })
+        Ok(Self { heartbeat, greeting, queue, c_library, current: RefCell::default(), vetted, say, warn, connection })
     }
 
     /// Keeps fetched files in `folder`, and goes on until it `is_dismissed` between jobs.
@@ -132,7 +132,7 @@ impl<'a> Worker<'a> {
             let _ = self.connection.briefly(message.ack_with(AckKind::Term));
             return;
         };
-        self.pulse.begin(message.clone());
+        self.heartbeat.begin(message.clone());
         let answer = match () {
             () if message.info().is_ok_and(|info| info.delivered > 1) => Answer::Lost,
             () if job.avoid.contains(&self.greeting.id) => Answer::Passed,
@@ -147,7 +147,7 @@ impl<'a> Worker<'a> {
         if self.report(&job, answer) {
             let _ = self.connection.briefly(message.ack());
         }
-        self.pulse.end();
+        self.heartbeat.end();
         // That lets another worker be first in line for it.
         if is_passed {
             sleep(PULL);
@@ -161,15 +161,15 @@ impl<'a> Worker<'a> {
         performer: &mut dyn Perform,
     ) -> std::result::Result<Answer, Answer> {
         cache.provide(&self.connection, job)?;
-        let batch = if let Order::Run { batch, .. } = &job.order { batch.clone() } else { Vec::new() };
+        let batch = if let Request::Run { batch, .. } = &job.request { batch.clone() } else { Vec::new() };
         self.current.replace(Some(Current { id: job.label.id, mailbox: job.mailbox.clone(), batch, position: None }));
-        let reply = performer.perform(&job.harness, &job.order);
+        let reply = performer.perform(&job.harness, &job.request);
         self.current.take().inspect(|current| self.publish_running(current, None));
         if reply.as_ref().map_or(true, |reply| reply.has_crash()) {
             sleep(GRACE);
         }
         Ok(match reply {
-            _ if self.pulse.was_stalled() => Answer::Lost,
+            _ if self.heartbeat.was_stalled() => Answer::Lost,
             Ok(reply) => Answer::Done(reply),
             Err(error) => Answer::Unable(format!(
                 "{error}; it has {}, so build against a C library that is no newer, and install there any other \

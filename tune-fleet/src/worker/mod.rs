@@ -1,20 +1,20 @@
 //! The worker's end: takes one job at a time, and measures it as the local runner does.
 
 mod cache;
+mod heartbeat;
 mod machine;
 mod membership;
-mod pulse;
 
 use std::convert::Infallible;
 
 use tune_core::{Error, Result};
-use tune_runner::{Artifact, Gpu, Harness, MeasuringLock, Order, Reply, Station, Workshop};
+use tune_runner::{Artifact, Gpu, Harness, LocalExecutor, MeasuringLock, Reply, Request, WorkDir};
 
 pub use self::membership::Worker;
 use crate::{Hardware, names};
 
 /// A worker keeps the expected results of this many cases.
-const MOST_CASES: usize = 8;
+const MAX_CASES: usize = 8;
 
 pub struct WorkerOptions {
     pub server: String,
@@ -29,26 +29,26 @@ pub struct WorkerOptions {
 
 /// What carries out a worker's jobs.
 pub trait Perform {
-    fn perform(&mut self, harness: &Harness, order: &Order) -> Result<Reply>;
+    fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply>;
 
     /// No job has come for a while.
     fn rest(&mut self) {}
 }
 
 struct Measuring<'a> {
-    station: Station<'a>,
+    local_executor: LocalExecutor<'a>,
     options: &'a WorkerOptions,
 }
 
 impl Perform for Measuring<'_> {
-    fn perform(&mut self, harness: &Harness, order: &Order) -> Result<Reply> {
+    fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply> {
         let _turn = self.options.shares_machine.then(|| MeasuringLock::take(|| ()));
         let device = harness.device.map(|_| self.options.device.unwrap_or(0));
-        self.station.perform(&Harness { device, ..harness.clone() }, order)
+        self.local_executor.perform(&Harness { device, ..harness.clone() }, request)
     }
 
     fn rest(&mut self) {
-        self.station.rest();
+        self.local_executor.rest();
     }
 }
 
@@ -58,15 +58,15 @@ pub fn work(options: &WorkerOptions, say: &dyn Fn(&str), warn: &dyn Fn(&str)) ->
     options.cores.as_deref().map_or(Ok(()), machine::pin)?;
     let folder = std::env::temp_dir().join(format!("autotune-worker-{:016x}", fastrand::u64(..)));
     let launcher = options.launcher.iter().flat_map(|it| it.split_whitespace()).map(str::to_owned).collect();
-    let workshop = Workshop::with_launcher(folder, launcher);
-    workshop.open()?;
-    let gpu = Gpu::detect(&workshop, options.device.unwrap_or(0))?;
+    let work_dir = WorkDir::with_launcher(folder, launcher);
+    work_dir.open()?;
+    let gpu = Gpu::detect(&work_dir, options.device.unwrap_or(0))?;
     if let (Some(index), Err(reason)) = (options.device, &gpu) {
         return Err(Error::new(format!("`--device` cannot be {index}: {reason}")));
     }
     let worker = Worker::join(&options.server, &options.key, Hardware::detect(gpu), say, warn)?;
     let watch = |artifact: &Artifact| worker.tell_running(artifact);
-    let (folder, station) = (workshop.path(""), Station::new(&workshop, &watch, MOST_CASES));
-    worker.serve(&folder, &mut Measuring { station, options }, &|| !folder.exists())?;
+    let (folder, local_executor) = (work_dir.path(""), LocalExecutor::new(&work_dir, &watch, MAX_CASES));
+    worker.serve(&folder, &mut Measuring { local_executor, options }, &|| !folder.exists())?;
     Err(Error::new("the worker's folder was removed; set `TMPDIR` to a place that nothing cleans").at(folder.display()))
 }

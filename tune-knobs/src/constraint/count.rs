@@ -11,7 +11,7 @@ use super::evaluate::{apply, to_float, to_whole};
 use super::{Constraints, Number, Op, Region, Scope, Term};
 
 /// Counting is given up after this many simplifications, which take a fraction of a second.
-const MOST_STEPS: usize = 3_000_000;
+const MAX_STEPS: usize = 3_000_000;
 
 /// A term's number. Equal terms have one.
 type Id = u32;
@@ -194,7 +194,7 @@ impl<'a> Counter<'a> {
         let knob = bits(knobs).min_by_key(|&knob| std::cmp::Reverse(readers(knob)))?;
         let mut count = 0.0;
         for position in 0..self.values(knob) {
-            if self.steps > MOST_STEPS {
+            if self.steps > MAX_STEPS {
                 return None;
             }
             self.point[knob] = (position, position);

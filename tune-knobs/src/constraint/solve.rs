@@ -6,9 +6,9 @@ use super::evaluate::Bounds::Between;
 use super::{Constraint, Constraints, Op, Point, Region, Scope, Term, named, only};
 
 /// The most regions looked at for one group of constraints. The macro does this in every build.
-const MOST_STEPS: usize = 400_000;
+const MAX_STEPS: usize = 400_000;
 /// The most points that are each the default for some arguments. Each is a copy of the body.
-const MOST_DEFAULTS: usize = 64;
+const MAX_DEFAULTS: usize = 64;
 
 impl Constraints {
     /// Each point that is the first valid one for some call.
@@ -51,7 +51,7 @@ impl Constraints {
         let start =
             self.everything.iter().enumerate().map(|(knob, &all)| if knobs >> knob & 1 == 1 { all } else { (0, 0) });
         let (mut open, mut found): (Vec<Region>, Vec<Point>) = (vec![start.collect()], Vec::new());
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             let Some(mut region) = open.pop() else { return Ok(found) };
             let scope = Scope::any_call(&region);
             let is_shadowed_by = |earlier: &Point| {
@@ -65,19 +65,19 @@ impl Constraints {
                 let (mut later, middle) = (region.clone(), region[knob].0.midpoint(region[knob].1));
                 (region[knob].1, later[knob].0) = (middle, middle + 1);
                 open.extend([later, region]);
-            } else if found.len() < MOST_DEFAULTS {
+            } else if found.len() < MAX_DEFAULTS {
                 found.push(region.iter().map(|&(position, _)| position).collect());
             } else {
                 let (names, remedy) =
                     (named(group.iter().copied()), "list first the values that suit the most arguments");
                 return refuse(format!(
-                    "{names} makes more than {MOST_DEFAULTS} configurations the default for some call; {remedy}"
+                    "{names} makes more than {MAX_DEFAULTS} configurations the default for some call; {remedy}"
                 ));
             }
         }
         let names = named(group.iter().copied());
         refuse(format!(
-            "no configuration was found to meet {names} within the limit of {MOST_STEPS} steps; list a valid one first"
+            "no configuration was found to meet {names} within the limit of {MAX_STEPS} steps; list a valid one first"
         ))
     }
 }

@@ -3,7 +3,7 @@
 use tune_loops::Scalar;
 use tune_loops::bounds::Bounds;
 use tune_loops::expr::{Expr, Node, Op};
-use tune_loops::ir::{Condition, ParameterKind};
+use tune_loops::ir::{Condition, ParameterType};
 use tune_loops::poly::{Compound, Poly, Symbol};
 
 use super::conditions::moves;
@@ -22,20 +22,20 @@ fn run_of_ones(mask: u64) -> Option<(u32, u32)> {
 
 impl Lifter<'_> {
     fn mask(&self, node: &Node) -> Option<(u32, u32)> {
-        run_of_ones(node.kind.unsigned().wrap(self.function.exprs.integer(node.operands[1])?) as u64)
+        run_of_ones(node.ty.unsigned().wrap(self.function.exprs.integer(node.operands[1])?) as u64)
     }
 
     /// Whether `node` adds, subtracts or multiplies, which gives the same low bits whatever overflows.
     fn is_ring(&self, node: &Node) -> bool {
         let exprs = &self.function.exprs;
         match node.op {
-            _ if !node.kind.is_integer() => false,
+            _ if !node.ty.is_integer() => false,
             Op::Add | Op::Sub | Op::Mul | Op::Neg => true,
             Op::Shl => exprs
                 .integer(node.operands[1])
-                .is_some_and(|count| (0..node.kind.bits().min(40).into()).contains(&count)),
+                .is_some_and(|count| (0..node.ty.bits().min(40).into()).contains(&count)),
             Op::Cast => {
-                exprs[node.operands[0]].kind.is_integer() && exprs[node.operands[0]].kind.bytes() == node.kind.bytes()
+                exprs[node.operands[0]].ty.is_integer() && exprs[node.operands[0]].ty.bytes() == node.ty.bytes()
             }
             _ => false,
         }
@@ -50,15 +50,15 @@ impl Lifter<'_> {
     pub(super) fn is_affine(&mut self, expr: Expr) -> bool {
         self.steps += 1;
         let node = self.function.exprs[expr].clone();
-        if node.kind.is_float() || self.steps > super::MAX_STEPS {
+        if node.ty.is_float() || self.steps > super::MAX_STEPS {
             return false;
         }
         let is_followed = match &node.op {
             Op::Constant(_) | Op::Parameter(_) | Op::Holds(_) => return true,
-            Op::Integer(value) => return self.is_followed(value, node.kind),
-            _ if self.is_ring(&node) => node.kind.bytes() >= 4 || !node.reads,
-            _ if node.kind.is_integer() && self.stand_in(expr).is_some() => return true,
-            Op::And | Op::Or | Op::Not if node.kind == Scalar::Bool => true,
+            Op::Integer(value) => return self.is_followed(value, node.ty),
+            _ if self.is_ring(&node) => node.ty.bytes() >= 4 || !node.reads,
+            _ if node.ty.is_integer() && self.stand_in(expr).is_some() => return true,
+            Op::And | Op::Or | Op::Not if node.ty == Scalar::Bool => true,
             Op::And => self.mask(&node).is_some(),
             Op::Shr => self.function.exprs.integer(node.operands[1]).is_some_and(|count| (0..31).contains(&count)),
             Op::Call(name) => *name == "saturating_sub",
@@ -165,13 +165,13 @@ impl Lifter<'_> {
     pub(super) fn modular(&mut self, expr: Expr) -> Lifted<Poly> {
         self.count_step()?;
         let node = self.function.exprs[expr].clone();
-        let is_wide = node.kind.bytes() >= 4;
+        let is_wide = node.ty.bytes() >= 4;
         let value = match (&node.op, &node.operands[..]) {
-            (Op::Constant(_), _) => match if is_wide { node.kind.signed().wrap(node.range.0) } else { node.range.0 } {
+            (Op::Constant(_), _) => match if is_wide { node.ty.signed().wrap(node.range.0) } else { node.range.0 } {
                 value if value.abs() <= MAX_CONSTANT => Some((value as i64).into()),
                 _ => return Err(INTRICATE.into()),
             },
-            (Op::Integer(value), _) if self.is_followed(value, node.kind) => Some(value.clone()),
+            (Op::Integer(value), _) if self.is_followed(value, node.ty) => Some(value.clone()),
             // Its operands may need clamping, which waits until the loop is run.
             (Op::Mul, operands)
                 if self.is_trying()
@@ -221,7 +221,7 @@ impl Lifter<'_> {
     ///
     /// Generated code also computes symbols under a false guard and outside an empty loop, so there it is clamped.
     pub(super) fn natural(&mut self, value: &Poly) -> Lifted<Poly> {
-        if self.is_trying() || Bounds::new(&self.axes, &self.function.floors).prove(value) {
+        if self.is_trying() || Bounds::new(&self.axes, &self.function.lower_bounds).prove(value) {
             return Ok(value.clone());
         }
         if value.is_fixed() && self.state.conditions.is_empty() {
@@ -252,18 +252,18 @@ impl Lifter<'_> {
 
     /// `None` if only a symbol for data can stand for it.
     fn piecewise(&mut self, expr: Expr, node: &Node) -> Lifted<Option<Poly>> {
-        let from = node.operands.first().map_or(node.kind, |&operand| self.type_of(operand));
+        let from = node.operands.first().map_or(node.ty, |&operand| self.type_of(operand));
         match (&node.op, &node.operands[..]) {
             (&Op::Parameter(number), _) => {
                 if !self.is_trying() {
                     let parameter = &mut self.function.parameters[number];
-                    parameter.kind = ParameterKind::Number { kind: node.kind, is_size: true };
+                    parameter.ty = ParameterType::Number { ty: node.ty, is_size: true };
                     self.learnt.sizes.insert(parameter.source.name.clone());
                 }
                 return Ok(Some(Symbol::Size(number).into()));
             }
             (Op::Cast, &[narrow])
-                if from.is_integer() && from.bytes() < node.kind.bytes() && node.kind.bytes() >= 4 =>
+                if from.is_integer() && from.bytes() < node.ty.bytes() && node.ty.bytes() >= 4 =>
             {
                 let is_followed =
                     self.is_affine(narrow) || (from.bytes() >= 4 && self.is_ring(&self.function.exprs[narrow]));
@@ -293,7 +293,7 @@ impl Lifter<'_> {
             (Op::Min, _) => self.lesser(moving, bound),
             (Op::Max, _) => moving + &self.positive(&(bound - moving)),
             (Op::Abs, [a]) => a + &(&self.positive(&-a) * 2),
-            (Op::Call(_), [a, b]) if !node.kind.is_signed() => &(a - b) + &self.positive(&(b - a)),
+            (Op::Call(_), [a, b]) if !node.ty.is_signed() => &(a - b) + &self.positive(&(b - a)),
             (Op::Div, [a, b]) => self.quotient(a, b)?,
             (Op::Shr, [a, count]) => self.quotient(a, &(1 << count.constant_term()).into())?,
             (Op::Rem, [a, b]) => self.remainder(a, b)?,
@@ -322,8 +322,8 @@ impl Lifter<'_> {
         self.require_fits(&value)?;
         if high < 31 {
             value = self.remainder(&value, &(1 << high).into())?;
-        } else if high < node.kind.bits() {
-            self.require(&(&-&value + self.max_size(node.kind).min((1 << high.min(62)) - 1)))?;
+        } else if high < node.ty.bits() {
+            self.require(&(&-&value + self.max_size(node.ty).min((1 << high.min(62)) - 1)))?;
         }
         Ok(Some(&self.quotient(&value, &(1 << low).into())? * (1 << low)))
     }

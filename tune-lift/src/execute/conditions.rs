@@ -36,7 +36,7 @@ impl Lifter<'_> {
         let (node, is_constant) = (exprs[a].clone(), |expr: Expr| exprs.integer(expr).is_some());
         match (&node.op, &node.operands[..]) {
             (Op::Cast, &[flag]) if self.type_of(flag) == Scalar::Bool && is_constant(b) => {
-                let [yes, no] = [1, 0].map(|value| self.function.exprs.whole(value, node.kind));
+                let [yes, no] = [1, 0].map(|value| self.function.exprs.whole(value, node.ty));
                 let [yes, no] = [yes, no].map(|value| self.compare(test, value, b));
                 self.select(flag, yes, no)
             }
@@ -86,7 +86,7 @@ impl Lifter<'_> {
     /// A sufficient test that `margin` is not negative here.
     pub(super) fn proves(&self, margin: &Poly) -> bool {
         let margin = margin.reduced();
-        self.state.implies(&margin) || Bounds::new(&self.axes, &self.function.floors).prove(&margin)
+        self.state.implies(&margin) || Bounds::new(&self.axes, &self.function.lower_bounds).prove(&margin)
     }
 
     /// `margin`, or zero where that is greater.
@@ -94,16 +94,16 @@ impl Lifter<'_> {
         match (self.state.implies(&margin.reduced()), self.proves(&-margin)) {
             (true, _) => margin.clone(),
             (_, true) => Poly::default(),
-            _ => self.function.floors.positive(margin),
+            _ => self.function.lower_bounds.positive(margin),
         }
     }
 
     /// A slice that a case leaves out gets a length that makes the two equal, as for `zip`.
     pub(super) fn lesser(&mut self, a: &Poly, b: &Poly) -> Poly {
         if !self.is_trying() {
-            let bounds = Bounds::new(&self.axes, &self.function.floors);
-            let wishes = [b - a, a - b].map(|margin| bounds.lower(&margin).filter(Poly::is_fixed));
-            self.function.wishes.extend(wishes.into_iter().flatten());
+            let bounds = Bounds::new(&self.axes, &self.function.lower_bounds);
+            let length_hints = [b - a, a - b].map(|margin| bounds.lower(&margin).filter(Poly::is_fixed));
+            self.function.length_hints.extend(length_hints.into_iter().flatten());
         }
         a - &self.positive(&(a - b))
     }

@@ -41,15 +41,15 @@ impl Lifter<'_> {
         // What a false guard or an empty loop keeps from being asked for may be more than any machine has.
         let is_reached = guard == self.function.array_guards.get(&allocation.array).map(|guard| guard.taken)
             && self.axes.iter().all(|axis| self.function.is_sure(&axis.extent) || end.moves_with(axis.id));
-        let most = Bounds::new(&self.axes, &self.function.floors).upper(end).filter(Poly::is_fixed);
+        let most = Bounds::new(&self.axes, &self.function.lower_bounds).upper(end).filter(Poly::is_fixed);
         // In the next turn, that move would leave the new part behind.
         let may_grow = allocation.grows && (!allocation.is_moved || self.axes.is_empty());
         let Some(most) = most.filter(|_| may_grow && is_reached && !end.has_data()) else {
             return Ok(allocation.bytes);
         };
-        let (floors, ends) = (&self.function.floors, &mut self.allocations[number].ends);
-        if !ends.iter().any(|known| floors.prove(&(known - &most))) {
-            ends.retain(|known| !floors.prove(&(&most - known)));
+        let (lower_bounds, ends) = (&self.function.lower_bounds, &mut self.allocations[number].ends);
+        if !ends.iter().any(|known| lower_bounds.prove(&(known - &most))) {
+            ends.retain(|known| !lower_bounds.prove(&(&most - known)));
             ends.push(most.clone());
             self.function.assume(most.constant().is_none().then(|| Condition::Fits(most.clone())));
             self.note_growth(allocation.array);
@@ -60,11 +60,11 @@ impl Lifter<'_> {
 
     /// Gives a vector's array the length that its ends ask for, and gives that in elements of `size` bytes.
     pub(super) fn resize(&mut self, number: usize, size: i64) -> Lifted<Poly> {
-        let (allocation, floors) = (&mut self.allocations[number], &self.function.floors);
+        let (allocation, lower_bounds) = (&mut self.allocations[number], &self.function.lower_bounds);
         let mut count = Poly::default();
         for end in &allocation.ends {
             let own = floor(end, &size.into()).filter(|own| own * size == *end).ok_or(MISALIGNED)?;
-            count = floors.greater(&count, &own);
+            count = lower_bounds.greater(&count, &own);
         }
         let array = &mut self.function.arrays[allocation.array];
         if size % array.element.bytes() != 0 || !count.is_tame() {

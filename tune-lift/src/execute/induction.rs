@@ -166,7 +166,7 @@ impl Lifter<'_> {
                     slot,
                     offset,
                     bytes,
-                    ty: ty.unwrap_or(Scalar::U8),
+                    ty.unwrap_or(Scalar::U8),
                     first,
                     motion: Motion::Data,
                 });
@@ -506,8 +506,8 @@ impl Lifter<'_> {
             match exprs[part].op {
                 Op::Holds(_) if is_own && part != now => open.push((part, [exprs.truth(true), exprs.truth(false)])),
                 Op::Call("saturating_sub") if is_own => {
-                    let Node { operands, kind, .. } = exprs[part].clone();
-                    open.push((part, [exprs.make(Op::Sub, &operands, kind), exprs.whole(0, kind)]));
+                    let Node { operands, ty, .. } = exprs[part].clone();
+                    open.push((part, [exprs.make(Op::Sub, &operands, ty), exprs.whole(0, ty)]));
                 }
                 Op::Min | Op::Max if is_own => open.push((part, [exprs[part].operands[0], exprs[part].operands[1]])),
                 _ => {}
@@ -535,7 +535,7 @@ impl Lifter<'_> {
         // A step from data or from a wide argument belongs to a sum, and may be negative or huge.
         let is_data = |node: &Node| match node.op {
             Op::Parameter(_) => {
-                ty.bytes() != self.module.pointer_bytes || matches!(node.kind, Scalar::U64 | Scalar::I64)
+                ty.bytes() != self.module.pointer_bytes || matches!(node.ty, Scalar::U64 | Scalar::I64)
             }
             _ => node.reads,
         };

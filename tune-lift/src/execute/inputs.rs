@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tune_loops::Scalar;
 use tune_loops::bounds::Bounds;
 use tune_loops::expr::{Access, Expr, Op};
-use tune_loops::ir::{Condition, Holder, Hop, Leaf, Parameter, ParameterId, ParameterKind, Slice, Source, Storage};
+use tune_loops::ir::{Condition, Holder, Hop, Leaf, Parameter, ParameterId, ParameterType, Slice, Source, Storage};
 use tune_loops::poly::{Poly, Symbol};
 
 use super::memory::{Content, MISALIGNED, Slot, Wanted, index_of};
@@ -102,7 +102,7 @@ impl Lifter<'_> {
 
     fn lowest(&self, offset: &Poly) -> i64 {
         let least =
-            offset.constant().or_else(|| Bounds::new(&self.axes, &self.function.floors).lower(offset)?.constant());
+            offset.constant().or_else(|| Bounds::new(&self.axes, &self.function.lower_bounds).lower(offset)?.constant());
         least.unwrap_or(offset.constant_term())
     }
 
@@ -268,7 +268,7 @@ impl Lifter<'_> {
         Ok(Slot { content: Content::Value(value), bytes: ty.bytes(), skip })
     }
 
-    fn add_parameter(&mut self, object: &Object, kind: ParameterKind) -> Lifted<ParameterId> {
+    fn add_parameter(&mut self, object: &Object, ty: ParameterType) -> Lifted<ParameterId> {
         if self.function.parameters.len() == MAX_PARAMETERS {
             return Err(format!(
                 "it reads more than the limit of {MAX_PARAMETERS} numbers and slices from its arguments"
@@ -276,7 +276,7 @@ impl Lifter<'_> {
         }
         let is_tag = object.source.is_tag || matches!(object.layout.shape, Shape::Code(_));
         let source = Source { is_whole: self.is_whole(object), is_tag, ..object.source.clone() };
-        Ok(self.function.parameters.push(Parameter { source, kind }))
+        Ok(self.function.parameters.push(Parameter { source, ty }))
     }
 
     fn known_parameter(&self, object: &Object, is_slice: bool) -> Option<ParameterId> {
@@ -290,7 +290,7 @@ impl Lifter<'_> {
     pub(super) fn number_parameter(&mut self, object: &Object, ty: Scalar, is_size: bool) -> Lifted<Expr> {
         let number = match self.known_parameter(object, false) {
             Some(number) => number,
-            None => self.add_parameter(object, ParameterKind::Number { kind: ty, is_size })?,
+            None => self.add_parameter(object, ParameterType::Number { ty, is_size })?,
         };
         let size = Poly::from(Symbol::Size(number));
         let op = match ty {
@@ -346,12 +346,12 @@ impl Lifter<'_> {
         let is_written = self.learnt.written.contains(name);
         let slice = Slice { holder, is_written, bytes: element.bytes, alignment: element.alignment, leaves };
         self.elements.insert(number, (element, is_writable));
-        self.add_parameter(object, ParameterKind::Slice(slice))
+        self.add_parameter(object, ParameterType::Slice(slice))
     }
 
     pub(super) fn slice_slot(&mut self, parameter: ParameterId, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
         let (element, is_writable) = self.elements[&parameter].clone();
-        let Parameter { source, kind: ParameterKind::Slice(slice) } = &mut self.function.parameters[parameter] else {
+        let Parameter { source, ty: ParameterType::Slice(slice) } = &mut self.function.parameters[parameter] else {
             unreachable!("it has elements")
         };
         if wanted.is_write && !slice.leaves.is_empty() {
@@ -410,12 +410,12 @@ impl Lifter<'_> {
             return Ok(());
         }
         let is_reached = self.axes.iter().all(|axis| self.function.is_sure(&axis.extent) || index.moves_with(axis.id));
-        let end = Bounds::new(&self.axes, &self.function.floors)
+        let end = Bounds::new(&self.axes, &self.function.lower_bounds)
             .upper(offset)
             .filter(|end| end.is_fixed() && !offset.has_data());
         let is_reached = is_reached && self.state.conditions.is_empty() && !self.may_break();
-        let ParameterKind::Slice(Slice { holder: Holder::Raw(ends), .. }) =
-            &mut self.function.parameters[parameter].kind
+        let ParameterType::Slice(Slice { holder: Holder::Raw(ends), .. }) =
+            &mut self.function.parameters[parameter].ty
         else {
             unreachable!("it is raw")
         };

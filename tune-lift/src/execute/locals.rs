@@ -83,7 +83,7 @@ impl Lifter<'_> {
         let element = self.element_at(site).unwrap_or(Scalar::U8);
         let size = element.bytes().into();
         let length = super::affine::floor(bytes, &size).unwrap_or_else(|| bytes.positive().quotient(&size));
-        let length = if self.is_trying() { 0.into() } else { self.function.floors.positive(&length) };
+        let length = if self.is_trying() { 0.into() } else { self.function.lower_bounds.positive(&length) };
         let array = self.function.new_array(&self.allocation_name(site), element, Storage::Local, length);
         let (guard, declaration) = (self.guard(), self.function.declaration(array));
         self.function.array_guards.extend(guard.map(|guard| (array, guard)));
@@ -93,7 +93,7 @@ impl Lifter<'_> {
 
     pub(super) fn allocate(&mut self, site: usize, size: Expr, alignment: Expr) -> Lifted<Value> {
         let (bytes, alignment) = (self.exact(size)?, self.function.exprs.integer(alignment).ok_or(MISALIGNED)? as i64);
-        let most = Bounds::new(&self.axes, &self.function.floors).upper(&bytes).filter(Poly::is_fixed);
+        let most = Bounds::new(&self.axes, &self.function.lower_bounds).upper(&bytes).filter(Poly::is_fixed);
         let most = most.or(self.is_trying().then(Poly::default));
         let most = most.ok_or("the length of a local vector is read from data; compute it from the sizes")?;
         if !self.is_trying() {
@@ -172,7 +172,7 @@ impl Lifter<'_> {
             }
             Some(_) => {}
             None => {
-                let bounds = Bounds::new(&self.axes, &self.function.floors);
+                let bounds = Bounds::new(&self.axes, &self.function.lower_bounds);
                 let [least, most] = [bounds.lower(offset), bounds.upper(offset)].map(|bound| bound?.constant());
                 self.widen_region(site, least.unwrap_or(0), most.map_or(i64::MAX, |most| most + wanted.bytes));
             }

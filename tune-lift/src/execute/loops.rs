@@ -518,7 +518,7 @@ impl Lifter<'_> {
         else {
             return value;
         };
-        if then != old || !exprs[a].kind.is_integer() {
+        if then != old || !exprs[a].ty.is_integer() {
             return value;
         }
         let opposite = self.compare(if order == Test::Less { Test::AtMost } else { Test::Less }, b, a);
@@ -533,7 +533,7 @@ impl Lifter<'_> {
                 && node.operands.iter().all(|it| exprs[*test].operands.contains(it))
         };
         let is_extreme =
-            matches!(node.op, Op::Min | Op::Max) && node.kind.is_integer() && node.operands[0] != node.operands[1];
+            matches!(node.op, Op::Min | Op::Max) && node.ty.is_integer() && node.operands[0] != node.operands[1];
         let Some(test) = is_extreme.then(|| exprs.reachable(others.to_vec()).into_iter().find(is_of_both)).flatten()
         else {
             return value;

@@ -34,7 +34,7 @@ mod wide;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use tune_loops::expr::{Expr, MOST_DEPTH, Op};
+use tune_loops::expr::{Expr, MAX_DEPTH, Op};
 use tune_loops::ir::{self, Axis, ParameterId, Position, Statement};
 use tune_loops::poly::Poly;
 use tune_loops::{Calls, Scalar};
@@ -407,13 +407,13 @@ impl<'a> Lifter<'a> {
     }
 
     fn type_of(&self, expr: Expr) -> Scalar {
-        self.function.exprs[expr].kind
+        self.function.exprs[expr].ty
     }
 
     /// Later passes recurse over operands, so depth is limited.
     fn checked_depth(&self, expr: Expr) -> Lifted<Expr> {
-        if self.function.exprs[expr].depth > MOST_DEPTH {
-            return Err(format!("a value passes the limit of {MOST_DEPTH} chained operations; use a loop"));
+        if self.function.exprs[expr].depth > MAX_DEPTH {
+            return Err(format!("a value passes the limit of {MAX_DEPTH} chained operations; use a loop"));
         }
         Ok(expr)
     }

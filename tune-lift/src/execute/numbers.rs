@@ -14,7 +14,7 @@ impl Lifter<'_> {
     pub(super) fn retyped(&mut self, expr: Expr, ty: Scalar) -> Expr {
         let (node, exprs) = (self.function.exprs[expr].clone(), &mut self.function.exprs);
         let bits = if ty.bytes() == 4 { Scalar::U32 } else { Scalar::U64 };
-        match (&node.op, node.kind) {
+        match (&node.op, node.ty) {
             (_, from) if from == ty => expr,
             (Op::Bits, _) => self.retyped(node.operands[0], ty),
             (&Op::Constant(value), Scalar::F32) => exprs.whole((f64::from_bits(value) as f32).to_bits().into(), ty),
@@ -41,7 +41,7 @@ impl Lifter<'_> {
     /// Moves the cast in through the operations that ignore signs, so that casts stand at the leaves.
     fn resigned(&mut self, expr: Expr, ty: Scalar, done: &mut HashMap<Expr, Expr>) -> Expr {
         let node = self.function.exprs[expr].clone();
-        if let Some(&known) = done.get(&expr).or((node.kind == ty).then_some(&expr)) {
+        if let Some(&known) = done.get(&expr).or((node.ty == ty).then_some(&expr)) {
             return known;
         }
         let retyped = match &node.op {
@@ -62,7 +62,7 @@ impl Lifter<'_> {
     /// Whether it has the same value with either sign.
     fn is_small(&self, expr: Expr) -> bool {
         let node = &self.function.exprs[expr];
-        node.range.0 >= 0 && node.range.1 <= node.kind.signed().range().1
+        node.range.0 >= 0 && node.range.1 <= node.ty.signed().range().1
     }
 
     /// `operands` in one type, in which their values are those of signed or of unsigned integers.
@@ -94,12 +94,12 @@ impl Lifter<'_> {
     /// `expr as ty`, between integers.
     pub(super) fn resized(&mut self, expr: Expr, ty: Scalar) -> Expr {
         let node = self.function.exprs[expr].clone();
-        match (&node.op, node.kind) {
+        match (&node.op, node.ty) {
             (_, Scalar::Bool) => {
                 let condition = self.positional(expr);
                 self.make(Op::Cast, &[condition], ty)
             }
-            (Op::Cast, _) if self.function.exprs.fits(node.operands[0], node.kind) => {
+            (Op::Cast, _) if self.function.exprs.fits(node.operands[0], node.ty) => {
                 self.resized(node.operands[0], ty)
             }
             _ => self.make(Op::Cast, &[expr], ty),
@@ -115,10 +115,10 @@ impl Lifter<'_> {
     /// The `length` bytes of `expr` from `start` on. It takes apart what shifts and `or` have put together.
     pub(super) fn extracted(&mut self, expr: Expr, start: i64, length: i64) -> Value {
         let node = self.function.exprs[expr].clone();
-        let (Some(narrow), Some(wide)) = (self.integer_of(length), self.integer_of(node.kind.bytes())) else {
+        let (Some(narrow), Some(wide)) = (self.integer_of(length), self.integer_of(node.ty.bytes())) else {
             return Value::unknown("it computes with part of a number");
         };
-        if length == node.kind.bytes() {
+        if length == node.ty.bytes() {
             return Value::Number(expr);
         }
         let bytes = |operand: Expr| {
@@ -145,7 +145,7 @@ impl Lifter<'_> {
             (Op::Or, &[a, b]) if self.is_zero_at(b, start, length) => return self.extracted(a, start, length),
             _ => {}
         }
-        let wide = if node.kind.is_integer() { node.kind } else { wide.unsigned() };
+        let wide = if node.ty.is_integer() { node.ty } else { wide.unsigned() };
         let (value, count) = (self.retyped(expr, wide), self.function.exprs.whole((8 * start).into(), wide));
         let shifted = if start == 0 { value } else { self.make(Op::Shr, &[value, count], wide) };
         Value::Number(self.resized(shifted, narrow))
@@ -160,7 +160,7 @@ impl Lifter<'_> {
             || shift.is_some_and(|bits| {
                 let (first, end) = (i128::from(8 * start), i128::from(8 * (start + length)));
                 let (least, greatest) = exprs[node.operands[0]].range;
-                (0..node.kind.bits().into()).contains(&bits)
+                (0..node.ty.bits().into()).contains(&bits)
                     && (end <= bits || (bits <= first && least >= 0 && greatest >> (first - bits) == 0))
             })
     }

@@ -102,8 +102,8 @@ impl Follower<'_, '_> {
         self.lifter.count_step().ok()?;
         let node = self.lifter.function.exprs[expr].clone();
         let value = match (&node.op, &node.operands[..]) {
-            _ if node.kind.is_float() => return None,
-            _ if node.kind == Scalar::Bool => i64::from(self.truth(expr)?).into(),
+            _ if node.ty.is_float() => return None,
+            _ if node.ty == Scalar::Bool => i64::from(self.truth(expr)?).into(),
             _ if node.reads => self.lifter.as_polynomial(expr)?,
             (Op::Integer(value), _) => self.poly(value)?,
             (Op::Cast, &[a]) => self.expr(a)?,

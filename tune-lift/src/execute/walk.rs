@@ -198,8 +198,8 @@ impl Lifter<'_> {
         let is_beyond_plans = |node: &Node| match &node.op {
             Op::Holds(margin) => !margin.is_fixed(),
             // A plan's numbers are signed.
-            Op::Constant(_) | Op::Parameter(_) => node.kind.is_float() || node.range.1 > i64::MAX.into(),
-            Op::And | Op::Or | Op::Not => node.kind != Scalar::Bool,
+            Op::Constant(_) | Op::Parameter(_) => node.ty.is_float() || node.range.1 > i64::MAX.into(),
+            Op::And | Op::Or | Op::Not => node.ty != Scalar::Bool,
             op => !matches!(op, Op::Compare(_)),
         };
         match self.calls {

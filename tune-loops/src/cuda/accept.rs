@@ -5,15 +5,15 @@ use tune_syntax::loops::argument_name;
 
 use super::emit::is_approximate;
 use crate::expr::Op;
-use crate::ir::{Function, Obstacle, Parameter, ParameterId, ParameterKind};
+use crate::ir::{Function, Obstacle, Parameter, ParameterId, ParameterType};
 use crate::normalise::Exactness;
 use crate::scalar::Scalar;
 
 /// The type of a number, or of a slice's elements.
 pub fn element(function: &Function, parameter: &Parameter) -> Scalar {
-    match &parameter.kind {
-        ParameterKind::Number { kind, .. } => *kind,
-        ParameterKind::Slice(slice) => function.arrays[slice.leaves[0].array].element,
+    match &parameter.ty {
+        ParameterType::Number { ty, .. } => *ty,
+        ParameterType::Slice(slice) => function.arrays[slice.leaves[0].array].element,
     }
 }
 
@@ -48,7 +48,7 @@ pub fn function(syntax: &Kernel, function: &Function, exactness: Exactness) -> R
         return refuse("it converts 16-bit floats; pass `f32`s".into());
     }
     let approximate = function.live_nodes().into_iter().find_map(|node| match node.op {
-        Op::Call(name) if node.kind.is_float() && is_approximate(name) => Some(name),
+        Op::Call(name) if node.ty.is_float() && is_approximate(name) => Some(name),
         _ => None,
     });
     let remedy = match exactness {

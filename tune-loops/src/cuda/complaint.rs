@@ -26,7 +26,7 @@ fn in_words(function: &Function, value: &Poly) -> String {
 pub fn size(function: &Function, parameter: &Parameter) -> String {
     let (fault, remedy) = match element(function, parameter) {
         Scalar::Usize => ("2^63 or more", "if it is none, declare it `u64`"),
-        kind if kind.is_signed() => ("negative", REMEDY),
+        ty if ty.is_signed() => ("negative", REMEDY),
         _ => ("2^63 or more", REMEDY),
     };
     format!("`{}` is {fault}, which on a GPU no size may be; {remedy}", parameter.name())

@@ -1,7 +1,7 @@
 //! A variant in words.
 
 use super::form::{Launch, Work};
-use super::schedule::{LEAST_COPIED, Schedule, Template};
+use super::schedule::{MIN_COPIED, Schedule, Template};
 use super::variant::Variant;
 use crate::ir::Axis;
 
@@ -37,7 +37,7 @@ fn launch(Launch { around, work, .. }: &Launch, schedule: &Schedule) -> String {
         words.extend((team > 1).then(|| format!("{team} threads to a fold")));
     }
     words.extend(match template {
-        Template::Contraction(_) if buffers >= LEAST_COPIED => {
+        Template::Contraction(_) if buffers >= MIN_COPIED => {
             Some(format!("copied {depth} deep into {buffers} buffers"))
         }
         Template::Contraction(_) if buffers == 2 => Some(format!("staged {depth} deep in 2 buffers")),

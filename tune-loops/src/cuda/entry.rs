@@ -83,11 +83,11 @@ fn integer(function: &Function, expr: Expr) -> Option<String> {
         let operands = node.operands.iter().map(|&operand| integer(function, operand)).collect::<Option<Vec<_>>>()?;
         Some(format!("({name} {})", operands.join(" ")))
     };
-    let is_logic = node.kind == Scalar::Bool;
+    let is_logic = node.ty == Scalar::Bool;
     match &node.op {
         Op::Constant(_) => Some(i64::try_from(function.exprs.integer(expr)?).ok()?.to_string()),
         // A plan's numbers are signed.
-        &Op::Parameter(number) if !node.kind.is_float() => {
+        &Op::Parameter(number) if !node.ty.is_float() => {
             (node.range.1 <= i64::MAX.into() || function.parameters[number].is_size()).then(|| format!("${number}"))
         }
         Op::Holds(margin) if margin.is_fixed() => Some(holds(margin)),
@@ -110,7 +110,7 @@ fn spelt(parameter: &Parameter) -> String {
 /// A test of the numbers among the arguments, as Rust.
 fn rust(function: &Function, root: Expr) -> Option<String> {
     let (exprs, mut used) = (&function.exprs, BTreeSet::new());
-    (exprs[root].kind == Scalar::Bool).then_some(())?;
+    (exprs[root].ty == Scalar::Bool).then_some(())?;
     for node in exprs.reachable([root]).into_iter().map(|expr| &exprs[expr]) {
         match &node.op {
             &Op::Parameter(number) => drop(used.insert(number)),
@@ -122,7 +122,7 @@ fn rust(function: &Function, root: Expr) -> Option<String> {
             }
             // These need memory or the generated module.
             Op::Load(_) | Op::Call(_) | Op::Sqrt | Op::MulAdd => return None,
-            Op::Cast if !node.kind.is_float() && exprs[node.operands[0]].kind.is_float() => return None,
+            Op::Cast if !node.ty.is_float() && exprs[node.operands[0]].ty.is_float() => return None,
             _ => {}
         }
     }

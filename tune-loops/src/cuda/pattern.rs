@@ -8,8 +8,8 @@ use crate::normalise::{Combine, Stage};
 use crate::poly::Poly;
 
 /// The last reducing axes are written out, if together they have no more steps than this.
-const MOST_WRITTEN_OUT: i64 = 27;
-const MOST_OPERANDS: usize = 6;
+const MAX_WRITTEN_OUT: i64 = 27;
+const MAX_OPERANDS: usize = 6;
 
 /// A part of a fold's terms that a whole row or a whole column of a block shares.
 #[derive(Clone)]
@@ -66,7 +66,7 @@ pub fn reducing(stage: &Stage) -> (&[Axis], &[Axis]) {
     let mut steps = 1;
     let is_short = |axis: &&Axis| {
         steps = axis.extent.constant().filter(|&extent| extent > 0).map_or(i64::MAX, |it| it.saturating_mul(steps));
-        steps <= MOST_WRITTEN_OUT
+        steps <= MAX_WRITTEN_OUT
     };
     stage.reducing.split_at(stage.reducing.len() - stage.reducing.iter().rev().take_while(is_short).count())
 }
@@ -120,13 +120,13 @@ fn contraction(stage: &Stage, function: &Function, rows: usize, columns: usize) 
             (_, true) => Run::Depth,
             _ => Run::Neither,
         };
-        let bytes = exprs[expr].kind.bytes();
+        let bytes = exprs[expr].ty.bytes();
         let is_plain = bytes >= 4 && exprs.load(expr).is_some_and(|load| !stage.guards(load.array, function));
         Operand { expr, is_by_column, run, bytes, is_plain }
     };
     let operands = parts.iter().map(operand).collect();
     let has_rows = by_row.iter().any(|&part| exprs.moves_with(part, row_axis.id));
-    (has_rows && !by_column.is_empty() && parts.len() <= MOST_OPERANDS)
+    (has_rows && !by_column.is_empty() && parts.len() <= MAX_OPERANDS)
         .then_some(Contraction { rows: all_rows, operands })
 }
 
@@ -135,7 +135,7 @@ fn crossing(stage: &Stage, exprs: &Exprs, rows: &Axis, columns: &Axis) -> Vec<Ex
         runs_along(index, rows) && index.moves_with(columns.id) && !runs_along(index, columns)
     };
     let loads = exprs.reachable(stage.roots()).into_iter().filter(|&expr| exprs.load(expr).is_some_and(crosses));
-    loads.filter(|_| stage.folds.is_empty()).take(MOST_OPERANDS).collect()
+    loads.filter(|_| stage.folds.is_empty()).take(MAX_OPERANDS).collect()
 }
 
 impl Pattern {
@@ -165,7 +165,7 @@ impl Pattern {
             runs_along_depth: spatial.iter().map(runs_along_depth).collect(),
             contractions: pairs().filter_map(|it| Some((it, contraction(stage, function, it.0, it.1)?))).collect(),
             crossing: crossing.filter(|(_, loads)| !loads.is_empty()).collect(),
-            fold_bytes: stage.updates().map(|update| exprs[update].kind.bytes().max(4)).sum(),
+            fold_bytes: stage.updates().map(|update| exprs[update].ty.bytes().max(4)).sum(),
         }
     }
 }

@@ -8,22 +8,22 @@ use crate::expr::Expr;
 use crate::ir::Axis;
 
 pub const WARP: i64 = 32;
-const MOST_THREADS: i64 = 1024;
+const MAX_THREADS: i64 = 1024;
 /// The threads of a block that holds several teams.
 const SHARED_BLOCK: i64 = 128;
 pub const REGISTERS: i64 = 1 << 16;
-const MOST_REGISTERS: i64 = 255;
-const MOST_SHARED_BYTES: i64 = 160 << 10;
+const MAX_REGISTERS: i64 = 255;
+const MAX_SHARED_BYTES: i64 = 160 << 10;
 /// For the results of all parts. It keeps their grids legal too, since a part has at most two blocks for each result.
-pub const MOST_PARTS_BYTES: i64 = 1 << 30;
+pub const MAX_PARTS_BYTES: i64 = 1 << 30;
 /// The steps of all cells that a thread's tile may write out.
-const MOST_WRITTEN_OUT: i64 = 256;
+const MAX_WRITTEN_OUT: i64 = 256;
 /// The elements of one operand that a thread brings in for each tile of the depth.
-const MOST_FETCHED: i64 = 32;
+const MAX_FETCHED: i64 = 32;
 /// Elements added to each line of a staged operand, so that threads which store across lines use different banks.
 pub const PADDING: i64 = 4;
 /// From this many buffers on, the hardware copies into them.
-pub const LEAST_COPIED: i64 = 3;
+pub const MIN_COPIED: i64 = 3;
 const NONE: &str = "none";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -259,7 +259,7 @@ impl Schedule {
             let fetched = (block * self.depth / self.threads()).max(1);
             2 * tile * words
                 + 2 * (fetched / self.vector).max(1)
-                + if self.buffers < LEAST_COPIED { fetched * words } else { 0 }
+                + if self.buffers < MIN_COPIED { fetched * words } else { 0 }
         };
         16 + cells * pattern.fold_bytes / 4 + operands.iter().map(of_operand).sum::<i64>()
     }
@@ -278,19 +278,19 @@ impl Schedule {
             if let Work::Stage(_, pattern) = work { (pattern.may_share, pattern.may_part) } else { (true, false) };
         demand(self.team == 1 || may_share, "threads cannot share these folds")?;
         demand(self.parts == 1 || may_part, "blocks cannot share these folds")?;
-        demand((WARP..=MOST_THREADS).contains(&self.threads()), "a block has from 32 to 1024 threads")?;
-        demand(self.shared_bytes(work) <= MOST_SHARED_BYTES, "it needs too much shared memory")?;
-        let registers = (REGISTERS / (self.threads() * self.resident)).min(MOST_REGISTERS);
+        demand((WARP..=MAX_THREADS).contains(&self.threads()), "a block has from 32 to 1024 threads")?;
+        demand(self.shared_bytes(work) <= MAX_SHARED_BYTES, "it needs too much shared memory")?;
+        let registers = (REGISTERS / (self.threads() * self.resident)).min(MAX_REGISTERS);
         demand(self.registers(work) <= registers, "its tiles need too many registers")?;
         let Template::Contraction(Contraction { operands, .. }) = self.template(work) else {
             return demand(
-                self.tile_rows * self.tile_columns * self.steps(work) <= MOST_WRITTEN_OUT,
+                self.tile_rows * self.tile_columns * self.steps(work) <= MAX_WRITTEN_OUT,
                 "its code is too long",
             );
         };
         let longest = self.block_rows().max(self.block_columns());
-        demand(longest * self.depth <= MOST_FETCHED * self.threads(), "it has too few threads to fill its buffers")?;
+        demand(longest * self.depth <= MAX_FETCHED * self.threads(), "it has too few threads to fill its buffers")?;
         let may_copy = operands.iter().all(|operand| operand.is_plain);
-        demand(self.buffers < LEAST_COPIED || may_copy, "only plain loads of 4 or 8 bytes can have over two buffers")
+        demand(self.buffers < MIN_COPIED || may_copy, "only plain loads of 4 or 8 bytes can have over two buffers")
     }
 }

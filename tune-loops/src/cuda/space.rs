@@ -12,7 +12,7 @@ use crate::schedule::FORM;
 use crate::sizes::Sizes;
 
 /// A launch with less than this share of the time keeps the model's schedule.
-const LEAST_SHARE: f64 = 0.05;
+const MIN_SHARE: f64 = 0.05;
 /// Forms are searched if the model finds them within this factor of the best.
 const FORM_MARGIN: f64 = 3.0;
 /// How many of the archetypes the model improves on, and how many schedules it suggests for a launch.
@@ -158,7 +158,7 @@ impl<'a> FormSpace<'a> {
         };
         let launches: Vec<_> = form.launches.iter().map(space).collect();
         let seconds: f64 = launches.iter().map(|launch| launch.ranked[0].1).sum();
-        let searched = (0..launches.len()).filter(|&at| launches[at].ranked[0].1 >= LEAST_SHARE * seconds).collect();
+        let searched = (0..launches.len()).filter(|&at| launches[at].ranked[0].1 >= MIN_SHARE * seconds).collect();
         Self { form, launches, searched, seconds }
     }
 

@@ -6,7 +6,7 @@ use crate::ir::AxisId;
 use crate::schedule::{Level, Role, Side, Store, points_per_thread};
 
 /// A smaller output is better left in the caches.
-const LEAST_STREAMED_BYTES: i64 = 1 << 20;
+const MIN_STREAMED_BYTES: i64 = 1 << 20;
 
 impl StageCode<'_> {
     /// `variables` names the pointers to the body's variables, and `bindings` binds all else from `context`.
@@ -32,7 +32,7 @@ impl StageCode<'_> {
                 code,
                 "let stream = {} >= {};",
                 points(&mut stage.spatial.iter()),
-                LEAST_STREAMED_BYTES / stage.lane.bytes()
+                MIN_STREAMED_BYTES / stage.lane.bytes()
             );
         }
 

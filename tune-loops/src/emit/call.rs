@@ -7,7 +7,7 @@ use tune_syntax::Part;
 use super::code::{Code, emit};
 use super::entry::INLINE;
 use crate::LoopKernel;
-use crate::ir::{Function, Holder, Hop, Parameter, ParameterId, ParameterKind, Slice, Source};
+use crate::ir::{Function, Holder, Hop, Parameter, ParameterId, ParameterType, Slice, Source};
 use crate::poly::Symbol;
 use crate::scalar::Scalar;
 
@@ -61,13 +61,13 @@ pub fn read(function: &Function, parameter: &Parameter) -> String {
     if let Some(rows) = rows(function, parameter, |outer| read(function, &function.parameters[outer])) {
         return format!("(::core::ptr::null_mut::<u8>(), {rows}.total()?)");
     }
-    let (absent, value) = match &parameter.kind {
-        ParameterKind::Number { kind: Scalar::Bool, .. } => match parameter.source.route.last() {
+    let (absent, value) = match &parameter.ty {
+        ParameterType::Number { ty: Scalar::Bool, .. } => match parameter.source.route.last() {
             Some(Hop::Variant { .. }) => ("false".into(), "true".into()),
             _ => ("false".into(), format!("{} != 0", word(0, "u8"))),
         },
-        ParameterKind::Number { kind, .. } => (format!("0 as {}", kind.name()), word(0, kind.name())),
-        ParameterKind::Slice(slice) => {
+        ParameterType::Number { ty, .. } => (format!("0 as {}", ty.name()), word(0, ty.name())),
+        ParameterType::Slice(slice) => {
             let value = held(&slice.holder);
             (
                 format!(
@@ -134,10 +134,10 @@ fn read_places(kernel: &LoopKernel) -> Vec<String> {
         Holder::Raw(_) => MAX_WORD,
         Holder::Inline(_) | Holder::Rows { .. } => 0,
     };
-    for Parameter { source, kind } in &function.parameters {
-        let own = match kind {
-            ParameterKind::Number { kind, .. } => kind.bytes(),
-            ParameterKind::Slice(slice) => header(&slice.holder),
+    for Parameter { source, ty } in &function.parameters {
+        let own = match ty {
+            ParameterType::Number { ty, .. } => ty.bytes(),
+            ParameterType::Slice(slice) => header(&slice.holder),
         };
         let steps = source.route.iter().map(|hop| match hop {
             Hop::Offset(_) => 0,
@@ -151,7 +151,7 @@ fn read_places(kernel: &LoopKernel) -> Vec<String> {
             let slice =
                 Slice { holder: Holder::Inline(bytes), is_written: false, bytes: 1, alignment: 1, leaves: Vec::new() };
             let source = Source { route: source.route[..at].to_vec(), ..source.clone() };
-            places.insert(read(function, &Parameter { source, kind: ParameterKind::Slice(slice) }));
+            places.insert(read(function, &Parameter { source, ty: ParameterType::Slice(slice) }));
         }
     }
     Vec::from_iter(places)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::code::{Code, emit};
 use super::inspection;
 use crate::expr::Op;
-use crate::ir::{ArrayId, Condition, Function, Leaf, Parameter, ParameterId, ParameterKind, Returned, Storage};
+use crate::ir::{ArrayId, Condition, Function, Leaf, Parameter, ParameterId, ParameterType, Returned, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 use crate::schedule::Form;
@@ -29,9 +29,9 @@ pub const INLINE: &str = "#[inline(always)]\n#[allow(clippy::too_many_arguments)
 
 /// What the entry check takes, by name and type: each number, and each slice as its start and its length.
 pub fn inputs(function: &Function) -> Vec<(String, String)> {
-    let input = |(number, parameter): (ParameterId, &Parameter)| match &parameter.kind {
-        ParameterKind::Number { kind, .. } => vec![(format!("scalar{number}"), kind.name().to_owned())],
-        ParameterKind::Slice(_) => {
+    let input = |(number, parameter): (ParameterId, &Parameter)| match &parameter.ty {
+        ParameterType::Number { ty, .. } => vec![(format!("scalar{number}"), ty.name().to_owned())],
+        ParameterType::Slice(_) => {
             vec![(format!("start{number}"), "*mut u8".into()), (format!("length{number}"), "usize".into())]
         }
     };
@@ -150,9 +150,9 @@ pub fn check(code: &mut Code, function: &Function) {
     for number in tables(function) {
         let array = &function.arrays[number];
         let Storage::Table(table) = &array.storage else { continue };
-        let kind = if array.element == Scalar::Bool { Scalar::U8 } else { array.element };
-        let values: Vec<_> = table.iter().map(|&bits| kind.literal(bits)).collect();
-        emit!(code, "const TABLE{number}: &'static [{}] = &[{}];", kind.name(), values.join(", "));
+        let ty = if array.element == Scalar::Bool { Scalar::U8 } else { array.element };
+        let values: Vec<_> = table.iter().map(|&bits| ty.literal(bits)).collect();
+        emit!(code, "const TABLE{number}: &'static [{}] = &[{}];", ty.name(), values.join(", "));
     }
     emit!(code, "}}\n{INLINE}\nunsafe fn check({}) -> Option<Context> {{", parameters(function));
     sizes(function).into_iter().for_each(|(name, value)| emit!(code, "let {name} = {value};"));
@@ -193,12 +193,12 @@ pub fn form_checks<'a>(code: &mut Code, written: &Function, forms: impl Iterator
 /// The methods of `Math`.
 fn math(code: &mut Code, function: &Function) {
     let mut methods = BTreeSet::<(&str, usize, Scalar)>::new();
-    for node in function.live_nodes().into_iter().filter(|node| node.kind.is_float()) {
+    for node in function.live_nodes().into_iter().filter(|node| node.ty.is_float()) {
         match node.op {
-            Op::Call(name) => methods.extend([(name, node.operands.len(), node.kind)]),
-            Op::MulAdd => methods.extend([("mul_add", 3, node.kind)]),
+            Op::Call(name) => methods.extend([(name, node.operands.len(), node.ty)]),
+            Op::MulAdd => methods.extend([("mul_add", 3, node.ty)]),
             // Wide lanes take the root of a narrow float too.
-            Op::Sqrt => methods.extend([node.kind, Scalar::F64].map(|kind| ("sqrt", 1, kind))),
+            Op::Sqrt => methods.extend([node.ty, Scalar::F64].map(|ty| ("sqrt", 1, ty))),
             _ => {}
         }
     }

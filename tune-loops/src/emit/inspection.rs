@@ -64,7 +64,7 @@ fn inspect(code: &mut Code, statements: &[Statement], function: &Function) {
                 code.line("}");
             }
             Statement::Assign(it) => code.line(printer().store(&it.to, &block(it.value), &Poly::checked)),
-            Statement::Check(check) if function.exprs[check.test].kind == Scalar::Bool => {
+            Statement::Check(check) if function.exprs[check.test].ty == Scalar::Bool => {
                 emit!(code, "if {} && !{} {{ return None; }}", block(check.when), block(check.test));
             }
             Statement::Check(check) => emit!(code, "if {} {{ let _ = {}; }}", block(check.when), block(check.test)),

@@ -4,11 +4,11 @@ use super::values::{Address, Lanes, Values};
 use crate::scalar::Scalar;
 
 impl Values<'_> {
-    /// Rust that gives a vector from `each`, which is Rust for the lane `lane0` as a value of `kind`.
-    pub fn lane_by_lane(&self, each: &str, kind: Scalar, lanes: &Lanes, varies: bool) -> String {
+    /// Rust that gives a vector from `each`, which is Rust for the lane `lane0` as a value of `ty`.
+    pub fn lane_by_lane(&self, each: &str, ty: Scalar, lanes: &Lanes, varies: bool) -> String {
         let (v, last) =
             (lanes.rust_type(), lanes.count.map_or("lane".into(), |count| format!("lesser(lane, {count} - 1)")));
-        let (prefix, value) = match kind {
+        let (prefix, value) = match ty {
             Scalar::F32 | Scalar::F64 => ("", format!("({each}) as {}", self.lane.name())),
             Scalar::Bool => ("int_", format!("-(({each}) as i64)")),
             _ => ("int_", format!("({each}) as i64")),
@@ -20,13 +20,13 @@ impl Values<'_> {
         }
     }
 
-    /// Rust for one lane of `vector`, as a value of `kind`.
-    pub fn lane_of(vector: &str, kind: Scalar, lanes: &Lanes) -> String {
+    /// Rust for one lane of `vector`, as a value of `ty`.
+    pub fn lane_of(vector: &str, ty: Scalar, lanes: &Lanes) -> String {
         let v = lanes.rust_type();
-        match kind {
-            Scalar::F32 | Scalar::F64 => format!("({v}::lane({vector}, lane0) as {})", kind.name()),
+        match ty {
+            Scalar::F32 | Scalar::F64 => format!("({v}::lane({vector}, lane0) as {})", ty.name()),
             Scalar::Bool => format!("({v}::int_lane({vector}, lane0) != 0)"),
-            _ => format!("({v}::int_lane({vector}, lane0) as {})", kind.name()),
+            _ => format!("({v}::int_lane({vector}, lane0) as {})", ty.name()),
         }
     }
 
@@ -37,7 +37,7 @@ impl Values<'_> {
             None => format!("*{base}.offset({index})"),
         };
         let index = address.of_lane();
-        let (each, kind) = match (address.is_paired, element) {
+        let (each, ty) = match (address.is_paired, element) {
             (true, _) => {
                 (format!("{} as u16 as i32 | ({} as i32) << 16", one(&index), one(&(&index + 1))), Scalar::I32)
             }
@@ -45,7 +45,7 @@ impl Values<'_> {
             _ => (one(&index), *element),
         };
         let lanes = &Lanes { count: lanes.count.filter(|_| !address.is_padded), ..*lanes };
-        let slow = self.lane_by_lane(&each, kind, lanes, address.bent.is_some() || !stride.is_zero());
+        let slow = self.lane_by_lane(&each, ty, lanes, address.gather_index.is_some() || !stride.is_zero());
         let load = match (self.whole_load(address, lanes), &address.length) {
             (Some(fast), None) => fast,
             (Some(fast), Some(length)) if !stride.is_zero() => {
@@ -55,7 +55,10 @@ impl Values<'_> {
             }
             _ => slow,
         };
-        if self.prefetch > 0 && stride.constant() == Some(1 + i64::from(address.is_paired)) && address.bent.is_none() {
+        if self.prefetch > 0
+            && stride.constant() == Some(1 + i64::from(address.is_paired))
+            && address.gather_index.is_none()
+        {
             self.prefetch(address, self.prefetch);
         }
         self.bind(load)
@@ -64,7 +67,7 @@ impl Values<'_> {
     /// Rust that loads all lanes at once, if there is a way.
     fn whole_load(&mut self, address: &Address, lanes: &Lanes) -> Option<String> {
         let Address { element, stride, is_paired, .. } = address;
-        (address.bent.is_none() && *element != Scalar::Bool).then_some(())?;
+        (address.gather_index.is_none() && *element != Scalar::Bool).then_some(())?;
         let (v, at, fills_lane) =
             (lanes.rust_type(), self.pointer(&address.base, &address.index), element.bytes() == self.lane.bytes());
         Some(match (stride.constant(), lanes.count, element.is_float()) {
@@ -96,7 +99,7 @@ impl Values<'_> {
             }
             None => format!("for lane0 in 0..{all} {{ *{base}.offset({index}) = {one}; }}"),
         };
-        if address.bent.is_some() || *element == Scalar::Bool {
+        if address.gather_index.is_some() || *element == Scalar::Bool {
             return slow;
         }
         let (at, fills_lane) = (self.pointer(base, &address.index), element.bytes() == self.lane.bytes());

@@ -8,47 +8,47 @@ use crate::machine::Isa;
 use crate::scalar::Scalar;
 
 impl Values<'_> {
-    /// `value`, which has the right low bits, extended from the width of `kind`. A float is rounded to it.
-    pub fn narrowed(&self, v: &str, value: &str, kind: Scalar) -> String {
-        let spare = self.lane.bits().saturating_sub(kind.bits());
-        match kind {
-            _ if spare == 0 || kind == Scalar::Bool => value.to_owned(),
+    /// `value`, which has the right low bits, extended from the width of `ty`. A float is rounded to it.
+    pub fn narrowed(&self, v: &str, value: &str, ty: Scalar) -> String {
+        let spare = self.lane.bits().saturating_sub(ty.bits());
+        match ty {
+            _ if spare == 0 || ty == Scalar::Bool => value.to_owned(),
             Scalar::F32 => {
                 format!("{{ let wide = {value}; {v}::from_fn(|lane| {v}::lane(wide, lane) as f32 as f64) }}")
             }
-            _ if kind.is_signed() => format!("{v}::shift_right({v}::shift_left({value}, {spare}), {spare})"),
-            _ => format!("{v}::and({value}, {v}::int_splat({}))", kind.range().1),
+            _ if ty.is_signed() => format!("{v}::shift_right({v}::shift_left({value}, {spare}), {spare})"),
+            _ => format!("{v}::and({value}, {v}::int_splat({}))", ty.range().1),
         }
     }
 
     pub fn operation(&self, expr: Expr, operands: &[String], point: &Point) -> String {
         let (exprs, v) = (&self.function.exprs, point.lanes.rust_type());
         let node = &exprs[expr];
-        let source = exprs[node.operands[0]].kind;
+        let source = exprs[node.operands[0]].ty;
         let whole = match (&node.op, source.is_float()) {
             (Op::Select, _) => Some(format!("{v}::blend({})", operands.join(", "))),
             (_, true) => self.of_floats(expr, operands, point),
             _ => self.of_integers(expr, operands, v),
         };
         let may_wrap = match node.op {
-            _ if node.kind.is_float() => matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Cast),
+            _ if node.ty.is_float() => matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Cast),
             Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Abs | Op::Not | Op::Shl | Op::Cast => {
-                !source.is_float() && exprs.exact_range(&node.op, &node.operands, node.kind).is_none()
+                !source.is_float() && exprs.exact_range(&node.op, &node.operands, node.ty).is_none()
             }
             _ => false,
         };
         match whole {
             // An `f32` operation in `f64` lanes, rounded, gives exactly the `f32` result.
-            Some(whole) if may_wrap => self.narrowed(v, &whole, node.kind),
+            Some(whole) if may_wrap => self.narrowed(v, &whole, node.ty),
             Some(whole) => whole,
             None => {
                 let scalar = |(&operand, name): (&Expr, &String)| match exprs[operand].op {
-                    Op::Constant(bits) => exprs[operand].kind.literal(bits),
-                    _ => Self::lane_of(name, exprs[operand].kind, &point.lanes),
+                    Op::Constant(bits) => exprs[operand].ty.literal(bits),
+                    _ => Self::lane_of(name, exprs[operand].ty, &point.lanes),
                 };
                 let scalars: Vec<_> = node.operands.iter().zip(operands).map(scalar).collect();
                 let each = expr::operation(exprs, expr, &scalars.iter().map(String::as_str).collect::<Vec<_>>(), false);
-                self.lane_by_lane(&each, node.kind, &super::values::Lanes { count: None, ..point.lanes }, true)
+                self.lane_by_lane(&each, node.ty, &super::values::Lanes { count: None, ..point.lanes }, true)
             }
         }
     }
@@ -59,7 +59,7 @@ impl Values<'_> {
         let (Op::Select, &[condition, c, d]) = (&exprs[expr].op, &exprs[expr].operands[..]) else { return None };
         let (Op::Compare(test), &[a, b]) = (&exprs[condition].op, &exprs[condition].operands[..]) else { return None };
         let (method, operands) = match test {
-            _ if !exprs[a].kind.is_float() => return None,
+            _ if !exprs[a].ty.is_float() => return None,
             Test::Less if (a, b) == (c, d) => ("lesser", vec![a, b]),
             Test::Less if (a, b) == (d, c) => ("greater", vec![b, a]),
             Test::Less => ("if_less", vec![a, b, c, d]),
@@ -73,25 +73,25 @@ impl Values<'_> {
         let (exprs, v, lane) = (&self.function.exprs, point.lanes.rust_type(), self.lane.name());
         let (node, first) = (&exprs[expr], &operands[0]);
         let method = match (&node.op, &node.operands[..]) {
-            (Op::Cast, _) if node.kind.is_float() => return Some(first.clone()),
-            (Op::Cast, _) if node.kind.bytes() < self.lane.bytes() => {
-                let (least, greatest) = node.kind.range();
+            (Op::Cast, _) if node.ty.is_float() => return Some(first.clone()),
+            (Op::Cast, _) if node.ty.bytes() < self.lane.bytes() => {
+                let (least, greatest) = node.ty.range();
                 return Some(format!(
                     "{v}::int_min({v}::int_max({v}::float_to_int({first}), {v}::int_splat({least})), {v}::int_splat({greatest}))"
                 ));
             }
-            (Op::Cast, _) if node.kind.is_signed() => "float_to_int",
-            (Op::Bits, _) if node.kind.bytes() == self.lane.bytes() => return Some(first.clone()),
+            (Op::Cast, _) if node.ty.is_signed() => "float_to_int",
+            (Op::Bits, _) if node.ty.bytes() == self.lane.bytes() => return Some(first.clone()),
             (Op::ToHalf, _) => "float_to_half",
             (Op::Sqrt, _) => return Some(format!("{v}::sqrt({first}, Math::sqrt_{lane})")),
             (Op::Call(name), _) => {
                 let is_allowed = |&(known, is_exact): &(&str, bool)| {
-                    known == *name && (is_exact || (!self.exact && node.kind == self.lane))
+                    known == *name && (is_exact || (!self.exact && node.ty == self.lane))
                 };
-                let is_native = node.kind == self.lane && VECTOR_FUNCTIONS.iter().any(is_allowed);
+                let is_native = node.ty == self.lane && VECTOR_FUNCTIONS.iter().any(is_allowed);
                 return is_native.then(|| format!("{v}::{name}({first}, Math::{name}_{lane})"));
             }
-            (Op::MulAdd, _) if self.isa == Isa::Portable || v == "S" || node.kind != self.lane => return None,
+            (Op::MulAdd, _) if self.isa == Isa::Portable || v == "S" || node.ty != self.lane => return None,
             (Op::Min | Op::Max, &[left, right]) => {
                 let (method, second) = (if node.op == Op::Min { "min" } else { "max" }, &operands[1]);
                 return Some(match [left, right].map(|operand| is_number(exprs, operand, &point.numbers)) {
@@ -117,7 +117,7 @@ impl Values<'_> {
 
     fn of_integers(&self, expr: Expr, operands: &[String], v: &str) -> Option<String> {
         let (exprs, node) = (&self.function.exprs, &self.function.exprs[expr]);
-        let (source, a, b) = (exprs[node.operands[0]].kind, &operands[0], &operands[operands.len() - 1]);
+        let (source, a, b) = (exprs[node.operands[0]].ty, &operands[0], &operands[operands.len() - 1]);
         let signed = if self.lane == Scalar::F32 { Scalar::I32 } else { Scalar::I64 };
         // Lanes compare as signed integers.
         let is_ordered =
@@ -134,7 +134,7 @@ impl Values<'_> {
             Op::Cast => {
                 let value = if source == Scalar::Bool { format!("{v}::and({a}, {})", splat(1)) } else { a.clone() };
                 let is_exact = exprs.fits(node.operands[0], Scalar::I32);
-                return if node.kind.is_float() {
+                return if node.ty.is_float() {
                     is_exact.then(|| format!("{v}::int_to_float({value})"))
                 } else {
                     Some(value)

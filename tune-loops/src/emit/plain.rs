@@ -80,12 +80,12 @@ impl StageCode<'_> {
         );
         let mut accumulators = Vec::new();
         for (number, fold) in self.stage.folds.iter().enumerate() {
-            let kind = self.function.exprs[fold.update].kind.name();
+            let ty = self.function.exprs[fold.update].ty.name();
             emit!(
                 code,
-                "let mut strip{number} = core::mem::MaybeUninit::<rt::tiles::OnLine<[{kind}; {STRIP}]>>::uninit();"
+                "let mut strip{number} = core::mem::MaybeUninit::<rt::tiles::OnLine<[{ty}; {STRIP}]>>::uninit();"
             );
-            emit!(code, "let strip{number} = strip{number}.as_mut_ptr().cast::<{kind}>();");
+            emit!(code, "let strip{number} = strip{number}.as_mut_ptr().cast::<{ty}>();");
             accumulators.push(format!("(*strip{number}.offset(column))"));
         }
         let each = format!("for column in 0..width {{\nlet axis{id} = start{id} + column;");

@@ -8,7 +8,7 @@ use crate::schedule::{LINE, Role, Store};
 /// The most vectors in a tile for the columns that remain after the last full one.
 const WIDEST_TAIL: i64 = 4;
 /// The most steps in a turn of a tile of leftover rows, in code for any sizes.
-const MOST_EDGE_UNROLL: i64 = 2;
+const MAX_EDGE_UNROLL: i64 = 2;
 
 impl StageCode<'_> {
     /// Without a reducing loop, small tiles do not wait on latency, so one small shape serves each edge.
@@ -55,7 +55,7 @@ impl StageCode<'_> {
         heights.dedup();
         let shape = |pair: &[i64]| {
             let is_edge = pair[0] < rows && self.only_for.is_none() && layout.column_lanes > 1;
-            let unroll = if is_edge { schedule.unroll.min(MOST_EDGE_UNROLL) } else { schedule.unroll };
+            let unroll = if is_edge { schedule.unroll.min(MAX_EDGE_UNROLL) } else { schedule.unroll };
             let clamped = !self.has_single_rows() && pair[0] > pair[1] + 1;
             let test = if rows > 1 { format!("{is_full} && height > {}", pair[1]) } else { is_full.clone() };
             (Shape { rows: pair[0], vectors, unroll, clamped, masked: false }, test)

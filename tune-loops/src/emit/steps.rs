@@ -176,8 +176,9 @@ impl Steps<'_> {
         let worth = |number: usize| {
             let StageCode { stage, layout, .. } = &self.stages[number];
             let loops: Vec<_> = stage.loops().into_iter().skip_while(|outer| outer.id != axis.id).collect();
-            let most =
-                |at: usize| Bounds::new(&loops[..at], &function.floors).upper(&loops[at].extent).unwrap_or(16.into());
+            let most = |at: usize| {
+                Bounds::new(&loops[..at], &function.lower_bounds).upper(&loops[at].extent).unwrap_or(16.into())
+            };
             let points: String = (0..loops.len()).map(|at| format!("{} as f64 * ", most(at))).collect();
             format!(" + {points}{:e}", 1.0 / points_per_thread(stage, function, layout).max(1) as f64)
         };

@@ -5,7 +5,7 @@ use tune_core::Purpose;
 use super::code::{Code, emit};
 use super::{call, entry, is_case, variant};
 use crate::LoopKernel;
-use crate::ir::{Function, ParameterId, ParameterKind, Returned};
+use crate::ir::{Function, ParameterId, ParameterType, Returned};
 use crate::scalar::Scalar;
 use crate::schedule::Variant;
 use crate::sizes::Sizes;
@@ -13,10 +13,10 @@ use crate::sizes::Sizes;
 pub const ENTRY_PARAMETERS: &str = "arguments: *const rt::trial::Argument, keeps: bool";
 
 /// A number, from the harness's argument `raw`.
-pub fn number(raw: &str, kind: Scalar) -> String {
-    match kind {
+pub fn number(raw: &str, ty: Scalar) -> String {
+    match ty {
         Scalar::Bool => format!("{raw}.size != 0"),
-        _ => format!("{raw}.{} as {}", if kind.is_float() { "float" } else { "size" }, kind.name()),
+        _ => format!("{raw}.{} as {}", if ty.is_float() { "float" } else { "size" }, ty.name()),
     }
 }
 
@@ -24,9 +24,9 @@ pub fn number(raw: &str, kind: Scalar) -> String {
 pub fn entrance(code: &mut Code, function: &Function) {
     let unpack = |(position, parameter): (ParameterId, &crate::ir::Parameter)| {
         let raw = format!("(*arguments.add({position}))");
-        match &parameter.kind {
-            ParameterKind::Number { kind, .. } => number(&raw, *kind) + ", ",
-            ParameterKind::Slice(_) => format!("{raw}.start, {raw}.size as usize, "),
+        match &parameter.ty {
+            ParameterType::Number { ty, .. } => number(&raw, *ty) + ", ",
+            ParameterType::Slice(_) => format!("{raw}.start, {raw}.size as usize, "),
         }
     };
     entry::check(code, function);

@@ -45,19 +45,19 @@ pub struct Address {
     /// Whether each lane holds an element and the next.
     pub is_paired: bool,
     /// The index of the lane `lane0`, where the lanes have no stride.
-    pub bent: Option<Poly>,
+    pub gather_index: Option<Poly>,
     /// The length of the array, where the index may pass it.
     pub length: Option<Poly>,
 }
 
 impl Address {
     pub fn plain(base: String, index: Poly, stride: Poly, element: Scalar, is_padded: bool) -> Self {
-        Self { base, index, stride, element, is_padded, is_paired: false, bent: None, length: None }
+        Self { base, index, stride, element, is_padded, is_paired: false, gather_index: None, length: None }
     }
 
     /// The index of the lane `lane0`.
     pub fn of_lane(&self) -> Poly {
-        self.bent.clone().unwrap_or_else(|| &self.index + &(&self.stride * &numbered("lane", 0)))
+        self.gather_index.clone().unwrap_or_else(|| &self.index + &(&self.stride * &numbered("lane", 0)))
     }
 }
 
@@ -94,7 +94,7 @@ impl Point {
         let declared = &function.arrays[*array];
         Address {
             is_paired: matches!(declared.storage, Storage::Pairs(_)),
-            bent: self.lanes.axis.filter(|&axis| index.bends_with(axis)).map(|_| self.of_lane(index)),
+            gather_index: self.lanes.axis.filter(|&axis| index.bends_with(axis)).map(|_| self.of_lane(index)),
             length: stage.guards(*array, function).then(|| declared.length.clone()),
             ..Address::plain(
                 format!("array{array}"),
@@ -205,13 +205,13 @@ impl<'a> Values<'a> {
             (Some((_, address)), _) => self.load(address, &point.lanes),
             (_, Op::Load(access)) => self.load(&point.address(access, stage, function), &point.lanes),
             (_, Op::Accumulator(fold)) => point.accumulators[*fold].clone(),
-            (_, &Op::Constant(bits)) if node.kind.is_float() => {
+            (_, &Op::Constant(bits)) if node.ty.is_float() => {
                 self.bind(format!("{v}::splat({})", self.lane.literal(bits)))
             }
             _ if node.operands.is_empty() || is_positional(&function.exprs, expr) => {
                 let each = Printer::new(function, &|_| true).block(expr, &|index| point.of_lane(index).to_string());
                 let varies = point.lanes.axis.is_some_and(|axis| function.exprs.moves_with(expr, axis));
-                self.bind(self.lane_by_lane(&each, node.kind, &point.lanes, varies))
+                self.bind(self.lane_by_lane(&each, node.ty, &point.lanes, varies))
             }
             _ => {
                 let text = self.fused(expr, point, done).unwrap_or_else(|| {
@@ -234,7 +234,7 @@ impl<'a> Values<'a> {
     fn fused(&mut self, expr: Expr, point: &Point, done: &mut HashMap<Expr, String>) -> Option<String> {
         let (exprs, v) = (&self.function.exprs, point.lanes.rust_type());
         let (&product, op) = (self.fused_products.get(&expr)?, &exprs[expr].op);
-        if exprs[expr].kind != self.lane || point.packed.iter().any(|(packed, _)| *packed == product) {
+        if exprs[expr].ty != self.lane || point.packed.iter().any(|(packed, _)| *packed == product) {
             return None;
         }
         let [left, right] = [0, 1].map(|side| exprs[expr].operands[side]);
@@ -253,7 +253,7 @@ pub fn is_number(exprs: &Exprs, root: Expr, numbers: &[bool]) -> bool {
     let mut known = HashMap::new();
     for expr in exprs.reachable([root]) {
         let is_number = match &exprs[expr].op {
-            _ if !exprs[expr].kind.is_float() => true,
+            _ if !exprs[expr].ty.is_float() => true,
             Op::Constant(bits) => !f64::from_bits(*bits).is_nan(),
             Op::Accumulator(fold) => numbers.get(*fold) == Some(&true),
             Op::Min | Op::Max | Op::Neg | Op::Abs | Op::Cast => {

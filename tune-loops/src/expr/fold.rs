@@ -5,34 +5,34 @@ use crate::poly::Poly;
 use crate::scalar::Scalar;
 
 impl Exprs {
-    pub(super) fn folded(&mut self, op: &Op, operands: &[Expr], kind: Scalar) -> Option<Expr> {
+    pub(super) fn folded(&mut self, op: &Op, operands: &[Expr], ty: Scalar) -> Option<Expr> {
         match (op, operands) {
-            (Op::Integer(value), _) => Some(self.whole(value.constant()?.into(), kind)),
+            (Op::Integer(value), _) => Some(self.whole(value.constant()?.into(), ty)),
             (Op::Holds(margin), _) if margin.is_never_negative() => Some(self.truth(true)),
             (Op::Holds(margin), _) => margin.opposite().is_never_negative().then(|| self.truth(false)),
             (_, []) => None,
-            (Op::Cast, &[value]) if self[value].kind == kind => Some(value),
+            (Op::Cast, &[value]) if self[value].ty == ty => Some(value),
             (Op::Select, &[condition, then, otherwise]) => self.selected(condition, then, otherwise),
-            (Op::And | Op::Or | Op::Not, _) if kind == Scalar::Bool => self.logic(op, operands),
+            (Op::And | Op::Or | Op::Not, _) if ty == Scalar::Bool => self.logic(op, operands),
             _ => self
-                .of_floats(op, operands, kind)
-                .or_else(|| self.of_integers(op, operands, kind))
-                .or_else(|| self.ring(op, operands, kind)),
+                .of_floats(op, operands, ty)
+                .or_else(|| self.of_integers(op, operands, ty))
+                .or_else(|| self.ring(op, operands, ty)),
         }
     }
 
     /// Equal branches are not merged, since the condition may be what keeps their loads in bounds.
     fn selected(&mut self, condition: Expr, then: Expr, otherwise: Expr) -> Option<Expr> {
-        let kind = self[then].kind;
+        let ty = self[then].ty;
         if let Some(truth) = self.integer(condition) {
             return Some(if truth == 1 { then } else { otherwise });
         }
         if self[condition].op == Op::Not {
-            return Some(self.make(Op::Select, &[self[condition].operands[0], otherwise, then], kind));
+            return Some(self.make(Op::Select, &[self[condition].operands[0], otherwise, then], ty));
         }
-        match (kind, self.integer(then), self.integer(otherwise)) {
-            (Scalar::Bool, _, Some(0)) => return Some(self.make(Op::And, &[condition, then], kind)),
-            (Scalar::Bool, Some(1), _) => return Some(self.make(Op::Or, &[condition, otherwise], kind)),
+        match (ty, self.integer(then), self.integer(otherwise)) {
+            (Scalar::Bool, _, Some(0)) => return Some(self.make(Op::And, &[condition, then], ty)),
+            (Scalar::Bool, Some(1), _) => return Some(self.make(Op::Or, &[condition, otherwise], ty)),
             _ => {}
         }
         let decided = |branch: Expr, truth: bool| {
@@ -47,7 +47,7 @@ impl Exprs {
             }
         };
         let branches = (decided(then, true), decided(otherwise, false));
-        (branches != (then, otherwise)).then(|| self.make(Op::Select, &[condition, branches.0, branches.1], kind))
+        (branches != (then, otherwise)).then(|| self.make(Op::Select, &[condition, branches.0, branches.1], ty))
     }
 
     fn logic(&mut self, op: &Op, operands: &[Expr]) -> Option<Expr> {
@@ -64,7 +64,7 @@ impl Exprs {
         decide((a, b)).or(decide((b, a))).or((a == b).then_some(a))
     }
 
-    fn of_floats(&mut self, op: &Op, operands: &[Expr], kind: Scalar) -> Option<Expr> {
+    fn of_floats(&mut self, op: &Op, operands: &[Expr], ty: Scalar) -> Option<Expr> {
         let values = operands.iter().map(|&operand| self.number(operand)).collect::<Option<Vec<_>>>()?;
         // One `f32` operation in `f64`, rounded, gives exactly the `f32` result.
         let value = match (op, &values[..]) {
@@ -73,19 +73,19 @@ impl Exprs {
             (Op::Sub, [a, b]) => a - b,
             (Op::Mul, [a, b]) => a * b,
             (Op::Div, [a, b]) => a / b,
-            (Op::Cast, &[a]) if kind.is_float() => a,
-            (Op::Cast, &[a]) if !kind.is_pointer_sized() || a.abs() < 1e9 => {
-                return Some(self.whole((a as i128).clamp(kind.range().0, kind.range().1), kind));
+            (Op::Cast, &[a]) if ty.is_float() => a,
+            (Op::Cast, &[a]) if !ty.is_pointer_sized() || a.abs() < 1e9 => {
+                return Some(self.whole((a as i128).clamp(ty.range().0, ty.range().1), ty));
             }
             (Op::Compare(test), [a, b]) => return Some(self.truth(test.holds(a, b))),
             _ => return None,
         };
-        Some(self.float(value, kind))
+        Some(self.float(value, ty))
     }
 
-    fn of_integers(&mut self, op: &Op, operands: &[Expr], kind: Scalar) -> Option<Expr> {
+    fn of_integers(&mut self, op: &Op, operands: &[Expr], ty: Scalar) -> Option<Expr> {
         let values = operands.iter().map(|&operand| self.integer(operand)).collect::<Option<Vec<_>>>()?;
-        let count = |count: i128| count.rem_euclid(kind.bits().into());
+        let count = |count: i128| count.rem_euclid(ty.bits().into());
         let value = match (op, &values[..]) {
             (Op::Cast, &[a]) => a,
             (Op::Neg, &[a]) => -a,
@@ -106,37 +106,37 @@ impl Exprs {
             (Op::Compare(test), &[a, b]) => test.holds(a, b).into(),
             _ => return None,
         };
-        Some(self.whole(value, kind))
+        Some(self.whole(value, ty))
     }
 
     /// Sums and products of polynomials. They are right modulo the type's size, whatever overflows on the way.
-    fn ring(&mut self, op: &Op, operands: &[Expr], kind: Scalar) -> Option<Expr> {
+    fn ring(&mut self, op: &Op, operands: &[Expr], ty: Scalar) -> Option<Expr> {
         // Generated code computes polynomials as `isize`, which may be narrower than these.
-        if !kind.is_integer() || matches!(kind, Scalar::I64 | Scalar::U64) {
+        if !ty.is_integer() || matches!(ty, Scalar::I64 | Scalar::U64) {
             return None;
         }
         let values = operands.iter().map(|&operand| self.polynomial(operand)).collect::<Option<Vec<_>>>()?;
-        let source = self[operands[0]].kind;
+        let source = self[operands[0]].ty;
         let value = match (op, &values[..]) {
             (Op::Add, [a, b]) => a + b,
             (Op::Sub, [a, b]) => a - b,
             (Op::Neg, [a]) => -a,
             (Op::Mul, [a, b]) if !(a.has_axes() && b.has_axes()) => a * b,
             (Op::Shl, [a, b]) => {
-                a * (1 << b.constant().filter(|count| (0..kind.bits().min(31).into()).contains(count))?)
+                a * (1 << b.constant().filter(|count| (0..ty.bits().min(31).into()).contains(count))?)
             }
-            (Op::Cast, [a]) if kind.bytes() <= source.bytes() => a.clone(),
+            (Op::Cast, [a]) if ty.bytes() <= source.bytes() => a.clone(),
             _ => return None,
         };
         let is_small = value.is_tame() && value.terms().all(|(_, by)| i32::try_from(by).is_ok());
-        is_small.then(|| self.make(Op::Integer(value), &[], kind))
+        is_small.then(|| self.make(Op::Integer(value), &[], ty))
     }
 
     /// The value modulo its type's size, if it is a polynomial or a small constant.
     pub fn polynomial(&self, expr: Expr) -> Option<Poly> {
         match &self[expr].op {
             Op::Integer(value) => Some(value.clone()),
-            Op::Constant(bits) if self[expr].kind.is_integer() => {
+            Op::Constant(bits) if self[expr].ty.is_integer() => {
                 Some(i64::from(i32::try_from(*bits as i64).ok()?).into())
             }
             _ => None,

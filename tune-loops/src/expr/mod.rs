@@ -81,7 +81,7 @@ pub struct Expr(usize);
 pub struct Node {
     pub op: Op,
     pub operands: Vec<Expr>,
-    pub kind: Scalar,
+    pub ty: Scalar,
     pub depth: usize,
     /// Whether there is a load or an accumulator in it.
     pub reads: bool,
@@ -92,7 +92,7 @@ pub struct Node {
 }
 
 /// The deepest expression. Passes recurse over operands.
-pub const MOST_DEPTH: usize = 400;
+pub const MAX_DEPTH: usize = 400;
 
 #[derive(Clone, Default)]
 pub struct Exprs {
@@ -115,15 +115,15 @@ impl Index<Expr> for Exprs {
 }
 
 impl Exprs {
-    pub fn make(&mut self, op: Op, operands: &[Expr], kind: Scalar) -> Expr {
-        if let Some(simpler) = self.folded(&op, operands, kind) {
+    pub fn make(&mut self, op: Op, operands: &[Expr], ty: Scalar) -> Expr {
+        if let Some(simpler) = self.folded(&op, operands, ty) {
             return simpler;
         }
         let depth = 1 + operands.iter().map(|&operand| self[operand].depth).max().unwrap_or(0);
         let reads =
             matches!(op, Op::Load(_) | Op::Accumulator(_)) || operands.iter().any(|&operand| self[operand].reads);
-        let range = self.exact_range(&op, operands, kind).unwrap_or(kind.range());
-        self.intern(Node { op, operands: operands.to_vec(), kind, depth, reads, range, is_shared: false })
+        let range = self.exact_range(&op, operands, ty).unwrap_or(ty.range());
+        self.intern(Node { op, operands: operands.to_vec(), ty, depth, reads, range, is_shared: false })
     }
 
     /// `expr` as a [shared](Node::is_shared) product, if it is a product.
@@ -142,17 +142,17 @@ impl Exprs {
         &self.nodes
     }
 
-    pub fn float(&mut self, value: f64, kind: Scalar) -> Expr {
-        let rounded = if kind == Scalar::F32 { f64::from(value as f32) } else { value };
-        self.make(Op::Constant(rounded.to_bits()), &[], kind)
+    pub fn float(&mut self, value: f64, ty: Scalar) -> Expr {
+        let rounded = if ty == Scalar::F32 { f64::from(value as f32) } else { value };
+        self.make(Op::Constant(rounded.to_bits()), &[], ty)
     }
 
-    /// `value as kind`, for any kind.
-    pub fn whole(&mut self, value: i128, kind: Scalar) -> Expr {
-        match kind {
-            Scalar::F32 => self.float((value as f32).into(), kind),
-            Scalar::F64 => self.float(value as f64, kind),
-            _ => self.make(Op::Constant(kind.wrap(value) as u64), &[], kind),
+    /// `value as ty`, for any kind.
+    pub fn whole(&mut self, value: i128, ty: Scalar) -> Expr {
+        match ty {
+            Scalar::F32 => self.float((value as f32).into(), ty),
+            Scalar::F64 => self.float(value as f64, ty),
+            _ => self.make(Op::Constant(ty.wrap(value) as u64), &[], ty),
         }
     }
 
@@ -163,7 +163,7 @@ impl Exprs {
     /// The value of a float constant.
     pub fn number(&self, expr: Expr) -> Option<f64> {
         match self[expr].op {
-            Op::Constant(bits) if self[expr].kind.is_float() => Some(f64::from_bits(bits)),
+            Op::Constant(bits) if self[expr].ty.is_float() => Some(f64::from_bits(bits)),
             _ => None,
         }
     }
@@ -171,7 +171,7 @@ impl Exprs {
     /// The value of an integer or `bool` constant.
     pub fn integer(&self, expr: Expr) -> Option<i128> {
         match self[expr].op {
-            Op::Constant(bits) if !self[expr].kind.is_float() => Some(self[expr].kind.wrap(bits.into())),
+            Op::Constant(bits) if !self[expr].ty.is_float() => Some(self[expr].ty.wrap(bits.into())),
             _ => None,
         }
     }
@@ -224,7 +224,7 @@ impl Exprs {
         if operands == self[expr].operands {
             return expr;
         }
-        let new = self.make(self[expr].op.clone(), operands, self[expr].kind);
+        let new = self.make(self[expr].op.clone(), operands, self[expr].ty);
         if self[expr].is_shared { self.shared(new) } else { new }
     }
 
@@ -279,7 +279,7 @@ impl Exprs {
                 Op::Holds(value) => Op::Holds(change(value)),
                 _ => return None,
             };
-            Some(exprs.make(op, &[], exprs[leaf].kind))
+            Some(exprs.make(op, &[], exprs[leaf].ty))
         })
     }
 
@@ -287,7 +287,7 @@ impl Exprs {
     pub fn redirect(&mut self, root: Expr, change: &dyn Fn(&Access) -> Option<Access>) -> Expr {
         self.rewrite(root, |exprs, leaf| {
             let access = change(exprs.load(leaf)?)?;
-            Some(exprs.make(Op::Load(access), &[], exprs[leaf].kind))
+            Some(exprs.make(Op::Load(access), &[], exprs[leaf].ty))
         })
     }
 }

@@ -54,12 +54,12 @@ impl<'a> Printer<'a> {
     pub fn value(&mut self, root: Expr, locate: &dyn Fn(&Poly) -> String, accumulators: &[String]) -> String {
         let (exprs, mut names) = (&self.function.exprs, HashMap::<Expr, String>::new());
         for expr in exprs.reachable([root]) {
-            let kind = exprs[expr].kind;
+            let ty = exprs[expr].ty;
             let name = match &exprs[expr].op {
-                Op::Constant(bits) => kind.literal(*bits),
+                Op::Constant(bits) => ty.literal(*bits),
                 Op::Parameter(number) => format!("scalar{number}"),
                 Op::Accumulator(fold) => accumulators[*fold].clone(),
-                Op::Integer(value) => self.bind(format!("{} as isize as {}", locate(value), kind.name())),
+                Op::Integer(value) => self.bind(format!("{} as isize as {}", locate(value), ty.name())),
                 Op::Holds(margin) => self.bind(format!("0isize <= {}", locate(margin))),
                 Op::Load(access) => self.bind(self.load(access, locate)),
                 _ => {
@@ -116,7 +116,7 @@ fn pair(low: &str, high: &str) -> String {
 /// An operation on named operands.
 pub fn operation(exprs: &Exprs, expr: Expr, operands: &[&str], approximates: bool) -> String {
     let node = &exprs[expr];
-    let (source, own) = (exprs[node.operands[0]].kind, node.kind.name());
+    let (source, own) = (exprs[node.operands[0]].ty, node.ty.name());
     let (of, is_float, list) = (source.name(), source.is_float(), operands.join(", "));
     let infix = |mark: &str| format!("{} {mark} {}", operands[0], operands[1]);
     let method = |name: &str| format!("{of}::{name}({list})");
@@ -160,7 +160,7 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[&str], approximates: boo
         (Op::Xor, _) => infix("^"),
         (Op::Not, _) => format!("!{list}"),
         // The compiler does not vectorise a saturating cast.
-        (Op::Cast, true) if source == Scalar::F32 && node.kind.bytes() < 4 => {
+        (Op::Cast, true) if source == Scalar::F32 && node.ty.bytes() < 4 => {
             format!("rt::tiles::saturated({list}, {own}::MIN as f32, {own}::MAX as f32) as {own}")
         }
         (Op::Cast, _) if source == Scalar::Bool => format!("{list} as u8 as {own}"),

@@ -10,13 +10,13 @@ fn hull(values: impl IntoIterator<Item = Option<i128>>) -> Option<(i128, i128)> 
 }
 
 /// The values of an operation on integers in `ranges`. `None` if nothing is known, or if it may wrap.
-pub fn range_of(op: &Op, ranges: &[(i128, i128)], kind: Scalar) -> Option<(i128, i128)> {
+pub fn range_of(op: &Op, ranges: &[(i128, i128)], ty: Scalar) -> Option<(i128, i128)> {
     let corners = |(a, b): (i128, i128), (c, d): (i128, i128), apply: fn(i128, i128) -> Option<i128>| {
         hull([apply(a, c), apply(a, d), apply(b, c), apply(b, d)])
     };
-    let is_count = |(least, greatest): (i128, i128)| least >= 0 && greatest < kind.bits().into();
+    let is_count = |(least, greatest): (i128, i128)| least >= 0 && greatest < ty.bits().into();
     let range = match (op, ranges) {
-        (Op::Constant(bits), _) => (kind.wrap((*bits).into()), kind.wrap((*bits).into())),
+        (Op::Constant(bits), _) => (ty.wrap((*bits).into()), ty.wrap((*bits).into())),
         (Op::Cast, &[a]) => a,
         (Op::Neg, &[a]) => (-a.1, -a.0),
         (Op::Abs, &[a]) => (0, a.1.max(-a.0)),
@@ -36,22 +36,22 @@ pub fn range_of(op: &Op, ranges: &[(i128, i128)], kind: Scalar) -> Option<(i128,
         (Op::Select, &[_, a, b]) => (a.0.min(b.0), a.1.max(b.1)),
         _ => return None,
     };
-    (kind.range().0 <= range.0 && range.1 <= kind.range().1).then_some(range)
+    (ty.range().0 <= range.0 && range.1 <= ty.range().1).then_some(range)
 }
 
 impl Exprs {
     /// `None` if nothing is known, or if the operation may wrap.
-    pub fn exact_range(&self, op: &Op, operands: &[Expr], kind: Scalar) -> Option<(i128, i128)> {
-        if kind.is_float() || (*op != Op::Select && operands.iter().any(|&operand| self[operand].kind.is_float())) {
+    pub fn exact_range(&self, op: &Op, operands: &[Expr], ty: Scalar) -> Option<(i128, i128)> {
+        if ty.is_float() || (*op != Op::Select && operands.iter().any(|&operand| self[operand].ty.is_float())) {
             return None;
         }
         let ranges: Vec<_> = operands.iter().map(|&operand| self[operand].range).collect();
-        range_of(op, &ranges, kind)
+        range_of(op, &ranges, ty)
     }
 
-    /// Whether every value of the integer `expr` is one of `kind`.
-    pub fn fits(&self, expr: Expr, kind: Scalar) -> bool {
-        let ((least, greatest), node) = (kind.range(), &self[expr]);
-        !node.kind.is_float() && least <= node.range.0 && node.range.1 <= greatest
+    /// Whether every value of the integer `expr` is one of `ty`.
+    pub fn fits(&self, expr: Expr, ty: Scalar) -> bool {
+        let ((least, greatest), node) = (ty.range(), &self[expr]);
+        !node.ty.is_float() && least <= node.range.0 && node.range.1 <= greatest
     }
 }

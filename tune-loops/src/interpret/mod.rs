@@ -147,7 +147,7 @@ impl<'a> State<'a> {
                 Statement::Check(check) if is_true(self.expr(check.when)?, "a check")? => {
                     // A test that is no `bool` only has to be computed without overflow.
                     let test = self.expr(check.test)?;
-                    if self.function.exprs[check.test].kind == Scalar::Bool && !is_true(test, "a check")? {
+                    if self.function.exprs[check.test].ty == Scalar::Bool && !is_true(test, "a check")? {
                         return Err(Stop::Refused);
                     }
                 }
@@ -200,7 +200,7 @@ impl<'a> State<'a> {
             return self.run_loop(axis, false, &mut |state| state.fold(stage, inner));
         }
         // A sum of subtotals is its stage's only fold.
-        let ty = self.function.exprs[stage.folds[0].update].kind;
+        let ty = self.function.exprs[stage.folds[0].update].ty;
         let before = self.accumulators[0].replace(Number::Float(-0.0).cast(ty));
         self.run_loop(axis, false, &mut |state| state.fold(stage, inner))?;
         self.accumulators[0] = self.operation(&Op::Add, &[self.accumulators[0], before], ty, ty);

@@ -62,7 +62,7 @@ impl State<'_> {
         let (exprs, root) = (&self.function.exprs, self.function.data[&*data.code]);
         let leaves = exprs.reachable([root]).into_iter().filter(|&expr| exprs.position(expr).is_some());
         let leaf = |(expr, argument): (Expr, &Poly)| {
-            let zero = Number::Integer(0).cast(exprs[expr].kind);
+            let zero = Number::Integer(0).cast(exprs[expr].ty);
             (expr, self.leaf(expr, self.poly(argument)).ok().flatten().or(Some(zero)))
         };
         match self.known(root, &mut leaves.zip(&data.arguments).map(leaf).collect()) {
@@ -85,13 +85,13 @@ impl State<'_> {
             node.operands.iter().map(|&operand| self.known(operand, known)).collect::<Result<Vec<_>, _>>()?;
         let value = match (&node.op, exprs.position(expr)) {
             (_, Some(position)) => self.leaf(expr, self.position(position)?)?,
-            (&Op::Constant(bits), _) => Some(Number::constant(bits, node.kind)),
+            (&Op::Constant(bits), _) => Some(Number::constant(bits, node.ty)),
             (&Op::Parameter(id), _) if self.function.parameters[id].is_size() => {
-                Some(Number::Integer(self.call.sizes.values[id].into()).cast(node.kind))
+                Some(Number::Integer(self.call.sizes.values[id].into()).cast(node.ty))
             }
-            (&Op::Parameter(id), _) => Some((self.call.number)(id).cast(node.kind)),
+            (&Op::Parameter(id), _) => Some((self.call.number)(id).cast(node.ty)),
             (&Op::Accumulator(fold), _) => self.accumulators[fold],
-            (op, _) => self.operation(op, &operands, exprs[node.operands[0]].kind, node.kind),
+            (op, _) => self.operation(op, &operands, exprs[node.operands[0]].ty, node.ty),
         };
         known.insert(expr, value);
         Ok(value)
@@ -134,7 +134,7 @@ impl State<'_> {
             }
             Op::Load(Access { array, .. }) => self.load(array, position),
             Op::Holds(_) => Ok(Some(Number::Integer((position >= 0).into()))),
-            _ => Ok(Some(Number::Integer(position.into()).cast(node.kind))),
+            _ => Ok(Some(Number::Integer(position.into()).cast(node.ty))),
         }
     }
 

@@ -13,9 +13,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 pub use self::ids::{ArrayId, AxisId, ParameterId, Table};
-pub use self::parameters::{Holder, Hop, Leaf, Parameter, ParameterKind, Returned, Slice, Source};
+pub use self::parameters::{Holder, Hop, Leaf, Parameter, ParameterType, Returned, Slice, Source};
 pub use self::verify::Scope;
-use crate::bounds::Floors;
+use crate::bounds::LowerBounds;
 use crate::expr::{Access, Expr, Exprs, Node};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
@@ -267,12 +267,12 @@ pub struct Function {
     pub inspection: Vec<Statement>,
     pub results: Vec<Returned>,
     pub conditions: BTreeSet<Condition>,
-    pub floors: Floors,
+    pub lower_bounds: LowerBounds,
     /// Where each loop is reached, by its id, and each local array is declared, unless that is everywhere.
     pub loop_guards: BTreeMap<AxisId, Reached>,
     pub array_guards: BTreeMap<ArrayId, Reached>,
     /// Values that had better not be negative. They give a length to the slices that a case leaves out.
-    pub wishes: BTreeSet<Poly>,
+    pub length_hints: BTreeSet<Poly>,
     /// The slices whose length steers the body, rather than only bounding it.
     pub measured: BTreeSet<ParameterId>,
     /// The arrays from which indices are read, and the slices that those index.
@@ -345,7 +345,7 @@ impl Function {
         for condition in conditions {
             match &condition {
                 Condition::NotNegative(margin) if margin.is_never_negative() => continue,
-                Condition::NotNegative(margin) => self.floors.learn(margin),
+                Condition::NotNegative(margin) => self.lower_bounds.learn(margin),
                 _ => {}
             }
             self.conditions.insert(condition);
@@ -355,12 +355,12 @@ impl Function {
     /// Whether the entry check makes sure that a loop of this extent is not empty.
     pub fn is_sure(&self, extent: &Poly) -> bool {
         let margin = extent + -1;
-        self.floors.prove(&margin) || self.conditions.contains(&Condition::NotNegative(margin))
+        self.lower_bounds.prove(&margin) || self.conditions.contains(&Condition::NotNegative(margin))
     }
 
     /// Whether a loop of this extent runs just that many times.
     pub fn is_never_negative(&self, extent: &Poly) -> bool {
-        self.floors.prove(extent) || self.is_sure(extent)
+        self.lower_bounds.prove(extent) || self.is_sure(extent)
     }
 
     pub fn may_change(&self, array: ArrayId) -> bool {
@@ -412,7 +412,7 @@ impl Function {
     }
 
     /// Whether a call's value for this parameter bears on its speed.
-    pub fn steers(&self, parameter: ParameterId) -> bool {
+    pub fn affects_dispatch(&self, parameter: ParameterId) -> bool {
         self.parameters[parameter].is_size() || self.measured.contains(&parameter)
     }
 }

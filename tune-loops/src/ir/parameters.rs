@@ -8,7 +8,7 @@ use crate::scalar::Scalar;
 #[derive(Clone, Debug)]
 pub struct Parameter {
     pub source: Source,
-    pub kind: ParameterKind,
+    pub ty: ParameterType,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,10 +49,10 @@ pub enum Hop {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum ParameterKind {
+pub enum ParameterType {
     /// A size may be part of polynomials, and must not be negative.
     Number {
-        kind: Scalar,
+        ty: Scalar,
         is_size: bool,
     },
     Slice(Slice),
@@ -117,15 +117,15 @@ impl Parameter {
     }
 
     pub fn slice(&self) -> Option<&Slice> {
-        if let ParameterKind::Slice(slice) = &self.kind { Some(slice) } else { None }
+        if let ParameterType::Slice(slice) = &self.ty { Some(slice) } else { None }
     }
 
     pub fn is_flag(&self) -> bool {
-        matches!(self.kind, ParameterKind::Number { kind: Scalar::Bool, .. })
+        matches!(self.ty, ParameterType::Number { ty: Scalar::Bool, .. })
     }
 
     pub fn is_size(&self) -> bool {
-        matches!(self.kind, ParameterKind::Number { is_size: true, .. })
+        matches!(self.ty, ParameterType::Number { is_size: true, .. })
     }
 
     pub fn is_copied(&self) -> bool {

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    ArrayId, Assignment, Axis, AxisId, Check, Condition, Function, Guard, Holder, ParameterKind, Statement, Storage,
+    ArrayId, Assignment, Axis, AxisId, Check, Condition, Function, Guard, Holder, ParameterType, Statement, Storage,
 };
 use crate::expr::{Access, Expr, Op, Test};
 use crate::poly::{Compound, Poly, Symbol};
@@ -101,7 +101,7 @@ impl Printer<'_> {
         let all = exprs.reachable([root]);
         all.iter().flat_map(|&expr| &exprs[expr].operands).for_each(|&operand| *uses.entry(operand).or_default() += 1);
         for expr in all {
-            let (node, ty) = (&exprs[expr], exprs[expr].kind.name());
+            let (node, ty) = (&exprs[expr], exprs[expr].ty.name());
             let operands: Vec<String> = node.operands.iter().map(|operand| String::clone(&texts[operand])).collect();
             let infix = |mark: &str| format!("({})", operands.join(&format!(" {mark} ")));
             let mut text = match &node.op {
@@ -201,12 +201,12 @@ impl Printer<'_> {
         }
     }
 
-    fn parameter(&mut self, kind: &ParameterKind) -> String {
-        let slice = match kind {
-            ParameterKind::Number { kind, is_size } => {
-                return format!("{}{}", if *is_size { "size " } else { "" }, kind.name());
+    fn parameter(&mut self, ty: &ParameterType) -> String {
+        let slice = match ty {
+            ParameterType::Number { ty, is_size } => {
+                return format!("{}{}", if *is_size { "size " } else { "" }, ty.name());
             }
-            ParameterKind::Slice(slice) => slice,
+            ParameterType::Slice(slice) => slice,
         };
         let leaf = |leaf: &super::Leaf| {
             let array = &self.function.arrays[leaf.array];
@@ -248,7 +248,7 @@ impl Display for Function {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
         let mut printer = self.printer();
         for parameter in &self.parameters {
-            let text = format!("{}: {}", parameter.name(), printer.parameter(&parameter.kind));
+            let text = format!("{}: {}", parameter.name(), printer.parameter(&parameter.ty));
             parameter
                 .slice()
                 .into_iter()

@@ -63,7 +63,7 @@ impl<'a> Scope<'a> {
     pub fn expr(&self, root: Expr) -> Verdict {
         let exprs = &self.function.exprs;
         for node in exprs.reachable([root]).into_iter().map(|expr| &exprs[expr]) {
-            let (ty, operands) = (node.kind, Vec::from_iter(node.operands.iter().map(|&operand| exprs[operand].kind)));
+            let (ty, operands) = (node.ty, Vec::from_iter(node.operands.iter().map(|&operand| exprs[operand].ty)));
             let is_typed = match (&node.op, &operands[..]) {
                 (Op::Load(access), []) => self.access(access, ty).map(|()| true)?,
                 (Op::Integer(value), []) => self.poly(value).map(|()| ty.is_integer())?,
@@ -91,7 +91,7 @@ impl<'a> Scope<'a> {
 
     pub fn store(&self, to: &Access, value: Expr) -> Verdict {
         ensure(self.function.may_change(to.array), || format!("`{}` is written", self.function.array_name(to.array)))?;
-        self.access(to, self.function.exprs[value].kind)?;
+        self.access(to, self.function.exprs[value].ty)?;
         self.expr(value)
     }
 

@@ -9,9 +9,9 @@ use crate::ir::{Axis, Condition, Function};
 use crate::poly::{Compound, Poly, Symbol};
 
 /// Each doubles the stage's code.
-const MOST_VERSIONS: usize = 2;
+const MAX_VERSIONS: usize = 2;
 /// A clamp may hide inside another.
-const MOST_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 4;
 
 /// One guard or clamp, as it is in the interior.
 #[derive(Clone)]
@@ -60,7 +60,7 @@ fn guards(stage: &Stage, function: &Function) -> Vec<Poly> {
 }
 
 pub(super) fn split(stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
-    if stage.axes().next().is_none() { vec![Step::Stage(stage)] } else { versions(stage, function, MOST_VERSIONS) }
+    if stage.axes().next().is_none() { vec![Step::Stage(stage)] } else { versions(stage, function, MAX_VERSIONS) }
 }
 
 /// A copy for each outcome of a guard that is the same throughout the stage.
@@ -125,8 +125,8 @@ struct Interior {
 impl Interior {
     /// Shrinks to where `margin` is not negative at any step of the folds.
     fn narrow(&mut self, margin: &Poly, stage: &Stage, function: &Function) -> Option<()> {
-        let floors = &function.floors;
-        let least = Bounds::new(&stage.reducing, floors).lower(margin).filter(|_| !margin.has_data())?;
+        let lower_bounds = &function.lower_bounds;
+        let least = Bounds::new(&stage.reducing, lower_bounds).lower(margin).filter(|_| !margin.has_data())?;
         let moving: Vec<_> = (0..stage.spatial.len()).filter(|&at| least.moves_with(stage.spatial[at].id)).collect();
         let &[at] = &moving[..] else {
             return (moving.is_empty() && least.has_axes()).then(|| self.margins.push(least));
@@ -142,11 +142,12 @@ impl Interior {
             return None;
         }
         if rises {
-            *first = floors.greater(first, &(&(&floors.positive(&-&rest) + &step) + -1).quotient(&step));
+            *first = lower_bounds.greater(first, &(&(&lower_bounds.positive(&-&rest) + &step) + -1).quotient(&step));
         } else {
             let reach = &rest + &step;
             self.assumed.extend(reach.is_fixed().then(|| Condition::NotNegative(reach.clone())));
-            *end = floors.lesser(end, &if reach.is_fixed() { reach } else { floors.positive(&reach) }.quotient(&step));
+            *end = lower_bounds
+                .lesser(end, &if reach.is_fixed() { reach } else { lower_bounds.positive(&reach) }.quotient(&step));
         }
         self.assumed.push(Condition::NotNegative(&step + -1));
         Some(())
@@ -155,10 +156,10 @@ impl Interior {
 
 fn carve(stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
     let whole: Vec<_> =
-        stage.spatial.iter().map(|axis| (Poly::default(), function.floors.positive(&axis.extent))).collect();
+        stage.spatial.iter().map(|axis| (Poly::default(), function.lower_bounds.positive(&axis.extent))).collect();
     let (mut interior, mut inside, mut has_edges) =
         (Interior { spans: whole.clone(), margins: Vec::new(), assumed: Vec::new() }, stage.clone(), false);
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         for edge in edges(&inside, function) {
             let mut narrower = interior.clone();
             if edge.margins().iter().all(|margin| narrower.narrow(margin, &stage, function).is_some()) {
@@ -191,12 +192,12 @@ fn pieces(
 ) -> Vec<Step<Stage>> {
     // Sizes too small to have an interior are left to the body as written, which keeps the bounds simple.
     let clipped = |((first, end), (_, extent)): ((Poly, Poly), &(Poly, Poly))| {
-        if first.is_fixed() && end.is_fixed() && !function.floors.prove(&(&first - &end)) {
+        if first.is_fixed() && end.is_fixed() && !function.lower_bounds.prove(&(&first - &end)) {
             function.assume([Condition::NotNegative(&end - &first)]);
             return (first, end);
         }
-        let first = function.floors.lesser(&first, extent);
-        (first.clone(), function.floors.greater(&end, &first))
+        let first = function.lower_bounds.lesser(&first, extent);
+        (first.clone(), function.lower_bounds.greater(&end, &first))
     };
     let spans: Vec<_> = spans.into_iter().zip(whole).map(clipped).collect();
     let mut boxes = vec![(inside, spans.clone())];

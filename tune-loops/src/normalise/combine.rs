@@ -66,7 +66,7 @@ fn position(stage: &Stage, exprs: &Exprs, number: usize) -> Option<(usize, bool,
     let counter = if exprs[taken].op == Op::Cast { exprs[taken].operands[0] } else { taken };
     let Op::Integer(value) = &exprs[counter].op else { return None };
     let rises = value.stride(axis.id).constant().is_some_and(|stride| stride > 0) && !value.bends_with(axis.id);
-    let is_wide = [taken, counter].iter().all(|&it| exprs[it].kind.is_integer() && exprs[it].kind.bytes() >= 4);
+    let is_wide = [taken, counter].iter().all(|&it| exprs[it].ty.is_integer() && exprs[it].ty.bytes() >= 4);
     let is_best = |(other, fold): (usize, &super::Fold)| {
         let [same, _, old] = exprs[fold.update].operands[..] else { return false };
         same == condition
@@ -84,10 +84,9 @@ fn position(stage: &Stage, exprs: &Exprs, number: usize) -> Option<(usize, bool,
 pub(super) fn classify(stage: &mut Stage, exprs: &Exprs, exactness: Exactness, is_small: &mut dyn FnMut(Expr) -> bool) {
     use Combine::{And, Max, Min, Or, Product, Sum, Xor};
     for (number, fold) in stage.folds.iter_mut().enumerate() {
-        let kind = exprs[fold.update].kind;
+        let ty = exprs[fold.update].ty;
         // Lanes compare as signed integers, and hold `true` as -1.
-        let is_ordered =
-            kind != Scalar::Bool && (kind.is_float() || kind.is_signed() || kind.bytes() < stage.lane.bytes());
+        let is_ordered = ty != Scalar::Bool && (ty.is_float() || ty.is_signed() || ty.bytes() < stage.lane.bytes());
         let mut all =
             [Sum, Product, Min, Max, And, Or, Xor].into_iter().filter(|it| is_ordered || !matches!(it, Min | Max));
         fold.combine = all.find(|&combine| regroups(exprs, fold.update, number, combine));
@@ -101,7 +100,7 @@ pub(super) fn classify(stage: &mut Stage, exprs: &Exprs, exactness: Exactness, i
             located.push(best);
         }
     }
-    for (number, fold) in stage.folds.iter_mut().enumerate().filter(|(_, fold)| exprs[fold.update].kind.is_float()) {
+    for (number, fold) in stage.folds.iter_mut().enumerate().filter(|(_, fold)| exprs[fold.update].ty.is_float()) {
         // An extreme is the same in any order, but for the sign of a zero, which its position settles.
         let is_extreme = matches!(exprs[fold.update].op, Op::Min | Op::Max) || located.contains(&number);
         let is_free = !exactness.keeps_rounding() || (exactness == Exactness::Deciding && is_extreme);

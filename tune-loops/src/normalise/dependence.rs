@@ -7,7 +7,7 @@ use crate::ir::{ArrayId, Assignment, Axis, Condition, Function, Storage};
 use crate::poly::Poly;
 
 /// Each pair of accesses is solved for on its own.
-const MOST_PAIRS: usize = 200;
+const MAX_PAIRS: usize = 200;
 
 /// `(stride, extent)` for each axis of a box.
 pub(super) type Shape = Vec<(Poly, Poly)>;
@@ -110,7 +110,7 @@ pub(super) fn disentangle(
         }
     }
     let moves = |index: &Poly| stage.reducing.iter().any(|axis| index.moves_with(axis.id));
-    if stores.iter().any(|(index, _)| moves(index)) || stores.len() * (stores.len() + loads.len()) > MOST_PAIRS {
+    if stores.iter().any(|(index, _)| moves(index)) || stores.len() * (stores.len() + loads.len()) > MAX_PAIRS {
         return None;
     }
     let all: Vec<_> = stage.axes().cloned().collect();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::strips::MOST_TEMPORARY_BYTES;
+use super::strips::MAX_TEMPORARY_BYTES;
 use super::{Stage, Step};
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{Axis, AxisId, Condition, Function, Storage};
@@ -12,7 +12,7 @@ use crate::scalar::Scalar;
 /// The stage with a dot product of pairs as each fold's step, and the stage as it is for an odd number of terms.
 pub(super) fn pair(stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
     let Some(paired) = paired(&stage, function) else { return vec![Step::Stage(stage)] };
-    let odd = function.floors.positive(&stage.reducing[stage.reducing.len() - 1].extent).remainder(&2.into());
+    let odd = function.lower_bounds.positive(&stage.reducing[stage.reducing.len() - 1].extent).remainder(&2.into());
     match odd.constant() {
         Some(odd) => vec![Step::Stage(if odd == 0 { paired } else { stage })],
         None => [(-&odd, paired), (&odd + -1, stage)]
@@ -25,24 +25,24 @@ fn paired(stage: &Stage, function: &mut Function) -> Option<Stage> {
     let (mut paired, axis) = (stage.clone(), stage.reducing.last()?);
     for (number, fold) in paired.folds.iter_mut().enumerate() {
         let exprs = &mut function.exprs;
-        let (kind, &[a, b]) = (exprs[fold.update].kind, &exprs[fold.update].operands[..]) else { return None };
+        let (ty, &[a, b]) = (exprs[fold.update].ty, &exprs[fold.update].operands[..]) else { return None };
         let (sum, term) = if exprs[a].op == Op::Accumulator(number) { (a, b) } else { (b, a) };
         let is_sum = exprs[fold.update].op == Op::Add
             && exprs[sum].op == Op::Accumulator(number)
-            && matches!(kind, Scalar::I32 | Scalar::U32);
+            && matches!(ty, Scalar::I32 | Scalar::U32);
         let factors = match (&exprs[term].op, &exprs[term].operands[..]) {
             (Op::Mul, &[a, b]) => [a, b],
-            _ => [term, exprs.whole(1, kind)],
+            _ => [term, exprs.whole(1, ty)],
         };
         let is_plain = !exprs.any([term], |node| matches!(node.op, Op::Accumulator(_) | Op::Holds(_)));
         if !(is_sum && is_plain && factors.iter().all(|&factor| exprs.fits(factor, Scalar::I16))) {
             return None;
         }
         let pairs = factors.map(|factor| both(factor, axis.id, function));
-        let dot = function.exprs.make(Op::Dot, &pairs, kind);
-        fold.update = function.exprs.make(Op::Add, &[sum, dot], kind);
+        let dot = function.exprs.make(Op::Dot, &pairs, ty);
+        fold.update = function.exprs.make(Op::Add, &[sum, dot], ty);
     }
-    paired.reducing.last_mut()?.extent = function.floors.positive(&axis.extent).quotient(&2.into());
+    paired.reducing.last_mut()?.extent = function.lower_bounds.positive(&axis.extent).quotient(&2.into());
     Some(paired)
 }
 
@@ -56,7 +56,7 @@ fn both(factor: Expr, axis: AxisId, function: &mut Function) -> Expr {
     if let Some(Access { array, index }) = exprs.load(inner).cloned()
         && index.stride(axis).constant() == Some(1)
         && !index.bends_with(axis)
-        && matches!(exprs[inner].kind, Scalar::I8 | Scalar::U8 | Scalar::I16)
+        && matches!(exprs[inner].ty, Scalar::I8 | Scalar::U8 | Scalar::I16)
     {
         let array = function.view(array, Storage::Pairs(array));
         return function.exprs.make(Op::Load(Access { array, index: step(0)(&index) }), &[], Scalar::I32);
@@ -102,27 +102,23 @@ fn shared_axes(expr: Expr, stage: &Stage, function: &Function) -> Option<Vec<Axi
     // Were one of the other loops empty, the body would not have made these loads.
     let is_safe =
         still.iter().all(|axis| function.is_sure(&axis.extent)) && moving.iter().all(|axis| axis.extent.is_fixed());
-    (is_shared
-        && is_safe
-        && exprs[expr].kind.bytes() >= 4
-        && exprs.any([expr], is_costly)
-        && !exprs.any([expr], is_tied))
-    .then_some(moving)
+    (is_shared && is_safe && exprs[expr].ty.bytes() >= 4 && exprs.any([expr], is_costly) && !exprs.any([expr], is_tied))
+        .then_some(moving)
 }
 
 /// The stage that stores `expr` for each point of `axes`, and the load that replaces it.
 fn precomputed(expr: Expr, mut axes: Vec<Axis>, stage: &Stage, function: &mut Function) -> (Stage, Expr) {
-    let (kind, source) = (function.exprs[expr].kind, function.exprs.loads([expr]).remove(0));
+    let (ty, source) = (function.exprs[expr].ty, function.exprs.loads([expr]).remove(0));
     // It is laid out like its source, so that both are contiguous along one axis.
     axes.sort_by_key(|axis| source.index.stride(axis.id).constant().is_some_and(|stride| (1..=2).contains(&stride)));
     let (mut index, mut length) = (Poly::default(), Poly::from(1));
     for axis in axes.iter().rev() {
         index = &index + &(&length * &Poly::axis(axis.id));
-        length = &length * &function.floors.positive(&axis.extent);
+        length = &length * &function.lower_bounds.positive(&axis.extent);
     }
-    function.assume([Condition::NotNegative(&(&length * -kind.bytes()) + MOST_TEMPORARY_BYTES)]);
+    function.assume([Condition::NotNegative(&(&length * -ty.bytes()) + MAX_TEMPORARY_BYTES)]);
     let name = format!("widened {}", function.array_name(source.array));
-    let to = Access { array: function.new_array(&name, kind, Storage::Local, length), index };
-    let load = function.exprs.make(Op::Load(to.clone()), &[], kind);
+    let to = Access { array: function.new_array(&name, ty, Storage::Local, length), index };
+    let load = function.exprs.make(Op::Load(to.clone()), &[], ty);
     (Stage { spatial: axes, stores: vec![(to, expr)], ..Stage::empty(&stage.around) }, load)
 }

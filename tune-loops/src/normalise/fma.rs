@@ -59,7 +59,7 @@ pub(super) fn mark_shared_products(body: &mut [Statement], function: &mut Functi
         }
     }
     let uses = Uses { function, users };
-    let is_product = |expr: Expr| function.exprs[expr].op == Op::Mul && function.exprs[expr].kind.is_float();
+    let is_product = |expr: Expr| function.exprs[expr].op == Op::Mul && function.exprs[expr].ty.is_float();
     let shared: BTreeSet<_> = all.iter().copied().filter(|&expr| is_product(expr) && uses.is_shared(expr)).collect();
 
     let (exprs, mut marked) = (&mut function.exprs, HashMap::new());
@@ -83,7 +83,7 @@ impl Stage {
             let (Op::Add | Op::Sub, &[left, right]) = (&exprs[sum].op, &exprs[sum].operands[..]) else { return None };
             let may_fuse = |&(product, other): &(Expr, Expr)| {
                 exprs[product].op == Op::Mul
-                    && exprs[product].kind.is_float()
+                    && exprs[product].ty.is_float()
                     && product != other
                     && (is_relaxed || (!exprs[product].is_shared && is_running(other)))
             };

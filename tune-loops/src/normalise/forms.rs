@@ -54,7 +54,7 @@ fn floats_decide_integers(function: &Function) -> bool {
         let before = decided.len();
         for assignment in assignments.iter().filter(|it| is_discrete(&it.to.array)) {
             if exprs.any([assignment.value], |node| {
-                node.kind.is_float() || matches!(&node.op, Op::Load(it) if decided.contains(&it.array))
+                node.ty.is_float() || matches!(&node.op, Op::Load(it) if decided.contains(&it.array))
             }) {
                 decided.insert(assignment.to.array);
             }
@@ -68,7 +68,7 @@ fn floats_decide_integers(function: &Function) -> bool {
         declared.element.is_integer() || matches!(declared.storage, Storage::Input(_)) || function.is_result(array)
     };
     let converts = |node: &crate::expr::Node| {
-        node.kind.is_integer() && node.operands.iter().any(|&operand| exprs[operand].kind.is_float())
+        node.ty.is_integer() && node.operands.iter().any(|&operand| exprs[operand].ty.is_float())
     };
     // An exit decides whether anything is assigned.
     let is_decided_exit = |it: &Statement| matches!(it, Statement::Leave(flag, _) if decided.contains(&flag.to.array));

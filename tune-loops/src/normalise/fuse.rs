@@ -2,7 +2,7 @@
 
 use super::Stage;
 use super::dependence::{origin, shape};
-use crate::expr::MOST_DEPTH;
+use crate::expr::MAX_DEPTH;
 use crate::ir::{Axis, Function};
 use crate::poly::{Poly, Symbol};
 
@@ -42,7 +42,7 @@ pub(super) fn stages(first: &Stage, second: &Stage, function: &mut Function) -> 
     if fused.folds.is_empty() {
         (fused.reducing, fused.folds) = (first.reducing.clone(), first.folds.clone());
     }
-    let is_shallow = fused.roots().all(|root| exprs[root].depth <= MOST_DEPTH);
+    let is_shallow = fused.roots().all(|root| exprs[root].depth <= MAX_DEPTH);
     is_shallow.then_some(fused)
 }
 

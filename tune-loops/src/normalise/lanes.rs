@@ -8,15 +8,14 @@ use crate::expr::{Expr, Exprs, Op};
 use crate::ir::{Condition, Function};
 use crate::scalar::Scalar;
 
-fn is_wide_integer(kind: Scalar) -> bool {
-    kind.is_integer() && kind.bytes() == 8
+fn is_wide_integer(ty: Scalar) -> bool {
+    ty.is_integer() && ty.bytes() == 8
 }
 
 /// Whether `expr` is computed from counters and sizes lane by lane, so that their 64 bits need no lanes of their own.
 pub fn is_positional(exprs: &Exprs, expr: Expr) -> bool {
     let node = &exprs[expr];
-    let narrows =
-        !is_wide_integer(node.kind) && node.operands.iter().any(|&operand| is_wide_integer(exprs[operand].kind));
+    let narrows = !is_wide_integer(node.ty) && node.operands.iter().any(|&operand| is_wide_integer(exprs[operand].ty));
     matches!(node.op, Op::Integer(_) | Op::Holds(_)) || (narrows && !node.reads)
 }
 
@@ -24,7 +23,7 @@ pub fn is_positional(exprs: &Exprs, expr: Expr) -> bool {
 pub(super) fn smallness(expr: Expr, stage: &Stage, function: &Function) -> Option<[Condition; 2]> {
     let value = function.exprs.position(expr)?;
     let loops = stage.loops_around(value);
-    let bounds = Bounds::inside(&loops, &function.floors);
+    let bounds = Bounds::inside(&loops, &function.lower_bounds);
     let ends = [bounds.lower(value)?, bounds.lower(&(&-value + i64::from(i32::MAX)))?];
     ends.iter()
         .all(|end| end.evaluate(&|_| 100).is_some_and(|margin| margin >= 0))
@@ -39,11 +38,11 @@ pub(super) fn lane(stage: &Stage, function: &mut Function) -> Scalar {
         let node = &exprs[expr];
         let is_narrow = match node.op {
             _ if !seen.insert(expr) => continue,
-            _ if node.kind.bytes() < 8 => true,
-            _ if node.kind.is_float() => false,
+            _ if node.ty.bytes() < 8 => true,
+            _ if node.ty.is_float() => false,
             Op::Select | Op::Accumulator(_) => true,
             Op::Constant(_) => exprs.polynomial(expr).is_some(),
-            Op::Cast => exprs.fits(node.operands[0], Scalar::I32) || is_wide_integer(exprs[node.operands[0]].kind),
+            Op::Cast => exprs.fits(node.operands[0], Scalar::I32) || is_wide_integer(exprs[node.operands[0]].ty),
             Op::Integer(_) => smallness(expr, stage, function).map(|conditions| assumed.extend(conditions)).is_some(),
             _ => false,
         };

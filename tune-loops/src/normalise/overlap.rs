@@ -9,7 +9,7 @@ use crate::poly::{Compound, Poly, Symbol};
 /// Added to an axis's id for its counter at the second access.
 const PRIME: usize = 1 << 20;
 /// Past this many inequalities the answer is that the accesses may meet.
-const MOST_ROWS: usize = 300;
+const MAX_ROWS: usize = 300;
 /// A layout is assumed only if it holds when every size is this.
 const PLAUSIBLE_SIZE: i64 = 16;
 
@@ -54,7 +54,7 @@ impl Overlap {
         }
         let mut strides: Vec<_> = strides.into_iter().filter(|stride| stride.constant() != Some(1)).collect();
         strides.sort_by_key(|stride| std::cmp::Reverse(stride.evaluate(&|_| 1 << 10)));
-        overlap.equate(ours.1 - &other, &strides, &Bounds::inside(&loops, &function.floors), function);
+        overlap.equate(ours.1 - &other, &strides, &Bounds::inside(&loops, &function.lower_bounds), function);
         overlap
     }
 
@@ -70,7 +70,7 @@ impl Overlap {
                 let Some(above) = room(&rest).filter(is_plausible) else { continue };
                 let Some(below) = room(&-&rest).filter(is_plausible) else { continue };
                 let doubts: Vec<_> =
-                    [above, below].into_iter().filter(|margin| !function.floors.prove(margin)).collect();
+                    [above, below].into_iter().filter(|margin| !function.lower_bounds.prove(margin)).collect();
                 let is_proved = doubts.is_empty();
                 if is_proved || chosen.is_none() {
                     chosen = Some((stride, &whole + carry, rest, doubts));
@@ -151,7 +151,7 @@ fn is_solvable(mut rows: Vec<Vec<i64>>) -> Option<bool> {
                 rest.push(lower.iter().zip(upper).map(sum).collect::<Option<_>>()?);
             }
         }
-        rows = (rest.len() <= MOST_ROWS).then_some(rest)?;
+        rows = (rest.len() <= MAX_ROWS).then_some(rest)?;
     }
 }
 

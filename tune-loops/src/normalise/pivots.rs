@@ -14,7 +14,7 @@ impl Normaliser {
             stores.extend((assignment.to.index.stride(axis.id).constant() == Some(1)).then_some(&assignment.to));
             loads.extend(exprs.loads([assignment.value]).into_iter().filter(|load| !load.index.moves_with(axis.id)));
         }
-        let bounds = Bounds::inside(&self.around, &self.function.floors);
+        let bounds = Bounds::inside(&self.around, &self.function.lower_bounds);
         let pairs = stores
             .iter()
             .flat_map(|store| loads.iter().filter(|load| load.array == store.array).map(move |load| (store, load)));

@@ -72,7 +72,7 @@ fn is_overwritten(array: ArrayId, body: &[Statement], around: &[Axis], function:
         if position == first {
             return other == index;
         }
-        Bounds::inside(&[around, inner].concat(), &function.floors).prove(&(&(&written - other) + -1))
+        Bounds::inside(&[around, inner].concat(), &function.lower_bounds).prove(&(&(&written - other) + -1))
     };
     function.arrays[array].guard == Guard::Never
         && !body.iter().any(Statement::has_leave)

@@ -6,15 +6,15 @@ use std::collections::BTreeSet;
 
 use super::dependence::{disentangle, independent};
 use super::{Combine, Exactness, Normaliser, combine, fuse, lanes};
-use crate::expr::{Access, Expr, Exprs, MOST_DEPTH, Op};
+use crate::expr::{Access, Expr, Exprs, MAX_DEPTH, Op};
 use crate::ir::{ArrayId, Assignment, Axis, Condition, Function, Guard, Statement};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
 /// The most assignments that unrolling constant inner loops may give.
-const MOST_UNROLLED: usize = 128;
+const MAX_UNROLLED: usize = 128;
 /// A form that splits loops leaves one of this length whole, for vectors to run along.
-const LEAST_KEPT_WHOLE: i64 = 16;
+const MIN_KEPT_WHOLE: i64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Fold {
@@ -61,7 +61,7 @@ impl Memory {
     fn run(&mut self, assignments: &[Assignment], exprs: &mut Exprs) -> Option<()> {
         for assignment in assignments {
             let value = exprs.rewrite(assignment.value, |exprs, leaf| self.get(exprs.load(leaf)?));
-            (exprs[value].depth <= MOST_DEPTH).then(|| self.set(&assignment.to, value))?;
+            (exprs[value].depth <= MAX_DEPTH).then(|| self.set(&assignment.to, value))?;
         }
         Some(())
     }
@@ -86,7 +86,7 @@ fn unrolled(statements: &[Statement], longest: i64, exprs: &mut Exprs) -> Option
             Statement::Loop(axis, body) => {
                 let count = axis.extent.constant().filter(|&count| count <= longest)?;
                 let body = unrolled(body, longest, exprs)?;
-                let room = (MOST_UNROLLED.saturating_sub(flat.len()) / body.len().max(1)) as i64;
+                let room = (MAX_UNROLLED.saturating_sub(flat.len()) / body.len().max(1)) as i64;
                 for step in 0..(count <= room).then_some(count)? {
                     let fix = |index: &Poly| index.at(axis.id, &step.into());
                     flat.extend(body.iter().map(|Assignment { to, value, declares }| Assignment {
@@ -141,7 +141,7 @@ impl Normaliser {
                 }
             }
         }
-        let longest = if self.recipe.strip.is_some() { LEAST_KEPT_WHOLE - 1 } else { i64::MAX };
+        let longest = if self.recipe.strip.is_some() { MIN_KEPT_WHOLE - 1 } else { i64::MAX };
         splits.into_iter().find_map(|(before, reducing, step, after)| {
             let exprs = &mut self.function.exprs;
             let mut parts =

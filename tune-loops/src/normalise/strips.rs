@@ -11,13 +11,13 @@ use crate::ir::{ArrayId, Axis, AxisId, Condition, Statement, Storage, declared, 
 use crate::poly::Poly;
 
 /// A form whose temporary would be larger is not used.
-pub(super) const MOST_TEMPORARY_BYTES: i64 = 1 << 30;
+pub(super) const MAX_TEMPORARY_BYTES: i64 = 1 << 30;
 
 impl Normaliser {
     /// The most iterations of `axis`, in terms of the sizes.
     pub(super) fn room(&self, axis: &Axis) -> Option<Poly> {
-        let floors = &self.function.floors;
-        Some(floors.positive(&Bounds::new(&self.around, floors).upper(&axis.extent)?))
+        let lower_bounds = &self.function.lower_bounds;
+        Some(lower_bounds.positive(&Bounds::new(&self.around, lower_bounds).upper(&axis.extent)?))
     }
 
     /// Gives each iteration of `axis` a copy of `array`. With `interleaves`, the copies of one element are neighbours.
@@ -33,7 +33,7 @@ impl Normaliser {
         let (is_local, length) = (declared.storage == Storage::Local, declared.length.clone());
         (declared.storage, declared.length) = (Storage::Local, &length * room);
         let bytes = &declared.length * declared.element.bytes();
-        self.function.assume([Condition::NotNegative(&-&bytes + MOST_TEMPORARY_BYTES)]);
+        self.function.assume([Condition::NotNegative(&-&bytes + MAX_TEMPORARY_BYTES)]);
         retain(
             statements,
             &|it| !matches!(it, Statement::Assign(it) if is_local && it.declares && it.to.array == array),
@@ -58,7 +58,7 @@ impl Normaliser {
     /// The loop over strips, and its body.
     pub(super) fn strips(&mut self, axis: &Axis, body: &[Statement], size: i64) -> (Axis, Vec<Statement>) {
         self.has_strips = true;
-        let count = (&self.function.floors.positive(&axis.extent) + (size - 1)).quotient(&size.into());
+        let count = (&self.function.lower_bounds.positive(&axis.extent) + (size - 1)).quotient(&size.into());
         let outer = self.function.new_axis(&format!("strips of {size} {}", axis.name), count);
         let start = if outer.extent.constant() == Some(1) { 0.into() } else { &Poly::axis(outer.id) * size };
         let is_even = axis.extent.constant().is_some_and(|extent| extent % size == 0);
@@ -150,7 +150,7 @@ impl Normaliser {
             .filter(|_| !axis.extent.bends_with(id) && !strip.diagonals.contains(&axis.id))?;
         let least = axis.extent.at(id, &if slope > 0 { 0.into() } else { &strip.axis.extent + -1 });
         let common =
-            if Bounds::new(&self.around, &self.function.floors).prove(&least) { least } else { least.positive() };
+            if Bounds::new(&self.around, &self.function.lower_bounds).prove(&least) { least } else { least.positive() };
         let (rectangle, triangle) = (
             self.function.new_axis(&axis.name, common.clone()),
             self.function.new_axis(&axis.name, &axis.extent - &common),

@@ -17,7 +17,7 @@ pub(super) fn flatten(statements: &mut [Statement], exprs: &mut Exprs, includes_
         flattened.extend(flatten(body, exprs, includes_floats));
         if let [Statement::Assign(start), inner @ Statement::Loop(..), Statement::Assign(total)] = &body[..]
             && !total.to.index.moves_with(axis.id)
-            && (includes_floats || exprs[total.value].kind.is_integer())
+            && (includes_floats || exprs[total.value].ty.is_integer())
             && is_subtotal(start, total, exprs)
             && let Some(direct) = redirected(inner, start, total, exprs)
         {
@@ -74,7 +74,7 @@ fn redirected(nest: &Statement, start: &Assignment, total: &Assignment, exprs: &
     let reads_total = exprs.loads([step.value]).iter().any(|load| load.array == total.to.array);
     let mut with = |op: Op| {
         exprs.rewrite(step.value, |exprs, leaf| {
-            (*exprs.load(leaf)? == start.to).then(|| exprs.make(op.clone(), &[], exprs[leaf].kind))
+            (*exprs.load(leaf)? == start.to).then(|| exprs.make(op.clone(), &[], exprs[leaf].ty))
         })
     };
     let (as_fold, value) = (with(Op::Accumulator(0)), with(Op::Load(total.to.clone())));

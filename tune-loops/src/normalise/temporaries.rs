@@ -3,12 +3,12 @@
 use super::dependence::{covered, origin};
 use super::{Stage, Step};
 use crate::bounds::Bounds;
-use crate::expr::{Access, Expr, MOST_DEPTH};
+use crate::expr::{Access, Expr, MAX_DEPTH};
 use crate::ir::{ArrayId, Axis, Condition, Function, Storage};
 use crate::poly::{Poly, Symbol};
 
 /// Inlining repeats the producer's work for each load, so it stops at readers of this many operations.
-const MOST_INLINED: usize = 400;
+const MAX_INLINED: usize = 400;
 
 fn touches(stage: &Stage, array: ArrayId, function: &Function) -> bool {
     stage.accesses(&function.exprs).iter().any(|access| function.root(access.array) == array)
@@ -116,7 +116,7 @@ fn substitute(
         let (counters, loops) = (locate(&load.index, &to.index, &producer.spatial)?, reader.loops_around(&load.index));
         for (axis, counter) in &counters {
             for margin in [counter.clone(), &(&axis.extent - counter) + -1] {
-                assumed.push(Condition::NotNegative(Bounds::inside(&loops, &function.floors).lower(&margin)?));
+                assumed.push(Condition::NotNegative(Bounds::inside(&loops, &function.lower_bounds).lower(&margin)?));
             }
         }
         let replace =
@@ -125,8 +125,8 @@ fn substitute(
     }
     let known = |load: &Access| values.iter().find(|it| it.0 == *load).map(|it| it.1);
     reader.map(|expr| function.exprs.rewrite(expr, |exprs, leaf| known(exprs.load(leaf)?)));
-    let is_small = function.exprs.reachable(reader.roots()).len() <= MOST_INLINED;
-    (values.is_empty() || (is_small && reader.roots().all(|root| function.exprs[root].depth <= MOST_DEPTH)))
+    let is_small = function.exprs.reachable(reader.roots()).len() <= MAX_INLINED;
+    (values.is_empty() || (is_small && reader.roots().all(|root| function.exprs[root].depth <= MAX_DEPTH)))
         .then_some(())
 }
 

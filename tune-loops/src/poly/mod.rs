@@ -17,10 +17,10 @@ pub use self::symbol::{Compound, Data, Symbol};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Poly(BTreeMap<Vec<Symbol>, i64>);
 
-const MOST_COEFFICIENT: u64 = 1 << 47;
-const MOST_FACTORS: usize = 12;
+const MAX_COEFFICIENT: u64 = 1 << 47;
+const MAX_FACTORS: usize = 12;
 /// Counting those inside symbols.
-const MOST_TERMS: usize = 600;
+const MAX_TERMS: usize = 600;
 
 impl Poly {
     pub fn axis(id: AxisId) -> Self {
@@ -115,8 +115,8 @@ impl Poly {
     /// Whether it is small enough to reason about.
     pub fn is_tame(&self) -> bool {
         let fits =
-            |(symbols, by): (&[Symbol], i64)| symbols.len() <= MOST_FACTORS && by.unsigned_abs() <= MOST_COEFFICIENT;
-        self.terms().all(fits) && self.weight() <= MOST_TERMS
+            |(symbols, by): (&[Symbol], i64)| symbols.len() <= MAX_FACTORS && by.unsigned_abs() <= MAX_COEFFICIENT;
+        self.terms().all(fits) && self.weight() <= MAX_TERMS
     }
 
     /// The number of its terms, at any depth.
@@ -283,11 +283,18 @@ mod tests {
 
     #[test]
     fn the_last_element_of_a_matrix_simplifies() {
-        let [m, n, i, j] = [Symbol::Size(0), Symbol::Size(1), Symbol::Axis(0), Symbol::Axis(1)].map(Poly::from);
+        use crate::ir::ParameterId;
+        let [m, n, i, j] = [
+            Symbol::Size(ParameterId(0)),
+            Symbol::Size(ParameterId(1)),
+            Symbol::Axis(AxisId(0)),
+            Symbol::Axis(AxisId(1)),
+        ]
+        .map(Poly::from);
         let index = &(&i * &n) + &j;
-        assert_eq!((index.stride(0), index.stride(1)), (n.clone(), 1.into()));
+        assert_eq!((index.stride(AxisId(0)), index.stride(AxisId(1))), (n.clone(), 1.into()));
         assert_eq!(index.divide(&n), (i, j));
-        let last = index.at(1, &(&n + -1)).at(0, &(&m + -1));
+        let last = index.at(AxisId(1), &(&n + -1)).at(AxisId(0), &(&m + -1));
         assert_eq!(last.to_string(), "(size0 * size1 - 1)");
         assert_eq!(last.checked(), "size1.checked_mul(size0)?.checked_add((-1isize))?");
         assert_eq!((last.evaluate(&|_| 3), last.evaluate(&|_| i64::MAX)), (Some(8), None));
@@ -295,8 +302,11 @@ mod tests {
 
     #[test]
     fn a_clamp_follows_its_counter() {
-        let left = (&Poly::axis(0) + -1).positive();
-        assert!(left.bends_with(0) && left.stride(0).is_zero());
-        assert_eq!([left.at(0, &0.into()), left.at(0, &(&Poly::axis(1) + 1))], [0.into(), Poly::axis(1)]);
+        let left = (&Poly::axis(AxisId(0)) + -1).positive();
+        assert!(left.bends_with(AxisId(0)) && left.stride(AxisId(0)).is_zero());
+        assert_eq!(
+            [left.at(AxisId(0), &0.into()), left.at(AxisId(0), &(&Poly::axis(AxisId(1)) + 1))],
+            [0.into(), Poly::axis(AxisId(1))]
+        );
     }
 }

@@ -6,9 +6,9 @@ use super::{Operand, Role, Rules, Schedule, Side, Store};
 use crate::expr::Expr;
 use crate::machine::Isa;
 
-const MOST_SCRATCH: i64 = 16 << 20;
+const MAX_SCRATCH: i64 = 16 << 20;
 /// Bounds the time that one variant takes to compile.
-const MOST_TILE_OPERATIONS: i64 = 2048;
+const MAX_TILE_OPERATIONS: i64 = 2048;
 /// The bytes of a cache line.
 pub const LINE: i64 = 64;
 
@@ -189,7 +189,7 @@ impl<'a> Layout<'a> {
             self.partials = Some(self.scratch);
             self.scratch += rules.folds * rows * columns * rules.lane.bytes();
         }
-        if self.scratch > MOST_SCRATCH { Err("it needs more than 16 MiB of scratch memory") } else { Ok(()) }
+        if self.scratch > MAX_SCRATCH { Err("it needs more than 16 MiB of scratch memory") } else { Ok(()) }
     }
 
     /// An axis goes inside the blocks if that lets its iterations share data, and nothing in scratch moves with it.
@@ -211,7 +211,7 @@ fn check(rules: &Rules, schedule: &Schedule, isa: Isa, loops: usize, fixed_steps
     let tile = tile_rows * tile_columns;
     let accumulators = rules.folds.max(1) * tile * if reduces_lanes { unroll } else { 1 };
     let is_small =
-        accumulators <= isa.registers() && tile * unroll * fixed_steps * rules.operations <= MOST_TILE_OPERATIONS;
+        accumulators <= isa.registers() && tile * unroll * fixed_steps * rules.operations <= MAX_TILE_OPERATIONS;
     let faults = [
         (
             [rows, columns, split].iter().flatten().any(|&axis| axis >= rules.spatial),

@@ -9,11 +9,11 @@ use crate::scalar::Scalar;
 
 /// What an access that goes lane by lane weighs in compile time.
 const IRREGULAR_OPERATIONS: i64 = 24;
-const MOST_PACKED: usize = 4;
+const MAX_PACKED: usize = 4;
 /// The last reducing axes are unrolled whole while they are constant and have no more steps than this.
-const MOST_FIXED_STEPS: i64 = 12;
+const MAX_FIXED_STEPS: i64 = 12;
 /// The same where that leaves no loop at all, as in a filter of 7 by 7.
-const MOST_STEPS_WITHOUT_LOOP: i64 = 49;
+const MAX_STEPS_WITHOUT_LOOP: i64 = 49;
 
 /// A load of a stage.
 #[derive(Clone, Debug)]
@@ -121,20 +121,20 @@ impl Rules {
         let operands: Vec<_> = all.iter().filter_map(operand).collect();
         let (output, stored) = &stage.stores[0];
         let late_loads = exprs.loads(stage.updates().chain([*stored]));
-        let is_integer = |expr: Expr| !exprs[expr].kind.is_float();
+        let is_integer = |expr: Expr| !exprs[expr].ty.is_float();
         let needed = |&expr: &Expr| {
             let narrow =
-                [Scalar::U8, Scalar::I8, Scalar::U16, Scalar::I16].into_iter().find(|&kind| exprs.fits(expr, kind));
-            exprs[expr].reads.then(|| narrow.unwrap_or(exprs[expr].kind).bytes())
+                [Scalar::U8, Scalar::I8, Scalar::U16, Scalar::I16].into_iter().find(|&ty| exprs.fits(expr, ty));
+            exprs[expr].reads.then(|| narrow.unwrap_or(exprs[expr].ty).bytes())
         };
         let irregular_axes = stage.accesses(exprs).iter().map(irregular).fold(0, |all, one| all | one);
         let may_regroup = stage.folds.iter().all(|fold| fold.combine.is_some())
             && (!exactness.keeps_rounding() || !stage.folds.is_empty());
         Self {
-            widest: all.iter().filter_map(needed).max().unwrap_or(exprs[*stored].kind.bytes()),
+            widest: all.iter().filter_map(needed).max().unwrap_or(exprs[*stored].ty.bytes()),
             irregular: irregular_axes,
             is_general: irregular_axes != 0
-                || all.iter().any(|&expr| exprs[expr].kind.is_integer() && (exprs[expr].reads || expr == *stored)),
+                || all.iter().any(|&expr| exprs[expr].ty.is_integer() && (exprs[expr].reads || expr == *stored)),
             reduces_integers: may_regroup && !stage.folds.is_empty() && stage.updates().all(is_integer),
             overlaps: overlaps(stage, operands.iter().filter(|operand| irregular(&operand.access) == 0)),
             spatial: stage.spatial.len(),
@@ -148,7 +148,7 @@ impl Rules {
             may_reorder: may_regroup
                 && !stage.folds.iter().any(|fold| matches!(fold.combine, Some(Combine::Position { .. }))),
             output_holds_partials: matches!((&stage.folds[..], stage.stores.len()), ([fold], 1)
-                if exprs[fold.update].kind == function.arrays[output.array].element)
+                if exprs[fold.update].ty == function.arrays[output.array].element)
                 && irregular(output) == 0
                 && late_loads.iter().all(|load| load.array != output.array),
             store_contiguous: if irregular(output) == 0 { contiguous(output) } else { 0 },
@@ -176,8 +176,8 @@ impl Rules {
             return (looped, fixed);
         }
         let all = self.constant_extents.iter().try_fold(1i64, |steps, &extent| steps.checked_mul(extent?));
-        let is_window = self.constant_extents.len() > 1 && all.is_some_and(|steps| steps <= MOST_STEPS_WITHOUT_LOOP);
-        let (mut steps, most) = (1, if is_window { MOST_STEPS_WITHOUT_LOOP } else { MOST_FIXED_STEPS });
+        let is_window = self.constant_extents.len() > 1 && all.is_some_and(|steps| steps <= MAX_STEPS_WITHOUT_LOOP);
+        let (mut steps, most) = (1, if is_window { MAX_STEPS_WITHOUT_LOOP } else { MAX_FIXED_STEPS });
         while let Some(&axis) = looped.last()
             && let Some(extent) = self.constant_extents[axis - self.spatial]
             && (1..=most / steps).contains(&extent)
@@ -213,7 +213,7 @@ impl Rules {
         let unwritten = self.operands.iter().filter(|operand| !operand.is_written && operand.is_regular);
         let found: Vec<_> = unwritten.filter_map(|operand| Some((operand, role(operand)?))).collect();
         let is_allowed = self.may_allocate && schedule.vector.is_some() && !self.reduces_lanes(schedule);
-        if is_allowed && found.len() <= MOST_PACKED { found } else { Vec::new() }
+        if is_allowed && found.len() <= MAX_PACKED { found } else { Vec::new() }
     }
 
     pub fn may_delay_stores(&self, schedule: &Schedule) -> bool {
@@ -262,12 +262,12 @@ fn whole_expression(load: Expr, stage: &Stage, function: &Function) -> Expr {
         })
     };
     let (used, mut whole) = (exprs.reachable(stage.updates()), load);
-    while exprs[load].kind == stage.lane && stage.updates().all(|update| update != whole) {
+    while exprs[load].ty == stage.lane && stage.updates().all(|update| update != whole) {
         let mut users = used.iter().filter(|&&user| exprs[user].operands.contains(&whole));
         match (users.next(), users.next()) {
             (Some(&user), None)
-                if exprs[user].kind.bytes() <= stage.lane.bytes()
-                    && exprs[user].kind.is_float()
+                if exprs[user].ty.bytes() <= stage.lane.bytes()
+                    && exprs[user].ty.is_float()
                     && exprs[user].operands.iter().all(|&other| other == whole || is_uniform(other)) =>
             {
                 whole = user

@@ -14,14 +14,14 @@ use crate::normalise::FUSED;
 use crate::sizes::Sizes;
 
 /// A stage with less than this share of the time keeps the model's schedule.
-const LEAST_SHARE: f64 = 0.04;
+const MIN_SHARE: f64 = 0.04;
 /// One that takes less than this share even as plain loops is left as those, which compile far quicker.
 const NEGLIGIBLE_SHARE: f64 = 0.015;
 /// The same for a border, whose tiles compile slowest and gain least.
 const NEGLIGIBLE_BORDER_SHARE: f64 = 0.06;
 /// Forms are searched if the model finds them within this factor of the best.
 const FORM_MARGIN: f64 = 3.0;
-const MOST_FORMS: usize = 5;
+const MAX_FORMS: usize = 5;
 /// Unmeasured, a schedule for integers or scattered elements is used only if the model expects this gain.
 const SURE_GAIN: f64 = 1.8;
 /// A schedule that was recorded for another stage is used if the model finds it within this factor of its own choice.
@@ -68,7 +68,7 @@ impl<'a> FormSpace<'a> {
         };
         let open: Vec<_> = (0..stages.len()).filter(is_open).collect();
         let total: f64 = open.iter().map(|&number| ranked[number][0].1).sum();
-        let searched = open.into_iter().filter(|&number| ranked[number][0].1 >= LEAST_SHARE * total).collect();
+        let searched = open.into_iter().filter(|&number| ranked[number][0].1 >= MIN_SHARE * total).collect();
         Self { form, stages, ranked, searched, cycles }
     }
 
@@ -126,7 +126,7 @@ impl<'a> LoopSpace<'a> {
         forms.sort_by(|a, b| a.searched.is_empty().cmp(&b.searched.is_empty()).then(a.cycles.total_cmp(&b.cycles)));
         let is_close =
             |form: &&FormSpace<'_>| !form.searched.is_empty() && form.cycles <= FORM_MARGIN * forms[0].cycles;
-        let offered = forms.iter().take(MOST_FORMS).take_while(is_close).count();
+        let offered = forms.iter().take(MAX_FORMS).take_while(is_close).count();
 
         let word = |word: &str| Value::Word(word.to_owned());
         let levels = [machine.isa].into_iter().chain((machine.isa == Isa::Avx512).then_some(Isa::Avx2));

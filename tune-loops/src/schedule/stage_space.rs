@@ -6,9 +6,9 @@ use crate::ir::Function;
 use crate::machine::{Isa, Machine};
 use crate::normalise::Stage;
 
-const MOST_IRREGULAR_VECTORS: i64 = 3;
+const MAX_IRREGULAR_VECTORS: i64 = 3;
 /// The most rows in a turn of plain loops.
-pub(super) const MOST_PLAIN_ROWS: i64 = 4;
+pub(super) const MAX_PLAIN_ROWS: i64 = 4;
 /// A block that is needed but covers the whole case is at least this large, to serve larger calls too.
 const AMPLE_BLOCK: i64 = 256;
 
@@ -44,7 +44,7 @@ impl StageSpace<'_> {
         }
         // Code that goes lane by lane is slow to compile, and a larger tile does not speed it up.
         if s.vector.is_some_and(|axis| rules.irregular >> axis & 1 == 1) {
-            (s.tile_rows, s.tile_columns) = (1, s.tile_columns.min(MOST_IRREGULAR_VECTORS));
+            (s.tile_rows, s.tile_columns) = (1, s.tile_columns.min(MAX_IRREGULAR_VECTORS));
         }
 
         let roles = |side, wanted: bool| if wanted { rules.packable(s, side).first().map(|it| it.1) } else { None };
@@ -96,7 +96,7 @@ impl StageSpace<'_> {
         let is_jammed = from.columns.is_some() && from.tile_rows > 1 && rules.depth_axes(&from).0.is_empty();
         let (rows, split) =
             (from.rows.filter(|_| is_jammed), from.split.or(Some(0)).filter(|_| rules.may_split && rules.spatial > 0));
-        let tile_rows = if rows.is_some() { from.tile_rows.min(MOST_PLAIN_ROWS) } else { 1 };
+        let tile_rows = if rows.is_some() { from.tile_rows.min(MAX_PLAIN_ROWS) } else { 1 };
         Layout::new(rules, Schedule { columns: from.columns, rows, tile_rows, split, ..Schedule::SCALAR }, isa).ok()
     }
 

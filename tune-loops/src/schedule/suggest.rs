@@ -1,6 +1,6 @@
 //! Ranks a stage's schedules without enumerating them: axes first, then tiles, then blocks.
 
-use super::stage_space::{MOST_PLAIN_ROWS, StageSpace, at_least};
+use super::stage_space::{MAX_PLAIN_ROWS, StageSpace, at_least};
 use super::{BLOCKS, Schedule, Side, Store, TILE_COLUMNS, TILE_ROWS};
 use crate::machine::Isa;
 
@@ -9,7 +9,7 @@ const AXES_KEPT: usize = 4;
 const TILES_KEPT: usize = 7;
 /// A tile without folds that has this many operations hides its loop's cost.
 const AMPLE_OPERATIONS: i64 = 112;
-const MOST_SUGGESTED: usize = 40;
+const MAX_SUGGESTED: usize = 40;
 /// How much worse a suggestion ranks for each earlier one with its axes and packing, and with its tile.
 const SAME_KIND: f64 = 1.04;
 const SAME_TILE: f64 = 1.02;
@@ -42,7 +42,7 @@ impl StageSpace<'_> {
     pub fn plain(&self, isa: Isa) -> Vec<(Schedule, f64)> {
         let (spatial, mut scored) = (|| (0..self.rules.spatial).map(Some), Vec::new());
         for columns in spatial().chain([None]) {
-            let jammed = spatial().flat_map(|rows| [2, MOST_PLAIN_ROWS].map(|tile_rows| (rows, tile_rows)));
+            let jammed = spatial().flat_map(|rows| [2, MAX_PLAIN_ROWS].map(|tile_rows| (rows, tile_rows)));
             for (rows, tile_rows) in [(None, 1)].into_iter().chain(jammed) {
                 let layout = self.simplified_plain(Schedule { columns, rows, tile_rows, ..Schedule::SCALAR }, isa);
                 scored.extend(
@@ -199,16 +199,16 @@ impl StageSpace<'_> {
 
 /// Orders schedules by cycles, but holds back those that resemble earlier ones.
 fn varied(scored: Vec<(Schedule, f64)>) -> Vec<(Schedule, f64)> {
-    let kind = |it: &Schedule| (it.vector, it.rows, it.columns, it.pack_rows, it.pack_columns, it.inner_tile, it.store);
+    let ty = |it: &Schedule| (it.vector, it.rows, it.columns, it.pack_rows, it.pack_columns, it.inner_tile, it.store);
     let tile = |it: &Schedule| (it.vector, it.rows, it.tile_rows, it.tile_columns);
     let mut rest: Vec<_> = scored.into_iter().map(|scored| (scored.1, scored)).collect();
     let mut ordered = Vec::new();
-    while ordered.len() < MOST_SUGGESTED
+    while ordered.len() < MAX_SUGGESTED
         && let Some(best) = (0..rest.len()).min_by(|&a, &b| rest[a].0.total_cmp(&rest[b].0))
     {
         let (_, picked) = rest.remove(best);
         for (rank, (other, _)) in &mut rest {
-            *rank *= if kind(other) == kind(&picked.0) { SAME_KIND } else { 1.0 };
+            *rank *= if ty(other) == ty(&picked.0) { SAME_KIND } else { 1.0 };
             *rank *= if tile(other) == tile(&picked.0) { SAME_TILE } else { 1.0 };
         }
         ordered.push(picked);

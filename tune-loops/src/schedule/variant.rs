@@ -12,7 +12,7 @@ use crate::normalise::{Exactness, FUSED, Program, Stage};
 pub const ISA: &str = "isa";
 pub const FORM: &str = "form";
 /// A local array of up to this size lies on the stack.
-const MOST_STACK_BYTES: i64 = 32 << 10;
+const MAX_STACK_BYTES: i64 = 32 << 10;
 
 pub struct Form {
     pub program: Program,
@@ -37,7 +37,7 @@ impl Form {
         let needs_heap = |&array: &ArrayId| {
             let declared = &function.arrays[array];
             let is_small =
-                declared.length.constant().is_some_and(|length| length * declared.element.bytes() <= MOST_STACK_BYTES);
+                declared.length.constant().is_some_and(|length| length * declared.element.bytes() <= MAX_STACK_BYTES);
             // The body has it on the stack too.
             let is_own = attribute.no_alloc && !written.allocates && written.arrays.get(array) == Some(declared);
             declared.storage == Storage::Local && !function.is_result(array) && !is_small && !is_own
@@ -45,7 +45,7 @@ impl Form {
         let on_heap: Vec<_> = program.arrays().into_iter().filter(needs_heap).collect();
         let copies = function.parameters.iter().any(|parameter| parameter.is_copied());
         let allocates = copies || !on_heap.is_empty() || function.results.iter().any(|result| result.is_vector);
-        let is_library = |node: &&Node| node.kind.is_float() && matches!(node.op, Op::Call(_) | Op::Sqrt | Op::MulAdd);
+        let is_library = |node: &&Node| node.ty.is_float() && matches!(node.op, Op::Call(_) | Op::Sqrt | Op::MulAdd);
         let fault = match (allocates && attribute.no_alloc, !has_std && written.live_nodes().iter().any(is_library)) {
             (true, _) => {
                 Some("it needs to allocate, which `no_alloc` forbids; use an array, or pass the memory in".to_owned())

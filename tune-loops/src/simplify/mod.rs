@@ -8,7 +8,7 @@ mod arrays;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::expr::{Access, Expr, Exprs, MOST_DEPTH, Op};
+use crate::expr::{Access, Expr, Exprs, MAX_DEPTH, Op};
 use crate::ir::{ArrayId, Assignment, AxisId, Function, Guard, Statement, Storage, retain};
 
 type Pass = fn(&mut Vec<Statement>, &mut Function);
@@ -92,7 +92,7 @@ fn reload_stored(statements: &mut [Statement], mut stored: BTreeMap<Expr, Access
         let computed = if let Statement::Assign(assignment) = statement { Some(assignment.value) } else { None };
         if let Statement::Assign(Assignment { value, .. }) = statement {
             *value = exprs.rewrite(*value, |exprs, part| {
-                Some(exprs.make(Op::Load(stored.get(&part)?.clone()), &[], exprs[part].kind))
+                Some(exprs.make(Op::Load(stored.get(&part)?.clone()), &[], exprs[part].ty))
             });
         }
         let is_intact = |value: Expr| exprs.loads([value]).iter().all(|load| !written.contains_key(&load.array));
@@ -147,9 +147,9 @@ fn hoist_invariants(statements: &mut Vec<Statement>, function: &mut Function) {
             statement.change(&mut |assignment| {
                 for part in invariant_parts(assignment.value, &written, &axes, function) {
                     hoisted.entry(part).or_insert_with(|| {
-                        let to = function.new_variable("a value", function.exprs[part].kind);
+                        let to = function.new_variable("a value", function.exprs[part].ty);
                         statements.push(Statement::Assign(Assignment { to: to.clone(), value: part, declares: true }));
-                        function.exprs.make(Op::Load(to), &[], function.exprs[part].kind)
+                        function.exprs.make(Op::Load(to), &[], function.exprs[part].ty)
                     });
                 }
                 assignment.value = function.exprs.rewrite(assignment.value, |_, part| hoisted.get(&part).copied());
@@ -211,7 +211,7 @@ fn substitute_within(
                 let new = function
                     .exprs
                     .rewrite(assignment.value, |exprs, leaf| Some(known.get(&exprs.load(leaf)?.array)?.0));
-                assignment.value = if function.exprs[new].depth <= MOST_DEPTH { new } else { assignment.value };
+                assignment.value = if function.exprs[new].depth <= MAX_DEPTH { new } else { assignment.value };
             });
         }
         let written = assignments(std::slice::from_ref(statement));

@@ -15,8 +15,8 @@ use tune_runtime::stress::{Argument, Change, Fill};
 use self::growth::{Growth, growths};
 use self::inputs::{Inputs, Pattern, Sizes};
 use crate::child::Measurer;
+use crate::local_executor::ChildContext;
 use crate::reference::{Input, Reference, Task, memory_limit, opening_limit};
-use crate::station::Premises;
 use crate::{Artifact, Harness};
 
 /// An input's cost is the time to make it, and to run the default on it twice. All inputs of a case may cost this
@@ -88,7 +88,7 @@ impl Step {
 
 /// Runs the default on one input after another, in one process for as long as that lasts.
 struct Prober<'a> {
-    premises: Premises<'a>,
+    child_context: ChildContext<'a>,
     harness: &'a Harness,
     case: &'a Reference,
     measurer: Option<Measurer<'a>>,
@@ -100,7 +100,7 @@ impl Prober<'_> {
         let mut measurer = match self.measurer.take() {
             Some(running) => running,
             None => {
-                let mut measurer = Measurer::start(self.premises, self.harness)?;
+                let mut measurer = Measurer::start(self.child_context, self.harness)?;
                 measurer.limit_memory(memory_limit(self.case.memory));
                 if measurer.ask("start", &Artifact::Original, opening_limit(self.harness))?.is_err() {
                     return Ok(None);
@@ -128,8 +128,13 @@ struct Explorer<'a> {
 }
 
 impl Stress {
-    pub(crate) fn find(premises: Premises<'_>, harness: &Harness, case: &Reference, plan: &StressPlan) -> Result<Self> {
-        let (mut prober, count) = (Prober { premises, harness, case, measurer: None }, plan.names.len());
+    pub(crate) fn find(
+        child_context: ChildContext<'_>,
+        harness: &Harness,
+        case: &Reference,
+        plan: &StressPlan,
+    ) -> Result<Self> {
+        let (mut prober, count) = (Prober { child_context, harness, case, measurer: None }, plan.names.len());
         let Some((unchanged, arguments)) = prober.run(&vec![Change::default(); count], opening_limit(harness))? else {
             return Ok(Self { has_failed: true, ..Self::default() });
         };

@@ -85,7 +85,7 @@ impl Module {
 
     /// The function of `launch`, if the GPU can run it in that shape.
     fn admit(&self, launch: &Launch<'_>) -> Result<Handle> {
-        const MOST_DYNAMIC_SHARED: c_int = 8;
+        const MAX_DYNAMIC_SHARED: c_int = 8;
         let mut functions = self.functions.lock().unwrap_or_else(PoisonError::into_inner);
         let position = functions.iter().position(|(name, _)| name == launch.function).unwrap_or(functions.len());
         if position == functions.len() {
@@ -98,7 +98,7 @@ impl Module {
         if !function.has_opted_in && launch.shape.shared_bytes as u32 + function.shared_bytes > DEFAULT_SHARED {
             let room = (device.shared_per_block - function.shared_bytes) as c_int;
             // SAFETY: it takes no pointers.
-            unsafe { self.gpu.driver.set_function_attribute(function.handle, MOST_DYNAMIC_SHARED, room)? };
+            unsafe { self.gpu.driver.set_function_attribute(function.handle, MAX_DYNAMIC_SHARED, room)? };
             function.has_opted_in = true;
         }
         Ok(function.handle)

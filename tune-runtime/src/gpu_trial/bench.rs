@@ -9,7 +9,7 @@ use crate::gpu::driver::Handle;
 use crate::gpu::{Error, Gpu, Result};
 
 /// Calls that are timed one by one before the stream is waited for.
-pub const MOST_SEPARATE_CALLS: usize = 32;
+pub const MAX_SEPARATE_CALLS: usize = 32;
 
 pub struct Bench {
     pub gpu: &'static Gpu,
@@ -34,7 +34,7 @@ impl Bench {
         let index = std::env::var(DEVICE_VARIABLE).ok().and_then(|index| index.parse().ok()).unwrap_or(0);
         let gpu = &*Box::leak(Box::new(Gpu::at(index)?));
         let (mut context, mut stream) = Default::default();
-        let mut events = std::vec![[Handle::default(); 2]; MOST_SEPARATE_CALLS];
+        let mut events = std::vec![[Handle::default(); 2]; MAX_SEPARATE_CALLS];
         // SAFETY: each call writes one handle.
         unsafe {
             gpu.driver.retain_context(&mut context, gpu.id)?;

@@ -6,14 +6,14 @@ use std::vec::Vec;
 use std::{format, vec};
 
 use super::Enqueue;
-use super::bench::{Bench, MOST_SEPARATE_CALLS};
+use super::bench::{Bench, MAX_SEPARATE_CALLS};
 use crate::gpu::{Result, Value};
 
 /// A GPU faults only far from an allocation, so each slice has this many bytes of filler on both sides.
 const MARGIN: usize = 4096;
 /// As floats it is NaN, so reading it spoils a result.
 const CANARY: u8 = 0xff;
-const MOST_CALLS: usize = 1 << 12;
+const MAX_CALLS: usize = 1 << 12;
 
 #[derive(Clone, Copy)]
 pub enum Argument {
@@ -166,7 +166,7 @@ impl Resident {
             } else {
                 bench.time(1, &prepare, &|| (0..batch).try_for_each(|_| launch()))?
             };
-            let most = if is_separate { MOST_SEPARATE_CALLS } else { MOST_CALLS };
+            let most = if is_separate { MAX_SEPARATE_CALLS } else { MAX_CALLS };
             if taken < least / 4.0 && batch < most {
                 batch *= 2;
                 continue;

@@ -10,7 +10,7 @@ use std::vec::Vec;
 use super::abilities::Floats;
 
 /// The default bound, in units of rounding, before it grows with the number of terms.
-const LEAST_ROUNDINGS: f64 = 256.0;
+const MIN_ROUNDINGS: f64 = 256.0;
 /// Results in `f64` have digits to spare for algorithms that differ by more than the order of a sum.
 const WIDE_EPSILON: f64 = 1024.0 * f64::EPSILON;
 /// In a result of this many floats, a small one is taken for a sum that cancels.
@@ -72,7 +72,7 @@ impl Judge {
         let (relative, least_scale) = match self.tolerance {
             Tolerance::Exact => (-1.0, f64::MIN_POSITIVE),
             Tolerance::Given(tolerance) => (tolerance, 1.0),
-            Tolerance::Default => (epsilon * LEAST_ROUNDINGS.max(8.0 * terms.sqrt()), typical_magnitude(expected)),
+            Tolerance::Default => (epsilon * MIN_ROUNDINGS.max(8.0 * terms.sqrt()), typical_magnitude(expected)),
         };
         let drift = self.drift(expected, is_narrow, relative);
         let is_close = |expected: f64, found: f64| {

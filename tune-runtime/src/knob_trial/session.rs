@@ -10,10 +10,10 @@ use std::{format, vec};
 use super::{Input, Judge, Tolerance, notes};
 
 /// Calls are timed in rounds of at least this many seconds, against which reading the clock is cheap.
-const LEAST_ROUND: f64 = 50e-6;
+const MIN_ROUND: f64 = 50e-6;
 /// A round grows no further once its inputs take this long to copy, so that they stay in the cache.
-const MOST_COPYING: f64 = 50e-6;
-const MOST_CALLS: usize = 1 << 20;
+const MAX_COPYING: f64 = 50e-6;
+const MAX_CALLS: usize = 1 << 20;
 /// On a stress input, a larger size is an integer at its extreme and no number of terms.
 const MAX_STRESS_TERMS: f64 = (1 << 24) as f64;
 /// More than a last-level cache holds.
@@ -142,8 +142,8 @@ impl Session {
             rounds.calls = 1;
             return Some(1);
         }
-        let may_grow = self.untimed_seconds < MOST_COPYING && rounds.calls < MOST_CALLS && self.eviction.is_empty();
-        let is_short = self.seconds < LEAST_ROUND && may_grow;
+        let may_grow = self.untimed_seconds < MAX_COPYING && rounds.calls < MAX_CALLS && self.eviction.is_empty();
+        let is_short = self.seconds < MIN_ROUND && may_grow;
         // The first call warms up, unless it is so long that warmth does not matter.
         if !is_short && (rounds.is_warm || self.seconds >= 4.0 * rounds.least) {
             rounds.all_calls += rounds.calls;

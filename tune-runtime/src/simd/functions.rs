@@ -3,7 +3,7 @@
 use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 
 use super::constants::{DOUBLE, Format, SINGLE, TANH_POLYNOMIAL_END};
-use super::{Float, Integers, MOST_LANES};
+use super::{Float, Integers, MAX_LANES};
 
 /// Functions of floats. A lane's result never depends on the other lanes.
 ///
@@ -193,7 +193,7 @@ unsafe fn mend_huge_angles<V: Integers>(angles: V, results: V, scalar: impl Fn(V
         if !is_huge.has_nan() {
             return results;
         }
-        let mut lanes = [V::Element::default(); MOST_LANES];
+        let mut lanes = [V::Element::default(); MAX_LANES];
         angles.store(lanes.as_mut_ptr());
         apply(&mut lanes[..V::LANES as usize], scalar);
         is_huge.blend(V::load(lanes.as_ptr()), results)

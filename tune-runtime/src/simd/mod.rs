@@ -19,8 +19,8 @@ pub use self::functions::Functions;
 pub use self::integers::{Integer, Integers};
 use crate::tiles::lesser;
 
-const MOST_LANES: usize = 16;
-pub(crate) const MOST_PACKED_LANES: usize = 8;
+const MAX_LANES: usize = 16;
+pub(crate) const MAX_PACKED_LANES: usize = 8;
 
 /// `f32` or `f64`.
 pub trait Float:
@@ -189,7 +189,7 @@ pub trait Vector: Copy {
 
     #[inline(always)]
     unsafe fn from_fn(lane: impl Fn(isize) -> Self::Element) -> Self {
-        let mut lanes = [Self::Element::default(); MOST_LANES];
+        let mut lanes = [Self::Element::default(); MAX_LANES];
         for index in 0..Self::LANES {
             lanes[index as usize] = lane(index);
         }
@@ -262,11 +262,11 @@ pub(crate) trait Transpose: Vector {
     /// Loads the square that starts `offset` into each of the first `LANES` rows, and returns its columns.
     #[inline(always)]
     unsafe fn load_transposed(
-        rows: &[*const Self::Element; MOST_PACKED_LANES],
+        rows: &[*const Self::Element; MAX_PACKED_LANES],
         offset: isize,
-    ) -> [Self; MOST_PACKED_LANES] {
+    ) -> [Self; MAX_PACKED_LANES] {
         unsafe {
-            let mut columns = [Self::splat(Self::Element::default()); MOST_PACKED_LANES];
+            let mut columns = [Self::splat(Self::Element::default()); MAX_PACKED_LANES];
             for column in 0..Self::LANES {
                 columns[column as usize] = Self::from_fn(|lane| *rows[lane as usize].offset(offset + column));
             }

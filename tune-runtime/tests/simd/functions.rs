@@ -8,7 +8,7 @@ use tune_runtime::simd::{Float, Functions};
 
 use crate::{around, for_every_vector, lane_bits};
 
-const MOST_ULP: f64 = 2.0;
+const MAX_ULP: f64 = 2.0;
 /// For `f64` lanes the reference is no more precise than they are.
 const REFERENCE_ULP: f64 = 1.0;
 const SAMPLES: usize = 4000;
@@ -80,7 +80,7 @@ unsafe fn assert_within<V: Functions>(most_ulp: f64, functions: Vec<Function<V>>
 #[test]
 fn elementary_functions_keep_their_bound() {
     unsafe fn check<V: Functions>() {
-        let most_ulp = MOST_ULP + if lane_bits::<V>() == 64 { REFERENCE_ULP } else { 0.0 };
+        let most_ulp = MAX_ULP + if lane_bits::<V>() == 64 { REFERENCE_ULP } else { 0.0 };
         unsafe { assert_within(most_ulp, functions!(V: exp ln tanh sin cos)) }
     }
     for_every_vector!(check);
@@ -123,7 +123,7 @@ fn every_f32_keeps_the_bound() {
                     for (worst, found) in worst.iter_mut().zip([with.lane(lane), without.lane(lane)]) {
                         let error = ulp_error(found, truth);
                         if error > *worst {
-                            assert!(error <= MOST_ULP, "{name}({:e}) is {error} ULP off", x.lane(lane));
+                            assert!(error <= MAX_ULP, "{name}({:e}) is {error} ULP off", x.lane(lane));
                             *worst = error;
                         }
                     }

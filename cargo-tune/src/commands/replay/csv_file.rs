@@ -10,7 +10,7 @@ use crate::trial_file::{LEADING, TRAILING};
 const TIME: &str = "time_ms";
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// Titles and notes may stand above the header.
-const MOST_ROWS_ABOVE: usize = 50;
+const MAX_ROWS_ABOVE: usize = 50;
 
 /// What each column holds, by position.
 struct Header {
@@ -52,7 +52,7 @@ impl Header {
 
 pub fn read(text: &str, place: &str, shell: &Shell) -> Result<Recordings> {
     let find_header = |delimiter: u8| {
-        let mut candidates = rows(text, delimiter).take(MOST_ROWS_ABOVE).enumerate();
+        let mut candidates = rows(text, delimiter).take(MAX_ROWS_ABOVE).enumerate();
         candidates
             .find_map(|(number, row)| Some((delimiter, number, time_column(&row).filter(|_| row.len() > 1)?, row)))
     };

@@ -11,7 +11,7 @@ use super::landscape::Landscape;
 use super::{csv_file, json_file};
 use crate::shell::{Shell, shown};
 
-const MOST_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 /// At least one. An exported file has one for each search.
 pub fn landscapes(path: &Path, shell: &Shell) -> Result<Vec<Landscape>> {
@@ -41,15 +41,15 @@ pub fn landscapes(path: &Path, shell: &Shell) -> Result<Vec<Landscape>> {
 fn text(path: &Path) -> Result<String> {
     let refuse = |reason: String| Error::new(reason).at(shown(path));
     let too_large =
-        || refuse(format!("it is larger than the limit of {} MiB; keep one kernel, or fix a knob", MOST_BYTES >> 20));
+        || refuse(format!("it is larger than the limit of {} MiB; keep one kernel, or fix a knob", MAX_BYTES >> 20));
     let file = File::open(path).map_err(Error::io("read", path))?;
-    if file.metadata().is_ok_and(|it| it.len() > MOST_BYTES) {
+    if file.metadata().is_ok_and(|it| it.len() > MAX_BYTES) {
         return Err(too_large());
     }
     let is_packed = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz"));
     let source: Box<dyn Read> = if is_packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let mut bytes = Vec::new();
-    if source.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io("read", path))? as u64 > MOST_BYTES {
+    if source.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io("read", path))? as u64 > MAX_BYTES {
         return Err(too_large());
     }
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));

@@ -6,8 +6,8 @@ use tune_core::{Error, Knob, Result, Value};
 
 use super::landscape::Landscape;
 
-const MOST_KNOBS: usize = 256;
-const MOST_ROWS: usize = 2_000_000;
+const MAX_KNOBS: usize = 256;
+const MAX_ROWS: usize = 2_000_000;
 /// Fractions become whole numbers of up to this many digits.
 const DIGITS: f64 = 15.0;
 
@@ -38,9 +38,9 @@ impl Recordings {
         for (name, text) in settings.filter(|(_, text)| !text.is_empty()) {
             let count = knobs.len();
             let (knob, texts) = knobs.entry(name.to_owned()).or_insert((count, BTreeMap::new()));
-            if *knob == MOST_KNOBS {
+            if *knob == MAX_KNOBS {
                 return Err(Error::new(format!(
-                    "a landscape has at most {MOST_KNOBS} knobs; drop those that never vary"
+                    "a landscape has at most {MAX_KNOBS} knobs; drop those that never vary"
                 )));
             }
             let next = texts.len() as u32 + 1;
@@ -49,8 +49,8 @@ impl Recordings {
         }
         rows.extend((!row.is_empty()).then_some((row, time)));
         self.rows += 1;
-        if self.rows > MOST_ROWS {
-            return Err(Error::new(format!("a file has at most {MOST_ROWS} rows; keep one kernel, or fix a knob")));
+        if self.rows > MAX_ROWS {
+            return Err(Error::new(format!("a file has at most {MAX_ROWS} rows; keep one kernel, or fix a knob")));
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use tune_runtime::gpu::{Action, Launch, Plan, Value};
 const ENTRY: &str = "extern \"C\" __global__";
 const PAGE: usize = 1 << 16;
 /// A call with more is declined. Each costs about a microsecond, however little it has to do.
-const MOST_THREADS: i64 = 100_000;
+const MAX_THREADS: i64 = 100_000;
 
 /// As `tune_runtime::trial` has it.
 #[repr(C)]
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn entry(arguments: *const Argument, _: bool) -> bool {
             threads += if let Action::Launch(it) = action { it.shape.grid[0] * it.shape.block[0] } else { 0 };
             Ok(())
         });
-        if threads > MOST_THREADS {
+        if threads > MAX_THREADS {
             return false;
         }
         let result = plan.unfold(&values, &mut |action| {

@@ -5,14 +5,14 @@
 use super::process::{Fitter, Predictor, Process};
 use super::scores::scores;
 use super::similarity::{Features, Similarity};
-use crate::strategy::history::Fate;
+use crate::strategy::history::TrialState;
 use crate::strategy::point::Point;
 use crate::{Config, Space};
 
 const FIRST_BELIEF: f64 = 0.6;
 /// A related search with fewer results lends only its winners. Of one with more, the best and a sample are modelled.
 const FEWEST_RESULTS: usize = 8;
-const MOST_RESULTS: usize = 96;
+const MAX_RESULTS: usize = 96;
 const FITTING_STEPS: usize = 8;
 /// Estimates that differ by this fraction are clearly apart, and those this many times the best score 1 less.
 const CLEAR_DIFFERENCE: f64 = 0.1;
@@ -34,13 +34,13 @@ impl Advice {
         if results.len() < FEWEST_RESULTS {
             return;
         }
-        let mut ranked: Vec<_> = results.iter().map(|(config, cost)| (config, Fate::of(*cost))).collect();
+        let mut ranked: Vec<_> = results.iter().map(|(config, cost)| (config, TrialState::of(*cost))).collect();
         ranked.sort_by(|a, b| a.1.cost().unwrap_or(f64::MAX).total_cmp(&b.1.cost().unwrap_or(f64::MAX)));
-        let (best, rest) = ranked.split_at(ranked.len().min(MOST_RESULTS / 2));
-        let sample = || best.iter().chain(rest.iter().step_by(rest.len().div_ceil(MOST_RESULTS / 2).max(1)));
+        let (best, rest) = ranked.split_at(ranked.len().min(MAX_RESULTS / 2));
+        let sample = || best.iter().chain(rest.iter().step_by(rest.len().div_ceil(MAX_RESULTS / 2).max(1)));
 
         let (knobs, mut similarity) = (space.knobs(), Similarity::new(space.knobs()));
-        let describe = |it: &(&Config, Fate)| similarity.features(knobs, &Point::new(knobs, it.0.clone()));
+        let describe = |it: &(&Config, TrialState)| similarity.features(knobs, &Point::new(knobs, it.0.clone()));
         let features: Vec<_> = sample().map(describe).collect();
         let scores: Vec<_> = scores(&sample().map(|it| it.1).collect::<Vec<_>>()).into_iter().flatten().collect();
         let mean = scores.iter().sum::<f64>() / scores.len() as f64;

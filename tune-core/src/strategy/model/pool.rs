@@ -13,7 +13,7 @@ use crate::strategy::point::{Breeder, Id, Point};
 
 /// Candidates that stay, beside the suggestions and the neighbours of the best.
 const KEPT: usize = 256;
-const MOST_NEIGHBOURS: usize = 200;
+const MAX_NEIGHBOURS: usize = 200;
 const FIRST_DRAWS: usize = 100;
 /// Bred for a batch of one. The picks of a larger batch share what they know, so each gets fewer.
 const CHILDREN: usize = 32;
@@ -82,7 +82,7 @@ impl Pool {
         if let Some(best) = self.elite.first().filter(|best| earlier.first().is_none_or(|it| it.id != best.id)) {
             let mut neighbours = self.breeder.neighbours(space, best);
             self.rng.shuffle(&mut neighbours);
-            neighbours.truncate(MOST_NEIGHBOURS);
+            neighbours.truncate(MAX_NEIGHBOURS);
             self.neighbours = neighbours.iter().map(|point| point.id).collect();
             neighbours.into_iter().for_each(|point| self.offer(sources, point));
         }
@@ -130,8 +130,8 @@ impl Pool {
     pub fn pick(&mut self, sources: Sources<'_>, batch: usize, focus: Focus) -> Option<Rc<Point>> {
         let (parents, count) = (self.select(), (CHILDREN as f64 / (batch as f64).sqrt()).ceil() as usize);
         self.draw(sources, count.div_ceil(CHILDREN_PER_DRAW));
-        let rivals = if focus == Focus::Rival { self.surrogate.rivals(sources.history) } else { Vec::new() };
-        let children = match self.rng.choice(rivals) {
+        let runners_up = if focus == Focus::Rival { self.surrogate.runners_up(sources.history) } else { Vec::new() };
+        let children = match self.rng.choice(runners_up) {
             // Most single changes of a conditional space change nothing, so it takes many to have a choice.
             Some(rival) => self.breed(sources, &[rival], CHILDREN),
             None => self.breed(sources, &parents, count),

@@ -3,23 +3,23 @@
 //! A score depends on a cost's rank alone, so neither the unit nor a few very slow trials matter, and it spreads the
 //! best furthest apart, since only they have to be told apart.
 
-use crate::strategy::history::Fate;
+use crate::strategy::history::TrialState;
 
 /// Keeps the very best from standing too far above the next.
 const RANK_OFFSET: f64 = 5.0;
 
 /// From 0 for the worst towards 1, or `None` if pending. A failure scores as the median, since it says little of cost.
-pub fn scores(fates: &[Fate]) -> Vec<Option<f64>> {
-    let mut sorted: Vec<f64> = fates.iter().filter_map(|fate| fate.cost()).collect();
+pub fn scores(states: &[TrialState]) -> Vec<Option<f64>> {
+    let mut sorted: Vec<f64> = states.iter().filter_map(|state| state.cost()).collect();
     sorted.sort_by(f64::total_cmp);
     let count = sorted.len() as f64;
     let of_rank = |rank: usize| ((count + RANK_OFFSET) / (rank as f64 + RANK_OFFSET)).ln() / (count + 2.0).ln();
-    let score = |fate: &Fate| match *fate {
-        Fate::Pending => None,
-        Fate::Failed => Some(of_rank(sorted.len() / 2)),
-        Fate::Cost(cost) => Some(of_rank(sorted.partition_point(|&other| other < cost))),
+    let score = |state: &TrialState| match *state {
+        TrialState::Pending => None,
+        TrialState::Failed => Some(of_rank(sorted.len() / 2)),
+        TrialState::Cost(cost) => Some(of_rank(sorted.partition_point(|&other| other < cost))),
     };
-    fates.iter().map(score).collect()
+    states.iter().map(score).collect()
 }
 
 /// The expected amount by which a normal variable passes a mark that lies `gap` below its mean.

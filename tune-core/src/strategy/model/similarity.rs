@@ -15,12 +15,12 @@ const USUAL_FOR_NUMBERS: [f64; ASPECTS] = [0.05, 0.5, 0.15];
 const USUAL_FOR_CHOICES: [f64; ASPECTS] = [0.15; ASPECTS];
 const USUAL_NOISE: f64 = 0.01;
 /// Keeps the matrix positive definite where two points look the same.
-const LEAST_NOISE: f64 = 1e-4;
+const MIN_NOISE: f64 = 1e-4;
 /// What all points share: the unknown mean.
 const SHARED: f64 = 1.0;
 /// Longer lists of numbers are cut into this many stretches, and longer lists of words share levels.
-const MOST_STRETCHES: usize = 32;
-const MOST_CHOICES: usize = 64;
+const MAX_STRETCHES: usize = 32;
+const MAX_CHOICES: usize = 64;
 
 /// A point as the model sees it.
 #[derive(Clone)]
@@ -60,11 +60,11 @@ impl Axis {
     fn new(number: usize, knob: &Knob) -> Self {
         let (values, count) = (&knob.values, knob.values.len());
         let is_ordered = knob.is_ordered() && count > 2;
-        let stretch = |level: usize| ((level / 2) as f64 / MOST_STRETCHES as f64, level % 2 == 1);
-        let traits: Vec<(f64, bool)> = match (is_ordered, count > MOST_STRETCHES) {
-            (true, true) => (0..2 * (MOST_STRETCHES + 1)).map(stretch).collect(),
+        let stretch = |level: usize| ((level / 2) as f64 / MAX_STRETCHES as f64, level % 2 == 1);
+        let traits: Vec<(f64, bool)> = match (is_ordered, count > MAX_STRETCHES) {
+            (true, true) => (0..2 * (MAX_STRETCHES + 1)).map(stretch).collect(),
             (true, false) => (0..count).map(|at| (place(values, at), is_power_of_two(&values[at]))).collect(),
-            (false, _) => vec![(0.0, false); count.min(MOST_CHOICES)],
+            (false, _) => vec![(0.0, false); count.min(MAX_CHOICES)],
         };
         let difference = |pair: usize| {
             let (ours, theirs) = (pair / traits.len(), pair % traits.len());
@@ -76,11 +76,11 @@ impl Axis {
     }
 
     fn level(&self, values: &[Value], position: usize) -> u8 {
-        if self.is_ordered && values.len() > MOST_STRETCHES {
-            2 * (place(values, position) * MOST_STRETCHES as f64).round() as u8
+        if self.is_ordered && values.len() > MAX_STRETCHES {
+            2 * (place(values, position) * MAX_STRETCHES as f64).round() as u8
                 + u8::from(is_power_of_two(&values[position]))
         } else {
-            (position % MOST_CHOICES) as u8
+            (position % MAX_CHOICES) as u8
         }
     }
 }
@@ -138,7 +138,7 @@ impl Similarity {
     }
 
     pub fn noise(&self) -> f64 {
-        self.parameters[self.parameters.len() - 1].exp() + LEAST_NOISE
+        self.parameters[self.parameters.len() - 1].exp() + MIN_NOISE
     }
 
     fn distances(&self, features: &Features, columns: &Columns) -> Vec<f64> {

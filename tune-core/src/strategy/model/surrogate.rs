@@ -13,7 +13,7 @@ use super::process::{Fitter, Process, Projection};
 use super::scores::{expected_excess, scores};
 use super::similarity::{Features, Similarity};
 use crate::Space;
-use crate::strategy::history::{Fate, History};
+use crate::strategy::history::{History, TrialState};
 use crate::strategy::point::Point;
 
 /// Trials in the window after a refit, and of those, how many the parameters are fitted to.
@@ -28,7 +28,7 @@ const FITTING_STEPS: (usize, usize) = (2, 5);
 const DOUBT: f64 = 1.3;
 /// Keeps the variance above zero while all scores are alike.
 const PRIOR_SQUARES: f64 = 0.01;
-const LEAST_CHANCE: f64 = 0.02;
+const MIN_CHANCE: f64 = 0.02;
 const RIVALS: usize = 2;
 /// Points this far apart are expected to share little more than half of their scores' deviations.
 const UNLIKE: f64 = 0.5;
@@ -95,9 +95,10 @@ impl Surrogate {
             candidates.iter_mut().for_each(|it| it.projection = self.process.project(&self.similarity, &it.features));
         }
         let (targets, offset) = self.targets(history);
-        let fates = self.window.iter().map(|(number, _)| history.entries[*number].fate);
-        self.failures =
-            self.process.whiten(fates.map(|it| (it != Fate::Pending).then_some(f64::from(it == Fate::Failed))));
+        let states = self.window.iter().map(|(number, _)| history.entries[*number].state);
+        self.failures = self
+            .process
+            .whiten(states.map(|it| (it != TrialState::Pending).then_some(f64::from(it == TrialState::Failed))));
         let told = targets.iter().flatten().count();
         (self.scores, self.offset) = (self.process.whiten(targets.into_iter()), offset);
         self.variance = (dot(&self.scores, &self.scores) + PRIOR_SQUARES) / (told + 1) as f64;
@@ -115,7 +116,9 @@ impl Surrogate {
         let best: BTreeSet<_> = history.ranked().take(FITTED / 2).collect();
         let mut numbers = Vec::from_iter(numbers);
         rng.shuffle(&mut numbers);
-        numbers.sort_by_cached_key(|number| (history.entries[*number].fate == Fate::Pending, !best.contains(number)));
+        numbers.sort_by_cached_key(|number| {
+            (history.entries[*number].state == TrialState::Pending, !best.contains(number))
+        });
 
         let mut known: BTreeMap<_, _> = self.window.drain(..).collect();
         let describe = |number: usize| advice.features(space, &self.similarity, &history.entries[number].point);
@@ -136,7 +139,7 @@ impl Surrogate {
 
     /// What the advice leaves unexplained of each score, around zero, and the offset that goes with it.
     fn targets(&self, history: &History) -> (Vec<Option<f64>>, f64) {
-        let scores = scores(&self.window.iter().map(|(number, _)| history.entries[*number].fate).collect::<Vec<_>>());
+        let scores = scores(&self.window.iter().map(|(number, _)| history.entries[*number].state).collect::<Vec<_>>());
         let best = scores.iter().flatten().copied().fold(0.0, f64::max);
         let rests: Vec<_> =
             scores.iter().zip(&self.window).map(|(score, it)| Some((*score)? - first_guess(&it.1))).collect();
@@ -145,9 +148,9 @@ impl Surrogate {
     }
 
     /// The best trials that are unlike all better ones, apart from the very best.
-    pub fn rivals(&self, history: &History) -> Vec<Rc<Point>> {
+    pub fn runners_up(&self, history: &History) -> Vec<Rc<Point>> {
         let mut ranked: Vec<_> =
-            self.window.iter().filter_map(|it| Some((history.entries[it.0].fate.cost()?, it))).collect();
+            self.window.iter().filter_map(|it| Some((history.entries[it.0].state.cost()?, it))).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut peaks: Vec<&(usize, Features)> = Vec::new();
         for (_, trial) in ranked {
@@ -168,7 +171,7 @@ impl Surrogate {
 
     fn predict(&self, candidate: &mut Candidate) {
         candidate.lead = candidate.projection.mean(&self.scores) + first_guess(&candidate.features) + self.offset;
-        candidate.chance = (1.0 - candidate.projection.mean(&self.failures)).clamp(LEAST_CHANCE, 1.0);
+        candidate.chance = (1.0 - candidate.projection.mean(&self.failures)).clamp(MIN_CHANCE, 1.0);
         self.rate(candidate);
     }
 

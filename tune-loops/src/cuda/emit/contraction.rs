@@ -11,7 +11,7 @@ use super::staging::Staging;
 use super::teams::counters;
 use super::writer::{Point, Writer, pieces, points_of};
 use crate::cuda::pattern::{Operand, depth, runs_along};
-use crate::cuda::schedule::{LEAST_COPIED, Schedule, WARP};
+use crate::cuda::schedule::{MIN_COPIED, Schedule, WARP};
 use crate::ir::Axis;
 use crate::normalise::Stage;
 use crate::poly::Poly;
@@ -174,8 +174,8 @@ impl Block<'_, '_> {
 
     fn start(&mut self) {
         for (number, update) in self.stage.updates().enumerate() {
-            let kind = self.writer.function.exprs[update].kind.name();
-            self.writer.lines(format!("{kind} folds{number}[{}][{}];", self.rows.cells, self.columns.cells));
+            let ty = self.writer.function.exprs[update].ty.name();
+            self.writer.lines(format!("{ty} folds{number}[{}][{}];", self.rows.cells, self.columns.cells));
         }
         let (points, accumulators) = self.open_output();
         self.writer.load(self.stage.folds.iter().map(|fold| fold.init), &points);
@@ -234,7 +234,7 @@ impl Block<'_, '_> {
     /// The main loop. `bytes` are those of one buffer.
     fn whole_tiles(&mut self, tiles: &Poly, bytes: i64) {
         let (&Schedule { depth: steps, buffers, .. }, depth) = (self.schedule, self.depth);
-        let (is_copied, ahead) = (buffers >= LEAST_COPIED, (buffers - 1).max(1));
+        let (is_copied, ahead) = (buffers >= MIN_COPIED, (buffers - 1).max(1));
         let advance =
             |buffer: &str| format!("{buffer} = {buffer} == {} ? 0 : {buffer} + {bytes};", (buffers - 1) * bytes);
         self.writer.lines(format!("if ({tiles} > 0) {{\nu32 reading = 0, writing = 0;"));

@@ -29,8 +29,8 @@ impl Share {
 }
 
 /// The bits of what all but the first to take part in a fold start from. `None` if repeating its start does no harm.
-pub fn neutral(combine: Option<Combine>, kind: Scalar) -> Option<u64> {
-    match (combine?, kind.is_float()) {
+pub fn neutral(combine: Option<Combine>, ty: Scalar) -> Option<u64> {
+    match (combine?, ty.is_float()) {
         (Combine::Sum, true) => Some((-0f64).to_bits()),
         (Combine::Product, true) => Some(1f64.to_bits()),
         (Combine::Sum | Combine::Xor, _) => Some(0),
@@ -59,12 +59,12 @@ impl Writer<'_> {
         self.load(stage.folds.iter().map(|fold| fold.init), points);
         let mut start = |point: &Point| {
             let declare = |fold: &crate::normalise::Fold| {
-                let kind = self.function.exprs[fold.update].kind;
+                let ty = self.function.exprs[fold.update].ty;
                 let (mut value, name) = (self.value(fold.init, point, &[]), self.name("fold"));
-                if let Some(bits) = neutral(fold.combine, kind).filter(|_| share.threads > 1) {
-                    value = format!("{} == 0 ? {value} : {}", share.member, literal(kind, bits));
+                if let Some(bits) = neutral(fold.combine, ty).filter(|_| share.threads > 1) {
+                    value = format!("{} == 0 ? {value} : {}", share.member, literal(ty, bits));
                 }
-                emit!(self.code, "{} {name} = {value};", kind.name());
+                emit!(self.code, "{} {name} = {value};", ty.name());
                 name
             };
             stage.folds.iter().map(declare).collect()
@@ -115,8 +115,8 @@ impl Writer<'_> {
         }
         // One fold's next value may be another's old one.
         let mut copies = |own: &Vec<String>| -> Vec<_> {
-            let kinds = stage.updates().map(|update| self.function.exprs[update].kind);
-            kinds.zip(own).map(|(kind, name)| self.bind(kind, name.clone())).collect()
+            let kinds = stage.updates().map(|update| self.function.exprs[update].ty);
+            kinds.zip(own).map(|(ty, name)| self.bind(ty, name.clone())).collect()
         };
         let mut running: Vec<_> = accumulators.iter().map(&mut copies).collect();
         for step in steps {
@@ -132,15 +132,15 @@ impl Writer<'_> {
     fn join(&mut self, stage: &Stage, accumulators: &[String], share: &Share) {
         let exprs = &self.function.exprs;
         let across = |fold: usize, value: &str| {
-            let kind = exprs[stage.folds[fold].update].kind.name();
+            let ty = exprs[stage.folds[fold].update].ty.name();
             let joined = match joining(stage.folds[fold].combine) {
                 Op::And => "a & b".into(),
                 Op::Or => "a | b".into(),
                 Op::Xor => "a ^ b".into(),
                 other => format!("rs::{other:?}(a, b)").to_lowercase(),
             };
-            let join = format!("[]({kind} a, {kind} b) {{ return {kind}({joined}); }}");
-            format!("rs::across<{}, {}, {kind}>({value}, {join})", share.threads, share.apart)
+            let join = format!("[]({ty} a, {ty} b) {{ return {ty}({joined}); }}");
+            format!("rs::across<{}, {}, {ty}>({value}, {join})", share.threads, share.apart)
         };
         let locates = |best: usize| {
             stage.folds.iter().position(|fold| matches!(fold.combine, Some(Combine::Position { of, .. }) if of == best))
@@ -151,8 +151,8 @@ impl Writer<'_> {
                 (_, None) => self.lines(format!("{own} = {};", across(number, own))),
                 // The first place among the threads that hold the extreme, then that thread's own zero.
                 (combine, Some(place)) => {
-                    let (kind, best) = (exprs[fold.update].kind, self.name("best"));
-                    let (at, last) = (&accumulators[place], exprs[stage.folds[place].update].kind);
+                    let (ty, best) = (exprs[fold.update].ty, self.name("best"));
+                    let (at, last) = (&accumulators[place], exprs[stage.folds[place].update].ty);
                     let is_worse = format!("{own} {} {best}", if combine == Some(Combine::Min) { ">" } else { "<" });
                     let (first, last) = (self.name("first"), literal(last, last.range().1 as u64));
                     self.lines(format!("const auto {best} = {};", across(number, own)));
@@ -160,8 +160,8 @@ impl Writer<'_> {
                         "const auto {first} = {};",
                         across(place, &format!("{is_worse} ? {last} : {at}"))
                     ));
-                    let exact = format!("{at} == {first} ? {own} : {}", literal(kind, f64::NAN.to_bits()));
-                    let best = if kind.is_float() { across(number, &exact) } else { best };
+                    let exact = format!("{at} == {first} ? {own} : {}", literal(ty, f64::NAN.to_bits()));
+                    let best = if ty.is_float() { across(number, &exact) } else { best };
                     self.lines(format!("{own} = {best};\n{at} = {first};"));
                 }
             }

@@ -22,7 +22,7 @@ use super::schedule::{Schedule, Template, WARP};
 use super::variant::Variant;
 use super::{GpuKernel, Program};
 use crate::emit::code::{Code, emit};
-use crate::ir::{ArrayId, Axis, Condition, Function, ParameterKind, Storage};
+use crate::ir::{ArrayId, Axis, Condition, Function, ParameterType, Storage};
 use crate::normalise::Stage;
 use crate::poly::Poly;
 use crate::scalar::Scalar;
@@ -199,9 +199,9 @@ impl FormUnit<'_> {
             }
         };
         for (number, parameter) in function.parameters.entries() {
-            let own = match &parameter.kind {
-                ParameterKind::Number { kind, .. } => format!("{} scalar{number}", kind.name()),
-                ParameterKind::Slice(slice) => pointer(slice.leaves[0].array),
+            let own = match &parameter.ty {
+                ParameterType::Number { ty, .. } => format!("{} scalar{number}", ty.name()),
+                ParameterType::Slice(slice) => pointer(slice.leaves[0].array),
             };
             parameters.push((own, format!("%{number}")));
             if parameter.is_size() || parameter.slice().is_some() {

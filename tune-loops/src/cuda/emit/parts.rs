@@ -4,7 +4,7 @@ use super::folds::{joining, neutral};
 use super::writer::{pieces, points_of};
 use crate::cuda::form::Work;
 use crate::cuda::pattern::{Operand, depth};
-use crate::cuda::schedule::MOST_PARTS_BYTES;
+use crate::cuda::schedule::MAX_PARTS_BYTES;
 use crate::cuda::variant::Variant;
 use crate::expr::{Access, Op};
 use crate::ir::{Condition, Function, Storage};
@@ -13,7 +13,7 @@ use crate::poly::Poly;
 
 /// That the results of all parts of `variant` fit their limit, unless they always do.
 pub fn condition(variant: &Variant<'_>) -> Option<Condition> {
-    let mut room = Poly::from(MOST_PARTS_BYTES);
+    let mut room = Poly::from(MAX_PARTS_BYTES);
     for (launch, schedule) in variant.form.launches.iter().zip(&variant.schedules) {
         if let (Work::Stage(stage, pattern), 2..) = (&launch.work, schedule.parts) {
             room = &room - &(&points_of(&stage.spatial) * (schedule.parts * pattern.fold_bytes));
@@ -52,15 +52,15 @@ pub fn cut(
     (first.stores, second.reducing) = (Vec::new(), vec![part]);
 
     for (number, Fold { update, combine, .. }) in stage.folds.iter().enumerate() {
-        let kind = function.exprs[*update].kind;
-        let array = function.new_array("parts", kind, Storage::Local, &points_of(&order) * parts);
+        let ty = function.exprs[*update].ty;
+        let array = function.new_array("parts", ty, Storage::Local, &points_of(&order) * parts);
         let (exprs, place) = (&mut function.exprs, Access { array, index: index.clone() });
-        if let Some(bits) = neutral(*combine, kind) {
-            first.folds[number].init = exprs.make(Op::Constant(bits), &[], kind);
+        if let Some(bits) = neutral(*combine, ty) {
+            first.folds[number].init = exprs.make(Op::Constant(bits), &[], ty);
         }
-        let operands = [Op::Accumulator(number), Op::Load(place.clone())].map(|leaf| exprs.make(leaf, &[], kind));
+        let operands = [Op::Accumulator(number), Op::Load(place.clone())].map(|leaf| exprs.make(leaf, &[], ty));
         first.stores.push((place, operands[0]));
-        second.folds[number].update = exprs.make(joining(*combine), &operands, kind);
+        second.folds[number].update = exprs.make(joining(*combine), &operands, ty);
     }
     [first, second]
 }

@@ -8,7 +8,7 @@ use std::fmt::Display;
 use super::contraction::Side;
 use super::writer::{Point, Writer, at, spread};
 use crate::cuda::pattern::{Operand, Run};
-use crate::cuda::schedule::{LEAST_COPIED, PADDING, Schedule};
+use crate::cuda::schedule::{MIN_COPIED, PADDING, Schedule};
 use crate::expr::{Access, Expr};
 use crate::ir::{Axis, Function};
 use crate::poly::Poly;
@@ -36,7 +36,7 @@ pub struct Staging<'a> {
     operand: &'a Operand,
     side: &'a Side,
     number: usize,
-    kind: &'static str,
+    ty: &'static str,
     /// Its first byte in a buffer.
     start: i64,
     is_copied: bool,
@@ -55,7 +55,7 @@ impl<'a> Staging<'a> {
         start: i64,
     ) -> Self {
         let (is_copied, threads, depth, span) =
-            (schedule.buffers >= LEAST_COPIED, schedule.threads(), schedule.depth, side.span);
+            (schedule.buffers >= MIN_COPIED, schedule.threads(), schedule.depth, side.span);
         let widest = writer.vector.min(16 / operand.bytes);
         // A copy cannot scatter a vector over several lines.
         let (wide, deep) = match operand.run {
@@ -85,17 +85,17 @@ impl<'a> Staging<'a> {
         };
         let pieces: Vec<_> = (0..(near * sideways * far / threads).max(1)).map(&mut piece).collect();
 
-        let (kind, width) = (writer.function.exprs[operand.expr].kind.name(), wide * deep);
-        writer.lines(format!("rs::Pack<{kind}, {}> shares{number}[2][{}];", side.run, side.cells / side.run));
+        let (ty, width) = (writer.function.exprs[operand.expr].ty.name(), wide * deep);
+        writer.lines(format!("rs::Pack<{ty}, {}> shares{number}[2][{}];", side.run, side.cells / side.run));
         if !is_copied {
-            writer.lines(format!("rs::Pack<{kind}, {width}> held{number}[{}] = {{}};", pieces.len()));
+            writer.lines(format!("rs::Pack<{ty}, {width}> held{number}[{}] = {{}};", pieces.len()));
         }
-        Self { operand, side, number, kind, start, is_copied, width, pieces }
+        Self { operand, side, number, ty, start, is_copied, width, pieces }
     }
 
     /// `own` is all that differs between threads. Kept apart from it, `offset` becomes part of the instruction.
     fn element(&self, buffer: &str, own: &str, offset: impl Display) -> String {
-        format!("(({} *)(shared + {buffer} + {}) + {own})[{offset}]", self.kind, self.start)
+        format!("(({} *)(shared + {buffer} + {}) + {own})[{offset}]", self.ty, self.start)
     }
 
     fn target(&self, offset: i64) -> String {
@@ -150,7 +150,7 @@ impl<'a> Staging<'a> {
         for (pass, Piece { steps, place, .. }) in self.pieces.iter().enumerate() {
             let held = format!("held{}[{pass}]", self.number);
             if steps.len() == 1 {
-                writer.lines(format!("*(rs::Pack<{}, {}> *)&{} = {held};", self.kind, self.width, self.target(*place)));
+                writer.lines(format!("*(rs::Pack<{}, {}> *)&{} = {held};", self.ty, self.width, self.target(*place)));
                 continue;
             }
             for lane in 0..self.width {
@@ -181,7 +181,7 @@ impl<'a> Staging<'a> {
         writer.lines(format!("#pragma unroll\nfor (u32 cell = 0; cell < {cells}; cell += {run}) {{"));
         writer.lines(format!(
             "shares{}[{half}][cell / {run}] = *(const rs::Pack<{}, {run}> *)&{from};\n}}",
-            self.number, self.kind
+            self.number, self.ty
         ));
     }
 

@@ -15,12 +15,12 @@ use crate::normalise::{Stage, Step};
 use crate::poly::Poly;
 
 /// Beyond this, teams take several iterations each.
-const MOST_BLOCKS: i64 = 1 << 30;
+const MAX_BLOCKS: i64 = 1 << 30;
 /// The same, where each team needs memory: enough threads to fill any GPU, unless they would need too much.
-const MOST_THREADS_WITH_MEMORY: i64 = 1 << 18;
-const MOST_PRIVATE_BYTES: i64 = 1 << 28;
+const MAX_THREADS_WITH_MEMORY: i64 = 1 << 18;
+const MAX_PRIVATE_BYTES: i64 = 1 << 28;
 /// The longest array that a thread on its own keeps in registers or on its stack.
-const MOST_ON_STACK: i64 = 64;
+const MAX_ON_STACK: i64 = 64;
 
 struct Team<'a, 'b> {
     writer: &'a mut Writer<'b>,
@@ -41,7 +41,7 @@ pub fn emit(writer: &mut Writer<'_>, teams: &Teams, schedule: &Schedule) -> Geom
     let (function, stages, size) = (writer.function, teams.stages(), schedule.team);
     let fits_registers = |&array: &ArrayId| {
         let is_divided = stages.iter().any(|stage| stage.writes(array) && !stage.spatial.is_empty());
-        let most = if size == 1 { MOST_ON_STACK } else { i64::from(!is_divided) };
+        let most = if size == 1 { MAX_ON_STACK } else { i64::from(!is_divided) };
         let declared = &function.arrays[array];
         declared.length.constant().is_some_and(|length| (1..=most).contains(&length))
             && (size == 1 || declared.storage == Storage::Variable)
@@ -54,9 +54,9 @@ pub fn emit(writer: &mut Writer<'_>, teams: &Teams, schedule: &Schedule) -> Geom
     let threads = if teams.grid.is_empty() { size } else { schedule.threads() };
     let (items, in_block) = (points_of(&teams.grid), threads / size);
     let most = match in_memory.is_empty() || teams.grid.is_empty() {
-        true => (MOST_BLOCKS * in_block).into(),
+        true => (MAX_BLOCKS * in_block).into(),
         false => {
-            (&Poly::from(MOST_PRIVATE_BYTES).quotient(&bytes) + 1).at_most(&(MOST_THREADS_WITH_MEMORY / size).into())
+            (&Poly::from(MAX_PRIVATE_BYTES).quotient(&bytes) + 1).at_most(&(MAX_THREADS_WITH_MEMORY / size).into())
         }
     };
     let slots = items.at_most(&most);

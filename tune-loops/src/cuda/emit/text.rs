@@ -14,22 +14,22 @@ pub fn is_approximate(method: &str) -> bool {
 }
 
 /// A value that is stored as in [`Op::Constant`].
-pub fn literal(kind: Scalar, bits: u64) -> String {
+pub fn literal(ty: Scalar, bits: u64) -> String {
     let value = f64::from_bits(bits);
-    match kind {
+    match ty {
         Scalar::F32 if value.is_finite() => format!("({:?}f)", value as f32),
         Scalar::F64 if value.is_finite() => format!("({value:?})"),
         Scalar::F32 => format!("rs::from_bits({:#x}u)", (value as f32).to_bits()),
         Scalar::F64 => format!("rs::from_bits({bits:#x}ull)"),
-        _ if i32::try_from(bits as i64).is_ok() => format!("{}({})", kind.name(), bits as i64),
-        _ => format!("{}({bits:#x}ull)", kind.name()),
+        _ if i32::try_from(bits as i64).is_ok() => format!("{}({})", ty.name(), bits as i64),
+        _ => format!("{}({bits:#x}ull)", ty.name()),
     }
 }
 
 /// An operation on named operands, in a spelling that the compiler may not fuse with another.
 pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String]) -> String {
     let node = &exprs[expr];
-    let (source, own, list) = (exprs[node.operands[0]].kind, node.kind.name(), operands.join(", "));
+    let (source, own, list) = (exprs[node.operands[0]].ty, node.ty.name(), operands.join(", "));
     let infix = |mark: &str| format!("{} {mark} {}", operands[0], operands[1]);
     let call = |name: &str| format!("{name}({list})");
     match (&node.op, source.is_float()) {
@@ -59,7 +59,7 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String]) -> String {
         (Op::Or, _) => infix("|"),
         (Op::Xor, _) => infix("^"),
         (Op::Not, _) => format!("{}{list}", if source == Scalar::Bool { "!" } else { "~" }),
-        (Op::Cast, true) if !node.kind.is_float() => call(&format!("rs::saturated<{own}>")),
+        (Op::Cast, true) if !node.ty.is_float() => call(&format!("rs::saturated<{own}>")),
         (Op::Cast, _) => call(own),
         (Op::Compare(Test::Less), _) => infix("<"),
         (Op::Compare(Test::AtMost), _) => infix("<="),

@@ -141,11 +141,11 @@ fn cell_by_cell(writer: &mut Writer<'_>, stage: &Stage, sides: &[Side<'_>], shar
 fn turn(writer: &mut Writer<'_>, schedule: &Schedule, sides: &[Side<'_>], loads: &[Expr]) {
     let [rows, columns] = sides else { unreachable!("only rows can be crossed") };
     // With an odd pitch, the lanes of a warp use different banks both ways.
-    let (threads, pitch, kind) = (schedule.threads(), rows.span + 1, |load| writer.function.exprs[load].kind.name());
-    let kinds: Vec<_> = loads.iter().copied().map(kind).collect();
-    for (number, kind) in kinds.iter().enumerate() {
+    let (threads, pitch, ty) = (schedule.threads(), rows.span + 1, |load| writer.function.exprs[load].ty.name());
+    let kinds: Vec<_> = loads.iter().copied().map(ty).collect();
+    for (number, ty) in kinds.iter().enumerate() {
         writer.lines(format!(
-            "{kind} *const turned{number} = ({kind} *)(shared + {});",
+            "{ty} *const turned{number} = ({ty} *)(shared + {});",
             number as i64 * schedule.crossing_bytes()
         ));
     }

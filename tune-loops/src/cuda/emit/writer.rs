@@ -125,15 +125,15 @@ impl<'a> Writer<'a> {
         self.lines(format!("for (i64 {counter} = {start}; {counter} < {end}; {counter} += {step}) {{"));
     }
 
-    /// Defines the counters of `axes` from the number of a point, which is of the type `kind`. The last is the fastest.
-    pub fn count_out(&mut self, number: &str, kind: &str, axes: &[(Poly, Poly)]) {
+    /// Defines the counters of `axes` from the number of a point, which is of the type `ty`. The last is the fastest.
+    pub fn count_out(&mut self, number: &str, ty: &str, axes: &[(Poly, Poly)]) {
         let rest = self.name("rest");
-        emit!(self.code, "{kind} {rest} = {number};");
+        emit!(self.code, "{ty} {rest} = {number};");
         for (position, (counter, extent)) in axes.iter().enumerate().rev() {
             match (position, self.index(extent)) {
                 (0, _) => emit!(self.code, "const i64 {counter} = {rest};"),
                 (_, extent) => {
-                    emit!(self.code, "const i64 {counter} = {rest} % {kind}({extent});\n{rest} /= {kind}({extent});")
+                    emit!(self.code, "const i64 {counter} = {rest} % {ty}({extent});\n{rest} /= {ty}({extent});")
                 }
             }
         }
@@ -172,13 +172,13 @@ impl<'a> Writer<'a> {
         format!("([&] {{ {}return {value}; }}())", inner.code.finish().replace('\n', " "))
     }
 
-    pub fn bind(&mut self, kind: Scalar, value: String) -> String {
-        let declaration = format!("{} {value}", kind.name());
+    pub fn bind(&mut self, ty: Scalar, value: String) -> String {
+        let declaration = format!("{} {value}", ty.name());
         if let Some(name) = self.computed.get(&declaration) {
             return name.clone();
         }
         let name = self.name("v");
-        emit!(self.code, "const {} {name} = {value};", kind.name());
+        emit!(self.code, "const {} {name} = {value};", ty.name());
         self.computed.insert(declaration, name.clone());
         name
     }
@@ -211,7 +211,7 @@ impl<'a> Writer<'a> {
             Op::Holds(_) => format!("0 <= {}", self.index(&position)),
             _ => self.wrapping(&position),
         };
-        self.bind(node.kind, value)
+        self.bind(node.ty, value)
     }
 
     /// The name of the value of `root` at `point`.
@@ -232,10 +232,10 @@ impl<'a> Writer<'a> {
             (Some(name), ..) => return name.clone(),
             _ if self.turned.contains_key(&expr) => {
                 let (array, index) = &self.turned[&expr];
-                self.bind(node.kind, format!("{array}[u32({})]", self.index(&at(index, point))))
+                self.bind(node.ty, format!("{array}[u32({})]", self.index(&at(index, point))))
             }
             (_, Some(position), _) => self.leaf(expr, at(position, point)),
-            (.., Op::Constant(bits)) => literal(node.kind, *bits),
+            (.., Op::Constant(bits)) => literal(node.ty, *bits),
             (.., Op::Parameter(number)) => format!("scalar{number}"),
             (.., Op::Accumulator(fold)) => folds[*fold].clone(),
             _ if self.fused_products.contains_key(&expr) => {
@@ -249,12 +249,12 @@ impl<'a> Writer<'a> {
                     (Op::Sub, false) => format!("fma({a}, {b}, -{term})"),
                     _ => format!("fma({a}, {b}, {term})"),
                 };
-                self.bind(node.kind, text)
+                self.bind(node.ty, text)
             }
             _ => {
                 let operands: Vec<_> =
                     node.operands.iter().map(|&it| self.value_among(it, point, folds, known)).collect();
-                self.bind(node.kind, operation(exprs, expr, &operands))
+                self.bind(node.ty, operation(exprs, expr, &operands))
             }
         };
         known.insert(expr, name.clone());
@@ -317,9 +317,9 @@ impl<'a> Writer<'a> {
     pub fn load(&mut self, roots: impl IntoIterator<Item = Expr>, points: &[Point]) {
         let loads = self.function.exprs.loads(roots);
         let placed = |point| loads.iter().map(move |load| Access { array: load.array, index: at(&load.index, point) });
-        for (kind, run) in self.vectors(&points.iter().flat_map(placed).collect()) {
+        for (ty, run) in self.vectors(&points.iter().flat_map(placed).collect()) {
             let name = self.name("pack");
-            emit!(self.code, "const {kind} {name} = *(const {kind} *)&{};", self.element(&run[0]));
+            emit!(self.code, "const {ty} {name} = *(const {ty} *)&{};", self.element(&run[0]));
             self.loaded
                 .extend(run.into_iter().enumerate().map(|(lane, access)| (access, format!("{name}.at[{lane}]"))));
         }
@@ -328,12 +328,12 @@ impl<'a> Writer<'a> {
     /// Stores named values, in order unless `are_apart` says that no two of an array are for one element.
     pub fn store(&mut self, mut values: Vec<(Access, String)>, are_apart: &dyn Fn(ArrayId) -> bool) {
         let free = values.iter().map(|(access, _)| access.clone()).filter(|access| are_apart(access.array));
-        for (kind, run) in self.vectors(&free.collect()) {
+        for (ty, run) in self.vectors(&free.collect()) {
             let mut take = |access: &Access| {
                 values.remove(values.iter().position(|known| known.0 == *access).expect("it is one of them")).1
             };
             let lanes = run.iter().map(&mut take).collect::<Vec<_>>().join(", ");
-            self.lines(format!("rs::store(&{}, {kind}{{{{{lanes}}}}});", self.element(&run[0])));
+            self.lines(format!("rs::store(&{}, {ty}{{{{{lanes}}}}});", self.element(&run[0])));
         }
         for (access, value) in values {
             let guard = self.guard(&access).map(|guard| format!("if ({guard}) ")).unwrap_or_default();

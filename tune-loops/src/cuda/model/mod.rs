@@ -9,7 +9,7 @@ use self::cost::{Cost, SERIAL, Spread};
 use self::nest::{Nest, Stream};
 use super::form::{Launch, Teams, Work};
 use super::pattern::{Contraction, Run};
-use super::schedule::{LEAST_COPIED, MOST_PARTS_BYTES, REGISTERS, Schedule, Template, WARP};
+use super::schedule::{MAX_PARTS_BYTES, MIN_COPIED, REGISTERS, Schedule, Template, WARP};
 use crate::ir::Function;
 use crate::sizes::Sizes;
 
@@ -23,8 +23,8 @@ const MEMORY_LATENCY: f64 = 600.0;
 const CACHE_LATENCY: f64 = 60.0;
 const BARRIER: f64 = 40.0;
 const BLOCK_START: f64 = 50.0;
-const MOST_THREADS: f64 = 2048.0;
-const MOST_BLOCKS: f64 = 32.0;
+const MAX_THREADS: f64 = 2048.0;
+const MAX_BLOCKS: f64 = 32.0;
 /// The instructions with which a thread finds its place.
 const THREAD_START: f64 = 30.0;
 const LINE: f64 = 128.0;
@@ -85,19 +85,19 @@ impl Workload {
         let registers = schedule.registers(work) as f64 * if schedule.resident > 1 { 1.0 } else { 1.15 };
         let limits = [
             REGISTERS as f64 / registers / threads,
-            MOST_THREADS / threads,
+            MAX_THREADS / threads,
             gpu.shared_per_multiprocessor as f64 / (shared + 1024.0),
         ];
         let multiprocessors = f64::from(gpu.multiprocessors);
         let (each, room) =
-            ((blocks / multiprocessors).ceil(), limits.into_iter().fold(MOST_BLOCKS, f64::min).floor().max(1.0));
+            ((blocks / multiprocessors).ceil(), limits.into_iter().fold(MAX_BLOCKS, f64::min).floor().max(1.0));
 
         let mut footprint: f64 = self.stages.iter().flat_map(|stage| &stage.streams).map(|it| it.footprint).sum();
         let mut launches = 1.0;
         if let (Work::Stage(_, pattern), 2..) = (work, schedule.parts) {
             let stage = &self.stages[0];
             let results = schedule.parts as f64 * stage.extents[..stage.reducing].iter().product::<f64>();
-            (results * pattern.fold_bytes as f64 <= MOST_PARTS_BYTES as f64).then_some(())?;
+            (results * pattern.fold_bytes as f64 <= MAX_PARTS_BYTES as f64).then_some(())?;
             footprint += 8.0 * results;
             launches += 1.0 + (schedule.parts as f64 / 64.0).min(1.0);
         }
@@ -229,7 +229,7 @@ impl Workload {
             (cells * stage.step.max(1.0) + (12.0 + 4.0 * buffers.min(2) as f64) / deep, 0.0, 0.0);
         for operand in operands {
             let ((span, own), size) = (schedule.side(operand.is_by_column), operand.bytes as f64);
-            let is_copied = buffers >= LEAST_COPIED;
+            let is_copied = buffers >= MIN_COPIED;
             let vector = if operand.run == Run::Neither || (is_copied && operand.run == Run::Depth) {
                 1.0
             } else {

@@ -50,7 +50,7 @@ fn instructions(stage: &Stage, function: &Function, roots: impl Iterator<Item = 
             Op::Min | Op::Max | Op::Select | Op::Compare(_) => 1.5,
             _ => 1.0,
         };
-        if node.kind.bytes() == 8 { 2.0 * cost } else { cost }
+        if node.ty.bytes() == 8 { 2.0 * cost } else { cost }
     });
     each.sum()
 }

@@ -6,7 +6,7 @@ use syn::Type;
 
 use super::{Harness, RT};
 use crate::emit::call;
-use crate::ir::{Leaf, Parameter, ParameterKind, Storage};
+use crate::ir::{Leaf, Parameter, ParameterType, Storage};
 use crate::scalar::Scalar;
 use tune_syntax::loops::{argument_name, argument_type};
 
@@ -107,18 +107,18 @@ impl Harness<'_> {
         let given = |parameter: &Parameter| {
             let pinned = call::rows(function, parameter, |outer| call::read(function, &function.parameters[outer]));
             let value = pinned.map_or_else(|| call::read(function, parameter), |rows| rows + ".pin()");
-            match &parameter.kind {
+            match &parameter.ty {
                 _ if parameter.is_argument() && case.argument(&parameter.name()).is_none() => {
                     format!("{RT}::trial::Given::Nothing, ")
                 }
-                ParameterKind::Number { kind, .. } if kind.is_float() => {
+                ParameterType::Number { ty, .. } if ty.is_float() => {
                     format!("{RT}::trial::Given::Float({value} as f64), ")
                 }
-                ParameterKind::Number { .. } => format!("{RT}::trial::Given::Integer({value} as i64), "),
-                ParameterKind::Slice(slice) if parameter.is_argument() => {
+                ParameterType::Number { .. } => format!("{RT}::trial::Given::Integer({value} as i64), "),
+                ParameterType::Slice(slice) if parameter.is_argument() => {
                     format!("{RT}::trial::Given::copied({value}, {}), ", slice.bytes)
                 }
-                ParameterKind::Slice(_) => format!("{RT}::trial::Given::Borrowed({value}), "),
+                ParameterType::Slice(_) => format!("{RT}::trial::Given::Borrowed({value}), "),
             }
         };
         let mut all: String = function.parameters.iter().map(given).collect();

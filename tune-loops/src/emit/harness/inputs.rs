@@ -18,7 +18,7 @@ pub fn fields(kernel: &LoopKernel) -> String {
         stages
             .iter()
             .flat_map(|stage| &stage.folds)
-            .any(|fold| fold.combine == Some(combine) && exprs[fold.update].kind.is_float())
+            .any(|fold| fold.combine == Some(combine) && exprs[fold.update].ty.is_float())
     };
     let fill = match (has_fold(Combine::Product), has_fold(Combine::Sum)) {
         (true, _) => "Units",
@@ -27,10 +27,10 @@ pub fn fields(kernel: &LoopKernel) -> String {
     };
     let is_partial = |op: &Op| matches!(op, Op::Sqrt | Op::Call("ln" | "ln_1p" | "log2" | "log10" | "powf"));
     let positive = nodes.iter().any(|node| is_partial(&node.op) && node.reads);
-    let narrow = nodes.iter().any(|node| node.kind == Scalar::F32 && !matches!(node.op, Op::Constant(_)));
+    let narrow = nodes.iter().any(|node| node.ty == Scalar::F32 && !matches!(node.op, Op::Constant(_)));
     let is_division = |op: &Op| matches!(op, Op::Div | Op::Rem);
     let divides =
-        nodes.iter().any(|node| is_division(&node.op) && node.kind.is_integer() && exprs[node.operands[1]].reads);
+        nodes.iter().any(|node| is_division(&node.op) && node.ty.is_integer() && exprs[node.operands[1]].reads);
     format!("fill: {RT}::trial::Fill::{fill},\npositive: {positive},\ndivides: {divides},\nnarrow: {narrow},")
 }
 
@@ -41,7 +41,7 @@ pub fn halves(function: &Function) -> BTreeMap<ArrayId, &'static str> {
         let is_shifted = || exprs.any(node.operands.clone(), |part| part.op == Op::Shl);
         let role = match node.op {
             Op::FromHalf => "Half",
-            Op::Bits if node.kind == Scalar::F32 && is_shifted() => "HighBits",
+            Op::Bits if node.ty == Scalar::F32 && is_shifted() => "HighBits",
             _ => continue,
         };
         let arrays = exprs.loads(node.operands.clone()).into_iter().map(|load| load.array);

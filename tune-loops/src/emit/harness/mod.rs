@@ -8,7 +8,7 @@ mod inputs;
 use super::code::{Code, emit};
 use super::{call, trial};
 use crate::LoopKernel;
-use crate::ir::{Holder, Hop, Parameter, ParameterKind, Returned};
+use crate::ir::{Holder, Hop, Parameter, ParameterType, Returned};
 use crate::normalise::Exactness;
 
 const RT: &str = "::tune_runtime";
@@ -82,9 +82,9 @@ impl Harness<'_> {
         let hold = |value: String| {
             format!("let mut held = {value};\nlet __address{position} = (&raw mut held).cast::<u8>();\n")
         };
-        let own = match &parameter.kind {
-            ParameterKind::Number { kind, .. } => hold(trial::number(&raw, *kind)),
-            ParameterKind::Slice(slice) => match slice.holder {
+        let own = match &parameter.ty {
+            ParameterType::Number { ty, .. } => hold(trial::number(&raw, *ty)),
+            ParameterType::Slice(slice) => match slice.holder {
                 Holder::Slice { pointer, .. } => hold(format!("{raw}.header({pointer})")),
                 _ => format!("let __address{position} = {raw}.start;\n"),
             },

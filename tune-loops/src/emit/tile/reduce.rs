@@ -24,7 +24,7 @@ impl Tile<'_, '_> {
         let stays_number = |(number, fold): (usize, &Fold)| {
             let assumed: Vec<_> = (0..=number).map(|other| other == number).collect();
             matches!(exprs[fold.update].op, Op::Min | Op::Max)
-                && exprs[fold.update].kind.is_float()
+                && exprs[fold.update].ty.is_float()
                 && is_number(exprs, fold.update, &assumed)
         };
         let numbers: Vec<_> = stage.folds.iter().enumerate().map(stays_number).collect();
@@ -56,7 +56,7 @@ impl Tile<'_, '_> {
     fn start_chains(&mut self, chains: i64) {
         for (number, fold) in self.of.stage.folds.iter().enumerate() {
             for (cell, chain) in self.cells.iter().flat_map(|&cell| (0..chains).map(move |chain| (cell, chain))) {
-                let is_float = self.of.function.exprs[fold.update].kind.is_float();
+                let is_float = self.of.function.exprs[fold.update].ty.is_float();
                 let start = match (fold.combine, is_float) {
                     (Some(Combine::Sum), true) => ZERO.to_owned(),
                     (Some(Combine::Product), true) => "V::splat(1.0)".to_owned(),
@@ -74,8 +74,8 @@ impl Tile<'_, '_> {
     fn join_chains(&mut self, chains: i64) {
         let folds = &self.of.stage.folds;
         for (number, fold) in folds.iter().enumerate() {
-            let kind = self.of.function.exprs[fold.update].kind;
-            let integer = if kind.is_float() { "" } else { "int_" };
+            let ty = self.of.function.exprs[fold.update].ty;
+            let integer = if ty.is_float() { "" } else { "int_" };
             let method = match fold.combine {
                 _ if folds
                     .iter()
@@ -100,7 +100,7 @@ impl Tile<'_, '_> {
                 let vector = vectors.reduce(|all, next| format!("V::{method}({all}, {next})")).unwrap_or_default();
                 let name = accumulator(number, cell, None);
                 let total = format!("S::{method}({name}, S::splat(V::fold({vector}, V::{method})))");
-                self.values.barrier(format!("{name} = {};", self.values.narrowed("S", &total, kind)));
+                self.values.barrier(format!("{name} = {};", self.values.narrowed("S", &total, ty)));
             }
         }
     }
@@ -108,7 +108,7 @@ impl Tile<'_, '_> {
     /// Takes the best lane, and among equals the one with the first or the last position. An untouched lane has -1.
     fn join_positions(&mut self, best: usize, position: usize, is_last: bool, chains: i64) {
         let fold = &self.of.stage.folds[best];
-        let integer = if self.of.function.exprs[fold.update].kind.is_float() { "" } else { "int_" };
+        let integer = if self.of.function.exprs[fold.update].ty.is_float() { "" } else { "int_" };
         for &cell in &self.cells {
             let [value, at] = [best, position].map(|fold| accumulator(fold, cell, None));
             let order =
@@ -172,8 +172,8 @@ impl Tile<'_, '_> {
     }
 
     fn sum(&self, total: &str, subtotal: &str) -> String {
-        let kind = self.of.function.exprs[self.of.stage.folds[0].update].kind;
-        self.values.narrowed("V", &format!("V::add({total}, {subtotal})"), kind)
+        let ty = self.of.function.exprs[self.of.stage.folds[0].update].ty;
+        self.values.narrowed("V", &format!("V::add({total}, {subtotal})"), ty)
     }
 
     fn unrolled_loop(&mut self, axis: AxisId, unroll: i64, numbers: &[bool]) {

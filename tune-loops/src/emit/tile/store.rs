@@ -31,7 +31,7 @@ impl Tile<'_, '_> {
                 let mut store = self.values.store(address, &point.lanes, value);
                 let is_plain_vector = address.stride.constant() == Some(1)
                     && address.element.bytes() == float.bytes()
-                    && address.bent.is_none()
+                    && address.gather_index.is_none()
                     && address.length.is_none();
                 if layout.schedule.store == Store::Streamed && is_plain_vector {
                     // A line that is streamed in part and stored in part is very slow.

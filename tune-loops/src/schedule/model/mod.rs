@@ -72,7 +72,7 @@ fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
         let own = if matches!(node.op, Op::Accumulator(_)) { u32::MAX } else { exprs.position(expr).map_or(0, moves) };
         let mask = node.operands.iter().fold(own, |mask, operand| mask | axes[operand]);
         axes.insert(expr, mask);
-        let is_float = node.kind.is_float();
+        let is_float = node.ty.is_float();
         let fuses = fused_products.contains_key(&expr);
         let is_by_constant = node.operands.last().is_some_and(|&last| exprs.integer(last).is_some());
         let function = VECTOR_FUNCTIONS.iter().find(|known| node.op == Op::Call(known.0));
@@ -85,7 +85,7 @@ fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
             (Op::Div | Op::Rem, _) if !is_float && is_by_constant => (4.0, 3.0),
             (Op::Div | Op::Rem, _) if !is_float => (200.0, 50.0),
             (Op::Div | Op::Sqrt, _) => (10.0, 12.0),
-            (Op::Cast, _) if !is_float && exprs.fits(node.operands[0], node.kind) => (0.3, 0.0),
+            (Op::Cast, _) if !is_float && exprs.fits(node.operands[0], node.ty) => (0.3, 0.0),
             (Op::Call(_) | Op::Holds(_), _) => (3.0, 2.0),
             (Op::Mul, _) if !is_float => (3.0, 1.0),
             (Op::FromHalf | Op::ToHalf, _) => (1.0, 12.0),

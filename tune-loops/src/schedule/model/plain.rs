@@ -8,7 +8,7 @@ const SCALAR_RATE: f64 = 3.0;
 /// What the compiler's own vector code costs over a register tile's.
 const SLACK: f64 = 1.2;
 /// It picks apart interleaved elements up to this stride.
-const MOST_INTERLEAVED: i64 = 4;
+const MAX_INTERLEAVED: i64 = 4;
 /// Entering a vector loop, with its checks for overlap and its remainder.
 const LOOP_START: f64 = 25.0;
 
@@ -23,7 +23,7 @@ impl Workload {
             _ => schedule.columns.or(rules.spatial.checked_sub(1)),
         };
         let is_vectorised = |&axis: &usize| {
-            let is_near = self.strides.iter().all(|strides| strides[axis].abs() <= MOST_INTERLEAVED);
+            let is_near = self.strides.iter().all(|strides| strides[axis].abs() <= MAX_INTERLEAVED);
             is_near && rules.irregular >> axis & 1 == 0 && !self.operations.iter().any(|it| it.is_scalar)
         };
         let vector = inner.filter(is_vectorised);

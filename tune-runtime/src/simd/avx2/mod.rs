@@ -4,7 +4,7 @@ mod integers;
 
 use core::arch::x86_64::*;
 
-use super::{MOST_PACKED_LANES, Transpose, Vector, methods};
+use super::{MAX_PACKED_LANES, Transpose, Vector, methods};
 
 crate::pack::packers!(
     #[target_feature(enable = "avx2,fma")]
@@ -60,9 +60,9 @@ super::x86::rounding!(F64, f64, _mm256_round_pd);
 // Loading half registers does the exchange between halves, which spares the shuffle port.
 impl Transpose for F32 {
     #[inline(always)]
-    unsafe fn load_transposed(rows: &[*const f32; MOST_PACKED_LANES], offset: isize) -> [Self; MOST_PACKED_LANES] {
+    unsafe fn load_transposed(rows: &[*const f32; MAX_PACKED_LANES], offset: isize) -> [Self; MAX_PACKED_LANES] {
         unsafe {
-            let mut columns = [Self::splat(0.0); MOST_PACKED_LANES];
+            let mut columns = [Self::splat(0.0); MAX_PACKED_LANES];
             for half in [0, 4] {
                 let mut quads = [_mm256_setzero_ps(); 4];
                 for row in 0..4 {
@@ -84,9 +84,9 @@ impl Transpose for F32 {
 
 impl Transpose for F64 {
     #[inline(always)]
-    unsafe fn load_transposed(rows: &[*const f64; MOST_PACKED_LANES], offset: isize) -> [Self; MOST_PACKED_LANES] {
+    unsafe fn load_transposed(rows: &[*const f64; MAX_PACKED_LANES], offset: isize) -> [Self; MAX_PACKED_LANES] {
         unsafe {
-            let mut columns = [Self::splat(0.0); MOST_PACKED_LANES];
+            let mut columns = [Self::splat(0.0); MAX_PACKED_LANES];
             for half in [0, 2] {
                 let at = offset + half as isize;
                 let even = _mm256_loadu2_m128d(rows[2].offset(at), rows[0].offset(at));

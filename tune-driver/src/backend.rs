@@ -10,7 +10,7 @@ use tune_syntax::{Case, Kernel, Part};
 use crate::loops::Liftable;
 use crate::{Artifact, Fault, Job, Loops, PlannedKernel, Records, Tuner};
 
-pub trait Kind {
+pub trait Backend {
     fn syntax(&self) -> &Kernel;
 
     fn loops(&self) -> Option<&Loops> {
@@ -60,10 +60,10 @@ pub trait Kind {
         planned: &'a PlannedKernel,
         cases: &[usize],
         tuner: &'a Tuner<'a>,
-    ) -> Result<Vec<Box<dyn Workload + 'a>>, Fault>;
+    ) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault>;
 
     /// What a search needs of a case that a command of the user's measures.
-    fn outline<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> Result<Box<dyn Outline + 'a>, Fault> {
+    fn case_space<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> Result<Box<dyn CaseSpace + 'a>, Fault> {
         let reason = "`measure-command` is for kernels that run on a CPU; set it to \"\" for this one";
         Err(Fault::Case(Error::new(reason).at(job.mention())))
     }
@@ -78,28 +78,28 @@ pub trait Kind {
 }
 
 /// One case that is ready to search.
-pub trait Workload {
+pub trait PreparedCase {
     /// As its record stores them.
     fn sizes(&self) -> BTreeMap<String, i64>;
 
-    /// The record's field of that name, for a `config` that has passed a final on [`Self::rig`].
+    /// The record's field of that name, for a `config` that has passed a final on [`Self::search_setup`].
     fn checked_sizes(&self, _config: &Config) -> BTreeMap<String, i64> {
         BTreeMap::new()
     }
 
     /// Sets up what measures this case. The body as written may take `budget` at least.
-    fn rig(&self, budget: Duration) -> Result<Rig<'_>, Fault>;
+    fn search_setup(&self, budget: Duration) -> Result<SearchSetup<'_>, Fault>;
 }
 
 /// One case, as far as it is known without running the kernel.
-pub trait Outline {
+pub trait CaseSpace {
     fn sizes(&self) -> BTreeMap<String, i64>;
 
     fn space(&self) -> Box<dyn Space + '_>;
 }
 
 /// What measures one case.
-pub struct Rig<'a> {
+pub struct SearchSetup<'a> {
     pub space: Box<dyn Space + 'a>,
     pub builder: Box<dyn Builder<Artifact = Artifact> + 'a>,
     pub runner: Box<dyn Runner<Artifact> + 'a>,

@@ -27,12 +27,12 @@ impl State {
     }
 }
 
-pub struct Pulse {
+pub struct Heartbeat {
     state: Shared<State>,
     _tasks: [Task; 2],
 }
 
-impl Pulse {
+impl Heartbeat {
     pub fn start(connection: &Connection, announcement: Announcement) -> Self {
         let (client, subject) = (connection.client.clone(), names::worker(&announcement.greeting.id));
         let ticked_at = (Instant::now(), SystemTime::now());

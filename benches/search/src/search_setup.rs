@@ -5,7 +5,7 @@ use std::time::Duration;
 use autotune_tests::lifting::{Lifted, lift};
 use quote::ToTokens;
 use tune_core::Config;
-use tune_driver::{Artifact, BatchBuilder, Compiler, Local, Problem, Settings, Site, Toolchain, Workshop};
+use tune_driver::{Artifact, BatchBuilder, Compiler, Executor, Local, Problem, Settings, Toolchain, WorkDir};
 use tune_loops::{Isa, LoopSpace, Machine, Sizes};
 
 const SOURCES: [&str; 3] = [
@@ -14,12 +14,12 @@ const SOURCES: [&str; 3] = [
     include_str!("../../kernels/src/others.rs"),
 ];
 
-pub struct Rig {
+pub struct SearchSetup {
     lifted: Lifted,
     sizes: Sizes,
 }
 
-impl Rig {
+impl SearchSetup {
     pub fn new(name: &str, case: &str) -> Self {
         let items = SOURCES.iter().flat_map(|source| syn::parse_file(source).expect("valid Rust").items);
         let mut functions = items.filter_map(|item| if let syn::Item::Fn(it) = item { Some(it) } else { None });
@@ -42,15 +42,15 @@ impl Rig {
         let (kernel, sizes) = (self.lifted.kernel(), &self.sizes);
         let folder = tempfile::tempdir().expect("a temporary folder");
         let toolchain = Toolchain { rustc: "rustc".into(), flags: Vec::new() };
-        let workshop = Workshop::new(folder.path().join("trials"));
-        let compiler = Compiler::new(&toolchain, &workshop, folder.path()).expect("a working rustc");
+        let work_dir = WorkDir::new(folder.path().join("trials"));
+        let compiler = Compiler::new(&toolchain, &work_dir, folder.path()).expect("a working rustc");
         let harness =
             compiler.library(&self.lifted.harness_source(kernel), None).expect("a working rustc").expect("a harness");
 
         let problem = Problem { kernel, case: 0, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
         let settings = Settings::default();
-        let site = Local::new(&workshop);
-        let mut runner = site.runner(settings.harness(harness), problem.setup());
+        let executor = Local::new(&work_dir);
+        let mut runner = executor.runner(settings.harness(harness), problem.setup());
         let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(sizes), purpose);
         let jobs = std::thread::available_parallelism().map_or(1, usize::from);
         work(

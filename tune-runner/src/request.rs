@@ -75,7 +75,7 @@ pub enum Setup {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Order {
+pub enum Request {
     /// One request to a process of its own.
     Ask(String),
     /// Runs a knob kernel's default.
@@ -92,7 +92,7 @@ pub enum Order {
     },
 }
 
-/// The answer to the [`Order`] in the same position.
+/// The answer to the [`Request`] in the same position.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reply {
     Text(Result<String, Failure>),
@@ -102,7 +102,7 @@ pub enum Reply {
     Outcomes(Vec<Outcome>),
 }
 
-impl Order {
+impl Request {
     /// The files that it needs besides the harness.
     pub fn files(&mut self) -> Vec<&mut PathBuf> {
         let (setup, batch) = match self {

@@ -1,16 +1,16 @@
-//! One order on its way, through as many attempts as it takes.
+//! One request on its way, through as many attempts as it takes.
 
 use std::time::Instant;
 
 use tune_core::{Lineup, Outcome, digest};
-use tune_runner::{Artifact, Harness, Order, Reply};
+use tune_runner::{Artifact, Harness, Reply, Request};
 
 use super::losses::Losses;
 use crate::messages::{JobId, Label, Running};
 
-pub struct Ticket {
+pub struct PendingJob {
     pub harness: Harness,
-    pub order: Order,
+    pub request: Request,
     /// That of the latest attempt.
     pub label: Label,
     /// `None` while it waits to be sent.
@@ -22,14 +22,14 @@ pub struct Ticket {
     pub vanishings: u32,
 }
 
-impl Ticket {
-    pub fn new(id: JobId, harness: Harness, order: Order, search: String, lineup: Option<Lineup>) -> Self {
+impl PendingJob {
+    pub fn new(id: JobId, harness: Harness, request: Request, search: String, lineup: Option<Lineup>) -> Self {
         let label = Label { id, search, lineup, withheld: Vec::new() };
-        Self { harness, order, label, sent_at: None, running: None, mishaps: 0, vanishings: 0 }
+        Self { harness, request, label, sent_at: None, running: None, mishaps: 0, vanishings: 0 }
     }
 
     fn batch(&self) -> &[Artifact] {
-        if let Order::Run { batch, .. } = &self.order { batch } else { &[] }
+        if let Request::Run { batch, .. } = &self.request { batch } else { &[] }
     }
 
     /// What [`Losses`] calls a variant of the batch: by its configuration where that is known, to outlast this run.
@@ -53,15 +53,15 @@ impl Ticket {
         Some((self.variant(position)?, worker))
     }
 
-    /// The order for the next attempt, without the variants that take workers down.
-    pub fn next_order(&mut self, losses: &Losses) -> Order {
+    /// The request for the next attempt, without the variants that take workers down.
+    pub fn next_order(&mut self, losses: &Losses) -> Request {
         let verdict = |position| Some((position, losses.verdict(&self.variant(position)?)?));
         self.label.withheld = (0..self.batch().len()).filter_map(verdict).collect();
-        let (mut order, mut positions) = (self.order.clone(), 0..);
-        if let Order::Run { batch, .. } = &mut order {
+        let (mut request, mut positions) = (self.request.clone(), 0..);
+        if let Request::Run { batch, .. } = &mut request {
             batch.retain(|_| positions.next().is_some_and(|position| self.is_sent(position)));
         }
-        order
+        request
     }
 
     pub fn retry(&mut self) {
@@ -88,12 +88,12 @@ fn only_a_variant_on_its_first_trial_is_suspected() {
     let setup = tune_runner::Setup::Loop { opening: String::new(), reference: Artifact::Original, cut_short: None };
     let zero = std::time::Duration::ZERO;
     let timing = tune_core::Timing { repeat: 1, min_time: zero, cooldown: zero, allowance: zero };
-    let order = Order::Run { setup, batch, purpose: tune_core::Purpose::Trial, timing };
-    let id = JobId { run: 0, ticket: 0, attempt: 0 };
-    let mut ticket = Ticket::new(id, Harness::default(), order, "search".into(), Some(lineup));
+    let request = Request::Run { setup, batch, purpose: tune_core::Purpose::Trial, timing };
+    let id = JobId { run: 0, pending_job: 0, attempt: 0 };
+    let mut pending_job = PendingJob::new(id, Harness::default(), request, "search".into(), Some(lineup));
     let is_suspected = [Some(0), Some(1), None].map(|position| {
-        ticket.running = Some(Running { id, worker: "any".into(), position });
-        ticket.suspect().is_some()
+        pending_job.running = Some(Running { id, worker: "any".into(), position });
+        pending_job.suspect().is_some()
     });
     assert_eq!(is_suspected, [true, false, false]);
 }

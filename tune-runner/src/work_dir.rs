@@ -20,9 +20,9 @@ const REMOVAL_ATTEMPTS: usize = 50;
 /// Variables that no child inherits, since what children print is logged.
 pub const SECRETS: [&str; 2] = ["NATS_TOKEN", "NATS_PASSWORD"];
 /// With less room than this, a failed build is the disk's fault.
-const LEAST_FREE_BYTES: usize = 8 << 20;
+const MIN_FREE_BYTES: usize = 8 << 20;
 
-pub struct Workshop {
+pub struct WorkDir {
     folder: PathBuf,
     /// What runs this executable where the system cannot, such as an emulator with its arguments.
     launcher: Vec<String>,
@@ -35,7 +35,7 @@ pub enum Finished {
     TimedOut(Duration),
 }
 
-impl Workshop {
+impl WorkDir {
     /// Nothing is made or started until it is needed.
     pub fn new(folder: PathBuf) -> Self {
         Self::with_launcher(folder, Vec::new())
@@ -112,14 +112,14 @@ impl Workshop {
     /// A linker's reasons are not always passed on, and by now its half-written library is gone.
     fn is_disk_full(&self, output: &str, child: u32) -> bool {
         let path = self.path(&format!("room{child}"));
-        let written = fs::write(&path, vec![1; LEAST_FREE_BYTES]);
+        let written = fs::write(&path, vec![1; MIN_FREE_BYTES]);
         let _ = fs::remove_file(path);
         output.contains("No space left on device")
             || written.is_err_and(|cause| matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
     }
 }
 
-impl Drop for Workshop {
+impl Drop for WorkDir {
     fn drop(&mut self) {
         // Waiting closes the pipe first.
         if let Some(Ok(janitor)) = self.janitor.get_mut() {
@@ -165,7 +165,7 @@ pub fn exit_with_parent() {
 #[test]
 #[cfg(unix)]
 fn a_child_that_reads_its_input_finds_the_end() {
-    let workshop = Workshop::new(std::env::temp_dir().join(format!("autotune-workshop-{}", std::process::id())));
-    let finished = workshop.run(Command::new("cat"), Some(Duration::from_secs(60))).unwrap();
+    let work_dir = WorkDir::new(std::env::temp_dir().join(format!("autotune-workshop-{}", std::process::id())));
+    let finished = work_dir.run(Command::new("cat"), Some(Duration::from_secs(60))).unwrap();
     assert!(matches!(finished, Finished::Exited(status, _) if status.success()));
 }

@@ -1,4 +1,4 @@
-//! Carries out orders on this machine, and keeps each case's expected results between them.
+//! Carries out requests on this machine, and keeps each case's expected results between them.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use tune_core::{Result, Runner};
 use crate::child::Measurer;
 use crate::knob_runner::KnobRunner;
 use crate::loop_runner::LoopRunner;
-use crate::{Artifact, Harness, Order, Reference, Reply, Setup, Stress, Workshop};
+use crate::{Artifact, Harness, Reference, Reply, Request, Setup, Stress, WorkDir};
 
 const ASKING_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -16,8 +16,8 @@ pub type Watch<'a> = dyn Fn(&Artifact) + 'a;
 
 /// What measuring processes are started with.
 #[derive(Clone, Copy)]
-pub(crate) struct Premises<'a> {
-    pub workshop: &'a Workshop,
+pub(crate) struct ChildContext<'a> {
+    pub work_dir: &'a WorkDir,
     pub watch: &'a Watch<'a>,
 }
 
@@ -26,32 +26,32 @@ pub(crate) trait CaseRunner: Runner<Artifact> {
     fn open(&mut self, limit: Duration) -> Result<crate::Seconds>;
 }
 
-pub struct Station<'a> {
-    premises: Premises<'a>,
+pub struct LocalExecutor<'a> {
+    child_context: ChildContext<'a>,
     /// The latest last. Only that one may hold a process, and so its inputs.
     runners: Vec<(Harness, Setup, Box<dyn CaseRunner + 'a>)>,
     most_cases: usize,
 }
 
-impl<'a> Station<'a> {
-    pub fn new(workshop: &'a Workshop, watch: &'a Watch<'a>, most_cases: usize) -> Self {
-        Self { premises: Premises { workshop, watch }, runners: Vec::new(), most_cases }
+impl<'a> LocalExecutor<'a> {
+    pub fn new(work_dir: &'a WorkDir, watch: &'a Watch<'a>, most_cases: usize) -> Self {
+        Self { child_context: ChildContext { work_dir, watch }, runners: Vec::new(), most_cases }
     }
 
-    pub fn perform(&mut self, harness: &Harness, order: &Order) -> Result<Reply> {
-        if matches!(order, Order::Ask(_) | Order::Probe(_) | Order::Stress(..)) {
+    pub fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply> {
+        if matches!(request, Request::Ask(_) | Request::Probe(_) | Request::Stress(..)) {
             self.rest();
         }
-        Ok(match order {
-            Order::Ask(request) => Reply::Text(Measurer::start(self.premises, harness)?.ask(
+        Ok(match request {
+            Request::Ask(request) => Reply::Text(Measurer::start(self.child_context, harness)?.ask(
                 request,
                 &Artifact::Original,
                 ASKING_TIMEOUT,
             )?),
-            Order::Probe(task) => Reply::Reference(Reference::probe(self.premises, harness, task)?),
-            Order::Stress(case, plan) => Reply::Stress(Stress::find(self.premises, harness, case, plan)?),
-            Order::Open(setup, limit) => Reply::Seconds(self.runner(harness, setup).open(*limit)?),
-            Order::Run { setup, batch, purpose, timing } => {
+            Request::Probe(task) => Reply::Reference(Reference::probe(self.child_context, harness, task)?),
+            Request::Stress(case, plan) => Reply::Stress(Stress::find(self.child_context, harness, case, plan)?),
+            Request::Open(setup, limit) => Reply::Seconds(self.runner(harness, setup).open(*limit)?),
+            Request::Run { setup, batch, purpose, timing } => {
                 Reply::Outcomes(self.runner(harness, setup).run(batch, *purpose, timing)?)
             }
         })
@@ -71,7 +71,7 @@ impl<'a> Station<'a> {
         let position = self.runners.iter().position(|known| (&known.0, &known.1) == (harness, setup));
         if position.is_none_or(|position| position + 1 < self.runners.len()) {
             self.rest();
-            let new = || (harness.clone(), setup.clone(), start(self.premises, harness.clone(), setup.clone()));
+            let new = || (harness.clone(), setup.clone(), start(self.child_context, harness.clone(), setup.clone()));
             let latest = position.map(|position| self.runners.remove(position)).unwrap_or_else(new);
             self.runners.push(latest);
             self.runners.drain(..self.runners.len().saturating_sub(self.most_cases));
@@ -80,11 +80,13 @@ impl<'a> Station<'a> {
     }
 }
 
-fn start<'a>(premises: Premises<'a>, harness: Harness, setup: Setup) -> Box<dyn CaseRunner + 'a> {
+fn start<'a>(child_context: ChildContext<'a>, harness: Harness, setup: Setup) -> Box<dyn CaseRunner + 'a> {
     match setup {
         Setup::Loop { opening, reference, cut_short } => {
-            Box::new(LoopRunner::new(premises, harness, opening, reference, cut_short))
+            Box::new(LoopRunner::new(child_context, harness, opening, reference, cut_short))
         }
-        Setup::Knobs { timed, others, stress } => Box::new(KnobRunner::new(premises, harness, timed, others, stress)),
+        Setup::Knobs { timed, others, stress } => {
+            Box::new(KnobRunner::new(child_context, harness, timed, others, stress))
+        }
     }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 use tune_core::{Error, Failure, Outcome, Purpose, Result, Runner, Timing};
 
 use crate::{
-    Artifact, FoundGpu, Gpu, Harness, Host, Order, Reference, Reply, Seconds, Setup, Station, Stress, StressPlan, Task,
-    Workshop,
+    Artifact, FoundGpu, Gpu, Harness, Host, LocalExecutor, Reference, Reply, Request, Seconds, Setup, Stress,
+    StressPlan, Task, WorkDir,
 };
 
-pub trait Site {
+pub trait Executor {
     fn host(&self) -> &Host;
 
     fn is_remote(&self) -> bool;
@@ -18,7 +18,7 @@ pub trait Site {
     /// The GPU on which a harness with this `device` measures.
     fn gpu(&self, device: usize) -> Result<FoundGpu>;
 
-    fn perform(&self, harness: &Harness, order: Order) -> Result<Reply>;
+    fn perform(&self, harness: &Harness, request: Request) -> Result<Reply>;
 
     /// What measures one case's variants.
     fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_>;
@@ -29,7 +29,7 @@ pub trait Site {
     }
 
     fn ask(&self, harness: &Harness, request: String) -> Result<Result<String, Failure>> {
-        match self.perform(harness, Order::Ask(request))? {
+        match self.perform(harness, Request::Ask(request))? {
             Reply::Text(text) => Ok(text),
             other => Err(unfitting(&other)),
         }
@@ -37,7 +37,7 @@ pub trait Site {
 
     /// Runs a knob kernel's default twice, or says why that fails.
     fn probe(&self, harness: &Harness, task: Task) -> Result<Result<Reference, String>> {
-        match self.perform(harness, Order::Probe(task))? {
+        match self.perform(harness, Request::Probe(task))? {
             Reply::Reference(reference) => Ok(reference),
             other => Err(unfitting(&other)),
         }
@@ -45,14 +45,14 @@ pub trait Site {
 
     /// The longer and the extreme copies of a case that a knob kernel's default accepts.
     fn stress(&self, harness: &Harness, case: Reference, plan: StressPlan) -> Result<Stress> {
-        match self.perform(harness, Order::Stress(case, plan))? {
+        match self.perform(harness, Request::Stress(case, plan))? {
             Reply::Stress(stress) => Ok(stress),
             other => Err(unfitting(&other)),
         }
     }
 
     fn open(&self, harness: &Harness, setup: &Setup, limit: Duration) -> Result<Seconds> {
-        match self.perform(harness, Order::Open(setup.clone(), limit))? {
+        match self.perform(harness, Request::Open(setup.clone(), limit))? {
             Reply::Seconds(seconds) => Ok(seconds),
             other => Err(unfitting(&other)),
         }
@@ -66,8 +66,8 @@ pub trait Site {
         purpose: Purpose,
         timing: &Timing,
     ) -> Result<Vec<Outcome>> {
-        let order = Order::Run { setup: setup.clone(), batch: batch.to_vec(), purpose, timing: *timing };
-        match self.perform(harness, order)? {
+        let request = Request::Run { setup: setup.clone(), batch: batch.to_vec(), purpose, timing: *timing };
+        match self.perform(harness, request)? {
             Reply::Outcomes(outcomes) if outcomes.len() == batch.len() => Ok(outcomes),
             other => Err(unfitting(&other)),
         }
@@ -81,18 +81,18 @@ fn unfitting(reply: &Reply) -> Error {
 /// This machine.
 pub struct Local<'a> {
     host: Host,
-    workshop: &'a Workshop,
-    station: RefCell<Station<'a>>,
+    work_dir: &'a WorkDir,
+    local_executor: RefCell<LocalExecutor<'a>>,
 }
 
 impl<'a> Local<'a> {
-    pub fn new(workshop: &'a Workshop) -> Self {
-        let station = RefCell::new(Station::new(workshop, &|_| (), usize::MAX));
-        Self { host: Host::detect(), workshop, station }
+    pub fn new(work_dir: &'a WorkDir) -> Self {
+        let local_executor = RefCell::new(LocalExecutor::new(work_dir, &|_| (), usize::MAX));
+        Self { host: Host::detect(), work_dir, local_executor }
     }
 }
 
-impl Site for Local<'_> {
+impl Executor for Local<'_> {
     fn host(&self) -> &Host {
         &self.host
     }
@@ -102,36 +102,36 @@ impl Site for Local<'_> {
     }
 
     fn gpu(&self, device: usize) -> Result<FoundGpu> {
-        Gpu::detect(self.workshop, device)
+        Gpu::detect(self.work_dir, device)
     }
 
-    fn perform(&self, harness: &Harness, order: Order) -> Result<Reply> {
-        self.station.borrow_mut().perform(harness, &order)
+    fn perform(&self, harness: &Harness, request: Request) -> Result<Reply> {
+        self.local_executor.borrow_mut().perform(harness, &request)
     }
 
     fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_> {
-        Box::new(LocalRunner { site: self, harness, setup })
+        Box::new(LocalRunner { executor: self, harness, setup })
     }
 }
 
 struct LocalRunner<'a, 'b> {
-    site: &'a Local<'b>,
+    executor: &'a Local<'b>,
     harness: Harness,
     setup: Setup,
 }
 
 impl Runner<Artifact> for LocalRunner<'_, '_> {
     fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
-        self.site.run(&self.harness, &self.setup, batch, purpose, timing)
+        self.executor.run(&self.harness, &self.setup, batch, purpose, timing)
     }
 
     fn rest(&mut self) {
-        self.site.station.borrow_mut().rest();
+        self.executor.local_executor.borrow_mut().rest();
     }
 }
 
 impl Drop for LocalRunner<'_, '_> {
     fn drop(&mut self) {
-        self.site.station.borrow_mut().forget(&self.harness, &self.setup);
+        self.executor.local_executor.borrow_mut().forget(&self.harness, &self.setup);
     }
 }

@@ -6,7 +6,7 @@ use super::Lineup;
 use crate::Config;
 
 /// Scores are seconds, corrected for the machine's drift between batches.
-pub struct Standings<Artifact> {
+pub struct Leaderboard<Artifact> {
     scores: BTreeMap<Config, Option<f64>>,
     /// All but the baseline, by the bits of their scores, which sort as positive floats do.
     ranking: BTreeSet<(u64, Config)>,
@@ -21,14 +21,14 @@ pub struct Standings<Artifact> {
     pub paces: BTreeMap<String, f64>,
 }
 
-impl<Artifact> Default for Standings<Artifact> {
+impl<Artifact> Default for Leaderboard<Artifact> {
     fn default() -> Self {
         let (scores, ranking, artifacts, past_leaders, pending, paces) = Default::default();
         Self { scores, ranking, artifacts, past_leaders, since_gain: 0, pending, paces }
     }
 }
 
-impl<Artifact> Standings<Artifact> {
+impl<Artifact> Leaderboard<Artifact> {
     /// `None` is a failure.
     pub fn set(&mut self, config: &Config, score: Option<f64>) {
         self.pending.remove(config);

@@ -17,7 +17,7 @@ pub enum State {
     Missing,
 }
 
-pub struct Standing<'a> {
+pub struct CaseStatus<'a> {
     pub job: Job<'a>,
     pub state: State,
     /// One for each machine that has one, that of this machine or the nearest first.
@@ -30,7 +30,7 @@ pub struct Standing<'a> {
     pub lacking: Vec<String>,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> CaseStatus<'a> {
     /// As a build that may read the log finds it.
     pub fn of(job: Job<'a>, project: &Project, known: &'a Known) -> Self {
         Self::among(job, project, known, &known.all, &known.logged)

@@ -9,7 +9,7 @@ use tune_core::{Error, Log, Result, Stored, digest};
 use tune_syntax::Surroundings;
 
 use crate::cargo::Cargo;
-use crate::mode::Conduct;
+use crate::mode::BuildPolicy;
 use crate::package::Keyed;
 
 const INDEX: &str = "index";
@@ -20,13 +20,13 @@ pub fn engine_identity() -> String {
 }
 
 /// What a kernel's code depends on in its package's sources and settings.
-pub struct Identity {
+pub struct CacheKey {
     name: String,
     fingerprint: String,
     rest: String,
 }
 
-impl Identity {
+impl CacheKey {
     pub fn of(Keyed { found, settings, reach, fingerprint, .. }: &Keyed) -> Self {
         let (home, Surroundings { definitions, scopes, .. }) =
             (found.home.header().unwrap_or_default(), &reach.surroundings);
@@ -43,14 +43,14 @@ impl Identity {
 }
 
 /// What it depends on elsewhere.
-pub struct Circumstances {
+pub struct CacheInputs {
     build: String,
     /// The records of each fingerprint, and those of each name, which serve after an edit.
     records: BTreeMap<String, String>,
 }
 
-impl Circumstances {
-    pub fn new(conduct: &Conduct, log: &Log, committed: &[Stored], logged: &[Stored]) -> Self {
+impl CacheInputs {
+    pub fn new(policy: &BuildPolicy, log: &Log, committed: &[Stored], logged: &[Stored]) -> Self {
         let mut records = BTreeMap::<_, String>::new();
         for (source, all) in [("committed", committed), ("logged", logged)] {
             for Stored { kernel, record, .. } in all {
@@ -64,10 +64,10 @@ impl Circumstances {
             }
         }
         let machine = tune_driver::MachineName::of_host();
-        Self { build: format!("{} {conduct:?} {machine} {:?}", engine_identity(), log.folder()), records }
+        Self { build: format!("{} {policy:?} {machine} {:?}", engine_identity(), log.folder()), records }
     }
 
-    fn key(&self, kernel: &Identity) -> String {
+    fn key(&self, kernel: &CacheKey) -> String {
         let [by_name, by_fingerprint] =
             [&kernel.name, &kernel.fingerprint].map(|it| self.records.get(it).map_or("", |it| it));
         digest(&[&self.build, &kernel.fingerprint, &kernel.rest, by_name, by_fingerprint].join("\n"))
@@ -75,13 +75,13 @@ impl Circumstances {
 }
 
 /// Files named by the digest of their text, and an index from each key to the files of its parts.
-pub struct Store {
+pub struct CodeCache {
     folder: PathBuf,
     earlier: BTreeMap<String, Vec<String>>,
     index: BTreeMap<String, Vec<String>>,
 }
 
-impl Store {
+impl CodeCache {
     pub fn open(cargo: &Cargo) -> Result<Self> {
         let folder = cargo.out.join("autotune-store");
         fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
@@ -98,15 +98,15 @@ impl Store {
     }
 
     /// The digests of the kernel's parts, if the last run baked them from the same inputs.
-    pub fn recall(&mut self, circumstances: &Circumstances, kernel: &Identity) -> Option<Vec<String>> {
-        let key = circumstances.key(kernel);
+    pub fn recall(&mut self, cache_inputs: &CacheInputs, kernel: &CacheKey) -> Option<Vec<String>> {
+        let key = cache_inputs.key(kernel);
         let digests = self.earlier.get(&key).filter(|digests| digests.iter().all(|it| self.path(it).exists()))?;
         self.index.insert(key, digests.clone());
         Some(digests.clone())
     }
 
-    pub fn remember(&mut self, circumstances: &Circumstances, kernel: &Identity, digests: Vec<String>) {
-        self.index.insert(circumstances.key(kernel), digests);
+    pub fn remember(&mut self, cache_inputs: &CacheInputs, kernel: &CacheKey, digests: Vec<String>) {
+        self.index.insert(cache_inputs.key(kernel), digests);
     }
 
     /// Returns the digest of `code`.

@@ -15,7 +15,7 @@ struct Heard {
     worker: Announcement,
 }
 
-pub struct Roster {
+pub struct LiveWorkers {
     heard: Shared<BTreeMap<String, Heard>>,
     _listening: Task,
 }
@@ -26,7 +26,7 @@ fn note(heard: &Shared<BTreeMap<String, Heard>>, payload: &[u8]) {
     }
 }
 
-impl Roster {
+impl LiveWorkers {
     pub fn read(connection: &Connection) -> Result<Self, Cause> {
         let heard = Shared::default();
         let (mut beats, later) = (connection.wait(connection.client.subscribe(names::worker(">")))?, heard.clone());
