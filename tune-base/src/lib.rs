@@ -5,12 +5,15 @@
 pub mod folders;
 mod isa;
 mod rustc;
+mod serial;
+mod space;
 mod text;
 mod value;
 pub mod wire;
 
 pub use crate::isa::Isa;
 pub use crate::rustc::Arguments;
+pub use crate::space::{Knob, Space};
 pub use crate::text::{digest, is_slip, nearest};
 pub use crate::value::{Config, Value};
 

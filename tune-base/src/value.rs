@@ -5,8 +5,6 @@ use std::fmt::{self, Display};
 
 /// A knob's setting. Store these, not positions in a list, so that results outlive changes to a space.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(untagged, expecting = "a boolean, an integer or a string"))]
 pub enum Value {
     /// On or off.
     Flag(bool),

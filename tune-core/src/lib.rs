@@ -9,15 +9,34 @@ mod measure;
 mod product;
 mod record;
 mod search;
-mod space;
 mod stack;
 mod strategy;
 mod text;
 
 pub use product::Product;
-pub use space::{Knob, Space};
 pub use strategy::{Strategy, StrategyKind, minimize};
-pub use tune_base::{Config, Value};
+/// ```
+/// use tune_core::{Config, Knob, Space, StrategyKind};
+///
+/// struct Storage([Knob; 2]);
+///
+/// impl Space for Storage {
+///     fn knobs(&self) -> &[Knob] {
+///         &self.0
+///     }
+///
+///     /// The level matters only to compressed data.
+///     fn canonical(&self, config: &Config) -> Option<Config> {
+///         let count = if self.0[0].value_in(config).as_flag()? { 2 } else { 1 };
+///         Some(self.0[..count].iter().map(|knob| (knob.name.clone(), knob.value_in(config).clone())).collect())
+///     }
+/// }
+///
+/// let space = Storage([Knob::new("compressed", [false, true]), Knob::new("level", 1..=9)]);
+/// assert_eq!(StrategyKind::Grid.start(0).ask(&space, 100).len(), 1 + 9);
+/// ```
+pub use tune_base::Space;
+pub use tune_base::{Config, Knob, Value};
 
 // The rest is internal to `autotune`: any release may change it.
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use tune_base::Isa;
-use tune_core::{Config, Knob, Space, Value};
+use tune_base::{Config, Knob, Space, Value};
 use tune_syntax::Values;
 
 use crate::constraint::{Number, Point, Scope, only};

@@ -2,7 +2,6 @@
 //!
 //! Integers are exact, whatever their declared types. A comparison is false if either side divides by zero.
 
-#[cfg(feature = "search")]
 mod count;
 mod evaluate;
 mod guard;

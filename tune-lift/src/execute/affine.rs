@@ -31,9 +31,9 @@ impl Lifter<'_> {
         match node.op {
             _ if !node.ty.is_integer() => false,
             Op::Add | Op::Sub | Op::Mul | Op::Neg => true,
-            Op::Shl => exprs
-                .integer(node.operands[1])
-                .is_some_and(|count| (0..node.ty.bits().min(40).into()).contains(&count)),
+            Op::Shl => {
+                exprs.integer(node.operands[1]).is_some_and(|count| (0..node.ty.bits().min(40).into()).contains(&count))
+            }
             Op::Cast => {
                 exprs[node.operands[0]].ty.is_integer() && exprs[node.operands[0]].ty.bytes() == node.ty.bytes()
             }
@@ -262,9 +262,7 @@ impl Lifter<'_> {
                 }
                 return Ok(Some(Symbol::Size(number).into()));
             }
-            (Op::Cast, &[narrow])
-                if from.is_integer() && from.bytes() < node.ty.bytes() && node.ty.bytes() >= 4 =>
-            {
+            (Op::Cast, &[narrow]) if from.is_integer() && from.bytes() < node.ty.bytes() && node.ty.bytes() >= 4 => {
                 let is_followed =
                     self.is_affine(narrow) || (from.bytes() >= 4 && self.is_ring(&self.function.exprs[narrow]));
                 return if is_followed { self.exact(narrow) } else { self.data(narrow) }.map(Some);

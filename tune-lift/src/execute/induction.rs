@@ -166,7 +166,7 @@ impl Lifter<'_> {
                     slot,
                     offset,
                     bytes,
-                    ty.unwrap_or(Scalar::U8),
+                    ty: ty.unwrap_or(Scalar::U8),
                     first,
                     motion: Motion::Data,
                 });
@@ -534,9 +534,7 @@ impl Lifter<'_> {
         let (exprs, ty) = (&self.function.exprs, self.type_of(now));
         // A step from data or from a wide argument belongs to a sum, and may be negative or huge.
         let is_data = |node: &Node| match node.op {
-            Op::Parameter(_) => {
-                ty.bytes() != self.module.pointer_bytes || matches!(node.ty, Scalar::U64 | Scalar::I64)
-            }
+            Op::Parameter(_) => ty.bytes() != self.module.pointer_bytes || matches!(node.ty, Scalar::U64 | Scalar::I64),
             _ => node.reads,
         };
         if ty.bytes() < 4 || ty.bytes() > self.module.pointer_bytes || (!is_pointer && exprs.any([next], is_data)) {

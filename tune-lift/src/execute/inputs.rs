@@ -101,8 +101,9 @@ impl Lifter<'_> {
     }
 
     fn lowest(&self, offset: &Poly) -> i64 {
-        let least =
-            offset.constant().or_else(|| Bounds::new(&self.axes, &self.function.lower_bounds).lower(offset)?.constant());
+        let least = offset
+            .constant()
+            .or_else(|| Bounds::new(&self.axes, &self.function.lower_bounds).lower(offset)?.constant());
         least.unwrap_or(offset.constant_term())
     }
 
@@ -414,8 +415,7 @@ impl Lifter<'_> {
             .upper(offset)
             .filter(|end| end.is_fixed() && !offset.has_data());
         let is_reached = is_reached && self.state.conditions.is_empty() && !self.may_break();
-        let ParameterType::Slice(Slice { holder: Holder::Raw(ends), .. }) =
-            &mut self.function.parameters[parameter].ty
+        let ParameterType::Slice(Slice { holder: Holder::Raw(ends), .. }) = &mut self.function.parameters[parameter].ty
         else {
             unreachable!("it is raw")
         };

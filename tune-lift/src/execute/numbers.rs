@@ -99,9 +99,7 @@ impl Lifter<'_> {
                 let condition = self.positional(expr);
                 self.make(Op::Cast, &[condition], ty)
             }
-            (Op::Cast, _) if self.function.exprs.fits(node.operands[0], node.ty) => {
-                self.resized(node.operands[0], ty)
-            }
+            (Op::Cast, _) if self.function.exprs.fits(node.operands[0], node.ty) => self.resized(node.operands[0], ty),
             _ => self.make(Op::Cast, &[expr], ty),
         }
     }

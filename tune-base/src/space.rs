@@ -34,12 +34,14 @@ impl Knob {
     }
 
     /// Whether its values are numbers, so that those side by side tend to behave alike.
-    pub(crate) fn is_ordered(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_ordered(&self) -> bool {
         matches!((self.values.first(), self.values.last()), (Some(Value::Number(_)), Some(Value::Number(_))))
     }
 
     /// The position of `value`, or for a number that is not listed, of the closest one.
-    pub(crate) fn nearest(&self, value: &Value) -> Option<usize> {
+    #[doc(hidden)]
+    pub fn nearest(&self, value: &Value) -> Option<usize> {
         let (Value::Number(wanted), true) = (value, self.is_ordered()) else {
             return self.values.iter().position(|known| known == value);
         };
@@ -48,31 +50,10 @@ impl Knob {
     }
 }
 
-/// The configurations that may be tried. [`Product`](crate::Product) is one.
+/// The configurations that may be tried. `Product` is one.
 ///
 /// Implement it for a conditional space, in which some knobs matter only at some values of others, or to pass on what
 /// you know.
-///
-/// ```
-/// use tune_core::{Config, Knob, Space, StrategyKind};
-///
-/// struct Storage([Knob; 2]);
-///
-/// impl Space for Storage {
-///     fn knobs(&self) -> &[Knob] {
-///         &self.0
-///     }
-///
-///     /// The level matters only to compressed data.
-///     fn canonical(&self, config: &Config) -> Option<Config> {
-///         let count = if self.0[0].value_in(config).as_flag()? { 2 } else { 1 };
-///         Some(self.0[..count].iter().map(|knob| (knob.name.clone(), knob.value_in(config).clone())).collect())
-///     }
-/// }
-///
-/// let space = Storage([Knob::new("compressed", [false, true]), Knob::new("level", 1..=9)]);
-/// assert_eq!(StrategyKind::Grid.start(0).ask(&space, 100).len(), 1 + 9);
-/// ```
 pub trait Space {
     /// The same on every call.
     fn knobs(&self) -> &[Knob];
