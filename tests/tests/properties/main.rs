@@ -128,7 +128,8 @@ fn a_long_run_finds_no_mismatch() {
     let (folder, mut platform) =
         (tempfile::tempdir().unwrap(), Platform::native(tune_driver::MachineName::of_host().isa));
     platform.is_optimised = env::var_os("PROPERTY_OPTIMISED").is_some();
-    let effort = if platform.is_optimised { FULL } else { Effort { schedules: 6, siblings: 12, ..LEAN } };
+    let effort =
+        if env::var_os("PROPERTY_LARGE").is_some() { FULL } else { Effort { schedules: 6, siblings: 12, ..LEAN } };
     platform.prepare(folder.path());
     let (mut pairs, mut compiled, mut kernels, mut faults) = (0, 0, 0, 0);
     for some in Vec::from_iter(seeds(10_000..14_000)).chunks(KERNELS_PER_PROGRAM) {

@@ -83,9 +83,7 @@ pub fn sample_under(
             kernel.variants_source(std::slice::from_ref(config), (!effort.is_lean).then_some(&sizes), Purpose::Final)
         };
         let (source, rows) = siblings::shared(&family.iter().map(|config| source(config).unwrap()).collect::<Vec<_>>());
-        // Threads and streamed stores are otherwise kept for sizes too large for a test.
-        let source =
-            source.replace("let worth = ", "let worth = 9 + ").replace("let stream = ", "let stream = true || ");
+        let source = at_any_size(&source, &kernel.describe(config));
         let source = source.replace("unsafe extern \"C\" fn variant", "pub unsafe extern \"C\" fn variant");
         module += &format!("mod schedule{number} {{ pub {source} }}\n");
         for (sibling, row) in rows {
@@ -120,6 +118,16 @@ pub fn sample_under(
         Problem { kernel, case: 0, awkward, sizes, seed }.request("open") + "\n",
     );
     Some(Sample { description, module, variants: configs.len() })
+}
+
+/// `source` with its threads and streamed stores in use, which are otherwise kept for sizes too large for a test.
+fn at_any_size(source: &str, schedule: &str) -> String {
+    let (threshold, switch) = ("let worth = ", "let stream = ");
+    let count = |text: &str| source.matches(text).count();
+    assert_eq!(count(threshold), count("::split("), "the threshold for threads is spelt otherwise now:\n{source}");
+    let is_streamed = schedule.contains("streamed stores");
+    assert_eq!(count(switch) > 0, is_streamed, "the switch for streamed stores is spelt otherwise now:\n{source}");
+    source.replace(threshold, &format!("{threshold}9 + ")).replace(switch, &format!("{switch}true || "))
 }
 
 /// A module whose `called` calls the baked kernel, and refuses where that leaves the call to its body.
