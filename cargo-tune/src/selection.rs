@@ -64,7 +64,7 @@ impl Selection {
 
     /// Those that can be tuned.
     pub fn jobs_of<'a>(&self, kernel: &'a PlannedKernel) -> Vec<Job<'a>> {
-        self.cases_of(kernel).into_iter().filter(|job| kernel.kernel.is_tunable(job.number)).collect()
+        self.cases_of(kernel).into_iter().filter(|job| kernel.is_tunable(job.number)).collect()
     }
 
     pub fn cases_of<'a>(&self, kernel: &'a PlannedKernel) -> Vec<Job<'a>> {

@@ -22,8 +22,13 @@ pub trait Backend {
         None
     }
 
-    /// False if the case is known to run as written, whatever is recorded. It then needs no record.
-    fn is_tunable(&self, _case: usize) -> bool {
+    /// False if the case is known to have nothing to measure.
+    fn is_tunable(&self, case: usize) -> bool {
+        self.needs_record(case)
+    }
+
+    /// False if the case is known to run as written, whatever is recorded.
+    fn needs_record(&self, _case: usize) -> bool {
         true
     }
 

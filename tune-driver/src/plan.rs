@@ -98,7 +98,9 @@ impl PlannedKernel {
     /// The verdict, if `trial` shows that code which autotune generated is wrong. A knob's values are the user's own.
     pub fn wrong_answer(&self, trial: &Trial) -> Option<WrongAnswer> {
         let Outcome::Failed(failure) = &trial.outcome else { return None };
-        let is_generated = self.kernel.syntax().attribute.knobs.is_none() && !trial.config.is_empty();
+        let is_generated = self.kernel.syntax().attribute.knobs.is_none()
+            && !trial.config.is_empty()
+            && !tune_knobs::is_copy(&trial.config);
         let is_wrong = failure.class == FailureClass::WrongAnswer || failure.is_stray_access();
         (is_generated && is_wrong)
             .then(|| WrongAnswer { config: trial.config.clone(), message: failure.message.clone() })
@@ -108,10 +110,17 @@ impl PlannedKernel {
         &self.kernel.syntax().attribute.cases
     }
 
+    /// A command measures only schedules.
+    pub fn is_tunable(&self, case: usize) -> bool {
+        if self.settings.measure_command.is_some() {
+            self.kernel.needs_record(case)
+        } else {
+            self.kernel.is_tunable(case)
+        }
+    }
+
     pub fn jobs(&self) -> impl Iterator<Item = Job<'_>> {
-        (0..self.cases().len())
-            .filter(|&number| self.kernel.is_tunable(number))
-            .map(|number| Job { kernel: self, number })
+        (0..self.cases().len()).filter(|&number| self.is_tunable(number)).map(|number| Job { kernel: self, number })
     }
 
     /// Whether results with its fingerprint are its own, given the name that they were stored under.

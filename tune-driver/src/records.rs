@@ -138,6 +138,9 @@ impl Records {
 
     /// The machines that `machines` names and that have no record of `job`. Without that setting, the target if none has.
     pub fn lacking(&self, job: Job<'_>, target: &Target) -> Vec<String> {
+        if !job.kernel.kernel.needs_record(job.number) {
+            return Vec::new();
+        }
         let is_of_its_kind = |machine: &&MachineName| machine.gpu.is_some() == job.kernel.is_for_gpu();
         let wanted: Vec<_> = job.kernel.settings.machines.iter().filter(is_of_its_kind).copied().collect();
         let current = self.current(job.kernel, job.case());

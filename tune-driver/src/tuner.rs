@@ -197,7 +197,7 @@ impl<'a> Tuner<'a> {
             }
         }
         let is_tunable =
-            |job: &Job<'_>| !unlifted.contains(&&job.kernel.fingerprint) && job.kernel.kernel.is_tunable(job.number);
+            |job: &Job<'_>| !unlifted.contains(&&job.kernel.fingerprint) && job.kernel.is_tunable(job.number);
         let distinct: Vec<_> =
             jobs.iter().copied().filter(|job| is_tunable(job) && seen.insert(job.key(&self.plan.target))).collect();
         for jobs in distinct.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)) {

@@ -21,6 +21,8 @@ pub struct Brief {
     /// Whether generated code has given a wrong answer for it, so that only measured code may run.
     pub is_distrusted: bool,
     pub cases: Vec<Winners>,
+    /// For each part, what hands calls to the body as written at a higher instruction set, where that has won.
+    pub copies: Vec<String>,
 }
 
 /// The records of one case: those of this very kernel, or else those from before an edit.

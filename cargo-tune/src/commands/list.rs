@@ -71,7 +71,7 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
         rows.push((cells.map(str::to_owned), facts));
     }
     let cases = selection.kernels(project).into_iter().flat_map(|kernel| selection.cases_of(kernel));
-    for job in cases.filter(|job| !job.kernel.kernel.is_tunable(job.number)) {
+    for job in cases.filter(|job| !job.kernel.is_tunable(job.number)) {
         let cells = [
             &job.kernel.name,
             &job.short_label(),

@@ -73,6 +73,41 @@ fn the_first_case_decides_how_arrays_are_taken_to_lie() {
     assert_eq!(with_words(&printed, "as written"), [""; 0], "{printed}");
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_body_without_a_schedule_competes_at_each_instruction_set() {
+    let program = "use autotune::autotune;
+        #[autotune(case(n = 27), schedule = steps_schedule)]
+        fn steps(mut n: u64) -> u32 { let mut all = 0; while n > 1 { n = [n / 2, 3 * n + 1][n as usize % 2]; all += n.count_ones() } all }
+        struct Filter { level: f32 }
+        impl Clone for Filter { fn clone(&self) -> Self { Self { ..*self } } }
+        impl Filter {
+            #[autotune(case(self = Filter { level: 1.0 }, x = vec![0.5; 999]), schedule = smooth_schedule)]
+            fn smooth(&self, x: &mut [f32]) { let mut level = self.level; for x in x { level = level.mul_add(0.5, *x); *x = level; } }
+        }
+        struct Opaque(u64);
+        #[autotune(case(n = 27))]
+        fn hidden(mut n: u64) -> Opaque { while n % 7 != 0 { n = n * 3 % 1000 + 1; } Opaque(n) }
+        fn main() {
+            let (filter, mut x) = (Filter { level: 2.0 }, [1.0, 3.0]);
+            filter.smooth(&mut x);
+            assert_eq!((steps(3), x, hidden(2).0), (8, [2.0, 4.0], 7));
+            println!(\"{}\\n{}\", steps_schedule(3), filter.smooth_schedule(&mut x));
+        }";
+    let package = Package::new("copied", program);
+    let warnings = package.succeeds("AUTOTUNE_TRIALS=4 run --release").stderr;
+    assert!(warnings.lines().all(|line| !line.contains("warning") || line.contains("runs as written")), "{warnings}");
+    assert_eq!(package.tuned(), ["steps", "Filter::smooth"]);
+
+    // Which copy wins is a matter of timing, so each record is given one.
+    let mut winners = package.logged("winners");
+    let copy =
+        package.logged("trials").into_iter().find(|trial| trial["config"]["isa"] == "avx2").expect("a copy was tried");
+    winners.iter_mut().for_each(|winner| winner["config"] = copy["config"].clone());
+    package.commit(&winners);
+    assert_eq!(package.succeeds("AUTOTUNE=frozen run --release").stdout, "avx2: the body as written\n".repeat(2));
+}
+
 #[test]
 fn other_macros_may_rewrite_a_kernel_or_expand_differently_each_time() {
     let package = Package::new("rewritten", include_str!("../../programs/rewritten.rs"));

@@ -1,6 +1,7 @@
 //! What the macro is told of a loop kernel, from which it generates the code.
 
-use tune_core::Record;
+use tune_core::{Config, Record};
+use tune_knobs::is_copy;
 use tune_loops::{Brief, Winner, Winners};
 
 use crate::{MachineName, PlannedKernel, Records, Target};
@@ -10,14 +11,14 @@ fn winners(records: Vec<(MachineName, &Record)>) -> Vec<Winner> {
         isa: machine.isa,
         model: machine.model,
         sizes: record.sizes.clone(),
-        config: record.config.clone(),
+        config: if is_copy(&record.config) { Config::new() } else { record.config.clone() },
     };
     // The log may repeat a committed record, which must not change what a compiler cache sees.
     let is_first = |at: usize| records[..at].iter().all(|earlier| earlier.0 != records[at].0);
     (0..records.len()).filter(|&at| is_first(at)).map(|at| winner(records[at])).collect()
 }
 
-pub fn brief(planned: &PlannedKernel, records: &Records, target: &Target) -> Brief {
+pub fn brief(planned: &PlannedKernel, records: &Records, target: &Target, copies: Vec<String>) -> Brief {
     let of_case = |case| {
         let current = records.current(planned, case);
         let older = if current.is_empty() { records.older(planned, case) } else { Vec::new() };
@@ -28,5 +29,6 @@ pub fn brief(planned: &PlannedKernel, records: &Records, target: &Target) -> Bri
         levels: target.levels.clone(),
         is_distrusted: records.wrong_answer(planned).is_some(),
         cases: planned.cases().iter().map(of_case).collect(),
+        copies,
     }
 }

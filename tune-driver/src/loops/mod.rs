@@ -10,6 +10,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use tune_core::{Config, Error, Record};
+use tune_knobs::{KnobKernel, is_copy};
 use tune_loops::ir::Obstacle;
 use tune_loops::{AS_WRITTEN, Brief, Instances, Isa, LoopKernel, Machine, Sizes};
 use tune_syntax::loops::{Briefs, check_cases};
@@ -27,6 +28,8 @@ use crate::{Fault, Job, PlannedKernel, Records, Tuner, machine};
 pub struct Loops {
     syntax: Kernel,
     lifted: OnceCell<Lifted>,
+    /// What is measured if no case has a schedule.
+    copies: Option<KnobKernel>,
 }
 
 struct Lifted {
@@ -38,7 +41,7 @@ struct Lifted {
 impl Loops {
     pub fn new(syntax: Kernel) -> syn::Result<Self> {
         check_cases(&syntax)?;
-        Ok(Self { syntax, lifted: OnceCell::new() })
+        Ok(Self { copies: KnobKernel::copies(&syntax), syntax, lifted: OnceCell::new() })
     }
 
     pub fn instances(&self) -> Option<&Instances> {
@@ -65,6 +68,25 @@ impl Loops {
         }
         let sizes = kernel.sizes(&given(kernel, planned, kernel.cases()[0], tuner)?);
         Ok(kernel.for_layout(&kernel.named_sizes(&sizes)))
+    }
+
+    /// The kernel that `config` belongs to, if that is a copy of the body.
+    fn copies_for(&self, config: &Config) -> Option<&KnobKernel> {
+        self.copies.as_ref().filter(|_| is_copy(config))
+    }
+
+    /// Whether no part of it has a schedule for any case, so that no code will be generated.
+    fn lacks_schedules(&self, planned: &PlannedKernel, tuner: &Tuner<'_>) -> Result<bool, Fault> {
+        let lacks = |kernel: &LoopKernel, sizes: &Sizes| kernel.lack_of_schedules(sizes, planned.machine.isa).is_some();
+        let mut all_lack =
+            self.all().iter().all(|kernel| lacks(kernel, &kernel.guessed_sizes(kernel.cases().first().copied())));
+        for case in (0..planned.cases().len()).filter(|&case| self.needs_record(case)) {
+            all_lack = all_lack && {
+                let kernel = self.of_job(case, planned, tuner)?;
+                lacks(kernel, &kernel.sizes(&given(kernel, planned, case, tuner)?))
+            };
+        }
+        Ok(all_lack)
     }
 
     /// An instance for which `config` is legal.
@@ -103,10 +125,17 @@ impl Backend for Loops {
     }
 
     fn is_tunable(&self, case: usize) -> bool {
+        self.needs_record(case) || (self.copies.is_some() && self.all().is_empty())
+    }
+
+    fn needs_record(&self, case: usize) -> bool {
         self.instances().is_none_or(|instances| instances.of_case(case).is_some())
     }
 
     fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
+        if let Some(copies) = self.copies_for(config) {
+            return copies.check(config, isa);
+        }
         self.layouts().map(|kernel| kernel.check(config, isa)).reduce(Result::or).unwrap_or(Ok(()))
     }
 
@@ -116,6 +145,9 @@ impl Backend for Loops {
     }
 
     fn describe(&self, config: &Config) -> String {
+        if let Some(copies) = self.copies_for(config) {
+            return copies.describe(config);
+        }
         match self.taking(config) {
             Some(kernel) => match kernel.region().filter(|_| !config.is_empty()) {
                 Some(region) => format!("the loops at line {}: {}", region.position.line, kernel.describe(config)),
@@ -157,11 +189,18 @@ impl Backend for Loops {
         cases: &[usize],
         tuner: &'a Tuner<'a>,
     ) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault> {
+        // Copies need results that can be compared, which no loop kernel has to have. So it is no fault if they fail.
+        if let Some(copies) = &self.copies
+            && self.lacks_schedules(planned, tuner)?
+            && let Ok(prepared) = copies.prepare(planned, cases, tuner)
+        {
+            return Ok(prepared);
+        }
         let prepare = |&case: &usize| {
             Ok(Box::new(LoopCase::new(self.of_job(case, planned, tuner)?, planned, tuner, case, f64::MAX)?)
                 as Box<dyn PreparedCase>)
         };
-        cases.iter().map(prepare).collect()
+        cases.iter().filter(|&&case| self.needs_record(case)).map(prepare).collect()
     }
 
     fn case_space<'a>(&'a self, job: Job<'a>, tuner: &'a Tuner<'a>) -> Result<Box<dyn CaseSpace + 'a>, Fault> {
@@ -182,7 +221,12 @@ impl Backend for Loops {
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
         let Some(records) = records else { return Ok(vec![(Part::Code, String::new())]) };
-        let brief = serde_json::to_string(&brief::brief(planned, records, &tuner.plan.target)).map_err(Error::new)?;
+        let mut current = planned.cases().iter().flat_map(|case| records.current(planned, case));
+        let copies = current.find_map(|(_, record)| self.copies_for(&record.config));
+        let copies = copies.map(|copies| copies.bake(planned, Some(records), tuner)).transpose()?.unwrap_or_default();
+        let brief =
+            brief::brief(planned, records, &tuner.plan.target, copies.into_iter().map(|(_, text)| text).collect());
+        let brief = serde_json::to_string(&brief).map_err(Error::new)?;
         Ok(vec![(Part::Code, Briefs::text(&planned.home.header().unwrap_or_default().to_string(), &brief))])
     }
 }

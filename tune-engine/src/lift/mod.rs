@@ -49,6 +49,9 @@ impl Answer<'_, '_> {
             Err(reason) => Vec::from_iter(reason),
         };
         self.report(&brief, reasons, &mut reply);
+        if reply.code.is_empty() {
+            reply.copies = brief.copies;
+        }
         if self.compilation.is_quiet() {
             (reply.warnings, reply.error) = Default::default();
         }

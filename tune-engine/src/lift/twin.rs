@@ -16,7 +16,11 @@ impl Answer<'_, '_> {
             let (code, outgrown) = generator.twin(&brief, replay)?;
             let warnings = outgrown.iter().map(|reason| self.outgrown(&brief.name, reason));
             let warnings = warnings.filter(|_| !self.compilation.is_quiet()).collect();
-            Ok(Reply { code: vec![Code { instance: 0, region: None, parts: vec![code] }], warnings, error: None })
+            Ok(Reply {
+                code: vec![Code { instance: 0, region: None, parts: vec![code] }],
+                warnings,
+                ..Reply::default()
+            })
         };
         self.generated(replay, generate).unwrap_or_else(|reason| Reply {
             error: reason.map(|reason| format!("`gpu` cannot take this kernel: {reason}")),

@@ -12,9 +12,11 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use tune_base::digest;
 use tune_base::wire::Wire;
-use tune_knobs::hide_arguments;
+use tune_knobs::{KnobKernel, hide_arguments};
 use tune_syntax::loops::regions::{RegionOrder, has_loops, with_regions};
-use tune_syntax::loops::{Briefs, Code, Place, Probe, Probes, Request, Round, check_cases, inline_always, type_checks};
+use tune_syntax::loops::{
+    Briefs, Code, Place, Probe, Probes, Reply, Request, Round, check_cases, inline_always, type_checks,
+};
 use tune_syntax::{Home, Kernel, PROBE_ERRORS, Part, is_mode, mentions};
 
 use self::engine::Rustc;
@@ -80,7 +82,7 @@ pub fn twin_code(arguments: &TokenStream, twin: &Kernel, kernel: &Kernel) -> syn
     // The build script has found a fault.
     let Some(briefs) = Briefs::parse(&text) else { return baked::parse(&text, &expansion.runtime).map(Some) };
     let Some(rustc) = Rustc::current().filter(|_| env::var_os(PROBE_ERRORS).is_none()) else { return Ok(None) };
-    let code = expansion.ask(rustc, briefs, Probes::new(kernel, &Home::Module, "").err())?;
+    let code = expansion.ask(rustc, briefs, Probes::new(kernel, &Home::Module, "").err())?.code;
     code.first().map(|code| baked::parse(&code.parts[0], &expansion.runtime)).transpose()
 }
 
@@ -107,9 +109,13 @@ impl Expansion<'_> {
 
     fn openings(&self) -> syn::Result<Openings> {
         for measured in [self.found].into_iter().chain(&self.found.gpu_twin()) {
-            if let Some([harness, order]) = baked::trial(measured, &self.runtime)? {
-                let order = syn::parse2::<syn::LitStr>(order).ok().and_then(|text| Wire::decode(&text.value())?);
-                return Ok(Openings::of(self.hide(harness), order));
+            if let Some([harness, rest]) = baked::trial(measured, &self.runtime)? {
+                return Ok(match syn::parse2::<syn::LitStr>(rest.clone()) {
+                    Ok(order) => Openings::of(self.hide(harness), Wire::decode(&order.value()).flatten()),
+                    Err(_) => {
+                        Openings::of(self.hide(harness).into_iter().chain(self.with_copies(rest)).collect(), None)
+                    }
+                });
             }
         }
         // The tuner compiles the crate for a few loop kernels, and all others are to stay as written.
@@ -128,6 +134,11 @@ impl Expansion<'_> {
             openings.statements[0].extend(watched);
         }
         Ok(openings)
+    }
+
+    /// `dispatch` with the body in place of its placeholders. It is empty if the body cannot be copied.
+    fn with_copies(&self, dispatch: TokenStream) -> TokenStream {
+        KnobKernel::copies(self.kernel).map(|copies| copies.fill(dispatch)).unwrap_or_default()
     }
 
     fn place(&self) -> Place {
@@ -158,11 +169,15 @@ impl Expansion<'_> {
 
     fn lifted(&self, rustc: &Rustc, briefs: Briefs) -> syn::Result<Openings> {
         let probes = self.probes(&briefs);
-        let code = self.ask(rustc, briefs, probes.as_ref().err().cloned())?;
-        probes.map_or(Ok(Openings::default()), |probes| self.spliced(&code, &probes))
+        let Reply { code, copies, .. } = self.ask(rustc, briefs, probes.as_ref().err().cloned())?;
+        let mut openings = probes.map_or(Ok(Openings::default()), |probes| self.spliced(&code, &probes))?;
+        for (statements, dispatch) in openings.statements.iter_mut().zip(copies) {
+            statements.extend(self.with_copies(baked::parse(&dispatch, &self.runtime)?));
+        }
+        Ok(openings)
     }
 
-    fn ask(&self, rustc: &Rustc, briefs: Briefs, obstacle: Option<String>) -> syn::Result<Vec<Code>> {
+    fn ask(&self, rustc: &Rustc, briefs: Briefs, obstacle: Option<String>) -> syn::Result<Reply> {
         let (function, text) =
             (&self.kernel.function, |tokens: &TokenStream| tokens.to_string().replace("$crate", "crate"));
         let (signature, name) = (&function.sig, &function.sig.ident);
@@ -183,11 +198,11 @@ impl Expansion<'_> {
             Err(reason) if request.is_twin => return Err(syn::Error::new(name.span(), reason)),
             Err(reason) => {
                 let message = format!("`{name}` runs as written: {reason}");
-                return baked::untuned(self.kernel, message, is_mode("frozen")).map(|()| Vec::new());
+                return baked::untuned(self.kernel, message, is_mode("frozen")).map(|()| Reply::default());
             }
         };
-        reply.warnings.into_iter().for_each(baked::warn);
-        reply.error.map_or(Ok(reply.code), |message| Err(syn::Error::new(name.span(), message)))
+        reply.warnings.iter().cloned().for_each(baked::warn);
+        reply.error.clone().map_or(Ok(reply), |message| Err(syn::Error::new(name.span(), message)))
     }
 
     /// The modules of `all`, with what calls them.

@@ -43,6 +43,8 @@ wire_structs! {
     #[derive(Default)]
     pub struct Reply {
         pub code: Vec<Code>,
+        /// For each part, what hands calls to copies of the body. Empty if there are none.
+        pub copies: Vec<String>,
         pub warnings: Vec<String>,
         pub error: Option<String>,
     }
