@@ -53,9 +53,13 @@ fn a_frozen_build_hands_the_macro_the_same_on_another_cpu() {
         printed.lines().find(|line| line.contains("AUTOTUNE_BAKED_DIGEST")).expect(&printed).to_owned()
     };
     let here = digest("here", &[script]);
-    assert_eq!(digest("there", &["qemu-x86_64", "-cpu", "Nehalem", script]), here);
+    let engine = package.read("here/autotune-baked/engine");
+    assert_eq!(digest("there", &["qemu-x86_64", "-cpu", "Nehalem", &engine, "engine-script"]), here);
     // Another run writes again only for the kernel whose record has changed.
-    let files = || std::fs::read_dir(package.path("here/autotune-baked")).unwrap().map(|file| file.unwrap().path());
+    let files = || {
+        let all = std::fs::read_dir(package.path("here/autotune-baked")).unwrap().map(|file| file.unwrap().path());
+        all.filter(|file| !file.ends_with("engine"))
+    };
     let long_ago = std::time::UNIX_EPOCH;
     files().for_each(|file| std::fs::File::open(file).unwrap().set_modified(long_ago).unwrap());
     package.edit("autotune.json", "\"unroll\": 2", "\"unroll\": 4");

@@ -49,11 +49,12 @@ fn a_body_without_a_schedule_gets_one_warning_that_says_why() {
 #[test]
 fn an_engine_that_cannot_be_built_or_started_is_an_error_that_only_optimised_builds_meet() {
     let package = Package::new("engineless", &crate::kernel("sum", 2).replace("check_sum", "main"));
+    let script = package.build_script();
     package.set("AUTOTUNE_ENGINE", package.path("missing"));
     package.succeeds("build");
-    package.fails("build --release", &["cannot start autotune's engine", "unset `AUTOTUNE_ENGINE`"]);
+    package.fails("AUTOTUNE=tune build --release", &["cannot start autotune's engine", "unset `AUTOTUNE_ENGINE`"]);
 
-    let mut script = package.as_build_script(std::process::Command::new(package.build_script()), "out");
+    let mut script = package.as_build_script(std::process::Command::new(script), "out");
     let printed =
         expect_exit(0, script.env_remove("AUTOTUNE_ENGINE").env("CARGO", package.path("missing")), &[]).stdout;
     assert!(printed.contains("cannot build autotune's engine: cannot run Cargo"), "{printed}");

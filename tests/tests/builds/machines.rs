@@ -25,7 +25,10 @@ fn a_build_for_another_target_measures_nothing_and_takes_none_of_the_hosts_recor
         expect_exit(0, command.env("TARGET", target).env("AUTOTUNE", mode), &[]);
         let files =
             std::fs::read_dir(package.path(target).join("autotune-baked")).unwrap().map(|file| file.unwrap().path());
-        files.map(|file| std::fs::read_to_string(file).unwrap()).collect::<String>()
+        files
+            .filter(|file| !file.ends_with("engine"))
+            .map(|file| std::fs::read_to_string(file).unwrap())
+            .collect::<String>()
     };
     // The same CPU could run it, but nothing says that this machine is the target's.
     let (host, foreign) = ("x86_64-unknown-linux-gnu", "x86_64-pc-windows-msvc");
