@@ -39,6 +39,7 @@ pub fn schedule(function: &ItemFn, name: Ident, words: TokenStream) -> ItemFn {
         FnArg::Receiver(_) => None,
     });
     let names = patterns.filter_map(|pattern| if let Pat::Ident(named) = pattern { Some(&named.ident) } else { None });
+    copy.attrs.push(parse_quote!(#[allow(unused_mut)]));
     copy.sig.output = parse_quote!(-> &'static str);
     *copy.block = parse_quote!({ #(let _ = &#names;)* });
     copy.block.stmts.extend([verbatim(words), Stmt::Expr(parse_quote!(#AS_WRITTEN), None)]);

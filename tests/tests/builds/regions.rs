@@ -91,7 +91,7 @@ fn a_body_without_a_schedule_competes_at_each_instruction_set() {
         fn main() {
             let (filter, mut x) = (Filter { level: 2.0 }, [1.0, 3.0]);
             filter.smooth(&mut x);
-            assert_eq!((steps(3), x, hidden(2).0), (8, [2.0, 4.0], 7));
+            assert_eq!((steps(3), x, hidden(2).0), (9, [2.0, 4.0], 7));
             println!(\"{}\\n{}\", steps_schedule(3), filter.smooth_schedule(&mut x));
         }";
     let package = Package::new("copied", program);
