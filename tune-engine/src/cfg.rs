@@ -1,7 +1,8 @@
 //! `cfg` and `cfg_attr`, as far as a build script can tell.
 
+use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, Lit, Meta, MetaList, Token};
+use syn::{Attribute, Expr, Lit, LitBool, Meta, MetaList, Token, parse_quote};
 
 /// `name` or `name = "value"`.
 pub struct Predicate {
@@ -12,8 +13,15 @@ pub struct Predicate {
 /// Says whether a predicate holds, or `None` if it may or may not.
 pub type Oracle<'a> = dyn Fn(&Predicate) -> Option<bool> + 'a;
 
+/// `true` and `false` are no attributes, so they become the lists that mean the same.
 fn members(list: &MetaList) -> Vec<Meta> {
-    list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).unwrap_or_default().into_iter().collect()
+    let member = |input: ParseStream<'_>| match input.parse::<Option<LitBool>>()? {
+        Some(literal) if literal.value => Ok(parse_quote!(all())),
+        Some(_) => Ok(parse_quote!(any())),
+        None => input.parse(),
+    };
+    let all = |input: ParseStream<'_>| Punctuated::<Meta, Token![,]>::parse_terminated_with(input, member);
+    list.parse_args_with(all).unwrap_or_default().into_iter().collect()
 }
 
 pub fn string(expr: &Expr) -> Option<String> {
@@ -62,4 +70,14 @@ pub fn expand(attributes: &[Attribute], oracle: &Oracle<'_>) -> (Vec<(Meta, bool
         }
     }
     (found, is_enabled)
+}
+
+#[test]
+fn literals_are_conditions() {
+    let is_enabled = |attribute: Attribute| expand(&[attribute], &|_| Some(false)).1;
+    let enabled =
+        [parse_quote!(#[cfg(true)]), parse_quote!(#[cfg(any(true, windows))]), parse_quote!(#[cfg(not(false))])];
+    assert_eq!(enabled.map(is_enabled), [true; 3]);
+    let disabled = [parse_quote!(#[cfg(false)]), parse_quote!(#[cfg_attr(true, cfg(all(true, windows)))])];
+    assert_eq!(disabled.map(is_enabled), [false; 2]);
 }

@@ -126,7 +126,9 @@ fn shipped(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
     if is_mode("off") || !folder.is_dir() {
         return Ok(Handed::Nothing);
     }
-    let path = folder.join(kernel.shipped_file(part));
+    let files =
+        [kernel.shipped_file(part)].into_iter().chain(kernel.has_brief().then(|| kernel.shipped_file_for_any_body()));
+    let path = files.map(|file| folder.join(file)).find(|path| path.exists()).unwrap_or_default();
     let fault = match std::fs::read_to_string(&path).map(|text| text.trim_start_matches('\u{feff}').to_owned()) {
         Ok(text) if is_of_this_release(&text) => {
             let (lines, path) = (text.lines().skip_while(|line| line.starts_with("//")), path.to_string_lossy());

@@ -5,7 +5,9 @@
 
 use syn::ext::IdentExt;
 
-use crate::{Kernel, Part};
+use tune_base::digest;
+
+use crate::{Case, Kernel, Part, spelling};
 
 /// Beside `Cargo.toml`.
 pub const SHIPPED_FOLDER: &str = "autotune-baked";
@@ -15,8 +17,17 @@ pub const RELEASE: &str = concat!("// for autotune ", env!("CARGO_PKG_VERSION"),
 
 impl Kernel {
     pub fn shipped_file(&self, part: Part) -> String {
+        if self.may_be_rewritten() {
+            return self.shipped_file_for_any_body();
+        }
         let name = format!("{}-{}", self.function.sig.ident.unraw(), self.baked_file(part));
         if self.has_brief() { name.replace(".rs", ".brief") } else { name }
+    }
+
+    /// That of a loop kernel under another attribute, which may have changed the body before the macro sees it.
+    pub fn shipped_file_for_any_body(&self) -> String {
+        let (sig, cases) = (&self.function.sig, Vec::from_iter(self.attribute.cases.iter().map(Case::key)));
+        format!("{}-{}.brief", sig.ident.unraw(), digest(&format!("{}\n{}", spelling(&sig.inputs), cases.join("\n"))))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Generated code that a package ships.
 
-use autotune_tests::Package;
+use autotune_tests::{Package, manifest};
 use serde_json::json;
 
 use crate::{invented_winners, kernel, unrolled, with};
@@ -81,4 +81,19 @@ fn baked_loops_follow_a_helper_in_another_file() {
     package.edit("src/gain.rs", "2.0", "3.0");
     assert!(package.succeeds("run --release").stdout.starts_with("297 portable: "));
     package.exits(1, "tune check", &["`sum`", "stale"]);
+}
+
+#[test]
+fn a_kernel_that_another_attribute_rewrites_is_baked() {
+    let counter = "use std::sync::atomic::{AtomicUsize, Ordering};\nstatic CALLS: AtomicUsize = AtomicUsize::new(0);";
+    let main = "fn main() { print!(\"{} {}\", sum(99, &[1.0; 99]), sum_schedule(99, &[1.0; 99])); }";
+    let package = Package::new("cli-bake-above", &format!("{counter}\n#[others::counted]\n{}{main}", kernel("sum", 2)));
+    package.append("Cargo.toml", "others = { path = \"others\" }\n");
+    package.write("others/Cargo.toml", &manifest("others", "[lib]\nproc-macro = true"));
+    package.write("others/src/lib.rs", include_str!("../../../tests/programs/other_macros.rs"));
+    package.commit(&[with(&invented_winners(&package, "")[0], json!({ "config": unrolled(2) }))]);
+    package.succeeds("tune bake");
+    std::fs::remove_file(package.path("build.rs")).unwrap();
+    let printed = package.succeeds("AUTOTUNE=frozen run --release").stdout;
+    assert!(printed.starts_with("198 ") && printed.contains("vectors"), "{printed}");
 }
