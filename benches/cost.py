@@ -84,6 +84,13 @@ def clean() -> None:
     for words in ["build", "build --release"]:
         report(f"A clean `cargo {words}`", build(words, False), build(words, True))
 
+    plain = build("build", False)
+    with (PACKAGE / "Cargo.toml").open("a") as manifest:
+        print('[dependencies]\nsyn = { version = "3", features = ["full"] }', file=manifest)
+    shutil.copy(ROOT / "Cargo.lock", PACKAGE)
+    shutil.rmtree(PACKAGE / "target")
+    report("To compare: a clean `cargo build` with `syn` alone", plain, cargo("build", CARGO_INCREMENTAL="0"))
+
 
 def edit() -> None:
     def after_edits(words: str, is_tuned: Callable[[str], bool], has_autotune: bool) -> Times:
