@@ -148,13 +148,14 @@ impl Generator {
         let dimensions: Vec<_> = counters.iter().map(|counter| self.dimension(counter)).collect();
         let (coordinates, extents): (Vec<_>, _) = dimensions.into_iter().map(|each| (each.name, each.extent)).unzip();
         let array = self.argument(of, extents, false);
-        self.inputs.push(array.clone());
         if self.one_in(16) {
+            // No other access shares this slice, since the unchecked one would let rustc drop its bounds check.
             // A load whose value goes unused asks for no length, but an unoptimised body would still make it.
             let (load, is_outside) =
                 (array.unchecked_at("get_unchecked", &coordinates), array.is_outside(&coordinates));
             format!("(if cfg!(checking) && {is_outside} {{ {} }} else {{ unsafe {{ {load} }} }})", of.zero())
         } else {
+            self.inputs.push(array.clone());
             array.at(&coordinates)
         }
     }
