@@ -136,7 +136,8 @@ def script() -> None:
     variables |= {"TARGET": host, "HOST": host, "CARGO_CFG_TARGET_ARCH": host.split("-")[0], "OUT_DIR": str(out)}
     variables |= {"CARGO_CFG_TARGET_FEATURE": "sse2,neon", "OPT_LEVEL": "3", "NUM_JOBS": "2", "AUTOTUNE": "auto"}
     shutil.rmtree(out, ignore_errors=True)
-    measure("The build script, the first time", program["filenames"], variables, repeats=1)
+    first = "The build script, the first time, when it builds the engine"
+    measure(first, program["filenames"], variables, repeats=1)
     measure("The build script, after an edit elsewhere", program["filenames"], variables)
 
 
