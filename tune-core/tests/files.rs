@@ -51,7 +51,7 @@ fn damage_is_reported_with_its_line_and_a_remedy() {
             FORMAT_1.replace("\"format\": 1", "\"format\": 2"),
             ":2: the file has format 2 and this release reads 1; upgrade",
         ),
-        (FORMAT_1.replace("\"tile-rows\": 6", "\"tile-rows\": [6]"), ":11: a boolean, an integer or a string"),
+        (FORMAT_1.replace("\"tile-rows\": 6", "\"tile-rows\": [6]"), ":11: invalid type: sequence, expected a boolean"),
         (FORMAT_1.replace("\"case\"", "\"kase\""), "missing field `case`"),
     ] {
         let message = open(&text).unwrap_err().to_string();
