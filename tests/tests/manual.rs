@@ -1,4 +1,4 @@
-//! The README and the pages of `docs/`: their examples compile, and their links lead somewhere.
+//! The README, the architecture and the pages of `docs/`: their examples compile, and their links lead somewhere.
 
 use std::path::{Path, PathBuf};
 
@@ -40,7 +40,8 @@ fn read(path: &Path) -> Page {
 
 fn pages() -> Vec<PathBuf> {
     let files = repository().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|file| file.extension().is_some_and(|it| it == "md")).chain([repository().join("README.md")]).collect()
+    let at_top = ["README.md", "ARCHITECTURE.md"].map(|name| repository().join(name));
+    files.filter(|file| file.extension().is_some_and(|it| it == "md")).chain(at_top).collect()
 }
 
 /// A block that starts with a comment such as `// src/blur.c` is that file. Other Rust is a module.

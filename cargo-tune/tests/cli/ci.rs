@@ -1,4 +1,4 @@
-//! The two ways of working that `docs/ci.md` describes.
+//! The two ways of working that `docs/cargo-tune.md` describes for continuous integration.
 
 use autotune_tests::{Package, repository};
 use serde_json::json;
