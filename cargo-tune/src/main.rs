@@ -1,8 +1,12 @@
 //! `cargo tune`: tunes a package's kernels, and keeps the winners in `autotune.json`.
 
+mod cargo_toml;
 mod cli;
 mod commands;
+mod committed;
+mod exit;
 mod features;
+mod flags;
 mod parallel;
 mod project;
 mod projects;
@@ -22,23 +26,13 @@ mod workspace;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tune_core::Result;
 
 use crate::cli::{Cli, Command};
+use crate::exit::Exit;
 use crate::shell::Shell;
 use crate::workspace::Workspace;
-
-/// How a command ended. The numbers are exit codes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Exit {
-    Success = 0,
-    /// A record is missing or no longer holds.
-    Stale = 1,
-    /// The command line, the package or one of its files is at fault.
-    Broken = 2,
-    Interrupted = 130,
-}
 
 fn main() -> ExitCode {
     if let Some(exit) = tune_engine::run_subcommand() {
@@ -65,7 +59,7 @@ fn start() -> ExitCode {
 
 fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
     let settings = cli.settings.clone();
-    let open = || Workspace::open(cli.cargo, cli.settings, config);
+    let open = || Workspace::open(cli.cargo, cli.settings, cli::command_names(), config);
     match cli.command {
         None => tuning::run(&open()?, shell, &cli.tuning),
         Some(_) if cli.tuning.is_given() => Err(cli::misplaced_tuning_arguments()),
@@ -87,6 +81,6 @@ fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
             let settings = commands::fleet::of_package(open).map_or_else(|| settings.without_package(), Ok)?;
             commands::fleet::run(shell, settings, arguments)
         }
-        Some(Command::Completions { shell: kind }) => Ok(commands::completions::run(kind, shell)),
+        Some(Command::Completions { shell: dialect }) => Ok(commands::completions::run(Cli::command(), dialect, shell)),
     }
 }

@@ -14,7 +14,7 @@ use crate::workspace::{Member, Workspace};
 pub struct Project {
     pub member: Member,
     pub plan: Plan,
-    /// Of all kernels, even those that a `cfg` turns off.
+    /// The names of all kernels, even those that a `cfg` turns off.
     pub names: Vec<String>,
     /// `file:line` of each macro that seems to make a kernel.
     pub in_macros: Vec<String>,
@@ -26,17 +26,17 @@ pub struct Project {
 }
 
 /// A project's records at one moment.
-pub struct Known {
+pub struct KnownRecords {
     pub database: Database,
     pub logged: Vec<Stored>,
-    /// Those that a `frozen` build sees.
+    /// The records that a `frozen` build sees.
     pub committed: Records,
-    /// Those that other builds see: the log's winners too.
+    /// The records that other builds see, which include the log's winners.
     pub all: Records,
 }
 
 /// What a [`Tuner`] borrows.
-pub struct Tools<'a> {
+pub struct TunerParts<'a> {
     project: &'a Project,
     work_dir: &'a WorkDir,
     executor: &'a dyn Executor,
@@ -72,7 +72,20 @@ impl Project {
         })
     }
 
-    /// Until this, GPU kernels have no machine. It starts the CUDA driver if any is selected, which takes a second.
+    pub fn kernels(&self, selection: &Selection) -> Vec<&PlannedKernel> {
+        self.plan.kernels.iter().filter(|kernel| selection.has_kernel(kernel)).collect()
+    }
+
+    pub fn jobs(&self, selection: &Selection) -> Vec<Job<'_>> {
+        self.kernels(selection).into_iter().flat_map(|kernel| selection.jobs_of(kernel)).collect()
+    }
+
+    /// Why the tuner could not plan some of the selected kernels.
+    pub fn failures_in(&self, selection: &Selection) -> Vec<&Error> {
+        self.failures.iter().filter(|(name, _)| selection.has_name(name)).map(|(_, failure)| failure).collect()
+    }
+
+    /// Gives the selected GPU kernels their machine. If there are any, this starts the CUDA driver, which takes a second.
     pub fn find_gpus(&mut self, selection: &Selection) -> Result<()> {
         locate_here(&mut self.plan, |kernel| kernel.is_for_gpu() && selection.has_kernel(kernel))
     }
@@ -99,7 +112,7 @@ impl Project {
         self.lift(&|kernel| selection.has_kernel(kernel), false, shell)?;
         let records = self.known()?.committed;
         let lacking =
-            selection.jobs(self).into_iter().filter(|&job| !records.lacking(job, &self.plan.target).is_empty());
+            self.jobs(selection).into_iter().filter(|&job| !records.lacking(job, &self.plan.target).is_empty());
         let names: Vec<_> = lacking.map(|job| job.kernel.name.clone()).collect();
         self.lift(&|kernel| names.contains(&kernel.name), true, shell)
     }
@@ -109,10 +122,10 @@ impl Project {
     }
 
     /// A damaged database or record is an error.
-    pub fn known(&self) -> Result<Known> {
+    pub fn known(&self) -> Result<KnownRecords> {
         let (database, logged) = (Database::open(&self.database_path())?, self.log.winners());
         let (committed, all) = (self.records(&database, Vec::new())?, self.records(&database, logged.clone())?);
-        Ok(Known { database, logged, committed, all })
+        Ok(KnownRecords { database, logged, committed, all })
     }
 
     pub fn records(&self, database: &Database, logged: Vec<Stored>) -> Result<Records> {
@@ -124,17 +137,17 @@ impl Project {
         if self.plan.target.is_cross() { self.plan.target.common_machine() } else { MachineName::of_host() }
     }
 
-    /// The one whose records `kernel` would use here.
+    /// The machine whose records `kernel` would use here.
     pub fn machine_of(&self, kernel: &PlannedKernel) -> MachineName {
         if kernel.is_for_gpu() { kernel.machine } else { self.machine() }
     }
 
     pub fn worker_groups(&self, selection: &Selection, warn: &dyn Fn(String)) -> Result<Vec<WorkerGroup>> {
-        self.package.worker_groups(selection.kernels(self), warn).into_iter().collect()
+        self.package.worker_groups(self.kernels(selection), warn).into_iter().collect()
     }
 
-    /// With only the kernels that `worker_group` measures.
-    pub fn at(mut self, worker_group: WorkerGroup, selection: &Selection) -> Result<Self> {
+    /// This project with only the kernels that `worker_group` measures.
+    pub fn measured_by(mut self, worker_group: WorkerGroup, selection: &Selection) -> Result<Self> {
         self.plan.kernels.retain(|kernel| worker_group.serves(kernel));
         match &worker_group.executor {
             Some(executor) => self.plan.locate(&**executor, |_| true)?,
@@ -167,12 +180,12 @@ impl Project {
     }
 
     /// The members by which JSON output names a case.
-    pub fn naming(&self, job: Job<'_>) -> Value {
+    pub fn case_json(&self, job: Job<'_>) -> Value {
         json!({ "package": self.member.name, "kernel": job.kernel.name, "case": job.case().label() })
     }
 
     /// Runs `work` in the package's folder, as a build script would, where cases and C kernels look for their files.
-    pub fn with_tools<T>(&self, work: impl FnOnce(&Tools<'_>) -> Result<T>) -> Result<T> {
+    pub fn with_tools<T>(&self, work: impl FnOnce(&TunerParts<'_>) -> Result<T>) -> Result<T> {
         let enter = |folder: &Path| std::env::set_current_dir(folder).map_err(Error::io("enter", folder));
         let start = std::env::current_dir().map_err(Error::new)?;
         enter(&self.member.folder)?;
@@ -180,7 +193,7 @@ impl Project {
         let work_dir = WorkDir::new(own_folder(&self.plan));
         let local = Local::new(&work_dir);
         let executor = self.worker_group.executor.as_deref().unwrap_or(&local);
-        let result = work(&Tools { project: self, work_dir: &work_dir, executor, rebuild });
+        let result = work(&TunerParts { project: self, work_dir: &work_dir, executor, rebuild });
         enter(&start).and(result)
     }
 }
@@ -189,17 +202,17 @@ fn locate_here(plan: &mut Plan, chosen: impl Fn(&PlannedKernel) -> bool) -> Resu
     plan.locate(&Local::new(&WorkDir::new(own_folder(plan))), chosen)
 }
 
-/// Several runs may share a target folder.
+/// This process's work folder, since several runs may share a target folder.
 fn own_folder(plan: &Plan) -> PathBuf {
     plan.work_folder.join(format!("trials-{}", std::process::id()))
 }
 
-impl Tools<'_> {
+impl TunerParts<'_> {
     pub fn tuner<'a>(&'a self, report: &'a dyn Fn(Event<'_>)) -> Tuner<'a> {
         Tuner::new(&self.project.plan, self.work_dir, self.executor, &self.project.log, report, Some(&*self.rebuild))
     }
 
-    /// One that only bakes, as a build that measures nothing does.
+    /// A tuner that only bakes, as a build that measures nothing does.
     pub fn baker(&self) -> Tuner<'_> {
         Tuner::new(&self.project.plan, self.work_dir, self.executor, &self.project.log, &|_| (), None)
     }

@@ -11,7 +11,7 @@ use indicatif::{MultiProgress, ProgressDrawTarget};
 use serde_json::{Value, json};
 use tune_core::printable;
 
-use crate::cli::OutputFlags;
+use crate::flags::OutputFlags;
 
 #[derive(Clone)]
 pub struct Shell {
@@ -45,7 +45,7 @@ impl Shell {
         }
     }
 
-    /// For words that start with their verb, such as `waiting for a lock`.
+    /// Prints a status from words that start with their verb, such as `waiting for a lock`.
     pub fn activity(&self, words: &str) {
         let (verb, rest) = words.split_once(' ').unwrap_or((words, ""));
         let mut letters = verb.chars();
@@ -68,7 +68,7 @@ impl Shell {
         self.aside("error:".into(), Style::new().red(), &lines(text));
     }
 
-    /// A result. A reader that has gone, as `head` does, is no reason to stop.
+    /// Prints a result. A reader that has gone, as `head` does, is no reason to stop.
     pub fn print(&self, text: impl Display) {
         self.bars.suspend(|| drop(writeln!(std::io::stdout(), "{text}")));
     }

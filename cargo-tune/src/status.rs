@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use tune_core::{Record, Stored};
 use tune_driver::{Job, MachineName, Records};
 
-use crate::project::{Known, Project};
+use crate::project::{KnownRecords, Project};
 use crate::units;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum RecordState {
     Current,
     /// Its records are from before an edit.
     Stale,
@@ -19,29 +19,29 @@ pub enum State {
 
 pub struct CaseStatus<'a> {
     pub job: Job<'a>,
-    pub state: State,
-    /// One for each machine that has one, that of this machine or the nearest first.
+    pub state: RecordState,
+    /// A record for each machine that has one, that of this machine or the nearest first.
     pub records: Vec<(MachineName, &'a Record)>,
-    /// Whether the first of those is from another machine.
+    /// Whether the first record is from another machine.
     pub is_borrowed: bool,
-    /// Whether it is in `autotune.json`, and not in the trial log alone.
+    /// Whether the first record is in `autotune.json`, and not in the trial log alone.
     pub is_committed: bool,
     /// The machines, or else the target, that must have a record and have none.
     pub lacking: Vec<String>,
 }
 
 impl<'a> CaseStatus<'a> {
-    /// As a build that may read the log finds it.
-    pub fn of(job: Job<'a>, project: &Project, known: &'a Known) -> Self {
+    /// The status in a build that may read the log.
+    pub fn of(job: Job<'a>, project: &Project, known: &'a KnownRecords) -> Self {
         Self::among(job, project, known, &known.all, &known.logged)
     }
 
-    /// As a `frozen` build finds it.
-    pub fn committed(job: Job<'a>, project: &Project, known: &'a Known) -> Self {
+    /// The status in a `frozen` build.
+    pub fn committed(job: Job<'a>, project: &Project, known: &'a KnownRecords) -> Self {
         Self::among(job, project, known, &known.committed, &[])
     }
 
-    fn among(job: Job<'a>, project: &Project, known: &Known, records: &'a Records, logged: &[Stored]) -> Self {
+    fn among(job: Job<'a>, project: &Project, known: &KnownRecords, records: &'a Records, logged: &[Stored]) -> Self {
         let (here, target) = (project.machine_of(job.kernel), &project.plan.target);
         let (lacking, mut records) = (records.lacking(job, target), records.current(job.kernel, job.case()));
         records.sort_by_key(|(machine, _)| (*machine != here, machine.isa != here.isa, *machine));
@@ -54,9 +54,9 @@ impl<'a> CaseStatus<'a> {
                 && (&key.fingerprint, &key.case) != (&job.kernel.fingerprint, &job.kernel.case_key(job.case()))
         };
         let state = match lacking[..] {
-            [] => State::Current,
-            _ if records.is_empty() && known.database.records.iter().chain(logged).any(is_older) => State::Stale,
-            _ => State::Missing,
+            [] => RecordState::Current,
+            _ if records.is_empty() && known.database.records.iter().chain(logged).any(is_older) => RecordState::Stale,
+            _ => RecordState::Missing,
         };
         let is_borrowed = records.first().is_some_and(|(machine, _)| *machine != here && !target.is_cross());
         let committed = records.first().and_then(|(_, record)| known.database.get(&record.key));
@@ -74,10 +74,10 @@ impl<'a> CaseStatus<'a> {
 
     pub fn words(&self) -> String {
         let notes = match (self.state, self.records.first()) {
-            (State::Stale, _) => return "stale".into(),
-            (State::Missing, None) => return "missing".into(),
-            (State::Missing, Some(_)) => return format!("missing for {}", self.lacking.join(", ")),
-            (State::Current, first) => [
+            (RecordState::Stale, _) => return "stale".into(),
+            (RecordState::Missing, None) => return "missing".into(),
+            (RecordState::Missing, Some(_)) => return format!("missing for {}", self.lacking.join(", ")),
+            (RecordState::Current, first) => [
                 first.filter(|_| self.is_borrowed).map(|(machine, _)| format!("borrowed from {machine}")),
                 (!self.is_committed).then(|| "not in autotune.json".to_owned()),
             ],
@@ -114,7 +114,7 @@ pub fn figures(job: Job<'_>, record: &Record) -> Value {
     })
 }
 
-/// The same in words, less the trials.
+/// A record's figures in words, less the trials.
 pub fn figures_in_words(job: Job<'_>, record: &Record) -> String {
     let rate = units::rate(job.kernel.kernel.operations(&record.sizes), record.seconds);
     let gain = speed_up(record).map(|ratio| format!(", {} the plain body", units::speed_up(ratio)));

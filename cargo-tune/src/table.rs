@@ -6,10 +6,10 @@ use console::{Alignment, Style, Term, measure_text_width, pad_str};
 use tune_core::printable;
 
 /// A wider cell is cut, since a case may spell out a long expression.
-const WIDEST: usize = 56;
+const MAX_CELL_WIDTH: usize = 56;
 
 pub struct Table {
-    /// One that starts with `>` stands over numbers.
+    /// A heading that starts with `>` stands over a column that is aligned to the right.
     headings: &'static [&'static str],
     rows: Vec<Vec<String>>,
 }
@@ -28,7 +28,7 @@ impl Display for Table {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = |column: usize| {
             let widest = self.rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
-            if column + 1 == self.headings.len() { widest } else { widest.min(WIDEST) }
+            if column + 1 == self.headings.len() { widest } else { widest.min(MAX_CELL_WIDTH) }
         };
         let widths: Vec<_> = (0..self.headings.len()).map(width).collect();
         // Rows that a terminal would wrap get their first cell on a line of its own.

@@ -5,9 +5,9 @@ use tune_core::FailureClass;
 /// What stands for a number that is not known.
 pub const UNKNOWN: &str = "-";
 
-/// With three digits or more.
+/// `value` with three digits or more.
 pub fn number(value: f64) -> String {
-    let decimals = [99.95, 9.995].iter().position(|&least| value >= least).unwrap_or(2);
+    let decimals = [99.95, 9.995].iter().position(|&min| value >= min).unwrap_or(2);
     format!("{value:.decimals$}")
 }
 
@@ -46,7 +46,7 @@ pub fn rate(operations: f64, seconds: f64) -> String {
     gflops(operations, seconds).map_or_else(of_calls, |rate| format!("{} GFLOP/s", number(rate)))
 }
 
-/// As the trial log spells it.
+/// A class of failure as the trial log spells it.
 pub fn class_name(class: FailureClass) -> String {
     serde_json::json!(class).as_str().unwrap_or_default().to_owned()
 }

@@ -11,25 +11,25 @@ use serde::Deserialize;
 use tune_core::{Error, Result};
 use tune_engine::{Cargo, CommandLine, Package};
 
-use crate::cli::CargoFlags;
 use crate::features::Features;
+use crate::flags::CargoFlags;
 use crate::parallel;
 use crate::settings::SettingFlags;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// As `cargo metadata` prints it.
+/// The workspace as `cargo metadata` prints it.
 #[derive(Deserialize)]
 pub struct Metadata {
     pub workspace_root: PathBuf,
-    pub packages: Vec<Listed>,
+    pub packages: Vec<ListedPackage>,
     pub workspace_default_members: Vec<String>,
     target_directory: PathBuf,
     build_directory: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
-pub struct Listed {
+pub struct ListedPackage {
     pub id: String,
     pub name: String,
     pub version: String,
@@ -48,20 +48,22 @@ pub struct Member {
 pub struct Workspace {
     pub flags: CargoFlags,
     pub settings: SettingFlags,
+    /// The names of this program's commands, of which an unknown kernel's name may be a misspelling.
+    pub command_names: Vec<String>,
     pub metadata: Metadata,
     pub host: String,
-    /// The one that the command line or Cargo's configuration names.
+    /// The target that the command line or Cargo's configuration names.
     named_target: Option<String>,
     config: Config,
     /// Where the command started.
     start: PathBuf,
-    /// What a script is told of each target.
-    told: RefCell<BTreeMap<String, Rc<BTreeMap<String, String>>>>,
+    /// The environment variables that Cargo gives a build script, by target.
+    target_variables: RefCell<BTreeMap<String, Rc<BTreeMap<String, String>>>>,
 }
 
 /// Reads Cargo's configuration, and sets the variables that it gives to build scripts.
 pub fn configuration() -> Result<Config> {
-    let config = Config::load().map_err(explained)?;
+    let config = Config::load().map_err(with_causes)?;
     for (name, entry) in config.env.iter().filter(|(name, it)| it.force || std::env::var_os(name).is_none()) {
         // SAFETY: the only other thread is waiting for this one to end.
         unsafe { std::env::set_var(name, &entry.value) };
@@ -69,12 +71,12 @@ pub fn configuration() -> Result<Config> {
     Ok(config)
 }
 
-fn explained(error: cargo_config2::Error) -> Error {
+fn with_causes(error: cargo_config2::Error) -> Error {
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     Error::new(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
 }
 
-/// The program shows its own errors.
+/// The standard output of `command`, which shows its own errors.
 fn output_of(command: &mut Command, purpose: &str) -> Result<String> {
     let program = PathBuf::from(command.get_program());
     let output = command.stderr(Stdio::inherit()).output().map_err(Error::io("run", &program))?;
@@ -93,24 +95,34 @@ fn cargo(flags: &CargoFlags, start: &Path, subcommand: &str) -> Command {
 }
 
 impl Workspace {
-    pub fn open(flags: CargoFlags, settings: SettingFlags, config: Config) -> Result<Self> {
+    pub fn open(flags: CargoFlags, settings: SettingFlags, command_names: Vec<String>, config: Config) -> Result<Self> {
         let start = config.current_dir().to_owned();
         let mut command = cargo(&flags, &start, "metadata");
         let text = output_of(command.args(["--no-deps", "--format-version=1"]), "read the workspace")?;
         let metadata = serde_json::from_str(&text).map_err(|cause| Error::new(cause).at("cargo metadata"))?;
-        let host = config.host_triple().map_err(explained)?.to_owned();
-        let targets = config.build_target_for_cli(&flags.target).map_err(explained)?;
+        let host = config.host_triple().map_err(with_causes)?.to_owned();
+        let targets = config.build_target_for_cli(&flags.target).map_err(with_causes)?;
         let is_host = |triple: &String| *triple == host || triple == "host-tuple";
         let named_target = if targets.iter().any(is_host) { Some(host.clone()) } else { targets.into_iter().next() };
-        Ok(Self { flags, settings, metadata, host, named_target, config, start, told: RefCell::default() })
+        Ok(Self {
+            flags,
+            settings,
+            command_names,
+            metadata,
+            host,
+            named_target,
+            config,
+            start,
+            target_variables: RefCell::default(),
+        })
     }
 
     pub fn target(&self) -> &str {
         self.named_target.as_ref().unwrap_or(&self.host)
     }
 
-    /// With the flags that choose packages, features and the target.
-    fn selecting(&self, subcommand: &str) -> Command {
+    /// A Cargo command with the flags that choose packages, features and the target.
+    fn cargo_with_selection(&self, subcommand: &str) -> Command {
         let (flags, mut command) = (&self.flags, cargo(&self.flags, &self.start, subcommand));
         let lists = [("package", &flags.package), ("exclude", &flags.exclude), ("features", &flags.features)];
         command.args(lists.iter().flat_map(|(flag, values)| values.iter().map(move |it| format!("--{flag}={it}"))));
@@ -122,7 +134,7 @@ impl Workspace {
 
     /// The selected packages that use autotune. Only `cargo tree` tells their features as a build resolves them.
     pub fn members(&self) -> Result<Vec<Member>> {
-        let mut command = self.selecting("tree");
+        let mut command = self.cargo_with_selection("tree");
         command.args(["--depth=1", "--prefix=depth", "--edges=normal,build", "--no-dedupe", "--format=|{f}|{p}"]);
         let mut members = Vec::<(Member, bool)>::new();
         for line in output_of(&mut command, "resolve the packages and their features")?.lines() {
@@ -159,7 +171,7 @@ impl Workspace {
 
     /// `member` as a release build for `triple` sees it.
     pub fn package(&self, member: &Member, triple: &str) -> Result<Package> {
-        let mut variables = (*self.told_of(triple)?).clone();
+        let mut variables = (*self.variables_for(triple)?).clone();
         let folder = self.metadata.build_directory.as_ref().unwrap_or(&self.metadata.target_directory);
         let is_named = triple != self.host || self.named_target.as_deref() == Some(triple);
         let out = folder.join(if is_named { triple } else { "" }).join("release/build/cargo-tune/out");
@@ -180,11 +192,11 @@ impl Workspace {
         Package::read(Cargo::new(variables, Some(command_line))?)
     }
 
-    fn told_of(&self, triple: &str) -> Result<Rc<BTreeMap<String, String>>> {
-        if let Some(known) = self.told.borrow().get(triple) {
+    fn variables_for(&self, triple: &str) -> Result<Rc<BTreeMap<String, String>>> {
+        if let Some(known) = self.target_variables.borrow().get(triple) {
             return Ok(known.clone());
         }
-        let flags = self.config.rustflags(triple).map_err(explained)?.unwrap_or_default();
+        let flags = self.config.rustflags(triple).map_err(with_causes)?.unwrap_or_default();
         let rustc = self.config.build.rustc.clone().unwrap_or("rustc".into());
         let mut command = Command::new(&rustc);
         command.current_dir(&self.start).args(["--print=cfg", &format!("--target={triple}")]).args(&flags.flags);
@@ -197,23 +209,23 @@ impl Workspace {
 
         let cores = parallel::cores() as i32;
         let jobs = self.config.build.jobs.map_or(cores, |jobs| if jobs < 0 { cores + jobs } else { jobs });
-        let linker = self.config.linker(triple).map_err(explained)?;
+        let linker = self.config.linker(triple).map_err(with_causes)?;
         let others = [
             ("TARGET", triple.to_owned()),
             ("HOST", self.host.clone()),
             ("OPT_LEVEL", "3".to_owned()),
             ("NUM_JOBS", jobs.max(1).to_string()),
             ("RUSTC", rustc.to_string_lossy().into_owned()),
-            ("CARGO_ENCODED_RUSTFLAGS", flags.encode().map_err(explained)?),
+            ("CARGO_ENCODED_RUSTFLAGS", flags.encode().map_err(with_causes)?),
         ];
         let linker = linker.map(|path| ("RUSTC_LINKER", path.to_string_lossy().into_owned()));
         variables.extend(others.into_iter().chain(linker).map(|(name, value)| (name.to_owned(), value)));
-        Ok(self.told.borrow_mut().entry(triple.to_owned()).or_insert(Rc::new(variables)).clone())
+        Ok(self.target_variables.borrow_mut().entry(triple.to_owned()).or_insert(Rc::new(variables)).clone())
     }
 
     /// Only a kernel that includes a file from `OUT_DIR` needs a build for its key. That build measures nothing.
     fn script_runner(&self, member: &Member) -> Box<dyn Fn() -> Result<PathBuf>> {
-        let mut command = self.selecting("check");
+        let mut command = self.cargo_with_selection("check");
         command.args(["--release", "--message-format=json-render-diagnostics"]).env("AUTOTUNE", "off");
         command.envs(tune_driver::executable().map(|engine| (tune_base::ENGINE, engine)));
         let listed = self.metadata.packages.iter().find(|listed| listed.name == member.name);

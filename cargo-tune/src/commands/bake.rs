@@ -9,14 +9,15 @@ use serde_json::json;
 use tune_core::{Error, Result, write_atomically};
 use tune_syntax::SHIPPED_FOLDER;
 
-use super::check::are_current;
+use crate::committed::are_current;
+use crate::exit::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::shipped::{self, Views};
 use crate::units::counted;
 use crate::workspace::{VERSION, Workspace};
-use crate::{Exit, features, projects};
+use crate::{cargo_toml, projects};
 
 pub fn run(workspace: &Workspace, shell: &Shell) -> Result<Exit> {
     let (everything, mut exit) = (Selection::default(), Exit::Success);
@@ -55,7 +56,7 @@ fn write(shell: &Shell, project: &Project, files: &BTreeMap<String, shipped::Fil
     let (written, removed) = (texts.len(), unused.len());
     shell.status("Baked", format!("{}: {} written, {removed} removed", shown(&folder), counted(written, "file")));
     shell.event("baked", [json!({ "package": project.member.name, "written": written, "removed": removed })]);
-    let manifest = features::manifest(&project.member.folder)?;
+    let manifest = cargo_toml::read(&project.member.folder)?;
     let included = manifest.get("package").and_then(|package| package.get("include")?.as_array());
     if included.is_some_and(|list| !list.to_string().contains(SHIPPED_FOLDER)) {
         shell.warning(format!("`package.include` may leave the baked code out; add \"/{SHIPPED_FOLDER}\" to it"));

@@ -1,10 +1,9 @@
 //! `cargo tune completions`.
 
-use clap::{Command, CommandFactory};
-use clap_complete::Shell as Kind;
+use clap::Command;
+use clap_complete::Shell as Dialect;
 
-use crate::Exit;
-use crate::cli::Cli;
+use crate::exit::Exit;
 use crate::shell::Shell;
 
 /// Bash has one function for each command, so this one stands in front of Cargo's own.
@@ -21,16 +20,20 @@ _cargo_or_tune() {
 complete -F _cargo_or_tune -o bashdefault -o default cargo
 complete -F _cargo_tune -o bashdefault -o default cargo-tune"#;
 
-pub fn run(kind: Kind, shell: &Shell) -> Exit {
+pub fn run(tune: Command, dialect: Dialect, shell: &Shell) -> Exit {
     // Fish adds to what it knows of Cargo. In zsh, Cargo's own completion asks for that of `cargo-tune`.
-    let (mut command, name) = match kind {
-        Kind::Fish => (Command::new("cargo").subcommand(Cli::command().name("tune")), "cargo"),
+    let (mut command, name) = match dialect {
+        Dialect::Fish => (Command::new("cargo").subcommand(tune.name("tune")), "cargo"),
         // With a dash in the name, the script does not find the flags of subcommands.
-        Kind::Bash => (Cli::command(), "cargo_tune"),
-        _ => (Cli::command(), "cargo-tune"),
+        Dialect::Bash => (tune, "cargo_tune"),
+        _ => (tune, "cargo-tune"),
     };
     let mut script = Vec::new();
-    clap_complete::generate(kind, &mut command, name, &mut script);
-    shell.print(format!("{}{}", String::from_utf8_lossy(&script), if kind == Kind::Bash { BASH_FRONT } else { "" }));
+    clap_complete::generate(dialect, &mut command, name, &mut script);
+    shell.print(format!(
+        "{}{}",
+        String::from_utf8_lossy(&script),
+        if dialect == Dialect::Bash { BASH_FRONT } else { "" }
+    ));
     Exit::Success
 }

@@ -9,17 +9,18 @@ use tune_core::{Result, printable};
 use tune_driver::PlannedKernel;
 use tune_loops::{Instances, Note};
 
-use crate::project::{Known, Project};
+use crate::exit::Exit;
+use crate::project::{KnownRecords, Project};
+use crate::projects;
 use crate::selection::Selection;
 use crate::shell::Shell;
 use crate::workspace::Workspace;
-use crate::{Exit, projects};
 
 pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Result<Exit> {
     let (projects, mut sections) = (projects::to_show(workspace, selection, shell)?, Vec::new());
     for project in &projects {
         let known = project.known()?;
-        for kernel in selection.kernels(project) {
+        for kernel in project.kernels(selection) {
             let Some(instances) = kernel.kernel.loops().and_then(|loops| loops.instances()) else { continue };
             let (is_scheduled, notes) = notes(project, &known, kernel, instances, selection);
             if shell.is_json {
@@ -45,14 +46,14 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
     } else if !shell.is_json {
         shell.print(sections.join("\n\n"));
     }
-    let has_failed = projects.iter().any(|project| !selection.failures(project).is_empty());
+    let has_failed = projects.iter().any(|project| !project.failures_in(selection).is_empty());
     Ok(if has_failed { Exit::Broken } else { Exit::Success })
 }
 
 /// Whether any case has a schedule, and the notes of all of them in the order of the source.
 fn notes(
     project: &Project,
-    known: &Known,
+    known: &KnownRecords,
     kernel: &PlannedKernel,
     instances: &Instances,
     selection: &Selection,

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use clap::Args;
 use tune_core::{Log, LogLine, LoggedTrial, Result};
 
+use crate::exit::Exit;
 use crate::project::Project;
+use crate::projects;
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::trial_file::{self, Format};
 use crate::units::counted;
 use crate::workspace::Workspace;
-use crate::{Exit, projects};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,8 +31,7 @@ pub struct Arguments {
 }
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
-    let (projects, output) = (projects::all(workspace)?, arguments.output.as_deref());
-    arguments.selection.verify(&projects)?;
+    let (projects, output) = (projects::selected(workspace, &arguments.selection)?, arguments.output.as_deref());
     // Packages share a log, and kernels with the same tokens a file of it.
     let files: BTreeMap<_, _> = projects.iter().flat_map(|project| files(project, arguments)).collect();
     let trials = || {
@@ -55,7 +55,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 
 /// Files of the log, each with the cases that are chosen, unless all are.
 fn files(project: &Project, Arguments { selection, stale, .. }: &Arguments) -> Vec<(PathBuf, Option<Vec<String>>)> {
-    let (log, kernels) = (&project.log, selection.kernels(project));
+    let (log, kernels) = (&project.log, project.kernels(selection));
     let current = kernels.iter().map(|kernel| {
         let cases = selection.jobs_of(kernel).into_iter().map(|job| job.identity().1).collect();
         (log.trials_file(&kernel.fingerprint), (!selection.cases.is_empty()).then_some(cases))

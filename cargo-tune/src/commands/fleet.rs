@@ -10,7 +10,7 @@ use tune_driver::{Settings, WorkDir};
 use tune_fleet::{Announcement, Backlog, DEFAULT_SERVER, Fleet, start_server};
 
 use super::worker;
-use crate::Exit;
+use crate::exit::Exit;
 use crate::shell::Shell;
 use crate::table::Table;
 use crate::workspace::Workspace;
@@ -40,7 +40,10 @@ enum Action {
 /// The settings of the package in this folder, which may name the server.
 pub fn of_package(open: impl FnOnce() -> Result<Workspace>) -> Option<Settings> {
     // Elsewhere Cargo would print an error.
-    let workspace = Path::new("Cargo.toml").exists().then(open)?.ok()?;
+    if !Path::new("Cargo.toml").exists() {
+        return None;
+    }
+    let workspace = open().ok()?;
     Some(workspace.package(workspace.members().ok()?.first()?, workspace.target()).ok()?.settings)
 }
 

@@ -3,14 +3,15 @@
 use serde_json::{Value, json};
 use tune_core::{Key, Log, Result};
 
+use crate::exit::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, object};
-use crate::status::{CaseStatus, State, figures, speed_up};
+use crate::status::{CaseStatus, RecordState, figures, speed_up};
 use crate::table::Table;
 use crate::units::{self, UNKNOWN, or_unknown};
 use crate::workspace::Workspace;
-use crate::{Exit, parallel, projects};
+use crate::{parallel, projects};
 
 const HEADINGS: [&str; 7] = ["kernel", "case", ">space", ">trials", ">best", ">speed-up", "state"];
 
@@ -36,15 +37,15 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
 
 fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Value)>> {
     let known = project.known()?;
-    let leaderboard: Vec<_> =
-        selection.jobs(project).into_iter().map(|job| CaseStatus::of(job, project, &known)).collect();
+    let statuses: Vec<_> =
+        project.jobs(selection).into_iter().map(|job| CaseStatus::of(job, project, &known)).collect();
     // A record knows its own count, so trials are read only for a search that was cut off.
-    let unrecorded = leaderboard.iter().filter(|status| status.record().is_none());
+    let unrecorded = statuses.iter().filter(|status| status.record().is_none());
     let mut logged =
         counts(&project.log, &unrecorded.map(|it| it.job.trial_key(&project.plan.target)).collect::<Vec<_>>());
 
     let mut rows = Vec::new();
-    for status in &leaderboard {
+    for status in &statuses {
         let (job, record, space) = (status.job, status.record(), status.space_size(project));
         // A search that gained nothing leaves the committed record as it was, and its count in the log.
         let searches = known.all.current(job.kernel, job.case()).into_iter().map(|(_, it)| it);
@@ -62,15 +63,15 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
         let key = job.kernel.key(job.case(), &project.plan.target, project.machine_of(job.kernel));
         let facts = json!({ "trials": trials, "space": space, "weight": job.case().weight, "key": key });
         let figures = record.map(|record| figures(job, record)).unwrap_or_default();
-        rows.push((cells, object([project.naming(job), status.json(), figures, facts])));
+        rows.push((cells, object([project.case_json(job), status.json(), figures, facts])));
     }
-    for kernel in selection.kernels(project).into_iter().filter(|kernel| kernel.cases().is_empty()) {
+    for kernel in project.kernels(selection).into_iter().filter(|kernel| kernel.cases().is_empty()) {
         let cells = [&kernel.name, UNKNOWN, UNKNOWN, "0", UNKNOWN, UNKNOWN, "has no case, so needs no record"];
-        let (package, state) = (&project.member.name, State::Current);
+        let (package, state) = (&project.member.name, RecordState::Current);
         let facts = json!({ "package": package, "kernel": kernel.name, "case": null, "state": state, "trials": 0 });
         rows.push((cells.map(str::to_owned), facts));
     }
-    let cases = selection.kernels(project).into_iter().flat_map(|kernel| selection.cases_of(kernel));
+    let cases = project.kernels(selection).into_iter().flat_map(|kernel| selection.cases_of(kernel));
     for job in cases.filter(|job| !job.kernel.is_tunable(job.number)) {
         let cells = [
             &job.kernel.name,
@@ -83,7 +84,7 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
         ];
         rows.push((
             cells.map(str::to_owned),
-            object([project.naming(job), json!({ "state": State::Current, "trials": 0 })]),
+            object([project.case_json(job), json!({ "state": RecordState::Current, "trials": 0 })]),
         ));
     }
     Ok(rows)

@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 use tune_core::{Database, Error, Result};
 
-use crate::Exit;
+use crate::exit::Exit;
 use crate::project::Project;
 use crate::shell::{Shell, shown};
 use crate::tuning::is_clearly_better;
@@ -75,7 +75,11 @@ fn add(database: &mut Database, other: &Database, changes: &mut Changes) {
     for stored in &other.records {
         let old = database.get(&stored.record.key).map(|old| old.record.clone());
         if old.as_ref().is_none_or(|old| is_clearly_better(&stored.record, old)) {
-            *if old.is_some() { &mut changes.replaced } else { &mut changes.added } += 1;
+            if old.is_some() {
+                changes.replaced += 1;
+            } else {
+                changes.added += 1;
+            }
             database.adopt(stored, other);
         }
         // Whichever is faster, a wrong answer that either saw is not forgotten.

@@ -7,11 +7,12 @@ use serde_json::json;
 use tune_core::{Database, Result, Stored};
 use tune_driver::PlannedKernel;
 
+use crate::exit::Exit;
+use crate::features;
 use crate::project::Project;
 use crate::shell::{Shell, shown};
 use crate::units::counted;
 use crate::workspace::{Member, Workspace};
-use crate::{Exit, features};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,15 +21,15 @@ pub struct Arguments {
     dry_run: bool,
 }
 
-/// What some build for one target has.
-struct Living {
+/// The kernels that any common build for one target has.
+struct LiveKernels {
     kernels: Vec<PlannedKernel>,
     /// The positions of the kernels with each fingerprint and case.
     cases: BTreeMap<(String, String), BTreeSet<usize>>,
 }
 
-impl Living {
-    /// With the features of the command line, the default ones, all and none.
+impl LiveKernels {
+    /// Reads the package with the features of the command line, the default ones, all and none.
     fn on(workspace: &Workspace, member: &Member, triple: &str) -> Result<Self> {
         let (mut kernels, common) = (Vec::new(), features::common_sets(&member.folder)?);
         for features in common.into_iter().chain([member.features.clone()]).collect::<BTreeSet<_>>() {
@@ -44,7 +45,7 @@ impl Living {
     }
 
     /// The name under which `stored` stays, if it does. A kernel that is always off here cannot be judged.
-    fn keeper(&self, stored: &Stored, all_names: &[String]) -> Option<String> {
+    fn surviving_name(&self, stored: &Stored, all_names: &[String]) -> Option<String> {
         let (key, name) = (&stored.record.key, &stored.kernel);
         let alike = self.cases.get(&(key.fingerprint.clone(), key.case.clone())).into_iter().flatten();
         let owners = alike.map(|&position| &self.kernels[position]).filter(|kernel| kernel.owns_results_of(name));
@@ -58,19 +59,21 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
     for member in workspace.members()? {
         let project = Project::read(workspace, member, workspace.target())?;
         let (path, mut database) = (project.database_path(), project.known()?.database);
-        let mut living = BTreeMap::new();
+        let mut live = BTreeMap::new();
         for triple in database.records.iter().map(|stored| stored.record.key.target.clone()).collect::<BTreeSet<_>>() {
-            match Living::on(workspace, &project.member, &triple) {
-                Ok(found) => drop(living.insert(triple, found)),
+            match LiveKernels::on(workspace, &project.member, &triple) {
+                Ok(found) => {
+                    live.insert(triple, found);
+                }
                 Err(error) => shell.warning(format!("{error}; the records for `{triple}` are kept")),
             }
         }
         let mut dropped = Vec::new();
         if arguments.dry_run || !path.exists() {
-            dropped = prune(&mut database, &living, &project.names);
+            dropped = prune(&mut database, &live, &project.names);
         } else {
             Database::update(&path, |database| {
-                dropped = prune(database, &living, &project.names);
+                dropped = prune(database, &live, &project.names);
                 Ok(())
             })?;
         }
@@ -88,14 +91,17 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 }
 
 /// Returns what it drops: stale records, and repeats of a key. Those of a renamed kernel move to its new name.
-fn prune(database: &mut Database, living: &BTreeMap<String, Living>, names: &[String]) -> Vec<Stored> {
+fn prune(database: &mut Database, live: &BTreeMap<String, LiveKernels>, names: &[String]) -> Vec<Stored> {
     let (mut seen, mut dropped) = (BTreeSet::new(), Vec::new());
     for stored in std::mem::take(&mut database.records) {
-        let keeper =
-            living.get(&stored.record.key.target).map_or(Some(stored.kernel.clone()), |it| it.keeper(&stored, names));
-        match keeper.filter(|_| seen.insert(stored.record.key.clone())) {
-            Some(kernel) => database.records.push(Stored { kernel, ..stored }),
-            None => dropped.push(stored),
+        let surviving_name = live
+            .get(&stored.record.key.target)
+            .map_or(Some(stored.kernel.clone()), |it| it.surviving_name(&stored, names));
+        match surviving_name {
+            Some(kernel) if seen.insert(stored.record.key.clone()) => {
+                database.records.push(Stored { kernel, ..stored })
+            }
+            _ => dropped.push(stored),
         }
     }
     database.entries.retain(|name| names.contains(name));

@@ -6,13 +6,14 @@ use serde_json::json;
 use tune_core::Result;
 use tune_driver::PlannedKernel;
 
-use crate::project::{Known, Project};
+use crate::exit::Exit;
+use crate::project::{KnownRecords, Project};
 use crate::selection::Selection;
 use crate::shell::{Shell, lines, object};
 use crate::status::{CaseStatus, figures, figures_in_words};
 use crate::units::counted;
 use crate::workspace::Workspace;
-use crate::{Exit, projects, reasons, source};
+use crate::{projects, reasons, source};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -28,9 +29,12 @@ pub fn run(workspace: &Workspace, shell: &Shell, Arguments { selection, code }: 
     let mut sections = Vec::new();
     for project in &projects {
         let known = project.known()?;
-        for kernel in selection.kernels(project) {
-            let generate = || project.with_tools(|tools| source::generated(kernel, &known.all, &tools.baker()));
-            let code = code.then(generate).transpose()?;
+        for kernel in project.kernels(selection) {
+            let code = if *code {
+                Some(project.with_tools(|tools| source::generated(kernel, &known.all, &tools.baker()))?)
+            } else {
+                None
+            };
             if shell.is_json {
                 print_json(shell, project, &known, kernel, selection, code);
                 continue;
@@ -53,7 +57,7 @@ fn indented(text: &str, start: &str) -> String {
     text.lines().map(|line| format!("{start}{line}").trim_end().to_owned() + "\n").collect()
 }
 
-fn words(project: &Project, known: &Known, kernel: &PlannedKernel, selection: &Selection) -> String {
+fn words(project: &Project, known: &KnownRecords, kernel: &PlannedKernel, selection: &Selection) -> String {
     let mut text = format!("{} at {}\n", kernel.name, kernel.place);
     if kernel.cases().is_empty() {
         text += "\n  It has no case, so it is never measured.\n";
@@ -86,7 +90,7 @@ fn words(project: &Project, known: &Known, kernel: &PlannedKernel, selection: &S
 fn print_json(
     shell: &Shell,
     project: &Project,
-    known: &Known,
+    known: &KnownRecords,
     kernel: &PlannedKernel,
     selection: &Selection,
     code: Option<String>,
@@ -97,7 +101,7 @@ fn print_json(
             let (words, listing) = (kernel.kernel.describe(&record.config), source::listing(kernel, &record.config));
             object([figures(job, record), json!({ "schedule": words, "listing": listing })])
         });
-        shell.print(object([project.naming(job), status.json(), winner.unwrap_or_default()]));
+        shell.print(object([project.case_json(job), status.json(), winner.unwrap_or_default()]));
     }
     if let Some(code) = code {
         shell.print(json!({ "package": project.member.name, "kernel": kernel.name, "code": code }));

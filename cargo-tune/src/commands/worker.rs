@@ -5,7 +5,7 @@ use tune_core::Result;
 use tune_driver::Settings;
 use tune_fleet::{DEFAULT_SERVER, WorkerOptions};
 
-use crate::Exit;
+use crate::exit::Exit;
 use crate::shell::Shell;
 
 #[derive(Args)]

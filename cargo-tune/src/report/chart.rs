@@ -1,11 +1,10 @@
 //! The geometry of charts. `chart.html` draws them.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::history::{History, Point};
+use super::history::{History, TrialPoint};
 use crate::units;
 
 /// The plot's edges within the picture, as `chart.html` has them.
@@ -47,55 +46,52 @@ struct Scale {
 }
 
 impl Scale {
-    fn linear(most: f64, edges: [f64; 2]) -> Self {
-        Self { range: [0.0, most.max(f64::MIN_POSITIVE)], edges, is_log: false }
+    fn linear(max: f64, edges: [f64; 2]) -> Self {
+        Self { range: [0.0, max.max(f64::MIN_POSITIVE)], edges, is_log: false }
     }
 
     fn log(values: impl Iterator<Item = f64>, edges: [f64; 2]) -> Self {
-        let [least, most] =
-            values.fold([f64::MAX, f64::MIN_POSITIVE], |[least, most], it| [least.min(it), most.max(it)]);
-        let margin = (most / least).powf(0.05).max(1.02);
-        Self { range: [least / margin, most * margin], edges, is_log: true }
+        let [min, max] = values.fold([f64::MAX, f64::MIN_POSITIVE], |[min, max], it| [min.min(it), max.max(it)]);
+        let margin = (max / min).powf(0.05).max(1.02);
+        Self { range: [min / margin, max * margin], edges, is_log: true }
     }
 
-    /// From 0 to 1.
+    /// Where `value` lies in the range, from 0 to 1.
     fn share(&self, value: f64) -> f64 {
-        let [least, most, value] =
-            [self.range[0], self.range[1], value].map(|it| if self.is_log { it.ln() } else { it });
-        (value - least) / (most - least)
+        let [min, max, value] = [self.range[0], self.range[1], value].map(|it| if self.is_log { it.ln() } else { it });
+        (value - min) / (max - min)
     }
 
     fn place(&self, value: f64) -> f64 {
         self.edges[0] + self.share(value) * (self.edges[1] - self.edges[0])
     }
 
-    /// At most five round values, `least_step` or more apart.
-    fn ticks(&self, least_step: f64, label: impl Fn(f64) -> String) -> Vec<Tick> {
-        let [least, most] = self.range;
+    /// At most five round values, `min_step` or more apart.
+    fn ticks(&self, min_step: f64, label: impl Fn(f64) -> String) -> Vec<Tick> {
+        let [min, max] = self.range;
         let round =
             |leads: &'static [f64]| (-12..12).flat_map(move |power| leads.iter().map(move |it| it * 10f64.powi(power)));
-        let values: Vec<_> = if self.is_log && most / least > 8.0 {
-            let leads: &[f64] = if most / least > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
-            round(leads).filter(|value| (least..=most).contains(value)).collect()
+        let values: Vec<_> = if self.is_log && max / min > 8.0 {
+            let leads: &[f64] = if max / min > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+            round(leads).filter(|value| (min..=max).contains(value)).collect()
         } else {
-            let step =
-                round(&[1.0, 2.0, 5.0]).find(|step| *step >= least_step.max((most - least) / 4.5)).unwrap_or(most);
-            let multiples = (0..6).map(|number| ((least / step).ceil() + f64::from(number)) * step);
-            multiples.take_while(|value| *value <= most).collect()
+            let step = round(&[1.0, 2.0, 5.0]).find(|step| *step >= min_step.max((max - min) / 4.5)).unwrap_or(max);
+            let multiples = (0..6).map(|number| ((min / step).ceil() + f64::from(number)) * step);
+            multiples.take_while(|value| *value <= max).collect()
         };
         let tick = |&value: &f64| Tick { at: self.place(value).round() as i32, label: label(value) };
         values.iter().step_by(values.len().div_ceil(5).max(1)).map(tick).collect()
     }
 }
 
-/// Without the zeros that keep a table's columns even.
+/// A time without the zeros that keep a table's columns even.
 fn short_time(seconds: f64) -> String {
     let text = units::time(seconds);
     let (number, unit) = text.split_once(' ').unwrap_or((&text, ""));
     if seconds == 0.0 { "0".into() } else { format!("{} {unit}", number.parse::<f64>().unwrap_or(0.0)) }
 }
 
-/// Those that the history has enough for.
+/// The charts for which the history has enough trials.
 pub fn charts(history: &History) -> Vec<Chart> {
     let Some(last) = history.points.last().filter(|_| history.times().next().is_some()) else { return Vec::new() };
     let trials = Scale::linear(history.points.len() as f64, [LEFT, RIGHT]);
@@ -115,10 +111,11 @@ pub fn charts(history: &History) -> Vec<Chart> {
     [by_trial].into_iter().chain(by_time).chain([spread(history)]).collect()
 }
 
-fn progress(history: &History, x_of: impl Fn(usize, &Point) -> f64) -> Chart {
+fn progress(history: &History, x_of: impl Fn(usize, &TrialPoint) -> f64) -> Chart {
     let times = Scale::log(history.times().chain(history.baseline), [BOTTOM, TOP]);
     let on_grid = |place: f64| ((place / GRID).round() * GRID) as i32;
     let (mut dots, mut failures, mut line, mut best) = (BTreeSet::new(), BTreeSet::new(), String::new(), f64::INFINITY);
+    let mut line_height = None;
     let every = history.points.len().div_ceil(MAX_DOTS);
     for (number, point) in history.points.iter().enumerate() {
         let x = on_grid(x_of(number, point));
@@ -127,9 +124,12 @@ fn progress(history: &History, x_of: impl Fn(usize, &Point) -> f64) -> Chart {
             continue;
         };
         let y = times.place(seconds).round() as i32;
-        dots.extend((number % every == 0).then_some((x, y)));
-        if seconds < best && !line.ends_with(&format!("V{y}")) {
-            let _ = if line.is_empty() { write!(line, "M{x} {y}V{y}") } else { write!(line, "H{x}V{y}") };
+        if number % every == 0 {
+            dots.insert((x, y));
+        }
+        if seconds < best && line_height != Some(y) {
+            line += &if line_height.is_none() { format!("M{x} {y}V{y}") } else { format!("H{x}V{y}") };
+            line_height = Some(y);
         }
         best = best.min(seconds);
     }

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use serde::Serialize;
 use tune_core::{Config, Key, Log, LoggedTrial, Outcome};
 
-use super::importance::Effects;
+use super::importance::KnobEffects;
 use crate::units::class_name;
 
 /// Further kinds of failure are only counted.
@@ -14,7 +14,7 @@ const MAX_MESSAGES: usize = 24;
 
 /// One trial of a variant.
 #[derive(Clone, Copy)]
-pub struct Point {
+pub struct TrialPoint {
     /// `None` if it failed.
     pub seconds: Option<f64>,
     /// How long the case had been tuned by then.
@@ -23,20 +23,20 @@ pub struct Point {
 
 /// The failures with one message.
 #[derive(Serialize)]
-pub struct Failed {
+pub struct FailureGroup {
     pub class: String,
     pub message: String,
     pub count: usize,
-    /// The first that failed so.
+    /// The first configuration that failed with this message.
     pub config: String,
 }
 
 #[derive(Default)]
 pub struct History {
-    pub points: Vec<Point>,
+    pub points: Vec<TrialPoint>,
     pub baseline: Option<f64>,
-    pub effects: Effects,
-    pub failed: Vec<Failed>,
+    pub effects: KnobEffects,
+    pub failed: Vec<FailureGroup>,
     pub failures_by_class: BTreeMap<String, usize>,
     elapsed: f64,
     /// A hash of each configuration, since a resumed search times its incumbent again.
@@ -49,7 +49,7 @@ pub fn config_words(config: &Config) -> String {
 }
 
 impl History {
-    /// Those of all cases and machines of one kernel.
+    /// The histories of all cases and machines of one kernel.
     pub fn read(log: &Log, fingerprint: &str) -> BTreeMap<Key, Self> {
         let mut all = BTreeMap::<_, Self>::new();
         for LoggedTrial { key, trial, tuning_seconds } in log.trials_of(fingerprint).map(|line| line.entry) {
@@ -65,8 +65,10 @@ impl History {
             self.baseline = seconds.or(self.baseline);
         } else {
             self.tried.insert(self.tried.hasher().hash_one(config_words(config)));
-            self.points.push(Point { seconds, elapsed: self.elapsed });
-            seconds.into_iter().for_each(|seconds| self.effects.add(config, seconds));
+            self.points.push(TrialPoint { seconds, elapsed: self.elapsed });
+            if let Some(seconds) = seconds {
+                self.effects.add(config, seconds);
+            }
         }
         let Outcome::Failed(failure) = outcome else { return };
         let (class, message) = (class_name(failure.class), failure.message);
@@ -74,7 +76,7 @@ impl History {
         match self.failed.iter().position(|known| (&known.class, &known.message) == (&class, &message)) {
             Some(known) => self.failed[known].count += 1,
             None if self.failed.len() == MAX_MESSAGES => {}
-            None => self.failed.push(Failed { class, message, count: 1, config: config_words(config) }),
+            None => self.failed.push(FailureGroup { class, message, count: 1, config: config_words(config) }),
         }
     }
 

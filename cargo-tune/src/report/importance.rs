@@ -25,7 +25,7 @@ impl Group {
 }
 
 #[derive(Default)]
-pub struct Effects {
+pub struct KnobEffects {
     all: Group,
     sum_of_squares: f64,
     by_knob: BTreeMap<String, BTreeMap<Value, Group>>,
@@ -33,13 +33,13 @@ pub struct Effects {
 
 pub struct Importance {
     pub knob: String,
-    /// From 0 to 1, less what as many groups would explain by chance.
+    /// The share of the variance that the knob explains, from 0 to 1, less what as many groups would explain by chance.
     pub share: f64,
     /// The value whose trials were the fastest in geometric mean.
     pub best: String,
 }
 
-impl Effects {
+impl KnobEffects {
     pub fn add(&mut self, config: &Config, seconds: f64) {
         let trial = Group { count: 1.0, sum: seconds.ln() };
         (self.all, self.sum_of_squares) = (self.all.plus(trial), self.sum_of_squares + trial.sum.powi(2));
@@ -77,14 +77,16 @@ impl Effects {
             values.chunks(if are_numbers { values.len().div_ceil(MAX_GROUPS) } else { 1 }).map(joined).collect();
         // A loop kernel's configurations leave out a knob at its first value.
         let rest = groups.iter().fold(self.all, |rest, (_, it)| rest.plus(Group { count: -it.count, sum: -it.sum }));
-        groups.extend((rest.count > 0.0).then(|| ("default".to_owned(), rest)));
+        if rest.count > 0.0 {
+            groups.push(("default".to_owned(), rest));
+        }
         groups
     }
 }
 
 #[test]
 fn the_knob_that_decides_the_time_ranks_first_and_one_that_is_new_in_every_trial_does_not() {
-    let mut effects = Effects::default();
+    let mut effects = KnobEffects::default();
     for trial in 0..240 {
         let mut config = Config::from([("seed".into(), Value::Number(trial)), ("isa".into(), Value::Word("x".into()))]);
         config.extend((trial % 2 == 0).then(|| ("pack".into(), Value::Flag(true))));

@@ -19,11 +19,12 @@ use serde_json::json;
 use tune_core::{Error, Result, write_atomically};
 
 use self::view::{KernelView, Totals};
+use crate::exit::Exit;
 use crate::project::Project;
+use crate::projects;
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::workspace::{VERSION, Workspace};
-use crate::{Exit, projects};
 
 const TEMPLATES: [(&str, &str); 4] = [
     ("page.html", include_str!("page.html")),
@@ -47,13 +48,13 @@ pub struct Arguments {
 }
 
 /// Changes whenever the file does.
-type Stamp = Option<(u64, SystemTime)>;
+type FileStamp = Option<(u64, SystemTime)>;
 
-fn stamp(path: &Path) -> Stamp {
+fn stamp(path: &Path) -> FileStamp {
     path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
 }
 
-struct Writer<'a> {
+struct PageWriter<'a> {
     selection: &'a Selection,
     output: PathBuf,
     /// Each kernel as it was last read, by all that it shows. Watching then reads only what is being tuned.
@@ -63,7 +64,7 @@ struct Writer<'a> {
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
     let projects = projects::to_show(workspace, &arguments.selection, shell)?;
     let output = arguments.output.clone().unwrap_or_else(|| projects[0].log.folder().join("report.html"));
-    let mut writer = Writer { selection: &arguments.selection, output, views: BTreeMap::new() };
+    let mut writer = PageWriter { selection: &arguments.selection, output, views: BTreeMap::new() };
     let (stop, stopped) = mpsc::channel();
     if arguments.watch {
         ctrlc::set_handler(move || stop.send(()).unwrap_or(())).map_err(Error::new)?;
@@ -97,8 +98,8 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 #[derive(PartialEq)]
 struct Stamps {
     /// With the kernels that the log knows, since a new one may come from an edit to any file.
-    sources: (Vec<Stamp>, Vec<String>),
-    results: Vec<Stamp>,
+    sources: (Vec<FileStamp>, Vec<String>),
+    results: Vec<FileStamp>,
 }
 
 fn stamps(projects: &[Project]) -> Stamps {
@@ -112,12 +113,12 @@ fn stamps(projects: &[Project]) -> Stamps {
     }
 }
 
-impl Writer<'_> {
+impl PageWriter<'_> {
     fn write(&mut self, projects: &[Project], is_live: bool) -> Result<()> {
         let (mut earlier, mut order) = (std::mem::take(&mut self.views), Vec::new());
         for project in projects {
             let known = project.known()?;
-            for kernel in self.selection.kernels(project) {
+            for kernel in project.kernels(self.selection) {
                 let (jobs, records) = (self.selection.jobs_of(kernel), view::records(kernel, &known));
                 let cases: Vec<_> = jobs.iter().map(|job| (job.identity(), job.title(), job.case().weight)).collect();
                 let trials = stamp(&project.log.trials_file(&kernel.fingerprint));

@@ -7,10 +7,10 @@ use tune_core::{Key, Record, Stored};
 use tune_driver::{Job, MachineName, Plan, PlannedKernel, Records, Target, Tuner, WorkDir};
 
 use super::chart::{Chart, charts};
-use super::history::{Failed, History, config_words};
-use crate::project::{Known, Project};
+use super::history::{FailureGroup, History, config_words};
+use crate::project::{KnownRecords, Project};
 use crate::source;
-use crate::status::{CaseStatus, State, speed_up};
+use crate::status::{CaseStatus, RecordState, speed_up};
 use crate::units::{self, or_unknown};
 
 const MAX_KNOBS: usize = 8;
@@ -32,7 +32,7 @@ struct CaseView {
     label: String,
     short_label: String,
     weight: f64,
-    state: State,
+    state: RecordState,
     state_words: String,
     space: String,
     trials: usize,
@@ -73,7 +73,7 @@ struct SearchView {
     charts: Vec<Chart>,
     knobs: Vec<KnobView>,
     failures_by_class: BTreeMap<String, usize>,
-    failed: Vec<Failed>,
+    failed: Vec<FailureGroup>,
 }
 
 #[derive(Serialize)]
@@ -83,7 +83,7 @@ struct KnobView {
     best: String,
 }
 
-/// Over the cases whose plain body was timed.
+/// Sums over the cases whose plain body was timed.
 #[derive(Serialize)]
 pub struct Totals {
     cases: usize,
@@ -92,12 +92,12 @@ pub struct Totals {
     before: String,
     after: String,
     speed_up: String,
-    /// The greatest of any case, which fills a bar.
-    most_speed_up: f64,
+    /// The greatest speed-up of any case, which fills a bar.
+    max_speed_up: f64,
 }
 
 /// The kernel's records for all targets, one for each key, with whether it is committed.
-pub fn records<'a>(kernel: &PlannedKernel, known: &'a Known) -> Vec<(&'a Record, bool)> {
+pub fn records<'a>(kernel: &PlannedKernel, known: &'a KnownRecords) -> Vec<(&'a Record, bool)> {
     let all = known.database.records.iter().map(|it| (it, true)).chain(known.logged.iter().rev().map(|it| (it, false)));
     let all = all.filter(|(stored, _)| kernel.owns_results_of(&stored.kernel));
     let (mut seen, own) = (BTreeSet::new(), all.map(|(Stored { record, .. }, is_committed)| (record, is_committed)));
@@ -105,11 +105,11 @@ pub fn records<'a>(kernel: &PlannedKernel, known: &'a Known) -> Vec<(&'a Record,
 }
 
 impl KernelView {
-    pub fn of(project: &Project, known: &Known, kernel: &PlannedKernel, jobs: &[Job<'_>]) -> Self {
+    pub fn of(project: &Project, known: &KnownRecords, kernel: &PlannedKernel, jobs: &[Job<'_>]) -> Self {
         let (records, mut histories) = (records(kernel, known), History::read(&project.log, &kernel.fingerprint));
-        let leaderboard: Vec<_> = jobs.iter().map(|&job| CaseStatus::of(job, project, known)).collect();
-        let cases = leaderboard.iter().map(|it| CaseView::of(project, it, &records, &mut histories)).collect();
-        let code = winning_code(project, kernel, leaderboard.iter().filter_map(CaseStatus::record).collect());
+        let statuses: Vec<_> = jobs.iter().map(|&job| CaseStatus::of(job, project, known)).collect();
+        let cases = statuses.iter().map(|it| CaseView::of(project, it, &records, &mut histories)).collect();
+        let code = winning_code(project, kernel, statuses.iter().filter_map(CaseStatus::record).collect());
         let code = code.map(|code| match code.char_indices().nth(MAX_CODE / project.plan.kernels.len()) {
             Some((end, _)) => {
                 format!("{}\n// Cut short. `cargo tune show {} --code` prints all.", &code[..end], kernel.name)
@@ -158,7 +158,7 @@ impl CaseView {
     }
 }
 
-/// Without the code for other CPUs. A C kernel's code is its own file, and baking it would call a compiler.
+/// The winners' code, without that for other CPUs. A C kernel has none: its code is its own file.
 fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>) -> Option<String> {
     if kernel.is_for_gpu() {
         return Some(source::listing(kernel, &winners.first()?.config));
@@ -236,7 +236,7 @@ impl Totals {
             before: or_unknown(sums, |[before, _]| units::time(before)),
             after: or_unknown(sums, |[_, after]| units::time(after)),
             speed_up: or_unknown(sums, |[before, after]| units::speed_up(before / after)),
-            most_speed_up: timed().map(|[before, after]| before / after).fold(1.0, f64::max),
+            max_speed_up: timed().map(|[before, after]| before / after).fold(1.0, f64::max),
         }
     }
 }

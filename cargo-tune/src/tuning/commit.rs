@@ -3,7 +3,7 @@
 use tune_core::{Database, Record, Result};
 use tune_driver::Job;
 
-use crate::project::{Known, Project};
+use crate::project::{KnownRecords, Project};
 
 /// Times from different runs differ by this much for no reason.
 const CLEAR_GAIN: f64 = 0.97;
@@ -14,7 +14,7 @@ pub fn is_clearly_better(new: &Record, old: &Record) -> bool {
 }
 
 /// Says whether the file changed. `known` is what the searches started from.
-pub fn commit(project: &Project, known: &Known, winners: &[(Job<'_>, &Record)]) -> Result<bool> {
+pub fn commit(project: &Project, known: &KnownRecords, winners: &[(Job<'_>, &Record)]) -> Result<bool> {
     if winners.is_empty() {
         return Ok(false);
     }

@@ -22,7 +22,7 @@ const BAR_WIDTH: usize = 16;
 
 /// What has been seen of one case's search.
 #[derive(Default)]
-pub struct Search {
+pub struct SearchProgress {
     /// Whether each configuration was tried in this run, and not in an earlier one.
     tried: BTreeMap<tune_core::Config, bool>,
     pub failures: BTreeMap<FailureClass, usize>,
@@ -32,7 +32,7 @@ pub struct Search {
     baseline: Option<f64>,
 }
 
-impl Search {
+impl SearchProgress {
     pub fn new_trials(&self) -> usize {
         self.tried.values().filter(|&&is_new| is_new).count()
     }
@@ -66,12 +66,12 @@ impl Search {
 }
 
 /// The budget of the turn that is running.
-struct Clock {
+struct Countdown {
     start: Instant,
     budget: Duration,
 }
 
-impl Clock {
+impl Countdown {
     fn left(&self) -> String {
         match self.budget.saturating_sub(self.start.elapsed()).as_secs() {
             0 => "finishing".into(),
@@ -86,23 +86,23 @@ impl Clock {
     }
 }
 
-pub struct Display<'a> {
+pub struct ProgressDisplay<'a> {
     shell: &'a Shell,
     project: &'a Project,
     cases: usize,
-    searches: RefCell<BTreeMap<Key, Search>>,
+    searches: RefCell<BTreeMap<Key, SearchProgress>>,
     /// The line that names what is running, and the one with its figures.
     lines: [ProgressBar; 2],
-    clock: Arc<Mutex<Option<Clock>>>,
+    clock: Arc<Mutex<Option<Countdown>>>,
     last_plain_line: RefCell<Instant>,
 }
 
-impl<'a> Display<'a> {
+impl<'a> ProgressDisplay<'a> {
     pub fn new(shell: &'a Shell, project: &'a Project, jobs: &[Job<'_>]) -> Self {
-        let clock = Arc::new(Mutex::new(None::<Clock>));
+        let clock = Arc::new(Mutex::new(None::<Countdown>));
         let read = clock.clone();
         let bar = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
-            let _ = read.lock().map(|clock| out.write_str(&clock.as_ref().map(Clock::bar).unwrap_or_default()));
+            let _ = read.lock().map(|clock| out.write_str(&clock.as_ref().map(Countdown::bar).unwrap_or_default()));
         };
         let lines = ["{prefix:>12.cyan.bold} {clock}: {wide_msg}", "{prefix:12} {wide_msg}"].map(|template| {
             let style = ProgressStyle::with_template(template).expect("a valid template");
@@ -132,12 +132,12 @@ impl<'a> Display<'a> {
     }
 
     /// Clears the terminal's lines, and gives all that was seen.
-    pub fn finish(self) -> BTreeMap<Key, Search> {
+    pub fn finish(self) -> BTreeMap<Key, SearchProgress> {
         self.lines.iter().for_each(ProgressBar::finish_and_clear);
         self.searches.into_inner()
     }
 
-    fn update<T>(&self, job: Job<'_>, change: impl FnOnce(&mut Search) -> T) -> T {
+    fn update<T>(&self, job: Job<'_>, change: impl FnOnce(&mut SearchProgress) -> T) -> T {
         change(self.searches.borrow_mut().entry(job.key(&self.project.plan.target)).or_default())
     }
 
@@ -154,14 +154,14 @@ impl<'a> Display<'a> {
                 if resumed > 0 { format!(", resuming after {}", counted(resumed, "trial")) } else { String::new() };
             self.shell.status("Tuning", format!("{title}{after}"));
         }
-        *self.clock.lock().expect("drawing does not panic") = Some(Clock { start: Instant::now(), budget });
+        *self.clock.lock().expect("drawing does not panic") = Some(Countdown { start: Instant::now(), budget });
         self.lines[0].set_prefix("Tuning");
         self.lines[0].set_message(printable(&title));
         self.lines[0].enable_steady_tick(TICK);
         self.lines[1].set_message(words);
         self.last_plain_line.replace(Instant::now());
         let facts = json!({ "budget_seconds": budget.as_secs_f64(), "trials": resumed });
-        self.shell.event("started", [self.project.naming(job), facts]);
+        self.shell.event("started", [self.project.case_json(job), facts]);
     }
 
     fn trial(&self, job: Job<'_>, trial: &Trial) {
@@ -170,9 +170,9 @@ impl<'a> Display<'a> {
             let gflops = trial.outcome.seconds().and_then(|seconds| units::gflops(search.operations, seconds));
             (search.words(), json!({ "trials": search.tried.len(), "best_seconds": search.best, "gflops": gflops }))
         });
-        self.shell.event("trial", [self.project.naming(job), json!(trial), facts]);
+        self.shell.event("trial", [self.project.case_json(job), json!(trial), facts]);
         if self.shell.bars.is_hidden() && self.last_plain_line.borrow().elapsed() >= PLAIN_PERIOD {
-            let left = self.clock.lock().expect("drawing does not panic").as_ref().map(Clock::left);
+            let left = self.clock.lock().expect("drawing does not panic").as_ref().map(Countdown::left);
             self.shell.status("", format!("{words}, {}", left.unwrap_or_default()));
             self.last_plain_line.replace(Instant::now());
         }
@@ -191,6 +191,6 @@ impl<'a> Display<'a> {
             ));
         }
         let facts = json!({ "ending": tuned.ending, "kept": tuned.kept_incumbent, "noisy": tuned.noisy });
-        self.shell.event("finished", [self.project.naming(job), figures(job, &tuned.record), facts]);
+        self.shell.event("finished", [self.project.case_json(job), figures(job, &tuned.record), facts]);
     }
 }

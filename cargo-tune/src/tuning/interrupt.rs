@@ -5,24 +5,24 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tune_core::{Error, Result};
 
-use crate::Exit;
+use crate::exit::Exit;
 use crate::shell::Shell;
 
 #[derive(Default)]
-struct Flags {
-    has_come: AtomicBool,
+struct SignalState {
+    is_raised: AtomicBool,
     is_deferred: AtomicBool,
 }
 
-pub struct Interrupt(Arc<Flags>);
+pub struct Interrupt(Arc<SignalState>);
 
 impl Interrupt {
     /// Ending at once is safe at any time: files are written whole, and the children follow.
     pub fn catch(shell: &Shell) -> Result<Self> {
-        let (flags, shell) = (Arc::new(Flags::default()), shell.clone());
+        let (flags, shell) = (Arc::new(SignalState::default()), shell.clone());
         let interrupt = Self(flags.clone());
         let handle = move || {
-            if flags.has_come.swap(true, Relaxed) || !flags.is_deferred.load(Relaxed) {
+            if flags.is_raised.swap(true, Relaxed) || !flags.is_deferred.load(Relaxed) {
                 let _ = shell.bars.clear();
                 std::process::exit(Exit::Interrupted as i32);
             }
@@ -38,14 +38,14 @@ impl Interrupt {
     }
 
     pub fn flag(&self) -> &AtomicBool {
-        &self.0.has_come
+        &self.0.is_raised
     }
 
     pub fn raise(&self) {
-        self.0.has_come.store(true, Relaxed);
+        self.0.is_raised.store(true, Relaxed);
     }
 
-    pub fn has_come(&self) -> bool {
-        self.0.has_come.load(Relaxed)
+    pub fn is_raised(&self) -> bool {
+        self.0.is_raised.load(Relaxed)
     }
 }

@@ -2,9 +2,9 @@
 
 mod commit;
 mod display;
+mod filter;
 mod interrupt;
 mod summary;
-mod wanted;
 
 use std::cell::{Cell, RefCell};
 
@@ -14,15 +14,16 @@ use tune_driver::{Conditions, Event, Job, Start};
 
 use self::commit::commit;
 pub use self::commit::is_clearly_better;
-use self::display::Display;
+use self::display::ProgressDisplay;
+use self::filter::SearchFilter;
 use self::interrupt::Interrupt;
 use self::summary::Summary;
-use self::wanted::Wanted;
-use crate::project::{Known, Project};
+use crate::exit::Exit;
+use crate::project::{KnownRecords, Project};
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::workspace::Workspace;
-use crate::{Exit, projects, reasons};
+use crate::{projects, reasons};
 
 #[derive(Args)]
 #[group(id = "tuning")]
@@ -47,7 +48,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start: Start) -> Result<Exit> {
     let projects = projects::to_measure(workspace, selection, shell)?;
     let known = projects.iter().map(Project::known).collect::<Result<Vec<_>>>()?;
-    let mut round = Round {
+    let mut run = TuningRun {
         shell,
         interrupt: Interrupt::catch(shell)?,
         summary: Summary::default(),
@@ -55,38 +56,47 @@ pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start
         lacks_gpu: false,
     };
     for (project, known) in projects.iter().zip(&known) {
-        if round.interrupt.has_come() {
+        if run.interrupt.is_raised() {
             break;
         }
-        for kernel in selection.kernels(project).into_iter().filter(|kernel| kernel.cases().is_empty()) {
+        for kernel in project.kernels(selection).into_iter().filter(|kernel| kernel.cases().is_empty()) {
             shell
                 .warning(format!("{}: `{}` has nothing to be measured on; add a `case(…)`", kernel.place, kernel.name));
         }
-        for kernel in selection.kernels(project) {
-            reasons::of_kernel(kernel).inspect(|reason| shell.warning(format!("{}: {reason}", kernel.place)));
+        for kernel in project.kernels(selection) {
+            if let Some(reason) = reasons::of_kernel(kernel) {
+                shell.warning(format!("{}: {reason}", kernel.place));
+            }
         }
-        let (jobs, wanted) = (selection.jobs(project), Wanted::new(workspace, project, known));
+        let (jobs, filter) = (project.jobs(selection), SearchFilter::new(workspace, project, known));
         let is_searched = |&job: &Job<'_>| match start {
-            Start::Known => wanted.has(job),
+            Start::Known => filter.needs_search(job),
             Start::Nothing => true,
             Start::Winner => known.all.own(job).is_some(),
         };
         let (searched, others): (Vec<_>, Vec<_>) = jobs.iter().copied().partition(is_searched);
-        for job in others.iter().filter(|_| start == Start::Winner) {
-            shell.warning(format!("{} has no winner on this machine to refine; run `cargo tune` first", job.mention()));
+        if start == Start::Winner {
+            for job in others {
+                shell.warning(format!(
+                    "{} has no winner on this machine to refine; run `cargo tune` first",
+                    job.mention()
+                ));
+            }
         }
-        for failure in selection.failures(project) {
+        for failure in project.failures_in(selection) {
             shell.error(failure);
-            round.failures += 1;
+            run.failures += 1;
         }
-        project.workers().inspect(|workers| shell.status("Workers", workers));
-        round.tune(project, known, &jobs, &searched, start)?;
+        if let Some(workers) = project.workers() {
+            shell.status("Workers", workers);
+        }
+        run.tune(project, known, &jobs, &searched, start)?;
     }
-    round.finish(start)
+    run.finish(start)
 }
 
 /// One run of the command, over all its packages.
-struct Round<'a> {
+struct TuningRun<'a> {
     shell: &'a Shell,
     interrupt: Interrupt,
     summary: Summary,
@@ -95,12 +105,12 @@ struct Round<'a> {
     lacks_gpu: bool,
 }
 
-impl Round<'_> {
+impl TuningRun<'_> {
     /// Searches `searched`, and leaves all `jobs` that have a winner in the database and in the summary.
     fn tune(
         &mut self,
         project: &Project,
-        known: &Known,
+        known: &KnownRecords,
         jobs: &[Job<'_>],
         searched: &[Job<'_>],
         start: Start,
@@ -110,7 +120,7 @@ impl Round<'_> {
             jobs.iter().filter_map(|&job| Some((job, known.all.own(job)?))).filter(|it| !keys.contains(&it.1.key));
         let has_written = Cell::new(commit(project, known, &settled.collect::<Vec<_>>())?);
 
-        let (display, errors) = (Display::new(self.shell, project, searched), RefCell::new(Vec::new()));
+        let (display, errors) = (ProgressDisplay::new(self.shell, project, searched), RefCell::new(Vec::new()));
         let (interrupt, unbuilt, lacks_gpu) = (&self.interrupt, Cell::new(0), Cell::new(false));
         let report = |event: Event<'_>| {
             match &event {
@@ -150,7 +160,7 @@ impl Round<'_> {
 
     fn finish(self, start: Start) -> Result<Exit> {
         self.summary.print(self.shell);
-        if self.interrupt.has_come() {
+        if self.interrupt.is_raised() {
             let command = if start == Start::Winner { "cargo tune refine" } else { "cargo tune" };
             self.shell.note(format!("interrupted; the best so far is kept, and `{command}` resumes from here"));
             return Ok(Exit::Interrupted);

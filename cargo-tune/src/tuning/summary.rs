@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tune_core::{Ending, Key};
 use tune_driver::Job;
 
-use super::display::Search;
-use crate::project::{Known, Project};
+use super::display::SearchProgress;
+use crate::project::{KnownRecords, Project};
 use crate::shell::{Shell, object};
 use crate::status::{figures, speed_up};
 use crate::table::Table;
@@ -34,7 +34,7 @@ pub struct Summary {
     searches: usize,
 }
 
-/// Before its budget or its trials were spent.
+/// Why a search ended before its budget or its trials were spent.
 fn early_reason(ending: Ending) -> Option<&'static str> {
     match ending {
         Ending::Budget | Ending::Trials => None,
@@ -46,7 +46,13 @@ fn early_reason(ending: Ending) -> Option<&'static str> {
 
 impl Summary {
     /// Adds a row for each job that has a winner.
-    pub fn add(&mut self, project: &Project, known: &Known, jobs: &[Job<'_>], searches: &BTreeMap<Key, Search>) {
+    pub fn add(
+        &mut self,
+        project: &Project,
+        known: &KnownRecords,
+        jobs: &[Job<'_>],
+        searches: &BTreeMap<Key, SearchProgress>,
+    ) {
         self.searches += searches.len();
         for &job in jobs {
             let (search, before) = (searches.get(&job.key(&project.plan.target)), known.all.own(job));
@@ -62,7 +68,8 @@ impl Summary {
 
             let kind = &job.kernel.kernel;
             let space = kind.space_size(job.case(), Some(&record.sizes), job.kernel.machine.isa);
-            let (took, new_trials) = (tuned.map(|it| it.elapsed.as_secs_f64()), search.map_or(0, Search::new_trials));
+            let (took, new_trials) =
+                (tuned.map(|it| it.elapsed.as_secs_f64()), search.map_or(0, SearchProgress::new_trials));
             let per_trial = took.filter(|_| new_trials > 0).map(|took| took / new_trials as f64);
             let failures = search.map(|search| search.failures.clone()).unwrap_or_default();
             let failed: Vec<_> =
@@ -89,7 +96,7 @@ impl Summary {
                 "ending": tuned.map(|tuned| tuned.ending),
                 "stopped_early": early.flatten().is_some(),
             });
-            self.rows.push((cells, object([project.naming(job), figures(job, record), facts])));
+            self.rows.push((cells, object([project.case_json(job), figures(job, record), facts])));
         }
     }
 

@@ -6,7 +6,7 @@ use toml_edit::{DocumentMut, InlineTable, Item, Value};
 use tune_core::{Error, Result};
 
 use super::origin::Origin;
-use crate::features::{dependencies, members};
+use crate::cargo_toml::{dependencies, members};
 
 const WANTED: [(&str, &str); 2] = [("dependencies", "autotune"), ("build-dependencies", "tune-build")];
 /// The keys of an entry that say where its package comes from, other than `path`.
@@ -27,7 +27,7 @@ fn named<'a>(mut entries: impl Iterator<Item = (&'a str, &'a Item)>, package: &s
     entries.find(|(key, entry)| entry.get("package").and_then(Item::as_str).unwrap_or(key) == package)
 }
 
-/// `None` if it has both. `root` is the workspace's manifest.
+/// The manifest's new text, or `None` if it has both dependencies. `root` is the workspace's manifest.
 pub fn with_dependencies(text: &str, root: &DocumentMut, origin: &Origin) -> Result<Option<String>> {
     let old: DocumentMut = text.parse().map_err(Error::new)?;
     let mut new = old.clone();
@@ -38,11 +38,11 @@ pub fn with_dependencies(text: &str, root: &DocumentMut, origin: &Origin) -> Res
     };
     let missing: Vec<_> = WANTED.into_iter().filter(|&(kind, package)| own(kind, package).is_none()).collect();
     // The two must come from one release, so one that is there says where the other is.
-    let sibling = WANTED.into_iter().find_map(|(kind, package)| own(kind, package)).map(|(_, entry)| entry);
+    let present = WANTED.into_iter().find_map(|(kind, package)| own(kind, package)).map(|(_, entry)| entry);
     for &(kind, package) in &missing {
-        let (key, entry) = match (shared(package), sibling.filter(|it| it.get("workspace").is_none())) {
+        let (key, entry) = match (shared(package), present.filter(|it| it.get("workspace").is_none())) {
             (Some((key, _)), _) => (key, InlineTable::from_iter([("workspace", true)]).into()),
-            (None, Some(sibling)) => (package, beside(sibling, package)),
+            (None, Some(present)) => (package, beside(present, package)),
             (None, None) => (package, origin.entry(package)),
         };
         let table = new.entry(kind).or_insert_with(toml_edit::table).as_table_like_mut();
@@ -56,12 +56,12 @@ pub fn with_dependencies(text: &str, root: &DocumentMut, origin: &Origin) -> Res
     Ok((!missing.is_empty()).then(|| new.to_string()))
 }
 
-/// The entry of `package` from the same source as `sibling`.
-fn beside(sibling: &Item, package: &str) -> Value {
-    if let Some(version) = sibling.as_str() {
+/// The entry of `package` from the same source as `present`.
+fn beside(present: &Item, package: &str) -> Value {
+    if let Some(version) = present.as_str() {
         return version.into();
     }
-    let text = |key| Some((key, sibling.get(key)?.as_str()?.to_owned()));
+    let text = |key| Some((key, present.get(key)?.as_str()?.to_owned()));
     let path =
         text("path").map(|(key, path)| (key, Path::new(&path).with_file_name(package).to_string_lossy().into_owned()));
     SOURCE_KEYS.into_iter().filter_map(text).chain(path).collect::<InlineTable>().into()

@@ -11,9 +11,10 @@ use serde_json::json;
 use tune_core::{Database, Error, Result, write_atomically};
 
 use self::origin::Origin;
+use crate::cargo_toml;
+use crate::exit::Exit;
 use crate::shell::{Shell, shown};
-use crate::workspace::{Listed, Member, Workspace};
-use crate::{Exit, features};
+use crate::workspace::{ListedPackage, Member, Workspace};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,10 +25,10 @@ pub struct Arguments {
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
     let origin = arguments.path.as_deref().map_or_else(|| Ok(Origin::of_this_command()), Origin::checkout)?;
-    let root = features::manifest(&workspace.metadata.workspace_root)?;
+    let root = cargo_toml::read(&workspace.metadata.workspace_root)?;
     for listed in selected(workspace)? {
         let folder = listed.manifest_path.parent().unwrap_or(&listed.manifest_path);
-        let script = manifest::script(&features::manifest(folder)?, folder)?;
+        let script = manifest::script(&cargo_toml::read(folder)?, folder)?;
         // Both are worked out before either is written, so that a refusal leaves the package as it was.
         let edits = [
             (
@@ -51,9 +52,9 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 }
 
 /// Dependencies may not resolve yet, so Cargo is not asked to choose.
-fn selected(workspace: &Workspace) -> Result<Vec<&Listed>> {
+fn selected(workspace: &Workspace) -> Result<Vec<&ListedPackage>> {
     let (flags, metadata) = (&workspace.flags, &workspace.metadata);
-    let matches = |spec: &String, listed: &Listed| {
+    let matches = |spec: &String, listed: &ListedPackage| {
         glob::Pattern::new(spec.split('@').next().unwrap_or_default()).is_ok_and(|it| it.matches(&listed.name))
     };
     if let Some(spec) = flags.package.iter().find(|spec| !metadata.packages.iter().any(|it| matches(spec, it))) {
@@ -63,7 +64,7 @@ fn selected(workspace: &Workspace) -> Result<Vec<&Listed>> {
             tune_syntax::suggestion(spec, &names)
         )));
     }
-    let is_chosen = |listed: &&Listed| match &flags.package[..] {
+    let is_chosen = |listed: &&ListedPackage| match &flags.package[..] {
         _ if flags.workspace => !flags.exclude.iter().any(|spec| matches(spec, listed)),
         [] => metadata.workspace_default_members.contains(&listed.id),
         specs => specs.iter().any(|spec| matches(spec, listed)),
@@ -86,7 +87,7 @@ fn edited(path: &Path, edit: impl FnOnce(&str) -> Result<Option<String>>) -> Res
 }
 
 /// Two branches that each create the file would conflict, so it starts with an empty entry for each kernel.
-fn start_database(workspace: &Workspace, shell: &Shell, listed: &Listed, folder: &Path) -> Result<bool> {
+fn start_database(workspace: &Workspace, shell: &Shell, listed: &ListedPackage, folder: &Path) -> Result<bool> {
     let (name, version) = (listed.name.clone(), listed.version.clone());
     let member = Member { name, version, folder: folder.to_owned(), features: Default::default() };
     let package = workspace.package(&member, workspace.target())?;

@@ -10,7 +10,7 @@ use crate::shell::Shell;
 
 const CALL: &str = "tune_build::tune();";
 
-/// `None` if it has the call. An empty `text` is a new script.
+/// The script's new text, or `None` if it has the call. An empty `text` is a new script.
 pub fn with_call(text: &str, shell: &Shell) -> Result<Option<String>> {
     let new = inserted(text)?;
     if new.is_some() && !text.trim().is_empty() && !text.contains("rerun-if-") {

@@ -13,14 +13,15 @@ use tune_core::{Config, Error, Result, Value};
 use tune_driver::{Event, Job, PlannedKernel};
 
 use self::results::{ILLEGAL, Results, STALE};
-use self::source::{Entries, Entry};
+use self::source::{RecordedConfig, RecordedConfigs};
+use crate::exit::Exit;
 use crate::project::Project;
+use crate::projects;
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
 use crate::trial_file::Format;
 use crate::units::counted;
 use crate::workspace::Workspace;
-use crate::{Exit, projects};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -48,14 +49,16 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
         return Err(Error::new("there is no record to measure again; run `cargo tune`, or name a file with `--from`"));
     }
     let (mut results, mut found) = (Results::new(shell), BTreeSet::new());
-    let identity = |entry: &Entry| (entry.key.fingerprint.clone(), entry.key.case.clone());
+    let identity = |entry: &RecordedConfig| (entry.key.fingerprint.clone(), entry.key.case.clone());
     for project in &projects {
-        let jobs: BTreeMap<_, _> = selection.jobs(project).into_iter().map(|job| (job.identity(), job)).collect();
+        let jobs: BTreeMap<_, _> = project.jobs(selection).into_iter().map(|job| (job.identity(), job)).collect();
         found.extend(jobs.keys().cloned());
         let mut wanted = BTreeMap::<_, Vec<_>>::new();
         let mut own: Vec<_> = entries.iter().filter(|entry| jobs.contains_key(&identity(entry))).cloned().collect();
-        for entry in own.iter_mut().filter(|_| project.workers().is_some()) {
-            port(jobs[&identity(entry)].kernel, entry);
+        if project.workers().is_some() {
+            for entry in &mut own {
+                port(jobs[&identity(entry)].kernel, entry);
+            }
         }
         for entry in &own {
             let planned = jobs[&identity(entry)].kernel;
@@ -79,7 +82,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 }
 
 /// Gives a configuration of another instruction set that of the workers, where that makes it legal.
-fn port(kernel: &PlannedKernel, entry: &mut Entry) {
+fn port(kernel: &PlannedKernel, entry: &mut RecordedConfig) {
     let (isa, Some(recorded)) = (kernel.machine.isa, entry.config.get("isa").cloned()) else { return };
     let with = |level: Value| entry.config.clone().into_iter().chain([("isa".into(), level)]).collect::<Config>();
     let mut candidates =
@@ -98,15 +101,17 @@ fn refuse_to_overwrite(output: &Path, mut sources: impl Iterator<Item = PathBuf>
     Err(Error::new(format!("the result would replace {}; {remedy}", shown(output))))
 }
 
-fn read(projects: &[Project], shell: &Shell, arguments: &Arguments) -> Result<Vec<Entry>> {
-    let mut entries = Entries::new(arguments.top.map(NonZero::get));
+fn read(projects: &[Project], shell: &Shell, arguments: &Arguments) -> Result<Vec<RecordedConfig>> {
+    let mut entries = RecordedConfigs::new(arguments.top.map(NonZero::get));
     if let Some(path) = &arguments.from {
         entries.add_path(path, shell)?;
         return Ok(entries.finish());
     }
     for project in projects {
-        for kernel in arguments.selection.kernels(project).into_iter().filter(|_| arguments.top.is_some()) {
-            entries.add_trials(&project.log.trials_file(&kernel.fingerprint), shell);
+        if arguments.top.is_some() {
+            for kernel in project.kernels(&arguments.selection) {
+                entries.add_trials(&project.log.trials_file(&kernel.fingerprint), shell);
+            }
         }
         entries.add_records(project.known()?.database.records);
     }
@@ -116,18 +121,19 @@ fn read(projects: &[Project], shell: &Shell, arguments: &Arguments) -> Result<Ve
 fn measure(
     project: &Project,
     shell: &Shell,
-    wanted: &[(Job<'_>, Vec<&Entry>)],
+    wanted: &[(Job<'_>, Vec<&RecordedConfig>)],
     results: &mut Results<'_>,
 ) -> Result<()> {
-    let configs =
-        |entries: &[&Entry]| Vec::from_iter(entries.iter().map(|it| it.config.clone()).collect::<BTreeSet<_>>());
+    let configs = |entries: &[&RecordedConfig]| {
+        Vec::from_iter(entries.iter().map(|it| it.config.clone()).collect::<BTreeSet<_>>())
+    };
     let requests: Vec<_> = wanted.iter().map(|(job, entries)| (*job, configs(entries))).collect();
     let unbuilt = RefCell::new(None);
     let report = |event: Event<'_>| match event {
         Event::Waiting(reason) => shell.activity(reason),
         Event::Warning(message) => shell.warning(message),
         Event::Unbuilt(error) | Event::Failed { error, .. } | Event::Absent(error) => {
-            drop(unbuilt.replace(Some(error)))
+            unbuilt.replace(Some(error));
         }
         _ => {}
     };

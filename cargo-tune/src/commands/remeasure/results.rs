@@ -7,8 +7,8 @@ use serde_json::json;
 use tune_core::{Database, Error, LogLine, LoggedTrial, Outcome, Record, Result, Trial, write_atomically};
 use tune_driver::{Job, Remeasured, Spent};
 
-use super::source::Entry;
-use crate::Exit;
+use super::source::RecordedConfig;
+use crate::exit::Exit;
 use crate::project::Project;
 use crate::shell::{Shell, shown};
 use crate::table::Table;
@@ -18,11 +18,11 @@ use crate::units::{self, UNKNOWN, class_name, counted, or_unknown};
 const HEADINGS: [&str; 6] = ["case", "record", ">then", ">now", ">change", "configuration"];
 /// The class of a record that was not run, because its kernel or its case has changed.
 pub const STALE: &str = "stale";
-/// The class of one that was not run, because this CPU or this kernel cannot have its configuration.
+/// The class of a record that was not run, because this CPU or this kernel cannot have its configuration.
 pub const ILLEGAL: &str = "illegal";
 
 /// The new time, or a class and a message.
-type Now = std::result::Result<f64, (String, String)>;
+type NewTime = std::result::Result<f64, (String, String)>;
 
 pub struct Results<'a> {
     shell: &'a Shell,
@@ -51,12 +51,12 @@ impl<'a> Results<'a> {
         }
     }
 
-    pub fn skip(&mut self, entry: &Entry, class: &str, reason: String) {
+    pub fn skip(&mut self, entry: &RecordedConfig, class: &str, reason: String) {
         self.row(entry, None, Err((class.to_owned(), reason)));
     }
 
     /// `entries` are those that asked for this case.
-    pub fn add(&mut self, project: &Project, remeasured: Remeasured<'_>, entries: &[&Entry]) {
+    pub fn add(&mut self, project: &Project, remeasured: Remeasured<'_>, entries: &[&RecordedConfig]) {
         let Remeasured { job, sizes, checked_sizes, trials } = remeasured;
         let outcomes: BTreeMap<_, _> = trials.iter().map(|trial| (&trial.config, &trial.outcome)).collect();
         for entry in entries {
@@ -85,7 +85,7 @@ impl<'a> Results<'a> {
         self.trials.extend(trials.into_iter().map(line));
     }
 
-    fn row(&mut self, entry: &Entry, job: Option<Job<'_>>, now: Now) {
+    fn row(&mut self, entry: &RecordedConfig, job: Option<Job<'_>>, now: NewTime) {
         let case = job.map_or_else(|| entry.key.case.clone(), |job| job.case().label());
         let facts = match &now {
             Ok(seconds) => {
@@ -98,7 +98,7 @@ impl<'a> Results<'a> {
                 json!({ "failure": class, "message": message })
             }
         };
-        let Entry { kernel, config, place, seconds: then, key } = entry;
+        let RecordedConfig { kernel, config, place, seconds: then, key } = entry;
         let record = json!({ "place": place, "machine": key.machine, "seconds": then });
         self.shell
             .event("record", [json!({ "kernel": kernel, "case": case, "config": config, "recorded": record }), facts]);
@@ -119,7 +119,9 @@ impl<'a> Results<'a> {
         let folder = output.parent().unwrap_or(output);
         std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
         match Format::of_file(output) {
-            Some(format) => drop(trial_file::write(Some(output), format, || self.trials.iter().cloned())?),
+            Some(format) => {
+                trial_file::write(Some(output), format, || self.trials.iter().cloned())?;
+            }
             None => write_atomically(output, &self.winners.text())?,
         }
         let [building, running] = [self.spent.building, self.spent.running].map(|time| time.as_secs_f64());

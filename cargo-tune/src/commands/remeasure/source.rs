@@ -10,7 +10,7 @@ use crate::shell::{Shell, shown};
 
 /// A configuration that a database or a log holds.
 #[derive(Clone)]
-pub struct Entry {
+pub struct RecordedConfig {
     pub kernel: String,
     pub key: Key,
     pub config: Config,
@@ -21,12 +21,12 @@ pub struct Entry {
 }
 
 /// Gathers entries. Of those with one key and configuration the last counts, and of one key the `top` fastest.
-pub struct Entries {
+pub struct RecordedConfigs {
     top: Option<usize>,
-    by_key: BTreeMap<Key, BTreeMap<Config, Entry>>,
+    by_key: BTreeMap<Key, BTreeMap<Config, RecordedConfig>>,
 }
 
-impl Entries {
+impl RecordedConfigs {
     pub fn new(top: Option<usize>) -> Self {
         Self { top, by_key: BTreeMap::new() }
     }
@@ -46,7 +46,13 @@ impl Entries {
 
     pub fn add_records(&mut self, records: Vec<Stored>) {
         for Stored { kernel, record, place } in records {
-            self.add(Entry { kernel, key: record.key, config: record.config, seconds: Some(record.seconds), place });
+            self.add(RecordedConfig {
+                kernel,
+                key: record.key,
+                config: record.config,
+                seconds: Some(record.seconds),
+                place,
+            });
         }
     }
 
@@ -57,7 +63,7 @@ impl Entries {
             match line {
                 Ok(line) => {
                     let (key, trial) = (line.entry.key, line.entry.trial);
-                    self.add(Entry {
+                    self.add(RecordedConfig {
                         kernel: line.kernel,
                         key,
                         seconds: trial.outcome.seconds(),
@@ -74,7 +80,7 @@ impl Entries {
         self.trim();
     }
 
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: RecordedConfig) {
         self.by_key.entry(entry.key.clone()).or_default().insert(entry.config.clone(), entry);
     }
 
@@ -90,13 +96,13 @@ impl Entries {
     }
 
     /// By key, the fastest first.
-    pub fn finish(mut self) -> Vec<Entry> {
+    pub fn finish(mut self) -> Vec<RecordedConfig> {
         self.trim();
         self.by_key.into_values().flat_map(ranked).collect()
     }
 }
 
-fn ranked(entries: BTreeMap<Config, Entry>) -> impl Iterator<Item = Entry> {
+fn ranked(entries: BTreeMap<Config, RecordedConfig>) -> impl Iterator<Item = RecordedConfig> {
     let mut entries: Vec<_> = entries.into_values().collect();
     entries.sort_by(|a, b| a.seconds.unwrap_or(f64::INFINITY).total_cmp(&b.seconds.unwrap_or(f64::INFINITY)));
     entries.into_iter()

@@ -13,7 +13,7 @@ use super::recording::Recordings;
 const FAILED_TIME: f64 = 1e20;
 
 #[derive(Deserialize)]
-struct Cache<'a> {
+struct KernelTunerCache<'a> {
     tune_params_keys: Vec<String>,
     #[serde(borrow)]
     cache: BTreeMap<String, &'a RawValue>,
@@ -49,14 +49,14 @@ fn trials(text: &str, place: &str) -> Result<Recordings> {
 fn cache(text: &str) -> Result<Recordings> {
     // A run that was cut off leaves the last two braces out.
     let closed;
-    let parsed = match serde_json::from_str::<Cache<'_>>(text) {
+    let parsed = match serde_json::from_str::<KernelTunerCache<'_>>(text) {
         Err(cause) if cause.is_eof() => {
             closed = format!("{}}}}}", text.trim_end().trim_end_matches(','));
             serde_json::from_str(&closed).map_err(|_| cause)
         }
         parsed => parsed,
     };
-    let Cache { tune_params_keys: knobs, cache } =
+    let KernelTunerCache { tune_params_keys: knobs, cache } =
         parsed.map_err(|cause| Error::new(format!("this cache file is damaged: {cause}; mend or drop that entry")))?;
 
     let mut recordings = Recordings::default();

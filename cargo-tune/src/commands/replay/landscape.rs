@@ -9,7 +9,7 @@ pub type Positions = Vec<u32>;
 
 pub struct Landscape {
     pub name: String,
-    /// Those that vary, with their values sorted.
+    /// The knobs that vary, with their values sorted.
     knobs: Vec<Knob>,
     /// Sorted. A failure has no time.
     rows: Vec<(Positions, Option<f64>)>,
@@ -37,7 +37,7 @@ impl Landscape {
         self.first_row(config, self.knobs.len())?.1
     }
 
-    /// The first that agrees with `config` on the first `count` knobs.
+    /// The first row that agrees with `config` on the first `count` knobs.
     fn first_row(&self, config: &Config, count: usize) -> Option<&(Positions, Option<f64>)> {
         let position = |knob: &Knob| Some(knob.values.binary_search(knob.value_in(config)).ok()? as u32);
         let wanted: Positions = self.knobs[..count].iter().map(position).collect::<Option<_>>()?;

@@ -16,11 +16,12 @@ use tune_driver::Settings;
 
 use self::landscape::Landscape;
 use self::score::{Replay, Score};
+use crate::exit::Exit;
+use crate::parallel;
 use crate::settings::SettingFlags;
 use crate::shell::Shell;
 use crate::table::Table;
 use crate::units::counted;
-use crate::{Exit, parallel};
 
 const DEFAULT_TRIALS: usize = 100;
 const SETTINGS: [&str; 4] = ["trials", "strategy", "seed", "jobs"];

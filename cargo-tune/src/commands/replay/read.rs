@@ -13,7 +13,7 @@ use crate::shell::{Shell, shown};
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// At least one. An exported file has one for each search.
+/// The file's landscapes, of which there is at least one. An exported file has one for each search.
 pub fn landscapes(path: &Path, shell: &Shell) -> Result<Vec<Landscape>> {
     let (text, place) = (text(path)?, shown(path));
     let text = text.trim_start_matches('\u{feff}');

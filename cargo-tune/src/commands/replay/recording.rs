@@ -47,7 +47,9 @@ impl Recordings {
             row.resize(row.len().max(*knob + 1), 0);
             row[*knob] = *texts.entry(text).or_insert(next);
         }
-        rows.extend((!row.is_empty()).then_some((row, time)));
+        if !row.is_empty() {
+            rows.push((row, time));
+        }
         self.rows += 1;
         if self.rows > MAX_ROWS {
             return Err(Error::new(format!("a file has at most {MAX_ROWS} rows; keep one kernel, or fix a knob")));

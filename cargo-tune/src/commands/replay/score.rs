@@ -27,12 +27,12 @@ pub struct Replay<'a> {
 pub struct Score {
     /// After so many trials, the optimum's time over the recorded time of what looked best. It is 0 if all failed.
     curve: Vec<(usize, f64)>,
-    /// Of the curve's last point.
+    /// The standard error of the curve's last point.
     error: f64,
     trials_made: f64,
 }
 
-type Results = Vec<(Config, Option<f64>)>;
+type Observations = Vec<(Config, Option<f64>)>;
 
 impl Replay<'_> {
     pub fn score(&self, landscape: &Landscape) -> Score {
@@ -57,7 +57,7 @@ impl Replay<'_> {
         Score { curve, error: 0.0, trials_made: results.len() as f64 }
     }
 
-    fn search(&self, landscape: &Landscape, seed: u64, trials: usize, earlier: &[Results]) -> Results {
+    fn search(&self, landscape: &Landscape, seed: u64, trials: usize, earlier: &[Observations]) -> Observations {
         let (mut strategy, mut rng, mut results) = (self.strategy.start(seed), Rng::with_seed(seed).fork(), Vec::new());
         earlier.iter().for_each(|related| strategy.recall(landscape, related));
         while results.len() < trials.min(landscape.len()) {

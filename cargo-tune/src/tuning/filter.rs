@@ -5,24 +5,24 @@ use std::collections::BTreeMap;
 use tune_core::{Effort, Ending, Key};
 use tune_driver::Job;
 
-use crate::project::{Known, Project};
+use crate::project::{KnownRecords, Project};
 use crate::settings::SEARCH_KEYS;
 use crate::workspace::Workspace;
 
-pub struct Wanted<'a> {
-    known: &'a Known,
+pub struct SearchFilter<'a> {
+    known: &'a KnownRecords,
     efforts: BTreeMap<Key, Effort>,
-    /// Whether a flag says how far to search.
+    /// Whether a flag on the command line says how far to search.
     is_asked: bool,
 }
 
-impl<'a> Wanted<'a> {
-    pub fn new(workspace: &Workspace, project: &Project, known: &'a Known) -> Self {
+impl<'a> SearchFilter<'a> {
+    pub fn new(workspace: &Workspace, project: &Project, known: &'a KnownRecords) -> Self {
         let is_asked = workspace.settings.0.iter().any(|(key, _)| SEARCH_KEYS.contains(key));
         Self { known, efforts: project.log.efforts(), is_asked }
     }
 
-    pub fn has(&self, job: Job<'_>) -> bool {
+    pub fn needs_search(&self, job: Job<'_>) -> bool {
         let (settings, current) = (&job.kernel.settings, self.known.all.current(job.kernel, job.case()));
         let mut own = current.into_iter().filter(|(machine, _)| *machine == job.kernel.machine).map(|it| it.1);
         let Some(record) = own.next().filter(|record| !self.known.all.is_outgrown(&record.key)) else { return true };
