@@ -35,6 +35,10 @@ use crate::shell::Shell;
 use crate::workspace::Workspace;
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|word| word == tune_base::subcommand::SOURCES) {
+        print!("{}", env!("ENGINE_SOURCES"));
+        return ExitCode::SUCCESS;
+    }
     if let Some(exit) = tune_engine::run_subcommand() {
         return exit;
     }

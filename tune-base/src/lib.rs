@@ -3,9 +3,12 @@
 //! Internal to `autotune`: any release may change it.
 
 pub mod folders;
+pub mod ir_digest;
 mod isa;
+pub mod replay;
 mod rustc;
 mod serial;
+pub mod sources;
 mod space;
 mod text;
 mod value;
@@ -14,7 +17,7 @@ pub mod wire;
 pub use crate::isa::Isa;
 pub use crate::rustc::Arguments;
 pub use crate::space::{Knob, Space};
-pub use crate::text::{digest, is_slip, nearest};
+pub use crate::text::{digest, digest_bytes, is_slip, nearest};
 pub use crate::value::{Config, Value};
 
 /// The description of the empty configuration.
@@ -26,6 +29,8 @@ pub const OWN_HARNESS: &str = "autotune_serve";
 pub const ENGINE: &str = "AUTOTUNE_ENGINE";
 /// The file in which the build script leaves the path of its engine for the macro.
 pub const ENGINE_FILE: &str = "engine";
+/// The variable that lists the features of `tune-build` that are off, since an installed engine has them all.
+pub const FEATURES_OFF: &str = "__AUTOTUNE_FEATURES_OFF";
 
 /// The subcommands of the engine.
 pub mod subcommand {
@@ -35,4 +40,6 @@ pub mod subcommand {
     pub const LIFT: &str = "engine-lift";
     /// Prints its release.
     pub const VERSION: &str = "engine-version";
+    /// Has `cargo tune` print the [digest](crate::sources::digest) of the engine that it contains.
+    pub const SOURCES: &str = "engine-sources";
 }

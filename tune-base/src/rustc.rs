@@ -1,14 +1,16 @@
 //! rustc's command line.
 
+use crate::wire::Wire;
+
 /// rustc's arguments, in which each option is one word, as `--emit=link` and `-Copt-level=3` are.
 #[derive(Clone)]
 pub struct Arguments(pub Vec<String>);
 
 /// The options of rustc that may have their value in the next word.
 #[rustfmt::skip]
-const WITH_VALUE: [&str; 13] = [
+const WITH_VALUE: [&str; 17] = [
     "--crate-type", "--emit", "--out-dir", "--error-format", "--json", "--cap-lints", "--color", "--print", "--target",
-    "--diagnostic-width", "--extern", "-o", "-C",
+    "--diagnostic-width", "--extern", "--sysroot", "--remap-path-prefix", "-o", "-C", "-L", "-Z",
 ];
 
 impl Arguments {
@@ -65,6 +67,17 @@ impl Arguments {
         self.has_debug_assertions() || self.is_on("-Coverflow-checks") == Some(true)
     }
 
+    /// Whether no link-time optimisation can take in the crate's code. Cargo says so wherever a profile has none.
+    pub fn is_final_code(&self) -> bool {
+        self.is_on("-Cembed-bitcode") == Some(false)
+    }
+
+    /// Without those that say how to optimise or to instrument the code.
+    pub fn without_optimisation(self) -> Self {
+        let instrumenting = ["-Cinstrument-coverage", "-Cprofile-generate", "-Cprofile-use", "-Clink-dead-code"];
+        self.without(&instrumenting).without(&["-Cpasses", "-O", "-g", "-Copt-level", "-Cdebug-assertions"])
+    }
+
     /// Without those that say what to write and where. A test's crate becomes a library with its `cfg`.
     pub fn without_outputs(self) -> Self {
         let own = [
@@ -88,6 +101,16 @@ impl Arguments {
         ]);
         rest.0.iter_mut().filter(|word| *word == "--test").for_each(|word| *word = "--cfg=test".into());
         rest.without(&["-Ccodegen-units", "-Cprefer-dynamic", "--crate-type"])
+    }
+}
+
+impl Wire for Arguments {
+    fn put(&self, text: &mut String) {
+        self.0.put(text);
+    }
+
+    fn take(text: &mut &str) -> Option<Self> {
+        Wire::take(text).map(Self)
     }
 }
 

@@ -4,7 +4,11 @@ use siphasher::sip128::SipHasher24;
 
 /// A hash that is the same on every host and in every release.
 pub fn digest(text: &str) -> String {
-    format!("{:032x}", SipHasher24::new().hash(text.as_bytes()).as_u128())
+    digest_bytes(text.as_bytes())
+}
+
+pub fn digest_bytes(bytes: &[u8]) -> String {
+    format!("{:032x}", SipHasher24::new().hash(bytes).as_u128())
 }
 
 /// The known word that `typed` is most likely a slip for.

@@ -1,4 +1,4 @@
-//! Finds the engine, or builds it once for a target folder.
+//! Finds the engine in an installed `cargo tune`, or builds it once for a target folder.
 //!
 //! Cargo has fetched its sources, as a dependency without a library. A second Cargo builds them offline, in a
 //! workspace of their own that has a copy of the first one's lock file.
@@ -10,14 +10,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use tune_base::folders::{cargo_folder, target_folder};
-use tune_base::{ENGINE, digest, subcommand};
+use tune_base::{ENGINE, digest, sources, subcommand};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PACKAGE: &str = "tune-engine";
+pub const FEATURES: [(&str, bool); 2] = [("cuda", cfg!(feature = "cuda")), ("fleet", cfg!(feature = "fleet"))];
 /// How many lines of a failed build are shown.
 const MAX_LINES: usize = 12;
 
-/// The first resolver shares `syn` between the engine and its macros. Optimising would take minutes.
+/// The first resolver shares `syn` between the engine and its macros. Optimising all of it would take minutes, but
+/// `tune-base` is small, and digests the crate's LLVM IR in every build.
 const WORKSPACE: &str = r#"
 [workspace]
 resolver = "1"
@@ -29,6 +31,9 @@ debug = false
 lto = false
 panic = "unwind"
 codegen-units = 16
+
+[profile.autotune-engine.package.tune-base]
+opt-level = 1
 "#;
 
 pub struct Engine {
@@ -42,17 +47,32 @@ impl Engine {
     pub fn find(out: &Path, triple: &str) -> Result<Self, String> {
         if let Some(path) = env::var_os(ENGINE).filter(|path| !path.is_empty()) {
             let engine = Self { path: path.into(), sources: Vec::new() };
-            let output = Command::new(&engine.path).arg(subcommand::VERSION).stdin(Stdio::null()).output();
             // A build may have packages that use other releases.
-            if output.map_err(|cause| engine.cannot_start(cause))?.stdout == VERSION.as_bytes() {
+            if answer(&engine.path, subcommand::VERSION).map_err(|cause| engine.cannot_start(cause))? == VERSION {
                 return Ok(engine);
             }
         }
+        if let Some(installed) = Self::installed() {
+            return Ok(installed);
+        }
         let target = target_folder(out, triple);
         Self::build(target, !triple.is_empty() && out.starts_with(target.join(triple))).map_err(|cause| {
-            let remedy = format!("or install cargo-tune {VERSION}, and set `{ENGINE}` to its path");
+            let remedy =
+                format!("or install cargo-tune {VERSION} from the same source, which then serves as the engine");
             format!("cannot build autotune's engine: {cause}\nMend that, {remedy}")
         })
+    }
+
+    /// A `cargo-tune` in the path that was built from these very sources.
+    fn installed() -> Option<Self> {
+        let search_path = env::var_os("PATH")?;
+        let folders = env::split_paths(&search_path).filter(|folder| folder.is_absolute());
+        let programs = folders.map(|folder| folder.join("cargo-tune").with_extension(env::consts::EXE_EXTENSION));
+        let path = programs.into_iter().find(|program| program.is_file())?;
+        if answer(&path, subcommand::SOURCES).ok()? != sources::digest()? {
+            return None;
+        }
+        Some(Self { sources: sources::folders().into_iter().chain([path.clone()]).collect(), path })
     }
 
     pub fn cannot_start(&self, cause: impl Display) -> String {
@@ -64,8 +84,7 @@ impl Engine {
     /// `has_target` says whether the first Cargo was given a target, which its configuration may give the second too.
     fn build(target: &Path, has_target: bool) -> Result<Self, String> {
         let (caller, lock) = workspace(target).unwrap_or_default();
-        let features = [("cuda", cfg!(feature = "cuda")), ("fleet", cfg!(feature = "fleet"))];
-        let features = Vec::from_iter(features.iter().filter(|feature| feature.1).map(|feature| feature.0));
+        let features = Vec::from_iter(FEATURES.iter().filter(|feature| feature.1).map(|feature| feature.0));
         let dependency = format!("{PACKAGE} = {{ {}, features = {features:?} }}", source(&lock));
         // One engine may be running while another is built.
         let name = format!("engine-{}", &digest(&dependency)[..8]);
@@ -110,9 +129,14 @@ impl Engine {
             return Err(Vec::from_iter(errors.chain([&*fetch])).join("\n"));
         }
         let built = folder.join(host.unwrap_or_default()).join("autotune-engine").join(name);
-        let sources = sources(&fs::read_to_string(built.with_extension("d")).unwrap_or_default());
+        let sources = listed(&fs::read_to_string(built.with_extension("d")).unwrap_or_default());
         Ok(Self { path: built.with_extension(env::consts::EXE_EXTENSION), sources })
     }
+}
+
+fn answer(program: &Path, question: &str) -> std::io::Result<String> {
+    let output = Command::new(program).arg(question).stdin(Stdio::null()).output()?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Cargo would take a file that is written again for a change.
@@ -171,16 +195,14 @@ fn source(lock: &str) -> String {
         Some((_, Some((_, "https://github.com/rust-lang/crates.io-index")))) => version,
         Some((_, Some(("registry", index))) | (index, _)) => format!("{version}, registry-index = {index:?}"),
         None => {
-            let own = Path::new(env!("CARGO_MANIFEST_DIR"));
-            let name = own.file_name().unwrap_or_default().to_string_lossy().replace(env!("CARGO_PKG_NAME"), PACKAGE);
-            let path = own.with_file_name(name).to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+            let path = sources::folder_of(PACKAGE).to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
             format!("path = \"{path}\"")
         }
     }
 }
 
 /// The files that one of Cargo's `.d` files lists, but for those that are written here.
-fn sources(rule: &str) -> Vec<PathBuf> {
+fn listed(rule: &str) -> Vec<PathBuf> {
     let list = rule.split_once(": ").unwrap_or_default().1.trim_end().replace("\\ ", "\0");
     let paths = list.split(' ').map(|path| PathBuf::from(path.replace('\0', " ")));
     paths.filter(|path| path.is_absolute() && !path.iter().any(|part| part == "autotune-engine")).collect()

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use tune_base::folders::{CARGO_FOLDER, cargo_folder};
-use tune_base::subcommand;
+use tune_base::{FEATURES_OFF, subcommand};
 
-use crate::engine::Engine;
+use crate::engine::{Engine, FEATURES};
 use crate::foreign;
 
 fn given(name: &str) -> Result<String, String> {
@@ -30,6 +30,7 @@ pub fn run() -> Result<(), String> {
 
     let mut command = Command::new(&engine.path);
     command.arg(subcommand::SCRIPT).envs(cargo_folder().map(|folder| (CARGO_FOLDER, folder))).stderr(Stdio::piped());
+    command.env(FEATURES_OFF, Vec::from_iter(FEATURES.iter().filter(|feature| !feature.1).map(|it| it.0)).join(","));
     let mut child = command.spawn().map_err(|cause| engine.cannot_start(cause))?;
     let lines = child.stderr.take().into_iter().flat_map(|pipe| BufReader::new(pipe).lines().map_while(Result::ok));
     let printed = Vec::from_iter(lines.inspect(|line| eprintln!("{line}")));

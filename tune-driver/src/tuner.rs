@@ -164,15 +164,24 @@ impl<'a> Tuner<'a> {
         self.rebuild.is_some()
     }
 
+    /// Has the loop kernels of the crate whose first file is `root` write their code beside their baked briefs.
+    pub fn ship_code(&self, root: &Path) -> Result<(), Error> {
+        self.invocation_of(root)?.ship_code(self.work_dir)
+    }
+
     /// How rustc is called for the kernel's crate.
     pub(crate) fn invocation(&self, planned: &PlannedKernel) -> Result<Arc<Invocation>, Error> {
+        self.invocation_of(&planned.root)
+    }
+
+    fn invocation_of(&self, root: &Path) -> Result<Arc<Invocation>, Error> {
         let rebuild = self.rebuild.ok_or_else(|| Error::new("it needs its crate"))?;
         let record = || {
             (self.report)(Event::Waiting("building the crate's dependencies for measuring"));
-            Invocation::record(rebuild(&planned.root)?, self.work_dir).map(Arc::new)
+            Invocation::record(rebuild(root)?, self.work_dir).map(Arc::new)
         };
         self.work_dir.open()?;
-        self.invocations.borrow_mut().entry(planned.root.clone()).or_insert_with(record).clone()
+        self.invocations.borrow_mut().entry(root.to_owned()).or_insert_with(record).clone()
     }
 
     pub(crate) fn within_crate(&self, planned: &PlannedKernel) -> Result<CrateCompiler<'_>, Fault> {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tune_base::Arguments;
 use tune_core::{Error, Failure, Result};
 use tune_runner::{Finished, WorkDir, roles};
-use tune_syntax::{PROBE_ERRORS, TRIAL_FOLDER};
+use tune_syntax::{BAKED_FOLDER, PROBE_ROUND, SHIPPING, TRIAL_FOLDER};
 
 use crate::{Compile, Compiler, Fault};
 
@@ -84,6 +84,22 @@ impl Invocation {
         }
     }
 
+    /// Compiles the crate as if it had no build script, while the macro writes down the code of each baked brief.
+    pub(crate) fn ship_code(&self, work_dir: &WorkDir) -> Result<()> {
+        let outputs = ["--emit", "--out-dir", "--error-format", "--json", "--cap-lints", "-Cincremental"];
+        let mut command = self.command(|arguments| arguments.without(&outputs).0);
+        command
+            .args(["--emit=metadata", "--cap-lints=allow", "--error-format=short", "--out-dir"])
+            .arg(work_dir.path(""));
+        command.env(SHIPPING, "1").env_remove("AUTOTUNE").env_remove(BAKED_FOLDER).env_remove("CARGO_MAKEFLAGS");
+        match work_dir.run(command, None)? {
+            Finished::Exited(status, output) if !status.success() => {
+                Err(Error::new(format!("its crate does not compile: {}", output.lines().next().unwrap_or_default())))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The same call, with the arguments that `change` makes of its own.
     pub(crate) fn command(&self, change: impl FnOnce(Arguments) -> Vec<String>) -> Command {
         let mut command = Command::new(&self.program);
@@ -126,7 +142,7 @@ impl CrateCompiler<'_> {
         command.args(["--crate-type=cdylib", "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"]);
         command.arg(self.compiler.strip_argument());
         if self.is_for_loops {
-            command.args(tune_lift::UNCHECKED).env(PROBE_ERRORS, "");
+            command.args(tune_lift::UNCHECKED).env(PROBE_ROUND, "");
         }
         command.arg("--cap-lints=allow").arg(self.compiler.runtime_argument()).arg("-L").arg(self.native_folder());
         command.arg("-o").arg(output);

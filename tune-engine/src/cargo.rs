@@ -55,6 +55,11 @@ pub fn warning(message: impl Display) {
 }
 
 impl Cargo {
+    /// Whether `tune-build` has `feature`. A build must not come to need it unnoticed where `cargo tune` is its engine.
+    pub fn has_feature(&self, feature: &str) -> bool {
+        !self.variables.get(tune_base::FEATURES_OFF).is_some_and(|off| off.split(',').any(|name| name == feature))
+    }
+
     pub fn from_environment() -> Result<Self> {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))

@@ -5,10 +5,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use tune_core::{Error, Result, digest};
-use tune_syntax::{BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, located_file};
+use tune_syntax::{BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, LIBRARY_FOLDER, located_file};
 
-use crate::cargo::{Cargo, set_variable};
+use crate::cargo::{Cargo, link_from, set_variable};
 use crate::code_cache::{CacheInputs, CacheKey, CodeCache};
+use crate::lift::remove_unused;
 use crate::package::Keyed;
 
 /// One part of a kernel's code, which is in the store.
@@ -74,6 +75,10 @@ impl Output {
         }
         let (engine, path) = (tune_driver::executable()?, folder.join(tune_base::ENGINE_FILE));
         fs::write(&path, engine.as_os_str().as_encoded_bytes()).map_err(Error::io("write", &path))?;
+        let libraries = folder.with_file_name(LIBRARY_FOLDER);
+        fs::create_dir_all(&libraries).map_err(Error::io("create", &libraries))?;
+        remove_unused(&libraries);
+        link_from(&libraries);
         let everything: String = files.iter().flat_map(|(name, digest)| [name.as_str(), digest]).collect();
         set_variable(BAKED_FOLDER, folder.display());
         set_variable(BAKED_DIGEST, format!("{} {}", cargo.name, digest(&everything)));

@@ -143,8 +143,9 @@ impl Package {
         let found = &keyed.found;
         fail_point("analyse", &found.name);
         let syntax = found.kernel.clone();
-        #[cfg(not(feature = "cuda"))]
-        if let Some(error) = syntax.attribute.lacking_cuda("tune-build") {
+        if !(cfg!(feature = "cuda") && self.cargo.has_feature("cuda"))
+            && let Some(error) = syntax.attribute.lacking_cuda("tune-build")
+        {
             return Err(Error::new(error).at(found.mention()));
         }
         #[cfg(feature = "cuda")]

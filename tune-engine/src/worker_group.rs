@@ -48,6 +48,9 @@ impl Package {
     fn workers(&self, keys: &[&str], warn: &dyn Fn(String)) -> Result<Vec<Result<WorkerGroup>>> {
         use tune_fleet::{ClientOptions, DEFAULT_SERVER, Fleet, Group, Remote};
 
+        if !self.cargo.has_feature("fleet") {
+            return Err(lacking_fleet(keys[0]));
+        }
         let (settings, folder) = (&self.settings, self.log().folder().join("fleet").join(&self.cargo.name));
         let client_options = ClientOptions {
             priority: settings.priority,
@@ -73,10 +76,13 @@ impl Package {
 
     #[cfg(not(feature = "fleet"))]
     fn workers(&self, keys: &[&str], _: &dyn Fn(String)) -> Result<Vec<Result<WorkerGroup>>> {
-        let key = keys[0];
-        Err(tune_core::Error::new(format!(
-            "`on` names the workers {key:?}, which a build reaches only with the `fleet` feature of `tune-build`; \
-             turn that on, or run `cargo tune`"
-        )))
+        Err(lacking_fleet(keys[0]))
     }
+}
+
+fn lacking_fleet(key: &str) -> tune_core::Error {
+    tune_core::Error::new(format!(
+        "`on` names the workers {key:?}, which a build reaches only with the `fleet` feature of `tune-build`; \
+         turn that on, or run `cargo tune`"
+    ))
 }

@@ -4,7 +4,6 @@
 //! symbols. A block that panics or holds anything else is left to the body as written, and the entry check makes sure
 //! that a call does not get there. Internal to `autotune`: any release may change it.
 
-mod command;
 mod execute;
 mod flow;
 mod layout;
@@ -17,7 +16,8 @@ use tune_loops::ir::{Function, Obstacle, Position};
 use tune_loops::{Calls, Instances};
 use tune_syntax::loops::{Probe, Probes};
 
-pub use self::command::{UNCHECKED, lifting_arguments};
+pub use tune_base::replay::{UNCHECKED, lifting_arguments};
+
 pub use self::rounds::{Compiled, compile_in_rounds, uncallable};
 
 /// What the cases of a kernel that is compiled without `autotune` may call. Only their types matter.

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tune_core::{Config, Purpose};
-use tune_syntax::{Part, RUNTIME};
+use tune_syntax::Part;
 
+use crate::emit::Linkage;
 use crate::{Branch, Isa, LoopKernel, Machine, Sizes, emit};
 
 /// More generated code than this takes too long to compile for a guess, so a lower level's winner stands in.
@@ -50,6 +51,8 @@ pub struct Baked {
     pub region: Option<usize>,
     /// For each part, an item that defines the instance's module. Empty if every CPU runs the body as written.
     pub modules: Vec<String>,
+    /// For each of those, how to compile it apart, unless it is too small for that.
+    pub linkages: Vec<Option<Linkage>>,
     /// Why records did not fit, so that their nearest legal schedules are used.
     pub outgrown: BTreeSet<String>,
     /// Why no schedule can be used, if so.
@@ -148,17 +151,17 @@ impl LoopKernel {
         let bare = self.without_std();
         let needs_std = configs(&with_std).iter().any(|(config, isa)| bare.check(config, *isa).is_err());
         let without_std = needs_std.then(|| branches(&bare, &cases, &brief.levels));
-        let text = |part: Part| {
-            let text = self.baked_source(&with_std, part)?;
-            let Some(without_std) = &without_std else { return Ok(text) };
-            let bare = match configs(without_std).is_empty() {
-                true if part == Part::Code || region.is_none() => emit::refusing(self, module, part),
-                _ => bare.baked_source(without_std, part)?,
-            };
-            // Only the compiler knows which features the runtime was given.
-            Ok(format!("{RUNTIME}::if_std! {{ {{\n{text}}} else {{\n{bare}}} }}\n"))
-        };
-        baked.modules = self.syntax.parts().map(text).collect::<Result<_, String>>()?;
+        for part in self.syntax.parts() {
+            let (text, has_run) = (self.baked_source(&with_std, part)?, part == Part::Code || region.is_none());
+            let refuses = has_run && without_std.as_ref().is_some_and(|branches| configs(branches).is_empty());
+            let refusal = refuses.then(|| emit::refusing(self, module, part));
+            baked.modules.push(match (&refusal, &without_std) {
+                (Some(refusal), _) => emit::by_std(&text, refusal),
+                (None, Some(branches)) => emit::by_std(&text, &bare.baked_source(branches, part)?),
+                (None, None) => text,
+            });
+            baked.linkages.push(has_run.then(|| Linkage::new(self, part, refusal)));
+        }
         Ok(baked)
     }
 

@@ -51,11 +51,18 @@ pub enum Handed {
     Built(String),
     /// The text has no header.
     Shipped {
+        file: PathBuf,
         watched: TokenStream,
         text: String,
     },
     /// The build script ran, and did not find the kernel.
     Unseen,
+}
+
+impl Handed {
+    pub fn shipped_file(&self) -> Option<&Path> {
+        if let Self::Shipped { file, .. } = self { Some(file) } else { None }
+    }
 }
 
 /// Statements with the generated code. `None` if the body is to run as written.
@@ -67,7 +74,7 @@ pub fn code(kernel: &Kernel, part: Part, runtime: &syn::Path) -> syn::Result<Opt
     Ok(match handed(kernel, part)? {
         Handed::Nothing | Handed::Unseen => None,
         Handed::Built(text) => Some(parse(&text, runtime)?).filter(|code| !code.is_empty()),
-        Handed::Shipped { watched, text } => {
+        Handed::Shipped { watched, text, .. } => {
             let blocks = parse(&text, runtime)?.into_iter().map(completed);
             Some(quote!(#watched #(#blocks)*))
         }
@@ -131,12 +138,12 @@ fn shipped(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
     let path = files.map(|file| folder.join(file)).find(|path| path.exists()).unwrap_or_default();
     let fault = match std::fs::read_to_string(&path).map(|text| text.trim_start_matches('\u{feff}').to_owned()) {
         Ok(text) if is_of_this_release(&text) => {
-            let (lines, path) = (text.lines().skip_while(|line| line.starts_with("//")), path.to_string_lossy());
+            let (lines, name) = (text.lines().skip_while(|line| line.starts_with("//")), path.to_string_lossy());
             // Including the file is what makes Cargo watch it.
             let watched = quote!(
-                const _: &[u8] = ::core::include_bytes!(#path);
+                const _: &[u8] = ::core::include_bytes!(#name);
             );
-            return Ok(Handed::Shipped { watched, text: Vec::from_iter(lines).join("\n") });
+            return Ok(Handed::Shipped { file: path, watched, text: Vec::from_iter(lines).join("\n") });
         }
         Ok(_) => "it is for another release of autotune",
         Err(_) => "it was baked from other source, or by another release of autotune",

@@ -1,13 +1,13 @@
 //! `cargo tune bake`: writes what the macro needs of the records into the package, so that it needs no build script.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde_json::json;
 use tune_core::{Error, Result, write_atomically};
-use tune_syntax::SHIPPED_FOLDER;
+use tune_syntax::{SHIPPED_CODE, SHIPPED_FOLDER};
 
 use crate::committed::are_current;
 use crate::exit::Exit;
@@ -53,6 +53,10 @@ fn write(shell: &Shell, project: &Project, files: &BTreeMap<String, shipped::Fil
     let unused = unused(&folder, files);
     unused.iter().try_for_each(|path| fs::remove_file(path).map_err(Error::io("remove", path)))?;
 
+    if let Err(error) = write_code(project, &folder) {
+        shell.warning(format!("the package's users will have to compile the engine, since {error}"));
+    }
+
     let (written, removed) = (texts.len(), unused.len());
     shell.status("Baked", format!("{}: {} written, {removed} removed", shown(&folder), counted(written, "file")));
     shell.event("baked", [json!({ "package": project.member.name, "written": written, "removed": removed })]);
@@ -70,11 +74,30 @@ fn write(shell: &Shell, project: &Project, files: &BTreeMap<String, shipped::Fil
     Ok(())
 }
 
+/// Has the macro write the code that this rustc gets from each brief.
+fn write_code(project: &Project, folder: &Path) -> Result<()> {
+    for path in generated(folder).filter(|path| is_code(path)) {
+        fs::remove_file(&path).map_err(Error::io("remove", &path))?;
+    }
+    let loop_kernels = project.plan.kernels.iter().filter(|planned| planned.kernel.syntax().has_brief());
+    let roots = BTreeSet::from_iter(loop_kernels.map(|planned| &planned.root));
+    project.with_tools(|tools| roots.into_iter().try_for_each(|root| tools.tuner(&|_| ()).ship_code(root)))
+}
+
+fn generated(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| shipped::is_generated(path))
+}
+
+/// Such a file is never stale, since a build checks that it has the code which the engine would give.
+fn is_code(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == SHIPPED_CODE)
+}
+
 /// Files that an earlier bake wrote and this one would not.
 fn unused(folder: &Path, files: &BTreeMap<String, shipped::File<'_>>) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let others = entries.filter(|entry| entry.file_name().to_str().is_some_and(|name| !files.contains_key(name)));
-    others.map(|entry| entry.path()).filter(|path| shipped::is_generated(path)).collect()
+    let is_wanted = |path: &Path| path.file_name().is_some_and(|name| files.contains_key(&*name.to_string_lossy()));
+    generated(folder).filter(|path| !is_code(path) && !is_wanted(path)).collect()
 }
 
 /// Says which baked files are not what `bake` would write. A package that has none passes.

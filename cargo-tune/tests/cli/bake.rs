@@ -1,6 +1,6 @@
 //! Generated code that a package ships.
 
-use autotune_tests::{Package, manifest};
+use autotune_tests::{Package, manifest, repository};
 use serde_json::json;
 
 use crate::{invented_winners, kernel, unrolled, with};
@@ -36,7 +36,7 @@ fn a_baked_package_is_tuned_without_a_build_script_and_check_covers_it() {
         .for_each(|file| std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace('\n', "\r\n")).unwrap());
     package.succeeds("tune check");
     package.exits(0, "tune bake", &["0 files written"]);
-    let first = files().next().unwrap();
+    let first = files().find(|file| file.extension().unwrap() != "code").unwrap();
     std::fs::write(&first, std::fs::read_to_string(&first).unwrap() + "// Edited.").unwrap();
     package.exits(1, "tune check", &["is stale; run `cargo tune bake"]);
 
@@ -96,4 +96,48 @@ fn a_kernel_that_another_attribute_rewrites_is_baked() {
     std::fs::remove_file(package.path("build.rs")).unwrap();
     let printed = package.succeeds("AUTOTUNE=frozen run --release").stdout;
     assert!(printed.starts_with("198 ") && printed.contains("vectors"), "{printed}");
+}
+
+#[test]
+fn a_baked_library_needs_the_engine_only_where_its_loops_have_come_to_mean_something_else() {
+    let library = r#"
+        #[autotune::autotune(case(n = 4096), schedule = schedule)]
+        pub fn sum(n: usize, x: &[f32]) -> f32 { (0..n).map(|i| gain::apply(x[i])).sum() }
+        #[autotune::autotune(case(x = vec![1.0; 4096]))]
+        pub fn halve(x: &mut [f32]) { eprintln!("{}", x.len()); for v in x.iter_mut() { *v *= 0.5; } }
+        mod gain { pub fn apply(x: f32) -> f32 { x * if cfg!(feature = "loud") { 3.0 } else { 2.0 } } }"#;
+    let package = Package::new("cli-bake-library", "fn main() {}");
+    package.write("src/lib.rs", library);
+    package.append("Cargo.toml", "[features]\nloud = []\n");
+    let winners = invented_winners(&package, "");
+    let of_sum = winners.iter().find(|winner| winner["kernel"] == "sum").unwrap();
+    let of_halve = winners.iter().find(|winner| winner["kernel"] == "halve").unwrap();
+    let vectors = json!({ "config": { "isa": "portable", "vector": "v" } });
+    package.commit(&[with(of_sum, json!({ "config": unrolled(2) })), with(of_halve, vectors)]);
+    package.succeeds("tune bake");
+
+    // Its users have it in another folder, under another version, and perhaps with other line ends.
+    let dependency = format!("[dependencies]\nautotune = {{ path = {} }}\n", json!(repository().join("autotune")));
+    package.write("user/copy/Cargo.toml", &manifest("cli-bake-library", &format!("{dependency}[features]\nloud = []")));
+    package.edit("user/copy/Cargo.toml", "0.1.0", "0.1.1");
+    let baked = std::fs::read_dir(package.path("autotune-baked")).unwrap();
+    let baked = baked.map(|file| format!("autotune-baked/{}", file.unwrap().file_name().display()));
+    for file in baked.chain(["src/lib.rs".to_owned()]) {
+        package.write(&format!("user/copy/{file}"), &package.read(&file).replace('\n', "\r\n"));
+    }
+    let rest = "[workspace]\n[dependencies]\ncli-bake-library = { path = 'copy' }";
+    package.write("user/Cargo.toml", &manifest("cli-bake-user", rest));
+    package.write("user/Cargo.lock", &package.read("Cargo.lock"));
+    let main = r#"use cli_bake_library::*;
+        fn main() { let mut x = [2.0; 99]; halve(&mut x); print!("{} {}", sum(99, &x), schedule(99, &x)); }"#;
+    package.write("user/src/main.rs", main);
+
+    let run = "run --release --manifest-path user/Cargo.toml";
+    let printed = package.succeeds(&format!("AUTOTUNE_ENGINE=missing {run}"));
+    assert!(printed.stdout.starts_with("198 portable: ") && !printed.stderr.contains("warning"), "{}", printed.stderr);
+    let loud = format!("{run} --features cli-bake-library/loud");
+    let printed = package.exits(0, &format!("AUTOTUNE_ENGINE=missing {loud}"), &["`sum` runs as written", "engine"]);
+    assert!(printed.stdout == "297 the body as written" && !printed.stderr.contains("`halve`"), "{}", printed.stderr);
+    package.append("user/copy/src/lib.rs", "\n");
+    assert!(package.succeeds(&loud).stdout.starts_with("297 portable: "));
 }

@@ -30,7 +30,8 @@ fn a_panic_leaves_one_kernel_as_written_and_is_an_error_when_frozen() {
     assert_eq!(package.tuned(), ["energy", "product"]);
     package.commit(&package.logged("winners"));
     for step in ["analyse", "bake"] {
-        package.append("src/main.rs", "\n");
+        // Documentation keeps the record, and makes the engine forget its reply.
+        package.edit("src/main.rs", "#[autotune(", "#[doc = \"\"] #[autotune(");
         let line = format!("__AUTOTUNE_PANIC={step}:product AUTOTUNE=frozen build --release");
         package.fails(&line, &["`product`", "autotune panicked"]);
     }

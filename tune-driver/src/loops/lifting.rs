@@ -16,7 +16,7 @@ use tune_loops::ir::{Obstacle, Position};
 use tune_runner::Finished;
 use tune_syntax::loops::regions::{self, RegionOrder};
 use tune_syntax::loops::{CompileError, Probes};
-use tune_syntax::{PROBE_ERRORS, Part, TRIAL_FOLDER};
+use tune_syntax::{PROBE_ROUND, Part, TRIAL_FOLDER};
 
 use super::Lifted;
 use crate::{Fault, PlannedKernel, Tuner};
@@ -197,7 +197,7 @@ impl Tuner<'_> {
             }
             let mut command = invocation.command(|arguments| lifting_arguments(arguments, &output));
             // Made-up integers overflow, and variants are checked against a body that wraps.
-            command.args(tune_lift::UNCHECKED).args(options).env(TRIAL_FOLDER, &folder).env(PROBE_ERRORS, "");
+            command.args(tune_lift::UNCHECKED).args(options).env(TRIAL_FOLDER, &folder).env(PROBE_ROUND, "");
             self.emit(command, &output)
         })?;
         // The build itself is about to show the errors, and better.

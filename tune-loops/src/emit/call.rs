@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tune_syntax::Part;
 
 use super::code::{Code, emit};
-use super::entry::INLINE;
+use super::entry::{self, INLINE};
 use crate::LoopKernel;
 use crate::ir::{Function, Holder, Hop, Parameter, ParameterId, ParameterType, Slice, Source};
 use crate::poly::Symbol;
@@ -117,6 +117,12 @@ fn signature(kernel: &LoopKernel, part: Part) -> String {
     let addresses: String = (0..kernel.inputs()).map(|position| format!(", __address{position}: *mut u8")).collect();
     let output = if part == Part::Code { "()" } else { "&'static str" };
     format!("{INLINE}\npub(super) unsafe fn call(result: *mut u8{addresses}) -> Option<{output}> {{")
+}
+
+/// That of `run`, from its parameters on.
+pub fn run_signature(kernel: &LoopKernel, part: Part) -> String {
+    let result = if part == Part::Code { entry::result_type(&kernel.function) } else { "&'static str".into() };
+    format!("({}_places: &[(*mut u8, usize)]) -> Option<{result}>", entry::parameters(&kernel.function))
 }
 
 /// Rust for each place from which a region's parameters are read, if it writes through a raw pointer.

@@ -43,9 +43,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     entry::form_checks(&mut code, function, variants.values().map(|variant| variant.form));
 
     let arguments: String = entry::inputs(function).into_iter().map(|(name, _)| name + ", ").collect();
-    let (result, parameters) = (if part == Part::Code { "Parts" } else { "&'static str" }, entry::parameters(function));
-    emit!(code, "type Parts = {};\n{}", entry::result_type(function), entry::INLINE);
-    emit!(code, "unsafe fn run({parameters}_places: &[(*mut u8, usize)]) -> Option<{result}> {{");
+    emit!(code, "{}\npub(super) unsafe fn run{} {{", entry::INLINE, call::run_signature(kernel, part));
     emit!(code, "let context = unsafe {{ check({arguments}) }}?;");
     for (number, parameter) in function.parameters.entries().filter(|_| kernel.region().is_some()) {
         if let (Some(Slice { is_written: true, bytes, .. }), Some(_)) = (parameter.slice(), parameter.raw_ends()) {

@@ -161,16 +161,20 @@ pub fn check(code: &mut Code, function: &Function) {
     emit!(code, "let context = Context {{ {} }};", fields.iter().map(|field| &*field.0).collect::<Vec<_>>().join(", "));
     inspection::call(code, function);
     code.lines("Some(context)\n}");
+    fits(code, function);
+    math(code, function);
+    if !function.inspection.is_empty() {
+        inspection::define(code, function);
+    }
+}
+
+/// Defines `fits`, if the function copies rows. They are copied only once the sizes are known to suit.
+pub fn fits(code: &mut Code, function: &Function) {
     if function.parameters.iter().any(Parameter::is_copied) {
-        // Rows are copied only once the sizes are known to suit.
         emit!(code, "{INLINE}\npub(crate) unsafe fn fits({}) -> Option<()> {{", parameters(function));
         sizes(function).into_iter().for_each(|(name, value)| emit!(code, "let {name} = {value};"));
         conditions(code, function.conditions.iter());
         code.lines("Some(())\n}");
-    }
-    math(code, function);
-    if !function.inspection.is_empty() {
-        inspection::define(code, function);
     }
 }
 

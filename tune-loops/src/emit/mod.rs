@@ -9,6 +9,7 @@ mod dispatch;
 mod entry;
 mod harness;
 mod inspection;
+mod linkage;
 mod memory;
 mod operations;
 mod pack;
@@ -24,6 +25,7 @@ use std::collections::BTreeMap;
 pub use call::refusing;
 pub use dispatch::{baked, region_words};
 pub use harness::harness;
+pub use linkage::{Linkage, by_std};
 pub use trial::variants;
 
 use self::code::{Code, emit};

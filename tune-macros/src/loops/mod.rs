@@ -5,21 +5,26 @@
 
 mod engine;
 pub mod postponed;
+mod shipped;
 
-use std::{env, fs};
+use std::cell::OnceCell;
+use std::env;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use tune_base::digest;
+use tune_base::replay::{REQUESTS, Rustc};
 use tune_base::wire::Wire;
 use tune_knobs::{KnobKernel, hide_arguments};
 use tune_syntax::loops::regions::{RegionOrder, has_loops, with_regions};
 use tune_syntax::loops::{
     Briefs, Code, Place, Probe, Probes, Reply, Request, Round, check_cases, inline_always, type_checks,
 };
-use tune_syntax::{Home, Kernel, PROBE_ERRORS, Part, is_mode, mentions};
+use tune_syntax::{Home, Kernel, PROBE_ROUND, Part, SHIPPING, is_mode, mentions};
 
-use self::engine::Rustc;
 use crate::baked::{self, Handed, watched_variables};
 use crate::dependency;
 use crate::functions::{self, verbatim};
@@ -51,10 +56,12 @@ struct Expansion<'a> {
     found: &'a Kernel,
     kernel: &'a Kernel,
     runtime: syn::Path,
+    /// A digest of the function, which only a build that makes code needs.
+    tokens: OnceCell<String>,
 }
 
 pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::Result<TokenStream> {
-    let expansion = Expansion { arguments, found, kernel, runtime: dependency::runtime() };
+    let expansion = Expansion::new(arguments, found, kernel);
     let (checks, Openings { statements: [code, words], regions, order, is_probed }) = match check_cases(kernel) {
         Err(_) if is_mode("off") => Default::default(),
         checked => (checked.map(|()| expansion.compile_time_checks())?, expansion.openings()?),
@@ -77,16 +84,21 @@ pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::
 /// The statements of `twin`, which is that of `kernel` as the build script sees it. `None` where no code is wanted.
 #[cfg(feature = "cuda")]
 pub fn twin_code(arguments: &TokenStream, twin: &Kernel, kernel: &Kernel) -> syn::Result<Option<TokenStream>> {
-    let expansion = Expansion { arguments, found: twin, kernel, runtime: dependency::runtime() };
+    let expansion = Expansion::new(arguments, twin, kernel);
     let Handed::Built(text) = baked::handed(twin, Part::Code)? else { return Ok(None) };
     // The build script has found a fault.
     let Some(briefs) = Briefs::parse(&text) else { return baked::parse(&text, &expansion.runtime).map(Some) };
-    let Some(rustc) = Rustc::current().filter(|_| env::var_os(PROBE_ERRORS).is_none()) else { return Ok(None) };
-    let code = expansion.ask(rustc, briefs, Probes::new(kernel, &Home::Module, "").err())?.code;
+    let Some(rustc) = engine::rustc().filter(|_| env::var_os(PROBE_ROUND).is_none()) else { return Ok(None) };
+    let request = expansion.request(briefs, Probes::new(kernel, &Home::Module, "").err());
+    let code = expansion.ask(rustc, &request)?.code;
     code.first().map(|code| baked::parse(&code.parts[0], &expansion.runtime)).transpose()
 }
 
-impl Expansion<'_> {
+impl<'a> Expansion<'a> {
+    fn new(arguments: &'a TokenStream, found: &'a Kernel, kernel: &'a Kernel) -> Self {
+        Self { arguments, found, kernel, runtime: dependency::runtime(), tokens: OnceCell::new() }
+    }
+
     fn hide(&self, tokens: TokenStream) -> TokenStream {
         hide_arguments(tokens, &self.kernel.function.sig)
     }
@@ -119,15 +131,19 @@ impl Expansion<'_> {
             }
         }
         // The tuner compiles the crate for a few loop kernels, and all others are to stay as written.
-        if env::var_os(PROBE_ERRORS).is_some_and(|file| file.is_empty()) {
+        if env::var_os(PROBE_ROUND).is_some_and(|file| file.is_empty()) {
             return Ok(Openings::default());
         }
         // A compiler cache learns what to watch from a pass that makes no code.
         let handed = if is_mode("off") { Handed::Nothing } else { baked::handed(self.found, Part::Code)? };
-        let (rustc, has_twin) = (Rustc::current(), self.kernel.attribute.gpu.is_some());
+        let (rustc, has_twin) = (engine::rustc(), self.kernel.attribute.gpu.is_some());
         let mut openings = match (rustc, rustc.and_then(|rustc| briefs(rustc, &handed)), round()) {
-            (_, briefs, Some(round)) if briefs.is_some() || has_twin => self.probed(&briefs.unwrap_or_default(), round),
-            (Some(rustc), Some(briefs), None) => self.lifted(rustc, briefs)?,
+            (_, Some(briefs), Some((round, requests))) => {
+                self.announce(&briefs, &requests);
+                self.probed(&briefs, round)
+            }
+            (_, None, Some((round, _))) if has_twin => self.probed(&Briefs::default(), round),
+            (Some(rustc), Some(briefs), None) => self.lifted(rustc, briefs, handed.shipped_file())?,
             _ => Openings::default(),
         };
         if let Handed::Shipped { watched, .. } = handed {
@@ -148,14 +164,24 @@ impl Expansion<'_> {
         Place { file: name.file(), line: name.line(), first_line, last_line }
     }
 
+    fn tokens(&self) -> &str {
+        self.tokens.get_or_init(|| digest(&self.kernel.function.to_token_stream().to_string()))
+    }
+
     /// Two kernels that shared it would define one symbol twice, and then both run as written.
     fn identity(&self) -> String {
-        let (function, name) = (&self.kernel.function, self.kernel.function.sig.ident.span().unwrap());
-        digest(&format!("{}:{}:{} {}", name.file(), name.line(), name.column(), function.to_token_stream()))
+        let name = self.kernel.function.sig.ident.span().unwrap();
+        digest(&format!("{}:{}:{} {}", name.file(), name.line(), name.column(), self.tokens()))
     }
 
     fn probes(&self, briefs: &Briefs) -> Result<Probes, String> {
         Probes::new(self.kernel, &Home::parse(&briefs.home), &self.identity())
+    }
+
+    /// Tells the engine what the program's compilation is going to ask. Without that it only takes longer.
+    fn announce(&self, briefs: &Briefs, file: &Path) {
+        let request = self.request(briefs.clone(), self.probes(briefs).err()).encode();
+        let _ = File::options().create(true).append(true).open(file).map(|mut file| file.write_all(request.as_bytes()));
     }
 
     fn probed(&self, briefs: &Briefs, Round { has_regions, errors }: Round) -> Openings {
@@ -167,9 +193,15 @@ impl Expansion<'_> {
         Openings::of(self.hide(probes.statements()), order)
     }
 
-    fn lifted(&self, rustc: &Rustc, briefs: Briefs) -> syn::Result<Openings> {
+    /// `shipped` is the file of the briefs, if `cargo tune bake` wrote them.
+    fn lifted(&self, rustc: &Rustc, briefs: Briefs, shipped: Option<&Path>) -> syn::Result<Openings> {
         let probes = self.probes(&briefs);
-        let Reply { code, copies, .. } = self.ask(rustc, briefs, probes.as_ref().err().cloned())?;
+        let request = self.request(briefs, probes.as_ref().err().cloned());
+        if env::var_os(SHIPPING).is_some() {
+            return shipped.map_or(Ok(()), |file| self.ship(rustc, &request, file)).map(|()| Openings::default());
+        }
+        let kept = shipped.and_then(|file| shipped::read(rustc, &request, file));
+        let Reply { code, copies, .. } = kept.map_or_else(|| self.ask(rustc, &request), Ok)?;
         let mut openings = probes.map_or(Ok(Openings::default()), |probes| self.spliced(&code, &probes))?;
         for (statements, dispatch) in openings.statements.iter_mut().zip(copies) {
             statements.extend(self.with_copies(baked::parse(&dispatch, &self.runtime)?));
@@ -177,23 +209,32 @@ impl Expansion<'_> {
         Ok(openings)
     }
 
-    fn ask(&self, rustc: &Rustc, briefs: Briefs, obstacle: Option<String>) -> syn::Result<Reply> {
+    fn ship(&self, rustc: &Rustc, request: &Request, file: &Path) -> syn::Result<()> {
+        let error = |cause| syn::Error::new(self.kernel.function.sig.ident.span(), cause);
+        let reply = engine::ask(rustc, request).map_err(error)?;
+        shipped::write(rustc, request, file, reply).map_err(|cause| error(format!("cannot write its code: {cause}")))
+    }
+
+    fn request(&self, briefs: Briefs, obstacle: Option<String>) -> Request {
         let (function, text) =
             (&self.kernel.function, |tokens: &TokenStream| tokens.to_string().replace("$crate", "crate"));
-        let (signature, name) = (&function.sig, &function.sig.ident);
-        let request = Request {
-            rustc: rustc.program.to_string_lossy().into_owned(),
-            arguments: rustc.arguments.0.clone(),
+        let signature = &function.sig;
+        Request {
             attribute: text(self.arguments),
             function: text(&quote!(#signature {})),
+            tokens: self.tokens().to_owned(),
             has_loops: has_loops(&function.block),
             is_twin: self.found.attribute.is_twin,
             obstacle,
             identity: self.identity(),
             place: self.place(),
             briefs,
-        };
-        let reply = match rustc.ask(&request) {
+        }
+    }
+
+    fn ask(&self, rustc: &Rustc, request: &Request) -> syn::Result<Reply> {
+        let name = &self.kernel.function.sig.ident;
+        let reply = match engine::ask(rustc, request) {
             Ok(reply) => reply,
             Err(reason) if request.is_twin => return Err(syn::Error::new(name.span(), reason)),
             Err(reason) => {
@@ -232,7 +273,8 @@ fn briefs(rustc: &Rustc, handed: &Handed) -> Option<Briefs> {
     }
 }
 
-/// `None` unless this is a compilation with probes.
-fn round() -> Option<Round> {
-    Round::decode(&fs::read_to_string(env::var_os(PROBE_ERRORS)?).ok()?)
+/// That of a compilation with probes, and the file for its kernels' requests.
+fn round() -> Option<(Round, PathBuf)> {
+    let file = PathBuf::from(env::var_os(PROBE_ROUND)?);
+    Some((Round::decode(&fs::read_to_string(&file).ok()?)?, file.with_extension(REQUESTS)))
 }

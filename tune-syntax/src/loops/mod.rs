@@ -6,6 +6,7 @@ mod instance;
 mod probes;
 mod protocol;
 pub mod regions;
+mod seal;
 
 pub use self::cases::{check_cases, lacking, type_checks};
 pub use self::instance::{
@@ -13,3 +14,4 @@ pub use self::instance::{
 };
 pub use self::probes::{Probes, inline_always};
 pub use self::protocol::{Briefs, Code, CompileError, Place, Reply, Request, Round};
+pub use self::seal::Seal;

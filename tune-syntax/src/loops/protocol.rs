@@ -3,14 +3,13 @@
 use tune_base::wire_structs;
 
 wire_structs! {
-    /// The macro asks for a kernel's code.
+    /// The macro asks for a kernel's code. Before the first, it sends the command that has loaded it.
     pub struct Request {
-        /// The rustc that is running the macro, and its arguments.
-        pub rustc: String,
-        pub arguments: Vec<String>,
         /// The attribute's arguments, and the function with an empty body.
         pub attribute: String,
         pub function: String,
+        /// A digest of the function with its body.
+        pub tokens: String,
         pub has_loops: bool,
         /// Whether the code is that of its GPU twin.
         pub is_twin: bool,
@@ -40,16 +39,19 @@ wire_structs! {
         pub targets: Vec<String>,
     }
 
-    #[derive(Default)]
+    #[derive(Clone, Default)]
     pub struct Reply {
         pub code: Vec<Code>,
         /// For each part, what hands calls to copies of the body. Empty if there are none.
         pub copies: Vec<String>,
+        /// The names of the static libraries that the code calls.
+        pub libraries: Vec<String>,
         pub warnings: Vec<String>,
         pub error: Option<String>,
     }
 
     /// The generated code of one instance, or of one of its regions.
+    #[derive(Clone)]
     pub struct Code {
         pub instance: usize,
         pub region: Option<usize>,
