@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tune_base::Arguments;
+use tune_base::{Arguments, subcommand};
 use tune_core::{Error, Failure, Result};
 use tune_runner::{Finished, WorkDir, roles};
 use tune_syntax::{BAKED_FOLDER, PROBE_ROUND, SHIPPING, TRIAL_FOLDER};
@@ -52,6 +52,10 @@ extern "C" fn wrap_rustc() {
     }
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     let mut words: Vec<_> = std::env::args_os().skip(1).map(text).collect();
+    // This program is also the build's engine, whose own children have no arguments.
+    if words.first().is_none_or(|word| [subcommand::SCRIPT, subcommand::LIFT, subcommand::VERSION].contains(&&**word)) {
+        return;
+    }
     if words.iter().any(|word| word == RECORDED) {
         let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
         let folder = std::env::current_dir().unwrap_or_default();
