@@ -10,7 +10,7 @@ pub fn privately(test: &str, body: impl FnOnce()) {
     if std::env::var_os(INSIDE).is_some() {
         return body();
     }
-    let (_turn, mut command) = (crate::turn(), Command::new("unshare"));
+    let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--mount"]).arg(std::env::current_exe().expect("the test has a path"));
     let printed = crate::expect_exit(0, command.args(["--exact", test]).env(INSIDE, "1"), &[]);
     assert!(printed.stdout.contains("1 passed"), "{}", printed.stdout);

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use autotune_tests::mounts::{Mount, privately};
-use autotune_tests::{BOTH_KINDS, BUILD_SCRIPT, Package, expect_exit, manifest, repository, target_folder};
+use autotune_tests::{BOTH_KINDS, BUILD_SCRIPT, Package, expect_exit, manifest, repository};
 use serde_json::json;
 
 use crate::{invented_winners, unrolled, with};
@@ -25,7 +25,7 @@ fn configuration(package: &Package) -> String {
 fn vendor(package: &Package, name: &str) {
     package.succeeds(&format!("package -p {name} --no-verify --allow-dirty"));
     package.write(&format!("vendor/{name}-0.1.0/.cargo-checksum.json"), r#"{"files": {}, "package": "0"}"#);
-    let archive = target_folder().join(format!("package/{name}-0.1.0.crate"));
+    let archive = package.target_folder().join(format!("package/{name}-0.1.0.crate"));
     expect_exit(0, Command::new("tar").arg("xf").arg(archive).current_dir(package.path("vendor")), &[]);
 }
 

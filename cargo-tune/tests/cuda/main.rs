@@ -62,7 +62,7 @@ fn install(package: &Package, installed: Installed, gpus: &str) {
 
 /// What the program that was last built prints, with all that the driver does. `variables` are set to 1.
 fn run(package: &Package, name: &str, variables: &[&str]) -> String {
-    let mut program = Command::new(autotune_tests::target_folder().join("release").join(name));
+    let mut program = Command::new(package.target_folder().join("release").join(name));
     program.envs(package.command("").get_envs().filter_map(|(name, value)| Some((name, value?))));
     let output = program.envs(variables.iter().map(|name| (name, "1"))).output().unwrap();
     assert!(!String::from_utf8_lossy(&output.stderr).contains("panicked"), "{output:?}");

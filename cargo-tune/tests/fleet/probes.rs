@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
 use std::time::Duration;
 
-use autotune_tests::eventually;
+use autotune_tests::{eventually, made_once};
 use tempfile::TempDir;
 use tune_core::{Config, Lineup, Outcome, Queue, Result, Returned, Runner, Timing, Value};
 use tune_fleet::{ClientOptions, Fleet, Remote};
@@ -52,13 +51,8 @@ pub fn compile(source: &str, output: &Path, flags: &[&str]) {
     assert!(rustc.arg(input).arg("-o").arg(output).status().unwrap().success());
 }
 
-pub fn library() -> &'static Path {
-    static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    BUILT.get_or_init(|| {
-        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("probes.so");
-        compile(HARNESS, &path, &[]);
-        path
-    })
+pub fn library() -> PathBuf {
+    made_once(&format!("probes-{}.so", tune_core::digest(HARNESS)), |path| compile(HARNESS, path, &[]))
 }
 
 pub struct Probes {
@@ -68,8 +62,7 @@ pub struct Probes {
 
 impl Probes {
     pub fn new() -> Self {
-        let harness =
-            Harness { library: library().into(), run_timeout: Some(Duration::from_secs(600)), ..Harness::default() };
+        let harness = Harness { library: library(), run_timeout: Some(Duration::from_secs(600)), ..Harness::default() };
         Self { folder: tempfile::tempdir().unwrap(), harness }
     }
 
@@ -114,7 +107,7 @@ impl Client<'_> {
     }
 
     pub fn submit(&mut self, symbols: &[&str]) {
-        self.submit_from(library(), symbols);
+        self.submit_from(&library(), symbols);
     }
 
     pub fn submit_from(&mut self, library: &Path, symbols: &[&str]) {

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use autotune_tests::{Package, eventually, expect_exit, send_signal, target_folder};
+use autotune_tests::{Package, eventually, expect_exit, send_signal};
 
 use crate::{TWO_KERNELS, scheduled};
 
@@ -49,6 +49,7 @@ fn a_body_without_a_schedule_gets_one_warning_that_says_why() {
 #[test]
 fn an_engine_that_cannot_be_built_or_started_is_an_error_that_only_optimised_builds_meet() {
     let package = Package::new("engineless", &crate::kernel("sum", 2).replace("check_sum", "main"));
+    package.build_own_engine();
     let script = package.build_script();
     package.set("AUTOTUNE_ENGINE", package.path("missing"));
     package.succeeds("build");
@@ -87,7 +88,7 @@ fn an_interrupted_build_leaves_no_process_and_no_files_and_is_resumed() {
         environments.filter(|environment| environment.windows(mark.len()).any(|window| window == mark)).count()
     };
     let trial_folders = || {
-        let scripts = std::fs::read_dir(target_folder().join("release/build")).unwrap().flatten();
+        let scripts = std::fs::read_dir(package.target_folder().join("release/build")).unwrap().flatten();
         scripts.filter(|script| script.path().join("out/autotune-trials").exists()).count()
     };
 
@@ -128,7 +129,7 @@ fn a_body_too_slow_to_wait_for_is_cut_short() {
     // The plain loops take a minute or more, and vectors about a second.
     let package =
         Package::new("slow_body", &TWO_KERNELS.replace("m = 40, n = 48, k = 32", "m = 2048, n = 2048, k = 2048"));
-    assert_eq!(scheduled(&package.succeeds("AUTOTUNE_TRIALS=1 run --release").stdout), [true, true]);
+    assert_eq!(scheduled(&package.succeeds("AUTOTUNE_TRIALS=1 AUTOTUNE_BUDGET=4s run --release").stdout), [true, true]);
     let winner = &package.logged("winners")[0];
     let trials = package.logged(&format!("trials-{}", winner["fingerprint"].as_str().unwrap()));
     assert!(trials[1]["seconds"].is_number(), "{trials:?}");

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use autotune_tests::{BUILD_SCRIPT, Package, dependencies, manifest, target_folder};
+use autotune_tests::{BUILD_SCRIPT, Package, dependencies, manifest};
 
 use crate::{TWO_KERNELS, kernel, scheduled};
 
@@ -68,10 +68,10 @@ fn members_and_path_dependencies_tune_but_fetched_packages_only_bake() {
         let names = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().file_name());
         names.filter(|name| name.to_string_lossy().starts_with("libtune_runtime")).count()
     };
-    let scripts = target_folder().join("release/build").read_dir().unwrap().map(|entry| entry.unwrap());
+    let scripts = package.target_folder().join("release/build").read_dir().unwrap().map(|entry| entry.unwrap());
     let own = scripts.filter(|script| script.file_name().to_string_lossy().starts_with("member-"));
     assert_eq!(own.map(|script| runtimes(script.path().join("out"))).max(), Some(0));
-    assert!(runtimes(target_folder().join("autotune-runtime")) > 0);
+    assert!(runtimes(package.target_folder().join("autotune-runtime")) > 0);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use autotune_tests::{BOTH_KINDS, Package, assert_both_tuned, expect_exit, target_folder};
+use autotune_tests::{BOTH_KINDS, Package, assert_both_tuned, expect_exit};
 use tune_loops::Brief;
 use tune_syntax::loops::Briefs;
 
@@ -11,7 +11,7 @@ fn a_tuned_program_runs_on_a_cpu_without_the_winners_instructions() {
     let package = Package::new("elder", BOTH_KINDS);
     assert_both_tuned(&package.succeeds("AUTOTUNE_TRIALS=4 run --release"));
     let mut emulator = Command::new("qemu-x86_64");
-    emulator.args(["-cpu", "Nehalem"]).arg(target_folder().join("release/elder"));
+    emulator.args(["-cpu", "Nehalem"]).arg(package.target_folder().join("release/elder"));
     let printed = expect_exit(0, &mut emulator, &[]).stdout;
     assert!(printed.starts_with("portable: ") && !printed.contains("avx"), "{printed}");
 }

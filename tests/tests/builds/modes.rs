@@ -1,6 +1,6 @@
 //! What each mode measures and bakes, and what keeps or loses a record.
 
-use autotune_tests::{Package, target_folder};
+use autotune_tests::Package;
 use serde_json::json;
 
 use crate::{TWO_KERNELS, scheduled};
@@ -136,7 +136,7 @@ fn settings_override_each_other_in_order() {
 #[test]
 fn the_log_is_in_the_target_folder_unless_moved_and_need_not_be_writable() {
     let package = Package::new("default_log", TWO_KERNELS);
-    let log = target_folder().join("autotune");
+    let log = package.target_folder().join("autotune");
     let _ = std::fs::remove_dir_all(&log);
     package.succeeds("AUTOTUNE_CACHE= build --release");
     assert_eq!(std::fs::read_to_string(log.join("winners.jsonl")).unwrap().lines().count(), 2);

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::process::{Command, Stdio};
 
-use autotune_tests::{BOTH_KINDS, Package, assert_both_tuned, eventually, expect_exit, target_folder};
+use autotune_tests::{BOTH_KINDS, Package, assert_both_tuned, eventually, expect_exit};
 use serde_json::json;
 
 #[cfg(unix)]
@@ -13,13 +13,13 @@ fn a_custom_profile_with_lto_and_abort_tunes_windows_text_in_a_separate_build_fo
     package.edit("Cargo.toml", "2024", "2021");
     package.append("Cargo.toml", "[profile.dist]\ninherits = 'release'\nlto = 'fat'\npanic = 'abort'\nstrip = true\n");
     package.append("Cargo.toml", "[package.metadata.autotune]\ntrials = 4\nbudget = '2 min'\n");
-    package.write(".cargo/config.toml", &format!("build.build-dir = {}\n", json!(target_folder())));
+    package.write(".cargo/config.toml", &format!("build.build-dir = {}\n", json!(package.target_folder())));
     for file in ["Cargo.toml", "build.rs", "src/main.rs", ".cargo/config.toml"] {
         package.write(file, &format!("\u{feff}{}", package.read(file).replace('\n', "\r\n")));
     }
     // Build scripts and macros are the same in every profile, so this spares compiling them again.
-    std::fs::create_dir_all(target_folder().join("release")).unwrap();
-    let _ = std::os::unix::fs::symlink("release", target_folder().join("dist"));
+    std::fs::create_dir_all(package.target_folder().join("release")).unwrap();
+    let _ = std::os::unix::fs::symlink("release", package.target_folder().join("dist"));
 
     let printed = package.succeeds("AUTOTUNE_TRIALS= AUTOTUNE_BUDGET= CARGO_TARGET_DIR=final run --profile dist");
     assert_both_tuned(&printed);
@@ -77,8 +77,9 @@ fn sccache_serves_a_crate_only_with_the_winners_that_it_was_built_for() {
 }
 
 #[test]
-fn builds_at_once_in_one_target_folder_all_get_winners() {
+fn builds_at_once_in_one_target_folder_all_get_an_engine_and_winners() {
     let package = Package::new("together", BOTH_KINDS);
+    package.build_own_engine();
     // Cargo runs those of one profile in turn, and the others side by side.
     let lines = ["run --release", "run --release", "AUTOTUNE=tune run"];
     let commands = lines.map(|line| package.command(&format!("AUTOTUNE_TRIALS=4 {line}")));

@@ -50,6 +50,9 @@ fn a_library_outside_the_workspace_is_tuned_with_its_features_and_dependencies()
     let printed = package.succeeds(&format!("{WHOLE} run --release"));
     assert!(printed.stdout.contains("PICK = 2"), "{}{}", printed.stdout, printed.stderr);
     assert!(!package.path("shelf/Cargo.lock").exists());
+    // The second Cargo has used the first one's engine.
+    let nested = package.target_folder().join("autotune-build");
+    assert!(nested.exists() && !nested.join("autotune-engine").exists());
 }
 
 #[test]

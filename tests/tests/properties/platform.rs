@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
+use autotune_tests::made_once;
 use tune_driver::MachineName;
 use tune_loops::Isa;
 
@@ -67,17 +67,15 @@ impl Platform {
 
     /// Leaves the runtime in `folder`.
     pub fn prepare(&self, folder: &Path) {
-        // It takes longer to compile than a test's kernels do, so tests and runs share it.
-        static BUILDING: Mutex<()> = Mutex::new(());
-        let _turn = BUILDING.lock().unwrap_or_else(PoisonError::into_inner);
         let version = run(&[self.rustc[0].clone(), "-vV".into()]).unwrap();
         let identity =
             tune_core::digest(&format!("{:?}", (version, &self.rustc, self.is_optimised, tune_runtime::source::FILES)));
-        let (kept, built) =
-            (Path::new(env!("CARGO_TARGET_TMPDIR")).join(identity), folder.join("libtune_runtime.rlib"));
-        if fs::copy(&kept, &built).is_ok() {
-            return;
-        }
+        // It takes longer to compile than a test's kernels do, so tests and runs share it.
+        let kept = made_once(&identity, |output| self.compile_runtime(folder, output));
+        fs::copy(kept, folder.join("libtune_runtime.rlib")).unwrap();
+    }
+
+    fn compile_runtime(&self, folder: &Path, output: &Path) {
         for (name, text) in tune_runtime::source::FILES {
             let path = folder.join("runtime").join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -89,10 +87,7 @@ impl Platform {
             .unwrap();
         }
         let flags = r#"-Copt-level=1 -Cdebug-assertions --crate-name=tune_runtime --crate-type=rlib --cfg=feature="std" --cfg=feature="trial""#;
-        self.compile(&folder.join("runtime/lib.rs"), &built, flags).unwrap();
-        fs::copy(built, kept.with_extension("part"))
-            .and_then(|_| fs::rename(kept.with_extension("part"), kept))
-            .unwrap();
+        self.compile(&folder.join("runtime/lib.rs"), output, flags).unwrap();
     }
 
     /// How many variants agreed with their bodies, or were only compiled where they cannot run. A fault ends the test.

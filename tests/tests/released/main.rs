@@ -82,7 +82,7 @@ fn the_records_of_b517428_build_frozen_and_keep_their_schedules() {
     // The script bakes as for any release build, and rustc then spares the minutes of optimising.
     let flags = "-Copt-level=0 -Cdebug-assertions=off";
     package.succeeds(&format!("AUTOTUNE=frozen rustc --release -- {flags}"));
-    let program = &mut std::process::Command::new(autotune_tests::target_folder().join("release/released"));
+    let program = &mut std::process::Command::new(package.target_folder().join("release/released"));
     let printed = autotune_tests::expect_exit(0, program, &[]).stdout;
     let is_faulty = |line: &&str| {
         let [check, schedule, verdict] = line.split('\t').collect::<Vec<_>>()[..] else { return true };
