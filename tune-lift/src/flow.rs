@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Obstacle;
+use tune_loops::ir::Obstacle;
+
 use crate::llvm::{Function, Terminator};
 
 /// Why a block is left to the body as written. The entry check makes sure that a call does not get there.

@@ -151,7 +151,7 @@ fn bytes(node: &Node<'_>, field: &str) -> i64 {
     (node.number(field).unwrap_or(0) / 8).clamp(0, MAX_BYTES) as i64
 }
 
-/// The offset of the first pointer in it.
+/// The offset of the first pointer in `layout`.
 fn first_pointer(layout: &Layout) -> Option<i64> {
     match &layout.shape {
         Shape::Pointer { .. } => Some(0),
@@ -297,8 +297,10 @@ impl<'a> Layouts<'a> {
         let mut fields = members.iter().map(|(_, member)| self.field(member, depth)).collect::<Option<Vec<_>>>()?;
         fields.retain(|field| field.layout.bytes > 0);
         // A closure that borrows `self.rows` has a field `_ref__self__rows`.
-        for field in fields.iter_mut().filter(|_| name.trim_start_matches('{').starts_with("closure_env")) {
-            field.name = field.name.trim_start_matches("_ref__").replace("__", ".");
+        if name.trim_start_matches('{').starts_with("closure_env") {
+            for field in &mut fields {
+                field.name = field.name.trim_start_matches("_ref__").replace("__", ".");
+            }
         }
         let named = |name: &str| fields.iter().find(|field| field.name == name);
         if namespace.is_empty() && ownership(&name) != Ownership::Raw {

@@ -1,15 +1,18 @@
 //! Integers as polynomials, and the conditions under which that is what the instructions compute.
 
+use std::collections::BTreeMap;
+
 use tune_loops::Scalar;
 use tune_loops::bounds::Bounds;
 use tune_loops::expr::{Expr, Node, Op};
 use tune_loops::ir::{Condition, ParameterType};
 use tune_loops::poly::{Compound, Poly, Symbol};
 
-use super::conditions::moves;
-use super::{Lifted, Lifter};
+use super::polynomials::{floor, moves};
+use super::state::{LiftingPass, MAX_STEPS};
+use crate::reasons::Lifted;
 
-/// Stands for one of [`Lifter::opaque`].
+/// Stands for one of [`LiftingPass::opaque`].
 const OPAQUE: &str = "opaque";
 const MAX_CONSTANT: i128 = 1 << 47;
 const INTRICATE: &str = "an index is too intricate to follow; compute it from the loops' counters by sums and products";
@@ -20,7 +23,7 @@ fn run_of_ones(mask: u64) -> Option<(u32, u32)> {
     (mask != 0 && low < 31 && (mask >> low).trailing_ones() == count).then_some((low, low + count))
 }
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     fn mask(&self, node: &Node) -> Option<(u32, u32)> {
         run_of_ones(node.ty.unsigned().wrap(self.function.exprs.integer(node.operands[1])?) as u64)
     }
@@ -50,7 +53,7 @@ impl Lifter<'_> {
     pub(super) fn is_affine(&mut self, expr: Expr) -> bool {
         self.steps += 1;
         let node = self.function.exprs[expr].clone();
-        if node.ty.is_float() || self.steps > super::MAX_STEPS {
+        if node.ty.is_float() || self.steps > MAX_STEPS {
             return false;
         }
         let is_followed = match &node.op {
@@ -68,7 +71,7 @@ impl Lifter<'_> {
         is_followed && node.operands.iter().all(|&operand| self.is_affine(operand))
     }
 
-    /// The same expression whichever sign it was given.
+    /// `expr` as unsigned, which is one expression whichever sign it was given.
     fn unsigned(&mut self, expr: Expr) -> Expr {
         self.retyped(expr, self.type_of(expr).unsigned())
     }
@@ -76,7 +79,9 @@ impl Lifter<'_> {
     fn opaque_symbol(&mut self, expr: Expr) -> Poly {
         let key = self.unsigned(expr);
         let number = self.opaque.iter().position(|known| known.0 == key).unwrap_or(self.opaque.len());
-        self.opaque.extend((number == self.opaque.len()).then_some((key, expr)));
+        if number == self.opaque.len() {
+            self.opaque.push((key, expr));
+        }
         Symbol::Local(OPAQUE, number).into()
     }
 
@@ -94,15 +99,22 @@ impl Lifter<'_> {
                 .positions([expr])
                 .into_iter()
                 .any(|value| self.is_variant(value) || has_opaque(value));
-            return (is_invariant && !self.function.is_volatile(expr)).then(|| self.opaque_symbol(expr));
+            return if is_invariant && !self.function.is_volatile(expr) {
+                Some(self.opaque_symbol(expr))
+            } else {
+                None
+            };
         }
-        let key = (!self.bounds.is_empty()).then(|| self.unsigned(expr))?;
+        if self.bounds.is_empty() {
+            return None;
+        }
+        let key = self.unsigned(expr);
         self.bounds.get(&key).cloned()
     }
 
     /// `value` with each symbol of [`Self::opaque`] replaced by its polynomial, which is kept as a bound.
     pub(super) fn resolved(&mut self, value: &Poly) -> Lifted<Poly> {
-        let mut numbers = std::collections::BTreeMap::new();
+        let mut numbers = BTreeMap::new();
         value.each_symbol(&mut |symbol| {
             if let &Symbol::Local(OPAQUE, number) = symbol {
                 numbers.insert(number, Poly::default());
@@ -194,6 +206,14 @@ impl Lifter<'_> {
         }
     }
 
+    pub(super) fn as_polynomial(&mut self, value: Expr) -> Option<Poly> {
+        match self.function.exprs.integer(value) {
+            Some(constant) if self.type_of(value) == Scalar::Bool => Some((constant as i64).into()),
+            _ if self.type_of(value).is_integer() && self.is_affine(value) => self.modular(value).ok(),
+            _ => None,
+        }
+    }
+
     /// The value of the bits of `expr` as a number of the type `ty`. The entry check demands that nothing wraps.
     pub(super) fn in_range(&mut self, expr: Expr, ty: Scalar) -> Lifted<Poly> {
         let value = self.modular(expr)?;
@@ -250,7 +270,7 @@ impl Lifter<'_> {
         }
     }
 
-    /// `None` if only a symbol for data can stand for it.
+    /// `expr` with symbols for clamps, quotients and remainders. `None` if only a symbol for data can stand for it.
     fn piecewise(&mut self, expr: Expr, node: &Node) -> Lifted<Option<Poly>> {
         let from = node.operands.first().map_or(node.ty, |&operand| self.type_of(operand));
         match (&node.op, &node.operands[..]) {
@@ -449,23 +469,6 @@ fn with_halves_rounded_up(value: &Poly) -> Poly {
 fn floor_exactly(dividend: &Poly, divisor: &Poly) -> Option<Poly> {
     let (whole, rest) = dividend.divide(divisor);
     rest.is_zero().then_some(whole)
-}
-
-/// `dividend / divisor` rounded down, for any positive divisor, if that is a polynomial.
-pub fn floor(dividend: &Poly, divisor: &Poly) -> Option<Poly> {
-    // `n - n % size` is a whole multiple.
-    let expanded = dividend.substitute(&|symbol| match symbol.compound() {
-        Some(Compound::Remainder(a, b)) => Some(a - &(b * &a.quotient(b))),
-        _ => None,
-    });
-    [dividend, &expanded].into_iter().find_map(|dividend| {
-        let (whole, rest) = dividend.divide(divisor);
-        match (rest.constant()?, divisor.constant()) {
-            (rest, Some(by @ 1..)) => Some(&whole + rest.div_euclid(by)),
-            (rest @ (0 | -1), None) => Some(&whole + rest),
-            _ => None,
-        }
-    })
 }
 
 fn has_opaque(value: &Poly) -> bool {

@@ -9,14 +9,12 @@ use tune_loops::poly::{Compound, Poly, Symbol};
 use tune_loops::proofs::Proofs;
 use tune_loops::{Calls, Scalar};
 
-use super::{Lifted, Lifter};
+use super::polynomials::moves;
+use super::state::LiftingPass;
+use crate::flow::Excluded;
+use crate::reasons::{Lifted, OVERFLOW_CHECK};
 
-/// Whether it differs from one turn of a loop to another, also while the loop is only tried.
-pub fn moves(value: &Poly) -> bool {
-    value.any(&|symbol| matches!(symbol, Symbol::Axis(_) | Symbol::Local(super::induction::UNKNOWN, _)))
-}
-
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// `a` and `b` are integers of one type. It becomes a test of positions only where it is used as one.
     pub(super) fn compare(&mut self, test: Test, a: Expr, b: Expr) -> Expr {
         let exprs = &self.function.exprs;
@@ -71,7 +69,7 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    /// The same for an access to `arrays`, which generated code also computes where this point is not reached.
+    /// Demands `margin` for an access to `arrays`, which generated code also computes where this point is not reached.
     pub(super) fn require_for(&mut self, margin: &Poly, arrays: &[ArrayId]) -> Lifted<Guard> {
         if self.is_trying() {
             return Ok(Guard::Never);
@@ -98,7 +96,7 @@ impl Lifter<'_> {
         }
     }
 
-    /// A slice that a case leaves out gets a length that makes the two equal, as for `zip`.
+    /// `min(a, b)`. A slice that a case leaves out gets a length that makes the two equal, as for `zip`.
     pub(super) fn lesser(&mut self, a: &Poly, b: &Poly) -> Poly {
         if !self.is_trying() {
             let bounds = Bounds::new(&self.axes, &self.function.lower_bounds);
@@ -321,15 +319,15 @@ impl Lifter<'_> {
     pub(super) fn check(&mut self, test: Expr) -> Lifted<()> {
         let is_foreseen = !self.function.is_volatile(test) && self.function.exprs.integer(test).is_none();
         let when = if is_foreseen { self.seen() } else { self.taken() };
-        // Testing those beforehand would take as long as the body does.
+        // Testing for overflow beforehand would take as long as the body does.
         let parts = self.function.exprs.reachable([test]);
         if self.overflow_flags.iter().any(|flag| {
             parts.contains(flag)
                 || self.function.exprs[*flag].op == Op::Not && parts.contains(&self.function.exprs[*flag].operands[0])
         }) {
-            return Err(super::calls::OVERFLOW_CHECK.into());
+            return Err(OVERFLOW_CHECK.into());
         }
-        // It can follow the variables of loops, but not memory that they write.
+        // The entry check can follow the variables of loops, but not memory that they write.
         let is_memory = |array: ArrayId| self.function.may_change(array) && !self.is_carried(array);
         if self.function.exprs.loads([when, test]).iter().any(|load| is_memory(load.array)) {
             return Err(self.unforeseen_branch());
@@ -342,7 +340,7 @@ impl Lifter<'_> {
     fn unforeseen_branch(&self) -> String {
         let targets = self.code.blocks[self.at.0].terminator.successors();
         let unknown = targets.into_iter().find_map(|target| match &self.excluded[target] {
-            Some(crate::flow::Excluded::Unknown(obstacle)) => Some(obstacle.reason.clone()),
+            Some(Excluded::Unknown(obstacle)) => Some(obstacle.reason.clone()),
             _ => None,
         });
         unknown.unwrap_or_else(|| {

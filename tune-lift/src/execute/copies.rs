@@ -2,20 +2,19 @@
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Access, Expr, Op};
-use tune_loops::ir::{ArrayId, Assignment, Condition, Statement};
+use tune_loops::ir::{ArrayId, Assignment, Axis, Condition, Statement};
 use tune_loops::poly::Poly;
 
-use super::affine::floor;
-use super::memory::{MISALIGNED, index_of};
-use super::value::{Base, Part, Pointer, Value};
-use super::{Lifted, Lifter};
+use super::polynomials::{floor, index_of};
+use super::state::{Base, LiftingPass, Part, Pointer, Value};
+use crate::reasons::{Lifted, MISALIGNED};
 
 /// A copy of up to this many elements is so many values.
 const MAX_LISTED: i64 = 16;
 /// Memory that no loop indexes is kept as values, up to this size.
 const MAX_CELL_BYTES: i64 = 512;
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The size of the elements at `pointer`, if it points into an array, and their type if they are all numbers of one.
     pub(super) fn unit(&self, pointer: &Pointer, bytes: &Poly) -> Option<(i64, Option<Scalar>)> {
         let local = |site: usize| self.element_at(site).map(|ty| (ty.bytes(), Some(ty)));
@@ -24,9 +23,9 @@ impl Lifter<'_> {
             Base::Object(object) => self.unit_in_object(*object, pointer.offset, bytes),
             Base::Heap(allocation) => local(self.allocations[*allocation].site),
             Base::Stack(site) => {
-                let (region, start) = (self.learnt.regions.get(site)?, self.function.exprs.integer(pointer.offset));
+                let (range, start) = (self.learnt.array_ranges.get(site)?, self.function.exprs.integer(pointer.offset));
                 let span = start.zip(bytes.constant()).map(|(start, bytes)| (start as i64, start as i64 + bytes));
-                local(*site).filter(|_| span.is_none_or(|(start, end)| region.start <= start && end <= region.end))
+                local(*site).filter(|_| span.is_none_or(|(start, end)| range.start <= start && end <= range.end))
             }
             Base::Either(_, bases) => {
                 bases.iter().find_map(|base| self.unit(&Pointer { base: base.clone(), ..*pointer }, bytes))
@@ -61,7 +60,7 @@ impl Lifter<'_> {
     }
 
     /// A loop that is reached here. A test of whether it is empty is dropped, since its extent says as much.
-    pub(super) fn new_axis(&mut self, name: &str, extent: Poly) -> tune_loops::ir::Axis {
+    pub(super) fn new_axis(&mut self, name: &str, extent: Poly) -> Axis {
         let is_entered = self.make(Op::Holds((&extent + -1).reduced()), &[], Scalar::Bool);
         self.state.conditions.retain(|&condition| condition != is_entered);
         // Generated code may then assume that the loop is not empty. One over a remainder often is.
@@ -141,7 +140,7 @@ impl Lifter<'_> {
             _ => Value::of_parts(vec![Part { bytes: 1, value: Value::Number(byte) }; count as usize]),
         };
         let (unit, is_zero) = (self.unit(to, bytes), self.function.exprs.integer(byte) == Some(0));
-        let is_kept = matches!(to.base, Base::Stack(site) if !self.learnt.regions.contains_key(&site)) && is_zero;
+        let is_kept = matches!(to.base, Base::Stack(site) if !self.learnt.array_ranges.contains_key(&site)) && is_zero;
         let size = unit.map_or(1, |unit| unit.0);
         match bytes.constant() {
             Some(bytes) if bytes <= size || (unit.is_none() && (bytes <= MAX_CELL_BYTES || is_kept)) => {

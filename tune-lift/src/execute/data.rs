@@ -7,12 +7,13 @@ use tune_loops::expr::{Expr, Op, Printer, Test};
 use tune_loops::ir::Condition;
 use tune_loops::poly::{Compound, Data, Poly};
 
-use super::{Lifted, Lifter};
+use super::state::LiftingPass;
+use crate::reasons::Lifted;
 
 /// Added to a signed value, since symbols are never negative.
 const BIAS: i128 = 1 << 30;
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The value of the integer `expr`.
     pub(super) fn data(&mut self, expr: Expr) -> Lifted<Poly> {
         if self.is_trying() {
@@ -101,8 +102,11 @@ impl Lifter<'_> {
             return Ok(None);
         }
         let greatest = &self.exact(size)? + if node.op == Op::Rem { -1 } else { 0 };
-        // Under any guard too, since the symbol's bound is taken for granted.
-        self.function.assume(greatest.is_fixed().then(|| Condition::NotNegative(greatest.clone())));
-        Ok(greatest.is_fixed().then_some(greatest))
+        if !greatest.is_fixed() {
+            return Ok(None);
+        }
+        // This holds under any guard too, since the symbol's bound is taken for granted.
+        self.function.assume([Condition::NotNegative(greatest.clone())]);
+        Ok(Some(greatest))
     }
 }

@@ -14,46 +14,21 @@ use tune_loops::Scalar;
 use tune_loops::expr::Expr;
 use tune_loops::poly::{Poly, Symbol};
 
-use super::calls::{self, Known};
-use super::induction::{BIAS, Carried, Guess, Motion, TURN};
-use super::locals::Stack;
-use super::path::Edge;
-use super::value::{Base, Pointer, Value};
-use super::{Lifted, Lifter};
+use super::polynomials::{BIAS, TURN};
+use super::state::{Base, CarriedValue, Edge, HomeBuffers, LiftingPass, LoopGuess, Motion, Pointer, Value};
+use crate::known::{KnownFunction, known_function};
 use crate::llvm::{Operand, Operation};
+use crate::reasons::{Lifted, STALE};
 
-pub const STALE: &str = "a loop swaps or replaces a vector or a slice in a way that the tuner cannot follow; swap two \
-    of one length once in each turn, and use them under no other name";
 const UNEQUAL: &str = "a loop swaps or replaces a vector with one of another length or type; give them the same";
 /// What each size is taken for where a guess needs a number.
 const SAMPLE: i64 = 1000;
 
-/// The memory whose contents a running loop moves.
-#[derive(Clone, Default)]
-pub struct Homes {
-    bases: Vec<Base>,
-    /// The heap allocations among them that lasted until the loop.
-    lasting: Vec<usize>,
-    /// If the contents are put back afterwards, the values and the stack from before they were stale.
-    restored: Option<(Vec<Option<Value>>, Stack)>,
-}
-
 /// A home, and the memory whose contents it gets.
-pub type Move = (Base, Base);
-
-impl Homes {
-    pub fn contains(&self, base: &Base) -> bool {
-        self.bases.contains(base)
-    }
-
-    /// Whether nothing outside the loop will look for the old contents of `base`.
-    pub fn owns(&self, base: &Base) -> bool {
-        self.restored.is_none() && self.contains(base)
-    }
-}
+pub type BufferMove = (Base, Base);
 
 /// `value` with each pointer at the home that gets its contents. It is stale if none does and its own are overwritten.
-fn at_home(value: &Value, moves: &[Move], header: usize) -> Value {
+fn at_home(value: &Value, moves: &[BufferMove], header: usize) -> Value {
     value.rebased(&|base| match moves.iter().find(|(_, source)| source == base) {
         Some((home, _)) => home.clone(),
         None if moves.iter().any(|(home, _)| home == base) => Base::Stale(header),
@@ -61,9 +36,9 @@ fn at_home(value: &Value, moves: &[Move], header: usize) -> Value {
     })
 }
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// Whether the loop is how `mem::swap` exchanges two values with pointers, word by word. No array can hold those.
-    pub(super) fn swaps_words(&self, header: usize, guess: &Guess, max_turns: i64) -> bool {
+    pub(super) fn swaps_words(&self, header: usize, guess: &LoopGuess, max_turns: i64) -> bool {
         let is_short = |limit: &Poly| limit.with(&TURN, &0.into()).constant().is_some_and(|last| last < max_turns);
         let holds_pointer = |address: usize| {
             let Some(Value::Pointer(Pointer { base: Base::Stack(site), .. })) = self.values[address] else {
@@ -82,7 +57,7 @@ impl Lifter<'_> {
                 }
                 Operation::Apply { .. } => {}
                 Operation::Call { function, .. }
-                    if matches!(calls::known(self.module, function), Some(Known::Hint)) => {}
+                    if matches!(known_function(self.module, function), Some(KnownFunction::Hint)) => {}
                 _ => return false,
             }
         }
@@ -91,7 +66,7 @@ impl Lifter<'_> {
     }
 
     /// Takes the lengths and capacities that go round with the pointers for steady, since those have to be equal.
-    pub(super) fn steady_lengths(&mut self, carried: &mut [Carried], symbols: &[Symbol], next: &[Value]) {
+    pub(super) fn steady_lengths(&mut self, carried: &mut [CarriedValue], symbols: &[Symbol], next: &[Value]) {
         if carried.iter().all(|one| one.motion != Motion::Exchanged) {
             return;
         }
@@ -117,8 +92,8 @@ impl Lifter<'_> {
     }
 
     /// Makes each pointer to a home stale, but for those that the loop is about to be entered with.
-    pub(super) fn claim_homes(&mut self, header: usize, guess: &Guess) -> Homes {
-        let mut homes = Homes::default();
+    pub(super) fn claim_homes(&mut self, header: usize, guess: &LoopGuess) -> HomeBuffers {
+        let mut homes = HomeBuffers::default();
         for one in guess.carried.iter().filter(|one| one.motion == Motion::Exchanged) {
             if let Value::Pointer(Pointer { base, .. }) = &one.first
                 && !homes.bases.contains(base)
@@ -143,11 +118,11 @@ impl Lifter<'_> {
     pub(super) fn exchange(
         &mut self,
         header: usize,
-        homes: &Homes,
-        carried: &[Carried],
+        homes: &HomeBuffers,
+        carried: &[CarriedValue],
         next: &mut [Value],
-    ) -> Lifted<Vec<Move>> {
-        let mut moves = Vec::<Move>::new();
+    ) -> Lifted<Vec<BufferMove>> {
+        let mut moves = Vec::<BufferMove>::new();
         for (one, next) in carried.iter().zip(&*next).filter(|(one, _)| one.motion == Motion::Exchanged) {
             let (Value::Pointer(Pointer { base: home, .. }), Value::Pointer(Pointer { base: source, .. })) =
                 (&one.first, next)
@@ -170,10 +145,10 @@ impl Lifter<'_> {
     }
 
     /// Moves the vectors that a turn has made and a `break` takes along to homes that it has no use for.
-    pub(super) fn take_along(&mut self, header: usize, homes: &Homes, edge: &mut Edge) -> Lifted<()> {
+    pub(super) fn take_along(&mut self, header: usize, homes: &HomeBuffers, edge: &mut Edge) -> Lifted<()> {
         let cells = edge.state.stack.cells.values().map(|cell| &cell.value);
         let used: Vec<_> = edge.values.iter().chain(cells).flat_map(Value::bases).collect();
-        let mut moves = Vec::<Move>::new();
+        let mut moves = Vec::<BufferMove>::new();
         for &source in used.iter().filter(|base| self.is_new(base)) {
             let is_free = |home: &&Base| {
                 homes.owns(home) && !used.contains(home) && moves.iter().all(|it| it.0 != **home && it.1 != *source)
@@ -188,9 +163,9 @@ impl Lifter<'_> {
     }
 
     /// Puts the contents back after `turns`, if they are to be. It gives where they were swapped.
-    pub(super) fn restore(&mut self, homes: Homes, moves: &[Move], turns: Option<&Poly>) -> Lifted<Expr> {
+    pub(super) fn restore(&mut self, homes: HomeBuffers, moves: &[BufferMove], turns: Option<&Poly>) -> Lifted<Expr> {
         let Some((values, stack)) = homes.restored else { return Ok(self.function.exprs.truth(false)) };
-        let is_swap = |(home, source): &Move| moves.iter().any(|other| other.0 == *source && other.1 == *home);
+        let is_swap = |(home, source): &BufferMove| moves.iter().any(|other| other.0 == *source && other.1 == *home);
         let turns = turns.filter(|_| moves.iter().all(is_swap)).ok_or(STALE)?;
         (self.values, self.state.stack) = (values, stack);
         let parity = self.remainder(turns, &2.into())?;
@@ -204,7 +179,13 @@ impl Lifter<'_> {
     }
 
     /// `values` with each pointer at its contents, once those are put back.
-    pub(super) fn restored(&mut self, header: usize, values: Vec<Value>, moves: &[Move], is_odd: Expr) -> Vec<Value> {
+    pub(super) fn restored(
+        &mut self,
+        header: usize,
+        values: Vec<Value>,
+        moves: &[BufferMove],
+        is_odd: Expr,
+    ) -> Vec<Value> {
         values.iter().map(|value| self.merged(is_odd, &at_home(value, moves, header), value)).collect()
     }
 
@@ -223,7 +204,7 @@ impl Lifter<'_> {
     }
 
     /// Makes all `moves` at once, with a loop for each set of them that shares memory.
-    fn move_contents(&mut self, moves: &[Move]) -> Lifted<()> {
+    fn move_contents(&mut self, moves: &[BufferMove]) -> Lifted<()> {
         let mut rest: Vec<_> = moves.iter().filter(|(home, source)| home != source).collect();
         while let Some(first) = rest.pop() {
             let mut group = vec![first];
@@ -236,7 +217,7 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    fn move_together(&mut self, moves: &[&Move]) -> Lifted<()> {
+    fn move_together(&mut self, moves: &[&BufferMove]) -> Lifted<()> {
         let (bytes, alignment) = self.extent(&moves[0].0).ok_or(STALE)?;
         let (mut pointers, mut size) = (Vec::new(), 1);
         for base in moves.iter().flat_map(|(home, source)| [home, source]) {
@@ -247,7 +228,9 @@ impl Lifter<'_> {
             }
             self.require(&excess)?;
             self.require(&-&excess)?;
-            base.allocation().inspect(|&number| self.allocations[number].is_moved = true);
+            if let Some(number) = base.allocation() {
+                self.allocations[number].is_moved = true;
+            }
             let start = self.start_of(base.clone());
             let start = self.pointer(start)?;
             size = size.max(self.unit(&start, &own).map_or(1, |unit| unit.0));

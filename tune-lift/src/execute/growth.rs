@@ -4,17 +4,13 @@ use tune_loops::bounds::Bounds;
 use tune_loops::ir::Condition;
 use tune_loops::poly::Poly;
 
-use super::affine::floor;
-use super::calls::{self, Known};
-use super::memory::MISALIGNED;
-use super::value::{Base, Value};
-use super::{Lifted, Lifter};
+use super::polynomials::floor;
+use super::state::{Base, LiftingPass, Value};
+use crate::known::{KnownFunction, known_function};
 use crate::llvm::{Operand, Operation, Terminator, Type};
+use crate::reasons::{CAPACITY, Lifted, MISALIGNED};
 
-pub const CAPACITY: &str = "it depends on the capacity of a vector that grows; make that with `Vec::with_capacity`";
-pub const BROKEN_OFF: &str = "a loop that may end early grows a vector; make that with `Vec::with_capacity`";
-
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The pointer of a vector that has room for whatever comes, from the one that it had.
     pub(super) fn grow(&mut self, site: usize, old: &Operand) -> Lifted<Value> {
         let mut value = self.value(&Type::Pointer, old)?;
@@ -51,7 +47,9 @@ impl Lifter<'_> {
         if !ends.iter().any(|known| lower_bounds.prove(&(known - &most))) {
             ends.retain(|known| !lower_bounds.prove(&(&most - known)));
             ends.push(most.clone());
-            self.function.assume(most.constant().is_none().then(|| Condition::Fits(most.clone())));
+            if most.constant().is_none() {
+                self.function.assume([Condition::Fits(most.clone())]);
+            }
             self.note_growth(allocation.array);
         }
         self.resize(number, self.function.arrays[allocation.array].element.bytes())?;
@@ -80,7 +78,7 @@ impl Lifter<'_> {
             let block = &self.code.blocks[arm];
             let is_idle = |operation: &Operation<'_>| match operation {
                 Operation::Call { function, .. } => {
-                    matches!(calls::known(self.module, function), Some(Known::Free | Known::Hint))
+                    matches!(known_function(self.module, function), Some(KnownFunction::Free | KnownFunction::Hint))
                 }
                 other => matches!(other, Operation::Apply { .. } | Operation::Address(..) | Operation::Load(..)),
             };

@@ -5,88 +5,17 @@
 use std::collections::BTreeMap;
 
 use tune_loops::Scalar;
-use tune_loops::expr::{Expr, Node, Op};
+use tune_loops::expr::{Expr, Op};
 use tune_loops::poly::{Poly, Symbol};
 
-use super::loops::{Mode, OpenLoop};
-use super::odometer::Odometer;
-use super::odometer_guess::Turn;
-use super::path::Edge;
-use super::value::{Base, Part, Pointer, Value};
-use super::{Approach, Lifted, Lifter};
-use crate::llvm::Type;
+use super::polynomials::{TURN, UNKNOWN};
+use super::state::{
+    Approach, CarriedValue, ExitTest, LiftingPass, LoopGuess, LoopMode, Motion, OpenLoop, PathState, Pointer,
+    TriedTurn, Value, bias,
+};
+use crate::reasons::Lifted;
 
-/// Stands for a value of one turn while its loop is tried.
-pub const UNKNOWN: &str = "unknown";
-/// The number of the turn, in a limit.
-pub const TURN: Symbol = Symbol::Local("turn", 0);
-/// Taken from an unknown, since symbols are never negative and counters may be.
-pub const BIAS: i64 = 1 << 20;
-/// Each clamp or test in a counter's step doubles the ways to read it.
-const MAX_CHOICES: usize = 4;
 const MAX_TRIES: usize = 6;
-pub const UNEVEN: &str = "a pointer does not move by the same step in each turn; use an index";
-
-/// Memory on the stack that a loop changes.
-#[derive(Clone)]
-pub struct CarriedCell {
-    site: usize,
-    offset: i64,
-    bytes: i64,
-    ty: Option<Scalar>,
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Motion {
-    Steady,
-    /// It has this value from the second turn on, as a flag for the first does.
-    Settles(Expr),
-    /// It moves by `step` in each turn, and in the first by `jump` more.
-    Linear {
-        step: Poly,
-        jump: Poly,
-    },
-    /// A pointer that goes on to other memory. See [`exchanges`](super::exchanges).
-    Exchanged,
-    /// It becomes a variable.
-    Data,
-    /// It is an obstacle if it is used.
-    Lost(String),
-}
-
-/// A number or a pointer that one turn hands to the next.
-#[derive(Clone)]
-pub struct Carried {
-    /// Which phi it is in, counting cells after phis.
-    pub slot: usize,
-    pub offset: i64,
-    pub bytes: i64,
-    pub ty: Scalar,
-    pub first: Value,
-    pub motion: Motion,
-}
-
-/// A branch out of a loop, as one turn met it.
-pub struct ExitTest {
-    pub block: usize,
-    /// Where the loop goes on.
-    pub stays: Expr,
-    pub is_in_every_turn: bool,
-    /// How much the turn had done by then.
-    pub work: usize,
-}
-
-pub struct Guess {
-    pub carried: Vec<Carried>,
-    /// The loop goes on while none is negative. Each falls with [`TURN`]. There are none if it cannot be counted.
-    pub limits: Vec<Poly>,
-    /// The blocks that test those.
-    pub counted: Vec<usize>,
-    /// Whether its one test comes after its work, as in `do … while`.
-    pub tests_last: bool,
-    /// If it goes through several dimensions, how. Its counters are then marked as steady, and `limits` are the outermost's.
-    pub odometer: Option<Odometer>,
-}
 
 /// What a turn is tried with for a value that starts as a constant, as an enum's tag does. The first that fits is taken.
 #[derive(Clone, Copy, PartialEq)]
@@ -98,24 +27,7 @@ enum Freedom {
     Any,
 }
 
-/// How the tests and clamps in a step are taken to go in all but the last turn.
-type Choices = BTreeMap<Expr, Expr>;
-
-impl Lifter<'_> {
-    pub(super) fn is_trying(&self) -> bool {
-        self.loops.iter().any(|open| matches!(open.mode, Mode::Try { .. }))
-    }
-
-    /// Whether `value` may differ between the turns of the innermost loop that is being tried.
-    pub(super) fn is_variant(&self, value: &Poly) -> bool {
-        let first = self
-            .loops
-            .iter()
-            .rev()
-            .find_map(|open| if let Mode::Try { first, .. } = open.mode { Some(first) } else { None });
-        value.any(&|symbol| matches!(symbol, &Symbol::Local(UNKNOWN, number) if Some(number) >= first))
-    }
-
+impl LiftingPass<'_> {
     pub(super) fn unknown_symbol(&mut self) -> Symbol {
         self.unknowns += 1;
         Symbol::Local(UNKNOWN, self.unknowns - 1)
@@ -131,95 +43,12 @@ impl Lifter<'_> {
         self.make(Op::Load(variable), &[], ty)
     }
 
-    /// `phis` are the values with which the loop is entered.
-    fn carried(&mut self, header: usize, phis: &[Value]) -> Vec<Carried> {
-        let mut slots = Vec::new();
-        for (phi, value) in self.code.blocks[header].phis.iter().zip(phis) {
-            let (lane, bytes) = (super::operators::lane_type(&phi.ty), self.module.size(&phi.ty));
-            let whole = match &phi.ty {
-                Type::Vector(element, _) => {
-                    let lanes = self.lanes(value.clone(), &phi.ty);
-                    self.vector(element, lanes)
-                }
-                _ => value.clone(),
-            };
-            slots.push((whole, bytes, self.scalar(lane).ok()));
-        }
-        for CarriedCell { site, offset, bytes, ty } in self.carried_cells.get(&header).cloned().unwrap_or_default() {
-            slots.push((self.cells(site, offset, bytes), bytes, ty));
-        }
-        let mut carried = Vec::new();
-        for (slot, (whole, bytes, ty)) in slots.into_iter().enumerate() {
-            let (parts, mut offset) =
-                (if let Value::Parts(parts) = whole { parts } else { vec![Part { bytes, value: whole }] }, 0);
-            for Part { bytes, value } in parts {
-                let own = if let Value::Number(expr) = value { Some(self.type_of(expr)) } else { None };
-                let ty = own.or(ty.filter(|ty| ty.bytes() == bytes)).or(self.integer_of(bytes));
-                let first = match (&value, ty) {
-                    (Value::Pointer(_), _) => value,
-                    (_, Some(ty)) => {
-                        self.number(&value, ty).map_or_else(|reason| Value::unknown(&reason), Value::Number)
-                    }
-                    _ => Value::unknown("a loop carries a value that is no number"),
-                };
-                carried.push(Carried {
-                    slot,
-                    offset,
-                    bytes,
-                    ty: ty.unwrap_or(Scalar::U8),
-                    first,
-                    motion: Motion::Data,
-                });
-                offset += bytes;
-            }
-        }
-        carried
-    }
-
-    /// Starts a turn with a value for each of `carried`.
-    pub(super) fn enter(&mut self, header: usize, carried: &[Carried], values: Vec<Value>) {
-        let cells = self.carried_cells.get(&header).cloned().unwrap_or_default();
-        let phis = self.code.blocks[header].phis.len();
-        let mut slots = vec![Vec::new(); phis + cells.len()];
-        carried.iter().zip(values).for_each(|(one, value)| slots[one.slot].push(Part { bytes: one.bytes, value }));
-        let mut values: Vec<_> = slots.into_iter().map(Value::of_parts).collect();
-        for (cell, value) in cells.iter().zip(values.split_off(phis)) {
-            self.set_cells(cell.site, cell.offset, cell.bytes, value);
-        }
-        self.set_phis(header, values);
-    }
-
-    /// What `latch` hands on for each of `carried`. Its state is the one at hand.
-    pub(super) fn handed_on(&mut self, latch: &Edge, carried: &[Carried]) -> Vec<Value> {
-        let mut slots = latch.values.clone();
-        for cell in self.carried_cells.get(&latch.target).cloned().unwrap_or_default() {
-            slots.push(self.cells(cell.site, cell.offset, cell.bytes));
-        }
-        carried.iter().map(|one| self.bytes_of(&slots[one.slot], one.offset, one.bytes)).collect()
-    }
-
-    /// The cells that differ from those of `entry`, and that the loop is not known to carry.
-    pub(super) fn changed_cells(&mut self, header: usize, entry: &super::path::State) -> Vec<CarriedCell> {
-        let known = self.carried_cells.get(&header).cloned().unwrap_or_default();
-        let mut changed = Vec::new();
-        for ((site, offset), Part { bytes, value }) in self.state.stack.cells.clone() {
-            let covers = |at: i64| {
-                known.iter().any(|cell| cell.site == site && (cell.offset..cell.offset + cell.bytes).contains(&at))
-            };
-            if !(offset..offset + bytes).all(covers) && self.cells_of(&entry.stack, site, offset, bytes) != value {
-                let ty = if let Value::Number(expr) = value { Some(self.type_of(expr)) } else { None };
-                changed.push(CarriedCell { site, offset, bytes, ty });
-            }
-        }
-        changed
-    }
-
-    pub(super) fn guess(&mut self, header: usize, phis: &[Value]) -> Lifted<Guess> {
+    pub(super) fn guess(&mut self, header: usize, phis: &[Value]) -> Lifted<LoopGuess> {
         let (entry, block) = (self.state.clone(), std::mem::take(&mut self.block));
         let (mut guess, mut freedoms) = (None, BTreeMap::new());
         for _ in 0..MAX_TRIES {
             let carried = self.carried(header, phis);
-            let mode = Mode::Try { first: self.unknowns, tests: Vec::new(), conditions: entry.conditions.len() };
+            let mode = LoopMode::Try { first: self.unknowns, tests: Vec::new(), conditions: entry.conditions.len() };
             self.loops.push(OpenLoop::new(header, mode));
             guess = self.try_turn(header, carried, &entry, &mut freedoms)?;
             self.loops.pop();
@@ -232,7 +61,7 @@ impl Lifter<'_> {
         guess.ok_or_else(|| "the tuner cannot follow what a loop keeps on the stack".into())
     }
 
-    fn first_freedom(&self, one: &Carried) -> Freedom {
+    fn first_freedom(&self, one: &CarriedValue) -> Freedom {
         let is_constant = matches!(one.first, Value::Number(first) if self.function.exprs.integer(first).is_some());
         if is_constant && self.approach == Approach::AssumeLayouts { Freedom::Constant } else { Freedom::Any }
     }
@@ -241,12 +70,12 @@ impl Lifter<'_> {
     fn try_turn(
         &mut self,
         header: usize,
-        mut carried: Vec<Carried>,
-        entry: &super::path::State,
+        mut carried: Vec<CarriedValue>,
+        entry: &PathState,
         freedoms: &mut BTreeMap<(usize, i64), Freedom>,
-    ) -> Lifted<Option<Guess>> {
+    ) -> Lifted<Option<LoopGuess>> {
         let symbols: Vec<_> = carried.iter().map(|_| self.unknown_symbol()).collect();
-        let value = |(one, symbol): (&Carried, &Symbol)| match freedoms
+        let value = |(one, symbol): (&CarriedValue, &Symbol)| match freedoms
             .entry((one.slot, one.offset))
             .or_insert(self.first_freedom(one))
         {
@@ -275,7 +104,7 @@ impl Lifter<'_> {
         let next: Vec<_> =
             self.handed_on(&latch, &carried).iter().map(|value| value.map(&mut |expr| self.decided(expr))).collect();
         let is_flag = |value: &Value| matches!(*value, Value::Number(it) if self.function.exprs.fits(it, Scalar::Bool));
-        let needed = |((one, now), next): ((&Carried, &Value), &Value)| {
+        let needed = |((one, now), next): ((&CarriedValue, &Value), &Value)| {
             let freedom = match freedoms[&(one.slot, one.offset)] {
                 Freedom::Constant if next == now => Freedom::Constant,
                 Freedom::Constant | Freedom::Flag if one.ty.is_integer() && is_flag(now) && is_flag(next) => {
@@ -293,7 +122,7 @@ impl Lifter<'_> {
         self.classify(&mut carried, &symbols, &values, &next);
         self.steady_lengths(&mut carried, &symbols, &next);
 
-        let Some(Mode::Try { tests, .. }) = self.loops.last_mut().map(|open| &mut open.mode) else {
+        let Some(LoopMode::Try { tests, .. }) = self.loops.last_mut().map(|open| &mut open.mode) else {
             unreachable!("it is being tried")
         };
         let tests = std::mem::take(tests);
@@ -332,14 +161,15 @@ impl Lifter<'_> {
             }
         }
         self.at.1 = tests.first().map_or(self.at.1, |test| self.code.blocks[test.block].location);
-        let odometer = self.odometer_guess(&Turn { carried: &carried, symbols: &symbols, next: &next, tests: &tests });
-        Ok(odometer.or(Some(Guess { carried, limits, counted, tests_last, odometer: None })))
+        let odometer =
+            self.odometer_guess(&TriedTurn { carried: &carried, symbols: &symbols, next: &next, tests: &tests });
+        Ok(odometer.or(Some(LoopGuess { carried, limits, counted, tests_last, odometer: None })))
     }
 
     /// Takes a flag that one turn raises to end the loop for steady. For each test of one, it gives when it stays down.
     fn end_flags(
         &mut self,
-        carried: &mut [Carried],
+        carried: &mut [CarriedValue],
         symbols: &[Symbol],
         values: &[Value],
         next: &[Value],
@@ -384,7 +214,7 @@ impl Lifter<'_> {
     }
 
     /// Takes each flag that ends the loop for one that only its last turn raises, as `..=` does under `step_by`.
-    fn lower_flags(&mut self, carried: &mut [Carried], values: &[Value], next: &[Value], tests: &[ExitTest]) {
+    fn lower_flags(&mut self, carried: &mut [CarriedValue], values: &[Value], next: &[Value], tests: &[ExitTest]) {
         let needed = Vec::from_iter(tests.iter().flat_map(|test| self.function.exprs.conjuncts(test.stays)));
         for (at, one) in carried.iter_mut().enumerate().filter(|(_, one)| one.ty == Scalar::Bool) {
             if let (&Value::Number(now), &Value::Number(next), Motion::Data) = (&values[at], &next[at], &one.motion)
@@ -397,7 +227,7 @@ impl Lifter<'_> {
     }
 
     /// The value of `one` in some turn.
-    fn stand_for(&mut self, one: &Carried, symbol: &Symbol) -> Value {
+    fn stand_for(&mut self, one: &CarriedValue, symbol: &Symbol) -> Value {
         let own = &Poly::from(symbol.clone()) + -bias(one);
         match &one.first {
             Value::Pointer(pointer) => {
@@ -410,141 +240,8 @@ impl Lifter<'_> {
         }
     }
 
-    /// `values` are those of `carried` in one turn, in terms of `symbols`, and `next` those in the following one.
-    fn classify(&mut self, carried: &mut [Carried], symbols: &[Symbol], values: &[Value], next: &[Value]) {
-        let (mut moving, mut settled) = (Vec::new(), BTreeMap::new());
-        for (at, one) in carried.iter_mut().enumerate() {
-            let lost = |reason: &str| Motion::Lost(reason.to_owned());
-            one.motion =
-                match (&values[at], &next[at]) {
-                    (now, then) if now == then => Motion::Steady,
-                    (Value::Pointer(now), Value::Pointer(then)) if now.base == then.base => {
-                        moving.push((at, now.offset, then.offset));
-                        lost(UNEVEN)
-                    }
-                    (
-                        Value::Pointer(Pointer { base: Base::Heap(_) | Base::Slice(_), .. }),
-                        Value::Pointer(Pointer { base: Base::Heap(_) | Base::Slice(_) | Base::Stale(_), .. }),
-                    ) => Motion::Exchanged,
-                    (Value::Unknown(reason), _) | (_, Value::Unknown(reason)) => lost(reason),
-                    (Value::Pointer(_), _) | (_, Value::Pointer(_)) => {
-                        lost("a loop goes from one slice to another; choose an offset into one")
-                    }
-                    (&Value::Number(now), then) => match (self.number(then, one.ty), &one.first) {
-                        (Err(reason), _) => lost(&reason),
-                        (Ok(then), _) if one.ty.is_float() || self.type_of(then).is_float() => Motion::Data,
-                        (Ok(then), &Value::Number(first)) if self.settles(first, then) => {
-                            let then = self.retyped(then, one.ty);
-                            let [first, later] = [first, then].map(|value| self.as_polynomial(value));
-                            settled.extend(first.zip(later).map(|values| {
-                                (symbols[at].clone(), [values.0, values.1].map(|value| &value + bias(one)))
-                            }));
-                            Motion::Settles(then)
-                        }
-                        (Ok(then), _) => {
-                            moving.push((at, now, then));
-                            Motion::Data
-                        }
-                    },
-                    _ => lost("a loop carries a value that is no number"),
-                };
-        }
-        // What takes over a lost value, as a swapped vector does a capacity, is lost too.
-        for (at, next) in next.iter().enumerate() {
-            let source = values.iter().position(|value| value == next).map(|source| carried[source].motion.clone());
-            if let (Some(lost @ Motion::Lost(_)), Motion::Data) = (source, &carried[at].motion) {
-                carried[at].motion = lost;
-                moving.retain(|one| one.0 != at);
-            }
-        }
-        // A counter that stops at its end shows how the tests go, and the others follow it.
-        let mut choices = Choices::new();
-        for may_choose in [true, false] {
-            for &(at, now, then) in &moving {
-                let own = may_choose.then_some(&symbols[at]);
-                let is_open = matches!(carried[at].motion, Motion::Data | Motion::Lost(_));
-                let is_pointer = matches!(carried[at].first, Value::Pointer(_));
-                if let Some(motion) =
-                    is_open.then(|| self.motion(now, then, own, is_pointer, &settled, &mut choices)).flatten()
-                {
-                    carried[at].motion = motion;
-                }
-            }
-        }
-    }
-
-    /// Whether a value goes from `first` to a constant, or from zero to a size, as the items that `step_by` skips do.
-    fn settles(&self, first: Expr, then: Expr) -> bool {
-        let exprs = &self.function.exprs;
-        let is_size = exprs.polynomial(then).is_some_and(|size| !size.any(&|it| matches!(it, Symbol::Local(..))));
-        (exprs.integer(then).is_some() && !exprs[first].reads) || (is_size && exprs.integer(first) == Some(0))
-    }
-
-    pub(super) fn as_polynomial(&mut self, value: Expr) -> Option<Poly> {
-        match self.function.exprs.integer(value) {
-            Some(constant) if self.type_of(value) == Scalar::Bool => Some((constant as i64).into()),
-            _ => {
-                (self.type_of(value).is_integer() && self.is_affine(value)).then(|| self.modular(value).ok()).flatten()
-            }
-        }
-    }
-
-    /// With `own`, it may choose how the tests and clamps of that symbol go.
-    fn motion(
-        &mut self,
-        now: Expr,
-        next: Expr,
-        own: Option<&Symbol>,
-        is_pointer: bool,
-        settled: &BTreeMap<Symbol, [Poly; 2]>,
-        choices: &mut Choices,
-    ) -> Option<Motion> {
-        let exprs = &mut self.function.exprs;
-        let mut open = Vec::new();
-        for part in exprs.reachable([next]).into_iter().filter(|part| !choices.contains_key(part)) {
-            let is_own = own.is_some_and(|own| exprs.positions([part]).iter().any(|value| value.mentions(own)));
-            match exprs[part].op {
-                Op::Holds(_) if is_own && part != now => open.push((part, [exprs.truth(true), exprs.truth(false)])),
-                Op::Call("saturating_sub") if is_own => {
-                    let Node { operands, ty, .. } = exprs[part].clone();
-                    open.push((part, [exprs.make(Op::Sub, &operands, ty), exprs.whole(0, ty)]));
-                }
-                Op::Min | Op::Max if is_own => open.push((part, [exprs[part].operands[0], exprs[part].operands[1]])),
-                _ => {}
-            }
-        }
-        for combination in 0..1usize << if open.len() <= MAX_CHOICES { open.len() } else { 0 } {
-            let mut chosen = choices.clone();
-            chosen.extend(open.iter().enumerate().map(|(bit, (part, ways))| (*part, ways[combination >> bit & 1])));
-            let next = self.function.exprs.rewrite(next, |_, part| chosen.get(&part).copied());
-            if next == now && own.is_none() {
-                return Some(Motion::Steady);
-            }
-            let Some(step) = self.step(now, next, is_pointer).filter(|step| !step.is_zero()) else { continue };
-            let [first, step] = [0, 1].map(|turn| step.substitute(&|symbol| Some(settled.get(symbol)?[turn].clone())));
-            if !self.is_variant(&first) && !self.is_variant(&step) {
-                *choices = chosen;
-                return Some(Motion::Linear { jump: &first - &step, step });
-            }
-        }
-        None
-    }
-
-    fn step(&mut self, now: Expr, next: Expr, is_pointer: bool) -> Option<Poly> {
-        let (exprs, ty) = (&self.function.exprs, self.type_of(now));
-        // A step from data or from a wide argument belongs to a sum, and may be negative or huge.
-        let is_data = |node: &Node| match node.op {
-            Op::Parameter(_) => ty.bytes() != self.module.pointer_bytes || matches!(node.ty, Scalar::U64 | Scalar::I64),
-            _ => node.reads,
-        };
-        if ty.bytes() < 4 || ty.bytes() > self.module.pointer_bytes || (!is_pointer && exprs.any([next], is_data)) {
-            return None;
-        }
-        Some(&self.as_polynomial(next)? - &self.as_polynomial(now)?)
-    }
-
     /// The value of each symbol that has one in terms of [`TURN`], from the second turn on.
-    fn later_values(&mut self, carried: &[Carried], symbols: &[Symbol]) -> Lifted<BTreeMap<Symbol, Poly>> {
+    fn later_values(&mut self, carried: &[CarriedValue], symbols: &[Symbol]) -> Lifted<BTreeMap<Symbol, Poly>> {
         let mut values = BTreeMap::new();
         for (one, symbol) in carried.iter().zip(symbols) {
             let (first, moved) = match (&one.first, &one.motion) {
@@ -581,9 +278,4 @@ impl Lifter<'_> {
             (is_linear && !fall.is_zero() && fall.is_never_negative() && !self.is_variant(&margin)).then_some(margin)
         })
     }
-}
-
-/// Flags have none, so that tests of them stay simple.
-pub fn bias(one: &Carried) -> i64 {
-    if one.bytes < 4 || matches!(one.first, Value::Pointer(_)) { 0 } else { BIAS }
 }

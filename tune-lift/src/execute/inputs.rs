@@ -8,44 +8,17 @@ use tune_loops::expr::{Access, Expr, Op};
 use tune_loops::ir::{Condition, Holder, Hop, Leaf, Parameter, ParameterId, ParameterType, Slice, Source, Storage};
 use tune_loops::poly::{Poly, Symbol};
 
-use super::memory::{Content, MISALIGNED, Slot, Wanted, index_of};
-use super::value::{Base, Value};
-use super::{Lifted, Lifter};
+use super::polynomials::index_of;
+use super::state::{Base, Content, LiftingPass, Object, Slot, Value, WantedAccess};
 use crate::layout::{Field, Layout, Ownership, Shape};
+use crate::reasons::{Lifted, MISALIGNED, NESTED, RESIZED};
 
 const MAX_LEAVES: usize = 64;
 const MAX_PARAMETERS: usize = 256;
 /// A tag up to this is a size, so that the entry check can depend on the variant.
 const MAX_TAG: u64 = 1 << 16;
-pub const NESTED: &str =
-    "it goes through a slice of references, enums or nested rows; keep the numbers in one slice, as in `a[i * n + j]`";
-pub const RESIZED: &str = "it grows or frees a vector that it was given; borrow it as a slice";
 const OPAQUE: &str =
     "it reads a cell, a union, a packed struct, a trait object or a 128-bit integer; pass the numbers themselves";
-
-/// A value at a fixed place in an argument.
-#[derive(Clone)]
-pub struct Object {
-    pub source: Source,
-    pub layout: Rc<Layout>,
-    /// Whether the kernel alone may write what it points to, and whether it may write the value itself.
-    pub is_unique: bool,
-    pub is_writable: bool,
-}
-
-impl Object {
-    pub(super) fn hop(&self, hop: Hop, name: &str, layout: &Rc<Layout>) -> Self {
-        let Source { argument, name: outer, route, .. } = &self.source;
-        let name = format!("{outer}{}{name}", if outer.is_empty() || name.is_empty() { "" } else { "." });
-        let source =
-            Source { argument: *argument, name, route: [&route[..], &[hop]].concat(), is_whole: false, is_tag: false };
-        Self { source, layout: layout.clone(), ..*self }
-    }
-
-    fn field(&self, field: &Field) -> Self {
-        self.hop(Hop::Offset(field.offset), &field.name, &field.layout)
-    }
-}
 
 /// The elements that lie side by side in `count` values of `layout`, and how many those are.
 fn flattened(mut layout: &Rc<Layout>, mut count: Poly) -> (&Rc<Layout>, Poly) {
@@ -60,7 +33,7 @@ fn flattened(mut layout: &Rc<Layout>, mut count: Poly) -> (&Rc<Layout>, Poly) {
     }
 }
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// An argument that the harness can make up is a parameter even if it is not used.
     pub(super) fn argument(&mut self, position: usize, name: &str, layout: Rc<Layout>) -> Lifted<usize> {
         let source =
@@ -74,7 +47,7 @@ impl Lifter<'_> {
             object = self.followed(&object, target, ownership);
         }
         if self.is_whole(&object) {
-            self.leaf_slot(&object, 0, Wanted { bytes: 1, ty: None, is_write: false })?;
+            self.leaf_slot(&object, 0, WantedAccess { bytes: 1, ty: None, is_write: false })?;
         }
         Ok(number)
     }
@@ -107,7 +80,7 @@ impl Lifter<'_> {
         least.unwrap_or(offset.constant_term())
     }
 
-    pub(super) fn object_slot(&mut self, object: usize, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
+    pub(super) fn object_slot(&mut self, object: usize, offset: &Poly, wanted: WantedAccess) -> Lifted<Slot> {
         let (mut object, mut offset) = (self.objects[object].clone(), offset.clone());
         loop {
             let (layout, lowest) = (object.layout.clone(), self.lowest(&offset));
@@ -148,15 +121,15 @@ impl Lifter<'_> {
     }
 
     /// Whether the elements of an array in a struct are sizes or slices, as the shape of an `ndarray` is.
-    fn is_header(&self, array: &Object, element: &Layout, wanted: Wanted) -> bool {
+    fn is_header(&self, array: &Object, element: &Layout, wanted: WantedAccess) -> bool {
         let is_size =
             matches!(element.shape, Shape::Number(ty) if ty.is_integer() && ty.bytes() == self.module.pointer_bytes);
         let is_written = wanted.is_write || self.learnt.written.contains(&array.source.name);
         (is_size && !is_written && !self.is_whole(array)) || (!element.is_plain() && element.uniform().is_none())
     }
 
-    /// `skip` bytes into a number, a pointer or the header of a slice.
-    pub(super) fn leaf_slot(&mut self, object: &Object, skip: i64, wanted: Wanted) -> Lifted<Slot> {
+    /// What lies `skip` bytes into a number, a pointer or the header of a slice.
+    pub(super) fn leaf_slot(&mut self, object: &Object, skip: i64, wanted: WantedAccess) -> Lifted<Slot> {
         let (layout, word) = (object.layout.clone(), self.module.pointer_bytes);
         let is_memory = wanted.is_write
             || self.learnt.written.contains(&object.source.name)
@@ -180,7 +153,9 @@ impl Lifter<'_> {
             Shape::Pointer { target, ownership } => {
                 let target = self.followed(object, target, ownership);
                 let known = self.objects.iter().position(|known| known.source == target.source);
-                self.objects.extend(known.is_none().then_some(target));
+                if known.is_none() {
+                    self.objects.push(target);
+                }
                 self.start_of(Base::Object(known.unwrap_or(self.objects.len() - 1)))
             }
             Shape::Slice { element, ownership, is_vector, pointer, length } => {
@@ -231,7 +206,7 @@ impl Lifter<'_> {
         is_whole.then(|| (layout.bytes, layout.uniform()))
     }
 
-    /// The same for the array of an object in which `offset` lies.
+    /// [`Self::unit_of`] for the array of an object in which `offset` lies.
     pub(super) fn unit_in_object(&self, object: usize, offset: Expr, bytes: &Poly) -> Option<(i64, Option<Scalar>)> {
         let (mut layout, mut offset) =
             (&self.objects[object].layout, self.function.exprs.polynomial(offset)?.constant_term());
@@ -256,7 +231,7 @@ impl Lifter<'_> {
                 let variant = Object { is_writable: false, ..object.hop(hop, &present.name, &present.layout) };
                 let is_present = self.number_parameter(&variant, Scalar::Bool, true)?;
                 self.objects.push(variant);
-                let wanted = Wanted { bytes: ty.bytes(), ty: Some(ty), is_write: false };
+                let wanted = WantedAccess { bytes: ty.bytes(), ty: Some(ty), is_write: false };
                 let payload = match self.object_slot(self.objects.len() - 1, &tag.offset.into(), wanted)?.content {
                     Content::Value(pointer @ Value::Pointer(_)) => pointer,
                     _ => Value::Number(self.number_parameter(&own, ty, false)?),
@@ -303,7 +278,7 @@ impl Lifter<'_> {
     }
 
     /// A number or an array that lies in the object itself, as a slice of fixed length.
-    fn inline(&mut self, object: &Object, wanted: Wanted) -> Lifted<ParameterId> {
+    fn inline(&mut self, object: &Object, wanted: WantedAccess) -> Lifted<ParameterId> {
         let (element, count) = match &object.layout.shape {
             Shape::Array(element, count) => (element.clone(), *count),
             _ => (object.layout.clone(), 1),
@@ -314,8 +289,9 @@ impl Lifter<'_> {
         let is_new = self.known_parameter(object, true).is_none();
         let parameter = self.slice_parameter(object, Holder::Inline(count), element, object.is_writable)?;
         let length = Poly::from(Symbol::Size(parameter));
-        self.function
-            .assume([&length + -count, &-&length + count].map(Condition::NotNegative).into_iter().filter(|_| is_new));
+        if is_new {
+            self.function.assume([&length + -count, &-&length + count].map(Condition::NotNegative));
+        }
         Ok(parameter)
     }
 
@@ -350,13 +326,15 @@ impl Lifter<'_> {
         self.add_parameter(object, ParameterType::Slice(slice))
     }
 
-    pub(super) fn slice_slot(&mut self, parameter: ParameterId, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
+    pub(super) fn slice_slot(&mut self, parameter: ParameterId, offset: &Poly, wanted: WantedAccess) -> Lifted<Slot> {
         let (element, is_writable) = self.elements[&parameter].clone();
         let Parameter { source, ty: ParameterType::Slice(slice) } = &mut self.function.parameters[parameter] else {
             unreachable!("it has elements")
         };
         if wanted.is_write && !slice.leaves.is_empty() {
-            is_writable.then_some(()).ok_or("it writes through a shared reference")?;
+            if !is_writable {
+                return Err("it writes through a shared reference".into());
+            }
             slice.is_written = true;
             self.learnt.written.insert(source.name.clone());
         }
@@ -421,7 +399,9 @@ impl Lifter<'_> {
         };
         match end {
             Some(end) if is_reached => {
-                ends.extend((!ends.contains(&end)).then_some(end));
+                if !ends.contains(&end) {
+                    ends.push(end);
+                }
                 Ok(())
             }
             Some(_) => Err("only some turns go through a raw pointer, so vectors cannot; move the access out of the `if`, or use a slice".into()),

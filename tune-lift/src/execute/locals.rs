@@ -8,47 +8,12 @@ use tune_loops::expr::Expr;
 use tune_loops::ir::{ArrayId, Condition, Storage};
 use tune_loops::poly::Poly;
 
-use super::memory::{Content, MISALIGNED, Slot, Wanted, index_of};
-use super::value::{Base, Part, Value};
-use super::{Lifted, Lifter};
+use super::polynomials::{floor, index_of};
+use super::state::{Allocation, ArrayRange, Base, Content, LiftingPass, Part, Slot, Stack, Value, WantedAccess};
 use crate::llvm::{Operand, Operation};
+use crate::reasons::{Lifted, MISALIGNED};
 
-/// What the live `alloca`s hold. Each is known by the number of its result.
-#[derive(Clone, Default)]
-pub struct Stack {
-    /// By `alloca` and offset. What is missing is undefined.
-    pub cells: BTreeMap<(usize, i64), Part>,
-    pub arrays: BTreeMap<usize, ArrayId>,
-}
-
-/// The part of an allocation that is an array.
-#[derive(Clone, PartialEq)]
-pub struct Region {
-    pub start: i64,
-    pub end: i64,
-    /// `None` until a value with a type is loaded or stored.
-    pub element: Option<Scalar>,
-    /// Whether a store gave the sign of that type.
-    has_sign: bool,
-}
-
-/// Memory on the heap.
-#[derive(Clone)]
-pub struct Allocation {
-    pub site: usize,
-    pub array: ArrayId,
-    pub bytes: Poly,
-    pub alignment: i64,
-    /// Whether it is made once in every call, and never freed.
-    pub lasts: bool,
-    /// Whether it is a vector that [`growth`](super::growth) makes as long as the greatest of `ends`, in bytes.
-    pub grows: bool,
-    pub ends: Vec<Poly>,
-    /// Whether a loop has moved its contents as a whole.
-    pub is_moved: bool,
-}
-
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     pub(super) fn stack_allocation(&mut self, site: usize, bytes: i64) -> Value {
         self.stack_bytes.insert(site, bytes);
         let starts_later = self.code.blocks.iter().flat_map(|block| &block.instructions).any(|instruction| {
@@ -63,8 +28,8 @@ impl Lifter<'_> {
 
     pub(super) fn start_life(&mut self, site: usize) {
         self.end_life(site);
-        if let Some(region) = self.learnt.regions.get(&site).cloned() {
-            let array = self.local_array(site, &(region.end - region.start).into());
+        if let Some(range) = self.learnt.array_ranges.get(&site).cloned() {
+            let array = self.local_array(site, &(range.end - range.start).into());
             self.state.stack.arrays.insert(site, array);
         }
     }
@@ -75,14 +40,14 @@ impl Lifter<'_> {
     }
 
     pub(super) fn element_at(&self, site: usize) -> Option<Scalar> {
-        self.learnt.regions.get(&site)?.element
+        self.learnt.array_ranges.get(&site)?.element
     }
 
     /// Declares an array of up to `bytes` here.
     fn local_array(&mut self, site: usize, bytes: &Poly) -> ArrayId {
         let element = self.element_at(site).unwrap_or(Scalar::U8);
         let size = element.bytes().into();
-        let length = super::affine::floor(bytes, &size).unwrap_or_else(|| bytes.positive().quotient(&size));
+        let length = floor(bytes, &size).unwrap_or_else(|| bytes.positive().quotient(&size));
         let length = if self.is_trying() { 0.into() } else { self.function.lower_bounds.positive(&length) };
         let array = self.function.new_array(&self.allocation_name(site), element, Storage::Local, length);
         let (guard, declaration) = (self.guard(), self.function.declaration(array));
@@ -97,10 +62,12 @@ impl Lifter<'_> {
         let most = most.or(self.is_trying().then(Poly::default));
         let most = most.ok_or("the length of a local vector is read from data; compute it from the sizes")?;
         if !self.is_trying() {
-            self.function.assume(most.constant().is_none().then(|| Condition::Fits(most.clone())));
+            if most.constant().is_none() {
+                self.function.assume([Condition::Fits(most.clone())]);
+            }
             self.function.allocates = true;
         }
-        self.learnt.regions.entry(site).or_insert(Region { start: 0, end: 0, element: None, has_sign: false });
+        self.learnt.array_ranges.entry(site).or_insert(ArrayRange { start: 0, end: 0, element: None, has_sign: false });
         let (array, lasts) = (self.local_array(site, &most), self.loops.is_empty() && self.state.conditions.is_empty());
         self.allocations.push(Allocation {
             site,
@@ -117,17 +84,18 @@ impl Lifter<'_> {
 
     /// Notes that the array of `site` is used with numbers of the type `ty`. The narrowest wins, and then a float.
     pub(super) fn note_type(&mut self, site: usize, ty: Option<Scalar>, has_sign: bool) {
-        let (Some(region), Some(ty)) = (self.learnt.regions.get_mut(&site), ty.filter(|ty| *ty != Scalar::Bool)) else {
+        let (Some(range), Some(ty)) = (self.learnt.array_ranges.get_mut(&site), ty.filter(|ty| *ty != Scalar::Bool))
+        else {
             return;
         };
         let rank = |ty: Scalar, has_sign: bool| (-ty.bytes(), ty.is_float(), has_sign);
-        if region.element.is_none_or(|known| rank(ty, has_sign || ty.is_float()) > rank(known, region.has_sign)) {
-            (region.element, region.has_sign) = (Some(ty), has_sign || ty.is_float());
+        if range.element.is_none_or(|known| rank(ty, has_sign || ty.is_float()) > rank(known, range.has_sign)) {
+            (range.element, range.has_sign) = (Some(ty), has_sign || ty.is_float());
         }
     }
 
     /// Changes an array's type at once, so that a pass which has learnt it can go on to learn more.
-    fn note_access(&mut self, site: usize, array: ArrayId, offset: &Poly, wanted: Wanted) -> Scalar {
+    fn note_access(&mut self, site: usize, array: ArrayId, offset: &Poly, wanted: WantedAccess) -> Scalar {
         self.note_type(site, wanted.ty, wanted.is_write);
         // LLVM stores neighbouring fields as one integer, which may be wider than the stride allows.
         let strides = offset.terms().filter(|(symbols, _)| !symbols.is_empty()).fold(8, |all, (_, by)| all | by);
@@ -141,7 +109,7 @@ impl Lifter<'_> {
         element
     }
 
-    pub(super) fn heap_slot(&mut self, allocation: usize, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
+    pub(super) fn heap_slot(&mut self, allocation: usize, offset: &Poly, wanted: WantedAccess) -> Lifted<Slot> {
         let Allocation { site, array, grows, mut bytes, .. } = self.allocations[allocation].clone();
         let size = self.note_access(site, array, offset, wanted).bytes();
         if grows {
@@ -151,33 +119,34 @@ impl Lifter<'_> {
     }
 
     /// Makes the array of an `alloca` hold at least the bytes from `start` to `end`.
-    pub(super) fn widen_region(&mut self, site: usize, start: i64, end: i64) {
+    pub(super) fn widen_range(&mut self, site: usize, start: i64, end: i64) {
         let (start, end) = (start.max(0), end.min(self.stack_bytes[&site]));
-        let region = self.learnt.regions.entry(site).or_insert(Region { start, end, element: None, has_sign: false });
-        (region.start, region.end) = (region.start.min(start), region.end.max(end));
+        let range =
+            self.learnt.array_ranges.entry(site).or_insert(ArrayRange { start, end, element: None, has_sign: false });
+        (range.start, range.end) = (range.start.min(start), range.end.max(end));
         if !self.state.stack.arrays.contains_key(&site)
-            && self.first_learnt.regions.get(&site) != self.learnt.regions.get(&site)
+            && self.first_learnt.array_ranges.get(&site) != self.learnt.array_ranges.get(&site)
         {
             let array = self.local_array(site, &(end - start).into());
             self.state.stack.arrays.insert(site, array);
         }
     }
 
-    pub(super) fn stack_slot(&mut self, site: usize, offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
-        let region = self.learnt.regions.get(&site).map_or(0..0, |region| region.start..region.end);
+    pub(super) fn stack_slot(&mut self, site: usize, offset: &Poly, wanted: WantedAccess) -> Lifted<Slot> {
+        let range = self.learnt.array_ranges.get(&site).map_or(0..0, |range| range.start..range.end);
         match offset.constant() {
-            Some(offset) if !region.contains(&offset) => {
-                let room = if offset < region.start { region.start - offset } else { wanted.bytes };
+            Some(offset) if !range.contains(&offset) => {
+                let room = if offset < range.start { range.start - offset } else { wanted.bytes };
                 return Ok(Slot::of(Content::Cells(site, offset), room.min(wanted.bytes)));
             }
             Some(_) => {}
             None => {
                 let bounds = Bounds::new(&self.axes, &self.function.lower_bounds);
                 let [least, most] = [bounds.lower(offset), bounds.upper(offset)].map(|bound| bound?.constant());
-                self.widen_region(site, least.unwrap_or(0), most.map_or(i64::MAX, |most| most + wanted.bytes));
+                self.widen_range(site, least.unwrap_or(0), most.map_or(i64::MAX, |most| most + wanted.bytes));
             }
         }
-        let Region { start, end, .. } = self.learnt.regions[&site];
+        let ArrayRange { start, end, .. } = self.learnt.array_ranges[&site];
         let array =
             *self.state.stack.arrays.get(&site).ok_or("the tuner cannot tell where a local array starts its life")?;
         self.note_access(site, array, offset, wanted);
@@ -253,7 +222,7 @@ impl Lifter<'_> {
     }
 }
 
-/// No cell has parts, and none is undefined.
+/// Adds `cells` to the stack, so that none there has parts or is undefined.
 fn insert(stack: &mut Stack, site: usize, mut cells: Vec<(i64, Part)>) {
     while let Some((mut offset, cell)) = cells.pop() {
         match cell.value {
@@ -264,7 +233,9 @@ fn insert(stack: &mut Stack, site: usize, mut cells: Vec<(i64, Part)>) {
                     cells.push((offset - part.bytes, part));
                 }
             }
-            _ => drop(stack.cells.insert((site, offset), cell)),
+            _ => {
+                stack.cells.insert((site, offset), cell);
+            }
         }
     }
 }

@@ -3,62 +3,20 @@
 use tune_loops::Scalar;
 use tune_loops::expr::{Access, Expr, Op};
 use tune_loops::ir::{ArrayId, Assignment, Guard, Statement, Storage};
-use tune_loops::poly::Poly;
+use tune_loops::poly::{Poly, Symbol};
 
-use super::operators::lane_type;
-use super::path::{Edge, State};
-use super::value::{Base, Part, Pointer, Value};
-use super::{Lifted, Lifter};
+use super::polynomials::index_of;
+use super::state::{Base, Content, Edge, LiftingPass, Part, PathState, Pointer, Slot, Value, WantedAccess};
 use crate::llvm::{Operand, Type, Typed};
+use crate::reasons::{Lifted, MISALIGNED, STALE};
 
 /// The most numbers that one access spans.
 const MAX_PARTS: usize = 512;
-pub const MISALIGNED: &str = "it reads or writes memory as another type than it has; use a slice of that type";
 
-/// What an access wants to find.
-#[derive(Clone, Copy)]
-pub struct Wanted {
-    pub bytes: i64,
-    /// `None` for a copy, which has no type.
-    pub ty: Option<Scalar>,
-    pub is_write: bool,
-}
-
-/// What lies at an address.
-pub struct Slot {
-    pub content: Content,
-    pub bytes: i64,
-    /// How far into it the address points.
-    pub skip: i64,
-}
-
-pub enum Content {
-    /// An element of an array, and how far it may be out of bounds where the access is not reached.
-    Element(Access, Guard),
-    /// It cannot be written.
-    Value(Value),
-    Padding,
-    /// Memory of this `alloca` from this offset on, which is kept as values.
-    Cells(usize, i64),
-}
-
-impl Slot {
-    pub fn of(content: Content, bytes: i64) -> Self {
-        Self { content, bytes, skip: 0 }
-    }
-}
-
-/// `offset / bytes`, if that leaves nothing but a constant over.
-pub fn index_of(offset: &Poly, bytes: i64) -> Lifted<(Poly, i64)> {
-    let is_whole = offset.terms().all(|(symbols, by)| symbols.is_empty() || by % bytes == 0);
-    let index = Poly::collect(offset.terms().map(|(symbols, by)| (symbols.to_vec(), by.div_euclid(bytes))));
-    if is_whole { Ok((index, offset.constant_term().rem_euclid(bytes))) } else { Err(MISALIGNED.into()) }
-}
-
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     pub(super) fn load(&mut self, ty: &Type, address: &Operand) -> Lifted<Value> {
         let address = self.value(&Type::Pointer, address)?;
-        let (pointer, lane) = (self.pointer(address)?, self.scalar(lane_type(ty)).ok());
+        let (pointer, lane) = (self.pointer(address)?, self.scalar(ty.lane()).ok());
         if matches!(ty, Type::Struct { .. } | Type::Array(..))
             || (lane == Some(Scalar::Bool) && *ty != Type::Integer(1))
         {
@@ -72,7 +30,7 @@ impl Lifter<'_> {
 
     pub(super) fn store(&mut self, value: &Typed, address: &Operand) -> Lifted<()> {
         let (ty, value, address) = (&value.0, self.typed(value)?, self.value(&Type::Pointer, address)?);
-        let (pointer, lane) = (self.pointer(address)?, lane_type(ty));
+        let (pointer, lane) = (self.pointer(address)?, ty.lane());
         if matches!(lane, Type::Struct { .. } | Type::Array(..) | Type::Integer(1)) {
             return Err(MISALIGNED.into());
         }
@@ -87,12 +45,12 @@ impl Lifter<'_> {
             Base::Stack(_) => exprs.integer(pointer.offset).is_some(),
             _ => exprs
                 .polynomial(pointer.offset)
-                .is_some_and(|offset| !offset.any(&|it| matches!(it, tune_loops::poly::Symbol::Local(..)))),
+                .is_some_and(|offset| !offset.any(&|it| matches!(it, Symbol::Local(..)))),
         };
         !is_known && self.is_trying()
     }
 
-    pub(super) fn slot(&mut self, pointer: &Pointer, wanted: Wanted) -> Lifted<Slot> {
+    pub(super) fn slot(&mut self, pointer: &Pointer, wanted: WantedAccess) -> Lifted<Slot> {
         self.count_step()?;
         let offset = self.modular(pointer.offset)?;
         let slot = match &pointer.base {
@@ -102,7 +60,7 @@ impl Lifter<'_> {
             Base::Heap(allocation) => self.heap_slot(*allocation, &offset, wanted)?,
             Base::Stale(header) => {
                 self.learnt.restoring.insert(*header);
-                return Err(super::exchanges::STALE.into());
+                return Err(STALE.into());
             }
             Base::Referent(value) if offset.is_zero() => {
                 Slot::of(Content::Value(Value::Number(*value)), self.type_of(*value).bytes())
@@ -153,8 +111,11 @@ impl Lifter<'_> {
                 edges.push(Edge { target: 0, state: self.state.clone(), values });
             }
         }
-        let Some(mut joined) = (!edges.is_empty()).then(|| self.join(edges)) else { return Ok(Value::Undefined) };
-        self.state = State { stack: joined.state.stack, ..outer };
+        if edges.is_empty() {
+            return Ok(Value::Undefined);
+        }
+        let mut joined = self.join(edges);
+        self.state = PathState { stack: joined.state.stack, ..outer };
         Ok(joined.values.remove(0))
     }
 
@@ -171,7 +132,7 @@ impl Lifter<'_> {
         let (mut parts, mut done) = (Vec::new(), 0);
         while done < bytes {
             let pointer = self.moved_by(start, done);
-            let slot = self.slot(&pointer, Wanted { bytes: bytes - done, ty, is_write: false })?;
+            let slot = self.slot(&pointer, WantedAccess { bytes: bytes - done, ty, is_write: false })?;
             let whole = match slot.content {
                 Content::Element(access, guard) => self.element(access, guard),
                 Content::Value(value) => self.unless_claimed(&value),
@@ -196,7 +157,9 @@ impl Lifter<'_> {
         let (array, ty) = (access.array, self.function.arrays[access.array].element);
         let is_safe = guard == Guard::Never && !access.index.has_data() && !self.is_trying();
         let mut value = self.make(Op::Load(access), &[], ty);
-        self.safe_loads.extend(is_safe.then_some(value));
+        if is_safe {
+            self.safe_loads.insert(value);
+        }
         // A stage without tests of positions does not check its indices, so the tests stay with the load.
         if guard == Guard::ByPosition {
             let (inside, zero) = (self.within_facts(), self.function.exprs.whole(0, ty));
@@ -245,7 +208,7 @@ impl Lifter<'_> {
                 }
                 _ => None,
             };
-            let slot = self.slot(&pointer, Wanted { bytes: bytes - done, ty, is_write: true })?;
+            let slot = self.slot(&pointer, WantedAccess { bytes: bytes - done, ty, is_write: true })?;
             let length = (slot.bytes - slot.skip).min(bytes - done);
             let part = self.bytes_of(&rest, 0, length);
             match slot.content {
@@ -268,7 +231,7 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    /// Where this point is not reached, it stores the old value.
+    /// Assigns `value`. Where this point is not reached, the assignment stores the old value.
     fn assign(&mut self, to: Access, guard: Guard, value: &Value) -> Lifted<()> {
         let (ty, taken) = (self.function.arrays[to.array].element, self.taken());
         let new = self.exactly(value, ty)?;
@@ -301,7 +264,7 @@ impl Lifter<'_> {
         self.bounded(Access { array, index }, &margins, skip)
     }
 
-    fn constant_slot(&mut self, bytes: &[u8], offset: &Poly, wanted: Wanted) -> Lifted<Slot> {
+    fn constant_slot(&mut self, bytes: &[u8], offset: &Poly, wanted: WantedAccess) -> Lifted<Slot> {
         let stride = offset.terms().filter(|(symbols, _)| !symbols.is_empty()).fold(0, |all, (_, by)| all | by);
         let widest = [8, 4, 2, 1].into_iter().find(|&size| size <= wanted.bytes && stride % size == 0).unwrap_or(1);
         let ty = wanted

@@ -5,159 +5,55 @@
 
 mod affine;
 mod calls;
+mod carried;
 mod conditions;
 mod copies;
 mod data;
 mod exchanges;
+mod exits;
 mod growth;
-mod halves;
 mod induction;
 mod inputs;
+mod intrinsics;
 mod locals;
 mod loops;
 mod memory;
+mod motions;
 mod names;
 mod numbers;
 mod odometer;
 mod odometer_guess;
+mod open_loops;
 mod operators;
 mod path;
-mod pushes;
+mod polynomials;
 mod referents;
 mod results;
 mod rows;
+mod state;
 mod strides;
-mod value;
+mod values;
+mod variables;
 mod walk;
 mod wide;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tune_loops::expr::{Expr, MAX_DEPTH, Op};
-use tune_loops::ir::{self, Axis, ParameterId, Position, Statement};
-use tune_loops::poly::Poly;
-use tune_loops::{Calls, Scalar};
+use tune_loops::ir::Obstacle;
+use tune_loops::{Calls, ir};
 use tune_syntax::loops::Probe;
 
-use self::induction::CarriedCell;
-use self::inputs::Object;
-use self::locals::{Allocation, Region};
-use self::loops::OpenLoop;
-use self::odometer::LateWrap;
-use self::path::State;
-use self::strides::Orders;
-use self::value::{Base, Value};
-use crate::Obstacle;
+use self::state::{Approach, ArrayOrders, Base, LearntFacts, LiftingPass, MAX_STEPS, PassInputs};
 use crate::flow::{Excluded, Flow};
-use crate::layout::{Layout, Layouts};
+use crate::known::known_function;
+use crate::layout::Layouts;
 use crate::llvm::{Function, Module, Operation, Terminator};
+use crate::reasons::{ENDLESS, Lifted, unknown_function, unknown_instruction};
+use crate::rewrite::{halves, pushes, stores};
 
-/// Of a kernel with all that it calls written out.
+/// The limit for a kernel with all that it calls written out.
 const MAX_INSTRUCTIONS: usize = 20_000;
-/// The work of all passes together.
-const MAX_STEPS: usize = 1_000_000;
 const MAX_PASSES: usize = 24;
-
-/// What stands in the way at the instruction at hand.
-type Lifted<T> = Result<T, String>;
-
-/// Each is tried only if those before it fail, since it makes worse loops of what they can lift.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Approach {
-    Plain,
-    /// See [`referents`].
-    CarryReferents,
-    /// The elements of a short array, such as the offsets of a stencil, are then constants.
-    UnrollShortLoops,
-    /// That too, and see [`strides`].
-    AssumeLayouts,
-}
-
-/// What all passes of one attempt work on.
-#[derive(Clone, Copy)]
-struct Subject<'a> {
-    module: &'a Module<'a>,
-    layouts: &'a Layouts<'a>,
-    code: &'a Function<'a>,
-    flow: &'a Flow,
-    probe: &'a Probe,
-    calls: Calls,
-    approach: Approach,
-    orders: &'a Orders,
-}
-
-/// What one pass hands to the next.
-#[derive(Clone, Default, PartialEq)]
-struct Learnt {
-    /// The blocks that cannot be lifted.
-    unknown: BTreeMap<usize, Obstacle>,
-    /// By name, the parameters that are written, and those that bounds or indices are computed from.
-    written: BTreeSet<String>,
-    sizes: BTreeSet<String>,
-    /// The slices whose rows are copied.
-    copied: BTreeSet<String>,
-    /// The part of each allocation that is an array, by the instruction that makes it.
-    regions: BTreeMap<usize, Region>,
-    /// The type of each integer that a loop carries, by its header and its position there.
-    carried_types: BTreeMap<(usize, usize), Scalar>,
-    /// The loops that have to put back what they swap, since it is used under its old name.
-    restoring: BTreeSet<usize>,
-}
-
-struct Lifter<'a> {
-    module: &'a Module<'a>,
-    layouts: &'a Layouts<'a>,
-    code: &'a Function<'a>,
-    flow: &'a Flow,
-    probe: &'a Probe,
-    calls: Calls,
-    approach: Approach,
-    orders: &'a Orders,
-    excluded: Vec<Option<Excluded>>,
-    /// What the pass started with, and what it knows by now.
-    first_learnt: Learnt,
-    learnt: Learnt,
-    function: ir::Function,
-    /// The statements of the innermost open loop.
-    block: Vec<Statement>,
-    /// The open loops that become loops of the function, and all open ones.
-    axes: Vec<Axis>,
-    loops: Vec<OpenLoop>,
-    late_wraps: Vec<LateWrap>,
-    /// What holds, and what the stack holds, at the instruction at hand.
-    state: State,
-    /// The block and the location of that instruction.
-    at: (usize, Option<u32>),
-    values: Vec<Option<Value>>,
-    objects: Vec<Object>,
-    /// The type of each slice's elements and whether they may be written, by its parameter.
-    elements: BTreeMap<ParameterId, (Rc<Layout>, bool)>,
-    /// By name, how many sizes the arrays in the arguments hold that are read one by one, as strides are.
-    header_lengths: BTreeMap<String, i64>,
-    allocations: Vec<Allocation>,
-    /// The size of each `alloca`.
-    stack_bytes: BTreeMap<usize, i64>,
-    carried_cells: BTreeMap<usize, Vec<CarriedCell>>,
-    /// The variable of each finished loop, with its first value and the conditions without which it keeps that.
-    carried_variables: HashMap<Expr, (Expr, Vec<Expr>)>,
-    /// The expressions that symbols stand for while a loop is only tried: each as unsigned, and as it was met.
-    opaque: Vec<(Expr, Expr)>,
-    /// The polynomials of the open loops' bounds, so that each use of a bound gets the same one.
-    bounds: HashMap<Expr, Poly>,
-    /// The loads that are in bounds wherever they are computed.
-    safe_loads: BTreeSet<Expr>,
-    /// The tests of whether arithmetic on data overflows.
-    overflow_flags: Vec<Expr>,
-    /// The offsets of the raw pointers in the result, which are delivered after the memory that they point to.
-    raw_results: Vec<i64>,
-    unknowns: usize,
-    /// Counts accesses to arrays, and loops.
-    work: usize,
-    steps: usize,
-    has_marker: bool,
-    has_looped: bool,
-}
 
 pub fn lift(module: &Module<'_>, layouts: &Layouts<'_>, probe: &Probe, calls: Calls) -> Result<ir::Function, Obstacle> {
     if ![4, 8].contains(&module.pointer_bytes) || !module.is_little_endian {
@@ -165,7 +61,7 @@ pub fn lift(module: &Module<'_>, layouts: &Layouts<'_>, probe: &Probe, calls: Ca
     }
     let parse = || {
         let mut code = module.function(&probe.symbol).ok_or_else(|| Obstacle::new("rustc made no code for it"))?;
-        module.inline_calls(&mut code, &|function| calls::known(module, function).is_some());
+        module.inline_calls(&mut code, &|function| known_function(module, function).is_some());
         Ok(code)
     };
     let mut code = parse()?;
@@ -193,25 +89,28 @@ fn lift_code(
 ) -> Result<ir::Function, Obstacle> {
     halves::drop_tests(module, &mut code);
     let flow = Flow::new(&code);
-    crate::stores::separate(&mut code, &flow);
+    stores::separate(&mut code, &flow);
     let mut unknown = unknown_blocks(module, &code, &flow);
     if let Calls::EndingBefore(position) = calls {
         let reached = Obstacle::new("every call gets to that loop");
         let later = flow.outermost().get(position..).filter(|later| !later.is_empty()).ok_or(reached.clone())?.to_vec();
         unknown.extend(later.into_iter().map(|header| (header, reached.clone())));
     }
-    let attempt = |approach, orders: &Orders| {
+    let attempt = |approach, orders: &ArrayOrders| {
         run_passes(
-            Subject { module, layouts, code: &code, flow: &flow, probe, calls, approach, orders },
+            PassInputs { module, layouts, code: &code, flow: &flow, probe, calls, approach, orders },
             unknown.clone(),
         )
     };
     // No approach makes an unknown instruction known.
     let is_best = |lifted: &ir::Function| lifted.skipped.iter().all(|it| unknown.values().any(|known| known == it));
-    let (mut lifted, mut chosen) = (attempt(Approach::Plain, &Orders::new()), Approach::Plain);
+    let (mut lifted, mut chosen) = (attempt(Approach::Plain, &ArrayOrders::new()), Approach::Plain);
     for approach in [Approach::CarryReferents, Approach::UnrollShortLoops, Approach::AssumeLayouts] {
-        let better = (!lifted.as_ref().is_ok_and(is_best)).then(|| attempt(approach, &Orders::new()));
-        if let Some(better) = better.filter(|better| skipped(better) < skipped(&lifted)) {
+        if lifted.as_ref().is_ok_and(is_best) {
+            break;
+        }
+        let better = attempt(approach, &ArrayOrders::new());
+        if skipped(&better) < skipped(&lifted) {
             (lifted, chosen) = (better, approach);
         }
     }
@@ -222,7 +121,9 @@ fn lift_code(
                 .into_iter()
                 .chain(&function.other_layouts)
                 .all(|known| known.to_string() != other.to_string());
-            function.other_layouts.extend((is_new && other.skipped.len() <= function.skipped.len()).then_some(other));
+            if is_new && other.skipped.len() <= function.skipped.len() {
+                function.other_layouts.push(other);
+            }
         }
     }
     Ok(function)
@@ -233,36 +134,31 @@ fn skipped(lifted: &Result<ir::Function, Obstacle>) -> usize {
     lifted.as_ref().map_or(usize::MAX, |function| function.skipped.len())
 }
 
-fn run_passes(subject: Subject<'_>, unknown: BTreeMap<usize, Obstacle>) -> Result<ir::Function, Obstacle> {
-    let (mut learnt, mut steps) = (Learnt { unknown, ..Learnt::default() }, 0);
+fn run_passes(inputs: PassInputs<'_>, unknown: BTreeMap<usize, Obstacle>) -> Result<ir::Function, Obstacle> {
+    let (mut learnt, mut steps) = (LearntFacts { unknown, ..LearntFacts::default() }, 0);
     for _ in 0..MAX_PASSES {
-        let mut lifter = Lifter::new(subject, learnt.clone(), steps);
-        match &lifter.excluded[0] {
+        let mut pass = LiftingPass::new(inputs, learnt.clone(), steps);
+        match &pass.excluded[0] {
             Some(Excluded::Unknown(obstacle)) => return Err(obstacle.clone()),
-            Some(_) => return Err(Obstacle::new(walk::ENDLESS)),
+            Some(_) => return Err(Obstacle::new(ENDLESS)),
             None => {}
         }
-        let outcome = lifter.run_probe();
-        steps = lifter.steps;
+        let outcome = pass.run_probe();
+        steps = pass.steps;
         match outcome {
             // The failure may have come of what the pass did not know.
-            _ if lifter.learnt != learnt => {}
-            Ok(()) => return lifter.finish(),
+            _ if pass.learnt != learnt => {}
+            Ok(()) => return pass.finish(),
             Err(reason) => {
-                let obstacle = Obstacle { reason, position: lifter.position() };
-                if steps > MAX_STEPS || lifter.learnt.unknown.insert(lifter.at.0, obstacle.clone()).is_some() {
+                let obstacle = Obstacle { reason, position: pass.position() };
+                if steps > MAX_STEPS || pass.learnt.unknown.insert(pass.at.0, obstacle.clone()).is_some() {
                     return Err(obstacle);
                 }
             }
         }
-        learnt = lifter.learnt;
+        learnt = pass.learnt;
     }
     Err(learnt.unknown.into_values().next().unwrap_or_else(|| Obstacle::new("the tuner cannot follow its memory")))
-}
-
-/// The innermost place in the user's code that led to `location`.
-fn position(module: &Module<'_>, location: Option<u32>) -> Option<Position> {
-    module.positions(location).into_iter().flatten().find(|position| position.line > 0)
 }
 
 fn unknown_blocks(module: &Module<'_>, code: &Function<'_>, flow: &Flow) -> BTreeMap<usize, Obstacle> {
@@ -270,13 +166,13 @@ fn unknown_blocks(module: &Module<'_>, code: &Function<'_>, flow: &Flow) -> BTre
     for (number, block) in code.blocks.iter().enumerate() {
         let obstacle = block.instructions.iter().find_map(|instruction| {
             let reason = match &instruction.operation {
-                Operation::Unknown(opcode) => names::unknown_instruction(opcode),
-                Operation::Call { function, .. } if calls::known(module, function).is_none() => {
-                    names::unknown_function(module, function)
+                Operation::Unknown(opcode) => unknown_instruction(opcode),
+                Operation::Call { function, .. } if known_function(module, function).is_none() => {
+                    unknown_function(module, function)
                 }
                 _ => return None,
             };
-            Some(Obstacle { reason, position: position(module, instruction.location) })
+            Some(Obstacle { reason, position: module.own_position(instruction.location) })
         });
         unknown.extend(obstacle.map(|obstacle| (number, obstacle)));
     }
@@ -297,57 +193,12 @@ fn unknown_blocks(module: &Module<'_>, code: &Function<'_>, flow: &Flow) -> BTre
     }
     for &header in &flow.irreducible {
         let reason = "a loop can be entered at several places; write it as one `for`".to_owned();
-        unknown.insert(header, Obstacle { reason, position: position(module, code.blocks[header].location) });
+        unknown.insert(header, Obstacle { reason, position: module.own_position(code.blocks[header].location) });
     }
     unknown
 }
 
-impl<'a> Lifter<'a> {
-    fn new(
-        Subject { module, layouts, code, flow, probe, calls, approach, orders }: Subject<'a>,
-        learnt: Learnt,
-        steps: usize,
-    ) -> Self {
-        Self {
-            module,
-            layouts,
-            code,
-            flow,
-            probe,
-            calls,
-            approach,
-            orders,
-            excluded: flow.exclude(code, &learnt.unknown),
-            first_learnt: learnt.clone(),
-            learnt,
-            function: ir::Function::default(),
-            block: Vec::new(),
-            axes: Vec::new(),
-            loops: Vec::new(),
-            late_wraps: Vec::new(),
-            state: State::default(),
-            at: (0, None),
-            values: vec![None; code.values],
-            objects: Vec::new(),
-            elements: BTreeMap::new(),
-            header_lengths: BTreeMap::new(),
-            allocations: Vec::new(),
-            stack_bytes: BTreeMap::new(),
-            carried_cells: BTreeMap::new(),
-            carried_variables: HashMap::new(),
-            opaque: Vec::new(),
-            bounds: HashMap::new(),
-            safe_loads: BTreeSet::new(),
-            overflow_flags: Vec::new(),
-            raw_results: Vec::new(),
-            unknowns: 0,
-            work: 0,
-            steps,
-            has_marker: false,
-            has_looped: false,
-        }
-    }
-
+impl LiftingPass<'_> {
     /// A probe takes the address of the result, and then that of each argument.
     fn run_probe(&mut self) -> Lifted<()> {
         let (layouts, code) = (self.layouts, self.code);
@@ -378,43 +229,5 @@ impl<'a> Lifter<'a> {
         self.function.skipped = Vec::from_iter(BTreeSet::from_iter(skipped));
         self.function.body = self.block;
         tune_loops::finish(self.function, self.calls)
-    }
-
-    fn position(&self) -> Option<Position> {
-        position(self.module, self.at.1)
-    }
-
-    /// Whether calls with empty loops or slices, and those that return early, may be refused.
-    fn serves_only_usual_calls(&self) -> bool {
-        matches!(self.calls, Calls::Usual | Calls::UsualOnGpu)
-    }
-
-    /// Whether a library wrote the instruction at hand.
-    fn is_in_library(&self) -> bool {
-        self.module.positions(self.at.1).first().is_none_or(Option::is_none)
-    }
-
-    fn count_step(&mut self) -> Lifted<()> {
-        self.steps += 1;
-        if self.steps > MAX_STEPS {
-            return Err(format!("following it passes the limit of {MAX_STEPS} steps; split it"));
-        }
-        Ok(())
-    }
-
-    fn make(&mut self, op: Op, operands: &[Expr], ty: Scalar) -> Expr {
-        self.function.exprs.make(op, operands, ty)
-    }
-
-    fn type_of(&self, expr: Expr) -> Scalar {
-        self.function.exprs[expr].ty
-    }
-
-    /// Later passes recurse over operands, so depth is limited.
-    fn checked_depth(&self, expr: Expr) -> Lifted<Expr> {
-        if self.function.exprs[expr].depth > MAX_DEPTH {
-            return Err(format!("a value passes the limit of {MAX_DEPTH} chained operations; use a loop"));
-        }
-        Ok(expr)
     }
 }

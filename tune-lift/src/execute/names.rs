@@ -1,59 +1,12 @@
 //! What the user calls things: loops, variables and functions. Names steer no result, but records and messages hold them.
 
-use super::Lifter;
-use crate::llvm::{Module, Node};
+use super::state::LiftingPass;
+use crate::llvm::Node;
 
 /// What a loop is called if no variable names it.
 const UNNAMED_LOOP: &str = "i";
-const MAX_CALLERS: usize = 24;
 
-/// The path of a function or a static.
-pub fn demangled(symbol: &str) -> String {
-    format!("{:#}", rustc_demangle::demangle(symbol))
-}
-
-/// The function in which `location` stands, and then the nearest few into which that was inlined.
-pub fn callers<'m, 'a>(module: &'m Module<'a>, location: Option<u32>) -> impl Iterator<Item = Node<'a>> + 'm {
-    let outer = |inner: &Node<'_>| module.node(inner.reference("inlinedAt")?);
-    let locations = std::iter::successors(location.and_then(|id| module.node(id)), outer);
-    locations.take(MAX_CALLERS).map_while(|location| module.node(module.subprogram_of(&location)?))
-}
-
-pub fn unknown_function(module: &Module<'_>, symbol: &str) -> String {
-    let name = demangled(symbol);
-    match name {
-        _ if name.contains("raw_vec") || name.contains("__rust_realloc") => {
-            "a vector grows; make it with `Vec::with_capacity` or `vec![0; n]`".into()
-        }
-        _ if module.defines(symbol) => {
-            let name = name.rsplit("::").next().unwrap_or_default();
-            format!("it calls `{name}`, which is recursive or cannot be inlined; call that outside the loops")
-        }
-        _ => format!("it calls `{name}`, whose code the tuner cannot see; call that outside the loops"),
-    }
-}
-
-pub fn unknown_instruction(opcode: &str) -> String {
-    match opcode {
-        "call" | "invoke" | "tail" => {
-            "it calls through a function pointer or a trait object, or has assembly; take a generic `F: Fn` instead"
-                .into()
-        }
-        "load" | "store" | "atomicrmw" | "cmpxchg" | "fence" => {
-            "it uses an atomic, volatile or unusual access; do that outside the kernel".into()
-        }
-        _ => format!("rustc made a `{opcode}` instruction of it that the tuner does not know"),
-    }
-}
-
-pub fn unknown_global(symbol: &str) -> String {
-    let name = if symbol.starts_with('_') { format!("`{}`", demangled(symbol)) } else { "a constant".into() };
-    format!(
-        "it reads {name}, which is mutable, very large, in another crate or full of references; pass it as an argument"
-    )
-}
-
-impl<'a> Lifter<'a> {
+impl<'a> LiftingPass<'a> {
     /// The user's variables that get a value in `blocks`, in that order.
     fn variables(&self, blocks: impl Iterator<Item = usize>) -> Vec<(u32, Node<'a>)> {
         let ids = blocks.flat_map(|block| &self.code.blocks[block].variables);

@@ -4,12 +4,10 @@ use std::collections::HashMap;
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
-use tune_loops::ir::ArrayId;
 
-use super::Lifter;
-use super::value::Value;
+use super::state::{LiftingPass, Value};
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The same bits as a number of the type `ty`, which is as wide.
     pub(super) fn retyped(&mut self, expr: Expr, ty: Scalar) -> Expr {
         let (node, exprs) = (self.function.exprs[expr].clone(), &mut self.function.exprs);
@@ -85,10 +83,6 @@ impl Lifter<'_> {
             node => 3 + u8::from(node.reads),
         };
         operands.iter().rev().max_by_key(say).map_or(Scalar::U8, |&operand| self.type_of(operand))
-    }
-
-    pub(super) fn is_carried(&self, array: ArrayId) -> bool {
-        self.loops.iter().any(|open| open.variables.contains(&array))
     }
 
     /// `expr as ty`, between integers.

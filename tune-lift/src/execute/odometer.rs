@@ -10,41 +10,17 @@ use std::collections::BTreeMap;
 
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op};
-use tune_loops::ir::{Axis, AxisId, ParameterId, Statement};
+use tune_loops::ir::Axis;
 use tune_loops::poly::{Poly, Symbol};
 
-use super::induction::{Carried, Guess, Motion};
-use super::loops::{MISGUESSED, Mode, OpenLoop, Run};
-use super::path::Edge;
-use super::value::{Pointer, Value};
-use super::{Lifted, Lifter};
+use super::state::{CarriedValue, Edge, LateWrap, LiftingPass, LoopGuess, Motion, Odometer, Pointer, Value};
+use crate::reasons::{Lifted, MISGUESSED};
 
-/// Levels count from the innermost.
-#[derive(Clone)]
-pub struct Odometer {
-    /// Of all levels but the outermost, which the loop's limit ends.
-    pub extents: Vec<Poly>,
-    /// For each level, the step of each carried value that counts, by its position.
-    pub steps: Vec<BTreeMap<usize, Poly>>,
-    /// Whether a row's first turn finds the counters past the end of the row before, and wraps them. There are two levels then.
-    pub wraps_late: bool,
-    /// Each size that is taken to equal another, as those of two zipped iterators are.
-    pub equal_sizes: BTreeMap<ParameterId, ParameterId>,
-}
-
-/// Of a running loop that [wraps late](Odometer::wraps_late).
-#[derive(Clone, Copy)]
-pub struct LateWrap {
-    /// True in the first turn of each row but the first.
-    is_due: Expr,
-    column: AxisId,
-}
-
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     pub(super) fn run_odometer(
         &mut self,
         header: usize,
-        guess: &mut Guess,
+        guess: &mut LoopGuess,
         mut odometer: Odometer,
     ) -> Lifted<Vec<Edge>> {
         self.at.1 = self.code.blocks[guess.counted[0]].location;
@@ -52,9 +28,10 @@ impl Lifter<'_> {
             *value = self.resolved(value)?;
         }
         let outermost = self.count(guess)?;
-        let mut extents = [&odometer.extents[..], std::slice::from_ref(&outermost)].concat();
+        let inner_levels = odometer.extents.len();
+        odometer.extents.push(outermost.clone());
         let values = if self.is_trying() {
-            let past = [vec![Poly::default(); odometer.extents.len()], vec![outermost.clone()]].concat();
+            let past = [vec![Poly::default(); inner_levels], vec![outermost.clone()]].concat();
             (0..guess.carried.len()).map(|at| self.value_in(&guess.carried, at, &odometer, &past)).collect()
         } else {
             for &at in odometer.steps[0].keys() {
@@ -66,9 +43,9 @@ impl Lifter<'_> {
             }
             let outer = self.values.clone();
             for (&size, &other) in odometer.equal_sizes.clone().iter().rev() {
-                self.equate([size, other].map(Symbol::Size), guess, &mut odometer, &mut extents)?;
+                self.equate([size, other].map(Symbol::Size), guess, &mut odometer)?;
             }
-            let values = self.run_nest(header, guess, &odometer, &extents)?;
+            let values = self.run_nest(header, guess, &odometer)?;
             self.values = outer;
             values
         };
@@ -76,13 +53,7 @@ impl Lifter<'_> {
     }
 
     /// Demands that two sizes are equal, and puts the second in the place of the first in all that the loop starts with.
-    fn equate(
-        &mut self,
-        [size, other]: [Symbol; 2],
-        guess: &mut Guess,
-        odometer: &mut Odometer,
-        extents: &mut [Poly],
-    ) -> Lifted<()> {
+    fn equate(&mut self, [size, other]: [Symbol; 2], guess: &mut LoopGuess, odometer: &mut Odometer) -> Lifted<()> {
         let (other, own) = (Poly::from(other), Poly::from(size.clone()));
         self.require(&(&own - &other))?;
         self.require(&(&other - &own))?;
@@ -91,36 +62,32 @@ impl Lifter<'_> {
             *value = value.map(&mut |expr| if exprs[expr].reads { expr } else { exprs.reindex(expr, &change) });
         }
         let steps = odometer.steps.iter_mut().flat_map(BTreeMap::values_mut);
-        extents.iter_mut().chain(steps).for_each(|value| *value = change(value));
+        odometer.extents.iter_mut().chain(steps).for_each(|value| *value = change(value));
         Ok(())
     }
 
     /// The value that the guess gives one of `carried` at a `position` on each level.
-    fn value_in(&mut self, carried: &[Carried], at: usize, odometer: &Odometer, position: &[Poly]) -> Value {
+    fn value_in(&mut self, carried: &[CarriedValue], at: usize, odometer: &Odometer, position: &[Poly]) -> Value {
         let moves = odometer.steps.iter().zip(position).filter_map(|(steps, turn)| Some(steps.get(&at)?.times(turn)));
         let step = moves.fold(Poly::default(), |sum, own| &sum + &own);
         let motion =
             if step.is_zero() { carried[at].motion.clone() } else { Motion::Linear { step, jump: Poly::default() } };
-        self.value_at(&Carried { motion, ..carried[at].clone() }, &1.into())
+        self.value_at(&CarriedValue { motion, ..carried[at].clone() }, &1.into())
     }
 
     /// Writes the nest down, and gives what its last turn hands on.
-    fn run_nest(&mut self, header: usize, guess: &Guess, odometer: &Odometer, extents: &[Poly]) -> Lifted<Vec<Value>> {
-        for extent in extents {
+    fn run_nest(&mut self, header: usize, guess: &LoopGuess, odometer: &Odometer) -> Lifted<Vec<Value>> {
+        for extent in &odometer.extents {
             self.require(&(extent + -1))?;
             self.require_fits(extent)?;
         }
         let (entry, name, mut axes) = (self.state.clone(), self.loop_name(header, guess.counted[0]), Vec::new());
-        for extent in extents.iter().rev() {
+        for extent in odometer.extents.iter().rev() {
             axes.insert(0, self.new_axis(&name, extent.clone()));
             self.axes.push(axes[0].clone());
         }
-        let (taken, first_array) = (self.taken(), self.function.arrays.next_id());
-        let variables = self.declare_variables(header, guess, &entry)?;
-        let run = Run::new(axes[0].clone(), guess, entry.clone(), first_array, self.state.conditions.len());
-        let arrays = variables.iter().flatten().map(|variable| variable.array).collect();
-        self.loops.push(OpenLoop { variables: arrays, ..OpenLoop::new(header, Mode::Run(Box::new(run))) });
-        let (outer, wraps) = (std::mem::take(&mut self.block), self.late_wraps.len());
+        let (taken, wraps) = (self.taken(), self.late_wraps.len());
+        let variables = self.open_run(header, guess, &axes[0], &entry)?;
 
         let mut values = self.first_values(guess, odometer, &axes);
         self.read_variables(guess, &variables, &mut values);
@@ -137,16 +104,11 @@ impl Lifter<'_> {
         }
         self.hand_on_referents(&guess.carried, &mut next, None)?;
         self.hand_on(header, &variables, &next, taken)?;
-        if self.may_break_innermost() {
+        if !self.close_run(&axes).breaks.is_empty() {
             return Err("a loop through several dimensions may end early; write it as nested loops".into());
         }
 
-        self.loops.pop();
-        self.axes.truncate(self.axes.len() - axes.len());
-        let body = std::mem::replace(&mut self.block, outer);
-        self.block.extend(axes.iter().fold(body, |body, axis| vec![Statement::Loop(axis.clone(), body)]));
-        self.state = entry;
-        let last = |(one, next): (&Carried, &Value)| match &one.motion {
+        let last = |(one, next): (&CarriedValue, &Value)| match &one.motion {
             Motion::Steady => next.map(&mut |expr| self.at_ends(expr, &axes)),
             _ => self.value_at(one, &Poly::default()),
         };
@@ -156,7 +118,7 @@ impl Lifter<'_> {
     }
 
     /// The values with which the turn at hand starts, but for those of variables.
-    fn first_values(&mut self, guess: &Guess, odometer: &Odometer, axes: &[Axis]) -> Vec<Value> {
+    fn first_values(&mut self, guess: &LoopGuess, odometer: &Odometer, axes: &[Axis]) -> Vec<Value> {
         let values_in = |this: &mut Self, position: &[Poly]| {
             Vec::from_iter((0..guess.carried.len()).map(|at| this.value_in(&guess.carried, at, odometer, position)))
         };
@@ -167,8 +129,9 @@ impl Lifter<'_> {
         }
         let tests = [self.holds(&-&position[0]), self.holds(&(&position[1] + -1))];
         let is_due = self.and(tests[0], tests[1]);
-        self.late_wraps
-            .extend(self.function.exprs.integer(is_due).is_none().then_some(LateWrap { is_due, column: axes[0].id }));
+        if self.function.exprs.integer(is_due).is_none() {
+            self.late_wraps.push(LateWrap { is_due, column: axes[0].id });
+        }
         let unwrapped = values_in(self, &[axes[0].extent.clone(), &position[1] + -1]);
         unwrapped.iter().zip(&values).map(|(unwrapped, value)| self.merged(is_due, unwrapped, value)).collect()
     }
@@ -234,7 +197,7 @@ impl Lifter<'_> {
     /// Makes sure that where `level` moves on, one carried value gets what the guess gives it in the `next` turn.
     fn confirm_level(
         &mut self,
-        guess: &Guess,
+        guess: &LoopGuess,
         odometer: &Odometer,
         axes: &[Axis],
         level: usize,
@@ -269,7 +232,9 @@ impl Lifter<'_> {
             let is_possible = self.function.exprs.integer(goes_on) != Some(0);
             if is_possible && found != claimed {
                 let [found, claimed] = [self.as_typical(found)?, self.as_typical(claimed)?];
-                self.are_same(found, claimed).then_some(()).ok_or(MISGUESSED)?;
+                if !self.are_same(found, claimed) {
+                    return Err(MISGUESSED.into());
+                }
             }
         }
         self.state = outer;

@@ -4,28 +4,19 @@
 
 use std::collections::BTreeMap;
 
-use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
 use tune_loops::ir::ParameterId;
 use tune_loops::poly::{Poly, Symbol};
+use tune_loops::{Calls, Scalar};
 
-use super::Lifter;
-use super::induction::{BIAS, Carried, ExitTest, Guess, Motion, TURN, UNKNOWN, bias};
-use super::odometer::Odometer;
-use super::value::{Pointer, Value};
+use super::polynomials::{BIAS, TURN, UNKNOWN, floor};
+use super::state::{CarriedValue, ExitTest, LiftingPass, LoopGuess, Motion, Odometer, Pointer, TriedTurn, Value, bias};
+use crate::reasons::UNEVEN;
 
 const MAX_LEVELS: usize = 4;
 const TYPICAL_SIZE: i64 = 7;
 /// A slice is taken to have room for all levels.
 const TYPICAL_LENGTH: i64 = TYPICAL_SIZE.pow(MAX_LEVELS as u32 + 1);
-
-/// One turn on unknowns, in which each of `carried` goes from its symbol to its `next` value.
-pub struct Turn<'a> {
-    pub carried: &'a [Carried],
-    pub symbols: &'a [Symbol],
-    pub next: &'a [Value],
-    pub tests: &'a [ExitTest],
-}
 
 /// A polynomial for each carried value that counts, by its position. A flag is 0 or 1.
 type Counters = BTreeMap<usize, Poly>;
@@ -43,9 +34,9 @@ fn number(value: &Value) -> Option<Expr> {
 }
 
 /// Evaluates expressions in one turn.
-struct Follower<'a, 'b> {
-    lifter: &'a mut Lifter<'b>,
-    turn: &'a Turn<'a>,
+struct TurnEvaluator<'a, 'b> {
+    pass: &'a mut LiftingPass<'b>,
+    turn: &'a TriedTurn<'a>,
     counters: Counters,
     /// For each test that was met, what is not negative while it goes the same way.
     margins: Vec<Poly>,
@@ -53,9 +44,9 @@ struct Follower<'a, 'b> {
     equal_sizes: BTreeMap<ParameterId, ParameterId>,
 }
 
-impl Follower<'_, '_> {
+impl TurnEvaluator<'_, '_> {
     fn decide(&mut self, margin: Poly) -> Option<bool> {
-        let holds = self.lifter.typical(&margin)? >= 0;
+        let holds = self.pass.typical(&margin)? >= 0;
         self.margins.push(if holds { margin } else { margin.opposite() }.reduced());
         Some(holds)
     }
@@ -66,15 +57,15 @@ impl Follower<'_, '_> {
         for symbol in symbols {
             if let Some(at) = self.turn.symbols.iter().position(|own| *own == symbol) {
                 known.insert(symbol, self.counters.get(&at)? + bias(&self.turn.carried[at]));
-            } else if let Some(expr) = self.lifter.opaque_value(&symbol) {
+            } else if let Some(expr) = self.pass.opaque_value(&symbol) {
                 known.insert(symbol, self.expr(expr)?);
             }
         }
-        Some(value.substitute(&|symbol| known.get(symbol).cloned())).filter(|value| !self.lifter.is_variant(value))
+        Some(value.substitute(&|symbol| known.get(symbol).cloned())).filter(|value| !self.pass.is_variant(value))
     }
 
     fn truth(&mut self, condition: Expr) -> Option<bool> {
-        let node = self.lifter.function.exprs[condition].clone();
+        let node = self.pass.function.exprs[condition].clone();
         match (&node.op, &node.operands[..]) {
             (&Op::Constant(bits), _) => Some(bits != 0),
             (Op::Holds(margin), _) => self.poly(margin).and_then(|margin| self.decide(margin)),
@@ -99,12 +90,12 @@ impl Follower<'_, '_> {
     }
 
     fn expr(&mut self, expr: Expr) -> Option<Poly> {
-        self.lifter.count_step().ok()?;
-        let node = self.lifter.function.exprs[expr].clone();
+        self.pass.count_step().ok()?;
+        let node = self.pass.function.exprs[expr].clone();
         let value = match (&node.op, &node.operands[..]) {
             _ if node.ty.is_float() => return None,
             _ if node.ty == Scalar::Bool => i64::from(self.truth(expr)?).into(),
-            _ if node.reads => self.lifter.as_polynomial(expr)?,
+            _ if node.reads => self.pass.as_polynomial(expr)?,
             (Op::Integer(value), _) => self.poly(value)?,
             (Op::Cast, &[a]) => self.expr(a)?,
             (Op::Add, &[a, b]) => &self.expr(a)? + &self.expr(b)?,
@@ -116,9 +107,9 @@ impl Follower<'_, '_> {
             (Op::Select, &[test, then, otherwise]) => {
                 self.truth(test).and_then(|is| self.expr(if is { then } else { otherwise }))?
             }
-            _ => self.lifter.as_polynomial(expr)?,
+            _ => self.pass.as_polynomial(expr)?,
         };
-        (value.is_tame() && !self.lifter.is_variant(&value)).then_some(value)
+        (value.is_tame() && !self.pass.is_variant(&value)).then_some(value)
     }
 
     /// The counters in the turn after the one that has `counters`, as far as they can be followed.
@@ -133,14 +124,14 @@ impl Follower<'_, '_> {
         self.truth(test.stays)
     }
 
-    /// The first values of those that move evenly along the innermost level, and their steps.
+    /// The first values of the counters that move evenly along the innermost level, and their steps.
     fn innermost(&mut self) -> (Counters, Counters) {
         let carried = self.turn.carried;
         let mut first = Counters::from_iter(
             (0..carried.len()).filter_map(|at| Some((at, self.expr(number(&carried[at].first)?)?))),
         );
         // A mere copy of a counter lags a turn behind it, and so wraps at another place.
-        let exprs = &self.lifter.function.exprs;
+        let exprs = &self.pass.function.exprs;
         first.retain(|&at, _| {
             let is_own =
                 |next: Expr| exprs.positions([next]).iter().any(|value| value.mentions(&self.turn.symbols[at]));
@@ -176,15 +167,15 @@ impl Follower<'_, '_> {
         let order = |(limit, exit): &(Poly, Option<usize>)| {
             let fall = -&limit.coefficient(&TURN);
             let is_falling = !fall.is_zero() && fall.is_never_negative() && !fall.mentions(&TURN);
-            let room = self.lifter.typical(limit).filter(|_| is_falling)?;
-            Some((room.checked_div(self.lifter.typical(&fall)?)?, exit.is_none(), room))
+            let room = self.pass.typical(limit).filter(|_| is_falling)?;
+            Some((room.checked_div(self.pass.typical(&fall)?)?, exit.is_none(), room))
         };
         limits.retain(|limit| order(limit).is_some());
         let first = limits.iter().min_by_key(|limit| order(limit))?.clone();
         for (other, _) in &limits {
             if let [([a], 1), ([b], -1)] | [([b], -1), ([a], 1)] = (other - &first.0).terms().collect::<Vec<_>>()[..]
                 && let (&Symbol::Size(a), &Symbol::Size(b)) = (a, b)
-                && self.lifter.typical(other) == self.lifter.typical(&first.0)
+                && self.pass.typical(other) == self.pass.typical(&first.0)
             {
                 self.equal_sizes.insert(a.max(b), a.min(b));
             }
@@ -192,7 +183,7 @@ impl Follower<'_, '_> {
         Some(first)
     }
 
-    /// With the limit of the outermost level, and the block that ends the loop.
+    /// The odometer, the limit of its outermost level, and the block that ends the loop.
     fn odometer(&mut self) -> Option<(Odometer, Poly, usize)> {
         let (first, steps) = self.innermost();
         let mut odometer =
@@ -206,7 +197,7 @@ impl Follower<'_, '_> {
                 return Some((odometer, limit, block));
             }
             let fall = -&limit.coefficient(&TURN);
-            let last = super::affine::floor(&(&limit.with(&TURN, &0.into()) + &fall), &fall)?;
+            let last = floor(&(&limit.with(&TURN, &0.into()) + &fall), &fall)?;
             let wrapped = Some(self.after(&along(&last)))
                 .filter(|all| all.len() == first.len() && all.values().all(Poly::is_tame))?;
             if let Some(test) = self.turn.tests.iter().find(|test| self.stays(&wrapped, test) == Some(false)) {
@@ -230,7 +221,7 @@ impl Follower<'_, '_> {
     }
 }
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// `value` for typical sizes, in the second turn of each loop.
     pub(super) fn typical(&self, value: &Poly) -> Option<i64> {
         value.evaluate(&|symbol| match *symbol {
@@ -244,24 +235,24 @@ impl Lifter<'_> {
     }
 
     /// `None` if the loop has one level, and `turn` has already followed its pointers and the flags that end it.
-    pub(super) fn odometer_guess(&mut self, turn: &Turn<'_>) -> Option<Guess> {
+    pub(super) fn odometer_guess(&mut self, turn: &TriedTurn<'_>) -> Option<LoopGuess> {
         let exprs = &self.function.exprs;
-        let chooses = |(one, next): (&Carried, &Value)| {
+        let chooses = |(one, next): (&CarriedValue, &Value)| {
             let is_test = |op: &Op| matches!(op, Op::Holds(_) | Op::Compare(_));
             one.motion != Motion::Steady
                 && number(next).is_some_and(|next| !exprs[next].reads && exprs.any([next], |node| is_test(&node.op)))
         };
-        let is_exchanged = |one: &Carried| one.motion == Motion::Exchanged;
-        if self.calls != tune_loops::Calls::Usual
+        let is_exchanged = |one: &CarriedValue| one.motion == Motion::Exchanged;
+        if self.calls != Calls::Usual
             || turn.carried.iter().any(is_exchanged)
             || !turn.carried.iter().zip(turn.next).any(chooses)
         {
             return None;
         }
         let (counters, margins, equal_sizes) = Default::default();
-        let mut follower = Follower { lifter: self, turn, counters, margins, equal_sizes };
-        let (mut odometer, limit, last) = follower.odometer()?;
-        odometer.equal_sizes = follower.equal_sizes;
+        let mut evaluator = TurnEvaluator { pass: self, turn, counters, margins, equal_sizes };
+        let (mut odometer, limit, last) = evaluator.odometer()?;
+        odometer.equal_sizes = evaluator.equal_sizes;
         let is_flag = |&at: &usize| {
             let positions = self.function.exprs.positions(turn.tests.iter().map(|test| test.stays));
             let is_tested = positions.iter().any(|value| value.mentions(&turn.symbols[at]));
@@ -276,12 +267,12 @@ impl Lifter<'_> {
             one.motion = match (&one.motion, &one.first) {
                 _ if odometer.steps[0].contains_key(&at) => Motion::Steady,
                 (Motion::Linear { .. } | Motion::Settles(_), Value::Number(_)) => Motion::Data,
-                (Motion::Linear { .. }, _) => Motion::Lost(super::induction::UNEVEN.into()),
+                (Motion::Linear { .. }, _) => Motion::Lost(UNEVEN.into()),
                 (motion, _) => motion.clone(),
             };
         }
         let others = turn.tests.iter().map(|test| test.block).filter(|&block| block != last);
-        Some(Guess {
+        Some(LoopGuess {
             carried,
             limits: vec![limit],
             counted: others.chain([last]).collect(),

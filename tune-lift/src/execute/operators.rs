@@ -1,24 +1,21 @@
 //! LLVM's operators, casts and comparisons.
 
+use std::collections::BTreeSet;
+
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
 
-use super::value::{Part, Value};
-use super::{Lifted, Lifter};
+use super::state::{LiftingPass, Part, Value};
 use crate::llvm::{Operand, Operation, Type, Typed};
+use crate::reasons::Lifted;
 
-/// The type of one lane.
-pub fn lane_type(ty: &Type) -> &Type {
-    if let Type::Vector(element, _) = ty { element } else { ty }
-}
-
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The result of an operation that has no effect. One that cannot be followed is an obstacle only where it is used.
     pub(super) fn compute(&mut self, operation: &Operation<'_>) -> Value {
         let value = match operation {
             Operation::Apply { name: "bitcast" | "freeze", ty, operands, .. } => self.reinterpreted(&operands[0], ty),
             Operation::Apply { name, flags, ty, operands } => self.each_lane(ty, operands, &mut |this, values| {
-                this.apply(name, flags, lane_type(&operands[0].0), lane_type(ty), values)
+                this.apply(name, flags, operands[0].0.lane(), ty.lane(), values)
             }),
             Operation::Address(base, offset, indices) => self.address(base, *offset, indices),
             Operation::Field(position, operands) => self.field(*position, operands),
@@ -362,7 +359,7 @@ impl Lifter<'_> {
             Value::Number(expr) => this.function.exprs.integer(*expr).and_then(|it| usize::try_from(it).ok()),
             _ => Some(0),
         };
-        let (mut all, element) = (lanes.concat(), lane_type(&operands[0].0));
+        let (mut all, element) = (lanes.concat(), operands[0].0.lane());
         let positions = positions.iter().map(|value| position(self, value).filter(|&at| at < all.len()));
         let positions = positions.collect::<Option<Vec<_>>>().ok_or("it picks a lane at run time")?;
         Ok(match (name, &positions[..]) {
@@ -378,7 +375,7 @@ impl Lifter<'_> {
 
 /// The start and the length of each run of bytes that lies within one part of both values.
 fn boundaries(a: &Value, b: &Value, bytes: i64) -> Vec<(i64, i64)> {
-    let mut ends = std::collections::BTreeSet::from([0, bytes]);
+    let mut ends = BTreeSet::from([0, bytes]);
     for value in [a, b] {
         if let Value::Parts(parts) = value {
             ends.extend(parts.iter().scan(0, |end, part| Some(std::mem::replace(end, *end + part.bytes))));

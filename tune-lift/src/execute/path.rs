@@ -1,4 +1,4 @@
-//! What is known where a point of the body is reached, and how that is joined where branches meet.
+//! The conditions under which a point of the body is reached, and how they are joined where branches meet.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,47 +7,14 @@ use tune_loops::expr::{Expr, Op};
 use tune_loops::ir::Reached;
 use tune_loops::poly::Poly;
 
-use super::Lifter;
-use super::locals::Stack;
-use super::value::Value;
+use super::state::{Edge, LiftingPass, PathState};
 
-/// More would make proofs slow, and without them a proof is only stricter.
+/// More facts would make proofs slow, and without them a proof is only stricter.
 const MAX_FACTS: usize = 8;
 /// Deciding a formula takes time that doubles with each of its tests.
 const MAX_ATOMS: usize = 10;
 
-#[derive(Clone, Default)]
-pub struct State {
-    /// The branches that lead here, the outermost first.
-    pub conditions: Vec<Expr>,
-    /// The least value of polynomials that have no constant term, from branches, loops and the entry check.
-    pub least: BTreeMap<Poly, i64>,
-    pub stack: Stack,
-}
-
-impl State {
-    /// Notes that `margin` is not negative.
-    pub fn learn(&mut self, margin: &Poly) {
-        let least = self.least.entry(margin + -margin.constant_term()).or_insert(i64::MIN);
-        *least = (*least).max(-margin.constant_term());
-    }
-
-    /// Whether `margin` was learnt, or a smaller one that differs only by a constant.
-    pub fn implies(&self, margin: &Poly) -> bool {
-        self.least.get(&(margin + -margin.constant_term())).is_some_and(|least| *least >= -margin.constant_term())
-    }
-}
-
-/// A way from one block to another.
-#[derive(Clone)]
-pub struct Edge {
-    pub target: usize,
-    pub state: State,
-    /// For the target's phis.
-    pub values: Vec<Value>,
-}
-
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     pub(super) fn not(&mut self, condition: Expr) -> Expr {
         self.make(Op::Not, &[condition], Scalar::Bool)
     }
@@ -132,7 +99,9 @@ impl Lifter<'_> {
     /// Notes that `condition` holds here.
     pub(super) fn learn(&mut self, condition: Expr) {
         for conjunct in self.function.exprs.conjuncts(condition) {
-            self.margin(conjunct).inspect(|margin| self.state.learn(margin));
+            if let Some(margin) = self.margin(conjunct) {
+                self.state.learn(&margin);
+            }
         }
     }
 
@@ -197,11 +166,13 @@ impl Lifter<'_> {
         let either = self.or(rest_a, rest_b);
 
         let mut conditions = first[..shared].to_vec();
-        conditions.extend((!self.is_tautology(either)).then_some(either));
+        if !self.is_tautology(either) {
+            conditions.push(either);
+        }
         let lesser = |(value, least): (&Poly, &i64)| Some((value.clone(), *least.min(b.state.least.get(value)?)));
         let least = a.state.least.iter().filter_map(lesser).collect();
         let stack = self.merged_stacks(condition, &a.state.stack, &b.state.stack);
         let values = a.values.iter().zip(&b.values).map(|(a, b)| self.merged(condition, a, b)).collect();
-        Edge { target: a.target, state: State { conditions, least, stack }, values }
+        Edge { target: a.target, state: PathState { conditions, least, stack }, values }
     }
 }

@@ -7,13 +7,11 @@
 use tune_loops::Scalar;
 use tune_loops::expr::Expr;
 
-use super::induction::{Carried, Motion};
-use super::path::Edge;
-use super::value::{Base, Value};
-use super::{Lifted, Lifter};
+use super::state::{Base, CarriedValue, Edge, LiftingPass, Motion, Value};
 use crate::layout::Shape;
+use crate::reasons::Lifted;
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The type of the numbers in `base`, if they never change.
     fn referent_type(&self, base: &Base) -> Option<Scalar> {
         match base {
@@ -32,7 +30,7 @@ impl Lifter<'_> {
     }
 
     /// Makes data of each pointer to such a number whose motion is not known.
-    pub(super) fn carry_referents(&self, carried: &mut [Carried]) {
+    pub(super) fn carry_referents(&self, carried: &mut [CarriedValue]) {
         for one in carried.iter_mut().filter(|one| matches!(one.motion, Motion::Lost(_))) {
             let Value::Pointer(first) = &one.first else { continue };
             if let Some(ty) = self.referent_type(&first.base) {
@@ -42,7 +40,7 @@ impl Lifter<'_> {
     }
 
     /// What the variable of `one` holds for `value`.
-    pub(super) fn as_variable(&mut self, one: &Carried, value: &Value) -> Lifted<Value> {
+    pub(super) fn as_variable(&mut self, one: &CarriedValue, value: &Value) -> Lifted<Value> {
         if !matches!(one.first, Value::Pointer(_)) {
             return Ok(value.clone());
         }
@@ -57,13 +55,13 @@ impl Lifter<'_> {
     /// Replaces each such pointer in `next` with its number. `end` is the edge that leaves a loop which tests last.
     pub(super) fn hand_on_referents(
         &mut self,
-        carried: &[Carried],
+        carried: &[CarriedValue],
         next: &mut [Value],
         mut end: Option<&mut Edge>,
     ) -> Lifted<()> {
         // The last turn sets the variables too, though it does not go round.
         let latch = end.as_ref().map(|edge| std::mem::replace(&mut self.state, edge.state.clone()));
-        let is_referent = |one: &Carried| one.motion == Motion::Data && matches!(one.first, Value::Pointer(_));
+        let is_referent = |one: &CarriedValue| one.motion == Motion::Data && matches!(one.first, Value::Pointer(_));
         for (one, next) in carried.iter().zip(next).filter(|(one, _)| is_referent(one)) {
             let value = self.as_variable(one, next)?;
             let number = self.exactly(&value, one.ty)?;
@@ -74,12 +72,14 @@ impl Lifter<'_> {
                 .for_each(|it| *it = referent.clone());
             *next = Value::Number(number);
         }
-        latch.into_iter().for_each(|latch| self.state = latch);
+        if let Some(latch) = latch {
+            self.state = latch;
+        }
         Ok(())
     }
 
     /// The value of `one` where its variable holds `number`.
-    pub(super) fn of_variable(&mut self, one: &Carried, number: Expr) -> Value {
+    pub(super) fn of_variable(&mut self, one: &CarriedValue, number: Expr) -> Value {
         match one.first {
             Value::Pointer(_) => self.start_of(Base::Referent(number)),
             _ => Value::Number(number),

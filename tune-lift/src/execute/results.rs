@@ -5,17 +5,17 @@ use tune_loops::expr::Op;
 use tune_loops::ir::{Assignment, Returned, Statement, Storage};
 use tune_loops::poly::Poly;
 
-use super::affine::floor;
-use super::value::{Base, Pointer, Value};
-use super::{Lifted, Lifter};
+use super::polynomials::floor;
+use super::state::{Base, LiftingPass, Pointer, Value};
 use crate::layout::{Field, Layout, Ownership, Shape};
+use crate::reasons::{Lifted, STALE};
 
 /// The `alloca` that stands for the result is the function's first argument.
 const SITE: usize = 0;
 const MAX_PARTS: usize = 64;
 const REFUSED: &str = "it returns more than numbers, and arrays, vectors and enums of them; write to a `&mut` slice";
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     pub(super) fn deliver(&mut self, layout: &Layout) -> Lifted<()> {
         self.deliver_part(layout, 0, true)?;
         for offset in std::mem::take(&mut self.raw_results) {
@@ -201,7 +201,7 @@ impl Lifter<'_> {
             (Base::Heap(allocation), [Some(0), Some(0)]) => Ok(Some(allocation)),
             (Base::Stale(header), _) => {
                 self.learnt.restoring.insert(header);
-                Err(super::exchanges::STALE.into())
+                Err(STALE.into())
             }
             _ => Err("it returns memory that it was given; change it in place through a `&mut`".into()),
         }

@@ -9,13 +9,12 @@ use tune_loops::expr::Op;
 use tune_loops::ir::{Condition, Holder, Hop, ParameterId, Source};
 use tune_loops::poly::{Poly, Symbol};
 
-use super::inputs::{NESTED, Object};
-use super::memory::{Content, Slot, Wanted};
-use super::value::{Base, Pointer, Value};
-use super::{Lifted, Lifter};
+use super::polynomials::index_of;
+use super::state::{Base, Content, LiftingPass, Object, Pointer, Slot, Value, WantedAccess};
 use crate::layout::{Layout, Ownership, Shape};
+use crate::reasons::{Lifted, NESTED, RESIZED};
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The pointer at `header`, while a loop is only tried. All that is read through it is unknown.
     pub(super) fn guessed_row(&mut self, header: &Pointer) -> Value {
         if !matches!(header.base, Base::Slice(parameter) if self.elements[&parameter].0.has_slices()) {
@@ -32,13 +31,13 @@ impl Lifter<'_> {
         offset: &Poly,
         header: &Rc<Layout>,
         skip: i64,
-        wanted: Wanted,
+        wanted: WantedAccess,
     ) -> Lifted<Slot> {
         let (parameter, is_writable) = (self.function.parameters[outer].clone(), self.elements[&outer].1);
         let slice =
             parameter.slice().filter(|_| !wanted.is_write && parameter.raw_ends().is_none() && !parameter.is_copied());
         let slice = slice.ok_or(NESTED)?;
-        let (index, start) = super::memory::index_of(&(offset + -skip), slice.bytes).map_err(|_| NESTED)?;
+        let (index, start) = index_of(&(offset + -skip), slice.bytes).map_err(|_| NESTED)?;
         let row = |this: &Self, index: &Poly, spelt: &str| {
             let element = Hop::Element { holder: slice.holder.clone(), bytes: slice.bytes, index: index.clone() };
             let name = format!("{}[{spelt}]{}", parameter.name(), this.elements[&outer].0.path_to(start, header));
@@ -57,7 +56,7 @@ impl Lifter<'_> {
         }
     }
 
-    /// The same for row `index` of a copy. `first` is the header of the first row, `start` bytes into its element.
+    /// [`Self::row_slot`] for row `index` of a copy. `first` is the header of the first row, `start` bytes into its element.
     fn copied_row_slot(
         &mut self,
         outer: ParameterId,
@@ -90,7 +89,7 @@ impl Lifter<'_> {
                 let (origin, offset) = (self.pointer(origin)?, self.make(Op::Integer(offset), &[], ty));
                 Value::Pointer(self.moved(&origin, offset))
             }
-            _ => Value::unknown(super::inputs::RESIZED),
+            _ => Value::unknown(RESIZED),
         };
         Ok(Slot { content: Content::Value(value), bytes: word, skip: skip % word })
     }

@@ -2,13 +2,14 @@
 //!
 //! Names only suggest which tests those are. The entry check confirms each answer.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use tune_loops::expr::{Expr, Test};
 use tune_loops::ir::{Condition, Function, ParameterId};
 use tune_loops::poly::{Poly, Symbol};
 
-use super::{Approach, Lifted, Lifter};
+use super::state::{Approach, ArrayOrder, ArrayOrders, LiftingPass};
+use crate::reasons::Lifted;
 
 const DIMENSIONS: &str = ".dim.";
 const STRIDES: &str = ".strides.";
@@ -18,25 +19,13 @@ const PADDED_LENGTH: i64 = 11;
 /// With more arrays than this, all are taken to lie alike.
 const MAX_MIXED: usize = 3;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Order {
-    /// A block of a larger row-major array.
-    Padded,
-    ColumnMajor,
-    /// No axis has neighbouring elements.
-    Stepped,
-}
-
-/// By their names, the arrays that are not taken for contiguous and row-major.
-pub type Orders = BTreeMap<String, Order>;
-
 /// The name of the array whose stride the parameter is.
 fn array_of(function: &Function, id: ParameterId) -> Option<&str> {
     Some(function.parameters[id].source.name.rsplit_once(STRIDES)?.0)
 }
 
 /// The other assumptions that are worth a lifting, beside the one that gave `function`.
-pub fn other_orders(function: &Function) -> BTreeSet<Orders> {
+pub fn other_orders(function: &Function) -> BTreeSet<ArrayOrders> {
     let is_tested = |id: &ParameterId| {
         let mentions =
             |condition: &Condition| matches!(condition, Condition::NotNegative(it) if it.mentions(&Symbol::Size(*id)));
@@ -49,16 +38,16 @@ pub fn other_orders(function: &Function) -> BTreeSet<Orders> {
     let single = arrays.iter().filter(|_| arrays.len() <= MAX_MIXED).map(|&array| BTreeSet::from([array]));
     let mut all = BTreeSet::new();
     for group in single.chain([arrays.clone()]) {
-        for order in [Order::Padded, Order::ColumnMajor, Order::Stepped] {
-            let changed = group.iter().filter(|array| order == Order::Stepped || has_rows(array));
+        for order in [ArrayOrder::Padded, ArrayOrder::ColumnMajor, ArrayOrder::Stepped] {
+            let changed = group.iter().filter(|array| order == ArrayOrder::Stepped || has_rows(array));
             all.insert(changed.map(|&array| (array.to_owned(), order)).collect());
         }
     }
-    all.remove(&Orders::new());
+    all.remove(&ArrayOrders::new());
     all
 }
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The value of a length or a stride in a typical array. `None` for any other symbol.
     fn in_typical_array(&self, symbol: &Symbol) -> Option<i64> {
         let &Symbol::Size(id) = symbol else { return None };
@@ -70,9 +59,9 @@ impl Lifter<'_> {
         let (axis, rank) = (axis.parse::<u32>().ok()?, u32::try_from(*self.header_lengths.get(strides)?).ok()?);
         match self.orders.get(array_of(&self.function, id)?) {
             None => LENGTH.checked_pow(rank - 1 - axis),
-            Some(Order::Padded) => PADDED_LENGTH.checked_pow(rank - 1 - axis),
-            Some(Order::ColumnMajor) => LENGTH.checked_pow(axis),
-            Some(Order::Stepped) => PADDED_LENGTH.checked_pow(rank - 1 - axis)?.checked_mul(2),
+            Some(ArrayOrder::Padded) => PADDED_LENGTH.checked_pow(rank - 1 - axis),
+            Some(ArrayOrder::ColumnMajor) => LENGTH.checked_pow(axis),
+            Some(ArrayOrder::Stepped) => PADDED_LENGTH.checked_pow(rank - 1 - axis)?.checked_mul(2),
         }
     }
 

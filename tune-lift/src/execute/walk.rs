@@ -5,28 +5,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use tune_loops::expr::{Expr, Node, Op};
 use tune_loops::{Calls, Scalar};
 
-use super::calls::{self, Known};
-use super::path::Edge;
-use super::value::Value;
-use super::{Lifted, Lifter};
+use super::state::{Arm, Edge, LiftingPass, Value};
 use crate::flow::Excluded;
-use crate::llvm::{Instruction, Operation, Terminator};
+use crate::known::{KnownFunction, known_function};
+use crate::llvm::{Instruction, Operation, Terminator, Type};
+use crate::reasons::{CAPACITY, ENDLESS, Lifted, unknown_instruction};
 
-pub const ENDLESS: &str = "every call panics or loops for ever; give its loops an end";
 /// The target of an edge that returns.
 const RETURN: usize = usize::MAX;
 
-/// One way out of a block, with where it is taken.
-pub type Arm = (Expr, usize);
-
 /// The edges that go round a loop, and those that leave it.
 #[derive(Default)]
-pub struct Ends {
+pub struct WalkEnds {
     pub latches: Vec<Edge>,
     pub exits: Vec<Edge>,
 }
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// Leaves the state in which the function returns.
     pub(super) fn walk_function(&mut self) -> Lifted<()> {
         let returns = self.walk(0)?.exits;
@@ -40,9 +35,9 @@ impl Lifter<'_> {
     }
 
     /// `start` is the entry, or the header of the innermost open loop, whose phis have their values.
-    pub(super) fn walk(&mut self, start: usize) -> Lifted<Ends> {
+    pub(super) fn walk(&mut self, start: usize) -> Lifted<WalkEnds> {
         let header = self.loops.last().map(|open| open.header);
-        let (mut pending, mut ends) = (BTreeMap::<usize, Vec<Edge>>::new(), Ends::default());
+        let (mut pending, mut ends) = (BTreeMap::<usize, Vec<Edge>>::new(), WalkEnds::default());
         let mut edges = self.run_block(start)?;
         loop {
             for edge in edges {
@@ -81,7 +76,9 @@ impl Lifter<'_> {
             self.at = (number, instruction.location);
             self.count_step()?;
             let value = self.run_instruction(instruction)?;
-            instruction.result.inspect(|&result| self.set_value(result, value));
+            if let Some(result) = instruction.result {
+                self.set_value(result, value);
+            }
         }
         self.at = (number, block.location);
         self.count_step()?;
@@ -93,9 +90,9 @@ impl Lifter<'_> {
             Terminator::Unreachable => return Ok(Vec::new()),
             Terminator::Jump(target) => vec![(always, *target)],
             Terminator::Branch(condition, then, otherwise) => {
-                let condition = self.value(&crate::llvm::Type::Integer(1), condition)?;
+                let condition = self.value(&Type::Integer(1), condition)?;
                 // Dropping a vector tests its capacity.
-                if condition == Value::unknown(super::growth::CAPACITY)
+                if condition == Value::unknown(CAPACITY)
                     && let Some(arm) = self.freeing_arm(*then, *otherwise)
                 {
                     return self.branch(vec![(always, arm)]);
@@ -132,7 +129,7 @@ impl Lifter<'_> {
             Operation::Call { function, ty, arguments } => self.call(site, function, ty, arguments)?,
             Operation::Grow(old) => self.grow(site, old)?,
             Operation::Withheld(reason) => Value::unknown(reason),
-            Operation::Unknown(opcode) => return Err(super::names::unknown_instruction(opcode)),
+            Operation::Unknown(opcode) => return Err(unknown_instruction(opcode)),
             pure => self.compute(pure),
         })
     }
@@ -224,7 +221,7 @@ impl Lifter<'_> {
         let allocates = |block: &usize| {
             self.code.blocks[*block].instructions.iter().any(|instruction| {
                 matches!(&instruction.operation, Operation::Call { function, .. }
-                    if matches!(calls::known(self.module, function), Some(Known::Allocate { .. })))
+                    if matches!(known_function(self.module, function), Some(KnownFunction::Allocate { .. })))
             })
         };
         let following: Vec<BTreeSet<_>> = arms.iter().map(|arm| self.flow.following(arm.1, &self.excluded)).collect();

@@ -3,16 +3,16 @@
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
 
-use super::value::{Part, Value};
-use super::{Lifted, Lifter};
+use super::state::{LiftingPass, Part, Value};
 use crate::llvm::Type;
+use crate::reasons::Lifted;
 
 const HALF: Scalar = Scalar::U64;
 
 /// The low half, then the high one.
 type Halves = [Expr; 2];
 
-impl Lifter<'_> {
+impl LiftingPass<'_> {
     /// The 128-bit result of the operator `name`, whose operands are of the type `from`.
     pub(super) fn of_wide(&mut self, name: &str, from: &Type, values: &[Value]) -> Lifted<Value> {
         let halves = match (name, values) {

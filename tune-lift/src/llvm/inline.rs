@@ -2,10 +2,12 @@
 
 use tune_syntax::loops::Probe;
 
-use super::function::{Block, Phi, parse};
-use super::{Function, Instruction, Module, Operand, Operation, Terminator};
+use super::function::{Block, Function, Instruction, Operation, Phi, Terminator};
+use super::module::Module;
+use super::parse_function::parse;
+use super::types::Operand;
 
-/// A recursive function ends here.
+/// The most calls that are inlined, which also ends any recursion.
 const MAX_CALLS: usize = 32;
 const MAX_SOURCE_BYTES: usize = 1 << 18;
 
@@ -18,7 +20,7 @@ impl<'a> Module<'a> {
             let callee = |(at, instruction)| Some((at, self.callee(instruction, code.values, is_known)?));
             // What leads only to a panic is never run.
             let goes_on = !matches!(block.terminator, Terminator::Unreachable);
-            if let Some((at, callee)) = block.instructions.iter().enumerate().filter(|_| goes_on).find_map(callee) {
+            if goes_on && let Some((at, callee)) = block.instructions.iter().enumerate().find_map(callee) {
                 splice(code, number, at, callee);
                 calls += 1;
             }
@@ -40,7 +42,10 @@ impl<'a> Module<'a> {
         let (header, body) = source.split_once('\n')?;
         let is_plain =
             ["byval", "inalloca", "weak", "...", "null_pointer_is_valid"].iter().all(|word| !header.contains(word));
-        let code = (is_plain && !body.contains(function.as_str())).then(|| parse(self, source, first))?;
+        if !is_plain || body.contains(function.as_str()) {
+            return None;
+        }
+        let code = parse(self, source, first);
         let is_own = self.own_file(&self.node(code.subprogram?)?).is_some();
         (is_own && code.arguments == arguments.len()).then_some(code)
     }

@@ -1,59 +1,16 @@
-//! Debug information: the nodes that describe types, variables and places in the source.
+//! What the debug information says of scopes, files and places in the source.
 
 use tune_loops::ir::Position;
 
-use super::Module;
-use super::tokens::{Tokens, text};
+use super::module::Module;
+use super::node::{Node, reference};
+use super::tokens::Tokens;
 
 /// The longest chain of scopes or of inlined calls that is followed.
 const MAX_CHAIN: usize = 256;
-
-/// Such as `!DIBasicType(name: "u8", size: 8)`. Of each field it keeps the last token.
-pub struct Node<'a> {
-    pub kind: &'a str,
-    fields: Vec<(&'a str, &'a str)>,
-}
-
-pub(super) fn reference(token: &str) -> Option<u32> {
-    token.strip_prefix('!')?.parse().ok()
-}
-
-impl<'a> Node<'a> {
-    /// Empty if there is no such field.
-    pub fn word(&self, field: &str) -> &'a str {
-        self.fields.iter().find(|(name, _)| *name == field).map_or("", |(_, value)| value)
-    }
-
-    pub fn text(&self, field: &str) -> String {
-        text(self.word(field))
-    }
-
-    pub fn number(&self, field: &str) -> Option<i128> {
-        self.word(field).parse().ok()
-    }
-
-    pub fn reference(&self, field: &str) -> Option<u32> {
-        reference(self.word(field))
-    }
-}
+const MAX_CALLERS: usize = 24;
 
 impl<'a> Module<'a> {
-    pub fn node(&self, id: u32) -> Option<Node<'a>> {
-        let mut tokens = Tokens::new(self.metadata.get(&id)?);
-        tokens.eat("distinct");
-        let kind = tokens.take()?.strip_prefix('!')?;
-        tokens.expect("(")?;
-        let field = |tokens: &mut Tokens<'a>| {
-            let (name, mut value) = (tokens.take()?, "");
-            while ![",", ")"].contains(&tokens.peek()) {
-                value = tokens.peek();
-                tokens.skip()?;
-            }
-            Some((name, value))
-        };
-        Some(Node { kind, fields: tokens.list(")", field)? })
-    }
-
     /// The nodes of a tuple such as `!{!1, !2}`.
     pub fn nodes(&self, id: Option<u32>) -> Vec<(u32, Node<'a>)> {
         let mut tokens = Tokens::new(id.and_then(|id| self.metadata.get(&id)).unwrap_or(&""));
@@ -79,6 +36,11 @@ impl<'a> Module<'a> {
         self.calls(location).map(position).collect()
     }
 
+    /// The innermost place in the user's code that led to `location`.
+    pub fn own_position(&self, location: Option<u32>) -> Option<Position> {
+        self.positions(location).into_iter().flatten().find(|position| position.line > 0)
+    }
+
     /// The innermost location in the user's code that led to `location`.
     pub fn own_location(&self, location: Option<u32>) -> Option<Node<'a>> {
         let is_own = |location: &Node<'_>| {
@@ -90,6 +52,11 @@ impl<'a> Module<'a> {
     fn calls(&self, location: Option<u32>) -> impl Iterator<Item = Node<'a>> {
         let outer = |inner: &Node<'_>| self.node(inner.reference("inlinedAt")?);
         std::iter::successors(location.and_then(|id| self.node(id)), outer).take(MAX_CHAIN)
+    }
+
+    /// The function in which `location` stands, and then the nearest few into which that was inlined.
+    pub fn callers(&self, location: Option<u32>) -> impl Iterator<Item = Node<'a>> {
+        self.calls(location).take(MAX_CALLERS).map_while(|location| self.node(self.subprogram_of(&location)?))
     }
 
     /// The block or the function around `node`. A node that only tells two copies of a block apart is passed over.

@@ -5,14 +5,14 @@
 //! ```
 //!
 //! Such a detour is dropped only if the library wrote all its effects, and all else that comes of it is unknown. So
-//! nothing that the tuner accepts can tell when a vector grows, or by how much. [`growth`](super::growth) runs the result.
+//! nothing that the tuner accepts can tell when a vector grows, or by how much. `execute::growth` runs the result.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::calls::{self, Known};
-use super::names::{callers, demangled};
 use crate::flow::Flow;
+use crate::known::{KnownFunction, demangled, known_function};
 use crate::llvm::{Function, Instruction, Module, Node, Operand, Operation, Terminator, Type};
+use crate::reasons::CAPACITY;
 
 /// The functions that fill all the room that they ask for. Any other may promise its caller a capacity.
 const FILLING: [&str; 3] = ["extend_trusted<", "append_elements<", "extend_with<"];
@@ -21,7 +21,7 @@ const MAX_BLOCKS: usize = 48;
 const MAX_OFFSETS: usize = 24;
 
 /// An `alloca` or an argument, and an offset from it.
-type Place = (usize, i64);
+type StackPlace = (usize, i64);
 
 /// The blocks that only make room, from a branch to where its other arm leads.
 struct Detour {
@@ -31,9 +31,9 @@ struct Detour {
     join: usize,
     blocks: BTreeSet<usize>,
     /// Where it keeps the vector's pointer, if in memory, and what it stores there.
-    pointer: Option<(Place, Option<Operand>)>,
+    pointer: Option<(StackPlace, Option<Operand>)>,
     /// What else it writes, and with which type.
-    others: Vec<(Place, Type)>,
+    others: Vec<(StackPlace, Type)>,
 }
 
 struct Rewriter<'m, 'a> {
@@ -46,7 +46,7 @@ struct Rewriter<'m, 'a> {
     traced: BTreeSet<usize>,
 }
 
-/// False if no vector grows.
+/// Drops each detour from `code`, and says whether there was any.
 pub fn rewrite<'a>(module: &Module<'a>, code: &mut Function<'a>) -> bool {
     let grows = |instruction: &Instruction<'_>| {
         matches!(&instruction.operation, Operation::Call { function, .. }
@@ -66,8 +66,10 @@ pub fn rewrite<'a>(module: &Module<'a>, code: &mut Function<'a>) -> bool {
     let (mut dropped, mut pointers) = (BTreeSet::new(), Vec::new());
     for branch in branches {
         let Terminator::Branch(_, a, b) = rewriter.code.blocks[branch].terminator else { continue };
-        let mut detours = [(a, b), (b, a)].into_iter().filter(|_| !dropped.contains(&branch) && a != b);
-        if let Some(detour) = detours.find_map(|(start, other)| {
+        if dropped.contains(&branch) || a == b {
+            continue;
+        }
+        if let Some(detour) = [(a, b), (b, a)].into_iter().find_map(|(start, other)| {
             let threaded = || rewriter.detour(branch, start, other, rewriter.nonempty_arm(branch, start, other)?);
             rewriter.detour(branch, start, branch, other).or_else(threaded)
         }) {
@@ -87,7 +89,7 @@ impl<'a> Rewriter<'_, 'a> {
                 self.module.namespace(&function).starts_with("alloc::") && self.module.own_file(&function).is_none();
             if is_standard { function.text("name") } else { String::new() }
         };
-        callers(self.module, location).map(name).collect()
+        self.module.callers(location).map(name).collect()
     }
 
     /// Whether the library wrote `instruction` to make room for elements that it is about to write.
@@ -110,7 +112,7 @@ impl<'a> Rewriter<'_, 'a> {
     }
 
     /// `None` unless the address is a fixed one on the stack or in the result.
-    fn place(&self, address: &Operand, blocks: &BTreeSet<usize>) -> Option<Place> {
+    fn place(&self, address: &Operand, blocks: &BTreeSet<usize>) -> Option<StackPlace> {
         let (&Operand::Local(mut value), mut offset) = (address, 0i64) else { return None };
         for _ in 0..MAX_OFFSETS {
             match self.definitions.get(&value) {
@@ -144,7 +146,9 @@ impl<'a> Rewriter<'_, 'a> {
         let ((count, _, greater, _), (tested, zero, empty, nonempty)) =
             (comparison(branch, "ugt")?, comparison(test, "eq")?);
         let is_pure = |instruction: &Instruction<'_>| match &instruction.operation {
-            Operation::Call { function, .. } => matches!(calls::known(self.module, function), Some(Known::Hint)),
+            Operation::Call { function, .. } => {
+                matches!(known_function(self.module, function), Some(KnownFunction::Hint))
+            }
             other => matches!(other, Operation::Apply { .. }),
         };
         let mut others = self.code.blocks.iter().enumerate().filter(|(number, _)| *number != branch);
@@ -171,16 +175,18 @@ impl<'a> Rewriter<'_, 'a> {
         let mut outside = (0..all.len()).filter(|block| *block != branch && !detour.blocks.contains(block));
         let is_entered = |block: usize| all[block].terminator.successors().iter().any(is_private);
         let is_left = detour.blocks.iter().any(|&block| all[block].terminator.successors().contains(&join));
-        (is_left && !outside.any(is_entered) && self.note_effects(&mut detour)?).then_some(detour)
+        if is_left && !outside.any(is_entered) && self.note_effects(&mut detour)? { Some(detour) } else { None }
     }
 
     /// Notes what `detour` writes. `None` if it does more than make room, and false if it does nothing.
     fn note_effects(&self, detour: &mut Detour) -> Option<bool> {
         let (blocks, word) = (detour.blocks.clone(), self.module.pointer_bytes);
         let instructions = || blocks.iter().flat_map(|&block| &self.code.blocks[block].instructions);
-        let known = |function: &str| calls::known(self.module, function);
+        let known = |function: &str| known_function(self.module, function);
         let temporaries = Vec::from_iter(instructions().filter_map(|instruction| match &instruction.operation {
-            Operation::Call { function, arguments, .. } if matches!(known(function), Some(Known::Life { .. })) => {
+            Operation::Call { function, arguments, .. }
+                if matches!(known(function), Some(KnownFunction::Life { .. })) =>
+            {
                 Some(self.place(&arguments.last()?.1, &blocks)?.0)
             }
             _ => None,
@@ -189,15 +195,17 @@ impl<'a> Rewriter<'_, 'a> {
         for instruction in instructions() {
             let pointer = match &instruction.operation {
                 Operation::Call { function, .. }
-                    if matches!(known(function), Some(Known::Hint | Known::Life { .. } | Known::Intrinsic(_)))
-                        || demangled(function) == "alloc::raw_vec::handle_error" =>
+                    if matches!(
+                        known(function),
+                        Some(KnownFunction::Hint | KnownFunction::Life { .. } | KnownFunction::Intrinsic(_))
+                    ) || demangled(function) == "alloc::raw_vec::handle_error" =>
                 {
                     continue;
                 }
                 Operation::Unknown(_) | Operation::Alloca(_) | Operation::Grow(_) => return None,
                 Operation::Call { .. } | Operation::Store(..) if !self.makes_room(instruction) => return None,
                 Operation::Call { function, .. }
-                    if matches!(known(function), Some(Known::Copy { .. } | Known::Fill)) =>
+                    if matches!(known(function), Some(KnownFunction::Copy { .. } | KnownFunction::Fill)) =>
                 {
                     return None;
                 }
@@ -234,7 +242,7 @@ impl<'a> Rewriter<'_, 'a> {
         Operand::Local(result)
     }
 
-    fn address(&mut self, block: usize, (start, offset): Place) -> Operand {
+    fn address(&mut self, block: usize, (start, offset): StackPlace) -> Operand {
         self.append(block, Operation::Address(Operand::Local(start), offset, Vec::new()))
     }
 
@@ -249,7 +257,7 @@ impl<'a> Rewriter<'_, 'a> {
     }
 
     /// Ends `block` by letting the vector grow whose pointer is at `place`, and gives that pointer.
-    fn grow_at(&mut self, block: usize, place: Place) -> Operand {
+    fn grow_at(&mut self, block: usize, place: StackPlace) -> Operand {
         let address = self.address(block, place);
         let old = self.append(block, Operation::Load(Type::Pointer, address.clone()));
         let new = self.grow(block, old, place.0);
@@ -289,7 +297,7 @@ impl<'a> Rewriter<'_, 'a> {
     /// Gives the vector's old pointer, unless that is in memory.
     fn drop_detour(&mut self, detour: &Detour) -> Option<Operand> {
         let (branch, mut grown, mut source) = (detour.bypass, None, None);
-        let unknown = self.append(branch, Operation::Withheld(super::growth::CAPACITY));
+        let unknown = self.append(branch, Operation::Withheld(CAPACITY));
         for (place, ty) in &detour.others {
             let address = self.address(branch, *place);
             self.append(branch, Operation::Store((ty.clone(), unknown.clone()), address));

@@ -3,8 +3,7 @@
 //! Each tests for F16C at run time, and gives the same bits either way. So the test is dropped in favour of the function
 //! that uses the instruction, whose meaning is known.
 
-use super::calls::{self, Known};
-use super::names::{callers, demangled};
+use crate::known::{KnownFunction, demangled, known_function};
 use crate::llvm::{Function, Instruction, Module, Operation, Terminator};
 
 /// Not `f64_to_f16`, which rounds twice on one of its ways.
@@ -30,7 +29,8 @@ fn test_at(module: &Module<'_>, code: &Function<'_>, number: usize) -> Option<(u
         return None;
     };
     let is_conversion = |location: Option<u32>| {
-        let mut paths = callers(module, location)
+        let mut paths = module
+            .callers(location)
             .map(|function| format!("{}::{}", module.namespace(&function), function.text("name")));
         let caller = paths.find(|path| !["core::", "std_detect::"].iter().any(|library| path.starts_with(library)));
         caller.is_some_and(|path| CONVERSIONS.contains(&&*path))
@@ -44,7 +44,8 @@ fn test_at(module: &Module<'_>, code: &Function<'_>, number: usize) -> Option<(u
         let converts = |&next: &usize| {
             let Some(first) = code.blocks[next].instructions.first() else { return false };
             let Operation::Call { function, .. } = &first.operation else { return false };
-            matches!(calls::known(module, function), Some(Known::Half { .. })) && is_conversion(first.location)
+            matches!(known_function(module, function), Some(KnownFunction::Half { .. }))
+                && is_conversion(first.location)
         };
         let block = &code.blocks[test];
         let is_plain = block.instructions.iter().all(|instruction| is_pure(instruction) || detects(instruction));

@@ -1,0 +1,120 @@
+//! The branches that leave a loop: its counted tests, and each `break` or early return.
+
+use tune_loops::Scalar;
+use tune_loops::expr::{Expr, Op};
+use tune_loops::ir::{Assignment, Statement};
+use tune_loops::poly::Poly;
+
+use super::state::{Arm, Edge, ExitTest, LiftingPass, LoopMode};
+use crate::reasons::{Lifted, MISGUESSED};
+
+impl LiftingPass<'_> {
+    /// Deals with those of a branch's `arms` that leave the innermost loop, and gives the ones that are left to follow.
+    pub(super) fn without_exits(&mut self, arms: Vec<Arm>) -> Lifted<Vec<Arm>> {
+        let (Some(open), block) = (self.loops.last(), self.at.0) else { return Ok(arms) };
+        let (inside, outside): (Vec<Arm>, Vec<Arm>) =
+            arms.iter().partition(|arm| self.flow.is_inside(arm.1, open.header));
+        if outside.is_empty() {
+            return Ok(arms);
+        }
+        let leaves = outside[1..].iter().fold(outside[0].0, |any, arm: &Arm| self.or(any, arm.0));
+        let (stays, work, conditions) = (self.not(leaves), self.work, self.state.conditions.len());
+        let only = |this: &mut Self, mut arms: Vec<Arm>| {
+            if let Some(last) = arms.last_mut() {
+                last.0 = this.function.exprs.truth(true);
+            }
+            Ok(arms)
+        };
+        match &mut self.loops.last_mut().expect("it is open").mode {
+            LoopMode::Try { tests, conditions: outer, .. } => {
+                tests.push(ExitTest { block, stays, is_in_every_turn: conditions == *outer, work });
+                self.learn(stays);
+                only(self, inside)
+            }
+            &mut LoopMode::Finish { last, ended } if last == block => {
+                self.demand_given(ended, leaves)?;
+                only(self, outside)
+            }
+            LoopMode::Finish { .. } | LoopMode::Unrolled => Ok(arms),
+            LoopMode::Running(run) if run.tests_last => {
+                let (limits, goes_on) =
+                    (run.limits.clone(), (&(&run.axis.extent - &Poly::axis(run.axis.id)) + -2).reduced());
+                let is_whole = outside.len() == 1 && conditions == run.conditions && !self.function.exprs[leaves].reads;
+                let edge = self
+                    .edge(outside[0].1)
+                    .and_then(|edge| if is_whole { Ok(edge) } else { Err(MISGUESSED.into()) })?;
+                self.run().end = Some((leaves, edge));
+                let goes_on = self.make(Op::Holds(goes_on), &[], Scalar::Bool);
+                self.narrow(goes_on);
+                limits.iter().for_each(|limit| self.state.learn(limit));
+                self.demand(stays)?;
+                only(self, inside)
+            }
+            LoopMode::Running(run) => {
+                let is_counted = run.counted.contains(&block);
+                for arm in outside {
+                    self.break_out(arm, is_counted)?;
+                }
+                only(self, inside)
+            }
+        }
+    }
+
+    /// Makes `arm` a `break`, but for the part of its condition that the count or the entry check rules out.
+    fn break_out(&mut self, (condition, target): Arm, is_counted: bool) -> Lifted<()> {
+        let stays = self.not(condition);
+        let (limits, others): (Vec<_>, Vec<_>) = self
+            .function
+            .exprs
+            .conjuncts(stays)
+            .into_iter()
+            .partition(|&test| is_counted && !self.function.exprs[test].reads);
+        limits.into_iter().try_for_each(|limit| self.demand(limit))?;
+        let stays = self.all(&others);
+        if self.function.exprs.integer(stays) == Some(1) {
+            return Ok(());
+        }
+        // An early return that the inputs decide is rare, and would keep the loop from being scheduled.
+        let (taken, following) = (self.taken(), self.flow.following(target, &self.excluded));
+        let is_return = following.iter().all(|&block| self.flow.innermost(block).is_none());
+        if is_return && self.may_rule_out(stays) && self.may_rule_out(taken) {
+            return self.demand(stays);
+        }
+        let (outer, leaves) = (self.state.clone(), self.not(stays));
+        self.narrow(leaves);
+        let (mut edge, homes) = (self.edge(target)?, self.run().homes.clone());
+        self.take_along(self.loops[self.loops.len() - 1].header, &homes, &mut edge)?;
+        self.exit(edge);
+        self.state = outer;
+        Ok(())
+    }
+
+    /// Takes an edge that leaves the innermost loop. It is given back if it leads on from here.
+    pub(super) fn exit(&mut self, edge: Edge) -> Option<Edge> {
+        match self.loops.last()?.mode {
+            LoopMode::Try { .. } => return None,
+            LoopMode::Finish { .. } | LoopMode::Unrolled => return Some(edge),
+            LoopMode::Running(_) => {}
+        }
+        let (taken, axis) = (self.all(&edge.state.conditions), self.run().axis.id);
+        let afterwards = |this: &mut Self, expr: Expr| {
+            let is_steady = !this.function.exprs[expr].reads && !this.function.exprs.moves_with(expr, axis);
+            if is_steady { expr } else { this.kept(expr) }
+        };
+        let (edge, is_taken) = (self.after_loop(edge, &afterwards), self.last_value(taken));
+        let flag =
+            Assignment { to: self.function.new_variable("a condition", Scalar::Bool), value: taken, declares: true };
+        self.block.push(Statement::Leave(flag, Some(axis)));
+        self.run().breaks.push((is_taken, edge));
+        None
+    }
+
+    /// Demands `condition`, unless it follows from `axiom` and the branches that lead here.
+    pub(super) fn demand_given(&mut self, axiom: Expr, condition: Expr) -> Lifted<()> {
+        let (taken, condition) = (self.taken(), self.positional(condition));
+        let premise = self.and(axiom, taken);
+        let is_void = self.not(premise);
+        let follows = self.or(is_void, condition);
+        if self.is_tautology(follows) { Ok(()) } else { self.demand(condition) }
+    }
+}
