@@ -1,16 +1,15 @@
 //! A loop kernel without a schedule, as a knob kernel whose variants are its body at each instruction set.
 
-use quote::quote;
+use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
-use syn::visit::{self, Visit};
-use tune_base::Config;
-use tune_syntax::Kernel;
+use syn::visit::Visit;
+use syn::{parse_quote, visit};
+use tune_base::Value;
+use tune_syntax::{Kernel, Knob, Values};
 
-use crate::KnobKernel;
+use crate::kernel::{COPY_KNOB, KnobKernel};
 
-/// The one knob of such a kernel, which tells its records from schedules.
-const KNOB: &str = "__AS_WRITTEN";
-/// These declare nothing, so a body that calls them means the same however often it is written out.
+/// These macros declare nothing, so a body that calls them means the same however often it is written out.
 #[rustfmt::skip]
 const MACROS: [&str; 16] = [
     "assert", "assert_eq", "assert_ne", "debug_assert", "debug_assert_eq", "debug_assert_ne", "panic", "unreachable",
@@ -18,15 +17,17 @@ const MACROS: [&str; 16] = [
 ];
 const ATTRIBUTES: [&str; 6] = ["doc", "inline", "must_use", "allow", "expect", "cfg"];
 
-/// Whether copies of a function would differ from it, as each would have a static of its own.
+/// Finds whether copies of a function would differ from it, as each would have a static of its own.
 #[derive(Default)]
-struct IsUnique(bool);
+struct CopyCheck {
+    is_unique: bool,
+}
 
-impl Visit<'_> for IsUnique {
+impl Visit<'_> for CopyCheck {
     fn visit_item(&mut self, item: &syn::Item) {
         match item {
             syn::Item::Const(_) | syn::Item::Fn(_) => visit::visit_item(self, item),
-            _ => self.0 = true,
+            _ => self.is_unique = true,
         }
     }
 
@@ -35,39 +36,27 @@ impl Visit<'_> for IsUnique {
         let tokens = &call.tokens;
         let arguments =
             arguments.map(Vec::from_iter).or_else(|_| syn::parse2(quote!([#tokens])).map(|repeat| vec![repeat]));
-        self.0 |= !MACROS.iter().any(|name| call.path.is_ident(name)) || arguments.is_err();
+        self.is_unique |= !MACROS.iter().any(|name| call.path.is_ident(name)) || arguments.is_err();
         arguments.iter().flatten().for_each(|argument| self.visit_expr(argument));
     }
 
     fn visit_attribute(&mut self, attribute: &syn::Attribute) {
-        self.0 |= !ATTRIBUTES.iter().any(|name| attribute.path().is_ident(name));
+        self.is_unique |= !ATTRIBUTES.iter().any(|name| attribute.path().is_ident(name));
     }
-}
-
-/// Whether `config` is one of [`KnobKernel::copies`].
-pub fn is_copy(config: &Config) -> bool {
-    config.contains_key(KNOB)
 }
 
 impl KnobKernel {
     /// `None` if the body cannot be copied, or its cases do not give all that measuring it takes.
     pub fn copies(loops: &Kernel) -> Option<Self> {
-        let (mut syntax, mut is_unique) = (loops.clone(), IsUnique::default());
-        is_unique.visit_block(&syntax.function.block);
-        syntax.function.attrs.iter().for_each(|attribute| is_unique.visit_attribute(attribute));
-        if is_unique.0 || syntax.attribute.parallel.is_some() || syntax.attribute.gpu.is_some() {
+        let (mut syntax, mut check) = (loops.clone(), CopyCheck::default());
+        check.visit_block(&syntax.function.block);
+        syntax.function.attrs.iter().for_each(|attribute| check.visit_attribute(attribute));
+        if check.is_unique || syntax.attribute.parallel.is_some() || syntax.attribute.gpu.is_some() {
             return None;
         }
-        let knob = quote::format_ident!("{KNOB}");
-        syntax.attribute.knobs = Kernel::parse(
-            quote!(knobs(#knob = [true])),
-            quote!(
-                fn copied() {}
-            ),
-        )
-        .ok()?
-        .attribute
-        .knobs;
+        let values = Values::Listed(vec![(Value::Flag(true), quote!(true))]);
+        syntax.attribute.knobs =
+            Some(vec![Knob { name: format_ident!("{COPY_KNOB}"), constant: Some(parse_quote!(bool)), values }]);
         Self::new(syntax, String::new()).ok()
     }
 }

@@ -2,15 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::Error;
 use syn::ext::IdentExt;
-use tune_base::Isa;
-use tune_base::{Config, Value, digest};
+use tune_base::{Config, Isa, Value, digest};
 use tune_syntax::{Knob, Part};
 
-use crate::cases::generic_names;
-use crate::signature::{Passing, Shape, Signature};
-use crate::{KnobKernel, Variant};
+use crate::kernel::{KnobKernel, Variant};
+use crate::signature::{Passing, Shape};
 
 #[rustfmt::skip]
 const C_TYPES: [(&str, &str); 13] = [
@@ -30,26 +27,6 @@ pub struct CUnit {
     pub definitions: Vec<(String, String)>,
     /// The configuration, for errors.
     pub words: String,
-}
-
-pub fn check(sig: &syn::Signature, signature: &Signature) -> syn::Result<()> {
-    if !signature.is_unsafe {
-        return Err(Error::new(
-            sig.fn_token.span,
-            "Rust cannot check what C does with its arguments; write `unsafe fn`",
-        ));
-    }
-    if let Some((name, _)) = generic_names(&sig.generics).next() {
-        return Err(Error::new(name.span(), "a C kernel cannot be generic; declare one function for each type"));
-    }
-    let is_rust_only = |shape| matches!(shape, Shape::Text | Shape::Collection);
-    match signature.parameters.iter().find(|it| it.name == "self" || is_rust_only(it.shape)) {
-        Some(parameter) => {
-            let message = format!("C cannot take `{}`; pass a slice, a number or a `#[repr(C)]` type", parameter.name);
-            Err(Error::new(parameter.name.span(), message))
-        }
-        None => Ok(()),
-    }
 }
 
 pub(crate) fn definition(knob: &Knob, position: usize) -> String {
@@ -96,10 +73,13 @@ impl KnobKernel {
 
     /// What must be compiled for a legal configuration: nothing in Rust, and every default for the empty one.
     pub fn c_units(&self, config: &Config) -> Vec<CUnit> {
+        if self.syntax.attribute.c.is_none() {
+            return Vec::new();
+        }
         let defaults =
             || self.defaults.iter().map(|point| Variant { isa: Isa::Portable, point: point.clone() }).collect();
         let variants: Vec<_> = self.variant(config).map_or_else(|_| defaults(), |variant| vec![variant]);
-        variants.iter().filter(|_| self.syntax.attribute.c.is_some()).map(|variant| self.unit(variant)).collect()
+        variants.iter().map(|variant| self.unit(variant)).collect()
     }
 
     /// The statements that call the C function of `variant` and give its result.

@@ -6,6 +6,8 @@ use syn::ext::IdentExt;
 use syn::{Error, FnArg, Pat, ReceiverKind, ReturnType, Safety, Type, parse_quote};
 use tune_syntax::{INTEGERS, Kernel, mentions, spelling};
 
+use crate::generics::generic_names;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Passing {
     Value,
@@ -82,13 +84,34 @@ impl Signature {
         let measures = parameters.iter().filter_map(Parameter::size).collect();
         let signature = Self { parameters, measures, returns, is_unsafe: matches!(sig.safety, Safety::Unsafe(_)) };
         if kernel.attribute.c.is_some() {
-            crate::foreign::check(sig, &signature)?;
+            check_for_c(sig, &signature)?;
         }
         Ok(signature)
     }
 
     pub fn position(&self, name: &Ident) -> Option<usize> {
         self.parameters.iter().position(|parameter| parameter.name.unraw() == name.unraw())
+    }
+}
+
+/// Reports what a kernel in C cannot take.
+fn check_for_c(sig: &syn::Signature, signature: &Signature) -> syn::Result<()> {
+    if !signature.is_unsafe {
+        return Err(Error::new(
+            sig.fn_token.span,
+            "Rust cannot check what C does with its arguments; write `unsafe fn`",
+        ));
+    }
+    if let Some((name, _)) = generic_names(&sig.generics).next() {
+        return Err(Error::new(name.span(), "a C kernel cannot be generic; declare one function for each type"));
+    }
+    let is_rust_only = |shape| matches!(shape, Shape::Text | Shape::Collection);
+    match signature.parameters.iter().find(|it| it.name == "self" || is_rust_only(it.shape)) {
+        Some(parameter) => {
+            let message = format!("C cannot take `{}`; pass a slice, a number or a `#[repr(C)]` type", parameter.name);
+            Err(Error::new(parameter.name.span(), message))
+        }
+        None => Ok(()),
     }
 }
 

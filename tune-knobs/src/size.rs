@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use tune_base::Isa;
 
-use crate::constraint::Scope;
+use crate::constraint::{Number, Scope};
+use crate::kernel::KnobKernel;
 use crate::space::levels;
-use crate::{KnobKernel, Number};
 
 /// Points tested for an estimate.
 const SAMPLES: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Size {
+pub struct SpaceSize {
     pub count: f64,
     /// False if the constraints were too tangled to count, so that it comes from a sample.
     pub is_exact: bool,
@@ -23,14 +23,14 @@ impl KnobKernel {
     /// The valid configurations on a CPU of level `isa`, the default among them.
     ///
     /// Without `measures`, a constraint on arguments counts as met wherever some call might meet it.
-    pub fn space_size(&self, measures: Option<&[Number]>, isa: Isa) -> Size {
+    pub fn space_size(&self, measures: Option<&[Number]>, isa: Isa) -> SpaceSize {
         let exact = self.constraints.count(measures);
         let points = exact.unwrap_or_else(|| self.estimated_points(measures));
-        Size { count: points * levels(isa).len() as f64, is_exact: exact.is_some() }
+        SpaceSize { count: points * levels(isa).len() as f64, is_exact: exact.is_some() }
     }
 
-    /// The same for a record's `sizes`, if they hold all that the constraints read.
-    pub fn space_size_of_case(&self, sizes: &BTreeMap<String, i64>, isa: Isa) -> Size {
+    /// The [`Self::space_size`] for a record's `sizes`, if they hold all that the constraints read.
+    pub fn space_size_of_case(&self, sizes: &BTreeMap<String, i64>, isa: Isa) -> SpaceSize {
         self.space_size(self.measures_in(sizes).as_deref(), isa)
     }
 
@@ -100,7 +100,7 @@ mod tests {
             kernel.unwrap().space_size(None, Isa::Avx2)
         };
         let pairs = 300.0 * 301.0 / 2.0;
-        assert_eq!(size("require(A <= B, C <= D)"), Size { count: 2.0 * pairs * pairs, is_exact: true });
+        assert_eq!(size("require(A <= B, C <= D)"), SpaceSize { count: 2.0 * pairs * pairs, is_exact: true });
         let tangled = size("require((A * C + B * D + A * D) % 101 < 50)");
         assert!(!tangled.is_exact && (tangled.count / (2.0 * 8.1e9 * 50.0 / 101.0) - 1.0).abs() < 0.02, "{tangled:?}");
     }

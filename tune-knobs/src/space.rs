@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use tune_base::Isa;
-use tune_base::{Config, Knob, Space, Value};
+use tune_base::{Config, Isa, Knob, Space, Value};
 use tune_syntax::Values;
 
 use crate::constraint::{Number, Point, Scope, only};
-use crate::{ISA, KnobKernel, Variant};
+use crate::kernel::{ISA, KnobKernel, Variant};
 
 /// Values that a draw tries for one knob before it starts over, and how often it starts.
 const TRIES_PER_KNOB: usize = 12;
@@ -30,7 +29,8 @@ pub struct KnobSpace<'a> {
     seed: u64,
 }
 
-/// The highest first. NEON is part of its target's baseline, so portable code has it.
+/// The levels that a CPU of level `isa` tries, the highest first. NEON is part of its target's baseline, so
+/// portable code has it.
 pub(crate) fn levels(isa: Isa) -> Vec<Isa> {
     [Isa::Avx512, Isa::Avx2, Isa::Portable].into_iter().filter(|&it| isa.includes(it)).collect()
 }
@@ -41,7 +41,7 @@ impl KnobKernel {
         KnobSpace::new(self, Some(measures), isa, seed)
     }
 
-    /// The same for a record's `sizes`, which may not hold all that the constraints read.
+    /// The [`Self::space`] for a record's `sizes`, which may not hold all that the constraints read.
     pub fn space_of_case(&self, sizes: &BTreeMap<String, i64>, isa: Isa, seed: u64) -> KnobSpace<'_> {
         KnobSpace::new(self, self.measures_in(sizes).as_deref(), isa, seed)
     }
@@ -125,9 +125,13 @@ impl Space for KnobSpace<'_> {
             (Rng::with_seed(self.seed), BTreeSet::from_iter(self.default.cloned()), 0);
         let mut points = Vec::new();
         while points.len() < MAX_SUGGESTIONS && misses < MAX_MISSES {
-            let point = self.draw_point(&mut |count| rng.usize(..count)).filter(|point| seen.insert(point.clone()));
-            misses = if point.is_some() { 0 } else { misses + 1 };
-            points.extend(point);
+            match self.draw_point(&mut |count| rng.usize(..count)) {
+                Some(point) if seen.insert(point.clone()) => {
+                    points.push(point);
+                    misses = 0;
+                }
+                _ => misses += 1,
+            }
         }
         let defaults = self.levels.iter().filter_map(|&isa| Some((isa, self.default?)));
         let drawn = points.iter().map(|point| (self.levels[0], point));

@@ -8,8 +8,8 @@ use syn::Lit;
 use syn::ext::IdentExt;
 use tune_base::Config;
 
-use crate::constraint::{Scope, only};
-use crate::{KnobKernel, Number};
+use crate::constraint::{Number, Scope, only};
+use crate::kernel::KnobKernel;
 
 const MAX_LITERALS: usize = 16;
 
@@ -29,7 +29,12 @@ fn collect_literals(tokens: TokenStream, found: &mut Vec<f64>) {
             },
             _ => None,
         };
-        found.extend(number.filter(|number: &f64| number.is_finite() && !found.contains(number)));
+        if let Some(number) = number
+            && f64::is_finite(number)
+            && !found.contains(&number)
+        {
+            found.push(number);
+        }
     }
 }
 

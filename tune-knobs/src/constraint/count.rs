@@ -8,30 +8,31 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use super::evaluate::Bounds::{self, Between, Unknown};
 use super::evaluate::{apply, to_float, to_whole};
-use super::{Constraints, Number, Op, Region, Scope, Term};
+use super::term::{Number, Op, Region, Term};
+use super::{Constraints, Scope};
 
 /// Counting is given up after this many simplifications, which take a fraction of a second.
 const MAX_STEPS: usize = 3_000_000;
 
 /// A term's number. Equal terms have one.
-type Id = u32;
+type NodeId = u32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Shape {
+enum NodeKind {
     Whole(i128),
     Float(u64),
     Undefined,
     /// It depends on arguments that are not known.
-    Open(Id),
+    Open(NodeId),
     Leaf(usize),
-    ToFloat(Id),
-    ToWhole(Id),
-    Binary(Op, Id, Id),
+    ToFloat(NodeId),
+    ToWhole(NodeId),
+    Binary(Op, NodeId, NodeId),
 }
 
 #[derive(Clone, Copy)]
 struct Node {
-    shape: Shape,
+    kind: NodeKind,
     /// Over all values of the knobs that it still reads.
     bounds: Bounds,
     knobs: u64,
@@ -63,8 +64,8 @@ struct Counter<'a> {
     point: Region,
     leaves: Vec<&'a Term>,
     nodes: Vec<Node>,
-    ids: Map<Shape, Id>,
-    counts: Map<Vec<Id>, f64>,
+    ids: Map<NodeKind, NodeId>,
+    counts: Map<Vec<NodeId>, f64>,
     steps: usize,
 }
 
@@ -88,7 +89,7 @@ impl Constraints {
 }
 
 impl<'a> Counter<'a> {
-    fn node(&self, id: Id) -> &Node {
+    fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id as usize]
     }
 
@@ -97,78 +98,80 @@ impl<'a> Counter<'a> {
     }
 
     /// A term whose value is known is replaced by that value.
-    fn intern(&mut self, shape: Shape, bounds: Bounds, knobs: u64) -> Id {
-        let (shape, knobs) = match bounds {
-            Between(low, high) if low == high => (Shape::Whole(low), 0),
-            Bounds::Float(number) => (Shape::Float(number.to_bits()), 0),
-            Bounds::Undefined => (Shape::Undefined, 0),
-            Between(..) | Unknown => (shape, knobs),
+    fn intern(&mut self, kind: NodeKind, bounds: Bounds, knobs: u64) -> NodeId {
+        let (kind, knobs) = match bounds {
+            Between(low, high) if low == high => (NodeKind::Whole(low), 0),
+            Bounds::Float(number) => (NodeKind::Float(number.to_bits()), 0),
+            Bounds::Undefined => (NodeKind::Undefined, 0),
+            Between(..) | Unknown => (kind, knobs),
         };
-        *self.ids.entry(shape).or_insert_with(|| {
-            self.nodes.push(Node { shape, bounds, knobs });
-            self.nodes.len() as Id - 1
+        *self.ids.entry(kind).or_insert_with(|| {
+            self.nodes.push(Node { kind, bounds, knobs });
+            self.nodes.len() as NodeId - 1
         })
     }
 
-    fn join(&mut self, shape: Shape) -> Id {
-        let (bounds, knobs) = match shape {
-            Shape::ToFloat(inner) => (to_float(self.node(inner).bounds), self.node(inner).knobs),
-            Shape::ToWhole(inner) => (to_whole(self.node(inner).bounds), self.node(inner).knobs),
-            Shape::Binary(op, left, right) => {
+    fn join(&mut self, kind: NodeKind) -> NodeId {
+        let (bounds, knobs) = match kind {
+            NodeKind::ToFloat(inner) => (to_float(self.node(inner).bounds), self.node(inner).knobs),
+            NodeKind::ToWhole(inner) => (to_whole(self.node(inner).bounds), self.node(inner).knobs),
+            NodeKind::Binary(op, left, right) => {
                 let (left, right) = (self.node(left), self.node(right));
                 (apply(op, left.bounds, right.bounds), left.knobs | right.knobs)
             }
             _ => unreachable!("only terms with parts are joined"),
         };
-        self.intern(shape, bounds, knobs)
+        self.intern(kind, bounds, knobs)
     }
 
-    fn add(&mut self, term: &'a Term) -> Id {
-        let shape = match term {
-            Term::ToFloat(inner) => Shape::ToFloat(self.add(inner)),
-            Term::ToWhole(inner) => Shape::ToWhole(self.add(inner)),
-            Term::Binary(op, sides) => Shape::Binary(*op, self.add(&sides[0]), self.add(&sides[1])),
+    fn add(&mut self, term: &'a Term) -> NodeId {
+        let kind = match term {
+            Term::ToFloat(inner) => NodeKind::ToFloat(self.add(inner)),
+            Term::ToWhole(inner) => NodeKind::ToWhole(self.add(inner)),
+            Term::Binary(op, sides) => NodeKind::Binary(*op, self.add(&sides[0]), self.add(&sides[1])),
             leaf => {
-                let shape = if leaf.knobs() == 0 {
-                    Shape::Open(self.nodes.len() as Id)
+                let kind = if leaf.knobs() == 0 {
+                    NodeKind::Open(self.nodes.len() as NodeId)
                 } else {
-                    Shape::Leaf(self.leaves.len())
+                    NodeKind::Leaf(self.leaves.len())
                 };
                 self.leaves.push(leaf);
-                return self.intern(shape, self.scope.bounds(leaf), leaf.knobs());
+                return self.intern(kind, self.scope.bounds(leaf), leaf.knobs());
             }
         };
-        self.join(shape)
+        self.join(kind)
     }
 
     /// The term with `knob` at the position that [`Self::point`] holds.
-    fn fix(&mut self, id: Id, knob: usize) -> Id {
+    fn fix(&mut self, id: NodeId, knob: usize) -> NodeId {
         if self.node(id).knobs >> knob & 1 == 0 {
             return id;
         }
         self.steps += 1;
-        let shape = match self.node(id).shape {
-            Shape::ToFloat(inner) => Shape::ToFloat(self.fix(inner, knob)),
-            Shape::ToWhole(inner) => Shape::ToWhole(self.fix(inner, knob)),
-            Shape::Binary(op, left, right) => Shape::Binary(op, self.fix(left, knob), self.fix(right, knob)),
-            Shape::Leaf(leaf) => {
+        let kind = match self.node(id).kind {
+            NodeKind::ToFloat(inner) => NodeKind::ToFloat(self.fix(inner, knob)),
+            NodeKind::ToWhole(inner) => NodeKind::ToWhole(self.fix(inner, knob)),
+            NodeKind::Binary(op, left, right) => NodeKind::Binary(op, self.fix(left, knob), self.fix(right, knob)),
+            NodeKind::Leaf(leaf) => {
                 let value = Scope { region: &self.point, measures: None }.bounds(self.leaves[leaf]);
-                return self.intern(Shape::Undefined, value, 0);
+                return self.intern(NodeKind::Undefined, value, 0);
             }
             _ => unreachable!("the others read no knob"),
         };
-        self.join(shape)
+        self.join(kind)
     }
 
     /// The settings of the `free` knobs that pass all `tests`.
-    fn count(&mut self, mut tests: Vec<Id>, mut free: u64) -> Option<f64> {
+    fn count(&mut self, mut tests: Vec<NodeId>, mut free: u64) -> Option<f64> {
         if tests.iter().any(|&test| self.node(test).bounds == Between(0, 0)) {
             return Some(0.0);
         }
         tests.retain(|&test| self.node(test).knobs != 0);
         tests.sort_unstable();
         let mut product = 1.0;
-        while let Some(&first) = tests.first().filter(|_| product > 0.0) {
+        while product > 0.0
+            && let Some(&first) = tests.first()
+        {
             let (mut knobs, mut before) = (self.node(first).knobs, 0);
             while knobs != before {
                 before = knobs;
@@ -186,7 +189,7 @@ impl<'a> Counter<'a> {
     }
 
     /// Fixes first the knob that the most tests read, since that cuts the most links.
-    fn count_linked(&mut self, tests: Vec<Id>, knobs: u64) -> Option<f64> {
+    fn count_linked(&mut self, tests: Vec<NodeId>, knobs: u64) -> Option<f64> {
         if let Some(&count) = self.counts.get(&tests) {
             return Some(count);
         }

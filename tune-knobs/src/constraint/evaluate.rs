@@ -1,6 +1,6 @@
 //! Interval arithmetic: bounds on a term over a whole region, which are exact for one point.
 
-use super::{Number, Op, Region, Term};
+use super::term::{Number, Op, Region, Term};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Bounds {

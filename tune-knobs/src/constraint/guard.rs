@@ -4,25 +4,26 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::evaluate::Bounds;
-use super::{Constraints, Op, Point, Scope, Term, only};
+use super::term::{Op, Point, Term, only};
+use super::{Constraints, Scope};
 
 impl Constraints {
     /// An expression that is true where `point` is valid. `None` if it always is. `measures` holds their expressions.
     pub fn guard(&self, point: &Point, measures: &[TokenStream]) -> Option<TokenStream> {
         let region = only(point);
-        let writer = Writer { scope: Scope::any_call(&region), measures };
+        let writer = GuardWriter { scope: Scope::any_call(&region), measures };
         let open = self.list.iter().filter(|constraint| writer.scope.truth(&constraint.term) != Some(true));
         let tests: Vec<_> = open.map(|constraint| writer.test(&constraint.term)).collect();
         (!tests.is_empty()).then(|| quote!((#(#tests)&&*)))
     }
 }
 
-struct Writer<'a> {
+struct GuardWriter<'a> {
     scope: Scope<'a>,
     measures: &'a [TokenStream],
 }
 
-impl Writer<'_> {
+impl GuardWriter<'_> {
     /// A `bool`.
     fn test(&self, term: &Term) -> TokenStream {
         let (None, Term::Binary(op, sides)) = (self.scope.truth(term), term) else {

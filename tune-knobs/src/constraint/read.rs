@@ -6,14 +6,15 @@ use syn::{BinOp, Error, Expr, Lit, UnOp};
 use tune_base::Value;
 use tune_syntax::{INTEGERS, Kernel, Knob, Values, spelling, suggestion};
 
-use super::{Constraint, Constraints, Number, Op, Term};
-use crate::cases::generic_names;
+use super::term::{Number, Op, Term};
+use super::{Constraint, Constraints};
+use crate::generics::generic_names;
 use crate::signature::{Measure, Passing, Shape, Signature};
 
 const UNSUPPORTED: &str = "`require` takes arithmetic, comparisons and logic over knobs, literals, scalar arguments \
     and `.len()`, with `as`, `min`, `max`, `pow`, `abs`, `div_ceil`, `is_multiple_of`, `is_power_of_two` and `size_of`";
 
-struct Reader<'a> {
+struct TermReader<'a> {
     kernel: &'a Kernel,
     knobs: &'a [Knob],
     signature: &'a mut Signature,
@@ -23,7 +24,7 @@ impl Constraints {
     /// Adds what they read of a call's arguments to the signature's measures.
     pub fn read(kernel: &Kernel, signature: &mut Signature) -> syn::Result<Self> {
         let knobs = kernel.attribute.knobs.as_deref().unwrap_or_default();
-        let (mut reader, mut list) = (Reader { kernel, knobs, signature }, Vec::new());
+        let (mut reader, mut list) = (TermReader { kernel, knobs, signature }, Vec::new());
         let mut unread: Vec<_> = kernel.attribute.requires.iter().rev().collect();
         while let Some(written) = unread.pop() {
             match written {
@@ -66,7 +67,7 @@ fn size_of(name: &str) -> Option<i128> {
     })
 }
 
-impl Reader<'_> {
+impl TermReader<'_> {
     fn knob(&self, expr: &impl ToTokens) -> Option<usize> {
         let name = spelling(expr);
         self.knobs.iter().position(|knob| knob.name == name)

@@ -3,7 +3,8 @@
 use syn::Error;
 
 use super::evaluate::Bounds::Between;
-use super::{Constraint, Constraints, Op, Point, Region, Scope, Term, named, only};
+use super::term::{Op, Point, Region, Term, only};
+use super::{Constraint, Constraints, Scope, named};
 
 /// The most regions looked at for one group of constraints. The macro does this in every build.
 const MAX_STEPS: usize = 400_000;

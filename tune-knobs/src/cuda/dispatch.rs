@@ -7,7 +7,8 @@ use tune_base::Config;
 use tune_syntax::{Part, substitute};
 
 use super::CudaKernel;
-use crate::emit::{Winner, runtime, text, unlinted};
+use crate::emit::Winner;
+use crate::emit::tokens::{runtime, text, unlinted};
 use crate::signature::Passing;
 
 /// Stands for the launch's shape, so that the user's expressions keep their places in the source.

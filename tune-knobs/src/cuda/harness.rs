@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use tune_syntax::{Home, Values};
 
 use super::CudaKernel;
-use crate::emit::{HOST_FUNCTION, text};
+use crate::emit::tokens::{HOST_FUNCTION, text};
 use crate::signature::Passing;
 
 impl CudaKernel {

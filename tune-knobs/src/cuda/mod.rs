@@ -10,18 +10,18 @@ mod source;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use tune_base::Config;
-use tune_base::Isa;
+use syn::{FnArg, Signature, Type, parse_quote};
+use tune_base::{Config, Isa};
 use tune_syntax::{Attribute, Kernel, mentions};
 
 pub use self::dispatch::GpuBranch;
-use crate::constraint::{Point, Scope, only};
+use crate::constraint::{Number, Point, Scope, only};
+use crate::kernel::{KnobKernel, Variant};
 use crate::signature::Passing;
-use crate::{KnobKernel, Number, Variant};
 
 pub struct CudaKernel {
     pub syntax: Kernel,
-    /// The same without its stream and its result, on the host's slices.
+    /// The kernel without its stream and its result, on the host's slices.
     pub host: KnobKernel,
     stream: Ident,
 }
@@ -41,7 +41,7 @@ impl CudaKernel {
         Self::unchecked_twin(syntax)
     }
 
-    /// The same, also for a function that is generic or gives a value.
+    /// Like [`Self::twin`], but also for a function that is generic or gives a value.
     pub fn unchecked_twin(syntax: Kernel) -> syn::Result<Self> {
         let attribute = Attribute { knobs: Some(Vec::new()), ..Attribute::default() };
         let host = KnobKernel::new(Kernel { attribute, ..syntax.clone() }, String::new())?;
@@ -60,9 +60,29 @@ impl CudaKernel {
         self.syntax.attribute.is_twin
     }
 
-    /// That of the function which the program calls.
+    /// The name of the function that the program calls.
     pub fn name(&self) -> String {
         self.syntax.attribute.gpu.as_ref().unwrap_or(&self.syntax.function.sig.ident).unraw().to_string()
+    }
+
+    /// A twin's signature. `runtime` is the path of the runtime.
+    pub fn device_signature(&self, runtime: &syn::Path) -> Signature {
+        let (mut sig, stream) = (self.syntax.function.sig.clone(), &self.stream);
+        let inputs = self.host.signature.parameters.iter().map(|parameter| -> FnArg {
+            let (name, mutability) = (&parameter.name, (parameter.passing == Passing::Mutable).then(|| quote!(mut)));
+            match &parameter.declared {
+                Type::Reference(to) if parameter.is_slice() => {
+                    let Type::Slice(syn::TypeSlice { elem, .. }) = &*to.elem else { unreachable!("it is a slice") };
+                    parse_quote!(#name: &#mutability #runtime::cuda::CudaSlice<#elem>)
+                }
+                declared => parse_quote!(#name: #declared),
+            }
+        });
+        let stream = parse_quote!(#stream: &#runtime::cuda::Arc<#runtime::cuda::CudaStream>);
+        sig.inputs = [stream].into_iter().chain(inputs).collect();
+        sig.output = parse_quote!(-> #runtime::cuda::Result<()>);
+        sig.ident = self.syntax.attribute.gpu.clone().unwrap_or(sig.ident);
+        sig
     }
 
     fn config(&self, point: &Point) -> Config {

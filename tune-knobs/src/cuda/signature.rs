@@ -4,9 +4,7 @@ use proc_macro2::Ident;
 use syn::{Error, FnArg, GenericArgument, Pat, PathArguments, ReturnType, Safety, Signature, Type, parse_quote};
 use tune_syntax::mentions;
 
-use super::CudaKernel;
-use crate::cases::generic_names;
-use crate::signature::Passing;
+use crate::generics::generic_names;
 
 const DEVICE_SLICES: [&str; 3] = ["CudaSlice", "CudaView", "CudaViewMut"];
 
@@ -60,29 +58,6 @@ pub(super) fn on_host(sig: &Signature) -> syn::Result<(Ident, Signature)> {
         return Err(Error::new_spanned(&typed.ty, refusal));
     }
     Ok((stream, host))
-}
-
-impl CudaKernel {
-    /// That of a twin. `runtime` is the path of the runtime.
-    pub fn device_signature(&self, runtime: &syn::Path) -> Signature {
-        let (mut sig, stream) = (self.syntax.function.sig.clone(), &self.stream);
-        let inputs = self.host.signature.parameters.iter().map(|parameter| -> FnArg {
-            let (name, mutability) =
-                (&parameter.name, (parameter.passing == Passing::Mutable).then(|| quote::quote!(mut)));
-            match &parameter.declared {
-                Type::Reference(to) if parameter.is_slice() => {
-                    let Type::Slice(syn::TypeSlice { elem, .. }) = &*to.elem else { unreachable!("it is a slice") };
-                    parse_quote!(#name: &#mutability #runtime::cuda::CudaSlice<#elem>)
-                }
-                declared => parse_quote!(#name: #declared),
-            }
-        });
-        let stream = parse_quote!(#stream: &#runtime::cuda::Arc<#runtime::cuda::CudaStream>);
-        sig.inputs = [stream].into_iter().chain(inputs).collect();
-        sig.output = parse_quote!(-> #runtime::cuda::Result<()>);
-        sig.ident = self.syntax.attribute.gpu.clone().unwrap_or(sig.ident);
-        sig
-    }
 }
 
 /// Reports what a loop kernel with `gpu = name` cannot be.

@@ -60,7 +60,7 @@ impl CudaKernel {
         )
     }
 
-    /// The same, between what it needs and a check that the function takes what Rust passes.
+    /// The [`Self::inclusion`], between what it needs and a check that the function takes what Rust passes.
     pub fn source(&self, config: &Config, file: &str) -> String {
         let (function, parameters) = (self.name(), &self.host.signature.parameters);
         let at = |position: usize| format!("autotune_at<{position}, decltype({function})>");

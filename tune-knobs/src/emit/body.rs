@@ -7,14 +7,15 @@ use syn::{Item, Stmt};
 use tune_base::{AS_WRITTEN, Isa};
 use tune_syntax::{mentions, substitute};
 
-use super::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, hide_arguments, unlinted};
+use super::hide_arguments;
+use super::tokens::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, unlinted};
 use crate::constraint::Point;
-use crate::{KnobKernel, Variant};
+use crate::kernel::{KnobKernel, Variant};
 
 /// The names of the items that a body declares, other than statics.
-struct Declared(Vec<String>);
+struct DeclaredNames(Vec<String>);
 
-impl Visit<'_> for Declared {
+impl Visit<'_> for DeclaredNames {
     fn visit_item(&mut self, item: &Item) {
         let name = match item {
             Item::Const(item) => Some(&item.ident),
@@ -34,7 +35,7 @@ impl KnobKernel {
     /// The statements that each variant repeats. Statics that depend on no knob stay out, so that all share them.
     fn repeated(&self) -> TokenStream {
         let block = &self.syntax.function.block;
-        let mut own = Declared(self.knobs().iter().map(|knob| knob.name.to_string()).collect());
+        let mut own = DeclaredNames(self.knobs().iter().map(|knob| knob.name.to_string()).collect());
         own.visit_block(block);
         let is_shared = |statement: &Stmt| {
             let is_static = match statement {

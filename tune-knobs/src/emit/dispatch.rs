@@ -1,61 +1,19 @@
 //! The statement that picks a variant and returns its result: by instance, then CPU, then the nearest case.
 
-use std::collections::BTreeMap;
-
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::FnArg;
 use tune_base::Config;
-use tune_base::Isa;
-use tune_syntax::{Case, Home, Part, RUNTIME, mentions, spelling};
+use tune_syntax::{Case, Home, Part, mentions, spelling};
 
-use super::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, features, unlinted};
-use crate::cases::{generic_names, outer_names};
-use crate::{KnobKernel, Variant};
-
-type Sizes = BTreeMap<String, i64>;
-
-/// What one group of CPUs runs: a level, perhaps one model of it, and a configuration for the sizes of each case.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Branch {
-    pub isa: Isa,
-    /// The vendor, family and model.
-    pub model: Option<[u8; 3]>,
-    /// Of cases with the same sizes, the first counts.
-    pub cases: Vec<Winner>,
-}
-
-/// What runs for calls near one case.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Winner {
-    pub sizes: Sizes,
-    pub config: Config,
-    /// As in a record, but empty where they limit nothing, so that like branches compare equal.
-    pub(super) checked_sizes: Sizes,
-}
-
-impl Winner {
-    /// One that was checked on nothing larger than `sizes`.
-    pub fn new(sizes: Sizes, config: Config) -> Self {
-        Self { sizes, config, checked_sizes: Sizes::new() }
-    }
-
-    fn volume(&self) -> f64 {
-        self.sizes.values().map(|&size| (size as f64).ln_1p()).sum()
-    }
-}
-
-pub(crate) fn runtime() -> TokenStream {
-    RUNTIME.parse().expect("a path")
-}
+use super::features;
+use super::tokens::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, runtime, text, unlinted};
+use super::winner::{Branch, Sizes, Winner};
+use crate::generics::{generic_names, outer_names};
+use crate::kernel::{KnobKernel, Variant};
 
 fn word(name: &str) -> Ident {
     Ident::new(name, Span::call_site())
-}
-
-/// The macro finds the runtime's path by its spelling.
-pub(crate) fn text(tokens: TokenStream) -> String {
-    tokens.to_string().replace(&runtime().to_string(), RUNTIME)
 }
 
 impl KnobKernel {

@@ -7,14 +7,14 @@ use syn::{Expr, Type};
 use tune_base::{Config, OWN_HARNESS};
 use tune_syntax::{Case, Home, substitute};
 
-use super::dispatch::{runtime, text};
-use crate::KnobKernel;
-use crate::cases::{InExpression, generic_names, outer_names};
+use super::tokens::{HOST_FUNCTION, runtime, text};
+use crate::generics::{InExpression, generic_names, outer_names};
+use crate::kernel::KnobKernel;
 use crate::signature::{Measure, Parameter, Passing, Shape};
 
 /// A set of variables, with one for each argument.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Set {
+enum VariableSet {
     /// As the case gives them.
     Input,
     /// The range of each slice that the kernel gets.
@@ -28,7 +28,7 @@ enum Set {
     Timed,
 }
 
-fn variable(set: Set, number: usize) -> Ident {
+fn variable(set: VariableSet, number: usize) -> Ident {
     format_ident!("__{}{number}", format!("{set:?}").to_lowercase())
 }
 
@@ -40,7 +40,7 @@ struct CaseCode<'a> {
 }
 
 /// A result that is compared: its name for people, its value after the default and its value after the variant.
-struct Output {
+struct ComparedResult {
     what: String,
     expected: TokenStream,
     found: TokenStream,
@@ -107,7 +107,7 @@ impl CaseCode<'_> {
 
     fn function(&self) -> TokenStream {
         if !self.kernel.is_for_cpu() {
-            return format_ident!("{}", super::HOST_FUNCTION).into_token_stream();
+            return format_ident!("{}", HOST_FUNCTION).into_token_stream();
         }
         let (name, turbofish) = (&self.kernel.syntax.function.sig.ident, self.kernel.turbofish(self.case));
         let owner = match self.home {
@@ -129,26 +129,26 @@ impl CaseCode<'_> {
     }
 
     /// Calls the kernel with the variables of `set` for the arguments that it spends, and the inputs for the others.
-    fn call(&self, set: Set) -> TokenStream {
+    fn call(&self, set: VariableSet) -> TokenStream {
         let arguments = self.parameters().map(|(number, parameter)| {
-            let variable = variable(if parameter.is_spent() { set } else { Set::Input }, number);
-            let kept = self::variable(Set::Kept, number);
+            let variable = variable(if parameter.is_spent() { set } else { VariableSet::Input }, number);
+            let kept = self::variable(VariableSet::Kept, number);
             let passed = parameter.passed(&variable, quote!(#kept));
             match parameter.passing {
-                Passing::Value if parameter.is_spent() && set == Set::Timed => {
+                Passing::Value if parameter.is_spent() && set == VariableSet::Timed => {
                     quote!(__opaque(#variable.take().unwrap()))
                 }
-                Passing::Mutable if set == Set::Timed && parameter.is_slice() => {
+                Passing::Mutable if set == VariableSet::Timed && parameter.is_slice() => {
                     quote!(__opaque(&mut (*#variable)[#kept]))
                 }
-                Passing::Mutable if set == Set::Timed && parameter.shape != Shape::Text => {
+                Passing::Mutable if set == VariableSet::Timed && parameter.shape != Shape::Text => {
                     quote!(&mut *__opaque(&mut *#variable))
                 }
                 // The call may yet coerce these, which it could not do to what `black_box` returns.
                 Passing::Shared if !matches!(parameter.shape, Shape::Slice | Shape::Text) => {
                     quote!(&*__opaque(#passed))
                 }
-                _ if set == Set::Timed => quote!(__opaque(#passed)),
+                _ if set == VariableSet::Timed => quote!(__opaque(#passed)),
                 _ => passed,
             }
         });
@@ -157,9 +157,9 @@ impl CaseCode<'_> {
     }
 
     /// Binds `set` to fresh copies of what a call spends.
-    fn copies(&self, set: Set) -> TokenStream {
+    fn copies(&self, set: VariableSet) -> TokenStream {
         let copy = |(number, parameter): (usize, &Parameter)| {
-            let (input, copy, name) = (variable(Set::Input, number), variable(set, number), &parameter.name);
+            let (input, copy, name) = (variable(VariableSet::Input, number), variable(set, number), &parameter.name);
             let reason = format!(
                 "`{name}` cannot be cloned, so it cannot be restored between calls; implement `Clone` for its type"
             );
@@ -175,12 +175,14 @@ impl CaseCode<'_> {
     }
 
     /// The return value, then each `&mut` argument.
-    fn outputs(&self) -> Vec<Output> {
+    fn outputs(&self) -> Vec<ComparedResult> {
         let (expected, found) = (quote!(__expected), quote!(__found));
-        let returned = Output { what: "the return value".into(), expected, found, is_slice: false, is_returned: true };
+        let returned =
+            ComparedResult { what: "the return value".into(), expected, found, is_slice: false, is_returned: true };
         let written = self.parameters().filter(|(_, it)| it.passing == Passing::Mutable).map(|(number, parameter)| {
-            let [expected, found] = [Set::Expected, Set::Found].map(|set| variable(set, number).into_token_stream());
-            Output {
+            let [expected, found] =
+                [VariableSet::Expected, VariableSet::Found].map(|set| variable(set, number).into_token_stream());
+            ComparedResult {
                 what: format!("`{}`", parameter.name),
                 expected,
                 found,
@@ -194,14 +196,14 @@ impl CaseCode<'_> {
     /// Statements that end the case if a result cannot be compared, and statements that give `__verdict`.
     fn comparison(&self) -> (TokenStream, TokenStream) {
         let (attribute, outputs) = (&self.kernel.syntax.attribute, self.outputs());
-        let views = |output: &Output| {
+        let views = |output: &ComparedResult| {
             [&output.expected, &output.found]
                 .map(|value| if output.is_slice { quote!(&#value[..]) } else { quote!(&#value) })
         };
         if let Some(check) = &attribute.check {
             let (expected, found): (Vec<_>, Vec<_>) = outputs.iter().map(views).map(|[a, b]| (a, b)).unzip();
             let arguments = match &outputs[..] {
-                [Output { expected, found, .. }] => quote!(&#expected, &#found),
+                [ComparedResult { expected, found, .. }] => quote!(&#expected, &#found),
                 _ => quote!((#(#expected),*), (#(#found),*)),
             };
             let (reason, check) =
@@ -234,7 +236,9 @@ impl CaseCode<'_> {
                 ));
             });
             // The return value may borrow the arguments that are compared next.
-            verdict.extend(output.is_returned.then(|| quote!(::core::mem::drop(__found);)));
+            if output.is_returned {
+                verdict.extend(quote!(::core::mem::drop(__found);));
+            }
         }
         (vetting, verdict)
     }
@@ -243,16 +247,16 @@ impl CaseCode<'_> {
     fn timing(&self) -> TokenStream {
         if !self.kernel.is_for_cpu() {
             // The call times itself on the GPU, and leaves the inputs as they are.
-            let call = self.call(Set::Input);
+            let call = self.call(VariableSet::Input);
             return quote!(#call; __session.checked(::core::result::Result::Ok(())););
         }
         let spent: Vec<_> = self.parameters().filter(|(_, parameter)| parameter.is_spent()).collect();
-        let names = spent.iter().map(|&(number, _)| variable(Set::Timed, number));
+        let names = spent.iter().map(|&(number, _)| variable(VariableSet::Timed, number));
         let values = spent.iter().map(|&(number, parameter)| {
-            let copy = variable(Set::Timed, number);
+            let copy = variable(VariableSet::Timed, number);
             if parameter.passing == Passing::Value { quote!(__Option::Some(#copy)) } else { quote!(#copy) }
         });
-        let (copies, call) = (self.copies(Set::Timed), self.call(Set::Timed));
+        let (copies, call) = (self.copies(VariableSet::Timed), self.call(VariableSet::Timed));
         quote! {
             while let __Option::Some(__calls) = __session.round() {
                 let mut __copies = ::tune_runtime::inputs::Vec::with_capacity(__calls);
@@ -273,7 +277,7 @@ impl CaseCode<'_> {
     fn measures(&self, runtime: &TokenStream) -> Vec<TokenStream> {
         let signature = &self.kernel.signature;
         let value = |measure: &Measure| match signature.position(&measure.root) {
-            Some(number) => measure.value(variable(Set::Input, number), runtime),
+            Some(number) => measure.value(variable(VariableSet::Input, number), runtime),
             None => {
                 let constant = self.concrete(&measure.root);
                 quote!(((#constant) as i128))
@@ -307,7 +311,8 @@ impl CaseCode<'_> {
     /// Binds the inputs. The crate's own `random` lies in another copy of the runtime than the harness.
     fn inputs(&self, trial_runtime: &TokenStream) -> TokenStream {
         let bind = |(number, parameter): (usize, &Parameter)| {
-            let (input, annotation) = (variable(Set::Input, number), parameter.annotation(self.case, trial_runtime));
+            let (input, annotation) =
+                (variable(VariableSet::Input, number), parameter.annotation(self.case, trial_runtime));
             let value = self.concrete(parameter.given(self.case));
             let (binding, end) =
                 (quote!(let mut #input #annotation = #value;), quote!(__session.input.end_argument();));
@@ -325,7 +330,7 @@ impl CaseCode<'_> {
     /// Makes the inputs into the stress input that the session is for, if it is for one.
     fn changes(&self) -> TokenStream {
         let change = |(number, parameter): (usize, &Parameter)| {
-            let input = variable(Set::Input, number);
+            let input = variable(VariableSet::Input, number);
             let conversion = quote!(let mut #input = ((&__Probe(&#input)).to_growable())(#input););
             let conversion = if self.may_convert(parameter) { conversion } else { quote!() };
             quote! {
@@ -349,7 +354,7 @@ impl CaseCode<'_> {
 
     fn kept(&self) -> TokenStream {
         let bind = |(number, _)| {
-            let (input, kept) = (variable(Set::Input, number), variable(Set::Kept, number));
+            let (input, kept) = (variable(VariableSet::Input, number), variable(VariableSet::Kept, number));
             quote!(let #kept = __session.input.kept(#input.len());)
         };
         self.parameters().filter(|(_, parameter)| parameter.is_slice()).map(bind).collect()
@@ -362,11 +367,12 @@ impl CaseCode<'_> {
         let sizes =
             measures.iter().zip(&kernel.signature.measures).filter(|(_, it)| it.size_name.is_some()).map(|it| it.0);
         let cold = (kernel.syntax.attribute.cold && kernel.is_for_cpu()).then(|| quote!(__session.make_cold();));
-        let [typing, reference, trial] = [Set::Input, Set::Expected, Set::Found].map(|set| self.call(set));
+        let [typing, reference, trial] =
+            [VariableSet::Input, VariableSet::Expected, VariableSet::Found].map(|set| self.call(set));
         let ([expected, found], (vetting, verdict)) =
-            ([Set::Expected, Set::Found].map(|set| self.copies(set)), self.comparison());
+            ([VariableSet::Expected, VariableSet::Found].map(|set| self.copies(set)), self.comparison());
         let timing = self.timing();
-        let [held, holding] = [self.copies(Set::Held), self.call(Set::Held)];
+        let [held, holding] = [self.copies(VariableSet::Held), self.call(VariableSet::Held)];
         let reference = if self.may_return_borrowed() {
             quote!(#held let _ = #reference; __session.start(); let __expected = #holding;)
         } else {

@@ -7,8 +7,9 @@ use syn::spanned::Spanned;
 use syn::{Expr, FnArg, Pat};
 use tune_syntax::{Case, Knob, Values, mentions, spelling};
 
-use crate::KnobKernel;
-use crate::cases::generic_names;
+use super::tokens::unlinted;
+use crate::generics::generic_names;
+use crate::kernel::KnobKernel;
 use crate::signature::{Parameter, Passing, Shape};
 
 /// Makes `tokens`, which go into the body, mean what they would beside the function: in `case(keys = keys())` the
@@ -86,7 +87,7 @@ impl KnobKernel {
             self.case_check(case, &runtime.to_token_stream(), &mut apart, &mut within);
         }
         within.extend(attribute.check.as_ref().map(|check| hide_arguments(quote!(let _ = #check;), sig)));
-        let unlinted = super::unlinted();
+        let unlinted = unlinted();
         quote! {
             #(#values)*
             #runtime::if_std! { { #unlinted const _: fn() = || { #apart }; #unlinted { if false { #within } } } else {} }

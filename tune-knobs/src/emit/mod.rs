@@ -8,29 +8,17 @@ mod dispatch;
 mod harness;
 mod inputs;
 mod narrowing;
+pub(crate) mod tokens;
+mod winner;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use tune_base::Config;
-use tune_base::Isa;
+use tune_base::{Config, Isa};
 
-pub use self::dispatch::{Branch, Winner};
-#[cfg(feature = "cuda")]
-pub(crate) use self::dispatch::{runtime, text};
 pub use self::inputs::hide_arguments;
-use crate::KnobKernel;
+pub use self::winner::{Branch, Winner};
 use crate::constraint::Point;
-
-/// Stands for the statements of the body.
-const BODY: &str = "__AUTOTUNE_BODY";
-/// Stands for the same with [`RECEIVER`] for `self`.
-const RENAMED_BODY: &str = "__AUTOTUNE_RENAMED_BODY";
-const RECEIVER: &str = "__autotune_self";
-/// With a case's number, stands for the expression that it gives for `self`.
-const EXAMPLE: &str = "__AUTOTUNE_EXAMPLE_";
-
-/// What the harness of a CUDA kernel calls in its place.
-pub(crate) const HOST_FUNCTION: &str = "__autotune_on_host";
+use crate::kernel::KnobKernel;
 
 /// What a variant of this level may use beyond the target's own, by the names that rustc and C compilers share.
 pub fn features(isa: Isa) -> &'static [&'static str] {
@@ -41,11 +29,6 @@ pub fn features(isa: Isa) -> &'static [&'static str] {
         Isa::Avx2 => &ALL[..6],
         Isa::Avx512 => &ALL,
     }
-}
-
-/// The default's copy of the body is the one that is linted. In others, a branch that a knob rules out may overflow.
-pub(crate) fn unlinted() -> TokenStream {
-    quote!(#[allow(warnings, unconditional_panic, arithmetic_overflow, overflowing_literals, clippy::all)])
 }
 
 impl KnobKernel {

@@ -6,10 +6,11 @@ use syn::{GenericArgument, PathArguments, Type};
 use tune_base::Config;
 use tune_syntax::{Knob, mentions};
 
-use super::dispatch::{Winner, runtime};
-use crate::KnobKernel;
+use super::tokens::runtime;
+use super::winner::Winner;
 use crate::constraint::Point;
 use crate::foreign::rust_type;
+use crate::kernel::KnobKernel;
 use crate::signature::{Parameter, Passing, Shape};
 
 /// A type knob whose value is not its first.
