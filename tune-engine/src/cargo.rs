@@ -118,12 +118,13 @@ impl Cargo {
         folders::target_folder(&self.out, &self.target.triple)
     }
 
-    /// That of the user's own build, also where this one was started to measure within a crate.
+    /// The target folder of the user's own build, also where this one was started to measure within a crate.
     pub fn first_target_folder(&self) -> PathBuf {
         env::var_os(NESTED).map_or_else(|| self.target_folder().to_owned(), PathBuf::from)
     }
 
-    /// One for all the user's packages. A fetched package keeps to `OUT_DIR`, as does a script that Cargo did not start.
+    /// The folder of the runtime's optimised copy, which all the user's packages share. A fetched package keeps to
+    /// `OUT_DIR`, as does a script that Cargo did not start.
     pub fn runtime_folder(&self) -> PathBuf {
         let is_shared = !self.is_fetched() && self.profile_folder().is_some();
         if is_shared { self.first_target_folder().join("autotune-runtime") } else { self.out.clone() }
@@ -148,7 +149,7 @@ impl Cargo {
             || self.package.ancestors().any(|folder| folder.join(".cargo-ok").exists())
     }
 
-    /// For libraries that run here, which a cross build's flags are not for, or else on workers of the target.
+    /// The toolchain for libraries that run here, without a cross build's flags, or else on workers of the target.
     pub fn toolchain(&self, for_workers: bool) -> Toolchain {
         let flags = self.rustflags(for_workers);
         let options = flags.iter().map(|flag| flag.trim_start_matches("--codegen=").trim_start_matches("-C").trim());
@@ -171,14 +172,15 @@ impl Cargo {
         Toolchain { rustc: self.given("RUSTC").unwrap_or("rustc").into(), flags }
     }
 
-    /// The build's own. A worker's CPU is not this one, so `native` is dropped for it.
+    /// The build's own flags. A worker's CPU is not this one, so `native` is dropped for it.
     pub fn rustflags(&self, for_workers: bool) -> Vec<String> {
         let flags = self.given("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().split_terminator('\x1f');
         let native = if for_workers { "target-feature=" } else { "target-cpu=native" };
         flags.map(|flag| flag.replace("target-cpu=native", native)).collect()
     }
 
-    /// `None` if it differs between the package's targets, as `test` does, or is not told to scripts.
+    /// Whether a predicate holds. `None` if that differs between the package's targets, as `test` does, or
+    /// is not told to scripts.
     pub fn cfg(&self, Predicate { name, value }: &Predicate) -> Option<bool> {
         let is_told = name.starts_with("target_") || ["feature", "unix", "windows"].contains(&name.as_str());
         let set = self.given(&format!("CARGO_CFG_{}", name.to_uppercase()));

@@ -10,7 +10,7 @@ use tune_syntax::Surroundings;
 
 use crate::cargo::Cargo;
 use crate::mode::BuildPolicy;
-use crate::package::Keyed;
+use crate::package::KeyedKernel;
 
 const INDEX: &str = "index";
 
@@ -27,7 +27,7 @@ pub struct CacheKey {
 }
 
 impl CacheKey {
-    pub fn of(Keyed { found, settings, reach, fingerprint, .. }: &Keyed) -> Self {
+    pub fn of(KeyedKernel { found, settings, reach, fingerprint, .. }: &KeyedKernel) -> Self {
         let (home, Surroundings { definitions, scopes, .. }) =
             (found.home.header().unwrap_or_default(), &reach.surroundings);
         let items: Vec<_> =
@@ -42,7 +42,7 @@ impl CacheKey {
     }
 }
 
-/// What it depends on elsewhere.
+/// What a kernel's code depends on outside its package's sources and settings.
 pub struct CacheInputs {
     build: String,
     /// The records of each fingerprint, and those of each name, which serve after an edit.
@@ -118,7 +118,7 @@ impl CodeCache {
         Ok(name)
     }
 
-    /// Through a draft, since a script may be killed at any time.
+    /// Writes through a draft, since a script may be killed at any time.
     fn write(&self, name: &str, text: &str) -> Result<()> {
         let (draft, path) = (self.path("draft"), self.path(name));
         fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path)).map_err(Error::io("write", &path))

@@ -8,7 +8,7 @@ use tune_base::folders::CARGO_FOLDER;
 
 use crate::cargo::Cargo;
 
-pub struct Lock {
+pub struct LockFile {
     /// The root of its workspace.
     pub folder: PathBuf,
     packages: Vec<Value>,
@@ -18,13 +18,13 @@ fn field<'a>(package: &'a Value, name: &str) -> &'a str {
     package.get(name).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// Each is a name, and a version too where the name is not enough.
+/// Each dependency is a name, and a version too where the name is not enough.
 fn dependencies(package: &Value) -> impl Iterator<Item = &str> {
     package.get("dependencies").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
-impl Lock {
-    /// That of a workspace which depends on the package, else the package's own.
+impl LockFile {
+    /// The lock file of a workspace that depends on the package, else the package's own.
     ///
     /// A fetched package keeps its own, so that the records which it ships stay current.
     pub fn find(cargo: &Cargo) -> Option<Self> {
@@ -91,7 +91,7 @@ mod tests {
         ]"#;
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("Cargo.lock"), text).unwrap();
-        let releases = Lock::read(folder.path()).unwrap().releases("app", "hash");
+        let releases = LockFile::read(folder.path()).unwrap().releases("app", "hash");
         assert_eq!(Vec::from_iter(releases), ["bits 0.3.0 abc", "hash 2.0.0 "]);
     }
 }

@@ -28,7 +28,7 @@ pub struct Manifest {
     overrides: Vec<(String, &'static str, String)>,
 }
 
-fn read(folder: &Path) -> Result<Table> {
+pub fn read(folder: &Path) -> Result<Table> {
     let path = folder.join("Cargo.toml");
     read_text(&path)?.parse().map_err(|cause| Error::new(cause).at(path.display()))
 }
@@ -89,7 +89,7 @@ impl Manifest {
             }
         }
         for (place, name, table) in self.kernel_tables()? {
-            // Those of other kernels are read as well, to report their faults.
+            // The tables of other kernels are read as well, to report their faults.
             let mut own = settings.clone();
             for (key, value) in table {
                 if Settings::PACKAGE_KEYS.contains(&key.as_str()) {
@@ -172,8 +172,8 @@ fn overrides(cargo: &Cargo) -> Result<Vec<(String, &'static str, String)>> {
         let Some(typed) = name.strip_prefix("AUTOTUNE_").map(|typed| typed.to_lowercase().replace('_', "-")) else {
             continue;
         };
-        if let Some(key) =
-            Settings::KEYS.iter().find(|key| is_slip(&typed, key)).filter(|_| !Settings::KEYS.contains(&typed.as_str()))
+        if !Settings::KEYS.contains(&typed.as_str())
+            && let Some(key) = Settings::KEYS.iter().find(|key| is_slip(&typed, key))
         {
             return Err(Error::new(format!("unknown setting `{name}`; did you mean `{}`?", variable(key))));
         }

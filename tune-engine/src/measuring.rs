@@ -10,7 +10,7 @@ use crate::mode::{BuildPolicy, Mode};
 use crate::package::Package;
 use crate::worker_group::{WorkerGroup, key_of};
 
-pub struct Measuring<'a> {
+pub struct BuildMeasurer<'a> {
     pub package: &'a Package,
     pub policy: &'a BuildPolicy,
     pub work_dir: &'a WorkDir,
@@ -18,7 +18,7 @@ pub struct Measuring<'a> {
     pub conditions: Conditions<'a>,
 }
 
-impl Measuring<'_> {
+impl BuildMeasurer<'_> {
     /// Whether this build would measure `kernel`, had it no record.
     pub fn covers(&self, kernel: &PlannedKernel) -> bool {
         self.policy.measures
@@ -66,8 +66,8 @@ impl Measuring<'_> {
         let target = |worker_group: &Result<WorkerGroup>| worker_group.as_ref().ok()?.target.clone();
         let others: Vec<_> =
             worker_groups.extract_if(.., |worker_group| target(worker_group).is_some_and(|it| it != *triple)).collect();
-        if let Some(other) =
-            others.first().and_then(target).filter(|_| worker_groups.iter().all(|it| target(it).is_none()))
+        if let Some(other) = others.first().and_then(target)
+            && worker_groups.iter().all(|it| target(it).is_none())
         {
             worker_groups.push(Err(Error::new(format!(
                 "the workers that `on` names run `{other}`, and this build is for `{triple}`; pass `--target {other}`"

@@ -27,7 +27,7 @@ const MODES: [(&str, Mode); 5] = [
 #[derive(Debug)]
 pub struct BuildPolicy {
     pub mode: Mode,
-    /// Whether it may, if it can.
+    /// Whether the build may measure what has no record.
     pub measures: bool,
     pub reads_log: bool,
     /// False under `off`, and in a dev build under `frozen`, which only checks the records.
@@ -59,7 +59,7 @@ impl BuildPolicy {
     }
 }
 
-/// In CI, on docs.rs, or under clippy.
+/// Whether this build is in CI, on docs.rs, or under clippy.
 fn is_unattended(cargo: &Cargo) -> bool {
     let is_set =
         |name: &str| cargo.variable(name).is_some_and(|value| !["0", "false"].contains(&value.to_lowercase().as_str()));

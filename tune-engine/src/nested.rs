@@ -13,7 +13,7 @@ use tune_core::{Error, Result};
 use tune_driver::{RECORDED, executable};
 
 use crate::cargo::{Cargo, NESTED};
-use crate::lock::Lock;
+use crate::lock::LockFile;
 use crate::manifest::Manifest;
 use crate::reuse;
 
@@ -48,14 +48,17 @@ pub fn command_variables(cargo: &Cargo) -> Vec<(OsString, Option<OsString>)> {
 /// The command that builds the crate whose first file is `root`, with this build's features and profile.
 pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: bool) -> Result<Command> {
     let remedy = "run Cargo from the folder of the workspace that uses this package";
-    let lock = Lock::find(cargo).ok_or_else(|| Error::new(format!("cannot find this build's Cargo.lock; {remedy}")))?;
+    let lock =
+        LockFile::find(cargo).ok_or_else(|| Error::new(format!("cannot find this build's Cargo.lock; {remedy}")))?;
     let (outer, folder) = (cargo.target_folder(), cargo.target_folder().join("autotune-build"));
     let built = cargo.profile_folder().unwrap_or(&cargo.out);
     let profile_folder = built.file_name().filter(|_| cargo.is_optimised).unwrap_or("release".as_ref());
     let triple = (built.parent() != Some(outer)).then_some(&cargo.target.triple);
     // Several runs of `cargo tune` may be here at once.
     let turn = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join(".reuse-lock")));
-    let _turn = turn.inspect(|file| drop(file.lock()));
+    if let Ok(file) = &turn {
+        let _ = file.lock();
+    }
     for relative in triple.map(Path::new).into_iter().chain([Path::new("")]).map(|it| it.join(profile_folder)) {
         // What cannot be reused is compiled.
         let _ = reuse::units(&outer.join(&relative), &folder.join(&relative));

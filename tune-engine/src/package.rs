@@ -12,8 +12,8 @@ use tune_syntax::{Home, spelling};
 use crate::cargo::Cargo;
 use crate::manifest::Manifest;
 use crate::nested;
-use crate::reach::Reacher;
-use crate::scan::{self, Found};
+use crate::reach::ReachFinder;
+use crate::scan::{self, ScannedKernel};
 
 pub struct Package {
     pub cargo: Cargo,
@@ -22,8 +22,8 @@ pub struct Package {
 }
 
 /// A kernel with its key, before its body is analysed.
-pub struct Keyed {
-    pub found: Found,
+pub struct KeyedKernel {
+    pub found: ScannedKernel,
     pub settings: Settings,
     pub reach: Reach,
     pub fingerprint: String,
@@ -41,8 +41,8 @@ pub enum Unplanned {
 
 /// What a package's sources hold.
 pub struct Survey {
-    pub kernels: Vec<Keyed>,
-    /// Of all kernels, even those that a `cfg` turns off.
+    pub kernels: Vec<KeyedKernel>,
+    /// The names of all kernels, even those that a `cfg` turns off.
     pub names: Vec<String>,
     /// What rustc or the macro will refuse.
     pub faults: Vec<Error>,
@@ -72,19 +72,19 @@ impl Package {
         nested::command(&self.cargo, &self.manifest, root, for_workers)
     }
 
-    /// Without `needs_keys`, only those that every build must compile get theirs.
+    /// Without `needs_keys`, only the kernels that every build must compile get their keys.
     pub fn survey(&self, needs_keys: bool) -> Result<Survey> {
-        let (cargo, mut reacher) = (&self.cargo, Reacher::new(&self.cargo));
+        let (cargo, mut finder) = (&self.cargo, ReachFinder::new(&self.cargo));
         let scan = scan::scan(&self.manifest.roots, &cargo.package, &|predicate| cargo.cfg(predicate));
         scan.files.iter().for_each(|file| cargo.watch(file));
         self.manifest.check_kernel_names(&scan.names)?;
-        let keyed = |found: Found| {
+        let keyed = |found: ScannedKernel| {
             let mut settings = self.manifest.settings(Some(&found.name))?;
             settings.jobs.get_or_insert(cargo.jobs);
             let needs_key = needs_keys || found.kernel.attribute.needs_script();
-            let reach = catch_panic(|| if needs_key { reacher.reach(&found, &settings) } else { Ok(Reach::default()) });
+            let reach = catch_panic(|| if needs_key { finder.reach(&found, &settings) } else { Ok(Reach::default()) });
             let (failure, reach) = (reach.as_ref().err().cloned(), reach.unwrap_or(Ok(Reach::default()))?);
-            Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach, failure })
+            Ok(KeyedKernel { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach, failure })
         };
         let mut kernels = scan.kernels.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
         tell_apart(&mut kernels, &scan.disabled);
@@ -92,7 +92,7 @@ impl Package {
     }
 
     /// Analyses `kernels`, and says why any is left out.
-    pub fn plan(&self, kernels: Vec<Keyed>) -> Result<(Plan, Vec<Unplanned>)> {
+    pub fn plan(&self, kernels: Vec<KeyedKernel>) -> Result<(Plan, Vec<Unplanned>)> {
         let (mut planned, mut unplanned) = (Vec::new(), Vec::new());
         for keyed in kernels {
             match self.plan_kernel(keyed)? {
@@ -103,7 +103,7 @@ impl Package {
         Ok((self.plan_of(planned), unplanned))
     }
 
-    pub(crate) fn plan_kernel(&self, keyed: Keyed) -> Result<Result<PlannedKernel, Unplanned>> {
+    pub(crate) fn plan_kernel(&self, keyed: KeyedKernel) -> Result<Result<PlannedKernel, Unplanned>> {
         let kernel = match keyed.failure.clone().map_or_else(|| catch_panic(|| self.analyse(&keyed)), Err) {
             Ok(analysed) => analysed?,
             Err(failure) => {
@@ -118,7 +118,13 @@ impl Package {
                 return Ok(Err(Unplanned::Refused(errors.collect())));
             }
         };
-        let Keyed { found: Found { name, place, location, root, home, .. }, settings, reach, fingerprint, .. } = keyed;
+        let KeyedKernel {
+            found: ScannedKernel { name, place, location, root, home, .. },
+            settings,
+            reach,
+            fingerprint,
+            ..
+        } = keyed;
         let machine = if kernel.syntax().attribute.is_for_gpu() { MachineName::NO_GPU } else { MachineName::of_host() };
         Ok(Ok(PlannedKernel { name, place, location, root, home, kernel, fingerprint, reach, settings, machine }))
     }
@@ -139,7 +145,7 @@ impl Package {
     }
 
     /// The outer error is one that the macro cannot see.
-    fn analyse(&self, keyed: &Keyed) -> Result<syn::Result<Box<dyn Backend>>> {
+    fn analyse(&self, keyed: &KeyedKernel) -> Result<syn::Result<Box<dyn Backend>>> {
         let found = &keyed.found;
         fail_point("analyse", &found.name);
         let syntax = found.kernel.clone();
@@ -167,7 +173,7 @@ impl Package {
 
 /// What decides a knob kernel's meaning, but is not in its fingerprint: the name that picks a function from a C file,
 /// or the type that `Self` stands for.
-fn distinction(Found { kernel, home, .. }: &Found) -> Option<String> {
+fn distinction(ScannedKernel { kernel, home, .. }: &ScannedKernel) -> Option<String> {
     match home {
         _ if kernel.attribute.c.is_some() => Some(kernel.function.sig.ident.to_string()),
         Home::Impl { owner, .. } if kernel.attribute.knobs.is_some() => Some(spelling(owner)),
@@ -178,16 +184,19 @@ fn distinction(Found { kernel, home, .. }: &Found) -> Option<String> {
 /// Gives kernels that differ only in their [`distinction`] fingerprints of their own, also where a `cfg` picks one.
 ///
 /// The others' stored records keep their keys. For those, [`PlannedKernel::owns_results_of`] compares the names.
-fn tell_apart(kernels: &mut [Keyed], disabled: &[Found]) {
+fn tell_apart(kernels: &mut [KeyedKernel], disabled: &[ScannedKernel]) {
     let mut alike = BTreeMap::<_, BTreeSet<_>>::new();
-    for Keyed { found, reach, fingerprint, .. } in kernels.iter() {
-        let rival = |other: &Found| distinction(other).filter(|_| reach.fingerprint(&other.kernel) == *fingerprint);
+    for KeyedKernel { found, reach, fingerprint, .. } in kernels.iter() {
+        let if_same_key =
+            |other: &ScannedKernel| distinction(other).filter(|_| reach.fingerprint(&other.kernel) == *fingerprint);
         if let Some(own) = distinction(found) {
-            alike.entry(fingerprint.clone()).or_default().extend(disabled.iter().filter_map(rival).chain([own]));
+            alike.entry(fingerprint.clone()).or_default().extend(disabled.iter().filter_map(if_same_key).chain([own]));
         }
     }
-    for Keyed { found, fingerprint, .. } in kernels {
-        if let Some(own) = distinction(found).filter(|_| alike[fingerprint].len() > 1) {
+    for KeyedKernel { found, fingerprint, .. } in kernels {
+        if let Some(own) = distinction(found)
+            && alike[fingerprint].len() > 1
+        {
             *fingerprint = digest(&format!("{fingerprint} {own}"));
         }
     }

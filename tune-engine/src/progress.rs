@@ -21,10 +21,10 @@ const CLEAR_LINE: &str = "\r\x1b[2K";
 pub struct Progress {
     terminal: Option<File>,
     /// By the job's identity, since cases may take turns.
-    cases: RefCell<BTreeMap<(String, String), Running>>,
+    cases: RefCell<BTreeMap<(String, String), CaseProgress>>,
 }
 
-struct Running {
+struct CaseProgress {
     title: String,
     operations: f64,
     budget: Duration,
@@ -45,7 +45,7 @@ pub fn warn_of_failure(error: &Error) {
     cargo::warning(format!("{error}; the kernel runs as written"));
 }
 
-impl Running {
+impl CaseProgress {
     fn note(&mut self, trial: &Trial) {
         self.start.get_or_insert_with(Instant::now);
         self.trials += usize::from(!trial.config.is_empty());
@@ -99,7 +99,15 @@ impl Progress {
                 self.status(&format!("{title}: running the body as written"));
                 cases.insert(
                     job.identity(),
-                    Running { title, operations, budget, start: None, trials: 0, failures: 0, best: f64::INFINITY },
+                    CaseProgress {
+                        title,
+                        operations,
+                        budget,
+                        start: None,
+                        trials: 0,
+                        failures: 0,
+                        best: f64::INFINITY,
+                    },
                 );
             }
             (Event::Trial { trial, .. }, Some(case)) => {

@@ -36,7 +36,7 @@ fn units_in_own_folders(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Before that, it is spread over `.fingerprint`, `build` and `deps`.
+/// Before Cargo 1.100, a unit is spread over `.fingerprint`, `build` and `deps`.
 fn units_in_shared_folders(from: &Path, to: &Path) -> io::Result<()> {
     let mut new = Vec::new();
     for unit in fs::read_dir(from.join(".fingerprint"))?.flatten().map(|entry| entry.file_name()) {

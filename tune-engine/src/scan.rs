@@ -14,7 +14,7 @@ use tune_syntax::{Home, Kernel};
 use crate::cfg::{self, Oracle};
 
 #[derive(Clone)]
-pub struct Found {
+pub struct ScannedKernel {
     pub name: String,
     pub place: String,
     /// The file and the line of its name.
@@ -28,15 +28,15 @@ pub struct Found {
     pub source: String,
 }
 
-impl Found {
-    /// How messages begin.
+impl ScannedKernel {
+    /// How messages about the kernel begin.
     pub fn mention(&self) -> String {
         format!("{}: `{}`", self.place, self.name)
     }
 }
 
 /// An item that may be compiled. One inside a function counts as its module's.
-pub struct Placed {
+pub struct PlacedItem {
     pub module: Vec<String>,
     pub file: PathBuf,
     pub item: Item,
@@ -44,11 +44,11 @@ pub struct Placed {
 
 #[derive(Default)]
 pub struct Scan {
-    /// Those that may be compiled, and whose attribute parses.
-    pub kernels: Vec<Found>,
-    /// Those that a `cfg` turns off, and whose attribute parses.
-    pub disabled: Vec<Found>,
-    /// Of all kernels, even those that a `cfg` turns off.
+    /// The kernels that may be compiled, and whose attribute parses.
+    pub kernels: Vec<ScannedKernel>,
+    /// The kernels that a `cfg` turns off, and whose attribute parses.
+    pub disabled: Vec<ScannedKernel>,
+    /// The names of all kernels, even those that a `cfg` turns off.
     pub names: Vec<String>,
     pub files: BTreeSet<PathBuf>,
     /// What may hide a kernel: files and attributes that cannot be read. In a build, rustc reports those.
@@ -65,13 +65,13 @@ struct Scanner<'a> {
     spellings: BTreeSet<String>,
     /// Each file that was read, and whether a `cfg` had turned it off.
     visited: BTreeSet<(PathBuf, bool)>,
-    at: Position,
+    at: ScanPosition,
     /// `None` unless all items are wanted, and not the kernels.
-    items: Option<Vec<Placed>>,
+    items: Option<Vec<PlacedItem>>,
 }
 
 #[derive(Clone, Default)]
-struct Position {
+struct ScanPosition {
     file: PathBuf,
     /// Where the files of this module's own modules lie.
     folder: PathBuf,
@@ -95,7 +95,7 @@ pub fn scan(roots: &[PathBuf], package: &Path, oracle: &Oracle<'_>) -> Scan {
 }
 
 /// All items of one crate, and its files.
-pub fn items(root: &Path, oracle: &Oracle<'_>) -> (Vec<Placed>, BTreeSet<PathBuf>) {
+pub fn items(root: &Path, oracle: &Oracle<'_>) -> (Vec<PlacedItem>, BTreeSet<PathBuf>) {
     let mut scanner = Scanner::new(root, oracle, Some(Vec::new()));
     scanner.file(root, parent(root));
     (scanner.items.unwrap_or_default(), scanner.scan.files)
@@ -115,7 +115,7 @@ fn parent(file: &Path) -> PathBuf {
 }
 
 impl<'a> Scanner<'a> {
-    fn new(package: &'a Path, oracle: &'a Oracle<'a>, items: Option<Vec<Placed>>) -> Self {
+    fn new(package: &'a Path, oracle: &'a Oracle<'a>, items: Option<Vec<PlacedItem>>) -> Self {
         let (spellings, (scan, visited, at)) = (BTreeSet::from(["autotune".to_owned()]), Default::default());
         Self { scan, package, oracle, spellings, visited, at, items }
     }
@@ -132,13 +132,15 @@ impl<'a> Scanner<'a> {
         // Parsing is slow in an unoptimised script, and most files hold nothing of interest.
         let words = || self.spellings.iter().map(String::as_str).chain(["mod ", "mod\t", "include!"]);
         let is_wanted = self.items.is_some() || words().any(|word| text.contains(word));
-        let file = match is_wanted.then(|| syn::parse_file(&text)) {
-            Some(Ok(file)) => file,
-            Some(Err(error)) => return self.fault(located(error, path, self.package)),
-            None => return,
+        if !is_wanted {
+            return;
+        }
+        let file = match syn::parse_file(&text) {
+            Ok(file) => file,
+            Err(error) => return self.fault(located(error, path, self.package)),
         };
         self.within(&file.attrs, None, |this, _| {
-            this.at = Position { file: path.to_owned(), folder, base: parent(path), ..this.at.clone() };
+            this.at = ScanPosition { file: path.to_owned(), folder, base: parent(path), ..this.at.clone() };
             // A `use` holds in its whole module, also above its own line.
             let (uses, rest): (Vec<_>, Vec<_>) = file.items.iter().partition(|item| matches!(item, syn::Item::Use(_)));
             uses.into_iter().chain(rest).for_each(|item| this.visit_item(item));
@@ -146,7 +148,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn fault(&mut self, errors: impl IntoIterator<Item = Error>) {
-        self.scan.faults.extend(errors.into_iter().filter(|_| !self.at.is_disabled));
+        if !self.at.is_disabled {
+            self.scan.faults.extend(errors);
+        }
     }
 
     /// Visits the inside of an item with these attributes, which `visit` gets with `cfg_attr` opened.
@@ -193,7 +197,9 @@ impl<'a> Scanner<'a> {
                     }
                 }
             }
-            body.into_iter().for_each(|body| this.visit_block(body));
+            if let Some(body) = body {
+                this.visit_block(body);
+            }
         });
     }
 
@@ -216,15 +222,19 @@ impl<'a> Scanner<'a> {
         body: Option<&Block>,
         home: Home,
         twin_name: Option<String>,
-    ) -> syn::Result<Vec<Found>> {
+    ) -> syn::Result<Vec<ScannedKernel>> {
         let function = body.map_or_else(|| quote!(#signature;), |body| quote!(#signature #body));
         let source = format!("{arguments}\n{function}");
         let kernel = Kernel::parse(arguments, function)?.beside(other_attributes.iter().copied());
-        let (Position { file, modules, module, root, .. }, line) =
+        let (ScanPosition { file, modules, module, root, .. }, line) =
             (self.at.clone(), signature.ident.span().start().line);
         let (name, place) = (modules.join("::"), self.place(line));
-        let found = Found { name, place, location: (file, line), root, module, home, kernel, source };
-        let twin = found.kernel.gpu_twin().zip(twin_name).map(|(kernel, name)| Found { name, kernel, ..found.clone() });
+        let found = ScannedKernel { name, place, location: (file, line), root, module, home, kernel, source };
+        let twin = found.kernel.gpu_twin().zip(twin_name).map(|(kernel, name)| ScannedKernel {
+            name,
+            kernel,
+            ..found.clone()
+        });
         Ok([found].into_iter().chain(twin).collect())
     }
 
@@ -247,10 +257,12 @@ impl Visit<'_> for Scanner<'_> {
             Item::Use(it) => &it.attrs,
             _ => &[],
         };
-        if let Some(items) = self.items.as_mut().filter(|_| !self.at.is_disabled && !matches!(item, Item::Mod(_)))
+        if let Some(items) = &mut self.items
+            && !self.at.is_disabled
+            && !matches!(item, Item::Mod(_))
             && cfg::expand(attributes, self.oracle).1
         {
-            items.push(Placed { module: self.at.module.clone(), file: self.at.file.clone(), item: item.clone() });
+            items.push(PlacedItem { module: self.at.module.clone(), file: self.at.file.clone(), item: item.clone() });
         }
         // A C kernel has no body, which makes it no item that syn knows.
         if let Item::Verbatim(tokens) = item {
@@ -331,6 +343,8 @@ impl Visit<'_> for Scanner<'_> {
     }
 
     fn visit_trait_item_fn(&mut self, function: &syn::TraitItemFn) {
-        function.default.iter().for_each(|body| self.function(&function.attrs, &function.sig, Some(body)));
+        if let Some(body) = &function.default {
+            self.function(&function.attrs, &function.sig, Some(body));
+        }
     }
 }

@@ -16,7 +16,7 @@ pub struct WorkerGroup {
     pub executor: Option<Box<dyn Executor>>,
 }
 
-/// A command of the user's measures wherever it likes.
+/// The key of the workers that measure `kernel`. One with a `measure-command` has none, since that picks its own.
 pub fn key_of(kernel: &PlannedKernel) -> Option<&str> {
     kernel.settings.on.as_deref().filter(|_| kernel.settings.measure_command.is_none())
 }
@@ -28,7 +28,7 @@ impl WorkerGroup {
 }
 
 impl Package {
-    /// The posts of `kernels`, this machine first. A key has one for each kind of machine among its workers.
+    /// The groups that measure `kernels`, this machine first. A key has one for each kind of machine among its workers.
     pub fn worker_groups<'a>(
         &self,
         kernels: impl IntoIterator<Item = &'a PlannedKernel>,
@@ -46,20 +46,20 @@ impl Package {
     /// The outer error is the server's, and an inner one that of one key or one kind of machine.
     #[cfg(feature = "fleet")]
     fn workers(&self, keys: &[&str], warn: &dyn Fn(String)) -> Result<Vec<Result<WorkerGroup>>> {
-        use tune_fleet::{ClientOptions, DEFAULT_SERVER, Fleet, Group, Remote};
+        use tune_fleet::{AlikeWorkers, ClientOptions, DEFAULT_SERVER, Fleet, Remote};
 
         if !self.cargo.has_feature("fleet") {
             return Err(lacking_fleet(keys[0]));
         }
         let (settings, folder) = (&self.settings, self.log().folder().join("fleet").join(&self.cargo.name));
-        let client_options = ClientOptions {
+        let options = ClientOptions {
             priority: settings.priority,
             folder: &folder,
             package: &self.cargo.package,
             inputs: &settings.inputs,
         };
-        let worker_group = |group: &Group| {
-            let executor = Box::new(Remote::open(group, &client_options)?);
+        let worker_group = |group: &AlikeWorkers| {
+            let executor = Box::new(Remote::open(group, &options)?);
             Ok(WorkerGroup {
                 key: Some(group.key.clone()),
                 target: Some(group.hardware.target.clone()),

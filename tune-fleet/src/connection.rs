@@ -108,7 +108,7 @@ impl Connection {
         self.client.connection_state() == async_nats::connection::State::Connected
     }
 
-    /// It grows with each reconnection.
+    /// How often it has connected, reconnections included.
     pub fn connections(&self) -> u64 {
         self.client.statistics().connects.load(Relaxed)
     }
@@ -133,7 +133,7 @@ impl Connection {
         addresses.is_ok_and(|mut all| all.all(|address| address.ip().is_loopback()))
     }
 
-    /// Tries it, since a server that asks for credentials may still have a user for those who bring none.
+    /// Tries to connect without credentials, since a server that asks for them may have a user for those without.
     ///
     /// Only a refusal counts as no. A server that is full, slow or away has not said, which is an error.
     pub fn admits_anyone(&self) -> Result<bool> {

@@ -11,7 +11,7 @@ mod names;
 mod server;
 mod worker;
 
-pub use client::{Backlog, ClientOptions, Fleet, Group, Remote};
+pub use client::{AlikeWorkers, Backlog, ClientOptions, Fleet, Remote};
 pub use connection::DEFAULT_SERVER;
 pub use messages::{Announcement, Hardware};
 pub use server::start_server;

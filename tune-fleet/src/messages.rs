@@ -18,7 +18,7 @@ pub const SILENCE: Duration = Duration::from_secs(5);
 
 /// What every release's announcement holds.
 #[derive(Clone, Deserialize, Serialize)]
-pub struct Greeting {
+pub struct WorkerIdentity {
     pub version: String,
     /// New for each start of a worker.
     pub id: String,
@@ -30,7 +30,7 @@ pub struct Greeting {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Announcement {
     #[serde(flatten)]
-    pub greeting: Greeting,
+    pub greeting: WorkerIdentity,
     /// Absent where another release's cannot be read.
     pub hardware: Option<Hardware>,
     pub is_busy: bool,
@@ -49,7 +49,7 @@ pub struct Hardware {
 
 impl Announcement {
     pub fn decode(payload: &[u8]) -> Option<Self> {
-        let greeting: Greeting = serde_json::from_slice(payload).ok()?;
+        let greeting: WorkerIdentity = serde_json::from_slice(payload).ok()?;
         let whole = serde_json::from_slice(payload).ok().filter(|_| greeting.version == VERSION);
         Some(whole.unwrap_or(Self { greeting, hardware: None, is_busy: false, jobs_done: 0 }))
     }
@@ -73,18 +73,18 @@ pub struct JobId {
 
 /// What a report repeats of its job, so that a later run of the client can use it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Label {
+pub struct JobLabel {
     pub id: JobId,
     pub search: String,
     pub lineup: Option<Lineup>,
-    /// Those of the batch that were not sent, by rising position.
+    /// The variants of the batch that were not sent, by rising position.
     pub withheld: Vec<(usize, Failure)>,
 }
 
-/// Its paths are the names of uploaded files.
+/// A request for a worker. Its paths are the names of uploaded files.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
-    pub label: Label,
+    pub label: JobLabel,
     pub mailbox: String,
     /// The ids of workers that must pass it on.
     pub avoid: Vec<String>,
@@ -96,8 +96,8 @@ pub struct Job {
 
 #[derive(Serialize, Deserialize)]
 pub struct Report {
-    pub label: Label,
-    pub worker: Greeting,
+    pub label: JobLabel,
+    pub worker: WorkerIdentity,
     pub answer: Answer,
 }
 
@@ -119,10 +119,10 @@ pub enum Answer {
 
 /// Tells the client what a worker is about to run, in case that is the last that it does.
 #[derive(Serialize, Deserialize)]
-pub struct Running {
+pub struct RunningVariant {
     pub id: JobId,
     pub worker: String,
-    /// In the batch as it was sent.
+    /// The variant's position in the batch as it was sent.
     pub position: Option<usize>,
 }
 

@@ -9,8 +9,8 @@ pub const REPORTS: &str = "AUTOTUNE_REPORTS";
 pub const FILES: &str = "autotune_files";
 pub const WORKERS: &str = "autotune_workers";
 
-const LONGEST_KEY: usize = 64;
-const LONGEST_EXTENSION: usize = 8;
+const MAX_KEY_BYTES: usize = 64;
+const MAX_EXTENSION_BYTES: usize = 8;
 
 pub fn jobs(queue: &str) -> String {
     format!("autotune.jobs.{queue}")
@@ -39,15 +39,15 @@ pub fn is_token(text: &str) -> bool {
 }
 
 pub fn check_key(key: &str) -> Result<()> {
-    if is_token(key) && key.len() <= LONGEST_KEY {
+    if is_token(key) && key.len() <= MAX_KEY_BYTES {
         return Ok(());
     }
-    let start: String = key.chars().take(LONGEST_KEY + 1).collect();
-    Err(Error::new(format!("{start:?} cannot be a key; use 1 to {LONGEST_KEY} ASCII letters, digits, `-` and `_`")))
+    let start: String = key.chars().take(MAX_KEY_BYTES + 1).collect();
+    Err(Error::new(format!("{start:?} cannot be a key; use 1 to {MAX_KEY_BYTES} ASCII letters, digits, `-` and `_`")))
 }
 
 pub fn hex(digest: ring::digest::Digest) -> String {
-    digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    data_encoding::HEXLOWER.encode(digest.as_ref())
 }
 
 /// A file's SHA-256, with the extension by which the measuring process knows its kind.
@@ -63,7 +63,7 @@ pub fn hash_in(name: &str) -> Option<&str> {
 }
 
 fn is_extension(text: &str) -> bool {
-    is_token(text) && text.len() <= LONGEST_EXTENSION
+    is_token(text) && text.len() <= MAX_EXTENSION_BYTES
 }
 
 #[cfg(test)]

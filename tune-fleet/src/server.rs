@@ -7,11 +7,11 @@ use std::process::Command;
 use tune_core::{Error, Result};
 use tune_runner::WorkDir;
 
-/// Where Debian puts it is not in every user's path.
+/// Where Debian puts the server is not in every user's path.
 const SERVERS: [&str; 2] = ["nats-server", "/usr/sbin/nats-server"];
 const LISTENING: &str = "Listening for client connections on ";
 
-/// Returns its address once it is ready. It ends with the work folder. Port 0 is any free one.
+/// Returns the server's address once it is ready. It ends with the work folder. Port 0 is any free one.
 pub fn start_server(work_dir: &WorkDir, port: u16) -> Result<String> {
     work_dir.open()?;
     let port = format!("--port={}", if port == 0 { -1 } else { i32::from(port) });

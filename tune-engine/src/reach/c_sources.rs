@@ -6,12 +6,12 @@ use tune_core::{Error, Result};
 
 use crate::cargo::Cargo;
 
-pub(super) struct Source {
-    /// Canonical.
+pub(super) struct CSource {
+    /// The canonical path.
     path: PathBuf,
     text: String,
     /// The text without comments or layout.
-    pub essence: String,
+    pub stripped: String,
     /// Each header as it is named, and where it is.
     headers: Vec<(String, PathBuf)>,
 }
@@ -22,11 +22,11 @@ fn included(line: &str) -> Option<&str> {
 }
 
 /// The file comes first. Every `#include` counts, whatever `#if` it stands in, unless only the compiler can find it.
-pub(super) fn read(cargo: &Cargo, file: &str, folders: &[PathBuf], flags: &[String]) -> Result<Vec<Source>> {
+pub(super) fn read(cargo: &Cargo, file: &str, folders: &[PathBuf], flags: &[String]) -> Result<Vec<CSource>> {
     let package = &cargo.package;
     let flagged = flags.iter().filter_map(|flag| flag.strip_prefix("-I")).map(Path::new);
     let folders: Vec<_> = folders.iter().map(|it| &**it).chain(flagged).map(|it| package.join(it)).collect();
-    let (mut open, mut sources) = (vec![package.join(file)], Vec::<Source>::new());
+    let (mut open, mut sources) = (vec![package.join(file)], Vec::<CSource>::new());
     while let Some(named) = open.pop() {
         let unreadable = |cause| {
             Error::new(format!("cannot read `{}`: {cause}; the path starts at Cargo.toml's folder", named.display()))
@@ -37,21 +37,21 @@ pub(super) fn read(cargo: &Cargo, file: &str, folders: &[PathBuf], flags: &[Stri
         }
         cargo.watch(&named);
         let text = String::from_utf8_lossy(&std::fs::read(&path).map_err(unreadable)?).into_owned();
-        let (essence, mut headers) = (essence(&text), Vec::new());
-        for name in essence.lines().filter_map(included) {
+        let (stripped, mut headers) = (stripped(&text), Vec::new());
+        for name in stripped.lines().filter_map(included) {
             let mut places =
                 named.parent().into_iter().chain(folders.iter().map(|it| &**it)).map(|folder| folder.join(name));
             let found = places.find(|place| place.is_file());
             headers.extend(found.as_ref().and_then(|place| Some((name.to_owned(), place.canonicalize().ok()?))));
             open.extend(found);
         }
-        sources.push(Source { path, text, essence, headers });
+        sources.push(CSource { path, text, stripped, headers });
     }
     Ok(sources)
 }
 
 /// Each source's name and text. NVRTC finds a header in memory by its name alone, so each gets one that all use.
-pub(super) fn for_nvrtc<'a>(cargo: &Cargo, sources: &'a [Source]) -> impl Iterator<Item = (String, String)> + use<'a> {
+pub(super) fn for_nvrtc<'a>(cargo: &Cargo, sources: &'a [CSource]) -> impl Iterator<Item = (String, String)> + use<'a> {
     let package = cargo.package.canonicalize().unwrap_or_default();
     let name = move |path: &Path| {
         // Where a toolkit is installed must not show in the program.
@@ -72,7 +72,7 @@ pub(super) fn for_nvrtc<'a>(cargo: &Cargo, sources: &'a [Source]) -> impl Iterat
 }
 
 /// The text with a line for each directive, and spaces only where they may matter.
-fn essence(source: &str) -> String {
+fn stripped(source: &str) -> String {
     let source = source.replace('\r', "").replace("\\\n", "");
     let (mut rest, mut text, mut in_directive, mut has_gap) = (&*source, String::new(), false, false);
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
@@ -94,7 +94,9 @@ fn essence(source: &str) -> String {
             // `#define F (x)` is not `#define F(x)`, nor `- -` `--`.
             let would_join = (text.ends_with(is_word) && (is_word(first) || (in_directive && first == '(')))
                 || (text.ends_with(first) && "+-&".contains(first));
-            text.extend((has_gap && would_join).then_some(' '));
+            if has_gap && would_join {
+                text.push(' ');
+            }
             text.push_str(piece);
         }
         has_gap = is_gap;
@@ -102,7 +104,7 @@ fn essence(source: &str) -> String {
     text
 }
 
-/// Up to the closing quote, or the end of the line.
+/// The length of a literal, up to its closing quote or the end of the line.
 fn quoted_length(text: &str) -> usize {
     let mut is_escaped = false;
     for (at, letter) in text.char_indices().skip(1) {
@@ -116,15 +118,15 @@ fn quoted_length(text: &str) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::essence;
+    use super::stripped;
 
     #[test]
     fn comments_and_layout_do_not_count() {
         let plain = "#include \"a.h\"\nint f(int x){return x+'/'*\"// \\\" s\"[0];}";
         let dressed =
             "/* Why. */\n#  include  \"a.h\" // Too.\r\n\nint f( int x )\n{\n  return x + '/' * \"// \\\" s\"[0];\n}\n";
-        assert_eq!(essence(plain), essence(dressed));
-        assert_ne!(essence("#define F(x) 1"), essence("#define F (x) 1"));
-        assert_ne!(essence("\"a b\""), essence("\"a  b\""));
+        assert_eq!(stripped(plain), stripped(dressed));
+        assert_ne!(stripped("#define F(x) 1"), stripped("#define F (x) 1"));
+        assert_ne!(stripped("\"a b\""), stripped("\"a  b\""));
     }
 }

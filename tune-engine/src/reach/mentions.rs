@@ -64,7 +64,9 @@ impl Mentions {
                 continue;
             };
             let mut path = vec![first.clone()];
-            while let Some(next) = word(at + 2).filter(|_| is_separator(at)) {
+            while is_separator(at)
+                && let Some(next) = word(at + 2)
+            {
                 self.members.insert(next.clone());
                 path.push(next);
                 at += 3;
@@ -81,7 +83,9 @@ impl Mentions {
                 _ => {}
             }
             if is_member || (is_separator(start.wrapping_sub(2)) && mark(start.wrapping_sub(3)) == '>') {
-                self.members.extend((!is_member || is_called || is_separator(at)).then_some(first));
+                if !is_member || is_called || is_separator(at) {
+                    self.members.insert(first);
+                }
             } else if previous == "fn" {
                 // A definition's own name is no use of another of that name.
             } else if path.len() > 1 || is_called || is_separator(at) || mark(at) == '!' {

@@ -18,24 +18,24 @@ use tune_core::{Error, Result, digest, fail_point};
 use tune_driver::{Reach, Settings};
 use tune_syntax::{Case, Home, is_primitive, spelling};
 
-use self::index::{Index, Target};
+use self::index::{Index, Resolution};
 use self::mentions::Mentions;
 use crate::cargo::Cargo;
 use crate::cfg::Predicate;
-use crate::lock::Lock;
-use crate::scan::Found;
+use crate::lock::LockFile;
+use crate::scan::ScannedKernel;
 
 /// Words of a case that need no look at the crate.
 const PLAIN_WORDS: [&str; 5] = ["autotune", "random", "random_in", "vec", "as"];
 
-pub struct Reacher<'a> {
+pub struct ReachFinder<'a> {
     cargo: &'a Cargo,
     index: Index<'a>,
-    lock: std::cell::OnceCell<Option<Lock>>,
+    lock: std::cell::OnceCell<Option<LockFile>>,
 }
 
 #[derive(Clone, Default)]
-struct Reached {
+struct ReachedItems {
     definitions: BTreeSet<usize>,
     /// The names of methods and associated items.
     members: BTreeSet<String>,
@@ -48,21 +48,21 @@ fn digest_of<'a>(facts: impl Iterator<Item = &'a String>) -> Option<String> {
     (!text.is_empty()).then(|| digest(&text))
 }
 
-impl<'a> Reacher<'a> {
+impl<'a> ReachFinder<'a> {
     pub fn new(cargo: &'a Cargo) -> Self {
         Self { cargo, index: Index::new(cargo), lock: Default::default() }
     }
 
-    pub fn reach(&mut self, found: &Found, settings: &Settings) -> Result<Reach> {
+    pub fn reach(&mut self, found: &ScannedKernel, settings: &Settings) -> Result<Reach> {
         fail_point("reach", &found.name);
         let (attribute, function) = (&found.kernel.attribute, &found.kernel.function);
-        let mut body = Reached::default();
+        let mut body = ReachedItems::default();
         let mut sources = Vec::new();
         if let Some(file) = attribute.foreign_file() {
             let flags = if attribute.c.is_some() { &settings.c_flags } else { &settings.cuda_flags };
             let read = c_sources::read(self.cargo, &file.value(), &settings.c_include, flags);
             sources = read.map_err(|error: Error| error.at(&found.place))?;
-            body.facts.extend(sources.iter().map(|source| source.essence.clone()));
+            body.facts.extend(sources.iter().map(|source| source.stripped.clone()));
             body.facts.insert(format!("{flags:?}"));
         }
         let is_analysed_with_items = attribute.knobs.is_none() && found.kernel.looks_outside();
@@ -83,12 +83,14 @@ impl<'a> Reacher<'a> {
         }
 
         let mut reach = Reach { of_body: digest_of(body.facts.iter()), ..Reach::default() };
-        reach.sources.extend(c_sources::for_nvrtc(self.cargo, &sources).filter(|_| attribute.cuda.is_some()));
+        if attribute.cuda.is_some() {
+            reach.sources.extend(c_sources::for_nvrtc(self.cargo, &sources));
+        }
         if is_analysed_with_items {
             reach.surroundings = surroundings::gather(&mut self.index, &self.cargo.package, found, &body.definitions);
         }
         for case in &attribute.cases {
-            let Some(tokens) = unplain(case) else { continue };
+            let Some(tokens) = crate_expressions(case) else { continue };
             let mut all = body.clone();
             self.follow(found, tokens, &mut all)?;
             reach.of_cases.extend(digest_of(all.facts.difference(&body.facts)).map(|it| (case.key(), it)));
@@ -97,7 +99,7 @@ impl<'a> Reacher<'a> {
     }
 
     /// Adds all that `tokens`, which stand beside the kernel, lead to.
-    fn follow(&mut self, kernel: &Found, tokens: TokenStream, reached: &mut Reached) -> Result<()> {
+    fn follow(&mut self, kernel: &ScannedKernel, tokens: TokenStream, reached: &mut ReachedItems) -> Result<()> {
         let module = self.index.module(&kernel.root, &kernel.module);
         let mut open = vec![(tokens, module, kernel.location.0.clone())];
         while let Some((tokens, module, file)) = open.pop() {
@@ -112,9 +114,13 @@ impl<'a> Reacher<'a> {
                     // A kernel that calls itself must not depend on its own cases.
                     let is_kernel = definition.line == Some(kernel.location.1) && definition.file == kernel.location.0;
                     let tokens = if is_kernel { TokenStream::new() } else { definition.syntax.to_token_stream() };
-                    reached.facts.extend((!is_kernel).then(|| spelling(&tokens)));
+                    if !is_kernel {
+                        reached.facts.insert(spelling(&tokens));
+                    }
                     // A macro's words mean what they mean where it is used.
-                    open.extend(definition.is_macro.then(|| (tokens.clone(), module, file.clone())));
+                    if definition.is_macro {
+                        open.push((tokens.clone(), module, file.clone()));
+                    }
                     open.push((tokens, definition.module, definition.file.clone()));
                 }
             }
@@ -123,7 +129,13 @@ impl<'a> Reacher<'a> {
     }
 
     /// Notes the facts that `tokens` mention, and returns the definitions that they name.
-    fn scan(&mut self, tokens: TokenStream, module: usize, file: &Path, reached: &mut Reached) -> Result<Vec<usize>> {
+    fn scan(
+        &mut self,
+        tokens: TokenStream,
+        module: usize,
+        file: &Path,
+        reached: &mut ReachedItems,
+    ) -> Result<Vec<usize>> {
         let mentions = Mentions::of(tokens);
         for feature in mentions.features {
             let is_on = self.cargo.cfg(&Predicate { name: "feature".into(), value: Some(feature.clone()) });
@@ -148,11 +160,11 @@ impl<'a> Reacher<'a> {
         let mut definitions = Vec::new();
         for target in targets {
             match target {
-                Target::Definition(number) => definitions.push(number),
-                Target::Package { user, name } => {
+                Resolution::Definition(number) => definitions.push(number),
+                Resolution::Package { user, name } => {
                     reached.facts.extend(self.lock().iter().flat_map(|it| it.releases(&user, &name)))
                 }
-                Target::Module(_) | Target::Standard(_) => {}
+                Resolution::Module(_) | Resolution::Standard(_) => {}
             }
         }
         Ok(definitions)
@@ -171,14 +183,15 @@ impl<'a> Reacher<'a> {
         })
     }
 
-    fn lock(&self) -> &Option<Lock> {
-        self.lock
-            .get_or_init(|| Lock::find(self.cargo).inspect(|lock| self.cargo.watch(&lock.folder.join("Cargo.lock"))))
+    fn lock(&self) -> &Option<LockFile> {
+        self.lock.get_or_init(|| {
+            LockFile::find(self.cargo).inspect(|lock| self.cargo.watch(&lock.folder.join("Cargo.lock")))
+        })
     }
 }
 
 /// The case's expressions, unless they plainly name nothing of the crate's.
-fn unplain(case: &Case) -> Option<TokenStream> {
+fn crate_expressions(case: &Case) -> Option<TokenStream> {
     let values = case.arguments.iter().map(|argument| &argument.value);
     let tokens = quote!(#(#values;)*);
     tune_syntax::mentions(&tokens, &|word| !is_primitive(word) && !PLAIN_WORDS.contains(&word)).then_some(tokens)

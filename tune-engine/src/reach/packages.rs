@@ -9,27 +9,27 @@ use toml::{Table, Value};
 pub(super) enum Dependency {
     /// Its source can be edited, so its items count one by one.
     Local(PathBuf),
-    /// By the name of its package.
+    /// It comes from a registry or from git, and has this package name.
     Released(String),
 }
 
-pub(super) struct Package {
+pub(super) struct PackageCrates {
     pub name: String,
     /// The first file of its library.
     pub library: PathBuf,
-    /// By the name that code uses. Its own library is one.
+    /// The dependencies by the name that code uses, its own library among them.
     pub dependencies: BTreeMap<String, Dependency>,
 }
 
 fn manifest(folder: &Path) -> Option<Value> {
-    std::fs::read_to_string(folder.join("Cargo.toml")).ok()?.parse::<Table>().ok().map(Value::Table)
+    crate::manifest::read(folder).ok().map(Value::Table)
 }
 
 fn text<'a>(table: &'a Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().try_fold(table, |table, key| table.get(key))?.as_str()
 }
 
-impl Package {
+impl PackageCrates {
     pub fn read(folder: &Path) -> Option<Self> {
         let own = manifest(folder)?;
         let name = text(&own, &["package", "name"])?.to_owned();

@@ -1,18 +1,22 @@
 //! Gathers the items that a loop kernel reaches, for a copy of it and for its GPU twin.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::path::Path;
 
 use proc_macro2::TokenStream;
 use quote::quote;
 use tune_syntax::{Definition, Home, Meaning, Surroundings, with_lines};
 
-use super::index::{Index, Target};
+use super::index::{Index, Resolution};
 use super::mentions::Mentions;
-use crate::scan::Found;
+use crate::scan::ScannedKernel;
 
-pub(super) fn gather(index: &mut Index<'_>, package: &Path, found: &Found, reached: &BTreeSet<usize>) -> Surroundings {
+pub(super) fn gather(
+    index: &mut Index<'_>,
+    package: &Path,
+    found: &ScannedKernel,
+    reached: &BTreeSet<usize>,
+) -> Surroundings {
     let home = match &found.home {
         Home::Impl { generics, owner, .. } => Some(quote!(impl #generics #owner {})),
         _ => None,
@@ -21,7 +25,9 @@ pub(super) fn gather(index: &mut Index<'_>, package: &Path, found: &Found, reach
     let (mut modules, mut texts) = (vec![own_module], vec![(0, quote!(#home #function))]);
     let mut surroundings = Surroundings { home: home.map(|home| home.to_string()), ..Surroundings::default() };
     for definition in reached.iter().map(|&number| &index.definitions[number]) {
-        modules.extend((!modules.contains(&definition.module)).then_some(definition.module));
+        if !modules.contains(&definition.module) {
+            modules.push(definition.module);
+        }
         let scope = modules.iter().position(|&known| known == definition.module).unwrap_or_default();
         let (syntax, home) = (&definition.syntax, &definition.home);
         let ((source, line), file) =
@@ -37,10 +43,10 @@ pub(super) fn gather(index: &mut Index<'_>, package: &Path, found: &Found, reach
     }
 
     surroundings.scopes = vec![BTreeMap::new(); modules.len()];
-    let meaning = |target: Target| match target {
-        Target::Definition(number) => reached.iter().position(|&known| known == number).map(Meaning::Definition),
-        Target::Standard(path) => Some(Meaning::Standard(path.join("::"))),
-        Target::Module(_) | Target::Package { .. } => None,
+    let meaning = |target: Resolution| match target {
+        Resolution::Definition(number) => reached.iter().position(|&known| known == number).map(Meaning::Definition),
+        Resolution::Standard(path) => Some(Meaning::Standard(path.join("::"))),
+        Resolution::Module(_) | Resolution::Package { .. } => None,
     };
     for (scope, tokens) in texts {
         for path in Mentions::of(tokens).paths {

@@ -1,4 +1,4 @@
-//! Sends tickets as the workers have room, takes in the reports, and sends again what was lost.
+//! Sends jobs as the workers have room, takes in the reports, and sends again what was lost.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -10,28 +10,29 @@ use async_nats::jetstream::message::PublishMessage;
 use tune_core::{Error, Lineup, Result, printable};
 use tune_runner::{Harness, Reply, Request};
 
-use super::losses::Losses;
+use super::losses::LostWorkers;
 use super::mailbox::{Mail, Mailbox};
+use super::options::ClientOptions;
 use super::pending_job::{PendingJob, completed};
 use super::priority::Priority;
 use super::uploads::Uploads;
-use super::{ClientOptions, Group, streams};
+use super::{AlikeWorkers, streams};
 use crate::connection::{Cause, Connection, REQUEST_TIMEOUT};
-use crate::messages::{Answer, HEARTBEAT, Job, JobId, Label, Report, SILENCE, encode};
+use crate::messages::{Answer, HEARTBEAT, Job, JobId, JobLabel, Report, SILENCE, encode};
 use crate::names;
 
 /// The longest that one step waits for mail.
 const STEP: Duration = Duration::from_millis(50);
 /// Without a worker or the server for this long, the run ends.
-const PATIENCE: Duration = Duration::from_secs(12);
-const MAX_MISHAPS: u32 = 12;
-const MAX_VANISHINGS: u32 = 3;
+const MAX_ABSENCE: Duration = Duration::from_secs(12);
+const MAX_FAILED_ATTEMPTS: u32 = 12;
+const MAX_UNANSWERED_ATTEMPTS: u32 = 3;
 
 /// A reply, which the server keeps until it is acknowledged.
-pub struct Arrival {
-    pub label: Label,
+pub struct ArrivedReply {
+    pub label: JobLabel,
     pub reply: Reply,
-    /// The id of the one that measured.
+    /// The id of the worker that measured.
     pub worker: String,
     pub message: Message,
 }
@@ -40,11 +41,11 @@ pub struct Dispatcher {
     mailbox: Mailbox,
     priority: Priority,
     uploads: Uploads,
-    losses: Losses,
+    losses: LostWorkers,
     inputs: Vec<(PathBuf, String)>,
     next: JobId,
     pub pending_jobs: BTreeMap<u64, PendingJob>,
-    pub arrivals: Vec<Arrival>,
+    pub arrivals: Vec<ArrivedReply>,
     /// The run and pending job of every reply so far.
     answered: BTreeSet<(u64, u64)>,
     /// Why each of these workers cannot measure for this client, by id.
@@ -56,21 +57,21 @@ pub struct Dispatcher {
     /// How long all its jobs were held back for other clients.
     pub yielded: Duration,
     pub warnings: Vec<String>,
-    /// Last, since the tasks above run on its connection.
-    group: Group,
+    /// The last field to be dropped, since the tasks above run on its connection.
+    group: AlikeWorkers,
 }
 
 impl Dispatcher {
-    pub fn open(group: &Group, client_options: &ClientOptions<'_>) -> Result<Self> {
+    pub fn open(group: &AlikeWorkers, options: &ClientOptions<'_>) -> Result<Self> {
         let (connection, mut uploads) = (&group.fleet.connection, Uploads::default());
         let failed = |cause| connection.error("set up the queue", cause);
-        let input = |path: &PathBuf| Ok((path.clone(), uploads.name(&client_options.package.join(path))?));
+        let input = |path: &PathBuf| Ok((path.clone(), uploads.name(&options.package.join(path))?));
         let mut dispatcher = Self {
-            inputs: client_options.inputs.iter().map(input).collect::<Result<_>>()?,
-            mailbox: Mailbox::open(connection, client_options.folder, &group.queue).map_err(failed)?,
-            priority: Priority::declare(connection, &group.queue, client_options.priority).map_err(failed)?,
+            inputs: options.inputs.iter().map(input).collect::<Result<_>>()?,
+            mailbox: Mailbox::open(connection, options.folder, &group.queue).map_err(failed)?,
+            priority: Priority::declare(connection, &group.queue, options.priority).map_err(failed)?,
             uploads,
-            losses: Losses::read(client_options.folder.join("losses")),
+            losses: LostWorkers::read(options.folder.join("losses")),
             // JSON's numbers are exact only so far.
             next: JobId { run: fastrand::u64(..1 << 53), pending_job: 0, attempt: 0 },
             pending_jobs: BTreeMap::new(),
@@ -96,7 +97,7 @@ impl Dispatcher {
         &self.group.fleet.connection
     }
 
-    pub fn is_own(&self, label: &Label) -> bool {
+    pub fn is_own(&self, label: &JobLabel) -> bool {
         label.id.run == self.next.run
     }
 
@@ -165,7 +166,7 @@ impl Dispatcher {
                 label.lineup.is_some()
             };
             if self.answered.insert((id.run, id.pending_job)) && is_wanted {
-                self.arrivals.push(Arrival { reply: completed(reply, &label), label, worker: worker.id, message });
+                self.arrivals.push(ArrivedReply { reply: completed(reply, &label), label, worker: worker.id, message });
             } else if self.arrivals.iter().all(|it| it.label.id != id) {
                 self.acknowledge(&message);
             }
@@ -177,7 +178,7 @@ impl Dispatcher {
         }
         self.note_losses();
         let pending_job = self.pending_jobs.get_mut(&id.pending_job).expect("it was just found");
-        let mishap = match answer {
+        let failure = match answer {
             Answer::Done(_) | Answer::Passed => None,
             Answer::Lost => Some("its workers were lost or stalled; see their logs".to_owned()),
             Answer::BadFile { name: file, cause } => {
@@ -186,26 +187,30 @@ impl Dispatcher {
             }
             Answer::Unable(cause) => {
                 let reason = format!("the worker {name} cannot measure: {}", printable(&cause));
-                let is_new = self.unable.insert(worker.id, reason.clone()).is_none();
-                self.warnings.extend(is_new.then(|| format!("{reason}; going on without it")));
+                if self.unable.insert(worker.id, reason.clone()).is_none() {
+                    self.warnings.push(format!("{reason}; going on without it"));
+                }
                 None
             }
         };
         pending_job.retry();
-        pending_job.mishaps += u32::from(mishap.is_some());
-        match mishap.filter(|_| pending_job.mishaps >= MAX_MISHAPS) {
-            Some(cause) => {
-                Err(Error::new(format!("a job for `{}` failed {MAX_MISHAPS} times: {cause}", self.group.key)))
+        pending_job.failed_attempts += u32::from(failure.is_some());
+        match failure {
+            Some(cause) if pending_job.failed_attempts >= MAX_FAILED_ATTEMPTS => {
+                Err(Error::new(format!("a job for `{}` failed {MAX_FAILED_ATTEMPTS} times: {cause}", self.group.key)))
             }
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 
     /// Notes what each worker was running that has missed a few heartbeats, while the server has not.
     fn note_losses(&mut self) {
+        if !self.connection().is_up() {
+            return;
+        }
         let alive = self.workers_heard_within(3 * HEARTBEAT);
         let suspects = self.pending_jobs.values().filter_map(PendingJob::suspect);
-        for (variant, worker) in suspects.filter(|_| self.group.fleet.connection.is_up()) {
+        for (variant, worker) in suspects {
             if !alive.iter().any(|id| id == worker) {
                 self.losses.add(&variant, worker);
             }
@@ -214,10 +219,10 @@ impl Dispatcher {
 
     fn demand_workers(&mut self) -> Result<()> {
         // It may be this process that was suspended, and has yet to hear them.
-        if self.workers_heard_within(PATIENCE).is_empty() {
+        if self.workers_heard_within(MAX_ABSENCE).is_empty() {
             std::thread::sleep(HEARTBEAT + STEP);
         }
-        let (heard, key) = (self.workers_heard_within(PATIENCE), self.group.key.clone());
+        let (heard, key) = (self.workers_heard_within(MAX_ABSENCE), self.group.key.clone());
         if heard.iter().any(|id| !self.unable.contains_key(id)) {
             return Ok(());
         }
@@ -230,7 +235,7 @@ impl Dispatcher {
         }
         self.note_losses();
         let remedy = "start one again, and run the same command to resume";
-        Err(Error::new(format!("every worker of `{key}` has been silent for {PATIENCE:?}; {remedy}")))
+        Err(Error::new(format!("every worker of `{key}` has been silent for {MAX_ABSENCE:?}; {remedy}")))
     }
 
     fn queue_info(&self) -> std::result::Result<Info, Cause> {
@@ -253,8 +258,8 @@ impl Dispatcher {
             self.empty_since = None;
             for pending_job in self.pending_jobs.values_mut().filter(|it| it.sent_at.is_some_and(|at| at < since)) {
                 pending_job.retry();
-                pending_job.vanishings += 1;
-                if pending_job.vanishings >= MAX_VANISHINGS {
+                pending_job.unanswered_attempts += 1;
+                if pending_job.unanswered_attempts >= MAX_UNANSWERED_ATTEMPTS {
                     let remedy = "build the workers from the same source as this client, and see their logs";
                     return Err(Error::new(format!(
                         "jobs for `{}` are taken and never answered; {remedy}",
@@ -291,7 +296,7 @@ impl Dispatcher {
 
     fn job(&mut self, number: u64) -> Result<Job> {
         let pending_job = self.pending_jobs.get_mut(&number).expect("it is held");
-        let (mut harness, mut request) = (pending_job.harness.clone(), pending_job.next_order(&self.losses));
+        let (mut harness, mut request) = (pending_job.harness.clone(), pending_job.next_request(&self.losses));
         for path in request.files().into_iter().chain([&mut harness.library]) {
             *path = self.uploads.name(path)?.into();
         }

@@ -9,20 +9,22 @@ use crate::connection::{Cause, Connection, Shared, Task};
 use crate::messages::Announcement;
 use crate::names;
 
-struct Heard {
+struct LastHeartbeat {
     at: Instant,
     queue: Option<String>,
     worker: Announcement,
 }
 
 pub struct LiveWorkers {
-    heard: Shared<BTreeMap<String, Heard>>,
+    heard: Shared<BTreeMap<String, LastHeartbeat>>,
     _listening: Task,
 }
 
-fn note(heard: &Shared<BTreeMap<String, Heard>>, payload: &[u8]) {
+fn note(heard: &Shared<BTreeMap<String, LastHeartbeat>>, payload: &[u8]) {
     if let Some(worker) = Announcement::decode(payload) {
-        heard.get().insert(worker.greeting.id.clone(), Heard { at: Instant::now(), queue: worker.queue(), worker });
+        heard
+            .get()
+            .insert(worker.greeting.id.clone(), LastHeartbeat { at: Instant::now(), queue: worker.queue(), worker });
     }
 }
 
@@ -40,21 +42,23 @@ impl LiveWorkers {
             // An entry that expires meanwhile could leave the listing waiting for its end.
             let mut keys = bucket.keys().await?.take_until(Box::pin(tokio::time::sleep(crate::messages::HEARTBEAT)));
             while let Some(key) = keys.next().await {
-                bucket.get(key?).await?.inspect(|entry| note(&heard, entry));
+                if let Some(entry) = bucket.get(key?).await? {
+                    note(&heard, &entry);
+                }
             }
             Ok(())
         })?;
         Ok(Self { heard, _listening: listening })
     }
 
-    /// Those that were heard within `time`.
+    /// The workers that were heard within `time`.
     pub fn all(&self, time: Duration) -> Vec<Announcement> {
         self.heard.get().values().filter(|it| it.at.elapsed() < time).map(|it| it.worker.clone()).collect()
     }
 
-    /// The ids of those among them that serve `queue`.
+    /// The ids of the workers of `queue` that were heard within `time`.
     pub fn of_queue(&self, queue: &str, time: Duration) -> Vec<String> {
-        let serves = |it: &Heard| it.at.elapsed() < time && it.queue.as_deref() == Some(queue);
+        let serves = |it: &LastHeartbeat| it.at.elapsed() < time && it.queue.as_deref() == Some(queue);
         self.heard.get().iter().filter(|(_, it)| serves(it)).map(|(id, _)| id.clone()).collect()
     }
 }

@@ -10,13 +10,13 @@ use tune_core::{Failure, FailureClass};
 /// Any variant may be running when one worker is lost. This many are no coincidence.
 const MAX_WORKERS: usize = 3;
 
-pub struct Losses {
+pub struct LostWorkers {
     file: PathBuf,
-    /// Each a variant's name and a worker's id.
+    /// Each line is a variant's name and a worker's id.
     lines: BTreeSet<String>,
 }
 
-impl Losses {
+impl LostWorkers {
     pub fn read(file: PathBuf) -> Self {
         Self { lines: fs::read_to_string(&file).unwrap_or_default().lines().map(str::to_owned).collect(), file }
     }

@@ -12,7 +12,7 @@ use tune_core::digest;
 
 use super::streams;
 use crate::connection::{Cause, Connection, Task};
-use crate::messages::{HEARTBEAT, Report, Running, decode};
+use crate::messages::{HEARTBEAT, Report, RunningVariant, decode};
 use crate::names;
 
 const REPORTS_PER_PULL: usize = 4096;
@@ -20,7 +20,7 @@ const REPORTS_PER_PULL: usize = 4096;
 pub enum Mail {
     /// The server keeps it, and sends it again, until the message is acknowledged.
     Report(Box<(Report, Message)>),
-    Running(Running),
+    Running(RunningVariant),
 }
 
 pub struct Mailbox {
@@ -51,7 +51,9 @@ impl Mailbox {
         let asking = connection.spawn(ask_for_ever(client.clone(), jetstream.clone(), name.clone(), inbox));
         let progress = connection.spawn(async move {
             while let Some(message) = running.next().await {
-                decode(&message.payload).map(|running| sender.send(Mail::Running(running)));
+                if let Some(running) = decode(&message.payload) {
+                    let _ = sender.send(Mail::Running(running));
+                }
             }
         });
         Ok(Self { name, mail, left_behind, _tasks: [reports, asking, progress], _claim: claim })

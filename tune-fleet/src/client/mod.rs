@@ -4,6 +4,7 @@ mod dispatch;
 mod live_workers;
 mod losses;
 mod mailbox;
+mod options;
 mod pending_job;
 mod priority;
 mod remote;
@@ -20,7 +21,8 @@ use futures_util::TryStreamExt;
 use tune_core::{Error, Result, printable};
 
 use self::live_workers::LiveWorkers;
-pub use self::remote::{ClientOptions, Remote};
+pub use self::options::ClientOptions;
+pub use self::remote::Remote;
 use crate::connection::{Connection, RETRY_PAUSE};
 use crate::messages::{Announcement, HEARTBEAT, Hardware, SILENCE, VERSION};
 use crate::names;
@@ -32,12 +34,12 @@ pub struct Fleet {
 
 /// The workers of one key that are alike.
 #[derive(Clone)]
-pub struct Group {
+pub struct AlikeWorkers {
     fleet: Rc<Fleet>,
     pub key: String,
     pub queue: String,
     pub workers: usize,
-    /// With the fewest cores and the least memory that any of them has.
+    /// Their hardware, with the fewest cores and the least memory that any of them has.
     pub hardware: Hardware,
 }
 
@@ -77,14 +79,14 @@ impl Fleet {
     }
 
     /// One group for each machine that records tell apart, the largest first. `warn` hears of the workers left out.
-    pub fn groups(self: &Rc<Self>, key: &str, warn: &dyn Fn(String)) -> Result<Vec<Group>> {
+    pub fn groups(self: &Rc<Self>, key: &str, warn: &dyn Fn(String)) -> Result<Vec<AlikeWorkers>> {
         names::check_key(key)?;
         let (start, of_key) = (Instant::now(), || self.workers().into_iter().filter(|it| it.greeting.key == key));
-        // One may have been started a moment ago.
+        // A worker may have been started a moment ago.
         while of_key().all(|it| it.hardware.is_none()) && start.elapsed() < 3 * HEARTBEAT {
             sleep(RETRY_PAUSE / 5);
         }
-        let (mut groups, mut outdated) = (BTreeMap::<_, Group>::new(), Vec::new());
+        let (mut groups, mut outdated) = (BTreeMap::<_, AlikeWorkers>::new(), Vec::new());
         for worker in of_key() {
             let Some((queue, hardware)) = worker.queue().zip(worker.hardware) else {
                 let (name, version) = (printable(&worker.greeting.name), printable(&worker.greeting.version));
@@ -93,8 +95,9 @@ impl Fleet {
                 continue;
             };
             let (cores, memory) = (hardware.host.cores, hardware.host.memory);
-            let new = Group { fleet: self.clone(), key: key.to_owned(), queue: queue.clone(), workers: 0, hardware };
-            let Group { workers, hardware: Hardware { host, .. }, .. } = groups.entry(queue).or_insert(new);
+            let new =
+                AlikeWorkers { fleet: self.clone(), key: key.to_owned(), queue: queue.clone(), workers: 0, hardware };
+            let AlikeWorkers { workers, hardware: Hardware { host, .. }, .. } = groups.entry(queue).or_insert(new);
             (*workers, host.cores, host.memory) = (*workers + 1, host.cores.min(cores), host.memory.min(memory));
         }
         if groups.is_empty() {
@@ -103,7 +106,7 @@ impl Fleet {
         outdated.into_iter().for_each(warn);
         let (mut groups, mut named) = (Vec::from_iter(groups.into_values()), BTreeSet::new());
         groups.sort_by_key(|group| Reverse(group.workers));
-        groups.retain(|Group { hardware: Hardware { target, host, cpu, gpu, .. }, .. }| {
+        groups.retain(|AlikeWorkers { hardware: Hardware { target, host, cpu, gpu, .. }, .. }| {
             let is_first = named.insert((target.clone(), host.machine.clone(), gpu.clone().ok().map(|it| it.model)));
             if !is_first {
                 let (cpu, machine) = (printable(cpu), printable(&host.machine));

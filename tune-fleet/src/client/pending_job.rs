@@ -5,34 +5,34 @@ use std::time::Instant;
 use tune_core::{Lineup, Outcome, digest};
 use tune_runner::{Artifact, Harness, Reply, Request};
 
-use super::losses::Losses;
-use crate::messages::{JobId, Label, Running};
+use super::losses::LostWorkers;
+use crate::messages::{JobId, JobLabel, RunningVariant};
 
 pub struct PendingJob {
     pub harness: Harness,
     pub request: Request,
-    /// That of the latest attempt.
-    pub label: Label,
+    /// The label of the latest attempt.
+    pub label: JobLabel,
     /// `None` while it waits to be sent.
     pub sent_at: Option<Instant>,
-    pub running: Option<Running>,
+    pub running: Option<RunningVariant>,
     /// Attempts that ended with a lost worker or a bad file.
-    pub mishaps: u32,
+    pub failed_attempts: u32,
     /// Attempts that left the queue without a report.
-    pub vanishings: u32,
+    pub unanswered_attempts: u32,
 }
 
 impl PendingJob {
     pub fn new(id: JobId, harness: Harness, request: Request, search: String, lineup: Option<Lineup>) -> Self {
-        let label = Label { id, search, lineup, withheld: Vec::new() };
-        Self { harness, request, label, sent_at: None, running: None, mishaps: 0, vanishings: 0 }
+        let label = JobLabel { id, search, lineup, withheld: Vec::new() };
+        Self { harness, request, label, sent_at: None, running: None, failed_attempts: 0, unanswered_attempts: 0 }
     }
 
     fn batch(&self) -> &[Artifact] {
         if let Request::Run { batch, .. } = &self.request { batch } else { &[] }
     }
 
-    /// What [`Losses`] calls a variant of the batch: by its configuration where that is known, to outlast this run.
+    /// What [`LostWorkers`] calls a variant of the batch: by its configuration where that is known, to outlast this run.
     fn variant(&self, position: usize) -> Option<String> {
         let artifact = self.batch().get(position).filter(|artifact| **artifact != Artifact::Original)?;
         Some(digest(&match &self.label.lineup {
@@ -48,13 +48,13 @@ impl PendingJob {
 
     /// The variant that its worker last ran, and that worker.
     pub fn suspect(&self) -> Option<(String, &str)> {
-        let Running { worker, position, .. } = self.running.as_ref()?;
+        let RunningVariant { worker, position, .. } = self.running.as_ref()?;
         let position = (0..self.batch().len()).filter(|&it| self.is_sent(it)).nth((*position)?)?;
         Some((self.variant(position)?, worker))
     }
 
     /// The request for the next attempt, without the variants that take workers down.
-    pub fn next_order(&mut self, losses: &Losses) -> Request {
+    pub fn next_request(&mut self, losses: &LostWorkers) -> Request {
         let verdict = |position| Some((position, losses.verdict(&self.variant(position)?)?));
         self.label.withheld = (0..self.batch().len()).filter_map(verdict).collect();
         let (mut request, mut positions) = (self.request.clone(), 0..);
@@ -70,8 +70,8 @@ impl PendingJob {
     }
 }
 
-/// `reply` with the outcomes of those that were withheld, in their places.
-pub fn completed(mut reply: Reply, label: &Label) -> Reply {
+/// `reply` with the outcomes of the variants that were withheld, in their places.
+pub fn completed(mut reply: Reply, label: &JobLabel) -> Reply {
     if let Reply::Outcomes(outcomes) = &mut reply {
         for (position, failure) in &label.withheld {
             outcomes.insert(outcomes.len().min(*position), Outcome::Failed(failure.clone()));
@@ -92,7 +92,7 @@ fn only_a_variant_on_its_first_trial_is_suspected() {
     let id = JobId { run: 0, pending_job: 0, attempt: 0 };
     let mut pending_job = PendingJob::new(id, Harness::default(), request, "search".into(), Some(lineup));
     let is_suspected = [Some(0), Some(1), None].map(|position| {
-        pending_job.running = Some(Running { id, worker: "any".into(), position });
+        pending_job.running = Some(RunningVariant { id, worker: "any".into(), position });
         pending_job.suspect().is_some()
     });
     assert_eq!(is_suspected, [true, false, false]);

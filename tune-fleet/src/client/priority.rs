@@ -9,7 +9,7 @@ use crate::messages::decode;
 use crate::names;
 
 const INTERVAL: Duration = Duration::from_millis(100);
-/// It spans the gaps between a client's jobs.
+/// How long a higher priority is remembered, which spans the gaps between a client's jobs.
 const MEMORY: Duration = Duration::from_secs(1);
 
 pub struct Priority {

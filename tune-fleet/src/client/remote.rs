@@ -1,26 +1,16 @@
 //! A group of workers as an executor, and as the queue of a search.
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_nats::jetstream::Message;
 use tune_core::{Error, Lineup, Outcome, Purpose, Queue, Result, Returned, Runner, Timing};
 use tune_runner::{Artifact, Executor, FoundGpu, Harness, Host, Reply, Request, Setup};
 
-use super::Group;
-use super::dispatch::{Arrival, Dispatcher};
-use crate::Hardware;
-
-/// What a client brings to a fleet.
-pub struct ClientOptions<'a> {
-    pub priority: i64,
-    /// Where it notes what the next run needs to resume.
-    pub folder: &'a Path,
-    pub package: &'a Path,
-    /// The files that cases read, relative to the package.
-    pub inputs: &'a [PathBuf],
-}
+use super::AlikeWorkers;
+use super::dispatch::{ArrivedReply, Dispatcher};
+use super::options::ClientOptions;
+use crate::messages::Hardware;
 
 pub struct Remote {
     hardware: Hardware,
@@ -28,11 +18,8 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn open(group: &Group, client_options: &ClientOptions<'_>) -> Result<Self> {
-        Ok(Self {
-            hardware: group.hardware.clone(),
-            dispatcher: RefCell::new(Dispatcher::open(group, client_options)?),
-        })
+    pub fn open(group: &AlikeWorkers, options: &ClientOptions<'_>) -> Result<Self> {
+        Ok(Self { hardware: group.hardware.clone(), dispatcher: RefCell::new(Dispatcher::open(group, options)?) })
     }
 
     fn add(&self, harness: &Harness, request: Request, search: &str, lineup: Option<Lineup>) -> Result<u64> {
@@ -51,7 +38,7 @@ impl Executor for Remote {
         true
     }
 
-    /// Each worker has chosen its own.
+    /// Each worker has chosen its own GPU.
     fn gpu(&self, _: usize) -> Result<FoundGpu> {
         Ok(self.hardware.gpu.clone().map_err(|reason| format!("on the workers, {reason}")))
     }
@@ -59,9 +46,9 @@ impl Executor for Remote {
     fn perform(&self, harness: &Harness, request: Request) -> Result<Reply> {
         let (pending_job, mut dispatcher) = (self.add(harness, request, "", None)?, self.dispatcher.borrow_mut());
         loop {
-            let is_awaited = |it: &Arrival| dispatcher.is_own(&it.label) && it.label.id.pending_job == pending_job;
+            let is_awaited = |it: &ArrivedReply| dispatcher.is_own(&it.label) && it.label.id.pending_job == pending_job;
             if let Some(position) = dispatcher.arrivals.iter().position(is_awaited) {
-                let Arrival { reply, message, .. } = dispatcher.arrivals.remove(position);
+                let ArrivedReply { reply, message, .. } = dispatcher.arrivals.remove(position);
                 dispatcher.acknowledge(&message);
                 return Ok(reply);
             }
@@ -71,7 +58,7 @@ impl Executor for Remote {
 
     fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_> {
         Box::new(FleetRunner {
-            executor: self,
+            remote: self,
             harness,
             setup,
             search: String::new(),
@@ -86,18 +73,18 @@ impl Executor for Remote {
 }
 
 struct FleetRunner<'a> {
-    executor: &'a Remote,
+    remote: &'a Remote,
     harness: Harness,
     setup: Setup,
     search: String,
     resumes: bool,
-    /// Not yet acknowledged.
+    /// The reports that were collected and are not yet acknowledged.
     collected: Vec<Message>,
 }
 
 impl Runner<Artifact> for FleetRunner<'_> {
     fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
-        self.executor.run(&self.harness, &self.setup, batch, purpose, timing)
+        self.remote.run(&self.harness, &self.setup, batch, purpose, timing)
     }
 
     fn queue(&mut self) -> Option<&mut dyn Queue<Artifact>> {
@@ -111,29 +98,29 @@ impl Queue<Artifact> for FleetRunner<'_> {
     }
 
     fn vacancies(&self) -> usize {
-        let dispatcher = self.executor.dispatcher.borrow();
+        let dispatcher = self.remote.dispatcher.borrow();
         dispatcher.window().saturating_sub(dispatcher.pending_jobs.len())
     }
 
     fn idle(&self) -> usize {
-        let dispatcher = self.executor.dispatcher.borrow();
+        let dispatcher = self.remote.dispatcher.borrow();
         dispatcher.workers().saturating_sub(dispatcher.pending_jobs.len())
     }
 
     fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()> {
         let (setup, batch) = (self.setup.clone(), batch.to_vec());
         let request = Request::Run { setup, batch, purpose: Purpose::Trial, timing: *timing };
-        self.executor.add(&self.harness, request, &self.search, Some(lineup)).map(drop)
+        self.remote.add(&self.harness, request, &self.search, Some(lineup)).map(drop)
     }
 
     fn collect(&mut self, waits: bool) -> Result<Vec<Returned>> {
-        let mut dispatcher = self.executor.dispatcher.borrow_mut();
-        let is_wanted = |it: &Arrival| it.label.lineup.is_some() && it.label.search == self.search;
+        let mut dispatcher = self.remote.dispatcher.borrow_mut();
+        let is_wanted = |it: &ArrivedReply| it.label.lineup.is_some() && it.label.search == self.search;
         let waits = waits && !dispatcher.arrivals.iter().any(is_wanted);
         dispatcher.step(waits)?;
         let (arrivals, mut batches): (Vec<_>, _) =
             (dispatcher.arrivals.extract_if(.., |it| is_wanted(it)).collect(), Vec::new());
-        for Arrival { label, reply, worker, message } in arrivals {
+        for ArrivedReply { label, reply, worker, message } in arrivals {
             self.collected.push(message);
             match (self.resumes || dispatcher.is_own(&label), label.lineup, reply) {
                 (false, ..) => {}
@@ -147,19 +134,19 @@ impl Queue<Artifact> for FleetRunner<'_> {
     }
 
     fn confirm(&mut self) {
-        let dispatcher = self.executor.dispatcher.borrow();
+        let dispatcher = self.remote.dispatcher.borrow();
         self.collected.drain(..).for_each(|message| dispatcher.acknowledge(&message));
     }
 
     fn yielded(&self) -> Duration {
-        self.executor.dispatcher.borrow().yielded
+        self.remote.dispatcher.borrow().yielded
     }
 }
 
 impl Drop for FleetRunner<'_> {
     /// After an interrupt, what has not been sent is not worth a worker's time.
     fn drop(&mut self) {
-        self.executor
+        self.remote
             .dispatcher
             .borrow_mut()
             .pending_jobs

@@ -12,13 +12,13 @@ use crate::connection::{Cause, Connection, REQUEST_TIMEOUT};
 use crate::messages::{Answer, Job, MAX_FILE_BYTES};
 use crate::names;
 
-/// Past this, those that were used longest ago make room for the next job's.
+/// Past this size, the files that were used longest ago make room for the next job's.
 const MAX_BYTES: u64 = 1 << 30;
 const CHUNK: usize = 128 << 10;
 
-pub struct Cache {
+pub struct FileCache {
     folder: PathBuf,
-    /// With their sizes, the latest used last.
+    /// The files' names and sizes, the latest used last.
     files: Vec<(String, u64)>,
     /// The folder of the latest job's inputs.
     inputs: Option<PathBuf>,
@@ -28,7 +28,7 @@ fn unable(error: Error) -> Answer {
     Answer::Unable(format!("{error}; free some space there, or set its `TMPDIR`"))
 }
 
-impl Cache {
+impl FileCache {
     pub fn new(folder: PathBuf) -> Self {
         Self { folder, files: Vec::new(), inputs: None }
     }
@@ -79,7 +79,9 @@ impl Cache {
     fn lay_out(&mut self, inputs: &[(PathBuf, String)]) -> Result<PathBuf, Answer> {
         let folder = self.folder.join(format!("inputs-{}", digest(&format!("{inputs:?}"))));
         if self.inputs.as_ref() != Some(&folder) {
-            self.inputs.take().map(fs::remove_dir_all);
+            if let Some(earlier) = self.inputs.take() {
+                let _ = fs::remove_dir_all(earlier);
+            }
             fs::create_dir_all(&folder).map_err(Error::io("create", &folder)).map_err(unable)?;
             for (relative, name) in inputs {
                 place(&self.folder.join(name), &folder, relative)?;
@@ -90,7 +92,7 @@ impl Cache {
     }
 }
 
-/// A copy, since a case may write to it.
+/// Copies an input to its place in `folder`. A link would not do, since a case may write to it.
 fn place(file: &Path, folder: &Path, relative: &Path) -> Result<(), Answer> {
     if !stays_inside(relative) {
         let shown = printable(&relative.to_string_lossy());

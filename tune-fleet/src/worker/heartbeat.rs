@@ -12,15 +12,15 @@ const TICK: Duration = Duration::from_millis(100);
 /// A longer gap between ticks means that the process or its machine was suspended.
 const STALL: Duration = Duration::from_millis(1500);
 
-struct State {
+struct HeartbeatState {
     announcement: Announcement,
     job: Option<Message>,
-    /// By both clocks, since the steady one stops while a machine sleeps.
+    /// The last tick by both clocks, since the steady one stops while a machine sleeps.
     ticked_at: (Instant, SystemTime),
     was_stalled: bool,
 }
 
-impl State {
+impl HeartbeatState {
     fn tick(&mut self) {
         let (steady, wall) = std::mem::replace(&mut self.ticked_at, (Instant::now(), SystemTime::now()));
         self.was_stalled |= steady.elapsed().max(wall.elapsed().unwrap_or_default()) > STALL;
@@ -28,7 +28,7 @@ impl State {
 }
 
 pub struct Heartbeat {
-    state: Shared<State>,
+    state: Shared<HeartbeatState>,
     _tasks: [Task; 2],
 }
 
@@ -36,7 +36,7 @@ impl Heartbeat {
     pub fn start(connection: &Connection, announcement: Announcement) -> Self {
         let (client, subject) = (connection.client.clone(), names::worker(&announcement.greeting.id));
         let ticked_at = (Instant::now(), SystemTime::now());
-        let state = Shared::new(State { announcement, job: None, ticked_at, was_stalled: false });
+        let state = Shared::new(HeartbeatState { announcement, job: None, ticked_at, was_stalled: false });
         let (ticked, told) = (state.clone(), state.clone());
         let ticking = connection.spawn(async move {
             loop {
@@ -67,7 +67,7 @@ impl Heartbeat {
         (state.job, state.was_stalled, state.announcement.is_busy) = (Some(job), false, true);
     }
 
-    /// Since the job began. Its times and timeouts then mean nothing.
+    /// Whether the process was suspended since the job began, whose times and timeouts then mean nothing.
     pub fn was_stalled(&self) -> bool {
         let mut state = self.state.get();
         state.tick();

@@ -3,9 +3,9 @@
 use tune_core::{Error, Result};
 use tune_runner::{FoundGpu, Host};
 
-use crate::Hardware;
+use crate::messages::Hardware;
 
-/// As many as Linux's default mask holds.
+/// As many cores as Linux's default mask holds.
 const MAX_CORES: usize = 1024;
 
 impl Hardware {
@@ -22,7 +22,7 @@ fn cpu() -> String {
     number.map_or_else(String::new, |midr| format!("{:#04x}/{:#05x}", midr >> 24 & 0xff, midr >> 4 & 0xfff))
 }
 
-/// The last that it may use, since it moves among them.
+/// The last core that this process may use, since it moves among them.
 fn current_core() -> usize {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));

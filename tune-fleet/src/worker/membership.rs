@@ -12,24 +12,26 @@ use futures_util::StreamExt;
 use tune_core::{Error, Result, printable};
 use tune_runner::{Artifact, Request};
 
-use super::Perform;
-use super::cache::Cache;
+use super::cache::FileCache;
 use super::heartbeat::Heartbeat;
+use super::perform::Perform;
 use crate::connection::{Cause, Connection, RETRY_PAUSE};
-use crate::messages::{Announcement, Answer, Greeting, Job, JobId, Report, Running, VERSION, decode, encode};
-use crate::{Hardware, names};
+use crate::messages::{
+    Announcement, Answer, Hardware, Job, JobId, Report, RunningVariant, VERSION, WorkerIdentity, decode, encode,
+};
+use crate::names;
 
 /// How long one request for a job stands.
-const PULL: Duration = Duration::from_secs(1);
+const PULL_TIMEOUT: Duration = Duration::from_secs(1);
 /// An idle worker frees a case's memory after this.
-const REST: Duration = Duration::from_secs(30);
+const IDLE_LIMIT: Duration = Duration::from_secs(30);
 /// A report is tried for this long. After that the job is as good as lost.
-const REPORTING: Duration = Duration::from_secs(60);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Whoever stops a machine's processes may reach the measuring one first. That must not pass for a variant's crash.
 const GRACE: Duration = Duration::from_millis(200);
 
 /// The job at hand.
-struct Current {
+struct CurrentJob {
     id: JobId,
     mailbox: String,
     batch: Vec<Artifact>,
@@ -38,10 +40,10 @@ struct Current {
 
 pub struct Worker<'a> {
     heartbeat: Heartbeat,
-    greeting: Greeting,
+    greeting: WorkerIdentity,
     queue: String,
     c_library: String,
-    current: RefCell<Option<Current>>,
+    current: RefCell<Option<CurrentJob>>,
     /// The count of connections when the server was last found to want credentials.
     vetted: Cell<u64>,
     say: &'a dyn Fn(&str),
@@ -70,7 +72,7 @@ impl<'a> Worker<'a> {
         }
         let host = hostname::get().unwrap_or_default();
         let (id, name) = (format!("{:016x}", fastrand::u64(..)), format!("{}:{}", host.display(), std::process::id()));
-        let greeting = Greeting { version: VERSION.into(), id, name, key: key.to_owned() };
+        let greeting = WorkerIdentity { version: VERSION.into(), id, name, key: key.to_owned() };
         let Hardware { target, host, c_library, .. } = hardware.clone();
         let announcement =
             Announcement { greeting: greeting.clone(), hardware: Some(hardware), is_busy: false, jobs_done: 0 };
@@ -82,7 +84,7 @@ impl<'a> Worker<'a> {
 
     /// Keeps fetched files in `folder`, and goes on until it `is_dismissed` between jobs.
     pub fn serve(&self, folder: &Path, performer: &mut dyn Perform, is_dismissed: &dyn Fn() -> bool) -> Result<()> {
-        let (mut cache, mut consumer, mut idle_since) = (Cache::new(folder.to_owned()), None, Instant::now());
+        let (mut cache, mut consumer, mut idle_since) = (FileCache::new(folder.to_owned()), None, Instant::now());
         while !is_dismissed() {
             let taken = self.connection.briefly(self.pull(&mut consumer));
             // The server may have come back with other settings.
@@ -101,7 +103,7 @@ impl<'a> Worker<'a> {
                     self.handle(&message, &mut cache, performer);
                     idle_since = Instant::now();
                 }
-                Ok(None) if idle_since.elapsed() > REST => performer.rest(),
+                Ok(None) if idle_since.elapsed() > IDLE_LIMIT => performer.rest(),
                 Ok(None) => {}
                 // The first client makes the queue.
                 Err(_) => {
@@ -121,22 +123,24 @@ impl<'a> Worker<'a> {
             Some(consumer) => consumer,
             None => known.insert(self.connection.jetstream.get_consumer_from_stream(&self.queue, names::JOBS).await?),
         };
-        let mut jobs = consumer.batch().max_messages(1).expires(PULL).messages().await?;
+        let mut jobs = consumer.batch().max_messages(1).expires(PULL_TIMEOUT).messages().await?;
         // A server may let the request lapse without a word.
-        tokio::time::timeout(PULL + RETRY_PAUSE, jobs.next()).await.unwrap_or(None).transpose()
+        tokio::time::timeout(PULL_TIMEOUT + RETRY_PAUSE, jobs.next()).await.unwrap_or(None).transpose()
     }
 
-    fn handle(&self, message: &Message, cache: &mut Cache, performer: &mut dyn Perform) {
+    fn handle(&self, message: &Message, cache: &mut FileCache, performer: &mut dyn Perform) {
         let Some(mut job) = decode::<Job>(&message.payload).filter(|job| names::is_token(&job.mailbox)) else {
             (self.warn)(&format!("dropped a job that is not of release {VERSION}"));
             let _ = self.connection.briefly(message.ack_with(AckKind::Term));
             return;
         };
         self.heartbeat.begin(message.clone());
-        let answer = match () {
-            () if message.info().is_ok_and(|info| info.delivered > 1) => Answer::Lost,
-            () if job.avoid.contains(&self.greeting.id) => Answer::Passed,
-            () => self.carry_out(&mut job, cache, performer).unwrap_or_else(|answer| answer),
+        let answer = if message.info().is_ok_and(|info| info.delivered > 1) {
+            Answer::Lost
+        } else if job.avoid.contains(&self.greeting.id) {
+            Answer::Passed
+        } else {
+            self.carry_out(&mut job, cache, performer).unwrap_or_else(|answer| answer)
         };
         match &answer {
             Answer::BadFile { cause, .. } => (self.warn)(&format!("cannot fetch a file: {}", printable(cause))),
@@ -148,23 +152,30 @@ impl<'a> Worker<'a> {
             let _ = self.connection.briefly(message.ack());
         }
         self.heartbeat.end();
-        // That lets another worker be first in line for it.
+        // The pause lets another worker be first in line for the job.
         if is_passed {
-            sleep(PULL);
+            sleep(PULL_TIMEOUT);
         }
     }
 
     fn carry_out(
         &self,
         job: &mut Job,
-        cache: &mut Cache,
+        cache: &mut FileCache,
         performer: &mut dyn Perform,
     ) -> std::result::Result<Answer, Answer> {
         cache.provide(&self.connection, job)?;
         let batch = if let Request::Run { batch, .. } = &job.request { batch.clone() } else { Vec::new() };
-        self.current.replace(Some(Current { id: job.label.id, mailbox: job.mailbox.clone(), batch, position: None }));
+        self.current.replace(Some(CurrentJob {
+            id: job.label.id,
+            mailbox: job.mailbox.clone(),
+            batch,
+            position: None,
+        }));
         let reply = performer.perform(&job.harness, &job.request);
-        self.current.take().inspect(|current| self.publish_running(current, None));
+        if let Some(current) = self.current.take() {
+            self.publish_running(&current, None);
+        }
         if reply.as_ref().map_or(true, |reply| reply.has_crash()) {
             sleep(GRACE);
         }
@@ -189,9 +200,9 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn publish_running(&self, current: &Current, position: Option<usize>) {
+    fn publish_running(&self, current: &CurrentJob, position: Option<usize>) {
         let (client, running) =
-            (&self.connection.client, Running { id: current.id, worker: self.greeting.id.clone(), position });
+            (&self.connection.client, RunningVariant { id: current.id, worker: self.greeting.id.clone(), position });
         if self.connection.is_up() && (position.is_some() || current.position.is_some()) {
             let _ = self.connection.briefly(async {
                 client.publish(names::running(&current.mailbox), encode(&running)?.into()).await?;
@@ -200,14 +211,14 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Says whether the server has stored it.
+    /// Says whether the server has stored the report.
     fn report(&self, job: &Job, answer: Answer) -> bool {
         let report = |answer| encode(&Report { label: job.label.clone(), worker: self.greeting.clone(), answer });
         let Ok(payload) = report(answer).or_else(|error| report(Answer::Unable(error.to_string()))) else {
             return true;
         };
         let (jetstream, id, start) = (&self.connection.jetstream, fastrand::u128(..).to_string(), Instant::now());
-        while start.elapsed() < REPORTING {
+        while start.elapsed() < REPORT_TIMEOUT {
             let message = PublishMessage::build().payload(payload.clone().into()).message_id(&id);
             let stored = async { Ok(jetstream.send_publish(names::reports(&job.mailbox), message).await?.await?) };
             if self.connection.briefly(stored).is_ok() {

@@ -4,6 +4,7 @@ mod cache;
 mod heartbeat;
 mod machine;
 mod membership;
+mod perform;
 
 use std::convert::Infallible;
 
@@ -11,7 +12,9 @@ use tune_core::{Error, Result};
 use tune_runner::{Artifact, Gpu, Harness, LocalExecutor, MeasuringLock, Reply, Request, WorkDir};
 
 pub use self::membership::Worker;
-use crate::{Hardware, names};
+pub use self::perform::Perform;
+use crate::messages::Hardware;
+use crate::names;
 
 /// A worker keeps the expected results of this many cases.
 const MAX_CASES: usize = 8;
@@ -21,28 +24,20 @@ pub struct WorkerOptions {
     pub key: String,
     pub device: Option<usize>,
     pub cores: Option<String>,
-    /// Words with spaces between.
+    /// The emulator that runs this program, and its arguments, with spaces between.
     pub launcher: Option<String>,
     /// Whether to take turns with the builds of this machine.
     pub shares_machine: bool,
 }
 
-/// What carries out a worker's jobs.
-pub trait Perform {
-    fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply>;
-
-    /// No job has come for a while.
-    fn rest(&mut self) {}
-}
-
-struct Measuring<'a> {
+struct LocalPerformer<'a> {
     local_executor: LocalExecutor<'a>,
     options: &'a WorkerOptions,
 }
 
-impl Perform for Measuring<'_> {
+impl Perform for LocalPerformer<'_> {
     fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply> {
-        let _turn = self.options.shares_machine.then(|| MeasuringLock::take(|| ()));
+        let _turn = if self.options.shares_machine { Some(MeasuringLock::take(|| ())) } else { None };
         let device = harness.device.map(|_| self.options.device.unwrap_or(0));
         self.local_executor.perform(&Harness { device, ..harness.clone() }, request)
     }
@@ -67,6 +62,6 @@ pub fn work(options: &WorkerOptions, say: &dyn Fn(&str), warn: &dyn Fn(&str)) ->
     let worker = Worker::join(&options.server, &options.key, Hardware::detect(gpu), say, warn)?;
     let watch = |artifact: &Artifact| worker.tell_running(artifact);
     let (folder, local_executor) = (work_dir.path(""), LocalExecutor::new(&work_dir, &watch, MAX_CASES));
-    worker.serve(&folder, &mut Measuring { local_executor, options }, &|| !folder.exists())?;
+    worker.serve(&folder, &mut LocalPerformer { local_executor, options }, &|| !folder.exists())?;
     Err(Error::new("the worker's folder was removed; set `TMPDIR` to a place that nothing cleans").at(folder.display()))
 }

@@ -2,74 +2,24 @@
 
 mod read;
 mod resolve;
+mod tables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
-use self::resolve::Lookups;
+pub(super) use self::tables::Resolution;
+use self::tables::{Binding, Definition, Lookups, MemberBlock, Module};
 use super::mentions::Mentions;
-use super::packages::Package;
 use crate::cargo::Cargo;
-
-pub(super) struct Definition {
-    pub syntax: Box<dyn ToTokens>,
-    pub module: usize,
-    pub file: PathBuf,
-    /// That of a function's name.
-    pub line: Option<usize>,
-    pub is_macro: bool,
-    /// For a member of an `impl`, that block without members.
-    pub home: Option<TokenStream>,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Target {
-    Definition(usize),
-    Module(usize),
-    Package {
-        user: String,
-        name: String,
-    },
-    /// A path into the standard library, which may or may not exist.
-    Standard(Vec<String>),
-}
-
-#[derive(Clone)]
-enum Entry {
-    Here(Target),
-    Import(Vec<String>),
-}
-
-struct Module {
-    package: Option<Rc<Package>>,
-    root: usize,
-    parent: Option<usize>,
-    names: BTreeMap<String, Vec<Entry>>,
-    globs: Vec<Vec<String>>,
-    /// In a root: the crate's macros, which are found by name alone.
-    macros: BTreeMap<String, Vec<usize>>,
-    foreign_traits: Option<Vec<Target>>,
-}
-
-/// An `impl` or a trait, whose members are reached by name.
-struct Block {
-    module: usize,
-    owner: TokenStream,
-    of_trait: Option<syn::Path>,
-    members: Vec<(String, usize)>,
-    /// The definitions that the header names, and whether the language may call the members without naming them.
-    resolved: Option<(Vec<usize>, bool)>,
-}
 
 pub(super) struct Index<'a> {
     cargo: &'a Cargo,
     pub definitions: Vec<Definition>,
     modules: Vec<Module>,
-    blocks: Vec<Block>,
+    blocks: Vec<MemberBlock>,
     roots: BTreeMap<PathBuf, usize>,
     lookups: Lookups,
 }
@@ -87,7 +37,7 @@ impl<'a> Index<'a> {
     }
 
     /// What `module` imports from other crates but never names: traits, whose methods any call there may use.
-    pub fn foreign_traits(&mut self, module: usize) -> Vec<Target> {
+    pub fn foreign_traits(&mut self, module: usize) -> Vec<Resolution> {
         if let Some(known) = &self.modules[module].foreign_traits {
             return known.clone();
         }
@@ -96,9 +46,9 @@ impl<'a> Index<'a> {
             imports.flat_map(|(name, entries)| entries.iter().map(move |entry| (name.clone(), entry.clone())));
         let mut unnamed = Vec::new();
         for (name, entry) in imports.collect::<Vec<_>>() {
-            let Entry::Import(path) = entry else { continue };
+            let Binding::Import(path) = entry else { continue };
             let mut targets = self.resolve(module, &path);
-            targets.retain(|target| matches!(target, Target::Package { .. }));
+            targets.retain(|target| matches!(target, Resolution::Package { .. }));
             let mut here = self.definitions.iter().filter(|definition| definition.module == module);
             let is_path = |it: &Definition| {
                 Mentions::of(it.syntax.to_token_stream()).paths.iter().any(|path| path.len() > 1 && path[0] == name)
@@ -130,14 +80,14 @@ impl<'a> Index<'a> {
     }
 
     fn owners(&mut self, number: usize) -> (Vec<usize>, bool) {
-        let Block { module, owner, of_trait, resolved, .. } = &self.blocks[number];
+        let MemberBlock { module, owner, of_trait, resolved, .. } = &self.blocks[number];
         if let Some(known) = resolved {
             return known.clone();
         }
         let (module, owner, of_trait) = (*module, owner.clone(), of_trait.clone());
         let mut defined = |tokens: TokenStream| -> Vec<usize> {
             let targets = Mentions::of(tokens).paths.into_iter().flat_map(|path| self.resolve(module, &path));
-            targets.filter_map(|it| if let Target::Definition(number) = it { Some(number) } else { None }).collect()
+            targets.filter_map(|it| if let Resolution::Definition(number) = it { Some(number) } else { None }).collect()
         };
         // Operators, `Drop`, `Iterator` and other crates' traits are called from code that is not in sight.
         let foreign = of_trait.filter(|path| {

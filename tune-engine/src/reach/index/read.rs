@@ -9,10 +9,11 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::{Ident, ImplItem, Item, ItemImpl, ItemTrait, TraitItem, UseTree};
 
-use super::{Block, Definition, Entry, Index, Module, Target};
+use super::Index;
+use super::tables::{Binding, Definition, MemberBlock, Module, Resolution};
 use crate::cfg::{self, Predicate};
-use crate::reach::packages::Package;
-use crate::scan::{self, Placed};
+use crate::reach::packages::PackageCrates;
+use crate::scan::{self, PlacedItem};
 
 /// Words after which a macro's tokens name a new item.
 const DEFINERS: [&str; 7] = ["fn", "const", "static", "ref", "struct", "enum", "type"];
@@ -25,7 +26,7 @@ impl Index<'_> {
         if let Some(&known) = self.roots.get(&key) {
             return known;
         }
-        let package = Package::read(folder).map(Rc::new);
+        let package = PackageCrates::read(folder).map(Rc::new);
         let file = root.map(Path::to_owned).or_else(|| Some(package.as_ref()?.library.clone())).unwrap_or_default();
         let top = self.new_module(package, self.modules.len(), None);
         self.roots.insert(key, top);
@@ -34,14 +35,14 @@ impl Index<'_> {
         let oracle = |predicate: &Predicate| cargo.cfg(predicate).filter(|_| is_own || predicate.name != "feature");
         let (items, files) = scan::items(&file, &oracle);
         files.iter().for_each(|file| cargo.watch(file));
-        for Placed { module, file, item } in items {
+        for PlacedItem { module, file, item } in items {
             let module = self.descend(top, &module);
             self.add(item, module, &file, &oracle);
         }
         top
     }
 
-    fn new_module(&mut self, package: Option<Rc<Package>>, root: usize, parent: Option<usize>) -> usize {
+    fn new_module(&mut self, package: Option<Rc<PackageCrates>>, root: usize, parent: Option<usize>) -> usize {
         let (names, globs, macros) = Default::default();
         self.modules.push(Module { package, root, parent, names, globs, macros, foreign_traits: None });
         self.modules.len() - 1
@@ -50,18 +51,18 @@ impl Index<'_> {
     pub(super) fn descend(&mut self, from: usize, path: &[String]) -> usize {
         path.iter().fold(from, |parent, name| {
             let mut entries = self.modules[parent].names.get(name).into_iter().flatten();
-            let known =
-                entries.find_map(|it| if let Entry::Here(Target::Module(child)) = it { Some(*child) } else { None });
+            let known = entries
+                .find_map(|it| if let Binding::Here(Resolution::Module(child)) = it { Some(*child) } else { None });
             known.unwrap_or_else(|| {
                 let child =
                     self.new_module(self.modules[parent].package.clone(), self.modules[parent].root, Some(parent));
-                self.name(parent, name.clone(), Entry::Here(Target::Module(child)));
+                self.name(parent, name.clone(), Binding::Here(Resolution::Module(child)));
                 child
             })
         })
     }
 
-    fn name(&mut self, module: usize, name: String, entry: Entry) {
+    fn name(&mut self, module: usize, name: String, entry: Binding) {
         self.modules[module].names.entry(name).or_default().push(entry);
     }
 
@@ -90,14 +91,14 @@ impl Index<'_> {
             Item::Use(item) => return self.import(&item.tree, Vec::new(), module),
             Item::ExternCrate(item) => {
                 let name = item.rename.as_ref().map_or(&item.ident, |(_, name)| name);
-                return self.name(module, text(name), Entry::Import(vec![text(&item.ident)]));
+                return self.name(module, text(name), Binding::Import(vec![text(&item.ident)]));
             }
             Item::Impl(block) => return self.add_impl(block, module, file, oracle),
             Item::Trait(block) => return self.add_trait(block, module, file),
             _ => return self.add_opaque(item, module, file),
         };
         let number = self.define(item, module, file, Some(&name));
-        self.name(module, text(&name), Entry::Here(Target::Definition(number)));
+        self.name(module, text(&name), Binding::Here(Resolution::Definition(number)));
     }
 
     fn add_impl(&mut self, block: &ItemImpl, module: usize, file: &Path, oracle: &cfg::Oracle<'_>) {
@@ -113,7 +114,7 @@ impl Index<'_> {
         let home = ItemImpl { attrs: Vec::new(), items: Vec::new(), ..block.clone() }.into_token_stream();
         members.iter().for_each(|&(_, number)| self.definitions[number].home = Some(home.clone()));
         let (owner, of_trait) = (block.self_ty.to_token_stream(), block.trait_.clone().map(|(path, _)| path));
-        self.blocks.push(Block { module, owner, of_trait, members, resolved: None });
+        self.blocks.push(MemberBlock { module, owner, of_trait, members, resolved: None });
     }
 
     fn add_trait(&mut self, block: &ItemTrait, module: usize, file: &Path) {
@@ -124,10 +125,10 @@ impl Index<'_> {
         });
         let members =
             members.map(|(name, it)| (text(name), self.define(it.clone(), module, file, Some(name)))).collect();
-        self.blocks.push(Block { module, owner: quote!(), of_trait: None, members, resolved: None });
+        self.blocks.push(MemberBlock { module, owner: quote!(), of_trait: None, members, resolved: None });
         let (name, bounds) = (&block.ident, &block.supertraits);
         let header = self.define(quote!(trait #name: #bounds), module, file, None);
-        self.name(module, text(name), Entry::Here(Target::Definition(header)));
+        self.name(module, text(name), Binding::Here(Resolution::Definition(header)));
     }
 
     /// A macro, a call of one or an `extern` block answers to every name that it seems to define.
@@ -142,7 +143,7 @@ impl Index<'_> {
         let number = self.define(item, module, file, None);
         // Any of them may be a method.
         let members = names.iter().map(|name| (name.clone(), number)).collect();
-        self.blocks.push(Block { module, owner: quote!(), of_trait: None, members, resolved: None });
+        self.blocks.push(MemberBlock { module, owner: quote!(), of_trait: None, members, resolved: None });
         if own_name.is_some() {
             self.definitions[number].is_macro = true;
             let root = self.modules[module].root;
@@ -154,7 +155,7 @@ impl Index<'_> {
         if names.is_empty() {
             names.extend(words.into_iter().filter(|word| !tune_syntax::is_primitive(word)));
         }
-        names.into_iter().for_each(|name| self.name(module, name, Entry::Here(Target::Definition(number))));
+        names.into_iter().for_each(|name| self.name(module, name, Binding::Here(Resolution::Definition(number))));
     }
 
     fn import(&mut self, tree: &UseTree, mut path: Vec<String>, module: usize) {
@@ -170,8 +171,10 @@ impl Index<'_> {
             UseTree::Name(it) => (&it.ident, None),
             UseTree::Rename(it) => (&it.ident, Some(text(&it.rename))),
         };
-        path.extend((last != "self").then(|| text(last)));
-        self.name(module, name.or_else(|| path.last().cloned()).unwrap_or_default(), Entry::Import(path));
+        if last != "self" {
+            path.push(text(last));
+        }
+        self.name(module, name.or_else(|| path.last().cloned()).unwrap_or_default(), Binding::Import(path));
     }
 }
 

@@ -3,30 +3,19 @@
 //! Imports may form cycles, as when modules take each other's globs. Following every route round those would take
 //! factorial time, so each name is looked up once in each module, in rounds, until no answer changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::{Entry, Index, Module, Target};
+use super::Index;
+use super::tables::{Binding, Lookups, Module, Resolution};
 use crate::reach::packages::Dependency;
 
 /// An answer passes many imports in each round, so real crates settle in two or three.
 const MAX_ROUNDS: usize = 16;
 const MAX_STANDARD_PATHS: usize = 16;
 
-/// A module, and a name in it.
-type Question = (usize, String);
-
-#[derive(Default)]
-pub(super) struct Lookups {
-    settled: BTreeMap<Question, BTreeSet<Target>>,
-    /// The answers so far, to the questions that the path at hand has raised.
-    provisional: BTreeMap<Question, BTreeSet<Target>>,
-    asked_this_round: BTreeSet<Question>,
-    has_changed: bool,
-}
-
 impl Index<'_> {
     /// All that `path` may mean in `module`. A path through a definition means that definition.
-    pub fn resolve(&mut self, module: usize, path: &[String]) -> BTreeSet<Target> {
+    pub fn resolve(&mut self, module: usize, path: &[String]) -> BTreeSet<Resolution> {
         let mut targets = BTreeSet::new();
         self.lookups.provisional.clear();
         for _ in 0..MAX_ROUNDS {
@@ -43,22 +32,22 @@ impl Index<'_> {
     }
 
     /// If `path` is an import of `module` through which a name is sought, that name cannot lead back to itself.
-    fn follow(&mut self, module: usize, path: &[String], sought: Option<&str>) -> BTreeSet<Target> {
+    fn follow(&mut self, module: usize, path: &[String], sought: Option<&str>) -> BTreeSet<Resolution> {
         let Some((first, rest)) = path.split_first() else { return BTreeSet::new() };
         if first == "std" || first == "core" {
-            return [Target::Standard(path.to_vec())].into();
+            return [Resolution::Standard(path.to_vec())].into();
         }
         let lookup = |this: &mut Self, inner: usize, name: &str| {
             if (inner, Some(name)) == (module, sought) { BTreeSet::new() } else { this.lookup(inner, name) }
         };
         let (mut targets, may_be_crate) = (lookup(self, module, first), sought.is_some() || !rest.is_empty());
-        if may_be_crate && !targets.iter().any(|target| matches!(target, Target::Module(_))) {
+        if may_be_crate && !targets.iter().any(|target| matches!(target, Resolution::Module(_))) {
             targets.extend(self.dependency(module, first));
         }
         for name in rest {
             let step = |target| match target {
-                Target::Module(inner) => lookup(self, inner, name),
-                Target::Standard(path) => [Target::Standard([path, vec![name.clone()]].concat())].into(),
+                Resolution::Module(inner) => lookup(self, inner, name),
+                Resolution::Standard(path) => [Resolution::Standard([path, vec![name.clone()]].concat())].into(),
                 other => [other].into(),
             };
             targets = targets.into_iter().flat_map(step).collect();
@@ -66,20 +55,20 @@ impl Index<'_> {
         targets
     }
 
-    fn dependency(&mut self, module: usize, name: &str) -> Option<Target> {
+    fn dependency(&mut self, module: usize, name: &str) -> Option<Resolution> {
         let package = self.modules[module].package.clone()?;
         Some(match package.dependencies.get(name)? {
-            Dependency::Local(folder) => Target::Module(self.load(folder, None)),
-            Dependency::Released(name) => Target::Package { user: package.name.clone(), name: name.clone() },
+            Dependency::Local(folder) => Resolution::Module(self.load(folder, None)),
+            Dependency::Released(name) => Resolution::Package { user: package.name.clone(), name: name.clone() },
         })
     }
 
-    fn lookup(&mut self, module: usize, name: &str) -> BTreeSet<Target> {
+    fn lookup(&mut self, module: usize, name: &str) -> BTreeSet<Resolution> {
         let (Module { root, parent, .. }, question) = (&self.modules[module], (module, name.to_owned()));
         match name {
-            "crate" => return [Target::Module(*root)].into(),
-            "self" => return [Target::Module(module)].into(),
-            "super" => return parent.iter().map(|&parent| Target::Module(parent)).collect(),
+            "crate" => return [Resolution::Module(*root)].into(),
+            "self" => return [Resolution::Module(module)].into(),
+            "super" => return parent.iter().map(|&parent| Resolution::Module(parent)).collect(),
             _ => {}
         }
         if let Some(targets) = self.lookups.settled.get(&question) {
@@ -95,30 +84,37 @@ impl Index<'_> {
         targets
     }
 
-    fn search(&mut self, module: usize, name: &str) -> BTreeSet<Target> {
+    fn search(&mut self, module: usize, name: &str) -> BTreeSet<Resolution> {
         let Module { root, names, globs, .. } = &self.modules[module];
         let (entries, globs) = (names.get(name).cloned().unwrap_or_default(), globs.clone());
         let macros = self.modules[*root].macros.get(name).into_iter().flatten();
-        let mut targets: BTreeSet<_> = macros.map(|&number| Target::Definition(number)).collect();
-        let is_declared = entries.iter().any(|entry| !matches!(entry, Entry::Here(Target::Module(_))));
+        let mut targets: BTreeSet<_> = macros.map(|&number| Resolution::Definition(number)).collect();
+        let is_declared = entries.iter().any(|entry| !matches!(entry, Binding::Here(Resolution::Module(_))));
         for entry in entries {
             match entry {
-                Entry::Here(target) => drop(targets.insert(target)),
-                Entry::Import(path) => targets.extend(self.follow(module, &path, Some(name))),
+                Binding::Here(target) => {
+                    targets.insert(target);
+                }
+                Binding::Import(path) => targets.extend(self.follow(module, &path, Some(name))),
             }
         }
         // A glob's own path cannot start with what it brings in.
         let is_start = globs.iter().any(|glob| glob.first().is_some_and(|first| first == name));
-        for glob in globs.iter().filter(|_| !is_declared && !is_start) {
+        if is_declared || is_start {
+            return without_unlikely(targets);
+        }
+        for glob in &globs {
             for source in self.follow(module, glob, Some(name)) {
                 match source {
-                    Target::Module(source) => targets.extend(self.lookup(source, name)),
-                    Target::Package { .. } => drop(targets.insert(source)),
-                    // The standard library is not read, so round a cycle such a path could grow for ever.
-                    Target::Standard(path) if !path.iter().any(|part| part == name) => {
-                        targets.insert(Target::Standard([path, vec![name.to_owned()]].concat()));
+                    Resolution::Module(source) => targets.extend(self.lookup(source, name)),
+                    Resolution::Package { .. } => {
+                        targets.insert(source);
                     }
-                    Target::Standard(_) | Target::Definition(_) => {}
+                    // The standard library is not read, so round a cycle such a path could grow for ever.
+                    Resolution::Standard(path) if !path.iter().any(|part| part == name) => {
+                        targets.insert(Resolution::Standard([path, vec![name.to_owned()]].concat()));
+                    }
+                    Resolution::Standard(_) | Resolution::Definition(_) => {}
                 }
             }
         }
@@ -128,8 +124,8 @@ impl Index<'_> {
 
 /// Any name may come from a glob of the standard library, and be a glob's source in turn. Only the shortest such paths
 /// are kept, since their number would grow with every order of the globs.
-fn without_unlikely(targets: BTreeSet<Target>) -> BTreeSet<Target> {
-    let length = |target: &Target| if let Target::Standard(path) = target { path.len() } else { 0 };
+fn without_unlikely(targets: BTreeSet<Resolution>) -> BTreeSet<Resolution> {
+    let length = |target: &Resolution| if let Resolution::Standard(path) = target { path.len() } else { 0 };
     let (mut standard, others): (Vec<_>, Vec<_>) = targets.into_iter().partition(|target| length(target) > 0);
     standard.sort_by_key(length);
     others.into_iter().chain(standard.into_iter().take(MAX_STANDARD_PATHS)).collect()
