@@ -14,7 +14,8 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::visit::{self, Visit};
 use syn::{Item, UseTree};
 
-const CRATES: &str = "autotune tune-base tune-build tune-engine-bin tune-macros tune-syntax tune-worker";
+const CRATES: &str = "autotune cargo-tune tune-base tune-build tune-engine tune-engine-bin tune-fleet tune-knobs \
+    tune-lift tune-macros tune-syntax tune-worker";
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
@@ -42,7 +43,7 @@ fn a_circle_is_followed_through_re_exports_globs_and_macros() {
 #[test]
 fn a_parent_and_its_child_make_a_circle() {
     let found = circles_among(&[
-        ("main.rs", "mod run; pub use run::run; struct Options; fn main() { run() }"),
+        ("main.rs", "mod run; pub use run::run; struct Options; fn main() { let run = run(); }"),
         ("run.rs", "pub fn run(_: super::Options) {}"),
     ]);
     assert_eq!(found, [["main.rs uses run of run.rs", "run.rs uses Options of main.rs"]]);
@@ -61,11 +62,11 @@ fn two_folders_make_a_circle_through_different_files() {
 }
 
 #[test]
-fn re_exports_unit_tests_and_quoted_code_make_no_circle() {
-    let root = "mod a; pub use a::A; struct Root;
-        fn code() { quote!(crate::a::A); }
-        #[cfg(test)] mod tests { use crate::a::A; }";
-    assert!(circles_among(&[("lib.rs", root), ("a.rs", "pub struct A(crate::Root);")]).is_empty());
+fn re_exports_variables_unit_tests_and_quoted_code_make_no_circle() {
+    let root = "mod a; pub use a::f; struct Root;
+        fn code(f: u8) { quote!(crate::a::f); dbg!(f); }
+        #[cfg(test)] mod tests { use crate::a::f; }";
+    assert!(circles_among(&[("lib.rs", root), ("a.rs", "pub fn f(_: crate::Root) {}")]).is_empty());
 }
 
 fn circles_among(files: &[(&str, &str)]) -> Vec<Vec<String>> {
@@ -257,11 +258,19 @@ struct Module {
     globs: Vec<Segments>,
     /// Every path in the code, and in `use` items that are no re-exports.
     mentions: BTreeSet<Segments>,
+    /// The variables so far of the function that is being read. Each hides any item of its name.
+    variables: BTreeSet<String>,
 }
 
 impl Module {
     fn may_generate(&self, name: &str) -> bool {
         self.calls_item_macros && !self.aliases.contains_key(name)
+    }
+
+    fn mention(&mut self, path: Segments) {
+        if !matches!(&path[..], [name] if self.variables.contains(name)) {
+            self.mentions.insert(path);
+        }
     }
 
     fn add_use(&mut self, prefix: &[String], tree: &UseTree, is_private: bool) {
@@ -300,7 +309,7 @@ impl Module {
             }
             punctuation.clear();
         }
-        self.mentions.extend(paths);
+        paths.into_iter().for_each(|path| self.mention(path));
     }
 }
 
@@ -311,9 +320,30 @@ impl Visit<'_> for Module {
 
     fn visit_path(&mut self, path: &syn::Path) {
         if path.leading_colon.is_none() {
-            self.mentions.insert(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
+            self.mention(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
         }
         visit::visit_path(self, path);
+    }
+
+    fn visit_signature(&mut self, signature: &syn::Signature) {
+        self.variables.clear();
+        visit::visit_signature(self, signature);
+    }
+
+    fn visit_local(&mut self, local: &syn::Local) {
+        local.init.iter().for_each(|value| self.visit_local_init(value));
+        self.visit_pat(&local.pat);
+    }
+
+    /// A pattern that starts with a capital is a constant or a unit struct.
+    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+        let name = pattern.ident.to_string();
+        if name.starts_with(char::is_uppercase) {
+            self.mention(vec![name]);
+        } else {
+            self.variables.insert(name);
+        }
+        visit::visit_pat_ident(self, pattern);
     }
 
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
