@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::rc::Rc;
 
 use cargo_config2::Config;
-use serde::Deserialize;
+use cargo_metadata::{Message, Metadata};
 use tune_core::{Error, Result};
 use tune_engine::{Cargo, CommandLine, Package};
 
@@ -17,24 +17,6 @@ use crate::parallel;
 use crate::settings::SettingFlags;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// The workspace as `cargo metadata` prints it.
-#[derive(Deserialize)]
-pub struct Metadata {
-    pub workspace_root: PathBuf,
-    pub packages: Vec<ListedPackage>,
-    pub workspace_default_members: Vec<String>,
-    target_directory: PathBuf,
-    build_directory: Option<PathBuf>,
-}
-
-#[derive(Deserialize)]
-pub struct ListedPackage {
-    pub id: String,
-    pub name: String,
-    pub version: String,
-    pub manifest_path: PathBuf,
-}
 
 /// A package that the command line selects.
 #[derive(Clone)]
@@ -180,11 +162,11 @@ impl Workspace {
             ("CARGO_PKG_NAME", member.name.clone()),
             ("CARGO_PKG_VERSION", member.version.clone()),
             ("CARGO_CFG_FEATURE", Vec::from_iter(member.features.iter().cloned()).join(",")),
-            ("OUT_DIR", out.to_string_lossy().into_owned()),
+            ("OUT_DIR", out.into_string()),
         ];
         variables.extend(own.map(|(name, value)| (name.to_owned(), value)));
         let command_line = CommandLine {
-            workspace: self.metadata.workspace_root.clone(),
+            workspace: self.metadata.workspace_root.clone().into(),
             settings: self.settings.0.clone(),
             is_offline: self.flags.offline || self.flags.frozen,
             run_script: self.script_runner(member),
@@ -233,9 +215,13 @@ impl Workspace {
         let (command, folder) = (RefCell::new(command), OnceCell::new());
         let run = move || {
             let text = output_of(&mut command.borrow_mut(), &purpose)?;
-            let mut messages = text.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-            let ran = messages.rfind(|it| it["out_dir"].is_string() && it["package_id"].as_str() == id.as_deref());
-            let folder = ran.and_then(|message| Some(PathBuf::from(message["out_dir"].as_str()?)));
+            let out_dir = |message| match message {
+                Message::BuildScriptExecuted(script) if Some(&script.package_id) == id.as_ref() => {
+                    Some(script.out_dir.into())
+                }
+                _ => None,
+            };
+            let folder = Message::parse_stream(text.as_bytes()).flatten().filter_map(out_dir).last();
             folder.ok_or_else(|| Error::new(format!("cannot {purpose}; run `cargo tune` in that package's workspace")))
         };
         Box::new(move || folder.get_or_init(&run).clone())

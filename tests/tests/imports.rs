@@ -1,10 +1,10 @@
 //! No files of a published crate import each other in a circle.
 //!
-//! A file imports another if it names an item that the other defines, through however many re-exports. `mod` declarations,
-//! re-exports, unit tests and quoted code import nothing. To the files outside it, a folder counts as one file. Method calls
-//! are not followed, since that takes types.
+//! A file imports another if it names an item that the other defines, through however many re-exports. `mod`
+//! declarations, re-exports, unit tests and quoted code import nothing. To the files outside it, a folder counts as one
+//! file. Method calls are not followed, since that takes types.
 //!
-//! `CRATES="tune-loops tune-core" cargo test -p autotune-tests --test imports` checks other crates than those listed here.
+//! `CRATES="tune-loops tune-core" cargo test -p autotune-tests --test imports` checks other crates than the listed.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -79,7 +79,7 @@ fn circles_among(files: &[(&str, &str)]) -> Vec<Vec<String>> {
     circles(folder.path())
 }
 
-/// Circles of the crate in `sources`, as a line for each import. Every file that is part of any circle is part of one of them.
+/// Circles of the crate in `sources`, as a line for each import. Any file in a circle is in one of these.
 fn circles(sources: &Path) -> Vec<Vec<String>> {
     let imports = Crate::read(sources).imports();
     let mut reported = BTreeSet::new();
@@ -193,7 +193,7 @@ impl Crate {
         imports
     }
 
-    /// What `path` means in `scope`: nothing if it leaves the crate, and several things if a function and a module share a name.
+    /// What `path` means in `scope`: nothing outside the crate, and two things if a function has a module's name.
     /// `pending` holds the look-ups in progress, since globs may lead back to them.
     fn resolve(&self, scope: &[String], path: &[String], pending: &[(&[String], &str)]) -> Vec<Target> {
         let Some((name, rest)) = path.split_first() else { return vec![Target::Module(scope.to_vec())] };

@@ -84,7 +84,7 @@ fn line(kernel: &PlannedKernel, note: &Note) -> String {
 /// The note, and below it the line of the source.
 fn paragraph(workspace: &Workspace, project: &Project, kernel: &PlannedKernel, note: &Note) -> String {
     let source = note.position.as_ref().and_then(|position| {
-        let text = [&project.member.folder, &workspace.metadata.workspace_root]
+        let text = [&project.member.folder, workspace.metadata.workspace_root.as_std_path()]
             .into_iter()
             .find_map(|folder| fs::read_to_string(folder.join(&position.file)).ok())?;
         Some(format!("\n      {}", style(printable(text.lines().nth(position.line as usize - 1)?.trim())).dim()))

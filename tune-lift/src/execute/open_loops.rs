@@ -9,7 +9,7 @@ use super::state::{Base, HomeBuffers, LiftingPass, LoopGuess, LoopMode, OpenLoop
 use crate::reasons::Lifted;
 
 impl LiftingPass<'_> {
-    /// Declares the variables of a loop that is reached in the state `entry`, and starts its body. `axis` is its innermost.
+    /// Declares the variables of a loop that is reached in `entry`, and starts its body. `axis` is its innermost.
     pub(super) fn open_run(
         &mut self,
         header: usize,

@@ -56,7 +56,7 @@ impl LiftingPass<'_> {
         }
     }
 
-    /// [`Self::row_slot`] for row `index` of a copy. `first` is the header of the first row, `start` bytes into its element.
+    /// [`Self::row_slot`] for row `index` of a copy. `first` is the header of row 0, `start` bytes into its element.
     fn copied_row_slot(
         &mut self,
         outer: ParameterId,

@@ -6,6 +6,7 @@ mod script;
 
 use std::path::{Path, PathBuf};
 
+use cargo_metadata::Package;
 use clap::Args;
 use serde_json::json;
 use tune_core::{Database, Error, Result, write_atomically};
@@ -14,7 +15,7 @@ use self::origin::Origin;
 use crate::cargo_toml;
 use crate::exit::Exit;
 use crate::shell::{Shell, shown};
-use crate::workspace::{ListedPackage, Member, Workspace};
+use crate::workspace::{Member, Workspace};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,17 +26,15 @@ pub struct Arguments {
 
 pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Result<Exit> {
     let origin = arguments.path.as_deref().map_or_else(|| Ok(Origin::of_this_command()), Origin::checkout)?;
-    let root = cargo_toml::read(&workspace.metadata.workspace_root)?;
+    let root = cargo_toml::read(workspace.metadata.workspace_root.as_std_path())?;
     for listed in selected(workspace)? {
-        let folder = listed.manifest_path.parent().unwrap_or(&listed.manifest_path);
+        let manifest_path = listed.manifest_path.as_std_path();
+        let folder = manifest_path.parent().unwrap_or(manifest_path);
         let script = manifest::script(&cargo_toml::read(folder)?, folder)?;
         // Both are worked out before either is written, so that a refusal leaves the package as it was.
         let edits = [
-            (
-                &listed.manifest_path,
-                edited(&listed.manifest_path, |text| manifest::with_dependencies(text, &root, &origin))?,
-            ),
-            (&script, edited(&script, |text| script::with_call(text, shell))?),
+            (manifest_path, edited(manifest_path, |text| manifest::with_dependencies(text, &root, &origin))?),
+            (script.as_path(), edited(&script, |text| script::with_call(text, shell))?),
         ];
         let mut written = Vec::new();
         for (path, text) in edits.into_iter().filter_map(|(path, text)| Some((path, text?))) {
@@ -52,9 +51,9 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
 }
 
 /// Dependencies may not resolve yet, so Cargo is not asked to choose.
-fn selected(workspace: &Workspace) -> Result<Vec<&ListedPackage>> {
+fn selected(workspace: &Workspace) -> Result<Vec<&Package>> {
     let (flags, metadata) = (&workspace.flags, &workspace.metadata);
-    let matches = |spec: &String, listed: &ListedPackage| {
+    let matches = |spec: &String, listed: &Package| {
         glob::Pattern::new(spec.split('@').next().unwrap_or_default()).is_ok_and(|it| it.matches(&listed.name))
     };
     if let Some(spec) = flags.package.iter().find(|spec| !metadata.packages.iter().any(|it| matches(spec, it))) {
@@ -64,7 +63,7 @@ fn selected(workspace: &Workspace) -> Result<Vec<&ListedPackage>> {
             tune_syntax::suggestion(spec, &names)
         )));
     }
-    let is_chosen = |listed: &&ListedPackage| match &flags.package[..] {
+    let is_chosen = |listed: &&Package| match &flags.package[..] {
         _ if flags.workspace => !flags.exclude.iter().any(|spec| matches(spec, listed)),
         [] => metadata.workspace_default_members.contains(&listed.id),
         specs => specs.iter().any(|spec| matches(spec, listed)),
@@ -87,8 +86,8 @@ fn edited(path: &Path, edit: impl FnOnce(&str) -> Result<Option<String>>) -> Res
 }
 
 /// Two branches that each create the file would conflict, so it starts with an empty entry for each kernel.
-fn start_database(workspace: &Workspace, shell: &Shell, listed: &ListedPackage, folder: &Path) -> Result<bool> {
-    let (name, version) = (listed.name.clone(), listed.version.clone());
+fn start_database(workspace: &Workspace, shell: &Shell, listed: &Package, folder: &Path) -> Result<bool> {
+    let (name, version) = (listed.name.to_string(), listed.version.to_string());
     let member = Member { name, version, folder: folder.to_owned(), features: Default::default() };
     let package = workspace.package(&member, workspace.target())?;
     let (names, path) = (package.survey(false)?.names, package.database());
