@@ -10,7 +10,7 @@ use crate::mode::{BuildPolicy, Mode};
 use crate::package::Package;
 use crate::worker_group::{WorkerGroup, key_of};
 
-pub struct BuildMeasurer<'a> {
+pub struct Measuring<'a> {
     pub package: &'a Package,
     pub policy: &'a BuildPolicy,
     pub work_dir: &'a WorkDir,
@@ -18,7 +18,7 @@ pub struct BuildMeasurer<'a> {
     pub conditions: Conditions<'a>,
 }
 
-impl BuildMeasurer<'_> {
+impl Measuring<'_> {
     /// Whether this build would measure `kernel`, had it no record.
     pub fn covers(&self, kernel: &PlannedKernel) -> bool {
         self.policy.measures

@@ -10,10 +10,10 @@ use tune_syntax::Part;
 
 use crate::cargo::{self, Cargo, TRIALS_FOLDER};
 use crate::code_cache::{CacheInputs, CacheKey};
-use crate::measuring::BuildMeasurer;
+use crate::measuring::Measuring;
 use crate::mode::{self, BuildPolicy, Mode};
 use crate::output::Output;
-use crate::package::{KeyedKernel, Package, Unplanned};
+use crate::package::{Keyed, Package, Unplanned};
 use crate::progress::{Progress, warn_of_failure};
 
 pub fn run() -> Result<()> {
@@ -52,8 +52,7 @@ pub fn run() -> Result<()> {
         mode::demand_records(&plan, &records, &Tuner::new(&plan, &work_dir, &local, &log, &|_| (), Some(&rebuild)))?;
     }
     let conditions = Conditions { slots, ..Conditions::default() };
-    let measuring =
-        BuildMeasurer { package: &package, policy: &policy, work_dir: &work_dir, report: &report, conditions };
+    let measuring = Measuring { package: &package, policy: &policy, work_dir: &work_dir, report: &report, conditions };
     let cache_inputs = match measuring.run(&mut plan, &mut records)? {
         false => cache_inputs,
         true => CacheInputs::new(&policy, &log, &committed, &winners(&log, &policy)),
@@ -103,7 +102,7 @@ fn tolerate(failure: Error, policy: &BuildPolicy) -> Result<()> {
 }
 
 /// The candidate that a `measure-command` is to build, with a receipt if this build will have it.
-fn pin(cargo: &Cargo, kernels: &[KeyedKernel], policy: &BuildPolicy) -> Result<Option<Pin>> {
+fn pin(cargo: &Cargo, kernels: &[Keyed], policy: &BuildPolicy) -> Result<Option<Pin>> {
     let Some(text) = cargo.variable(Pin::VARIABLE) else { return Ok(None) };
     let pin = Pin::parse(&text)?;
     let key = &pin.record.key;
@@ -119,7 +118,7 @@ fn pin(cargo: &Cargo, kernels: &[KeyedKernel], policy: &BuildPolicy) -> Result<O
 /// The macro reports a bad kernel at its own tokens. Where the fault is out of its sight, the kernel's code does.
 fn plan(
     package: &Package,
-    kernels: Vec<KeyedKernel>,
+    kernels: Vec<Keyed>,
     policy: &BuildPolicy,
     output: &mut Output,
 ) -> Result<(Plan, Vec<CacheKey>)> {
@@ -149,7 +148,7 @@ fn plan(
     Ok((package.plan_of(planned), identities))
 }
 
-fn warn_if_unmeasured(KeyedKernel { found, .. }: &KeyedKernel, policy: &BuildPolicy) {
+fn warn_if_unmeasured(Keyed { found, .. }: &Keyed, policy: &BuildPolicy) {
     let attribute = &found.kernel.attribute;
     if policy.measures && attribute.cases.is_empty() && attribute.knobs.as_ref().is_some_and(|it| !it.is_empty()) {
         let reason = "has nothing to be measured on, so it keeps its default knobs; add a `case(…)`";

@@ -6,13 +6,11 @@
 
 mod execute;
 mod flow;
-mod known;
 mod layout;
 mod llvm;
-mod reasons;
 mod regions;
-mod rewrite;
 mod rounds;
+mod stores;
 
 use tune_loops::ir::{Function, Obstacle, Position};
 use tune_loops::{Calls, Instances};

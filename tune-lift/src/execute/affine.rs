@@ -9,8 +9,8 @@ use tune_loops::ir::{Condition, ParameterType};
 use tune_loops::poly::{Compound, Poly, Symbol};
 
 use super::polynomials::{floor, moves};
+use super::reasons::Lifted;
 use super::state::{LiftingPass, MAX_STEPS};
-use crate::reasons::Lifted;
 
 /// Stands for one of [`LiftingPass::opaque`].
 const OPAQUE: &str = "opaque";

@@ -2,10 +2,10 @@
 
 use tune_loops::Scalar;
 
+use super::known::{KnownFunction, known_function};
+use super::reasons::{Lifted, unknown_function};
 use super::state::{Base, LiftingPass, Value};
-use crate::known::{KnownFunction, known_function};
 use crate::llvm::{Type, Typed};
-use crate::reasons::{Lifted, unknown_function};
 
 impl LiftingPass<'_> {
     pub(super) fn call(&mut self, site: usize, function: &str, ty: &Type, arguments: &[Typed]) -> Lifted<Value> {

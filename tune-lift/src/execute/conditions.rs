@@ -10,9 +10,9 @@ use tune_loops::proofs::Proofs;
 use tune_loops::{Calls, Scalar};
 
 use super::polynomials::moves;
+use super::reasons::{Lifted, OVERFLOW_CHECK};
 use super::state::LiftingPass;
 use crate::flow::Excluded;
-use crate::reasons::{Lifted, OVERFLOW_CHECK};
 
 impl LiftingPass<'_> {
     /// `a` and `b` are integers of one type. It becomes a test of positions only where it is used as one.

@@ -6,8 +6,8 @@ use tune_loops::ir::{ArrayId, Assignment, Axis, Condition, Statement};
 use tune_loops::poly::Poly;
 
 use super::polynomials::{floor, index_of};
+use super::reasons::{Lifted, MISALIGNED};
 use super::state::{Base, LiftingPass, Part, Pointer, Value};
-use crate::reasons::{Lifted, MISALIGNED};
 
 /// A copy of up to this many elements is so many values.
 const MAX_LISTED: i64 = 16;

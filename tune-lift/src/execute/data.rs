@@ -7,8 +7,8 @@ use tune_loops::expr::{Expr, Op, Printer, Test};
 use tune_loops::ir::Condition;
 use tune_loops::poly::{Compound, Data, Poly};
 
+use super::reasons::Lifted;
 use super::state::LiftingPass;
-use crate::reasons::Lifted;
 
 /// Added to a signed value, since symbols are never negative.
 const BIAS: i128 = 1 << 30;

@@ -14,11 +14,11 @@ use tune_loops::Scalar;
 use tune_loops::expr::Expr;
 use tune_loops::poly::{Poly, Symbol};
 
+use super::known::{KnownFunction, known_function};
 use super::polynomials::{BIAS, TURN};
+use super::reasons::{Lifted, STALE};
 use super::state::{Base, CarriedValue, Edge, HomeBuffers, LiftingPass, LoopGuess, Motion, Pointer, Value};
-use crate::known::{KnownFunction, known_function};
 use crate::llvm::{Operand, Operation};
-use crate::reasons::{Lifted, STALE};
 
 const UNEQUAL: &str = "a loop swaps or replaces a vector with one of another length or type; give them the same";
 /// What each size is taken for where a guess needs a number.

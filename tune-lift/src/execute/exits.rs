@@ -5,8 +5,8 @@ use tune_loops::expr::{Expr, Op};
 use tune_loops::ir::{Assignment, Statement};
 use tune_loops::poly::Poly;
 
+use super::reasons::{Lifted, MISGUESSED};
 use super::state::{Arm, Edge, ExitTest, LiftingPass, LoopMode};
-use crate::reasons::{Lifted, MISGUESSED};
 
 impl LiftingPass<'_> {
     /// Deals with those of a branch's `arms` that leave the innermost loop, and gives the ones that are left to follow.

@@ -4,11 +4,11 @@ use tune_loops::bounds::Bounds;
 use tune_loops::ir::Condition;
 use tune_loops::poly::Poly;
 
+use super::known::{KnownFunction, known_function};
 use super::polynomials::floor;
+use super::reasons::{CAPACITY, Lifted, MISALIGNED};
 use super::state::{Base, LiftingPass, Value};
-use crate::known::{KnownFunction, known_function};
 use crate::llvm::{Operand, Operation, Terminator, Type};
-use crate::reasons::{CAPACITY, Lifted, MISALIGNED};
 
 impl LiftingPass<'_> {
     /// The pointer of a vector that has room for whatever comes, from the one that it had.

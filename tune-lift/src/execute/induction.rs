@@ -9,11 +9,11 @@ use tune_loops::expr::{Expr, Op};
 use tune_loops::poly::{Poly, Symbol};
 
 use super::polynomials::{TURN, UNKNOWN};
+use super::reasons::Lifted;
 use super::state::{
     Approach, CarriedValue, ExitTest, LiftingPass, LoopGuess, LoopMode, Motion, OpenLoop, PathState, Pointer,
     TriedTurn, Value, bias,
 };
-use crate::reasons::Lifted;
 
 const MAX_TRIES: usize = 6;
 

@@ -9,9 +9,9 @@ use tune_loops::ir::{Condition, Holder, Hop, Leaf, Parameter, ParameterId, Param
 use tune_loops::poly::{Poly, Symbol};
 
 use super::polynomials::index_of;
+use super::reasons::{Lifted, MISALIGNED, NESTED, RESIZED};
 use super::state::{Base, Content, LiftingPass, Object, Slot, Value, WantedAccess};
 use crate::layout::{Field, Layout, Ownership, Shape};
-use crate::reasons::{Lifted, MISALIGNED, NESTED, RESIZED};
 
 const MAX_LEAVES: usize = 64;
 const MAX_PARAMETERS: usize = 256;

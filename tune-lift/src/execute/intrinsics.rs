@@ -3,10 +3,10 @@
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
 
+use super::known::KnownFunction;
+use super::reasons::{Lifted, OVERFLOW_CHECK};
 use super::state::{LiftingPass, Value};
-use crate::known::KnownFunction;
 use crate::llvm::Type;
-use crate::reasons::{Lifted, OVERFLOW_CHECK};
 
 impl LiftingPass<'_> {
     pub(super) fn pure(&mut self, known: KnownFunction, from: &Type, to: &Type, values: &[Value]) -> Lifted<Value> {

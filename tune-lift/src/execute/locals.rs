@@ -9,9 +9,9 @@ use tune_loops::ir::{ArrayId, Condition, Storage};
 use tune_loops::poly::Poly;
 
 use super::polynomials::{floor, index_of};
+use super::reasons::{Lifted, MISALIGNED};
 use super::state::{Allocation, ArrayRange, Base, Content, LiftingPass, Part, Slot, Stack, Value, WantedAccess};
 use crate::llvm::{Operand, Operation};
-use crate::reasons::{Lifted, MISALIGNED};
 
 impl LiftingPass<'_> {
     pub(super) fn stack_allocation(&mut self, site: usize, bytes: i64) -> Value {

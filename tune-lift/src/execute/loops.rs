@@ -11,10 +11,10 @@ use tune_loops::poly::Poly;
 use tune_loops::{Calls, Scalar};
 
 use super::polynomials::{TURN, floor};
+use super::reasons::{BROKEN_OFF, Lifted, MISGUESSED};
 use super::state::{
     Approach, Base, CarriedValue, Edge, LiftingPass, LoopGuess, LoopMode, Motion, OpenLoop, PathState, Pointer, Value,
 };
-use crate::reasons::{BROKEN_OFF, Lifted, MISGUESSED};
 
 const MAX_DEPTH: usize = 12;
 const MAX_UNROLLED: usize = 32;

@@ -6,9 +6,9 @@ use tune_loops::ir::{ArrayId, Assignment, Guard, Statement, Storage};
 use tune_loops::poly::{Poly, Symbol};
 
 use super::polynomials::index_of;
+use super::reasons::{Lifted, MISALIGNED, STALE};
 use super::state::{Base, Content, Edge, LiftingPass, Part, PathState, Pointer, Slot, Value, WantedAccess};
 use crate::llvm::{Operand, Type, Typed};
-use crate::reasons::{Lifted, MISALIGNED, STALE};
 
 /// The most numbers that one access spans.
 const MAX_PARTS: usize = 512;

@@ -15,6 +15,7 @@ mod growth;
 mod induction;
 mod inputs;
 mod intrinsics;
+mod known;
 mod locals;
 mod loops;
 mod memory;
@@ -27,8 +28,10 @@ mod open_loops;
 mod operators;
 mod path;
 mod polynomials;
+mod reasons;
 mod referents;
 mod results;
+mod rewrite;
 mod rows;
 mod state;
 mod strides;
@@ -43,13 +46,14 @@ use tune_loops::ir::Obstacle;
 use tune_loops::{Calls, ir};
 use tune_syntax::loops::Probe;
 
+use self::known::known_function;
+use self::reasons::{ENDLESS, Lifted, unknown_function, unknown_instruction};
+use self::rewrite::{halves, pushes};
 use self::state::{Approach, ArrayOrders, Base, LearntFacts, LiftingPass, MAX_STEPS, PassInputs};
 use crate::flow::{Excluded, Flow};
-use crate::known::known_function;
 use crate::layout::Layouts;
 use crate::llvm::{Function, Module, Operation, Terminator};
-use crate::reasons::{ENDLESS, Lifted, unknown_function, unknown_instruction};
-use crate::rewrite::{halves, pushes, stores};
+use crate::stores;
 
 /// The limit for a kernel with all that it calls written out.
 const MAX_INSTRUCTIONS: usize = 20_000;

@@ -6,8 +6,8 @@ use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Node, Op};
 use tune_loops::poly::{Poly, Symbol};
 
+use super::reasons::UNEVEN;
 use super::state::{Base, CarriedValue, LiftingPass, Motion, Pointer, Value, bias};
-use crate::reasons::UNEVEN;
 
 /// Each clamp or test in a counter's step doubles the ways to read it.
 const MAX_CHOICES: usize = 4;

@@ -13,8 +13,8 @@ use tune_loops::expr::{Expr, Op};
 use tune_loops::ir::Axis;
 use tune_loops::poly::{Poly, Symbol};
 
+use super::reasons::{Lifted, MISGUESSED};
 use super::state::{CarriedValue, Edge, LateWrap, LiftingPass, LoopGuess, Motion, Odometer, Pointer, Value};
-use crate::reasons::{Lifted, MISGUESSED};
 
 impl LiftingPass<'_> {
     pub(super) fn run_odometer(

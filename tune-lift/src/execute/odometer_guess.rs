@@ -10,8 +10,8 @@ use tune_loops::poly::{Poly, Symbol};
 use tune_loops::{Calls, Scalar};
 
 use super::polynomials::{BIAS, TURN, UNKNOWN, floor};
+use super::reasons::UNEVEN;
 use super::state::{CarriedValue, ExitTest, LiftingPass, LoopGuess, Motion, Odometer, Pointer, TriedTurn, Value, bias};
-use crate::reasons::UNEVEN;
 
 const MAX_LEVELS: usize = 4;
 const TYPICAL_SIZE: i64 = 7;

@@ -5,8 +5,8 @@ use tune_loops::ir::{ArrayId, Axis, Statement};
 use tune_loops::poly::{Poly, Symbol};
 
 use super::polynomials::UNKNOWN;
+use super::reasons::Lifted;
 use super::state::{Base, HomeBuffers, LiftingPass, LoopGuess, LoopMode, OpenLoop, PathState, RunningLoop, Value};
-use crate::reasons::Lifted;
 
 impl LiftingPass<'_> {
     /// Declares the variables of a loop that is reached in `entry`, and starts its body. `axis` is its innermost.

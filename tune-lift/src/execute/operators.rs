@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
 
+use super::reasons::Lifted;
 use super::state::{LiftingPass, Part, Value};
 use crate::llvm::{Operand, Operation, Type, Typed};
-use crate::reasons::Lifted;
 
 impl LiftingPass<'_> {
     /// The result of an operation that has no effect. One that cannot be followed is an obstacle only where it is used.

@@ -2,7 +2,7 @@
 
 use tune_loops::poly::{Compound, Poly, Symbol};
 
-use crate::reasons::{Lifted, MISALIGNED};
+use super::reasons::{Lifted, MISALIGNED};
 
 /// Stands for a value of one turn while its loop is tried.
 pub const UNKNOWN: &str = "unknown";

@@ -7,9 +7,9 @@
 use tune_loops::Scalar;
 use tune_loops::expr::Expr;
 
+use super::reasons::Lifted;
 use super::state::{Base, CarriedValue, Edge, LiftingPass, Motion, Value};
 use crate::layout::Shape;
-use crate::reasons::Lifted;
 
 impl LiftingPass<'_> {
     /// The type of the numbers in `base`, if they never change.

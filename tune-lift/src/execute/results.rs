@@ -6,9 +6,9 @@ use tune_loops::ir::{Assignment, Returned, Statement, Storage};
 use tune_loops::poly::Poly;
 
 use super::polynomials::floor;
+use super::reasons::{Lifted, STALE};
 use super::state::{Base, LiftingPass, Pointer, Value};
 use crate::layout::{Field, Layout, Ownership, Shape};
-use crate::reasons::{Lifted, STALE};
 
 /// The `alloca` that stands for the result is the function's first argument.
 const SITE: usize = 0;

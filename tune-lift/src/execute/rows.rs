@@ -10,9 +10,9 @@ use tune_loops::ir::{Condition, Holder, Hop, ParameterId, Source};
 use tune_loops::poly::{Poly, Symbol};
 
 use super::polynomials::index_of;
+use super::reasons::{Lifted, NESTED, RESIZED};
 use super::state::{Base, Content, LiftingPass, Object, Pointer, Slot, Value, WantedAccess};
 use crate::layout::{Layout, Ownership, Shape};
-use crate::reasons::{Lifted, NESTED, RESIZED};
 
 impl LiftingPass<'_> {
     /// The pointer at `header`, while a loop is only tried. All that is read through it is unknown.

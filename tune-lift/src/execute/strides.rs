@@ -8,8 +8,8 @@ use tune_loops::expr::{Expr, Test};
 use tune_loops::ir::{Condition, Function, ParameterId};
 use tune_loops::poly::{Poly, Symbol};
 
+use super::reasons::Lifted;
 use super::state::{Approach, ArrayOrder, ArrayOrders, LiftingPass};
-use crate::reasons::Lifted;
 
 const DIMENSIONS: &str = ".dim.";
 const STRIDES: &str = ".strides.";

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op};
 
+use super::reasons::{Lifted, unknown_global};
 use super::state::{Base, LiftingPass, Part, Pointer, Value};
 use crate::llvm::{Operand, Type, Typed};
-use crate::reasons::{Lifted, unknown_global};
 
 /// Each access through a pointer that may point into several is made in all of them.
 const MAX_BASES: usize = 8;

@@ -3,8 +3,8 @@
 use tune_loops::expr::{Access, Expr, Op, Test};
 use tune_loops::ir::{Assignment, Statement, Storage};
 
+use super::reasons::Lifted;
 use super::state::{Base, Edge, LiftingPass, LoopGuess, Motion, PathState, Value};
-use crate::reasons::Lifted;
 
 fn assignment(to: &Access, value: Expr, declares: bool) -> Statement {
     Statement::Assign(Assignment { to: to.clone(), value, declares })

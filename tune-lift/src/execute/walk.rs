@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use tune_loops::expr::{Expr, Node, Op};
 use tune_loops::{Calls, Scalar};
 
+use super::known::{KnownFunction, known_function};
+use super::reasons::{CAPACITY, ENDLESS, Lifted, unknown_instruction};
 use super::state::{Arm, Edge, LiftingPass, Value};
 use crate::flow::Excluded;
-use crate::known::{KnownFunction, known_function};
 use crate::llvm::{Instruction, Operation, Terminator, Type};
-use crate::reasons::{CAPACITY, ENDLESS, Lifted, unknown_instruction};
 
 /// The target of an edge that returns.
 const RETURN: usize = usize::MAX;

@@ -3,9 +3,9 @@
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
 
+use super::reasons::Lifted;
 use super::state::{LiftingPass, Part, Value};
 use crate::llvm::Type;
-use crate::reasons::Lifted;
 
 const HALF: Scalar = Scalar::U64;
 

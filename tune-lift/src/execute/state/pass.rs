@@ -14,10 +14,10 @@ use super::loops::{LateWrap, OpenLoop};
 use super::memory::{Allocation, ArrayRange, Object};
 use super::path::PathState;
 use super::value::Value;
+use crate::execute::reasons::Lifted;
 use crate::flow::{Excluded, Flow};
 use crate::layout::{Layout, Layouts};
 use crate::llvm::{Function, Module};
-use crate::reasons::Lifted;
 
 /// The limit on the work of all passes together.
 pub const MAX_STEPS: usize = 1_000_000;

@@ -9,10 +9,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::execute::known::{KnownFunction, demangled, known_function};
+use crate::execute::reasons::CAPACITY;
 use crate::flow::Flow;
-use crate::known::{KnownFunction, demangled, known_function};
 use crate::llvm::{Function, Instruction, Module, Node, Operand, Operation, Terminator, Type};
-use crate::reasons::CAPACITY;
 
 /// The functions that fill all the room that they ask for. Any other may promise its caller a capacity.
 const FILLING: [&str; 3] = ["extend_trusted<", "append_elements<", "extend_with<"];

@@ -1,6 +1,6 @@
 //! The reasons for leaving code as written that several parts of the lifter give.
 
-use crate::known::demangled;
+use super::known::demangled;
 use crate::llvm::Module;
 
 /// A result, or the reason why the instruction at hand cannot be lifted.

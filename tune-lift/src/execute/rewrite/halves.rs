@@ -3,7 +3,7 @@
 //! Each tests for F16C at run time, and gives the same bits either way. So the test is dropped in favour of the function
 //! that uses the instruction, whose meaning is known.
 
-use crate::known::{KnownFunction, demangled, known_function};
+use crate::execute::known::{KnownFunction, demangled, known_function};
 use crate::llvm::{Function, Instruction, Module, Operation, Terminator};
 
 /// Not `f64_to_f16`, which rounds twice on one of its ways.
