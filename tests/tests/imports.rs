@@ -15,7 +15,7 @@ use syn::visit::{self, Visit};
 use syn::{Item, UseTree};
 
 const CRATES: &str = "autotune cargo-tune tune-base tune-build tune-engine tune-engine-bin tune-fleet tune-knobs \
-    tune-lift tune-macros tune-syntax tune-worker";
+    tune-lift tune-macros tune-space tune-syntax tune-worker";
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {

@@ -4,21 +4,14 @@
 
 pub mod folders;
 pub mod ir_digest;
-mod isa;
 pub mod replay;
 mod rustc;
-mod serial;
 pub mod sources;
-mod space;
 mod text;
-mod value;
 pub mod wire;
 
-pub use crate::isa::Isa;
 pub use crate::rustc::Arguments;
-pub use crate::space::{Knob, Space};
 pub use crate::text::{digest, digest_bytes, is_slip, nearest};
-pub use crate::value::{Config, Value};
 
 /// The description of the empty configuration.
 pub const AS_WRITTEN: &str = "the body as written";

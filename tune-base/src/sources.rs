@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use crate::text;
 
 #[rustfmt::skip]
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 11] = [
     "tune-base", "tune-core", "tune-driver", "tune-engine", "tune-knobs", "tune-lift", "tune-loops", "tune-runner",
-    "tune-runtime", "tune-syntax",
+    "tune-runtime", "tune-space", "tune-syntax",
 ];
 
 /// The folder of one of autotune's crates. Checkouts, registries and `cargo vendor` all put it beside this one.

@@ -35,8 +35,7 @@ pub use strategy::{Strategy, StrategyKind, minimize};
 /// let space = Storage([Knob::new("compressed", [false, true]), Knob::new("level", 1..=9)]);
 /// assert_eq!(StrategyKind::Grid.start(0).ask(&space, 100).len(), 1 + 9);
 /// ```
-pub use tune_base::Space;
-pub use tune_base::{Config, Knob, Value};
+pub use tune_space::{Config, Knob, Space, Value};
 
 // The rest is internal to `autotune`: any release may change it.
 #[doc(hidden)]

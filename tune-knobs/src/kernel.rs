@@ -1,33 +1,50 @@
 //! A knob kernel, and its configurations as records store them.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 
-use tune_base::{AS_WRITTEN, Config, Isa, Value};
-use tune_syntax::{Kernel, Knob};
+use tune_base::AS_WRITTEN;
+use tune_space::{Config, Isa, Value};
+use tune_syntax::knobs::{COPY_KNOB, KnobFunction};
+use tune_syntax::{Kernel, Knob, KnobValue};
 
-use crate::cases;
-use crate::constraint::{Constraints, Number, Point};
-use crate::signature::{Parameter, Signature};
+use tune_syntax::knobs::constraint::{Number, Point};
+use tune_syntax::knobs::signature::Parameter;
 
 /// The knob for the instruction set, which no kernel declares.
 pub(crate) const ISA: &str = "isa";
-/// The one knob of a kernel from [`KnobKernel::copies`], which tells its records from schedules.
-pub(crate) const COPY_KNOB: &str = "__AS_WRITTEN";
 
 /// Whether `config` is one of [`KnobKernel::copies`].
 pub fn is_copy(config: &Config) -> bool {
     config.contains_key(COPY_KNOB)
 }
 
-/// A function with `knobs(…)` or `c = "…"`.
-pub struct KnobKernel {
-    pub syntax: Kernel,
-    pub(crate) signature: Signature,
-    pub(crate) constraints: Constraints,
-    /// Each point that is the first valid one for some arguments, in order. A call's default is the first that passes.
-    pub(crate) defaults: Vec<Point>,
-    /// Keeps the symbols of C variants apart from other packages'.
-    pub(crate) package: String,
+/// A [`KnobFunction`], with what only tuning needs of it.
+pub struct KnobKernel(pub(crate) KnobFunction);
+
+impl Deref for KnobKernel {
+    type Target = KnobFunction;
+
+    fn deref(&self) -> &KnobFunction {
+        &self.0
+    }
+}
+
+pub(crate) fn stored(value: KnobValue) -> Value {
+    match value {
+        KnobValue::Flag(flag) => Value::Flag(flag),
+        KnobValue::Number(number) => Value::Number(number),
+        KnobValue::Word(word) => Value::Word(word),
+    }
+}
+
+/// Where `knob` declares `value`.
+pub(crate) fn position(knob: &Knob, value: &Value) -> Option<usize> {
+    knob.values.position(&match value {
+        Value::Flag(flag) => KnobValue::Flag(*flag),
+        Value::Number(number) => KnobValue::Number(*number),
+        Value::Word(word) => KnobValue::Word(word.clone()),
+    })
 }
 
 /// An instruction set, and a value for each declared knob.
@@ -38,22 +55,13 @@ pub(crate) struct Variant {
 }
 
 impl KnobKernel {
-    /// `package` is the package's name and version.
     pub fn new(syntax: Kernel, package: String) -> syn::Result<Self> {
-        let mut signature = Signature::read(&syntax)?;
-        cases::check(&syntax, &signature)?;
-        let constraints = Constraints::read(&syntax, &mut signature)?;
-        let defaults = constraints.defaults()?;
-        Ok(Self { syntax, signature, constraints, defaults, package })
+        KnobFunction::new(syntax, package).map(Self)
     }
 
-    pub(crate) fn knobs(&self) -> &[Knob] {
-        self.syntax.attribute.knobs.as_deref().unwrap_or_default()
-    }
-
-    /// Whether the instruction set is a knob.
-    pub(crate) fn is_for_cpu(&self) -> bool {
-        self.syntax.attribute.cuda.is_none()
+    /// See [`KnobFunction::copies`].
+    pub fn copies(loops: &Kernel) -> Option<Self> {
+        KnobFunction::copies(loops).map(Self)
     }
 
     /// Those sizes of `case` that its text shows.
@@ -87,7 +95,8 @@ impl KnobKernel {
     }
 
     pub(crate) fn config(&self, Variant { isa, point }: &Variant) -> Config {
-        let values = self.knobs().iter().zip(point).map(|(knob, &at)| (knob.name.to_string(), knob.values.value(at)));
+        let values =
+            self.knobs().iter().zip(point).map(|(knob, &at)| (knob.name.to_string(), stored(knob.values.value(at))));
         values.chain(self.is_for_cpu().then(|| (ISA.to_owned(), Value::Word(isa.name().to_owned())))).collect()
     }
 
@@ -96,7 +105,7 @@ impl KnobKernel {
         let value = |name: &str| config.get(name).ok_or_else(|| format!("it lacks the knob `{name}`"));
         let position = |knob: &Knob| {
             let value = value(&knob.name.to_string())?;
-            knob.values.position(value).ok_or_else(|| format!("`{value}` is no value of `{}`", knob.name))
+            position(knob, value).ok_or_else(|| format!("`{value}` is no value of `{}`", knob.name))
         };
         let level = if self.is_for_cpu() { value(ISA)?.to_string() } else { Isa::Portable.name().into() };
         let point = self.knobs().iter().map(position).collect::<Result<_, _>>()?;
@@ -127,12 +136,5 @@ impl KnobKernel {
             None if self.defaults.len() == 1 => self.words(AS_WRITTEN, &self.defaults[0]),
             None => AS_WRITTEN.to_owned(),
         }
-    }
-
-    pub(crate) fn words(&self, title: &str, point: &Point) -> String {
-        let settings =
-            self.knobs().iter().zip(point).map(|(knob, &at)| format!("{} = {}", knob.name, knob.values.value(at)));
-        let settings = settings.collect::<Vec<_>>().join(", ");
-        if settings.is_empty() { title.to_owned() } else { format!("{title}: {settings}") }
     }
 }

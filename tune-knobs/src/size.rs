@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use tune_base::Isa;
+use tune_space::Isa;
 
-use crate::constraint::{Number, Scope};
+use crate::count::count;
 use crate::kernel::KnobKernel;
 use crate::space::levels;
+use tune_syntax::knobs::constraint::{Number, Scope};
 
 /// Points tested for an estimate.
 const SAMPLES: usize = 200_000;
@@ -24,7 +25,7 @@ impl KnobKernel {
     ///
     /// Without `measures`, a constraint on arguments counts as met wherever some call might meet it.
     pub fn space_size(&self, measures: Option<&[Number]>, isa: Isa) -> SpaceSize {
-        let exact = self.constraints.count(measures);
+        let exact = count(&self.constraints, measures);
         let points = exact.unwrap_or_else(|| self.estimated_points(measures));
         SpaceSize { count: points * levels(isa).len() as f64, is_exact: exact.is_some() }
     }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use tune_base::{Config, Isa, Knob, Space, Value};
+use tune_space::{Config, Isa, Knob, Space, Value};
 use tune_syntax::Values;
 
-use crate::constraint::{Number, Point, Scope, only};
-use crate::kernel::{ISA, KnobKernel, Variant};
+use crate::kernel::{ISA, KnobKernel, Variant, position, stored};
+use tune_syntax::knobs::constraint::{Number, Point, Scope, only};
 
 /// Values that a draw tries for one knob before it starts over, and how often it starts.
 const TRIES_PER_KNOB: usize = 12;
@@ -57,7 +57,7 @@ impl<'a> KnobSpace<'a> {
         let levels = levels(isa);
         let level = Knob { name: ISA.into(), values: levels.iter().map(|it| Value::Word(it.name().into())).collect() };
         let declared = kernel.knobs().iter().map(|knob| {
-            let mut values: Vec<_> = (0..knob.values.count()).map(|position| knob.values.value(position)).collect();
+            let mut values: Vec<_> = (0..knob.values.count()).map(|at| stored(knob.values.value(at))).collect();
             if matches!(knob.values, Values::Listed(_)) && values.iter().all(|value| matches!(value, Value::Number(_)))
             {
                 values.sort();
@@ -109,7 +109,7 @@ impl Space for KnobSpace<'_> {
         let declared = &self.knobs[usize::from(self.kernel.is_for_cpu())..];
         let knobs = self.kernel.knobs().iter().zip(&self.kernel.constraints.everything).zip(declared);
         let fixed = knobs.map(|((declared, &all), knob)| {
-            leading.get(&knob.name).and_then(|value| declared.values.position(value)).map_or(all, |at| (at, at))
+            leading.get(&knob.name).and_then(|value| position(declared, value)).map_or(all, |at| (at, at))
         });
         self.kernel.constraints.may_hold(Scope { region: &fixed.collect(), measures: self.measures.as_deref() })
     }

@@ -6,10 +6,10 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::Lit;
 use syn::ext::IdentExt;
-use tune_base::Config;
+use tune_space::Config;
 
-use crate::constraint::{Number, Scope, only};
 use crate::kernel::KnobKernel;
+use tune_syntax::knobs::constraint::{Number, Scope, only};
 
 const MAX_LITERALS: usize = 16;
 
@@ -82,7 +82,7 @@ impl KnobKernel {
 
 #[test]
 fn the_checked_sizes_are_those_of_the_largest_input_on_which_the_variant_ran() {
-    use tune_base::Value;
+    use tune_space::Value;
     let kernel = crate::space::tests::kernel("knobs(A = [1, 2, 3]), require(A != 3 || x.len() < 5000)").unwrap();
     let covered = [[90, 10], [10, 4000], [20, 8000], [5, 99_999]].map(|sizes| sizes.map(Number::Whole).to_vec());
     let checked = |value| {

@@ -1,6 +1,6 @@
 //! What the template and the model know of a processor.
 
-pub use tune_base::Isa;
+pub use tune_space::Isa;
 
 /// A processor, for the model. Cache sizes are in bytes.
 #[derive(Clone, Copy, Debug)]

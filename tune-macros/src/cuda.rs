@@ -3,7 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ItemFn;
-use tune_knobs::{CudaKernel, hide_arguments};
+use tune_knobs::CudaKernel;
+use tune_syntax::knobs::hide_arguments;
 use tune_syntax::{Kernel, Part};
 
 use crate::baked::{self, watched_variables};

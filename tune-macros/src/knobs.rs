@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt};
-use tune_knobs::{KnobKernel, hide_arguments};
+use tune_syntax::knobs::{KnobFunction, hide_arguments};
 use tune_syntax::{Kernel, Part, spelling};
 
 use crate::baked::{self, watched_variables};
@@ -18,7 +18,7 @@ pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
         clippy::modulo_one, clippy::reversed_empty_ranges, clippy::unnecessary_cast, clippy::useless_conversion
     )]));
     let [name, version] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"].map(|name| std::env::var(name).unwrap_or_default());
-    let (kernel, runtime) = (KnobKernel::new(syntax, format!("{name} {version}"))?, dependency::runtime());
+    let (kernel, runtime) = (KnobFunction::new(syntax, format!("{name} {version}"))?, dependency::runtime());
     let (syntax, function) = (&kernel.syntax, &kernel.syntax.function);
     let [harness, dispatch] = baked::harness_and_code(syntax, &runtime)?;
     let (watched, checks, harness) =

@@ -1,12 +1,12 @@
 //! `knobs(NAME[: Type] = values, …)`.
 
 use std::collections::BTreeSet;
+use std::fmt::{self, Display};
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::{Error, Expr, Ident, Lit, RangeLimits, Token, Type, bracketed, parse_quote, token};
-use tune_base::Value;
 
 use crate::case::fold;
 use crate::spelling;
@@ -24,11 +24,29 @@ pub struct Knob {
     pub values: Values,
 }
 
+/// One of a knob's values, as records store it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KnobValue {
+    Flag(bool),
+    Number(i64),
+    Word(String),
+}
+
+impl Display for KnobValue {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flag(flag) => flag.fmt(formatter),
+            Self::Number(number) => number.fmt(formatter),
+            Self::Word(word) => word.fmt(formatter),
+        }
+    }
+}
+
 /// A knob's values in the order written.
 #[derive(Clone)]
 pub enum Values {
-    /// Each as records store it, and as it was written.
-    Listed(Vec<(Value, TokenStream)>),
+    /// Each with its tokens.
+    Listed(Vec<(KnobValue, TokenStream)>),
     Stepped {
         first: i64,
         step: i64,
@@ -44,10 +62,10 @@ impl Values {
         }
     }
 
-    pub fn value(&self, position: usize) -> Value {
+    pub fn value(&self, position: usize) -> KnobValue {
         match self {
             Self::Listed(values) => values[position].0.clone(),
-            Self::Stepped { first, step, .. } => Value::Number(first + step * position as i64),
+            Self::Stepped { first, step, .. } => KnobValue::Number(first + step * position as i64),
         }
     }
 
@@ -58,10 +76,10 @@ impl Values {
         }
     }
 
-    pub fn position(&self, value: &Value) -> Option<usize> {
+    pub fn position(&self, value: &KnobValue) -> Option<usize> {
         match (self, value) {
             (Self::Listed(values), _) => values.iter().position(|(known, _)| known == value),
-            (Self::Stepped { first, step, count }, Value::Number(number)) => {
+            (Self::Stepped { first, step, count }, KnobValue::Number(number)) => {
                 let offset = number.checked_sub(*first).filter(|offset| offset % step == 0)?;
                 usize::try_from(offset / step).ok().filter(|position| position < count)
             }
@@ -91,7 +109,10 @@ impl Knob {
             let list;
             bracketed!(list in input);
             let types = list.parse_terminated(|input| input.parse::<Type>(), Token![,])?;
-            (None, Values::Listed(types.iter().map(|it| (Value::Word(spelling(it)), it.to_token_stream())).collect()))
+            (
+                None,
+                Values::Listed(types.iter().map(|it| (KnobValue::Word(spelling(it)), it.to_token_stream())).collect()),
+            )
         } else {
             let expr: Expr = input.parse()?;
             (Some(written.map_or_else(|| implied_type(&name, &expr), Ok)?), constants(&expr)?)
@@ -169,7 +190,7 @@ fn constants(expr: &Expr) -> syn::Result<Values> {
         Expr::Call(call) if spelling(&call.func) == "pow2" && call.args.len() == 1 => {
             let (first, last) = bounds(&call.args[0])?;
             let powers = (0..63).map(|exponent| 1i64 << exponent).filter(|power| (first..=last).contains(power));
-            Ok(Values::Listed(powers.map(|power| (Value::Number(power), integer_tokens(power.into()))).collect()))
+            Ok(Values::Listed(powers.map(|power| (KnobValue::Number(power), integer_tokens(power.into()))).collect()))
         }
         Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
             let step = fold(&call.args[0]).and_then(|step| i64::try_from(step).ok()).filter(|&step| step > 0);
@@ -182,11 +203,13 @@ fn constants(expr: &Expr) -> syn::Result<Values> {
     }
 }
 
-fn stored(expr: &Expr) -> Value {
+fn stored(expr: &Expr) -> KnobValue {
     match (literal(expr), fold(expr)) {
-        (_, Some(number)) => i64::try_from(number).map_or_else(|_| Value::Word(number.to_string()), Value::Number),
-        (Some(Lit::Bool(flag)), _) if matches!(expr, Expr::Lit(_)) => Value::Flag(flag.value),
-        _ => Value::Word(spelling(expr)),
+        (_, Some(number)) => {
+            i64::try_from(number).map_or_else(|_| KnobValue::Word(number.to_string()), KnobValue::Number)
+        }
+        (Some(Lit::Bool(flag)), _) if matches!(expr, Expr::Lit(_)) => KnobValue::Flag(flag.value),
+        _ => KnobValue::Word(spelling(expr)),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use autotune_tests::{Package, manifest};
@@ -36,13 +37,13 @@ fn folders(package: &Package) -> [PathBuf; 2] {
     [Path::new(out).join("autotune-libraries"), Path::new(folder).with_file_name(format!("autotune-{hash}"))]
 }
 
-/// When each file was written. Using a library changes its time of modification.
-fn births(folder: &Path) -> BTreeMap<PathBuf, std::time::SystemTime> {
-    let birth = |file: &Path| match fs::metadata(file).unwrap() {
-        metadata if file.extension().unwrap() == "a" => metadata.created().unwrap(),
-        metadata => metadata.modified().unwrap(),
+/// What changes when a file is written again. A library is replaced whole, and using one changes its time.
+fn stamps(folder: &Path) -> BTreeMap<PathBuf, String> {
+    let stamp = |file: &Path| match fs::metadata(file).unwrap() {
+        metadata if file.extension().unwrap() == "a" => metadata.ino().to_string(),
+        metadata => format!("{:?}", metadata.modified().unwrap()),
     };
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).map(|file| (file.clone(), birth(&file))).collect()
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).map(|file| (file.clone(), stamp(&file))).collect()
 }
 
 #[test]
@@ -57,12 +58,12 @@ fn an_edit_elsewhere_lifts_and_compiles_no_kernel_and_an_edit_to_what_one_reache
     };
     run("198 ");
     let [libraries, kept] = folders(&package);
-    let before = [births(&libraries), births(&kept)];
+    let before = [stamps(&libraries), stamps(&kept)];
     assert!(before[0].len() >= 3 && before[1].len() >= 2, "{before:?}");
 
     package.edit("src/lib.rs", "static GAINS", "// More.\npub fn other(x: &[u8]) -> u8 { x[3] }\nstatic GAINS");
     run("198 ");
-    assert_eq!([births(&libraries), births(&kept)], before);
+    assert_eq!([stamps(&libraries), stamps(&kept)], before);
 
     package.edit("src/lib.rs", "[2.0, 5.0]", "[3.0, 5.0]");
     run("297 ");
@@ -71,7 +72,6 @@ fn an_edit_elsewhere_lifts_and_compiles_no_kernel_and_an_edit_to_what_one_reache
     run("297 ");
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn libraries_link_into_each_type_of_crate_and_thin_lto_does_without_them() {
     let package = Package::new("shapes", &main_of("shapes"));

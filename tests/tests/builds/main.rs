@@ -5,6 +5,7 @@ mod bugs;
 mod defaults;
 mod faults;
 mod layouts;
+#[cfg(target_os = "linux")]
 mod libraries;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod machines;

@@ -4,11 +4,11 @@ use std::cell::{OnceCell, RefCell};
 use std::fs;
 use std::path::Path;
 
-use tune_base::Isa;
 use tune_base::replay::{Rustc, UNCHECKED};
 use tune_base::wire::Wire;
 use tune_core::{Error, Result, digest};
 use tune_lift::{Compiled, compile_in_rounds};
+use tune_loops::Isa;
 use tune_syntax::loops::{Request, Round};
 
 pub struct Compilation {

@@ -3,13 +3,13 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use tune_base::Config;
+use tune_space::Config;
 use tune_syntax::{Part, substitute};
 
 use super::CudaKernel;
 use crate::emit::Winner;
-use crate::emit::tokens::{runtime, text, unlinted};
-use crate::signature::Passing;
+use tune_syntax::knobs::signature::Passing;
+use tune_syntax::knobs::tokens::{runtime, text, unlinted};
 
 /// Stands for the launch's shape, so that the user's expressions keep their places in the source.
 const SHAPE: &str = "__AUTOTUNE_SHAPE";

@@ -6,8 +6,8 @@ use syn::ext::IdentExt;
 use tune_syntax::{Home, Values};
 
 use super::CudaKernel;
-use crate::emit::tokens::{HOST_FUNCTION, text};
-use crate::signature::Passing;
+use tune_syntax::knobs::signature::Passing;
+use tune_syntax::knobs::tokens::{HOST_FUNCTION, text};
 
 impl CudaKernel {
     /// As `KnobKernel::trial_source`. `defaults` holds the path of the compiled file of each of [`Self::defaults`].

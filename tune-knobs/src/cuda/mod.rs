@@ -11,13 +11,13 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::{FnArg, Signature, Type, parse_quote};
-use tune_base::{Config, Isa};
+use tune_space::{Config, Isa};
 use tune_syntax::{Attribute, Kernel, mentions};
 
 pub use self::dispatch::GpuBranch;
-use crate::constraint::{Number, Point, Scope, only};
 use crate::kernel::{KnobKernel, Variant};
-use crate::signature::Passing;
+use tune_syntax::knobs::constraint::{Number, Point, Scope, only};
+use tune_syntax::knobs::signature::Passing;
 
 pub struct CudaKernel {
     pub syntax: Kernel,

@@ -4,7 +4,7 @@ use proc_macro2::Ident;
 use syn::{Error, FnArg, GenericArgument, Pat, PathArguments, ReturnType, Safety, Signature, Type, parse_quote};
 use tune_syntax::mentions;
 
-use crate::generics::generic_names;
+use tune_syntax::knobs::generics::generic_names;
 
 const DEVICE_SLICES: [&str; 3] = ["CudaSlice", "CudaView", "CudaViewMut"];
 

@@ -1,12 +1,12 @@
 //! The CUDA source that includes a user's file with one configuration's knobs.
 
 use syn::ext::IdentExt;
-use tune_base::Config;
+use tune_space::Config;
 use tune_syntax::spelling;
 
 use super::CudaKernel;
 use crate::foreign::definition;
-use crate::signature::Parameter;
+use tune_syntax::knobs::signature::Parameter;
 
 /// NVRTC has no `stdint.h`, so type knobs are spelled in the language's own words.
 #[rustfmt::skip]

@@ -3,14 +3,14 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::FnArg;
-use tune_base::Config;
+use tune_space::Config;
 use tune_syntax::{Case, Home, Part, mentions, spelling};
 
 use super::features;
-use super::tokens::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, runtime, text, unlinted};
 use super::winner::{Branch, Sizes, Winner};
-use crate::generics::{generic_names, outer_names};
 use crate::kernel::{KnobKernel, Variant};
+use tune_syntax::knobs::generics::{generic_names, outer_names};
+use tune_syntax::knobs::tokens::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, runtime, text, unlinted};
 
 fn word(name: &str) -> Ident {
     Ident::new(name, Span::call_site())
@@ -84,7 +84,7 @@ impl KnobKernel {
             let suits = self.guard(&variant.point, &runtime()).map(|guard| quote!(if #guard));
             let result = match part {
                 Part::Words => self.describe(config).into_token_stream(),
-                Part::Code if self.syntax.attribute.c.is_some() => self.c_call(&variant),
+                Part::Code if self.syntax.attribute.c.is_some() => self.c_call(variant.isa.name(), &variant.point),
                 Part::Code => self.rust_call(home, &variant, &inlining),
             };
             let notes = if is_trial { self.narrowing_notes(&variant.point) } else { quote!() };

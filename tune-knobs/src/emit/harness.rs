@@ -4,13 +4,14 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Type};
-use tune_base::{Config, OWN_HARNESS};
+use tune_base::OWN_HARNESS;
+use tune_space::Config;
 use tune_syntax::{Case, Home, substitute};
 
-use super::tokens::{HOST_FUNCTION, runtime, text};
-use crate::generics::{InExpression, generic_names, outer_names};
 use crate::kernel::KnobKernel;
-use crate::signature::{Measure, Parameter, Passing, Shape};
+use tune_syntax::knobs::generics::{generic_names, outer_names};
+use tune_syntax::knobs::signature::{Measure, Parameter, Passing, Shape};
+use tune_syntax::knobs::tokens::{HOST_FUNCTION, runtime, text};
 
 /// A set of variables, with one for each argument.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -403,6 +404,22 @@ impl CaseCode<'_> {
                 }
             }
         }
+    }
+}
+
+/// Makes a type fit to stand in an expression, outside the scope of its lifetimes.
+struct InExpression;
+
+impl VisitMut for InExpression {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+        if lifetime.ident != "static" {
+            *lifetime = syn::parse_quote!('_);
+        }
+    }
+
+    fn visit_angle_bracketed_generic_arguments_mut(&mut self, list: &mut syn::AngleBracketedGenericArguments) {
+        list.colon2_token.get_or_insert_default();
+        syn::visit_mut::visit_angle_bracketed_generic_arguments_mut(self, list);
     }
 }
 

@@ -3,15 +3,15 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{GenericArgument, PathArguments, Type};
-use tune_base::Config;
+use tune_space::Config;
 use tune_syntax::{Knob, mentions};
 
-use super::tokens::runtime;
 use super::winner::Winner;
-use crate::constraint::Point;
 use crate::foreign::rust_type;
 use crate::kernel::KnobKernel;
-use crate::signature::{Parameter, Passing, Shape};
+use tune_syntax::knobs::constraint::Point;
+use tune_syntax::knobs::signature::{Parameter, Passing, Shape};
+use tune_syntax::knobs::tokens::runtime;
 
 /// A type knob whose value is not its first.
 struct TypeChange<'a> {
@@ -58,7 +58,7 @@ impl KnobKernel {
                 let size = measure.value(&measure.root, &runtime);
                 quote!(#own.serves(#size, #case, #checked))
             });
-            let tests = sizes.chain(self.signature.parameters.iter().filter_map(Parameter::hides_no_size));
+            let tests = sizes.chain(self.signature.parameters.iter().filter_map(hides_no_size));
             quote!((#own.covers(#first) || (true #(&& #tests)*)))
         };
         let limits: Vec<_> = self.type_changes(&point).filter(|change| !change.is_required).map(limit).collect();
@@ -70,14 +70,13 @@ impl KnobKernel {
         let note = quote!(::tune_runtime::knob_trial::notes);
         let notes = |TypeChange { knob, position, is_required, own, first }| {
             let unfit = self.signature.parameters.iter().filter_map(|parameter| {
-                let (hides_no_size, name, value) =
-                    (parameter.hides_no_size()?, &knob.name, knob.values.value(position));
+                let (test, name, value) = (hides_no_size(parameter)?, &knob.name, knob.values.value(position));
                 let reason = format!(
                     "`{name} = {value}` may be too narrow for a larger `{}`, whose size a call cannot tell; \
                      name `{name}` in a `require` that says which calls it suits",
                     parameter.name
                 );
-                Some(quote!(if !(#hides_no_size) { #note::unfit(#reason); }))
+                Some(quote!(if !(#test) { #note::unfit(#reason); }))
             });
             quote! {
                 if #own.is_narrower(#first) { #note::narrower_type(); }
@@ -88,27 +87,24 @@ impl KnobKernel {
     }
 }
 
-impl Parameter {
-    /// Tests that it has no size but the one that dispatch measures. `None` if that is plain from its type.
-    fn hides_no_size(&self) -> Option<TokenStream> {
-        let (runtime, name) = (runtime(), &self.name);
-        match (self.shape, self.referent()) {
-            (Shape::Unsigned | Shape::Integer, _) if self.passing == Passing::Value => None,
-            (Shape::Float | Shape::Text, _) => None,
-            (_, Type::Slice(slice)) => Some(is_flat(&slice.elem)),
-            (_, Type::Array(array)) => Some(is_flat(&array.elem)),
-            (Shape::Collection, Type::Path(path)) => {
-                let last = path.path.segments.last()?;
-                let PathArguments::AngleBracketed(list) = &last.arguments else { return None };
-                // A hasher or an allocator may follow.
-                let held = list.args.iter().take(if last.ident.to_string().ends_with("Map") { 2 } else { 1 });
-                let tests =
-                    held.map(|held| if let GenericArgument::Type(ty) = held { is_flat(ty) } else { quote!(false) });
-                Some(quote!(true #(&& #tests)*))
-            }
-            _ if self.passing == Passing::Value => Some(quote!(#runtime::knobs::is_sizeless(&#name))),
-            _ => Some(quote!(#runtime::knobs::is_sizeless(&*#name))),
+/// Tests that an argument has no size but the one that dispatch measures. `None` if that is plain from its type.
+fn hides_no_size(parameter: &Parameter) -> Option<TokenStream> {
+    let (runtime, name) = (runtime(), &parameter.name);
+    match (parameter.shape, parameter.referent()) {
+        (Shape::Unsigned | Shape::Integer, _) if parameter.passing == Passing::Value => None,
+        (Shape::Float | Shape::Text, _) => None,
+        (_, Type::Slice(slice)) => Some(is_flat(&slice.elem)),
+        (_, Type::Array(array)) => Some(is_flat(&array.elem)),
+        (Shape::Collection, Type::Path(path)) => {
+            let last = path.path.segments.last()?;
+            let PathArguments::AngleBracketed(list) = &last.arguments else { return None };
+            // A hasher or an allocator may follow.
+            let held = list.args.iter().take(if last.ident.to_string().ends_with("Map") { 2 } else { 1 });
+            let tests = held.map(|held| if let GenericArgument::Type(ty) = held { is_flat(ty) } else { quote!(false) });
+            Some(quote!(true #(&& #tests)*))
         }
+        _ if parameter.passing == Passing::Value => Some(quote!(#runtime::knobs::is_sizeless(&#name))),
+        _ => Some(quote!(#runtime::knobs::is_sizeless(&*#name))),
     }
 }
 

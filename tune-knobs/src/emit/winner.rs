@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tune_base::{Config, Isa};
+use tune_space::{Config, Isa};
 
 pub type Sizes = BTreeMap<String, i64>;
 

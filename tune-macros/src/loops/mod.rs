@@ -18,7 +18,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use tune_base::digest;
 use tune_base::replay::{REQUESTS, Rustc};
 use tune_base::wire::Wire;
-use tune_knobs::{KnobKernel, hide_arguments};
+use tune_syntax::knobs::{KnobFunction, hide_arguments};
 use tune_syntax::loops::regions::{RegionOrder, has_loops, with_regions};
 use tune_syntax::loops::{
     Briefs, Code, Place, Probe, Probes, Reply, Request, Round, check_cases, inline_always, type_checks,
@@ -154,7 +154,7 @@ impl<'a> Expansion<'a> {
 
     /// `dispatch` with the body in place of its placeholders. It is empty if the body cannot be copied.
     fn with_copies(&self, dispatch: TokenStream) -> TokenStream {
-        KnobKernel::copies(self.kernel).map(|copies| copies.fill(dispatch)).unwrap_or_default()
+        KnobFunction::copies(self.kernel).map(|copies| copies.fill(dispatch)).unwrap_or_default()
     }
 
     fn place(&self) -> Place {

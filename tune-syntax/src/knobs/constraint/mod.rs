@@ -2,15 +2,14 @@
 //!
 //! Integers are exact, whatever their declared types. A comparison is false if either side divides by zero.
 
-mod count;
-mod evaluate;
+pub mod evaluate;
 mod guard;
 mod read;
 mod solve;
-mod term;
+pub mod term;
 
+use crate::spelling;
 use syn::Expr;
-use tune_syntax::spelling;
 
 pub use self::evaluate::Scope;
 pub use self::read::float_literal;
@@ -37,6 +36,10 @@ fn named<'a>(constraints: impl IntoIterator<Item = &'a Constraint>) -> String {
 }
 
 impl Constraints {
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.list.iter().map(|constraint| &constraint.term)
+    }
+
     /// False only if no point of the region is valid. For one point and known arguments it is exact.
     pub fn may_hold(&self, scope: Scope<'_>) -> bool {
         self.list.iter().all(|constraint| scope.truth(&constraint.term) != Some(false))

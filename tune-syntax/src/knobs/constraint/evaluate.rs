@@ -3,7 +3,7 @@
 use super::term::{Number, Op, Region, Term};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Bounds {
+pub enum Bounds {
     Between(i128, i128),
     Float(f64),
     /// Anything, and perhaps undefined.
@@ -36,7 +36,7 @@ impl<'a> Scope<'a> {
     }
 
     /// `None` if it may be either.
-    pub(super) fn truth(self, term: &Term) -> Option<bool> {
+    pub fn truth(self, term: &Term) -> Option<bool> {
         match self.bounds(term) {
             Between(0, 0) => Some(false),
             Between(1, 1) => Some(true),
@@ -44,7 +44,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub(super) fn bounds(self, term: &Term) -> Bounds {
+    pub fn bounds(self, term: &Term) -> Bounds {
         match term {
             Term::Constant(number) => (*number).into(),
             Term::Table(knob, numbers) => {
@@ -72,7 +72,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-pub(super) fn to_float(bounds: Bounds) -> Bounds {
+pub fn to_float(bounds: Bounds) -> Bounds {
     match bounds {
         Between(low, high) if low == high => Float(low as f64),
         Between(..) => Unknown,
@@ -80,7 +80,7 @@ pub(super) fn to_float(bounds: Bounds) -> Bounds {
     }
 }
 
-pub(super) fn to_whole(bounds: Bounds) -> Bounds {
+pub fn to_whole(bounds: Bounds) -> Bounds {
     match bounds {
         Float(number) => Between(number as i128, number as i128),
         other => other,
@@ -91,7 +91,7 @@ fn verdict(surely: bool, surely_not: bool) -> Bounds {
     Between(surely.into(), (!surely_not).into())
 }
 
-pub(super) fn apply(op: Op, left: Bounds, right: Bounds) -> Bounds {
+pub fn apply(op: Op, left: Bounds, right: Bounds) -> Bounds {
     match (left, right) {
         (Undefined, _) | (_, Undefined) if op.is_test() => Between(0, 0),
         (Undefined, _) | (_, Undefined) => Undefined,

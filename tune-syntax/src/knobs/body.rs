@@ -1,16 +1,17 @@
 //! What the macro makes of the function's body.
 
+use crate::{mentions, substitute};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::{Item, Stmt};
-use tune_base::{AS_WRITTEN, Isa};
-use tune_syntax::{mentions, substitute};
+use tune_base::AS_WRITTEN;
 
-use super::hide_arguments;
+use super::foreign::DEFAULT_LEVEL;
+use super::inputs::hide_arguments;
 use super::tokens::{BODY, EXAMPLE, RECEIVER, RENAMED_BODY, unlinted};
-use crate::constraint::Point;
-use crate::kernel::{KnobKernel, Variant};
+use crate::knobs::constraint::Point;
+use crate::knobs::function::KnobFunction;
 
 /// The names of the items that a body declares, other than statics.
 struct DeclaredNames(Vec<String>);
@@ -31,7 +32,7 @@ impl Visit<'_> for DeclaredNames {
     }
 }
 
-impl KnobKernel {
+impl KnobFunction {
     /// The statements that each variant repeats. Statics that depend on no knob stay out, so that all share them.
     fn repeated(&self) -> TokenStream {
         let block = &self.syntax.function.block;
@@ -68,7 +69,7 @@ impl KnobKernel {
         let (is_c, first) = (self.syntax.attribute.c.is_some(), &self.defaults[0]);
         let run = |point: &Point, statements: TokenStream| {
             if is_c {
-                return self.c_call(&Variant { isa: Isa::Portable, point: point.clone() });
+                return self.c_call(DEFAULT_LEVEL, point);
             }
             let items = self.items(point);
             quote!(#items #statements)

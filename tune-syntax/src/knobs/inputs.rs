@@ -1,16 +1,16 @@
 //! A case's expressions as variables, and the items through which every build checks their types.
 
+use crate::{Case, Knob, Values, mentions, spelling};
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, FnArg, Pat};
-use tune_syntax::{Case, Knob, Values, mentions, spelling};
 
 use super::tokens::unlinted;
-use crate::generics::generic_names;
-use crate::kernel::KnobKernel;
-use crate::signature::{Parameter, Passing, Shape};
+use crate::knobs::function::KnobFunction;
+use crate::knobs::generics::generic_names;
+use crate::knobs::signature::{Parameter, Passing, Shape};
 
 /// Makes `tokens`, which go into the body, mean what they would beside the function: in `case(keys = keys())` the
 /// second `keys` is not the argument.
@@ -45,7 +45,7 @@ fn is_open_ended(expr: &Expr) -> bool {
 
 impl Parameter {
     /// What `case` gives, less any `&` that the call adds anyway.
-    pub(super) fn given<'a>(&self, case: &'a Case) -> &'a Expr {
+    pub fn given<'a>(&self, case: &'a Case) -> &'a Expr {
         match &case.argument(&self.name.unraw().to_string()).expect("cases were checked").value {
             Expr::Reference(borrowed) if self.passing != Passing::Value => &borrowed.expr,
             value => value,
@@ -53,7 +53,7 @@ impl Parameter {
     }
 
     /// The type of the variable that holds what `case` gives, where that needs saying.
-    pub(super) fn annotation(&self, case: &Case, runtime: &TokenStream) -> Option<TokenStream> {
+    pub fn annotation(&self, case: &Case, runtime: &TokenStream) -> Option<TokenStream> {
         match self.shape {
             Shape::Slice => Some(quote!(: #runtime::inputs::Vec<_>)),
             Shape::Text => Some(quote!(: #runtime::inputs::String)),
@@ -63,7 +63,7 @@ impl Parameter {
     }
 
     /// `variable` as the kernel takes it. `range` is the part of a slice that it gets.
-    pub(super) fn passed(&self, variable: &Ident, range: TokenStream) -> TokenStream {
+    pub fn passed(&self, variable: &Ident, range: TokenStream) -> TokenStream {
         let part = match self.shape {
             Shape::Slice => Some(quote!([#range])),
             Shape::Text => Some(quote!([..])),
@@ -77,7 +77,7 @@ impl Parameter {
     }
 }
 
-impl KnobKernel {
+impl KnobFunction {
     /// Statements that make no code. With them rustc checks the attribute, and finds a use for what only it mentions.
     pub fn type_checks(&self, runtime: &syn::Path) -> TokenStream {
         let (attribute, sig) = (&self.syntax.attribute, &self.syntax.function.sig);
@@ -109,7 +109,7 @@ impl KnobKernel {
             positions.into_iter().map(|at| knob.values.tokens(at).into_iter().map(at_name).collect::<TokenStream>());
         // In C, a word is C's.
         let is_c =
-            self.syntax.attribute.foreign_file().is_some() && matches!(knob.values.value(0), tune_base::Value::Word(_));
+            self.syntax.attribute.foreign_file().is_some() && matches!(knob.values.value(0), crate::KnobValue::Word(_));
         (!is_c).then(|| match &knob.constant {
             Some(declared) => quote!(#(const _: #declared = #values;)*),
             None => quote!(#(const _: ::core::marker::PhantomData<#values> = ::core::marker::PhantomData;)*),

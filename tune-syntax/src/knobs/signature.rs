@@ -1,12 +1,12 @@
 //! What the tokens of a signature say about its arguments.
 
+use crate::{INTEGERS, Kernel, mentions, spelling};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::{Error, FnArg, Pat, ReceiverKind, ReturnType, Safety, Type, parse_quote};
-use tune_syntax::{INTEGERS, Kernel, mentions, spelling};
 
-use crate::generics::generic_names;
+use crate::knobs::generics::generic_names;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Passing {

@@ -1,16 +1,16 @@
 //! Which instance of a generic function each case names.
 
+use crate::{Case, CaseArgument, Home, mentions, spelling, substitute};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::Expr;
-use tune_syntax::{Case, CaseArgument, Home, mentions, spelling, substitute};
 
-use crate::generics::{generic_names, outer_names};
-use crate::kernel::KnobKernel;
+use crate::knobs::function::KnobFunction;
+use crate::knobs::generics::{generic_names, outer_names};
 
-impl KnobKernel {
+impl KnobFunction {
     /// The generic parameters that `case` gives.
-    pub(crate) fn generic_arguments<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a CaseArgument> {
+    pub fn generic_arguments<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a CaseArgument> {
         case.arguments.iter().filter(|argument| self.signature.position(&argument.name).is_none())
     }
 
@@ -26,7 +26,7 @@ impl KnobKernel {
     }
 
     /// `tokens` with the case's value for each generic parameter that it gives.
-    pub(crate) fn instantiate(&self, tokens: impl ToTokens, case: &Case) -> TokenStream {
+    pub fn instantiate(&self, tokens: impl ToTokens, case: &Case) -> TokenStream {
         substitute(tokens, &|word, starts_path| {
             let value = &self.generic_arguments(case).find(|argument| argument.name == *word)?.value;
             Some(match value {
@@ -38,7 +38,7 @@ impl KnobKernel {
     }
 
     /// The function's own generic arguments for `case`, without their brackets.
-    pub(crate) fn turbofish(&self, case: &Case) -> TokenStream {
+    pub fn turbofish(&self, case: &Case) -> TokenStream {
         let argument = |(name, is_constant): (&Ident, bool)| match case.argument(&name.to_string()) {
             Some(CaseArgument { value, .. }) if is_constant => quote!({ #value }),
             Some(CaseArgument { value, .. }) => quote!(#value),
@@ -49,7 +49,7 @@ impl KnobKernel {
     }
 
     /// Whether `case` leaves it to its receiver's type to say which instance of the surrounding block it means.
-    pub(crate) fn infers_owner(&self, case: &Case, home: &Home) -> bool {
+    pub fn infers_owner(&self, case: &Case, home: &Home) -> bool {
         let mut names = outer_names(home);
         let is_open =
             matches!(home, Home::Trait { .. }) || names.any(|(name, _)| case.argument(&name.to_string()).is_none());

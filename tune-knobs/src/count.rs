@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
-use super::evaluate::Bounds::{self, Between, Unknown};
-use super::evaluate::{apply, to_float, to_whole};
-use super::term::{Number, Op, Region, Term};
-use super::{Constraints, Scope};
+use tune_syntax::knobs::constraint::evaluate::Bounds::{self, Between, Unknown};
+use tune_syntax::knobs::constraint::evaluate::{apply, to_float, to_whole};
+use tune_syntax::knobs::constraint::term::{Number, Op, Region, Term};
+use tune_syntax::knobs::constraint::{Constraints, Scope};
 
 /// Counting is given up after this many simplifications, which take a fraction of a second.
 const MAX_STEPS: usize = 3_000_000;
@@ -77,15 +77,13 @@ fn bits(mut knobs: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-impl Constraints {
-    /// The points that [`Self::may_hold`] accepts, or `None` if counting them takes too long. It is exact up to 2⁵³.
-    pub fn count(&self, measures: Option<&[Number]>) -> Option<f64> {
-        let (scope, point) = (Scope { region: &self.everything, measures }, self.everything.clone());
-        let (leaves, nodes, ids, counts) = Default::default();
-        let mut counter = Counter { scope, point, leaves, nodes, ids, counts, steps: 0 };
-        let tests = self.list.iter().map(|constraint| counter.add(&constraint.term)).collect();
-        counter.count(tests, (0..self.everything.len()).fold(0, |all, knob| all | 1 << knob))
-    }
+/// The points that [`Constraints::may_hold`] accepts, or `None` if counting them takes too long. It is exact up to 2⁵³.
+pub fn count(constraints: &Constraints, measures: Option<&[Number]>) -> Option<f64> {
+    let (everything, (leaves, nodes, ids, counts)) = (&constraints.everything, Default::default());
+    let (scope, point) = (Scope { region: everything, measures }, everything.clone());
+    let mut counter = Counter { scope, point, leaves, nodes, ids, counts, steps: 0 };
+    let tests = constraints.terms().map(|term| counter.add(term)).collect();
+    counter.count(tests, (0..everything.len()).fold(0, |all, knob| all | 1 << knob))
 }
 
 impl<'a> Counter<'a> {

@@ -1,4 +1,4 @@
-//! Serde's traits by hand, so that builds without an engine do not compile its derive macro.
+//! Serde's traits by hand, so that the macro does not compile its derive macro for CUDA kernels.
 
 use std::fmt::{self, Formatter};
 

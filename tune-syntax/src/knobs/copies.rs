@@ -1,14 +1,16 @@
 //! A loop kernel without a schedule, as a knob kernel whose variants are its body at each instruction set.
 
+use crate::KnobValue;
+use crate::{Kernel, Knob, Values};
 use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
 use syn::visit::Visit;
 use syn::{parse_quote, visit};
-use tune_base::Value;
-use tune_syntax::{Kernel, Knob, Values};
 
-use crate::kernel::{COPY_KNOB, KnobKernel};
+use crate::knobs::function::KnobFunction;
 
+/// The one knob of a function from [`KnobFunction::copies`], which tells its records from schedules.
+pub const COPY_KNOB: &str = "__AS_WRITTEN";
 /// These macros declare nothing, so a body that calls them means the same however often it is written out.
 #[rustfmt::skip]
 const MACROS: [&str; 16] = [
@@ -45,7 +47,7 @@ impl Visit<'_> for CopyCheck {
     }
 }
 
-impl KnobKernel {
+impl KnobFunction {
     /// `None` if the body cannot be copied, or its cases do not give all that measuring it takes.
     pub fn copies(loops: &Kernel) -> Option<Self> {
         let (mut syntax, mut check) = (loops.clone(), CopyCheck::default());
@@ -54,7 +56,7 @@ impl KnobKernel {
         if check.is_unique || syntax.attribute.parallel.is_some() || syntax.attribute.gpu.is_some() {
             return None;
         }
-        let values = Values::Listed(vec![(Value::Flag(true), quote!(true))]);
+        let values = Values::Listed(vec![(KnobValue::Flag(true), quote!(true))]);
         syntax.attribute.knobs =
             Some(vec![Knob { name: format_ident!("{COPY_KNOB}"), constant: Some(parse_quote!(bool)), values }]);
         Self::new(syntax, String::new()).ok()
@@ -65,7 +67,7 @@ impl KnobKernel {
 fn only_a_body_that_declares_nothing_is_copied() {
     let is_copied = |body: &str| {
         let function = format!("fn f(n: u32) -> u32 {{ {body} n }}").parse().unwrap();
-        KnobKernel::copies(&Kernel::parse(quote!(case(n = 1)), function).unwrap()).is_some()
+        KnobFunction::copies(&Kernel::parse(quote!(case(n = 1)), function).unwrap()).is_some()
     };
     let plain = ["", "assert!(n != 0, \"{n} is zero!\");", "const A: u32 = 1; fn g() {}", "let v = vec![0; 3];"];
     assert_eq!(plain.map(is_copied), [true; 4]);

@@ -1,12 +1,12 @@
 //! Checks a kernel's cases against its signature.
 
+use crate::{Case, CaseArgument, Errors, Kernel, mentions, spelling, suggestion};
 use proc_macro2::Ident;
 use syn::ext::IdentExt;
 use syn::{Error, Generics, WherePredicate};
-use tune_syntax::{Case, CaseArgument, Errors, Kernel, mentions, spelling, suggestion};
 
-use crate::generics::generic_names;
-use crate::signature::Signature;
+use crate::knobs::generics::generic_names;
+use crate::knobs::signature::Signature;
 
 /// Whether the parameter stands for a closure, whose type nobody can write.
 fn is_closure(name: &Ident, generics: &Generics) -> bool {

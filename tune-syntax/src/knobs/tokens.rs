@@ -1,8 +1,8 @@
 //! The placeholders, paths and attributes that all generated code shares.
 
+use crate::RUNTIME;
 use proc_macro2::TokenStream;
 use quote::quote;
-use tune_syntax::RUNTIME;
 
 /// Stands for the statements of the body.
 pub const BODY: &str = "__AUTOTUNE_BODY";

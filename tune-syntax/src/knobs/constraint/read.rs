@@ -1,15 +1,15 @@
 //! From the expression in `require(…)` to terms.
 
+use crate::KnobValue;
+use crate::{INTEGERS, Kernel, Knob, Values, spelling, suggestion};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{BinOp, Error, Expr, Lit, UnOp};
-use tune_base::Value;
-use tune_syntax::{INTEGERS, Kernel, Knob, Values, spelling, suggestion};
 
 use super::term::{Number, Op, Term};
 use super::{Constraint, Constraints};
-use crate::generics::generic_names;
-use crate::signature::{Measure, Passing, Shape, Signature};
+use crate::knobs::generics::generic_names;
+use crate::knobs::signature::{Measure, Passing, Shape, Signature};
 
 const UNSUPPORTED: &str = "`require` takes arithmetic, comparisons and logic over knobs, literals, scalar arguments \
     and `.len()`, with `as`, `min`, `max`, `pow`, `abs`, `div_ceil`, `is_multiple_of`, `is_power_of_two` and `size_of`";
@@ -75,7 +75,8 @@ impl TermReader<'_> {
 
     /// A term that is true or false.
     fn test(&mut self, expr: &Expr) -> syn::Result<Term> {
-        let is_number = self.knob(expr).is_some_and(|knob| !matches!(self.knobs[knob].values.value(0), Value::Flag(_)));
+        let is_number =
+            self.knob(expr).is_some_and(|knob| !matches!(self.knobs[knob].values.value(0), KnobValue::Flag(_)));
         match self.term(expr)? {
             Term::Binary(op, sides) if op.is_test() => Ok(Term::Binary(op, sides)),
             term @ (Term::Constant(_) | Term::Table(..) | Term::Measure { .. }) if !is_number && !term.is_float() => {
@@ -146,10 +147,10 @@ impl TermReader<'_> {
             }
             Values::Listed(values) => values,
         };
-        let number = |(value, _): &(Value, TokenStream)| match value {
-            Value::Flag(flag) => Ok(Number::Whole((*flag).into())),
-            Value::Number(number) => Ok(Number::Whole((*number).into())),
-            Value::Word(word) => word.parse().map(Number::Whole).or_else(|_| {
+        let number = |(value, _): &(KnobValue, TokenStream)| match value {
+            KnobValue::Flag(flag) => Ok(Number::Whole((*flag).into())),
+            KnobValue::Number(number) => Ok(Number::Whole((*number).into())),
+            KnobValue::Word(word) => word.parse().map(Number::Whole).or_else(|_| {
                 let message = format!(
                     "`require` cannot compute with `{word}`; write the values of `{name}` as literals, or use `==`"
                 );
@@ -197,7 +198,7 @@ impl TermReader<'_> {
         let names = |expr: &Expr| {
             let position = self.knob(expr)?;
             let values = &self.knobs[position].values;
-            let is_name = matches!(values.value(0), Value::Word(word) if float_literal(&word).is_none());
+            let is_name = matches!(values.value(0), KnobValue::Word(word) if float_literal(&word).is_none());
             is_name.then(|| {
                 (position, (0..values.count()).map(|at| last(values.value(at).to_string())).collect::<Vec<_>>())
             })
