@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use tune_core::{Config, Purpose};
+use tune_core::Config;
 use tune_syntax::Part;
 
+use crate::code_budget::{Budget, Group, MAX_GUESS, Wish, spend};
 use crate::emit::Linkage;
 use crate::{Branch, Isa, LoopKernel, Machine, Sizes, emit};
 
-/// More generated code than this takes too long to compile for a guess, so a lower level's winner stands in.
-const MAX_UNMEASURED_BYTES: usize = 100_000;
+/// The [code](crate::schedule::size) of one kernel, for all its CPUs and cases. It compiles in about two seconds.
+const CODE_BUDGET: i64 = 215_000;
+/// The same with its stand-in for a runtime without `std`. Only one of the two is compiled.
+const SOURCE_BUDGET: i64 = 265_000;
+const MIN_STAND_IN_BUDGET: i64 = 40_000;
 
 /// What the build script or `cargo tune bake` says of one loop kernel.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,8 +80,8 @@ struct Known {
 
 impl Known {
     /// The record of the same model, else one of the same level, else one from before an edit, else the model's choice.
-    /// Where that is bulky or not trusted, a lower level's winner stands in.
-    fn config(&self, kernel: &LoopKernel, isa: Isa, model: Option<[u8; 3]>, is_rare: bool) -> Config {
+    /// Where that is not trusted, a lower level's winner stands in.
+    fn wish(&self, kernel: &LoopKernel, isa: Isa, model: Option<[u8; 3]>) -> Wish {
         let Winners { current, older } = &self.winners;
         let first = |winners: &[Winner], test: &dyn Fn(&Winner) -> bool| {
             let usable = winners.iter().find(|winner| test(winner) && kernel.check(&winner.config, isa).is_ok());
@@ -85,20 +89,15 @@ impl Known {
         };
         let recorded =
             first(current, &|it| (it.isa, it.model) == (isa, model)).or_else(|| first(current, &|it| it.isa == isa));
-        let lower = || first(current, &|_| true);
-        if !self.is_trusted {
-            return recorded.or_else(lower).unwrap_or_default();
-        }
+        let lower = first(current, &|_| true);
         // Where no schedule ever beat the body as written, an unmeasured one is no better bet.
         let is_unbeaten = !current.is_empty() && current.iter().all(|winner| winner.config.is_empty());
-        let inherited = || first(older, &|it| it.isa == isa).filter(|config| !config.is_empty());
-        let modelled = || {
-            let choice = kernel.space(&self.sizes, Machine::typical(isa)).unmeasured_choice();
-            let source = || kernel.variants_source(std::slice::from_ref(&choice), None, Purpose::Final);
-            let is_bulky = || !choice.is_empty() && source().is_ok_and(|source| source.len() > MAX_UNMEASURED_BYTES);
-            lower().or(is_rare.then(Config::new)).filter(|_| is_bulky()).unwrap_or(choice)
-        };
-        recorded.or_else(|| is_unbeaten.then(Config::new)).or_else(inherited).unwrap_or_else(modelled)
+        match (recorded, first(older, &|it| it.isa == isa).filter(|config| !config.is_empty())) {
+            (Some(config), _) => Wish::Measured(config),
+            _ if !self.is_trusted || is_unbeaten => Wish::Borrowed(lower.unwrap_or_default()),
+            (None, Some(inherited)) => Wish::Borrowed(inherited),
+            (None, None) => Wish::Modelled(lower.filter(|config| !config.is_empty())),
+        }
     }
 }
 
@@ -138,10 +137,10 @@ impl LoopKernel {
         let (region, module) = (self.region().map(|region| region.number), &self.module());
         let mut baked = Baked { instance: self.instance.number, region, ..Baked::default() };
         let cases = self.known(brief, &mut baked.outgrown);
-        let with_std = branches(self, &cases, &brief.levels);
+        let budget = Budget { size: CODE_BUDGET, may_overdraw: true, may_guess: !brief.is_distrusted };
+        let (with_std, spent) = branches(self, &cases, &brief.levels, budget);
         let configs = |branches: &[Branch]| {
-            let all =
-                branches.iter().flat_map(|branch| branch.cases.iter().map(|(_, config)| (config.clone(), branch.isa)));
+            let all = branches.iter().flat_map(|branch| branch.configs().map(|config| (config.clone(), branch.isa)));
             Vec::from_iter(all.filter(|(config, _)| !config.is_empty()))
         };
         if configs(&with_std).is_empty() {
@@ -150,7 +149,8 @@ impl LoopKernel {
         }
         let bare = self.without_std();
         let needs_std = configs(&with_std).iter().any(|(config, isa)| bare.check(config, *isa).is_err());
-        let without_std = needs_std.then(|| branches(&bare, &cases, &brief.levels));
+        let budget = Budget { size: (SOURCE_BUDGET - spent).max(MIN_STAND_IN_BUDGET), may_overdraw: false, ..budget };
+        let without_std = needs_std.then(|| branches(&bare, &cases, &brief.levels, budget).0);
         for part in self.syntax.parts() {
             let (text, has_run) = (self.baked_source(&with_std, part)?, part == Part::Code || region.is_none());
             let refuses = has_run && without_std.as_ref().is_some_and(|branches| configs(branches).is_empty());
@@ -175,35 +175,23 @@ impl LoopKernel {
 
     /// What an unmeasured case runs on a CPU of level `isa`.
     pub fn unmeasured_config(&self, case: usize, isa: Isa) -> Config {
-        let known =
-            Known { sizes: self.guessed_sizes(Some(case)), weight: 1.0, winners: Winners::default(), is_trusted: true };
-        known.config(self, isa, None, false)
+        self.space(&self.guessed_sizes(Some(case)), Machine::typical(isa)).unmeasured_choice(MAX_GUESS)
     }
 }
 
-/// One for each measured model that differs from its level, then one for each level.
-fn branches(kernel: &LoopKernel, cases: &[Known], levels: &[Isa]) -> Vec<Branch> {
-    let current = || cases.iter().flat_map(|case| &case.winners.current);
-    let branch = |isa: Isa, model: Option<[u8; 3]>| {
-        // Few x86-64 CPUs lack AVX2, so one variant for the heaviest case serves them, and keeps builds short.
-        let is_rare = isa == Isa::Portable && levels.len() > 1;
-        let is_measured = current().any(|winner| winner.isa == isa);
-        let load = |case: &&Known| case.weight * kernel.operations(&case.sizes);
-        let heaviest = cases.iter().max_by(|a, b| load(a).total_cmp(&load(b))).filter(|_| is_rare && !is_measured);
-        let served = heaviest.map_or(cases, std::slice::from_ref).iter();
-        Branch {
-            isa,
-            model,
-            cases: served.map(|case| (case.sizes.clone(), case.config(kernel, isa, model, is_rare))).collect(),
-            // The copies double the code, so a guess gets them only while there is nothing better than guesses.
-            has_case_copies: is_measured || (!is_rare && current().next().is_none()),
-            may_extrapolate: cases.iter().all(|case| case.is_trusted),
-        }
+/// One for each measured model that differs from its level, then one for each level. Also the size of their code.
+fn branches(kernel: &LoopKernel, cases: &[Known], levels: &[Isa], budget: Budget) -> (Vec<Branch>, i64) {
+    let group = |isa: Isa, model: Option<[u8; 3]>| {
+        let wishes = Vec::from_iter(cases.iter().map(|case| case.wish(kernel, isa, model)));
+        let group = Group { isa, model, is_rare: false, wishes };
+        // Few x86-64 CPUs lack AVX2.
+        Group { is_rare: isa == Isa::Portable && levels.len() > 1 && !group.is_measured(), ..group }
     };
-    let of_levels: Vec<_> = levels.iter().map(|&isa| branch(isa, None)).collect();
-    let models = BTreeSet::from_iter(current().filter_map(|winner| Some((winner.isa, winner.model?))));
-    let mut all: Vec<_> = models.into_iter().map(|(isa, model)| branch(isa, Some(model))).collect();
-    all.retain(|model| of_levels.iter().all(|level| (level.isa, &level.cases) != (model.isa, &model.cases)));
+    let of_levels: Vec<_> = levels.iter().map(|&isa| group(isa, None)).collect();
+    let current = cases.iter().flat_map(|case| &case.winners.current);
+    let models = BTreeSet::from_iter(current.filter_map(|winner| Some((winner.isa, winner.model?))));
+    let mut all: Vec<_> = models.into_iter().map(|(isa, model)| group(isa, Some(model))).collect();
+    all.retain(|model| of_levels.iter().all(|level| (level.isa, &level.wishes) != (model.isa, &model.wishes)));
     all.extend(of_levels);
-    all
+    spend(kernel, &Vec::from_iter(cases.iter().map(|case| (case.sizes.clone(), case.weight))), &all, budget)
 }

@@ -3,7 +3,7 @@
 use tune_core::{Config, Space};
 
 use crate::ir::ParameterId;
-use crate::{Branch, LoopKernel, Machine, Sizes};
+use crate::{Isa, LoopKernel, Machine, Sizes};
 
 /// Sizes up to this are taken for channels or taps, which do not grow with the problem.
 const SMALL: i64 = 8;
@@ -13,9 +13,9 @@ const MAX_DOUBLINGS: u32 = 16;
 /// The model is rough, so a measured winner gives way only if it looks this much slower.
 const CLEAR_LOSS: f64 = 1.12;
 
-/// A made-up case beyond the largest of `branch`, if the model has a clearly better schedule there.
-pub fn case_beyond(kernel: &LoopKernel, branch: &Branch) -> Option<(Sizes, Config)> {
-    let (largest, winner) = branch.cases.iter().max_by(|a, b| kernel.bytes(&a.0).total_cmp(&kernel.bytes(&b.0)))?;
+/// A made-up case beyond the largest of `cases`, if the model has a clearly better schedule there in `max_size` of code.
+pub fn case_beyond(kernel: &LoopKernel, isa: Isa, cases: &[(Sizes, Config)], max_size: i64) -> Option<(Sizes, Config)> {
+    let (largest, winner) = cases.iter().max_by(|a, b| kernel.bytes(&a.0).total_cmp(&kernel.bytes(&b.0)))?;
     let function = &kernel.function;
     let doubled = |times: u32| {
         let size = |(number, &value): (ParameterId, &i64)| {
@@ -30,7 +30,7 @@ pub fn case_beyond(kernel: &LoopKernel, branch: &Branch) -> Option<(Sizes, Confi
         return None;
     }
     // Where the winner's form cannot run, any other is better than the body as written.
-    let space = kernel.space(&sizes, Machine::typical(branch.isa));
-    let guess = space.best_guess();
+    let space = kernel.space(&sizes, Machine::typical(isa));
+    let guess = space.best_within(max_size)?.1;
     (space.estimate(winner).unwrap_or(f64::INFINITY) > CLEAR_LOSS * space.estimate(&guess)?).then_some((sizes, guess))
 }

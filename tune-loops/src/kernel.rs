@@ -277,6 +277,11 @@ impl LoopKernel {
             .nearest(config)
     }
 
+    /// How much code a legal configuration makes, for any sizes or for one case. The unit is about a byte of source.
+    pub fn code_size(&self, config: &Config, case: Option<&Sizes>) -> i64 {
+        self.variant(config).ok().flatten().and_then(|variant| variant.size(case)).unwrap_or(0)
+    }
+
     /// A legal configuration in words.
     pub fn describe(&self, config: &Config) -> String {
         self.variant(config).ok().flatten().map_or(AS_WRITTEN.into(), |variant| schedule::describe(&variant))

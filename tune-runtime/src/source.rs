@@ -35,6 +35,7 @@ pub const FILES: &[(&str, &str)] = files![
     "simd/integers.rs",
     "simd/neon/mod.rs",
     "simd/neon/integers.rs",
+    "simd/operations.rs",
     "simd/portable.rs",
     "simd/x86.rs",
     "stress.rs",

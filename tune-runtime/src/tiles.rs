@@ -100,7 +100,7 @@ pub fn past_line_start<T>(at: *const T) -> isize {
     (at.addr() % 64 / size_of::<T>()) as isize
 }
 
-/// Stands for a tile shape that a trial was built without.
+/// Stands for a tile shape that the sizes which the code is for never reach.
 #[cold]
 pub fn unreached() -> ! {
     unreachable!("this variant was built for other sizes")

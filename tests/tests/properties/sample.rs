@@ -150,8 +150,7 @@ fn baked_regions(source: &Source, whole: &LoopKernel, isa: Isa, effort: Effort, 
         let sizes = region.guessed_sizes(Some(0));
         let forms = region.space(&sizes, Machine::typical(isa)).each_form();
         let config = schedules(region, &forms, isa, Effort { schedules: 2, ..effort }, rng).pop()?;
-        let branch =
-            Branch { isa, model: None, cases: vec![(sizes, config)], has_case_copies: false, may_extrapolate: false };
+        let branch = Branch { isa, model: None, cases: vec![(sizes, config)], copies: Vec::new() };
         Some((region.region()?.number, region.baked_source(&[branch], Part::Code).unwrap()))
     };
     let modules = Vec::from_iter(lifted.instances.all.iter().filter_map(&mut bake));

@@ -17,7 +17,8 @@ impl StageCode<'_> {
         }
         code.line("{");
         if layout.schedule.vector.is_some() {
-            emit!(code, "type V = isa::{};\ntype S = rt::simd::portable::Lanes<{float}, 1>;", float.to_uppercase());
+            emit!(code, "type V = isa::Operations<isa::{}>;", float.to_uppercase());
+            emit!(code, "type S = rt::simd::portable::Operations<rt::simd::portable::Lanes<{float}, 1>>;");
         }
         for axis in stage.axes() {
             emit!(code, "let extent{}: isize = {};", axis.id, axis.extent);
@@ -98,8 +99,7 @@ impl StageCode<'_> {
         }
         if layout.block_depth > 0 {
             // An outer axis takes several steps only if the inner ones are whole, which keeps the terms' order.
-            let mut granule = if layout.rules.reduces_lanes(schedule) { layout.lanes } else { 1 } * schedule.unroll;
-            granule = if layout.block_depth % granule == 0 { granule } else { 1 };
+            let mut granule = layout.depth_granule();
             emit!(code, "let room: isize = {};", layout.block_depth);
             for id in layout.looped.iter().rev().map(|&axis| self.stage.axis(axis).id) {
                 let block = format!("rt::tiles::block(extent{id}, room, {})", std::mem::replace(&mut granule, 1));
@@ -217,7 +217,7 @@ impl StageCode<'_> {
                 emit!(code, "let ahead = rt::tiles::to_line_start(array{}.wrapping_offset({index}));", output.array);
                 emit!(code, "if axis{id} == start{id} && ahead > 0 {{ width = lesser(width, ahead); }}");
             }
-            let tail = self.widest_tail();
+            let tail = self.tiling.widest_tail();
             if schedule.tile_columns > tail {
                 emit!(code, "if width < {full} {{ width = lesser(width, {}); }}", tail * layout.column_lanes);
             }

@@ -1,29 +1,31 @@
-//! Rust source, line by line.
+//! Source, line by line. It is not indented, which would double the size of a nest of tiles.
 
 #[derive(Default)]
 pub struct Code {
-    text: String,
-    depth: usize,
+    lines: Vec<String>,
 }
 
 impl Code {
-    /// Adds a line, indented by the braces that earlier lines left open.
     pub fn line(&mut self, line: impl AsRef<str>) {
-        let line = line.as_ref().trim();
-        if line.is_empty() {
-            return;
-        }
-        self.depth -= usize::from(line.starts_with('}'));
-        self.text.extend(std::iter::repeat_n("    ", self.depth).chain([line, "\n"]));
-        self.depth += usize::from(line.ends_with('{'));
+        self.lines(line.as_ref());
     }
 
+    /// Adds any number of lines.
     pub fn lines(&mut self, text: &str) {
-        text.lines().for_each(|line| self.line(line));
+        self.lines.extend(Some(text.trim()).filter(|text| !text.is_empty()).map(str::to_owned));
+    }
+
+    fn joined(self, ending: &str) -> String {
+        self.lines.iter().flat_map(|line| [line, ending]).collect()
     }
 
     pub fn finish(self) -> String {
-        self.text
+        self.joined("\n")
+    }
+
+    #[cfg(feature = "cuda")]
+    pub fn finish_on_one_line(self) -> String {
+        self.joined(" ")
     }
 }
 

@@ -7,11 +7,10 @@ use tune_syntax::{Part, RUNTIME};
 
 use super::code::{Code, emit};
 use super::{call, entry};
-use crate::beyond::case_beyond;
 use crate::ir::{ParameterId, Position, Slice};
 use crate::poly::Symbol;
 use crate::sizes::Sizes;
-use crate::{Branch, Isa, LoopKernel};
+use crate::{Branch, LoopKernel};
 
 /// The module `module`, whose `call` gives `None` where the body is to run as written.
 pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part) -> Result<String, String> {
@@ -19,26 +18,25 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     emit!(code, "mod {module} {{\nuse {RUNTIME} as rt;");
     call::define(&mut code, kernel, part);
     entry::check(&mut code, function);
-    // Portable code serves too few CPUs to be worth more copies, unless it is all that there is.
-    let is_common = |isa: Isa| isa != Isa::Portable || branches.len() == 1;
-    let beyond: Vec<_> = branches
-        .iter()
-        .map(|it| (it.may_extrapolate && is_common(it.isa)).then(|| case_beyond(kernel, it)).flatten())
-        .collect();
+    let mut shared = super::SharedStages::default();
+    let outcome = |name: &str, config: &Config| match part {
+        Part::Code => format!("unsafe {{ {name}::run(&context) }}"),
+        _ => format!("{:?}", kernel.describe(config)),
+    };
     let (mut outcomes, mut variants) = (BTreeMap::from([(Config::new(), "None".to_owned())]), BTreeMap::new());
-    for (_, config) in branches.iter().flat_map(|branch| &branch.cases).chain(beyond.iter().flatten()) {
+    for (_, config) in branches.iter().flat_map(|branch| &branch.cases) {
         let name = format!("variant{}", outcomes.len());
         let (Entry::Vacant(slot), Some(variant)) = (outcomes.entry(config.clone()), kernel.variant(config)?) else {
             continue;
         };
-        let outcome = if part == Part::Code {
-            super::variant(&mut code, kernel, &name, &variant, None)?;
-            format!("unsafe {{ {name}::run(&context) }}")
-        } else {
-            format!("{:?}", kernel.describe(config))
-        };
-        slot.insert(format!("{{ {}(&context)?; Some({outcome}) }}", entry::holds(variant.form)));
+        if part == Part::Code {
+            super::variant(&mut code, &mut shared, kernel, &name, &variant, None)?;
+        }
+        slot.insert(format!("{{ {}(&context)?; Some({}) }}", entry::holds(variant.form), outcome(&name, config)));
         variants.insert(config, variant);
+    }
+    for (_, config) in branches.iter().flat_map(|branch| &branch.copies) {
+        variants.extend(kernel.variant(config)?.map(|variant| (config, variant)));
     }
     entry::form_checks(&mut code, function, variants.values().map(|variant| variant.form));
 
@@ -52,10 +50,9 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     }
     code.line("let cpu = rt::cpu::Cpu::current();");
     let mut specialised = Vec::new();
-    for (branch @ Branch { cases, has_case_copies, .. }, beyond) in branches.iter().zip(&beyond) {
+    for branch @ Branch { cases, copies, .. } in branches {
         emit!(code, "if {} {{", is_cpu(branch));
-        let is_worth_it = part == Part::Code && !kernel.cases().is_empty() && kernel.is_measured() && *has_case_copies;
-        for case @ (sizes, config) in cases.iter().filter(|(_, config)| is_worth_it && !config.is_empty()) {
+        for case @ (sizes, config) in copies {
             let number = specialised.iter().position(|&known| known == case).unwrap_or_else(|| {
                 specialised.push(case);
                 specialised.len() - 1
@@ -63,16 +60,15 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
             let form = variants[config].form;
             let is_case =
                 format!("{} && {}(&context).is_some()", super::is_case(&form.program, sizes), entry::holds(form));
-            emit!(code, "if {is_case} {{ return Some(unsafe {{ case{number}::run(&context) }}); }}");
+            emit!(code, "if {is_case} {{ return Some({}); }}", outcome(&format!("case{number}"), config));
         }
-        let cases: Vec<_> =
-            cases.iter().chain(beyond).map(|(sizes, config)| (sizes, outcomes[config].as_str())).collect();
+        let cases: Vec<_> = cases.iter().map(|(sizes, config)| (sizes, outcomes[config].as_str())).collect();
         nearest(&mut code, &steering(kernel), &cases);
         code.line("}");
     }
     code.lines("None\n}");
-    for (number, (sizes, config)) in specialised.into_iter().enumerate() {
-        super::variant(&mut code, kernel, &format!("case{number}"), &variants[config], Some(sizes))?;
+    for (number, (sizes, config)) in specialised.into_iter().enumerate().filter(|_| part == Part::Code) {
+        super::variant(&mut code, &mut shared, kernel, &format!("case{number}"), &variants[config], Some(sizes))?;
     }
     code.line("}");
     Ok(code.finish())
@@ -84,7 +80,8 @@ pub fn region_words(kernel: &LoopKernel, branches: &[Branch], module: &str, posi
     emit!(code, "mod {module} {{\nuse {RUNTIME} as rt;\npub(super) fn words() -> Option<&'static str> {{");
     code.line("let cpu = rt::cpu::Cpu::current();");
     for branch in branches {
-        let config = branch.cases.first().map(|case| &case.1).filter(|config| !config.is_empty());
+        let first = branch.cases.first().map(|case| branch.copies.iter().find(|copy| copy.0 == case.0).unwrap_or(case));
+        let config = first.map(|case| &case.1).filter(|config| !config.is_empty());
         let words = config.map(|config| format!("the loops at line {}: {}", position.line, kernel.describe(config)));
         emit!(code, "if {} {{ return {words:?}; }}", is_cpu(branch));
     }

@@ -70,18 +70,22 @@ impl Values<'_> {
         (address.gather_index.is_none() && *element != Scalar::Bool).then_some(())?;
         let (v, at, fills_lane) =
             (lanes.rust_type(), self.pointer(&address.base, &address.index), element.bytes() == self.lane.bytes());
+        let is_short_pair = *is_paired && self.lane == Scalar::F32;
         Some(match (stride.constant(), lanes.count, element.is_float()) {
-            (Some(2), None, _) if *is_paired && self.lane == Scalar::F32 => format!("{v}::load_pairs({at})"),
+            (Some(2), None, _) if is_short_pair => format!("{v}::load_pairs({at})"),
+            (Some(2), Some(count), _) if is_short_pair => format!("{v}::load_pairs_part({at}, {count})"),
             _ if *is_paired => return None,
-            (Some(0), ..) if fills_lane => format!("{v}::splat(*{at}.cast::<{}>())", self.lane.name()),
-            (Some(1), None, _) if fills_lane => format!("{v}::load({at}.cast())"),
-            (Some(1), Some(count), _) if fills_lane => format!("{v}::load_part({at}.cast(), {count})"),
-            (None, None, _) if fills_lane => format!("{v}::load_strided({at}.cast(), {stride})"),
-            (Some(0), _, true) => format!("{v}::splat(*{at} as f64)"),
-            (.., true) => format!("{v}::gather({at}, {stride}, {})", lanes.count.unwrap_or("V::LANES")),
-            (Some(0), ..) => format!("{v}::int_splat(*{at} as i64)"),
+            (Some(0), ..) if fills_lane => format!("{v}::splat_at({at})"),
+            (Some(1), None, _) if fills_lane => format!("{v}::load({at})"),
+            (Some(1), Some(count), _) if fills_lane => format!("{v}::load_part({at}, {count})"),
+            (None, None, _) if fills_lane => format!("{v}::load_strided({at}, {stride})"),
+            (Some(0), _, true) | (_, None, true) => format!("{v}::gather({at}, {stride})"),
+            (_, Some(count), true) => format!("{v}::gather_part({at}, {stride}, {count})"),
+            (Some(0), ..) => format!("{v}::int_splat_at({at})"),
             (Some(1), None, _) => format!("{v}::int_load({at})"),
-            _ => return None,
+            (Some(1), Some(count), _) => format!("{v}::int_load_part({at}, {count})"),
+            (_, None, _) => format!("{v}::int_gather({at}, {stride})"),
+            (_, Some(count), _) => format!("{v}::int_gather_part({at}, {stride}, {count})"),
         })
     }
 
@@ -104,9 +108,9 @@ impl Values<'_> {
         }
         let (at, fills_lane) = (self.pointer(base, &address.index), element.bytes() == self.lane.bytes());
         let fast = match (stride.constant(), count, element.is_float()) {
-            (Some(1), None, _) if fills_lane => format!("{v}::store({value}, {at}.cast());"),
-            (Some(1), Some(count), _) if fills_lane => format!("{v}::store_part({value}, {at}.cast(), {count});"),
-            (None, None, _) if fills_lane => format!("{v}::store_strided({value}, {at}.cast(), {stride});"),
+            (Some(1), None, _) if fills_lane => format!("{v}::store({value}, {at});"),
+            (Some(1), Some(count), _) if fills_lane => format!("{v}::store_part({value}, {at}, {count});"),
+            (None, None, _) if fills_lane => format!("{v}::store_strided({value}, {at}, {stride});"),
             (.., true) => format!("{v}::scatter({value}, {at}, {stride}, {all});"),
             (Some(1), None, _) => format!("{v}::int_store({value}, {at});"),
             _ => return slow,

@@ -15,6 +15,7 @@ mod operations;
 mod pack;
 mod plain;
 mod shapes;
+mod stages;
 mod steps;
 mod tile;
 mod trial;
@@ -29,12 +30,14 @@ pub use linkage::{Linkage, by_std};
 pub use trial::variants;
 
 use self::code::{Code, emit};
+use self::stages::SharedStages;
 use self::steps::Steps;
 use crate::LoopKernel;
 use crate::ir::{AxisId, Function, ParameterId};
+use crate::machine::Isa;
 use crate::normalise::{Program, Stage};
 use crate::poly::{Poly, Symbol};
-use crate::schedule::{Layout, Variant};
+use crate::schedule::{Layout, Tiling, Variant};
 use crate::sizes::Sizes;
 
 /// A variable of the generated code that belongs to one loop.
@@ -47,13 +50,13 @@ fn numbered(name: &'static str, number: usize) -> Poly {
 }
 
 /// One stage under one schedule.
+#[derive(Clone, Copy)]
 struct StageCode<'a> {
     function: &'a Function,
     stage: &'a Stage,
-    layout: Layout<'a>,
+    layout: &'a Layout<'a>,
+    tiling: &'a Tiling<'a>,
     exact: bool,
-    /// Sizes for which alone the code must work, so that other tile shapes can be left out.
-    only_for: Option<&'a Sizes>,
 }
 
 impl StageCode<'_> {
@@ -68,12 +71,21 @@ impl StageCode<'_> {
     }
 }
 
-/// A module `name` with `unsafe fn run(&Context)`. A module of its own lets rustc compile it in parallel.
+/// Opens a module `name`, its function `run`, and an `unsafe` block.
+fn open_module(code: &mut Code, name: &str, isa: Isa, signature: &str) {
+    emit!(code, "pub(super) mod {name} {{\nuse super::{{Context, Math, rt}};");
+    emit!(code, "use self::rt::simd::{{Functions, Vector, {} as isa}};\nuse self::rt::tiles::lesser;", isa.name());
+    code.line(isa.attribute());
+    emit!(code, "#[inline(never)]\npub(crate) unsafe fn run{signature} {{\nunsafe {{");
+}
+
+/// A module `name` with `unsafe fn run(&Context)`, and the modules of those of its stages that are not `shared` yet.
 ///
 /// It may run only where its form [holds](entry::holds). With `only_for`, the code has those sizes as constants, and
 /// may run only where [`is_case`] holds too.
 fn variant(
     code: &mut Code,
+    shared: &mut SharedStages,
     kernel: &LoopKernel,
     name: &str,
     variant: &Variant<'_>,
@@ -81,26 +93,20 @@ fn variant(
 ) -> Result<(), String> {
     let (program, function) = (&variant.form.program, &variant.form.program.function);
     let exact = kernel.exactness.keeps_rounding();
-    let stages = program.stages.iter().zip(variant.layouts()?);
-    let stages: Vec<_> = stages.map(|(stage, layout)| StageCode { function, stage, layout, exact, only_for }).collect();
+    let tilings = variant.tilings(only_for)?;
+    let stages = program.stages.iter().zip(&tilings);
+    let stages: Vec<_> =
+        stages.map(|(stage, tiling)| StageCode { function, stage, layout: &tiling.layout, tiling, exact }).collect();
 
-    emit!(code, "pub(super) mod {name} {{\nuse super::{{Context, Math, rt}};");
-    emit!(
-        code,
-        "use self::rt::simd::{{Functions, Integers, Vector, {} as isa}};\nuse self::rt::tiles::lesser;",
-        variant.isa.name()
-    );
-    code.line(variant.isa.attribute());
-    emit!(
-        code,
-        "#[inline(never)]\npub(crate) unsafe fn run(context: &Context) -> {} {{\nunsafe {{",
-        entry::result_type(function)
-    );
+    open_module(code, name, variant.isa, &format!("(context: &Context) -> {}", entry::result_type(function)));
     let constants = only_for.into_iter().flat_map(|sizes| constants(program, sizes));
     let constants: String = constants.map(|(number, value)| format!("let size{number}: isize = {value};\n")).collect();
     let bindings = entry::bindings(&kernel.function) + &constants;
-    Steps { form: variant.form, stages: &stages, bindings: &bindings }.emit(code);
+    let call = |(number, stage)| shared.call((variant.form, number), stage, only_for, &bindings);
+    let calls = Vec::from_iter(stages.iter().enumerate().map(call));
+    Steps { form: variant.form, stages: &stages, calls: &calls, bindings: &bindings }.emit(code);
     code.lines("}\n}\n}");
+    code.lines(&std::mem::take(&mut shared.code).finish());
     Ok(())
 }
 

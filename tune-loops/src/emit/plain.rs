@@ -21,6 +21,10 @@ fn locate(counters: &Counters) -> impl Fn(&Poly) -> String {
 impl StageCode<'_> {
     /// The stage within the box from `low` to `high`.
     pub(super) fn plain(&self, code: &mut Code) {
+        StageCode { layout: &self.layout.rolled(self.tiling.full_shape().rolled), ..*self }.plain_nest(code);
+    }
+
+    fn plain_nest(&self, code: &mut Code) {
         let (layout, schedule, is_guarded) =
             (&self.layout, &self.layout.schedule, |array| self.stage.guards(array, self.function));
         let printer = &mut Printer::new(self.function, &is_guarded);

@@ -15,6 +15,8 @@ const TASKS_PER_THREAD: usize = 4;
 pub struct Steps<'a> {
     pub form: &'a Form,
     pub stages: &'a [StageCode<'a>],
+    /// For each stage that is a function of its own, the statement that calls it.
+    pub calls: &'a [Option<String>],
     /// Statements that bind all that `context` holds.
     pub bindings: &'a str,
 }
@@ -155,7 +157,10 @@ impl Steps<'_> {
                 self.allocate(code, step, variables);
             }
             match step {
-                Step::Stage(number) => self.stages[*number].emit(code, self.bindings, &variables.names),
+                Step::Stage(number) => match &self.calls[*number] {
+                    Some(call) => code.line(call),
+                    None => self.stages[*number].emit(code, self.bindings, &variables.names),
+                },
                 Step::Leave(flag, Some(axis)) => emit!(code, "if *array{flag} != 0 {{ break 'axis{axis}; }}"),
                 Step::Leave(flag, None) => emit!(code, "if *array{flag} != 0 {{ break 'body; }}"),
                 Step::Loop(axis, body, Some(_)) => {

@@ -3,6 +3,7 @@
 use tune_core::Purpose;
 
 use super::code::{Code, emit};
+use super::stages::SharedStages;
 use super::{call, entry, is_case, variant};
 use crate::LoopKernel;
 use crate::ir::{Function, ParameterId, ParameterType, Returned};
@@ -10,7 +11,7 @@ use crate::scalar::Scalar;
 use crate::schedule::Variant;
 use crate::sizes::Sizes;
 
-pub const ENTRY_PARAMETERS: &str = "arguments: *const rt::trial::Argument, keeps: bool";
+pub const ENTRY_PARAMETERS: &str = "arguments: *const ::tune_runtime::trial::Argument, keeps: bool";
 
 /// A number, from the harness's argument `raw`.
 pub fn number(raw: &str, ty: Scalar) -> String {
@@ -75,15 +76,15 @@ pub fn variants(
     code.lines("mod kernel {\nuse ::tune_runtime as rt;");
     entrance(&mut code, function);
     entry::form_checks(&mut code, function, variants.iter().map(|variant| variant.form));
-    let [before, after] = copies(function);
+    let ([before, after], mut shared) = (copies(function), SharedStages::default());
     for (number, each) in variants.iter().enumerate() {
         let mut call = "return false".to_owned();
         if purpose == Purpose::Final {
-            variant(&mut code, kernel, &format!("any{number}"), each, None)?;
+            variant(&mut code, &mut shared, kernel, &format!("any{number}"), each, None)?;
             call = format!("any{number}::run(&context)");
         }
         if let Some(case) = case {
-            variant(&mut code, kernel, &format!("case{number}"), each, Some(case))?;
+            variant(&mut code, &mut shared, kernel, &format!("case{number}"), each, Some(case))?;
             call =
                 format!("if {} {{ case{number}::run(&context) }} else {{ {call} }}", is_case(&each.form.program, case));
         }

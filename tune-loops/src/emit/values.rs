@@ -126,7 +126,7 @@ pub struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn new(&StageCode { function, stage, ref layout, exact, .. }: &StageCode<'a>) -> Self {
+    pub(super) fn new(&StageCode { function, stage, layout, exact, .. }: &StageCode<'a>) -> Self {
         let (head, code, pointers, known) = Default::default();
         Self {
             function,
@@ -163,6 +163,7 @@ impl<'a> Values<'a> {
         name.clone()
     }
 
+    /// An address as the runtime's operations take it: a pointer, a comma and an offset.
     pub fn pointer(&mut self, base: &str, index: &Poly) -> String {
         let offset = |pointer: &str, by: &Poly| {
             if by.is_zero() { pointer.to_owned() } else { format!("{pointer}.wrapping_offset({by})") }
@@ -175,15 +176,14 @@ impl<'a> Values<'a> {
             emit!(self.head, "let at{number} = {value};");
             format!("at{number}")
         });
-        offset(fixed, &moving)
+        format!("{fixed}, {moving}")
     }
 
     /// Prefetches the line `bytes` past `address`, once.
     pub fn prefetch(&mut self, address: &Address, bytes: i64) {
         let (size, constant) = (address.element.bytes(), address.index.constant_term());
         let line = (constant * size + bytes).div_euclid(64) * 64 / size;
-        let call =
-            format!("rt::simd::prefetch({});", self.pointer(&address.base, &(&address.index + (line - constant))));
+        let call = format!("V::prefetch({});", self.pointer(&address.base, &(&address.index + (line - constant))));
         if self.known.insert(call.clone(), String::new()).is_none() {
             self.code.line(call);
         }
@@ -214,7 +214,7 @@ impl<'a> Values<'a> {
                 self.bind(self.lane_by_lane(&each, node.ty, &point.lanes, varies))
             }
             _ => {
-                let text = self.fused(expr, point, done).unwrap_or_else(|| {
+                let text = self.fused(expr, "mul_add", point, done).unwrap_or_else(|| {
                     let choice = self.compared_choice(expr, point);
                     let operands = choice.as_ref().map_or(&node.operands, |choice| &choice.1);
                     let operands: Vec<_> = operands.iter().map(|&operand| self.value(operand, point, done)).collect();
@@ -230,8 +230,13 @@ impl<'a> Values<'a> {
         name
     }
 
+    /// The name of `root` at `point`, pinned by the call that computes it, if it is a sum with a product in it.
+    pub fn pinned_sum(&mut self, root: Expr, point: &Point) -> Option<String> {
+        self.fused(root, "mul_add_pinned", point, &mut HashMap::new()).map(|text| self.bind(text))
+    }
+
     /// A sum with a product in it, as one instruction.
-    fn fused(&mut self, expr: Expr, point: &Point, done: &mut HashMap<Expr, String>) -> Option<String> {
+    fn fused(&mut self, expr: Expr, method: &str, point: &Point, done: &mut HashMap<Expr, String>) -> Option<String> {
         let (exprs, v) = (&self.function.exprs, point.lanes.rust_type());
         let (&product, op) = (self.fused_products.get(&expr)?, &exprs[expr].op);
         if exprs[expr].ty != self.lane || point.packed.iter().any(|(packed, _)| *packed == product) {
@@ -244,7 +249,7 @@ impl<'a> Values<'a> {
             let negated = if product == right { &mut a } else { &mut term };
             *negated = self.bind(format!("{v}::neg({negated})"));
         }
-        Some(format!("{v}::mul_add({a}, {b}, {term})"))
+        Some(format!("{v}::{method}({a}, {b}, {term})"))
     }
 }
 

@@ -28,26 +28,27 @@ pub struct Printer<'a> {
     is_guarded: &'a dyn Fn(ArrayId) -> bool,
     /// Whether `exp` and its kin are polynomials, which the compiler can vectorise.
     pub approximates: bool,
-    lines: String,
+    lines: Vec<String>,
     known: HashMap<String, String>,
     made: usize,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(function: &'a Function, is_guarded: &'a dyn Fn(ArrayId) -> bool) -> Self {
-        Self { function, is_guarded, approximates: false, lines: String::new(), known: HashMap::new(), made: 0 }
+        Self { function, is_guarded, approximates: false, lines: Vec::new(), known: HashMap::new(), made: 0 }
     }
 
     /// The statements so far. Nothing that they computed is used again.
     pub fn take(&mut self) -> String {
         self.known.clear();
-        std::mem::take(&mut self.lines)
+        std::mem::take(&mut self.lines).join("\n")
     }
 
     /// `root` as one expression on one line.
     pub fn block(mut self, root: Expr, locate: &dyn Fn(&Poly) -> String) -> String {
         let name = self.value(root, locate, &[]);
-        format!("({{ {}{name} }})", self.lines.replace('\n', " "))
+        self.lines.push(name);
+        format!("({{ {} }})", self.lines.join(" "))
     }
 
     /// The name of the value of `root`. `locate` gives Rust for a polynomial.
@@ -75,7 +76,7 @@ impl<'a> Printer<'a> {
     fn bind(&mut self, value: String) -> String {
         let name = self.known.entry(value).or_insert_with_key(|value| {
             self.made += 1;
-            self.lines += &format!("let s{} = {value};\n", self.made);
+            self.lines.push(format!("let s{} = {value};", self.made));
             format!("s{}", self.made)
         });
         name.clone()

@@ -81,10 +81,13 @@ impl Display for Poly {
             };
             text.push_str(&symbols.iter().map(Symbol::to_string).chain(constant).collect::<Vec<_>>().join(" * "));
         }
-        match text.as_str() {
-            "" => formatter.write_str("0"),
-            compound if compound.contains([' ', '-']) => write!(formatter, "({compound})"),
-            word => formatter.write_str(word),
+        let mut terms = self.terms();
+        match (terms.next(), terms.next()) {
+            (None, _) => formatter.write_str("0"),
+            (Some(([], 0..=0x7fff_ffff) | ([Symbol::Size(_) | Symbol::Axis(_) | Symbol::Local(..)], 1)), None) => {
+                formatter.write_str(&text)
+            }
+            _ => write!(formatter, "({text})"),
         }
     }
 }

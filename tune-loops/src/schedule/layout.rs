@@ -21,6 +21,7 @@ pub enum Level {
 }
 
 /// A packed operand.
+#[derive(Clone)]
 pub struct Packed<'a> {
     pub operand: &'a Operand,
     pub role: Role,
@@ -43,6 +44,7 @@ pub enum Sharing {
 }
 
 /// A legal schedule, worked out.
+#[derive(Clone)]
 pub struct Layout<'a> {
     pub rules: &'a Rules,
     pub schedule: Schedule,
@@ -116,6 +118,22 @@ impl<'a> Layout<'a> {
     /// The columns of a full tile.
     pub fn width(&self) -> i64 {
         self.schedule.tile_columns * self.column_lanes
+    }
+
+    /// What the blocks of the innermost reducing loop are multiples of, but for the last.
+    pub fn depth_granule(&self) -> i64 {
+        let turn = self.schedule.unroll * self.lanes / self.column_lanes;
+        if self.block_depth % turn == 0 { turn } else { 1 }
+    }
+
+    /// The layout within a tile that has loops for the first `count` of the unrolled axes.
+    pub fn rolled(&self, count: usize) -> Self {
+        let mut layout = self.clone();
+        layout.looped.extend(layout.fixed.drain(..count).map(|(axis, _)| axis));
+        if count > 0 {
+            (layout.schedule.unroll, layout.schedule.prefetch_packed) = (1, false);
+        }
+        layout
     }
 
     pub fn packs(&self, load: Expr) -> bool {

@@ -15,9 +15,12 @@ mod model;
 mod nearest;
 mod outline;
 mod rules;
+mod shrink;
+pub mod size;
 mod space;
 mod stage_space;
 mod suggest;
+mod tiling;
 mod variant;
 
 pub use self::nearest::is_renaming;
@@ -27,6 +30,7 @@ pub use model::points_per_thread;
 pub use outline::outline;
 pub use rules::{Operand, Role, Rules};
 pub use space::LoopSpace;
+pub use tiling::{Extent, Shape, Tiling};
 use tune_core::{Config, Value};
 
 pub use self::variant::{FORM, Form, ISA, Variant, without_default_form};

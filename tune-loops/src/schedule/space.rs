@@ -6,9 +6,10 @@ use tune_core::{Config, Knob, Space, Value};
 
 use super::model::Workload;
 use super::nearest::{is_renaming, knobs_by_stage, paired};
+use super::shrink::shrink;
 use super::stage_space::StageSpace;
 use super::variant::{FORM, ISA};
-use super::{Form, Layout, Schedule, Variant};
+use super::{Form, Layout, Schedule, Tiling, Variant};
 use crate::machine::{Isa, Machine};
 use crate::normalise::FUSED;
 use crate::sizes::Sizes;
@@ -26,9 +27,16 @@ const MAX_FORMS: usize = 5;
 const SURE_GAIN: f64 = 1.8;
 /// A schedule that was recorded for another stage is used if the model finds it within this factor of its own choice.
 const BORROWED_MARGIN: f64 = 1.5;
+/// The share of a case's copy that its full tiles may take. The rest is for its edges.
+const CORE_SHARE: f64 = 0.75;
+/// So much more [code](super::size) in a stage that is not searched has to save this share of all cycles.
+const PRICE_OF_CODE: (f64, f64) = (10_000.0, 0.01);
 
 struct FormSpace<'a> {
     form: &'a Form,
+    sizes: Sizes,
+    /// The most code that a variant's full tiles may take.
+    max_core_size: i64,
     stages: Vec<StageSpace<'a>>,
     /// For each stage, schedules with their cycles, the most promising first.
     ranked: Vec<Vec<(Schedule, f64)>>,
@@ -69,7 +77,43 @@ impl<'a> FormSpace<'a> {
         let open: Vec<_> = (0..stages.len()).filter(is_open).collect();
         let total: f64 = open.iter().map(|&number| ranked[number][0].1).sum();
         let searched = open.into_iter().filter(|&number| ranked[number][0].1 >= MIN_SHARE * total).collect();
-        Self { form, stages, ranked, searched, cycles }
+        let max_core_size = (CORE_SHARE * form.case_size as f64) as i64;
+        let mut space = Self { form, sizes: sizes.clone(), max_core_size, stages, ranked, searched, cycles };
+        space.shrink_first(machine.isa);
+        space
+    }
+
+    /// Gives the model's choice no more code than it needs or may have.
+    fn shrink_first(&mut self, isa: Isa) {
+        let (mut first, fair_price) = (self.first(isa), PRICE_OF_CODE.1 * self.cycles / PRICE_OF_CODE.0);
+        for (number, schedule) in first.schedules.iter_mut().enumerate().filter(|it| !self.searched.contains(&it.0)) {
+            while let Some(cut) = self.stages[number].cut(number, *schedule, isa).filter(|cut| cut.price < fair_price) {
+                *schedule = cut.schedule;
+            }
+        }
+        // Where even the least code is too much, speed comes first.
+        if !shrink(&self.stages, &mut first, |variant| self.core_size(variant) <= self.max_core_size) {
+            first = self.first(isa);
+            self.max_core_size = self.core_size(&first);
+        }
+        for ((ranked, stage), schedule) in self.ranked.iter_mut().zip(&self.stages).zip(first.schedules) {
+            if let Some(layout) = Layout::new(stage.rules, schedule, isa).ok().filter(|_| ranked[0].0 != schedule) {
+                ranked.insert(0, (schedule, stage.cycles(&layout)));
+            }
+        }
+        self.cycles = self.ranked.iter().map(|ranked| ranked[0].1).sum();
+        self.searched.retain(|&number| {
+            let stage = &self.stages[number];
+            stage.simplified(self.ranked[number][0].0, isa).is_some()
+        });
+    }
+
+    fn core_size(&self, variant: &Variant<'_>) -> i64 {
+        let size = |(stage, schedule): (&StageSpace<'_>, &Schedule)| {
+            let layout = Layout::new(stage.rules, *schedule, variant.isa).ok()?;
+            Some(Tiling::new(stage.stage, layout, Some(&self.sizes)).core_size())
+        };
+        self.stages.iter().zip(&variant.schedules).filter_map(size).sum()
     }
 
     fn name(&self) -> &str {
@@ -95,7 +139,7 @@ impl<'a> FormSpace<'a> {
                 false => stage.simplified(best, variant.isa)?.schedule,
             };
         }
-        Some(variant.config())
+        (self.core_size(&variant) <= self.max_core_size).then(|| variant.config())
     }
 
     /// `variant` with the schedule of one stage replaced.
@@ -153,8 +197,25 @@ impl<'a> LoopSpace<'a> {
         self.best().map(|form| form.first(self.isa).config()).unwrap_or_default()
     }
 
-    /// What runs where nothing was measured: the model's choice, if that is clearly better than the loops as written.
-    pub fn unmeasured_choice(&self) -> Config {
+    /// The model's choice with at most `max_size` of [code](super::size) for any sizes, and its cycles.
+    pub fn best_within(&self, max_size: i64) -> Option<(f64, Config)> {
+        let mut best: Option<(f64, Config)> = None;
+        for form in &self.forms[..self.offered] {
+            let mut variant = form.first(self.isa);
+            let fits = |variant: &Variant<'_>| variant.size(None).is_some_and(|size| size <= max_size);
+            let is_better = |cycles: &f64| best.as_ref().is_none_or(|best| *cycles < best.0);
+            if is_better(&form.cycles)
+                && shrink(&form.stages, &mut variant, fits)
+                && let Some(cycles) = form.cycles(&variant).filter(is_better)
+            {
+                best = Some((cycles, variant.config()));
+            }
+        }
+        best
+    }
+
+    /// What runs where nothing was measured: that choice, if it is clearly better than the loops as written.
+    pub fn unmeasured_choice(&self, max_size: i64) -> Config {
         let written = self.forms.iter().find(|form| form.name() == FUSED).and_then(|form| {
             form.cycles(&Variant {
                 isa: Isa::Portable,
@@ -162,11 +223,15 @@ impl<'a> LoopSpace<'a> {
                 schedules: vec![Schedule::SCALAR; form.stages.len()],
             })
         });
-        let is_better = self.best().is_some_and(|best| {
+        let is_better = |(cycles, config): &(f64, Config)| {
             let is_scattered = |stage: &StageSpace<'_>| stage.rules.is_general || stage.workload.is_interleaved();
-            !best.stages.iter().any(is_scattered) || written.is_none_or(|written| SURE_GAIN * best.cycles < written)
-        });
-        if is_better { self.best_guess() } else { Config::new() }
+            let is_sure = self.read(config).is_some_and(|(form, variant)| {
+                variant.schedules.iter().any(|schedule| schedule.vector.is_some())
+                    && !self.forms[form].stages.iter().any(is_scattered)
+            });
+            is_sure || written.is_none_or(|written| SURE_GAIN * cycles < written)
+        };
+        self.best_within(max_size).filter(is_better).map(|(_, config)| config).unwrap_or_default()
     }
 
     /// The model's register tiles without blocks or packing: fast enough, with no code that only large sizes reach.

@@ -1,7 +1,7 @@
 //! The schedules of one stage for one case.
 
 use super::model::{Workload, points_per_thread};
-use super::{BLOCKS, Layout, Role, Rules, Schedule, Side, Store, TILE_COLUMNS, TILE_ROWS};
+use super::{BLOCKS, Layout, Role, Rules, Schedule, Shape, Side, Store, TILE_COLUMNS, TILE_ROWS};
 use crate::ir::Function;
 use crate::machine::{Isa, Machine};
 use crate::normalise::Stage;
@@ -9,6 +9,8 @@ use crate::normalise::Stage;
 const MAX_IRREGULAR_VECTORS: i64 = 3;
 /// The most rows in a turn of plain loops.
 pub(super) const MAX_PLAIN_ROWS: i64 = 4;
+/// The [size](super::size) past which a larger tile gains too little to be worth compiling.
+const MAX_TILE_SIZE: i64 = 32_000;
 /// A block that is needed but covers the whole case is at least this large, to serve larger calls too.
 const AMPLE_BLOCK: i64 = 256;
 
@@ -88,7 +90,9 @@ impl StageSpace<'_> {
         if s.split.is_none() {
             s.tasks_per_thread = 1;
         }
-        Layout::new(rules, schedule, isa).ok()
+        let shape = Shape::full(s);
+        let is_least = shape.rows * shape.vectors * shape.unroll == 1;
+        Layout::new(rules, schedule, isa).ok().filter(|layout| is_least || layout.tile_size(shape) <= MAX_TILE_SIZE)
     }
 
     pub fn simplified_plain(&self, from: Schedule, isa: Isa) -> Option<Layout<'_>> {

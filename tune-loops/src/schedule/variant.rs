@@ -3,22 +3,29 @@
 use tune_core::{Config, Value};
 use tune_syntax::Attribute;
 
-use super::{Layout, Rules, Schedule};
+use super::{Layout, Rules, Schedule, Tiling};
 use crate::expr::{Node, Op};
 use crate::ir::{ArrayId, Function, Storage};
 use crate::machine::Isa;
 use crate::normalise::{Exactness, FUSED, Program, Stage};
+use crate::sizes::Sizes;
 
 pub const ISA: &str = "isa";
 pub const FORM: &str = "form";
 /// A local array of up to this size lies on the stack.
 const MAX_STACK_BYTES: i64 = 32 << 10;
+/// Past this [size](super::size), a variant's stages give up the shapes that only speed up leftovers.
+const AMPLE_SIZE: i64 = 80_000;
+/// The same for the copies of up to four cases together. Any further case adds its own share.
+const AMPLE_SIZE_OF_CASES: i64 = 180_000;
 
 pub struct Form {
     pub program: Program,
     pub rules: Vec<Rules>,
     /// The local arrays that lie in scratch memory.
     pub on_heap: Vec<ArrayId>,
+    /// The ample size of the copy for one case.
+    pub case_size: i64,
     /// Why it cannot be used.
     pub fault: Option<String>,
 }
@@ -53,7 +60,8 @@ impl Form {
             (_, true) => Some("it needs the functions of `std`".to_owned()),
             _ => None,
         };
-        Self { program, rules, on_heap, fault }
+        let case_size = AMPLE_SIZE.min(AMPLE_SIZE_OF_CASES / attribute.cases.len().clamp(1, 4) as i64);
+        Self { program, rules, on_heap, case_size, fault }
     }
 
     /// What the knobs of stage `number` start with: the form's name unless that is the default, and the stage's number if
@@ -125,5 +133,28 @@ impl<'a> Variant<'a> {
     pub fn layouts(&self) -> Result<Vec<Layout<'a>>, String> {
         let layout = |(rules, schedule): (&'a Rules, &Schedule)| Layout::new(rules, *schedule, self.isa);
         self.form.rules.iter().zip(&self.schedules).map(layout).collect::<Result<_, _>>().map_err(str::to_owned)
+    }
+
+    /// The tiles of each stage, in code for any sizes or for those of one case.
+    pub fn tilings(&self, case: Option<&Sizes>) -> Result<Vec<Tiling<'a>>, String> {
+        let tiling = |(stage, layout)| Tiling::new(stage, layout, case);
+        let mut tilings = Vec::from_iter(self.form.program.stages.iter().zip(self.layouts()?).map(tiling));
+        let sizes = Vec::from_iter(tilings.iter().map(Tiling::size));
+        let mut excess = sizes.iter().sum::<i64>() - if case.is_some() { self.form.case_size } else { AMPLE_SIZE };
+        if excess > 0 {
+            let saving = |(tiling, size): (&Tiling<'_>, i64)| size - tiling.compact().size();
+            let mut savings = Vec::from_iter(tilings.iter().zip(sizes).map(saving).zip(0..));
+            savings.sort_unstable();
+            while let Some((saving, stage)) = savings.pop().filter(|&(saving, _)| saving > 0 && excess > 0) {
+                tilings[stage] = tilings[stage].compact();
+                excess -= saving;
+            }
+        }
+        Ok(tilings)
+    }
+
+    /// The [size](super::size) of its code for any sizes or for those of one case, if it is legal.
+    pub fn size(&self, case: Option<&Sizes>) -> Option<i64> {
+        Some(self.tilings(case).ok()?.iter().map(Tiling::size).sum())
     }
 }

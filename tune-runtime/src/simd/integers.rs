@@ -2,6 +2,7 @@
 
 use super::{Float, Vector, convert};
 use crate::half;
+use crate::tiles::lesser;
 
 /// An integer type of up to 64 bits, as it lies in memory.
 pub trait Integer: Copy {
@@ -161,6 +162,18 @@ pub trait Integers: Vector {
         unsafe { load_each(from) }
     }
 
+    /// Loads and converts `count` lanes, at least one, and repeats the last.
+    #[inline(always)]
+    unsafe fn int_gather<T: Integer>(from: *const T, stride: isize, count: isize) -> Self {
+        unsafe { Self::int_from_fn(|lane| from.offset(lesser(lane, count - 1) * stride).read().extend()) }
+    }
+
+    /// [`Self::int_load`] for `count` lanes, at least one. The others may hold anything.
+    #[inline(always)]
+    unsafe fn int_load_part<T: Integer>(from: *const T, count: isize) -> Self {
+        unsafe { Self::int_gather(from, 1, count) }
+    }
+
     /// Stores `LANES` elements, each converted as by `as` from a signed lane.
     #[inline(always)]
     unsafe fn int_store<T: Integer>(self, to: *mut T) {
@@ -170,9 +183,15 @@ pub trait Integers: Vector {
     /// Loads `2 * LANES` of `i8`, `u8` or `i16`, two to a lane as `i16`s, with the first in the lowest bits.
     #[inline(always)]
     unsafe fn load_pairs<T: Integer>(from: *const T) -> Self {
+        unsafe { Self::load_pairs_part(from, Self::LANES) }
+    }
+
+    /// [`Self::load_pairs`] for `count` lanes, at least one. The others may hold anything.
+    #[inline(always)]
+    unsafe fn load_pairs_part<T: Integer>(from: *const T, count: isize) -> Self {
         unsafe {
-            let element = |at: isize| from.offset(at).read().extend();
-            Self::int_from_fn(|lane| (element(2 * lane) & 0xffff) | (element(2 * lane + 1) << 16))
+            let element = |lane: isize, at: isize| from.offset(2 * lesser(lane, count - 1) + at).read().extend();
+            Self::int_from_fn(|lane| (element(lane, 0) & 0xffff) | (element(lane, 1) << 16))
         }
     }
 

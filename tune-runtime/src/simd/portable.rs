@@ -10,6 +10,7 @@ pub type F32 = Lanes<f32, 4>;
 pub type F64 = Lanes<f64, 2>;
 
 crate::pack::packers!(F32, F64);
+super::operations::operations!(extern "Rust", #[inline]);
 
 impl<T: Float, const N: usize> Lanes<T, N> {
     #[inline(always)]

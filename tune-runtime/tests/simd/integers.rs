@@ -144,6 +144,13 @@ fn every_width_is_loaded_and_stored() {
             let (mut found, mut expected, a) = (before.clone(), before.clone(), draw::<V>(&mut generator));
             unsafe {
                 assert_lanes(V::int_load(before[1..].as_ptr()), |at| before[at + 1].extend());
+                assert_lanes(V::int_gather(before[2..].as_ptr(), -1, 3.min(V::LANES)), |at| {
+                    before[2 - at.min(2)].extend()
+                });
+                for count in 1..=V::LANES {
+                    let part = V::int_load_part(before[1..].as_ptr(), count).first(count, V::int_splat(0));
+                    assert_lanes(part, |at| if at < count as usize { before[at + 1].extend() } else { 0 });
+                }
                 vector::<V>(&a).int_store(found[1..].as_mut_ptr());
             }
             expected.splice(1..=lanes, a.into_iter().map(T::truncate));
@@ -173,6 +180,10 @@ fn pairs_give_dot_products() {
             unsafe {
                 let (x, y) = (V::load_pairs(a.as_ptr()), V::load_pairs(b.as_ptr()));
                 assert_lanes(x.dot_pairs(y), |at| product(2 * at) + product(2 * at + 1));
+                for count in 1..=V::LANES {
+                    let part = V::load_pairs_part(a.as_ptr(), count).first(count, V::int_splat(0));
+                    assert_lanes(part, |at| if at < count as usize { x.int_lane(at as isize) } else { 0 });
+                }
                 assert_lanes(x.dot_pairs(V::int_splat(1)), |at| a[2 * at].extend());
             }
         }

@@ -77,7 +77,18 @@ pub fn program(kernel: &GpuKernel, variant: &Variant<'_>) -> Program {
     let scratch = unit.scratch.iter().map(|bytes| format!("scratch {bytes}"));
     let lines = kernel.entry.requirements.iter().cloned().chain(scratch).chain(unit.launches);
     let plan = lines.map(|line| line + "\n").collect::<String>() + &"end\n".repeat(choices.len() - 1);
-    Program { source: include_str!("prelude.cuh").to_owned() + &unit.source.finish(), plan }
+    Program { source: include_str!("prelude.cuh").to_owned() + &indented(&unit.source.finish()), plan }
+}
+
+/// Lays `source` out by its braces, since people read it.
+fn indented(source: &str) -> String {
+    let (mut text, mut depth) = (String::new(), 0);
+    for line in source.lines().map(str::trim) {
+        depth -= usize::from(line.starts_with('}'));
+        text.extend(std::iter::repeat_n("    ", depth).chain([line, "\n"]));
+        depth += usize::from(line.ends_with('{'));
+    }
+    text
 }
 
 /// Adds one form to a [`Unit`].
@@ -179,9 +190,8 @@ impl FormUnit<'_> {
             "extern \"C\" __global__ void __launch_bounds__({threads}{resident}) {name}({}) {{",
             declared.join(", ")
         );
-        let body = writer.code.finish();
-        tables(source, job.function, &body);
-        source.lines(&body);
+        tables(source, job);
+        source.lines(&writer.code.finish());
         source.line("}");
         let (blocks, shared, passed) = (host_number(&geometry.blocks, job.around), job.shared_bytes, passed.join(" "));
         (format!("launch {name} grid {blocks} 1 1 block {threads} 1 1 shared {shared} with {passed}"), writer.aligned)
@@ -238,11 +248,18 @@ impl FormUnit<'_> {
     }
 }
 
-/// Declares the constant tables that `body` reads. Floats are given by their bits, since infinity has no literal.
-fn tables(source: &mut Code, function: &Function, body: &str) {
+/// Declares the constant tables that a job reads. Floats are given by their bits, since infinity has no literal.
+fn tables(source: &mut Code, job: &Job<'_>) {
+    let (function, mut read) = (job.function, BTreeSet::new());
+    for stage in &job.stages {
+        read.extend(stage.accesses(&function.exprs).into_iter().map(|access| function.root(access.array)));
+    }
+    // An index or a loop's bound may come from a table too.
+    let loads = function.exprs.loads(function.data.values().copied());
+    read.extend(loads.iter().map(|load| function.root(load.array)));
     for (number, array) in function.arrays.entries() {
         let Storage::Table(table) = &array.storage else { continue };
-        if body.contains(&format!("array{number}[")) {
+        if read.contains(&number) {
             let (element, word) = (array.element.stored(), array.element.unsigned().stored());
             let bits = |&bits: &u64| {
                 if array.element == Scalar::F32 { (f64::from_bits(bits) as f32).to_bits().into() } else { bits }

@@ -169,7 +169,7 @@ impl<'a> Writer<'a> {
             inner.given.insert(leaf, name);
         }
         let value = inner.value(root, &Point::new(), &[]);
-        format!("([&] {{ {}return {value}; }}())", inner.code.finish().replace('\n', " "))
+        format!("([&] {{ {}return {value}; }}())", inner.code.finish_on_one_line())
     }
 
     pub fn bind(&mut self, ty: Scalar, value: String) -> String {

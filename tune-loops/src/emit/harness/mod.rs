@@ -39,7 +39,7 @@ pub fn harness(kernel: &LoopKernel) -> String {
         emit!(code, "{check}({}).map(drop)\n}}", String::from_iter(inputs));
     }
     code.line("}");
-    let parameters = trial::ENTRY_PARAMETERS.replace("rt::", "::tune_runtime::");
+    let parameters = trial::ENTRY_PARAMETERS;
     emit!(code, "unsafe extern \"C\" fn __accepts({parameters}) -> bool {{ __entry::enter(arguments).is_some() }}");
     emit!(code, "static __KERNEL: {RT}::trial::Kernel = {RT}::trial::Kernel {{\narguments: &[\n{}],", harness.kinds());
     let must_stay = kernel.region().is_some() || function.parameters.iter().any(Parameter::is_copied);

@@ -7,20 +7,7 @@ use super::values::{Address, Lanes, Point, Values};
 use super::{StageCode, local, numbered};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
-use crate::schedule::{Role, Side};
-
-/// The code of a tile is made for one shape.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Shape {
-    pub rows: i64,
-    pub vectors: i64,
-    /// The steps in a turn of the innermost reducing loop.
-    pub unroll: i64,
-    /// Whether only `height` rows exist. The others repeat the last, and are not stored.
-    pub clamped: bool,
-    /// Whether the last vector has only `tail` lanes.
-    pub masked: bool,
-}
+use crate::schedule::{Role, Shape, Side};
 
 struct Tile<'a, 'b> {
     of: &'a StageCode<'b>,
@@ -153,9 +140,10 @@ impl Tile<'_, '_> {
     fn start(&mut self) {
         let stage = self.of.stage;
         let all: Vec<_> = self.cells.iter().flat_map(|&cell| self.accumulators(cell, None)).collect();
-        all.iter().for_each(|name| self.values.barrier(format!("let mut {name};")));
         let reads_output = self.of.function.exprs.load(stage.folds[0].init) == Some(&stage.stores[0].0);
-        let may_resume = self.of.layout.block_depth > 0 && !(self.of.layout.partials.is_none() && reads_output);
+        let may_resume = self.of.tiling.has_depth_blocks() && !(self.of.layout.partials.is_none() && reads_output);
+        let keyword = if may_resume { "" } else { "let mut " };
+        all.iter().filter(|_| may_resume).for_each(|name| self.values.barrier(format!("let mut {name};")));
         for resumes in [false, true].into_iter().take(1 + usize::from(may_resume)) {
             if may_resume {
                 self.values.barrier(if resumes { "} else {" } else { "if first {" });
@@ -170,7 +158,7 @@ impl Tile<'_, '_> {
                     self.values.evaluate(stage.folds.iter().map(|fold| fold.init), &point)
                 };
                 for (name, value) in point.accumulators.iter().zip(starts) {
-                    self.values.code.line(format!("{name} = {value};"));
+                    self.values.code.line(format!("{keyword}{name} = {value};"));
                 }
             }
         }

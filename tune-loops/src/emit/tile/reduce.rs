@@ -99,7 +99,7 @@ impl Tile<'_, '_> {
                 let vectors = (0..chains).map(|chain| accumulator(number, cell, Some(chain)));
                 let vector = vectors.reduce(|all, next| format!("V::{method}({all}, {next})")).unwrap_or_default();
                 let name = accumulator(number, cell, None);
-                let total = format!("S::{method}({name}, S::splat(V::fold({vector}, V::{method})))");
+                let total = format!("S::{method}({name}, S::splat(V::fold_{method}({vector})))");
                 self.values.barrier(format!("{name} = {};", self.values.narrowed("S", &total, ty)));
             }
         }
@@ -119,8 +119,8 @@ impl Tile<'_, '_> {
                 let lanes = [best, position]
                     .map(|fold| format!("S::splat(V::lane({}, lane))", accumulator(fold, cell, Some(chain))));
                 self.values.barrier(format!(
-                    "for lane in 0..V::LANES {{\nlet (value, at) = ({});
-                    let wins = S::or(S::{integer}less({order}), S::and(S::{integer}equal({order}), S::int_less({places})));
+                    "for lane in 0..V::LANES {{\nlet (value, at) = ({});\n\
+                    let wins = S::or(S::{integer}less({order}), S::and(S::{integer}equal({order}), S::int_less({places})));\n\
                     ({value}, found) = (S::blend(wins, value, {value}), S::blend(wins, at, found));\n}}",
                     lanes.join(", ")
                 ));
@@ -178,13 +178,17 @@ impl Tile<'_, '_> {
 
     fn unrolled_loop(&mut self, axis: AxisId, unroll: i64, numbers: &[bool]) {
         let (step, along) = (format!("{STEP}{axis}"), self.of.layout.lanes / self.of.layout.column_lanes);
-        if unroll * along > 1 {
+        let is_unrolled = unroll * along > 1;
+        if is_unrolled {
             self.values.barrier(format!("while {step} < length{axis} - {} {{", unroll * along - 1));
             for (number, [_, stride]) in self.of.lookaheads() {
-                self.values.barrier(format!("rt::simd::prefetch(ahead{number}.wrapping_offset({step} * {stride}));"));
+                self.values.barrier(format!("V::prefetch(ahead{number}, {step} * {stride});"));
             }
             self.turn(unroll, false, numbers);
             self.values.barrier(format!("{step} += {};\n}}", unroll * along));
+        }
+        if is_unrolled && !self.shape.has_remainder {
+            return;
         }
         self.values.barrier(format!("while {step} < length{axis} {{"));
         if self.reduces_lanes {
@@ -235,15 +239,21 @@ impl Tile<'_, '_> {
             let mut point = self.step_point(cell, step, masked);
             point.accumulators = current.get(&names).or(zero.as_ref()).unwrap_or(&names).clone();
             point.numbers = numbers.to_vec();
+            if let [fold] = &self.of.stage.folds[..]
+                && is_crowded
+                && !masked
+                && let Some(value) = self.values.pinned_sum(fold.update, &point)
+            {
+                current.insert(names, vec![value]);
+                continue;
+            }
             let mut next = self.values.evaluate(self.of.stage.updates(), &point);
-            for (value, old) in next.iter_mut().zip(&point.accumulators) {
-                // A copy, lest it name an accumulator that is assigned before this one.
-                if masked || value.starts_with("acc") {
-                    *value = self.values.bind(if masked {
-                        format!("V::first({value}, count, {old})")
-                    } else {
-                        value.clone()
-                    });
+            for ((value, old), update) in next.iter_mut().zip(&point.accumulators).zip(self.of.stage.updates()) {
+                if masked {
+                    *value = self.values.bind(format!("V::first({value}, count, {old})"));
+                } else if matches!(self.of.function.exprs[update].op, Op::Accumulator(_)) {
+                    // A copy, lest it name an accumulator that is assigned before this one.
+                    *value = self.values.bind(value.clone());
                 }
             }
             if is_crowded {

@@ -38,9 +38,8 @@ impl Tile<'_, '_> {
                     let line = LINE / float.bytes();
                     let needed = if self.shape.masked { (vector * layout.lanes / line + 1) * line } else { 0 };
                     let at = self.values.pointer(&address.base, &address.index);
-                    store = format!(
-                        "if stream && width >= {needed} {{ V::stream({value}, {at}.cast()); }} else {{ {store} }}"
-                    );
+                    store =
+                        format!("if stream && width >= {needed} {{ V::stream({value}, {at}); }} else {{ {store} }}");
                 }
                 let is_guarded = self.shape.clamped && row > 0;
                 self.values.code.line(if is_guarded { format!("if {row} < height {{ {store} }}") } else { store });
@@ -51,7 +50,7 @@ impl Tile<'_, '_> {
     pub(super) fn finish(&mut self) {
         let (layout, stage) = (&self.of.layout, self.of.stage);
         let stores_fold = matches!(self.of.function.exprs[stage.stores[0].1].op, Op::Accumulator(_));
-        let may_pause = layout.block_depth > 0 && !(layout.partials.is_none() && stores_fold);
+        let may_pause = self.of.tiling.has_depth_blocks() && !(layout.partials.is_none() && stores_fold);
         if may_pause {
             let unfinished: Vec<_> = self.cells.iter().flat_map(|&cell| self.accumulators(cell, None)).collect();
             self.values.barrier("if !last {");

@@ -12,6 +12,10 @@ crate::pack::packers!(
     F64
 );
 
+super::operations::operations! {
+    extern "C", #[inline] #[target_feature(enable = "avx2,fma")], #[target_feature(enable = "avx2,f16c")]
+}
+
 #[inline(always)]
 unsafe fn mask_f32(count: isize) -> __m256i {
     unsafe { _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)) }

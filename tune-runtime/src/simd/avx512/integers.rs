@@ -2,7 +2,7 @@
 
 use core::arch::x86_64::*;
 
-use super::{F32, F64};
+use super::{F32, F64, mask_f32};
 use crate::simd::integers::{by_intrinsic, load_each, store_each, viewed_as};
 use crate::simd::{Integer, Integers, Vector, methods};
 
@@ -62,6 +62,32 @@ impl Integers for F32 {
                 (2, true) => _mm512_cvtepi16_epi32(_mm256_loadu_si256(from.cast())),
                 (2, false) => _mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast())),
                 _ => return load_each(from),
+            })
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn int_load_part<T: Integer>(from: *const T, count: isize) -> Self {
+        let mask = mask_f32(count);
+        unsafe {
+            Self::from_bits(match const { (size_of::<T>(), T::IS_SIGNED) } {
+                (1, true) => _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(mask, from.cast())),
+                (1, false) => _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(mask, from.cast())),
+                (2, true) => _mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(mask, from.cast())),
+                (2, false) => _mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(mask, from.cast())),
+                _ => return Self::int_gather(from, 1, count),
+            })
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_pairs_part<T: Integer>(from: *const T, count: isize) -> Self {
+        let mask = mask_f32(count);
+        unsafe {
+            Self::from_bits(match const { (size_of::<T>(), T::IS_SIGNED) } {
+                (1, true) => _mm512_cvtepi8_epi16(_mm256_maskz_loadu_epi16(mask, from.cast())),
+                (1, false) => _mm512_cvtepu8_epi16(_mm256_maskz_loadu_epi16(mask, from.cast())),
+                _ => _mm512_maskz_loadu_epi32(mask, from.cast()),
             })
         }
     }

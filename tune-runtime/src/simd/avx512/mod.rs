@@ -8,6 +8,10 @@ use core::arch::x86_64::*;
 pub use super::avx2::{pack_f32, pack_f64};
 use super::{Vector, methods};
 
+super::operations::operations! {
+    extern "C", #[inline] #[target_feature(enable = "avx512bw,avx512dq")], #[target_feature(enable = "avx512bw,avx512vl")]
+}
+
 #[inline(always)]
 fn mask_f32(count: isize) -> __mmask16 {
     ((1u32 << count) - 1) as __mmask16

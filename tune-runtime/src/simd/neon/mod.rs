@@ -4,6 +4,7 @@ mod integers;
 
 use core::arch::aarch64::*;
 
+pub use super::portable::Operations;
 use super::{Functions, Transpose, Vector, methods};
 
 crate::pack::packers!(F32, F64);
