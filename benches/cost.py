@@ -1,6 +1,6 @@
 """Measures what autotune adds to its users' builds and programs. Arguments choose among clean, edit and kernels.
 
-The package is made under target/cost.
+The packages are made under target/cost. Times are those of all processes on the CPU.
 """
 
 import json
@@ -10,124 +10,152 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
+
+import scale
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "target/cost"
 TUNED_KERNEL = re.compile(r"#\[autotune\(.*?\)\]\s*(pub fn (\w+))", re.DOTALL)
-LOOPS = "benches/wider/src/kernels.rs"
-# Each kernel with its file.
-KERNELS = {
-    "gemv_iter": LOOPS,
-    "softmax": LOOPS,
-    "matmul": "examples/quickstart/src/kernels.rs",
-    "attention": LOOPS,
-    "box_blur": LOOPS,
-    "conv1d_padded": LOOPS,
-    "sharpen": "examples/pipeline/src/kernels.rs",
-    "denoise": "examples/pipeline/src/kernels.rs",
-}
-
-BUILD_HEADER = "| Build | Added time | Added CPU time |\n| --- | --: | --: |"
-
-# Seconds on the clock, and of all processes on the CPU.
-Times = tuple[float, float]
+WIDER = "benches/wider/src/kernels.rs"
+FILES = [
+    *(f"benches/kernels/src/{name}.rs" for name in ["products", "workloads", "others"]),
+    WIDER,
+    "examples/pipeline/src/kernels.rs",
+]
+# Tuning takes far longer than compiling, so only these are measured with records too.
+ALSO_TUNED = ["matmul", "conv2d", "softmax", "attention", "conv1d_padded", "denoise"]
+# The least that can be baked, so that its own code hardly counts.
+SMALL_KERNEL = """#[autotune::autotune(case(n = 4096))]
+pub fn double(n: usize, x: &mut [f32]) { for i in 0..n { x[i] *= 2.0; } }"""
+EDITS = 5
 
 
-def write_package(file: str, is_tuned: Callable[[str], bool], used: str, has_autotune: bool = True) -> None:
-    """A program that keeps the function `used` of `file`. Other kernels than the chosen lose their attribute."""
+def dependency(kind: str, name: str) -> str:
+    return f"[{kind}]\n{name} = {{ path = {json.dumps(str(ROOT / name))} }}\n"
+
+
+MACRO = dependency("dependencies", "autotune")
+WITH_SCRIPT = MACRO + dependency("build-dependencies", "tune-build")
+
+
+def write_package(source: str, dependencies: str, main: str = "") -> None:
+    """A library, or with `main` a program."""
     manifest = '[package]\nname = "cost"\nedition = "2024"\n[workspace]\n[profile.release]\nstrip = true\n'
-    for kind, name in [("dependencies", "autotune"), ("build-dependencies", "tune-build")] if has_autotune else []:
-        manifest += f"[{kind}]\n{name} = {{ path = {json.dumps(str(ROOT / name))} }}\n"
-    source = TUNED_KERNEL.sub(lambda it: it[0] if is_tuned(it[2]) else it[1], (ROOT / file).read_text())
-    keep = f"std::hint::black_box(kernels::{used} as *const ());"
     files = {
-        "Cargo.toml": manifest,
+        "Cargo.toml": manifest + dependencies,
         "Cargo.lock": (ROOT / "Cargo.lock").read_text(),
-        "src/kernels.rs": source if has_autotune else re.sub(r"use autotune::.*", "", source),
-        "src/main.rs": f"#![allow(unused)] mod kernels; fn main() {{ {keep} }}",
-        "build.rs": "fn main() { tune_build::tune(); }",
+        "src/kernels.rs": source,
+        "src/lib.rs": "" if main else "pub mod kernels;",
+        "src/main.rs": main and f"#![allow(unused)] mod kernels; fn main() {{ {main} }}",
+        "build.rs": "fn main() { tune_build::tune(); }" if dependencies == WITH_SCRIPT else "",
     }
     (PACKAGE / "src").mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
-        if not (PACKAGE / name).exists() or (PACKAGE / name).read_text() != text:
+        if text:
             (PACKAGE / name).write_text(text)
-    if not has_autotune:
-        (PACKAGE / "build.rs").unlink()
+        else:
+            (PACKAGE / name).unlink(missing_ok=True)
 
 
-def cargo(words: str, **variables: str) -> Times:
-    """With Cargo's own defaults, whatever this shell has set."""
+def cargo(words: str, is_installed: bool = False, **variables: str) -> float:
+    """Seconds, with Cargo's own defaults whatever this shell has set."""
     own = {name: value for name, value in os.environ.items() if not re.match("AUTOTUNE|CARGO_(?!HOME)|RUSTFLAGS", name)}
-    before, start = os.times(), time.perf_counter()
+    # An empty file hides any `cargo tune` that this machine has.
+    (PACKAGE / "cargo-tune").touch()
+    folders = [ROOT / "target/debug" if is_installed else PACKAGE, os.environ["PATH"], Path.home() / ".cargo/bin"]
+    own["PATH"] = os.pathsep.join(map(str, folders))
+    before = os.times()
     subprocess.run(["cargo", *words.split(), "--quiet", "--offline"], cwd=PACKAGE, env=own | variables, check=True)
     after = os.times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return time.perf_counter() - start, cpu
+    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
-def report(title: str, without: Times, with_it: Times) -> None:
-    added = [f"{second - first:.2f} s" for first, second in zip(without, with_it)]
-    print("|", " | ".join([title, *added]), "|", flush=True)
+def row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def header(*cells: str) -> None:
+    row(*cells)
+    row("---", *["--:"] * (len(cells) - 1))
 
 
 def clean() -> None:
-    def build(words: str, has_autotune: bool) -> Times:
-        write_package(LOOPS, lambda _: False, "softmax", has_autotune)
+    def build(words: str, source: str, dependencies: str, is_installed: bool = False) -> float:
+        write_package(source, dependencies)
         shutil.rmtree(PACKAGE / "target", ignore_errors=True)
         # Crates from a registry are never compiled incrementally.
-        return cargo(words, CARGO_INCREMENTAL="0")
+        return cargo(words, is_installed, CARGO_INCREMENTAL="0", AUTOTUNE="cached")
 
-    print(BUILD_HEADER)
-    for words in ["build", "build --release"]:
-        report(f"A clean `cargo {words}`", build(words, False), build(words, True))
+    def report(title: str, seconds: float) -> None:
+        row(title, f"{seconds - plain:.1f} s", f"{(seconds - plain) / (syn - plain):.1f}×")
 
-    plain = build("build", False)
-    with (PACKAGE / "Cargo.toml").open("a") as manifest:
-        print('[dependencies]\nsyn = { version = "3", features = ["full"] }', file=manifest)
-    shutil.copy(ROOT / "Cargo.lock", PACKAGE)
-    shutil.rmtree(PACKAGE / "target")
-    report("To compare: a clean `cargo build` with `syn` alone", plain, cargo("build", CARGO_INCREMENTAL="0"))
+    subprocess.run(["cargo", "build", "--quiet", "-p", "cargo-tune"], cwd=ROOT, check=True)
+    plain = build("build", "", "")
+    syn = build("build", "", '[dependencies]\nsyn = { version = "3", features = ["full"] }\n')
+    header("A clean build", "Added CPU time", "Over `syn`")
+    report("To compare: `syn` with `full`", syn)
+    report("`cargo build`", build("build", SMALL_KERNEL, WITH_SCRIPT))
+    report("`cargo check`", build("check", SMALL_KERNEL, WITH_SCRIPT))
+    report("`--release`, with `cargo tune` installed", build("build --release", SMALL_KERNEL, WITH_SCRIPT, True))
+    for words in ["tune --budget=1s", "tune bake"]:
+        cargo(words, is_installed=True)
+    report("`--release`, a baked library", build("build --release", SMALL_KERNEL, MACRO))
+    shutil.rmtree(PACKAGE / "autotune-baked")
+    (PACKAGE / "autotune.json").unlink()
+    report("`--release`, which compiles the engine", build("build --release", SMALL_KERNEL, WITH_SCRIPT))
 
 
 def edit() -> None:
-    def after_edits(words: str, is_tuned: Callable[[str], bool], has_autotune: bool) -> Times:
-        write_package(LOOPS, is_tuned, "softmax", has_autotune)
-        cargo(words)
+    def after_edits(words: str, mode: str) -> float:
+        cargo(words, AUTOTUNE=mode)
         times = []
-        for number in range(7):
-            with (PACKAGE / "src/kernels.rs").open("a") as file:
-                print(f"pub fn added{number}() {{}}", file=file)
-            times.append(cargo(words))
-        return statistics.median(it[0] for it in times), statistics.median(it[1] for it in times)
+        for _ in range(EDITS):
+            file = PACKAGE / "src/kernels.rs"
+            lines = file.read_text().splitlines(keepends=True)
+            lines.insert(2, f"// An edit.\npub fn added{len(lines)}() {{}}\n")
+            file.write_text("".join(lines))
+            times.append(cargo(words, AUTOTUNE=mode))
+        return statistics.median(times)
 
-    everything = len(TUNED_KERNEL.findall((ROOT / LOOPS).read_text()))
-    print(BUILD_HEADER)
-    for words in ["build", "check"]:
-        plain = after_edits(words, lambda _: False, False)
-        report(f"An edit and `cargo {words}`, one kernel", plain, after_edits(words, lambda it: it == "softmax", True))
-        report(f"An edit and `cargo {words}`, {everything} kernels", plain, after_edits(words, lambda _: True, True))
+    wider = (ROOT / WIDER).read_text()
+    header("After an edit that changes no kernel", "With `AUTOTUNE=off`", "With generated code", "Aim")
+    for source in [wider[wider.index("use ") :], "".join(map(scale.kernel, range(scale.KERNELS)))]:
+        write_package(source, WITH_SCRIPT)
+        off, on = (after_edits("build --release", mode) for mode in ["off", "cached"])
+        title = f"`cargo build --release`, {source.count('autotune(')} kernels"
+        row(title, f"{off:.2f} s", f"{on:.2f} s", f"{2 * off + 0.5:.2f} s")
+
+
+def only(name: str) -> Callable[[re.Match[str]], str]:
+    """Takes the attribute off all other kernels."""
+    return lambda kernel: kernel[0] if kernel[2] == name else kernel[1]
 
 
 def kernels() -> None:
-    def build(name: str, has_attribute: bool) -> tuple[float, int]:
-        write_package(KERNELS[name], lambda it: has_attribute and it == name, name)
-        (PACKAGE / "src/main.rs").touch()
-        return cargo("build --release", AUTOTUNE="cached")[1], (PACKAGE / "target/release/cost").stat().st_size
+    def build(source: str, name: str) -> tuple[float, int]:
+        write_package(source, WITH_SCRIPT, f"std::hint::black_box(kernels::{name} as *const ());")
+        for kept in ["build/cost-*/out/autotune-libraries", "deps/autotune-*/"]:
+            for folder in (PACKAGE / "target/release").glob(kept):
+                shutil.rmtree(folder, ignore_errors=True)
+        return cargo("build --release", AUTOTUNE="cached"), (PACKAGE / "target/release/cost").stat().st_size
 
-    print("| Kernel | No record: added CPU time | Added size | Tuned: added CPU time | Added size |")
-    print("| --- | --: | --: | --: | --: |")
-    # Evaluating a case first needs an optimised copy of the runtime, which is then kept.
-    build("gemv_iter", True)
-    for name in KERNELS:
-        shutil.rmtree(PACKAGE / "target/autotune", ignore_errors=True)
-        (plain, small), unmeasured = build(name, False), build(name, True)
-        cargo("check --release", AUTOTUNE="tune", AUTOTUNE_BUDGET="2s")
-        both = [unmeasured, build(name, True)]
-        cells = [f"{seconds - plain:.1f} s | {(size - small) / 1000:.0f} kB" for seconds, size in both]
-        print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
+    header("Kernel", "No record: added CPU time", "Added size", "Tuned: added CPU time", "Added size")
+    build(SMALL_KERNEL, "double")
+    times: list[float] = []
+    for text in ((ROOT / file).read_text() for file in FILES):
+        for _, name in TUNED_KERNEL.findall(text):
+            shutil.rmtree(PACKAGE / "target/autotune", ignore_errors=True)
+            (plain, small), source = build(TUNED_KERNEL.sub(only(""), text), name), TUNED_KERNEL.sub(only(name), text)
+            builds = [build(source, name)]
+            if name in ALSO_TUNED:
+                cargo("check --release", AUTOTUNE="tune", AUTOTUNE_BUDGET="2s")
+                builds.append(build(source, name))
+            times.append(builds[0][0] - plain)
+            cells = [f"{seconds - plain:.1f} s | {(size - small) / 1000:.0f} kB" for seconds, size in builds]
+            row(f"`{name}`", *[*cells, "– | –"][:2])
+    row(f"The median of {len(times)}, and the most", f"{statistics.median(times):.1f} s, {max(times):.1f} s", "", "", "")
 
 
 if __name__ == "__main__":
