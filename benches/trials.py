@@ -52,7 +52,9 @@ Entry = dict[str, Any]
 def cargo(words: str, folder: Path, **variables: str) -> str:
     own = {name: value for name, value in os.environ.items() if not re.match("AUTOTUNE|RUSTFLAGS|CI$", name)}
     command = ["cargo", "--quiet", "--offline", *words.split()]
-    return subprocess.run(command, cwd=folder, env=own | variables, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        command, cwd=folder, env=own | variables, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def source() -> None:
@@ -109,7 +111,9 @@ def trials() -> None:
     for name, case, _ in kernels:
         winner, seconds = winners[name], float(baked[name])
         tried = [entry for entry in entries if entry["kernel"] == winner["kernel"] and "sizes" not in entry]
-        count = sum(bool(entry["config"]) for entry in tried)
+        # The body as written is timed once, before the search.
+        tried = [entry for entry in tried if entry["config"]]
+        count = len(tried)
         rate = count / sum(entry.get("tuning_seconds", 0.0) for entry in tried)
         times = f"{winner['seconds'] * 1e6:.1f} µs | {seconds * 1e6:.1f} µs | {seconds / winner['seconds']:.2f}"
         print(f"| `{name}` | {case} | {count} | {rate:.1f} | {times} |")

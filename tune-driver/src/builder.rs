@@ -44,8 +44,11 @@ impl Builder for BatchBuilder<'_> {
     fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Built>> {
         let mut results: Vec<Built> = vec![Ok(Artifact::Original); configs.len()];
         let variants: Vec<_> = (0..configs.len()).filter(|&position| !configs[position].is_empty()).collect();
-        // Dealt in turn, because neighbours tend to be alike in size.
-        let deal = |job: usize| variants.iter().copied().skip(job).step_by(self.jobs).collect::<Vec<_>>();
+        // Dealt back and forth, because neighbours tend to be alike in size.
+        let deal = |job: usize| {
+            let is_own = |turn: &usize| [job, 2 * self.jobs - 1 - job].contains(&(turn % (2 * self.jobs)));
+            (0..variants.len()).filter(is_own).map(|turn| variants[turn]).collect::<Vec<_>>()
+        };
         let mut groups: Vec<_> = (0..self.jobs.min(variants.len())).map(deal).collect();
 
         while !groups.is_empty() {

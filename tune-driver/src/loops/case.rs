@@ -1,5 +1,6 @@
 //! One case of a loop kernel: its sizes, and what builds, checks and times its variants.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -178,7 +179,12 @@ impl Builder for VariantBuilder<'_> {
     fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Result<Artifact, Failure>>, Error> {
         let Self { kernel, sizes, compiler, jobs, timeout } = *self;
         let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(sizes), purpose);
-        BatchBuilder { compiler, source: &source, jobs, timeout }.build(configs, purpose)
+        // In order of size, the jobs get equal shares, and no core waits for the others.
+        let mut order = Vec::from_iter(0..configs.len());
+        order.sort_by_cached_key(|&at| Reverse(kernel.code_size(&configs[at], Some(sizes))));
+        let sorted = Vec::from_iter(order.iter().map(|&at| configs[at].clone()));
+        let built = BatchBuilder { compiler, source: &source, jobs, timeout }.build(&sorted, purpose)?;
+        Ok(BTreeMap::from_iter(order.into_iter().zip(built)).into_values().collect())
     }
 }
 
