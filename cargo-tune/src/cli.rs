@@ -36,20 +36,38 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Add the dependencies and build.rs to a package
+    ///
+    /// It keeps comments, order and line endings. An existing build script gets the call at the end of `main`, or at
+    /// the start if `main` may return early. A package that has kernels also gets an empty autotune.json.
     Init(commands::init::Arguments),
     /// List kernels and cases, the size of each space and the state of each record
+    ///
+    /// A record is borrowed if it is another machine's. The size of a knob kernel's space is exact, or estimated from
+    /// 200,000 samples where counting would take over three million steps.
     List(Selection),
     /// Describe a kernel's winners, or print its generated code
     Show(commands::show::Arguments),
     /// Say what would be done with each loop, or what stands in the way; measures nothing
+    ///
+    /// A kernel that runs as written does not change the exit code; test `scheduled` in the JSON.
     Explain(Selection),
     /// Exit with 1 unless autotune.json and any baked code are current; measures nothing
+    ///
+    /// The trial log does not count. Unused records are only a warning, and so is a macro that seems to make a kernel.
+    /// A kernel without cases needs no record, nor does one whose loops cannot be read.
     Check(Selection),
     /// Descend from the recorded winners one knob at a time, and record any clear gain
     Refine(Selection),
     /// Score a strategy on a recorded landscape
+    ///
+    /// The score is a mean over the seeds, and 0 for a run in which everything failed. An exported file holds only what
+    /// was tried; `--strategy grid` records a small space whole. An empty cell leaves its knob out, and titles may
+    /// stand above the header.
     Replay(commands::replay::Arguments),
     /// Build and time recorded configurations again
+    ///
+    /// A record is `stale` if its kernel has changed, and `illegal` if this CPU cannot run it. With --on it uses one
+    /// worker at a time, under the worker's instruction set where the recorded one does not run.
     Remeasure(commands::remeasure::Arguments),
     /// Add the records of other databases, or resolve a merge conflict
     Merge(commands::merge::Arguments),
@@ -60,12 +78,18 @@ pub enum Command {
     /// Write the generated code into the package, so that it needs no build.rs
     Bake,
     /// Write one self-contained HTML page about the kernels and their searches
+    ///
+    /// A knob's importance is the share of the variance of log time that it explains alone. A search picks its trials,
+    /// so read it as a hint.
     Report(crate::report::Arguments),
     /// Measure variants for the clients of a fleet
     Worker(commands::worker::Arguments),
     /// List a fleet's workers and queues, or start one on this machine
     Fleet(commands::fleet::Arguments),
     /// Print a script that completes this command in a shell
+    #[command(after_help = "bash: add `source <(cargo tune completions bash)` to ~/.bashrc\n\
+        zsh:  cargo tune completions zsh > ~/.zfunc/_cargo-tune, or another folder in $fpath\n\
+        fish: cargo tune completions fish > ~/.config/fish/conf.d/cargo-tune.fish")]
     Completions { shell: clap_complete::Shell },
 }
 

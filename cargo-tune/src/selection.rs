@@ -7,6 +7,8 @@ use tune_engine::is_called;
 #[derive(Args, Clone, Default)]
 pub struct Selection {
     /// Kernels, by name with any of their modules, or by a pattern such as 'filters::*' [default: all]
+    ///
+    /// A kernel that is named like a command goes after `--`.
     #[arg(value_name = "KERNEL")]
     pub kernels: Vec<String>,
     /// Only this case: its name, its number from 1, or some of its arguments, such as m=64,n=64

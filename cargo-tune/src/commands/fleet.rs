@@ -32,6 +32,8 @@ enum Action {
         #[arg(long, default_value_t = 4222)]
         port: u16,
         /// The cores to measure on, such as 2,4-7
+        ///
+        /// Without it, the worker takes turns with local builds.
         #[arg(long, value_name = "LIST")]
         cores: Option<String>,
     },

@@ -36,9 +36,13 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..=100_000))]
     seeds: u64,
     /// Configurations that are chosen before any of their times is known
+    ///
+    /// Real searches use 6 to 32.
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     batch: u16,
     /// Add this much to each time on average, at random
+    ///
+    /// The noise is exponentially distributed, and no final race corrects it.
     #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = percentage)]
     noise: f64,
     /// Start from an earlier search of this related landscape, of 100 trials; give the most alike first
