@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tune_core::{Database, Error, Log, Result, Stored};
-use tune_driver::{Event, Executor, Job, Local, MachineName, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir};
+use tune_driver::{
+    Event, Executor, Job, LocalExecutor, MachineName, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir,
+};
 use tune_engine::{Package, Survey, Unplanned, WorkerGroup};
 
 use crate::selection::Selection;
@@ -191,7 +193,7 @@ impl Project {
         enter(&self.member.folder)?;
         let rebuild = Box::new(|root: &Path| self.package.rebuild(root, self.worker_group.executor.is_some()));
         let work_dir = WorkDir::new(own_folder(&self.plan));
-        let local = Local::new(&work_dir);
+        let local = LocalExecutor::new(&work_dir);
         let executor = self.worker_group.executor.as_deref().unwrap_or(&local);
         let result = work(&TunerParts { project: self, work_dir: &work_dir, executor, rebuild });
         enter(&start).and(result)
@@ -199,7 +201,7 @@ impl Project {
 }
 
 fn locate_here(plan: &mut Plan, chosen: impl Fn(&PlannedKernel) -> bool) -> Result<()> {
-    plan.locate(&Local::new(&WorkDir::new(own_folder(plan))), chosen)
+    plan.locate(&LocalExecutor::new(&WorkDir::new(own_folder(plan))), chosen)
 }
 
 /// This process's work folder, since several runs may share a target folder.

@@ -1,7 +1,8 @@
 // The threads of a CUDA block, as fibers on one thread of the CPU.
 //
 // Each runs until it has to wait, and a warp runs as far as it can before the next one starts. The order turns round
-// from block to block, so a missing barrier gives a wrong result, and the same one every time.
+// from block to block, so a missing barrier gives a wrong result, and the same one every time. A misaligned vector or a
+// signed overflow traps, and a barrier that only part of a block reaches fails the launch.
 #pragma once
 
 #include <stdio.h>

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use autotune_tests::lifting::{Lifted, corpus};
 use tune_core::{Builder, Config, Outcome, Purpose, Timing};
-use tune_driver::{BatchBuilder, Compiler, Executor, Local, MachineName, Problem, Settings, Toolchain, WorkDir};
+use tune_driver::{
+    BatchBuilder, Compiler, Executor, LocalExecutor, MachineName, Problem, Settings, Toolchain, WorkDir,
+};
 use tune_loops::{LoopKernel, Machine};
 
 /// `CORPUS=a,b` picks kernels by name.
@@ -45,7 +47,8 @@ fn measure(
     work_dir: &WorkDir,
 ) -> Result<Vec<Result<String, String>>, String> {
     let harness = compiler.library(&lifted.harness_source(kernel), None).unwrap().map_err(|failure| failure.message)?;
-    let (case, executor, harness) = (kernel.cases()[0], Local::new(work_dir), Settings::default().harness(harness));
+    let (case, executor, harness) =
+        (kernel.cases()[0], LocalExecutor::new(work_dir), Settings::default().harness(harness));
     let given = executor.ask(&harness, format!("sizes {case} {}", 1u64 << 32)).unwrap().map_err(|it| it.message)?;
     let given: Vec<_> = given.split_whitespace().map(|word| word.parse().ok()).collect();
     let fits = |sizes: &tune_loops::Sizes| {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use autotune_tests::lifting::lift;
 use tune_core::{Builder, Config, FailureClass, Outcome, Purpose, Timing, Value};
-use tune_driver::{Artifact, BatchBuilder, Compiler, Executor, Local, Problem, Settings, Toolchain, WorkDir};
+use tune_driver::{Artifact, BatchBuilder, Compiler, Executor, LocalExecutor, Problem, Settings, Toolchain, WorkDir};
 
 const AXPY: &str =
     "fn axpy(n: usize, x: &[f32], y: &mut [f32], z: &mut [f32]) { for i in 0..n { y[i] += x[i]; z[i] = 0.0; } }";
@@ -38,7 +38,7 @@ fn measure(arguments: &str, function: &str, bodies: &[String], purpose: Purpose)
     let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
     let problem = Problem { kernel, case: 0, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
     let settings = Settings { run_timeout: Some(Duration::from_secs(3)), ..Settings::default() };
-    let (executor, harness) = (Local::new(&work_dir), settings.harness(harness));
+    let (executor, harness) = (LocalExecutor::new(&work_dir), settings.harness(harness));
     let mut runner = executor.runner(harness, problem.setup());
 
     let configs: Vec<_> =

@@ -1,7 +1,7 @@
 //! Divides one budget among many searches, so that it most reduces their weighted total time.
 //!
-//! Each has a first round. After that the next batch always goes to the one that is expected to save the most time for
-//! what it costs. This module reads no clock: searches say what they spent.
+//! Each has a first round of half a batch. After that the next batch always goes to the one that is expected to save the
+//! most time for what it costs. This module reads no clock: searches say what they spent.
 
 use std::time::Duration;
 
@@ -54,14 +54,14 @@ pub trait Searches {
 }
 
 /// A search that has begun and is not concluded.
-struct Running {
+struct OpenSearch {
     number: usize,
     weight: f64,
     /// The first round and each later one.
     turns: Vec<Turn>,
 }
 
-impl Running {
+impl OpenSearch {
     fn latest(&self) -> &Turn {
         self.turns.last().expect("it has had a first round")
     }
@@ -86,7 +86,7 @@ impl Running {
 struct Scheduler<'a, S> {
     searches: &'a mut S,
     totals: Totals,
-    running: Vec<Running>,
+    running: Vec<OpenSearch>,
     spent: Duration,
     trials: usize,
 }
@@ -100,7 +100,7 @@ pub fn share_budget<S: Searches>(searches: &mut S, totals: Totals) -> Result<(),
             break;
         }
         let fair_share = scheduler.trials_left().div_ceil(weights.len() - number);
-        scheduler.running.push(Running { number, weight, turns: Vec::new() });
+        scheduler.running.push(OpenSearch { number, weight, turns: Vec::new() });
         scheduler.turn(scheduler.running.len() - 1, fair_share)?;
         if !has_totals {
             scheduler.finish_running()?;
@@ -117,12 +117,12 @@ impl<S: Searches> Scheduler<'_, S> {
     /// What is left for trials, once the races that are still to come have been set aside.
     fn time_left(&self) -> Duration {
         let Some(budget) = self.totals.budget else { return Duration::MAX };
-        let races = self.running.iter().map(Running::race_time).sum();
+        let races = self.running.iter().map(OpenSearch::race_time).sum();
         budget.saturating_sub(self.spent).saturating_sub(races).div_f64(1.0 + RACE_PART)
     }
 
     /// The saving over the part of the totals that a trial uses up.
-    fn urgency(&self, running: &Running) -> f64 {
+    fn urgency(&self, running: &OpenSearch) -> f64 {
         let of_time = self.totals.budget.map_or(0.0, |total| running.latest().time_per_trial.div_duration_f64(total));
         let of_trials = self.totals.trials.map_or(0.0, |total| 1.0 / total as f64);
         running.saving() / of_time.max(of_trials).max(f64::EPSILON)

@@ -6,12 +6,15 @@ mod error;
 mod lock;
 mod log;
 mod measure;
+mod outcome;
 mod product;
+mod queue;
 mod record;
 mod search;
 mod stack;
 mod strategy;
 mod text;
+mod timing;
 
 pub use product::Product;
 pub use strategy::{Strategy, StrategyKind, minimize};
@@ -45,11 +48,14 @@ pub use self::{
     error::{Error, Result, catch_panic, fail_point},
     lock::open_lock_file,
     log::{Log, LogLine},
-    measure::{Bench, Builder, Failure, FailureClass, Measurement, Outcome, Purpose, Runner, Timing, interleave},
+    measure::{Builder, Purpose, Runner},
+    outcome::{Failure, FailureClass, Measurement, Outcome},
+    queue::{Lineup, Queue, Returned},
     record::{Effort, Key, LoggedTrial, Record, Trial, WrongAnswer},
-    search::{Ending, Limits, Lineup, Observer, Progress, Queue, Returned, Search, Verdict},
+    search::{Ending, Limits, Observer, Progress, Search, Verdict},
     stack::on_large_stack,
     text::{printable, read_text},
+    timing::{Sampler, Timing, interleave},
 };
 #[doc(hidden)]
 pub use tune_base::{OWN_HARNESS, digest, is_slip, nearest};

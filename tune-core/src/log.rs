@@ -17,7 +17,7 @@ use crate::{Effort, Error, Key, LoggedTrial, Record, Result, Stored, Trial};
 
 const FORMAT: u64 = 1;
 /// A longer line is damage, and is not held in memory.
-const LONGEST_LINE: u64 = 1 << 20;
+const MAX_LINE_BYTES: u64 = 1 << 20;
 
 /// One line of a file of the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -170,7 +170,7 @@ fn lines(path: &Path) -> impl Iterator<Item = (usize, String)> + use<> {
     let mut file = File::open(path).ok().filter(|file| cfg!(unix) || file.lock_shared().is_ok()).map(BufReader::new);
     let next = move || {
         let (file, mut line) = (file.as_mut()?, Vec::new());
-        file.take(LONGEST_LINE).read_until(b'\n', &mut line).ok().filter(|&count| count > 0)?;
+        file.take(MAX_LINE_BYTES).read_until(b'\n', &mut line).ok().filter(|&count| count > 0)?;
         if !line.ends_with(b"\n") {
             file.skip_until(b'\n').ok()?;
         }

@@ -11,7 +11,7 @@ use tune_syntax::{Case, Home, Part, located_file};
 
 use crate::{Backend, Executor, MachineName, Settings, Target, Toolchain};
 
-const LONGEST_LABEL: usize = 36;
+const MAX_LABEL_CHARS: usize = 36;
 
 pub struct Plan {
     pub kernels: Vec<PlannedKernel>,
@@ -205,8 +205,8 @@ impl<'a> Job<'a> {
     /// A case may spell out long expressions, and then its number tells it apart.
     pub fn short_label(&self) -> String {
         let label = self.case().label();
-        match label.char_indices().nth(LONGEST_LABEL) {
-            Some(_) => format!("{}: {}…", self.number + 1, String::from_iter(label.chars().take(LONGEST_LABEL - 8))),
+        match label.char_indices().nth(MAX_LABEL_CHARS) {
+            Some(_) => format!("{}: {}…", self.number + 1, String::from_iter(label.chars().take(MAX_LABEL_CHARS - 8))),
             None => label,
         }
     }

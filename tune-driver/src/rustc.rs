@@ -1,4 +1,7 @@
 //! Calls rustc to make libraries for measuring.
+//!
+//! The engine is unoptimised, so trials link their own optimised copy of `tune-runtime`, which all packages share in
+//! `target/autotune-runtime`.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

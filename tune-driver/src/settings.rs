@@ -10,7 +10,7 @@ use tune_syntax::suggestion;
 use crate::{Harness, MachineName};
 
 /// Longer waits than this are surely slips, and would overflow the clock.
-const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// `None` adapts to the kernel or the machine.
 #[derive(Clone, Debug, PartialEq)]
@@ -208,7 +208,7 @@ fn duration(text: &str) -> Option<Duration> {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(&text.to_lowercase()).ok(),
     };
-    parsed.filter(|&duration| duration <= LONGEST)
+    parsed.filter(|&duration| duration <= MAX_DURATION)
 }
 
 #[cfg(test)]

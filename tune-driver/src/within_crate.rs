@@ -5,11 +5,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tune_base::{Arguments, subcommand};
+use tune_base::Arguments;
 use tune_core::{Error, Failure, Result};
 use tune_runner::{Finished, WorkDir, roles};
 use tune_syntax::{BAKED_FOLDER, PROBE_ROUND, SHIPPING, TRIAL_FOLDER};
@@ -18,7 +18,7 @@ use crate::{Compile, Compiler, Fault};
 
 /// The argument that marks the rustc command to record.
 pub const RECORDED: &str = "--cfg=autotune_trial";
-/// The variable that holds the wrapper's order.
+/// The variable that holds the wrapper's request.
 const WRAPPER: &str = "__AUTOTUNE_WRAPPER";
 /// How many of a failed build's last lines are shown.
 const LAST_LINES: usize = 12;
@@ -34,48 +34,48 @@ pub struct Invocation {
 
 /// What the wrapper is told.
 #[derive(Serialize, Deserialize)]
-struct Order {
-    /// Build scripts inherit the order too, and must not follow it.
+struct WrapperRequest {
+    /// Build scripts inherit the request too, and must not follow it.
     wrapper: PathBuf,
     users_wrapper: Option<String>,
     file: PathBuf,
 }
 
-tune_runner::before_main!(WRAP_RUSTC = wrap_rustc);
-
 /// The wrapper's life, if this process is the wrapper. It records the marked command in place of running it.
-extern "C" fn wrap_rustc() {
-    let Ok(order) = std::env::var(WRAPPER) else { return };
-    let Ok(Order { wrapper, users_wrapper, file }) = serde_json::from_str(&order) else { return };
+///
+/// Cargo gives a wrapper no subcommand, so the engine calls this once it has found none of its own.
+pub fn wrap_rustc() -> Option<ExitCode> {
+    let request = std::env::var(WRAPPER).ok()?;
+    let WrapperRequest { wrapper, users_wrapper, file } = serde_json::from_str(&request).ok()?;
     if std::env::current_exe().ok() != Some(wrapper) {
-        return;
+        return None;
     }
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     let mut words: Vec<_> = std::env::args_os().skip(1).map(text).collect();
-    // This program is also the build's engine, whose own children have no arguments.
-    if words.first().is_none_or(|word| [subcommand::SCRIPT, subcommand::LIFT, subcommand::VERSION].contains(&&**word)) {
-        return;
+    if words.is_empty() {
+        return None;
     }
     if words.iter().any(|word| word == RECORDED) {
         let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
         let folder = std::env::current_dir().unwrap_or_default();
         let invocation = Invocation { program: words.remove(0), arguments: words, variables, folder };
         let _ = serde_json::to_vec(&invocation).map(|json| fs::write(file, json));
-        std::process::exit(1);
+        return Some(ExitCode::FAILURE);
     }
     let mut words = users_wrapper.into_iter().chain(words);
     let mut command = Command::new(words.next().unwrap_or_default());
-    std::process::exit(command.args(words).status().ok().and_then(|status| status.code()).unwrap_or(1));
+    let code = command.args(words).status().ok().and_then(|status| u8::try_from(status.code()?).ok());
+    Some(code.map_or(ExitCode::FAILURE, ExitCode::from))
 }
 
 impl Invocation {
     /// Runs `build`, which must pass [`RECORDED`] to rustc for the crate, and honour `RUSTC_WRAPPER`.
     pub fn record(mut build: Command, work_dir: &WorkDir) -> Result<Self> {
-        std::hint::black_box(&WRAP_RUSTC);
         let (wrapper, file) = (roles::executable()?, work_dir.path("invocation.json"));
         let users_wrapper = std::env::var("RUSTC_WRAPPER").ok().filter(|name| !name.is_empty());
-        let order = serde_json::to_string(&Order { wrapper: wrapper.clone(), users_wrapper, file: file.clone() });
-        build.env("RUSTC_WRAPPER", wrapper).env(WRAPPER, order.map_err(Error::new)?);
+        let request =
+            serde_json::to_string(&WrapperRequest { wrapper: wrapper.clone(), users_wrapper, file: file.clone() });
+        build.env("RUSTC_WRAPPER", wrapper).env(WRAPPER, request.map_err(Error::new)?);
         let _ = fs::remove_file(&file);
         match (work_dir.run(build, None)?, fs::read(&file)) {
             (_, Ok(json)) => serde_json::from_slice(&json).map_err(Error::new),

@@ -10,7 +10,7 @@ use tune_syntax::Surroundings;
 
 use crate::cargo::Cargo;
 use crate::mode::BuildPolicy;
-use crate::package::Keyed;
+use crate::package::KeyedKernel;
 
 const INDEX: &str = "index";
 
@@ -27,7 +27,7 @@ pub struct CacheKey {
 }
 
 impl CacheKey {
-    pub fn of(Keyed { found, settings, reach, fingerprint, .. }: &Keyed) -> Self {
+    pub fn of(KeyedKernel { found, settings, reach, fingerprint, .. }: &KeyedKernel) -> Self {
         let (home, Surroundings { definitions, scopes, .. }) =
             (found.home.header().unwrap_or_default(), &reach.surroundings);
         let items: Vec<_> =

@@ -30,13 +30,13 @@ pub use crate::manifest::is_called;
 pub use crate::package::{Package, Survey, Unplanned};
 pub use crate::worker_group::WorkerGroup;
 
-/// Runs the subcommand that this process was started with. `None` if that is none of the engine's.
+/// Runs the subcommand that this process was started with, or wraps rustc for Cargo. `None` if it is to do neither.
 pub fn run_subcommand() -> Option<ExitCode> {
     let result = match std::env::args_os().nth(1)?.to_str()? {
         subcommand::SCRIPT => on_large_stack(script::run).flatten(),
         subcommand::LIFT => on_large_stack(lift::serve).flatten(),
         subcommand::VERSION => return Some(print_version()),
-        _ => return None,
+        _ => return tune_driver::wrap_rustc(),
     };
     let Err(error) = result else { return Some(ExitCode::SUCCESS) };
     eprintln!("{error}");

@@ -3,14 +3,16 @@
 use std::path::Path;
 
 use tune_core::{Error, Result};
-use tune_driver::{Conditions, Event, Fault, Job, Local, MachineName, Plan, PlannedKernel, Records, Tuner, WorkDir};
+use tune_driver::{
+    Conditions, Event, Fault, Job, LocalExecutor, MachineName, Plan, PlannedKernel, Records, Tuner, WorkDir,
+};
 
 use crate::cargo;
 use crate::mode::{BuildPolicy, Mode};
 use crate::package::Package;
 use crate::worker_group::{WorkerGroup, key_of};
 
-pub struct Measuring<'a> {
+pub struct BuildMeasurer<'a> {
     pub package: &'a Package,
     pub policy: &'a BuildPolicy,
     pub work_dir: &'a WorkDir,
@@ -18,7 +20,7 @@ pub struct Measuring<'a> {
     pub conditions: Conditions<'a>,
 }
 
-impl Measuring<'_> {
+impl BuildMeasurer<'_> {
     /// Whether this build would measure `kernel`, had it no record.
     pub fn covers(&self, kernel: &PlannedKernel) -> bool {
         self.policy.measures
@@ -32,7 +34,7 @@ impl Measuring<'_> {
     /// Says whether there was anything to measure.
     pub fn run(&self, plan: &mut Plan, records: &mut Records) -> Result<bool> {
         // Asking for a GPU takes a second, so that waits until one is needed.
-        plan.locate(&Local::new(self.work_dir), |kernel| !kernel.is_for_gpu())?;
+        plan.locate(&LocalExecutor::new(self.work_dir), |kernel| !kernel.is_for_gpu())?;
         self.warn_of_commands(plan, records);
         let kernels = plan.kernels.iter().filter(|kernel| self.covers(kernel) && !kernel.cases().is_empty());
         let mut has_measured = false;
@@ -83,7 +85,7 @@ impl Measuring<'_> {
         records: &mut Records,
         has_measured: &mut bool,
     ) -> Result<(), Fault> {
-        let local = Local::new(self.work_dir);
+        let local = LocalExecutor::new(self.work_dir);
         let executor = worker_group.executor.as_deref().unwrap_or(&local);
         plan.locate(executor, |kernel| worker_group.serves(kernel))?;
         let kernels = plan.kernels.iter().filter(|kernel| worker_group.serves(kernel) && self.covers(kernel));

@@ -10,7 +10,7 @@ use tune_syntax::{BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, LIBRARY_FOLD
 use crate::cargo::{Cargo, link_from, set_variable};
 use crate::code_cache::{CacheInputs, CacheKey, CodeCache};
 use crate::lift::remove_unused;
-use crate::package::Keyed;
+use crate::package::KeyedKernel;
 
 /// One part of a kernel's code, which is in the store.
 struct Baked {
@@ -33,7 +33,7 @@ impl Output {
     }
 
     /// Adds the code that the last run baked from the same inputs, and says whether there is any.
-    pub fn recall(&mut self, cache_inputs: &CacheInputs, kernel: &Keyed) -> bool {
+    pub fn recall(&mut self, cache_inputs: &CacheInputs, kernel: &KeyedKernel) -> bool {
         let digests = self.store.recall(cache_inputs, &CacheKey::of(kernel));
         digests.map(|digests| self.list(&kernel.found.kernel, &kernel.found.location, &digests)).is_some()
     }

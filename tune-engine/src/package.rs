@@ -22,7 +22,7 @@ pub struct Package {
 }
 
 /// A kernel with its key, before its body is analysed.
-pub struct Keyed {
+pub struct KeyedKernel {
     pub found: ScannedKernel,
     pub settings: Settings,
     pub reach: Reach,
@@ -41,7 +41,7 @@ pub enum Unplanned {
 
 /// What a package's sources hold.
 pub struct Survey {
-    pub kernels: Vec<Keyed>,
+    pub kernels: Vec<KeyedKernel>,
     /// The names of all kernels, even those that a `cfg` turns off.
     pub names: Vec<String>,
     /// What rustc or the macro will refuse.
@@ -84,7 +84,7 @@ impl Package {
             let needs_key = needs_keys || found.kernel.attribute.needs_script();
             let reach = catch_panic(|| if needs_key { finder.reach(&found, &settings) } else { Ok(Reach::default()) });
             let (failure, reach) = (reach.as_ref().err().cloned(), reach.unwrap_or(Ok(Reach::default()))?);
-            Ok(Keyed { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach, failure })
+            Ok(KeyedKernel { fingerprint: reach.fingerprint(&found.kernel), found, settings, reach, failure })
         };
         let mut kernels = scan.kernels.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
         tell_apart(&mut kernels, &scan.disabled);
@@ -92,7 +92,7 @@ impl Package {
     }
 
     /// Analyses `kernels`, and says why any is left out.
-    pub fn plan(&self, kernels: Vec<Keyed>) -> Result<(Plan, Vec<Unplanned>)> {
+    pub fn plan(&self, kernels: Vec<KeyedKernel>) -> Result<(Plan, Vec<Unplanned>)> {
         let (mut planned, mut unplanned) = (Vec::new(), Vec::new());
         for keyed in kernels {
             match self.plan_kernel(keyed)? {
@@ -103,7 +103,7 @@ impl Package {
         Ok((self.plan_of(planned), unplanned))
     }
 
-    pub(crate) fn plan_kernel(&self, keyed: Keyed) -> Result<Result<PlannedKernel, Unplanned>> {
+    pub(crate) fn plan_kernel(&self, keyed: KeyedKernel) -> Result<Result<PlannedKernel, Unplanned>> {
         let kernel = match keyed.failure.clone().map_or_else(|| catch_panic(|| self.analyse(&keyed)), Err) {
             Ok(analysed) => analysed?,
             Err(failure) => {
@@ -118,8 +118,12 @@ impl Package {
                 return Ok(Err(Unplanned::Refused(errors.collect())));
             }
         };
-        let Keyed {
-            found: ScannedKernel { name, place, location, root, home, .. }, settings, reach, fingerprint, ..
+        let KeyedKernel {
+            found: ScannedKernel { name, place, location, root, home, .. },
+            settings,
+            reach,
+            fingerprint,
+            ..
         } = keyed;
         let machine = if kernel.syntax().attribute.is_for_gpu() { MachineName::NO_GPU } else { MachineName::of_host() };
         Ok(Ok(PlannedKernel { name, place, location, root, home, kernel, fingerprint, reach, settings, machine }))
@@ -141,7 +145,7 @@ impl Package {
     }
 
     /// The outer error is one that the macro cannot see.
-    fn analyse(&self, keyed: &Keyed) -> Result<syn::Result<Box<dyn Backend>>> {
+    fn analyse(&self, keyed: &KeyedKernel) -> Result<syn::Result<Box<dyn Backend>>> {
         let found = &keyed.found;
         fail_point("analyse", &found.name);
         let syntax = found.kernel.clone();
@@ -180,16 +184,16 @@ fn distinction(ScannedKernel { kernel, home, .. }: &ScannedKernel) -> Option<Str
 /// Gives kernels that differ only in their [`distinction`] fingerprints of their own, also where a `cfg` picks one.
 ///
 /// The others' stored records keep their keys. For those, [`PlannedKernel::owns_results_of`] compares the names.
-fn tell_apart(kernels: &mut [Keyed], disabled: &[ScannedKernel]) {
+fn tell_apart(kernels: &mut [KeyedKernel], disabled: &[ScannedKernel]) {
     let mut alike = BTreeMap::<_, BTreeSet<_>>::new();
-    for Keyed { found, reach, fingerprint, .. } in kernels.iter() {
+    for KeyedKernel { found, reach, fingerprint, .. } in kernels.iter() {
         let if_same_key =
             |other: &ScannedKernel| distinction(other).filter(|_| reach.fingerprint(&other.kernel) == *fingerprint);
         if let Some(own) = distinction(found) {
             alike.entry(fingerprint.clone()).or_default().extend(disabled.iter().filter_map(if_same_key).chain([own]));
         }
     }
-    for Keyed { found, fingerprint, .. } in kernels {
+    for KeyedKernel { found, fingerprint, .. } in kernels {
         if let Some(own) = distinction(found)
             && alike[fingerprint].len() > 1
         {

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use tune_core::{Database, Error, Log, Result, Stored, catch_panic};
-use tune_driver::{Conditions, Event, Local, Pin, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir};
+use tune_driver::{Conditions, Event, LocalExecutor, Pin, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir};
 use tune_syntax::Part;
 
 use crate::cargo::{self, Cargo, TRIALS_FOLDER};
 use crate::code_cache::{CacheInputs, CacheKey};
-use crate::measuring::Measuring;
+use crate::measuring::BuildMeasurer;
 use crate::mode::{self, BuildPolicy, Mode};
 use crate::output::Output;
-use crate::package::{Keyed, Package, Unplanned};
+use crate::package::{KeyedKernel, Package, Unplanned};
 use crate::progress::{Progress, warn_of_failure};
 
 pub fn run() -> Result<()> {
@@ -47,12 +47,13 @@ pub fn run() -> Result<()> {
         progress.show(event)
     };
     let work_dir = WorkDir::new(cargo.out.join(TRIALS_FOLDER));
-    let (local, rebuild) = (Local::new(&work_dir), |root: &Path| package.rebuild(root, false));
+    let (local, rebuild) = (LocalExecutor::new(&work_dir), |root: &Path| package.rebuild(root, false));
     if policy.mode == Mode::Frozen {
         mode::demand_records(&plan, &records, &Tuner::new(&plan, &work_dir, &local, &log, &|_| (), Some(&rebuild)))?;
     }
     let conditions = Conditions { slots, ..Conditions::default() };
-    let measuring = Measuring { package: &package, policy: &policy, work_dir: &work_dir, report: &report, conditions };
+    let measuring =
+        BuildMeasurer { package: &package, policy: &policy, work_dir: &work_dir, report: &report, conditions };
     let cache_inputs = match measuring.run(&mut plan, &mut records)? {
         false => cache_inputs,
         true => CacheInputs::new(&policy, &log, &committed, &winners(&log, &policy)),
@@ -102,7 +103,7 @@ fn tolerate(failure: Error, policy: &BuildPolicy) -> Result<()> {
 }
 
 /// The candidate that a `measure-command` is to build, with a receipt if this build will have it.
-fn pin(cargo: &Cargo, kernels: &[Keyed], policy: &BuildPolicy) -> Result<Option<Pin>> {
+fn pin(cargo: &Cargo, kernels: &[KeyedKernel], policy: &BuildPolicy) -> Result<Option<Pin>> {
     let Some(text) = cargo.variable(Pin::VARIABLE) else { return Ok(None) };
     let pin = Pin::parse(&text)?;
     let key = &pin.record.key;
@@ -118,7 +119,7 @@ fn pin(cargo: &Cargo, kernels: &[Keyed], policy: &BuildPolicy) -> Result<Option<
 /// The macro reports a bad kernel at its own tokens. Where the fault is out of its sight, the kernel's code does.
 fn plan(
     package: &Package,
-    kernels: Vec<Keyed>,
+    kernels: Vec<KeyedKernel>,
     policy: &BuildPolicy,
     output: &mut Output,
 ) -> Result<(Plan, Vec<CacheKey>)> {
@@ -148,7 +149,7 @@ fn plan(
     Ok((package.plan_of(planned), identities))
 }
 
-fn warn_if_unmeasured(Keyed { found, .. }: &Keyed, policy: &BuildPolicy) {
+fn warn_if_unmeasured(KeyedKernel { found, .. }: &KeyedKernel, policy: &BuildPolicy) {
     let attribute = &found.kernel.attribute;
     if policy.measures && attribute.cases.is_empty() && attribute.knobs.as_ref().is_some_and(|it| !it.is_empty()) {
         let reason = "has nothing to be measured on, so it keeps its default knobs; add a `case(…)`";

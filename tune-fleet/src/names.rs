@@ -1,4 +1,7 @@
 //! The names of streams, subjects and files on the server. `docs/nats-server.conf` grants rights by them.
+//!
+//! `JOBS` has a work queue for each key, release and kind of machine; `REPORTS` a mailbox for each client; `FILES`
+//! libraries and inputs by SHA-256; `WORKERS` each worker's announcement.
 
 use std::path::Path;
 

@@ -12,15 +12,14 @@ use std::time::{Duration, Instant};
 use libloading::Library;
 use tune_core::{Error, Failure, FailureClass, OWN_HARNESS, Result};
 
-use crate::local_executor::{ChildContext, Watch};
-use crate::{Artifact, Harness, Seconds, roles};
+use crate::{Artifact, Harness, Seconds, WorkDir, roles};
 
 /// Starts a reply, to tell it from whatever a variant prints.
 const MARK: &str = "@autotune ";
 /// How much of that printing is kept.
 const MAX_OUTPUT: usize = 2000;
 /// A longer line is taken in pieces, lest it fill the memory.
-const LONGEST_LINE: u64 = 1 << 20;
+const MAX_LINE_BYTES: u64 = 1 << 20;
 
 /// The harness's one export: see `tune_runtime::trial::serve`.
 type Serve = unsafe extern "C" fn(*const u8, &mut usize, *const c_void) -> *const u8;
@@ -106,7 +105,7 @@ impl<'a> Measurer<'a> {
         let ((process, output), (sender, lines)) = (work_dir.spawn(command)?, mpsc::sync_channel(64));
         thread::spawn(move || {
             let (mut output, mut line) = (BufReader::new(output), Vec::new());
-            while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0)
+            while output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|count| count > 0)
                 && sender.send(String::from_utf8_lossy(line.trim_ascii_end()).into_owned()).is_ok()
             {
                 line.clear();
@@ -208,4 +207,14 @@ impl Drop for Measurer<'_> {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+/// Is told of each artifact just before it runs.
+pub type Watch<'a> = dyn Fn(&Artifact) + 'a;
+
+/// What measuring processes are started with.
+#[derive(Clone, Copy)]
+pub(crate) struct ChildContext<'a> {
+    pub work_dir: &'a WorkDir,
+    pub watch: &'a Watch<'a>,
 }

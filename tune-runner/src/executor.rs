@@ -6,7 +6,7 @@ use std::time::Duration;
 use tune_core::{Error, Failure, Outcome, Purpose, Result, Runner, Timing};
 
 use crate::{
-    Artifact, FoundGpu, Gpu, Harness, Host, LocalExecutor, Reference, Reply, Request, Seconds, Setup, Stress,
+    Artifact, FoundGpu, Gpu, Harness, Host, Reference, Reply, Request, RequestHandler, Seconds, Setup, Stress,
     StressPlan, Task, WorkDir,
 };
 
@@ -79,20 +79,20 @@ fn unfitting(reply: &Reply) -> Error {
 }
 
 /// This machine.
-pub struct Local<'a> {
+pub struct LocalExecutor<'a> {
     host: Host,
     work_dir: &'a WorkDir,
-    local_executor: RefCell<LocalExecutor<'a>>,
+    handler: RefCell<RequestHandler<'a>>,
 }
 
-impl<'a> Local<'a> {
+impl<'a> LocalExecutor<'a> {
     pub fn new(work_dir: &'a WorkDir) -> Self {
-        let local_executor = RefCell::new(LocalExecutor::new(work_dir, &|_| (), usize::MAX));
-        Self { host: Host::detect(), work_dir, local_executor }
+        let handler = RefCell::new(RequestHandler::new(work_dir, &|_| (), usize::MAX));
+        Self { host: Host::detect(), work_dir, handler }
     }
 }
 
-impl Executor for Local<'_> {
+impl Executor for LocalExecutor<'_> {
     fn host(&self) -> &Host {
         &self.host
     }
@@ -106,7 +106,7 @@ impl Executor for Local<'_> {
     }
 
     fn perform(&self, harness: &Harness, request: Request) -> Result<Reply> {
-        self.local_executor.borrow_mut().perform(harness, &request)
+        self.handler.borrow_mut().perform(harness, &request)
     }
 
     fn runner(&self, harness: Harness, setup: Setup) -> Box<dyn Runner<Artifact> + '_> {
@@ -115,7 +115,7 @@ impl Executor for Local<'_> {
 }
 
 struct LocalRunner<'a, 'b> {
-    executor: &'a Local<'b>,
+    executor: &'a LocalExecutor<'b>,
     harness: Harness,
     setup: Setup,
 }
@@ -126,12 +126,12 @@ impl Runner<Artifact> for LocalRunner<'_, '_> {
     }
 
     fn rest(&mut self) {
-        self.executor.local_executor.borrow_mut().rest();
+        self.executor.handler.borrow_mut().rest();
     }
 }
 
 impl Drop for LocalRunner<'_, '_> {
     fn drop(&mut self) {
-        self.executor.local_executor.borrow_mut().forget(&self.harness, &self.setup);
+        self.executor.handler.borrow_mut().forget(&self.harness, &self.setup);
     }
 }

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tune_core::{Bench, Failure, Outcome, Purpose, Result, Runner, Timing, interleave};
+use tune_core::{Failure, Outcome, Purpose, Result, Runner, Sampler, Timing, interleave};
 
-use crate::child::{Measurer, is_unspoilt, seconds};
-use crate::local_executor::{CaseRunner, ChildContext};
+use crate::case_runner::CaseRunner;
+use crate::child::{ChildContext, Measurer, is_unspoilt, seconds};
 use crate::reference::{MIN_TIMEOUT, memory_limit, opening_limit};
 use crate::{Artifact, Harness, Input, Reference, Seconds, StressCheck, Task};
 
@@ -131,7 +131,7 @@ struct Batch<'a, 'b> {
     failures: Vec<Option<Failure>>,
 }
 
-impl Bench for Batch<'_, '_> {
+impl Sampler for Batch<'_, '_> {
     fn check(&mut self, candidate: usize) -> Result<Seconds> {
         let (runner, artifact) = (&mut *self.runner, &self.artifacts[candidate]);
         if let Some(failure) = self.failures[candidate].take() {

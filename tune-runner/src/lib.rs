@@ -3,26 +3,31 @@
 //! It needs no compiler, so a worker of the fleet is little more than this. Internal to `autotune`: any release may
 //! change it.
 
+mod artifact;
+mod before_main;
+mod case_runner;
 mod child;
 mod executor;
 mod gpu;
 mod host;
 mod knob_runner;
-mod local_executor;
 mod lock;
 mod loop_runner;
 mod reference;
 mod request;
+mod request_handler;
 pub mod roles;
 mod stress;
 mod work_dir;
 
-pub use executor::{Executor, Local};
+pub use artifact::{Artifact, Harness, Seconds};
+pub use child::Watch;
+pub use executor::{Executor, LocalExecutor};
 pub use gpu::{FoundGpu, Gpu};
 pub use host::{Host, cores, machine_name};
-pub use local_executor::{LocalExecutor, Watch};
 pub use lock::MeasuringLock;
 pub use reference::{Input, Reference, Task};
-pub use request::{Artifact, Harness, Reply, Request, Seconds, Setup, stays_inside};
+pub use request::{Reply, Request, Setup, stays_inside};
+pub use request_handler::RequestHandler;
 pub use stress::{Stress, StressCheck, StressPlan};
 pub use work_dir::{Finished, SECRETS, WorkDir, exit_with_parent};

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use tune_core::{Bench, Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing, digest, interleave};
+use tune_core::{Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Sampler, Timing, digest, interleave};
 
-use crate::child::{Measurer, is_unspoilt, seconds};
-use crate::local_executor::{CaseRunner, ChildContext};
+use crate::case_runner::CaseRunner;
+use crate::child::{ChildContext, Measurer, is_unspoilt, seconds};
 use crate::{Artifact, Harness, Seconds};
 
 /// The default limit on a request is at least this.
@@ -122,7 +122,7 @@ struct Batch<'a, 'b> {
     purpose: Purpose,
 }
 
-impl Bench for Batch<'_, '_> {
+impl Sampler for Batch<'_, '_> {
     fn check(&mut self, candidate: usize) -> Result<Seconds> {
         self.runner.check(&self.artifacts[candidate], self.purpose)
     }

@@ -165,7 +165,7 @@ pub fn exit_with_parent() {
 #[test]
 #[cfg(unix)]
 fn a_child_that_reads_its_input_finds_the_end() {
-    let work_dir = WorkDir::new(std::env::temp_dir().join(format!("autotune-workshop-{}", std::process::id())));
+    let work_dir = WorkDir::new(std::env::temp_dir().join(format!("autotune-work-dir-{}", std::process::id())));
     let finished = work_dir.run(Command::new("cat"), Some(Duration::from_secs(60))).unwrap();
     assert!(matches!(finished, Finished::Exited(status, _) if status.success()));
 }

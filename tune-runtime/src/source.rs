@@ -49,6 +49,7 @@ pub const FILES: &[(&str, &str)] = files![
     "trial/pool.rs",
     "trial/problem.rs",
     "trial/region.rs",
+    "trial/session.rs",
     "trial/slice.rs",
     "types.rs",
 ];
@@ -60,12 +61,13 @@ pub const GPU_FILES: &[(&str, &str)] = files![
     "gpu/device.rs",
     "gpu/driver.rs",
     "gpu/error.rs",
+    "gpu/launch.rs",
     "gpu/module.rs",
     "gpu/number.rs",
     "gpu/plan.rs",
     "gpu/trial_file.rs",
     "gpu_trial/mod.rs",
-    "gpu_trial/bench.rs",
+    "gpu_trial/timer.rs",
     "gpu_trial/resident.rs",
     "trial/gpu.rs",
 ];

@@ -7,8 +7,8 @@ use quote::ToTokens;
 use tune_base::Arguments;
 use tune_core::{Database, Error, Log, Outcome, Result, read_text};
 use tune_driver::{
-    Backend, Compiler, Conditions, Event, Local, MachineName, Plan, PlannedKernel, Reach, Records, Settings, Target,
-    Toolchain, Tuner, Twin, WorkDir,
+    Backend, Compiler, Conditions, Event, LocalExecutor, MachineName, Plan, PlannedKernel, Reach, Records, Settings,
+    Target, Toolchain, Tuner, Twin, WorkDir,
 };
 use tune_lift::{INPUTS, Lifter, lifting_arguments};
 use tune_loops::Apart;
@@ -106,7 +106,7 @@ pub fn tune(folder: &Path, assignments: &[&str]) -> Result<()> {
         settings,
     };
     let (work_dir, log) = (WorkDir::new(plan.work_folder.clone()), Log::at("trials"));
-    let executor = Local::new(&work_dir);
+    let executor = LocalExecutor::new(&work_dir);
     plan.locate(&executor, |_| true)?;
 
     let faults = std::cell::RefCell::new(Vec::new());

@@ -179,7 +179,7 @@ fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>
         c_folder: project.plan.c_folder.clone(),
     };
     let work_dir = WorkDir::new(plan.c_folder.clone());
-    let local = tune_driver::Local::new(&work_dir);
+    let local = tune_driver::LocalExecutor::new(&work_dir);
     let baker = Tuner::new(&plan, &work_dir, &local, &project.log, &|_| (), None).without_rustc();
     let generate = || source::generated(kernel, &records, &baker).unwrap_or_else(|error| format!("// {error}"));
     kernel.kernel.syntax().attribute.c.is_none().then(generate)

@@ -23,15 +23,15 @@ struct Header {
 }
 
 /// An object's members in order. A map would drop one of two with the same name, which a merge by hand leaves.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
+struct OrderedMembers<'a>(Vec<(String, &'a RawValue)>);
 
-impl<'a> Deserialize<'a> for Members<'a> {
+impl<'a> Deserialize<'a> for OrderedMembers<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'a> Visitor<'a> for Members<'a> {
+impl<'a> Visitor<'a> for OrderedMembers<'a> {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -80,7 +80,7 @@ impl<'a> Source<'a> {
         }
         let mut unknown = Unknown::new();
         for (name, value) in
-            self.read::<Members<'_>>(part)?.0.into_iter().filter(|(name, _)| !FIELDS.contains(&&**name))
+            self.read::<OrderedMembers<'_>>(part)?.0.into_iter().filter(|(name, _)| !FIELDS.contains(&&**name))
         {
             unknown.insert(name, self.read(value.get())?);
         }
@@ -111,7 +111,7 @@ impl Database {
             let remedy = "run `cargo tune merge --resolve` to keep the records of both sides";
             return Err(Error::new(format!("this is a merge conflict; {remedy}")).at(source.place(line, 0)));
         }
-        let (Members(members), Header { format }) = (source.read(text)?, source.read(text)?);
+        let (OrderedMembers(members), Header { format }) = (source.read(text)?, source.read(text)?);
         let named = |wanted: &'static str| members.iter().filter(move |(name, _)| name == wanted).map(|it| it.1.get());
         if format != FORMAT {
             let message = format!("the file has format {format} and this release reads {FORMAT}; upgrade autotune");
@@ -126,7 +126,7 @@ impl Database {
             database.unknown.insert(name.clone(), source.read(value.get())?);
         }
         for kernels in named("kernels") {
-            for (kernel, records) in source.read::<Members<'_>>(kernels)?.0 {
+            for (kernel, records) in source.read::<OrderedMembers<'_>>(kernels)?.0 {
                 for record in source.read::<Vec<&RawValue>>(records.get())? {
                     let (stored, unknown) = source.record(&kernel, record.get())?;
                     if !unknown.is_empty() {

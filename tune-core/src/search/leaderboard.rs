@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Lineup;
-use crate::Config;
+use crate::{Config, Lineup};
 
 /// Scores are seconds, corrected for the machine's drift between batches.
 pub struct Leaderboard<Artifact> {

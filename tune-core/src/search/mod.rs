@@ -1,17 +1,15 @@
 //! The one search loop: ask, build, run, tell, and a final race.
 
 mod leaderboard;
-mod queue;
+mod limits;
+mod queued;
 mod race;
 
-use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
 use self::leaderboard::Leaderboard;
-pub use self::queue::{Lineup, Queue, Returned};
-use crate::{Builder, Config, Outcome, Purpose, Result, Runner, Space, Strategy, Timing, Trial};
+pub use self::limits::{Ending, Limits};
+use crate::{Builder, Config, Lineup, Outcome, Purpose, Result, Runner, Space, Strategy, Timing, Trial};
 
 /// The part of the budget that is kept for the final race.
 const RACE_SHARE: f64 = 0.15;
@@ -23,18 +21,6 @@ const MAX_LEADERS: usize = 3;
 /// A leader was picked for being lucky, by up to about this much. Any more of a change in its time is drift.
 const LUCK: f64 = 0.03;
 
-/// When a search ends.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub budget: Duration,
-    /// Not counting the baseline.
-    pub trials: usize,
-    /// Trials in a row without a clear gain.
-    pub patience: usize,
-    /// Trials that are built and measured together.
-    pub batch: usize,
-}
-
 /// Hears of each trial as soon as it is known.
 pub trait Observer {
     fn trial(&mut self, trial: &Trial);
@@ -42,24 +28,6 @@ pub trait Observer {
     /// Whether to stop with the best so far. It is asked between the steps of a search.
     fn is_interrupted(&self) -> bool {
         false
-    }
-}
-
-/// Why a search ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Ending {
-    Budget,
-    Trials,
-    Patience,
-    /// The strategy had nothing more to try.
-    Exhausted,
-    Interrupted,
-}
-
-impl Display for Ending {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Decides the winner. The best scores owe much to luck, so many are timed again, and the best of those built whole.
 
 use super::leaderboard::Leaderboard;
-use super::{CLEAR_GAIN, Ending, Progress, RACE_SHARE, Search, Verdict};
+use super::limits::Ending;
+use super::{CLEAR_GAIN, Progress, RACE_SHARE, Search, Verdict};
 use crate::{Config, Error, Measurement, Outcome, Purpose, Result, Timing, Trial};
 
 /// The best few and the latest few that once led meet in a heat, if their scores are within this of the best.

@@ -1,4 +1,6 @@
 //! Runs the user's command once for each sample, and reads the cost from what it prints.
+//!
+//! A failure on the body as written is an error. At the time limit, all that the command started is ended.
 
 use std::collections::BTreeMap;
 use std::process::Command;

@@ -1,4 +1,6 @@
 //! One round of tuning: the searches of many cases, which take turns where they share a budget.
+//!
+//! Only one case holds its inputs in memory at a time.
 
 mod case;
 mod memory;

@@ -1,4 +1,7 @@
 //! Sends jobs as the workers have room, takes in the reports, and sends again what was lost.
+//!
+//! Of a job that is delivered twice, the first result counts. A few more jobs are kept out than there are workers. A
+//! report is acknowledged only after its trials are logged.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;

@@ -1,4 +1,7 @@
 //! A worker's dealings with the server: joining, taking a job, and reporting on it.
+//!
+//! The check that the server refuses a connection without credentials is repeated after each reconnection. If it fails
+//! in any other way, the worker stops with the cause.
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;

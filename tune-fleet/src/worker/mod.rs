@@ -9,7 +9,7 @@ mod perform;
 use std::convert::Infallible;
 
 use tune_core::{Error, Result};
-use tune_runner::{Artifact, Gpu, Harness, LocalExecutor, MeasuringLock, Reply, Request, WorkDir};
+use tune_runner::{Artifact, Gpu, Harness, MeasuringLock, Reply, Request, RequestHandler, WorkDir};
 
 pub use self::membership::Worker;
 pub use self::perform::Perform;
@@ -31,7 +31,7 @@ pub struct WorkerOptions {
 }
 
 struct LocalPerformer<'a> {
-    local_executor: LocalExecutor<'a>,
+    handler: RequestHandler<'a>,
     options: &'a WorkerOptions,
 }
 
@@ -39,11 +39,11 @@ impl Perform for LocalPerformer<'_> {
     fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply> {
         let _turn = if self.options.shares_machine { Some(MeasuringLock::take(|| ())) } else { None };
         let device = harness.device.map(|_| self.options.device.unwrap_or(0));
-        self.local_executor.perform(&Harness { device, ..harness.clone() }, request)
+        self.handler.perform(&Harness { device, ..harness.clone() }, request)
     }
 
     fn rest(&mut self) {
-        self.local_executor.rest();
+        self.handler.rest();
     }
 }
 
@@ -61,7 +61,7 @@ pub fn work(options: &WorkerOptions, say: &dyn Fn(&str), warn: &dyn Fn(&str)) ->
     }
     let worker = Worker::join(&options.server, &options.key, Hardware::detect(gpu), say, warn)?;
     let watch = |artifact: &Artifact| worker.tell_running(artifact);
-    let (folder, local_executor) = (work_dir.path(""), LocalExecutor::new(&work_dir, &watch, MAX_CASES));
-    worker.serve(&folder, &mut LocalPerformer { local_executor, options }, &|| !folder.exists())?;
+    let (folder, handler) = (work_dir.path(""), RequestHandler::new(&work_dir, &watch, MAX_CASES));
+    worker.serve(&folder, &mut LocalPerformer { handler, options }, &|| !folder.exists())?;
     Err(Error::new("the worker's folder was removed; set `TMPDIR` to a place that nothing cleans").at(folder.display()))
 }

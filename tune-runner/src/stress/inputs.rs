@@ -1,8 +1,8 @@
 //! The stress inputs of one case: which values are worth trying, and what the harness must change to get them.
 
+use serde::{Deserialize, Serialize};
 use tune_runtime::stress::{Argument, Change, Content, Fill, Form};
 
-use super::StressPlan;
 use super::growth::Size;
 
 /// Arguments beyond this many of a kind get no patterns of their own.
@@ -182,4 +182,14 @@ fn an_unsafe_kernel_gets_only_values_that_random_could_have_made() {
         assert!(!matches!(change[2].fill, Fill::Max | Fill::Min | Fill::Equal(1.0..)), "{change:?}");
     }
     assert!(changes.iter().any(|change| change[3].fill == Fill::Max));
+}
+
+/// What the source says of a kernel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StressPlan {
+    /// Of its arguments.
+    pub names: Vec<String>,
+    /// The numbers in its body.
+    pub literals: Vec<f64>,
+    pub is_unsafe: bool,
 }

@@ -13,9 +13,9 @@ use tune_core::Result;
 use tune_runtime::stress::{Argument, Change, Fill};
 
 use self::growth::{Growth, growths};
+pub use self::inputs::StressPlan;
 use self::inputs::{Inputs, Pattern, Sizes};
-use crate::child::Measurer;
-use crate::local_executor::ChildContext;
+use crate::child::{ChildContext, Measurer};
 use crate::reference::{Input, Reference, Task, memory_limit, opening_limit};
 use crate::{Artifact, Harness};
 
@@ -43,16 +43,6 @@ const MAX_QUICK_COST: Duration = Duration::from_millis(5);
 /// The ways of growing that are followed, and how many of them get all extremes beyond the medium size.
 const MAX_GROWTHS: usize = 4;
 const MAX_LONG_GROWTHS: usize = 2;
-
-/// What the source says of a kernel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StressPlan {
-    /// Of its arguments.
-    pub names: Vec<String>,
-    /// The numbers in its body.
-    pub literals: Vec<f64>,
-    pub is_unsafe: bool,
-}
 
 /// An input that the default accepts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

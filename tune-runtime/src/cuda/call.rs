@@ -1,38 +1,17 @@
 //! One call of a kernel, on the caller's stream.
 
-use std::boxed::Box;
 use std::format;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::vec::Vec;
 
-use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
+use super::context::UsedContext;
 use super::{Error, ErrorKind, Result, Shape, Value, Variant};
-use crate::gpu::{Gpu, Launch};
-
-/// A context in which kernels have run. It is kept alive, since modules are loaded in it.
-pub(super) struct Place {
-    context: Arc<CudaContext>,
-    pub gpu: Gpu,
-}
-
-impl Place {
-    fn of(context: &Arc<CudaContext>) -> Result<&'static Self> {
-        static PLACES: Mutex<Vec<&Place>> = Mutex::new(Vec::new());
-        let mut places = PLACES.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(place) = places.iter().find(|place| place.context == *context) {
-            return Ok(place);
-        }
-        let place = Box::leak(Box::new(Self { context: context.clone(), gpu: Gpu::with_id(context.cu_device())? }));
-        places.push(place);
-        Ok(place)
-    }
-}
+use crate::gpu::Launch;
 
 pub struct Call<'a> {
     kernel: &'static str,
     stream: &'a CudaStream,
-    place: &'static Place,
+    place: &'static UsedContext,
 }
 
 /// Dropping a slice's tells cudarc of the launch, so that other streams wait for it.
@@ -71,7 +50,7 @@ impl<'a> Argument<'a> {
 impl<'a> Call<'a> {
     pub fn new(kernel: &'static str, stream: &'a CudaStream) -> Result<Self> {
         stream.context().bind_to_thread()?;
-        Ok(Self { kernel, stream, place: Place::of(stream.context())? })
+        Ok(Self { kernel, stream, place: UsedContext::of(stream.context())? })
     }
 
     pub fn model(&self) -> &'static str {

@@ -1,6 +1,7 @@
 //! What a program's CUDA kernels call: cudarc's streams and slices on one side, and baked code on the other.
 
 mod call;
+mod context;
 pub mod nvrtc;
 mod variant;
 

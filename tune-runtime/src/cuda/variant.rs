@@ -6,7 +6,7 @@ use std::string::String;
 use std::sync::{Mutex, PoisonError};
 use std::vec::Vec;
 
-use super::call::Place;
+use super::context::UsedContext;
 use super::nvrtc::{self, Output, Unit};
 use super::{Error, ErrorKind, Result};
 use crate::gpu::{Module, Plan};
@@ -26,7 +26,7 @@ pub enum Code {
 pub struct Variant {
     code: Code,
     plan: &'static str,
-    loaded: Mutex<Vec<(&'static Place, Result<&'static Loaded>)>>,
+    loaded: Mutex<Vec<(&'static UsedContext, Result<&'static Loaded>)>>,
 }
 
 pub(super) struct Loaded {
@@ -41,7 +41,7 @@ impl Variant {
     }
 
     /// The context of `place` is current.
-    pub(super) fn loaded_in(&self, place: &'static Place) -> Result<&'static Loaded> {
+    pub(super) fn loaded_in(&self, place: &'static UsedContext) -> Result<&'static Loaded> {
         let mut all = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, loaded)) = all.iter().find(|(known, _)| core::ptr::eq(*known, place)) {
             return loaded.clone();
@@ -54,7 +54,7 @@ impl Variant {
         loaded
     }
 
-    fn load(&self, Place { gpu, .. }: &'static Place) -> Result<Loaded> {
+    fn load(&self, UsedContext { gpu, .. }: &'static UsedContext) -> Result<Loaded> {
         let (capability, plan) = (gpu.device.capability, Plan::parse(self.plan)?);
         // SAFETY: the caller made the context current.
         let load = |image: &[u8]| unsafe { Module::load(gpu, image) };

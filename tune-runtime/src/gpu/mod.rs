@@ -5,13 +5,15 @@
 mod device;
 pub(crate) mod driver;
 mod error;
+mod launch;
 mod module;
 mod number;
 mod plan;
 mod trial_file;
 
-pub use device::{Device, Gpu};
-pub use error::{Error, ErrorKind, Result};
-pub use module::{Module, Shape};
-pub use plan::{Action, Launch, Plan, Value};
-pub use trial_file::TrialFile;
+pub use self::device::{Device, Gpu};
+pub use self::error::{Error, ErrorKind, Result};
+pub use self::launch::{Action, Launch, Shape, Value};
+pub use self::module::Module;
+pub use self::plan::Plan;
+pub use self::trial_file::TrialFile;

@@ -8,27 +8,13 @@ use std::vec::Vec;
 use std::{format, vec};
 
 use super::driver::Handle;
+use super::launch::Shape;
 use super::{Action, Error, ErrorKind, Gpu, Launch, Plan, Result, Value};
 
 /// The shared memory that a block gets without opting in to more.
 const DEFAULT_SHARED: u32 = 48 << 10;
 /// The statuses of an image that this GPU or driver cannot take.
 const UNUSABLE: [u32; 6] = [200, 209, 218, 221, 222, 223];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shape {
-    pub grid: [i64; 3],
-    pub block: [i64; 3],
-    /// Beyond what the function declares.
-    pub shared_bytes: i64,
-}
-
-impl Shape {
-    /// An integer of any type as an extent. One that is too large stays so.
-    pub fn extent(value: impl TryInto<i64>) -> i64 {
-        value.try_into().unwrap_or(i64::MAX)
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Function {

@@ -12,44 +12,13 @@
 //! outermost `repeat`, or an operation such as `(/ $0 128)`. A parameter is `%3` for an argument as it is,
 //! `&0`, or a number, which is passed as a `long long`. `;` starts a comment.
 
-use core::ffi::c_void;
 use std::format;
 use std::string::String;
 use std::vec::Vec;
 
+use super::launch::{Action, Launch, Value};
 use super::number::{Number, Words, position};
 use super::{Error, ErrorKind, Result, Shape};
-
-/// An argument of a call, or a parameter of a launch.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Value {
-    /// Of any width: CUDA is little-endian, so a narrower parameter takes the low bytes.
-    Integer(i64),
-    F32(f32),
-    F64(f64),
-    Slice {
-        address: u64,
-        length: usize,
-    },
-    /// A value in the host's memory, whose size the kernel knows.
-    At(*const c_void),
-    /// The scratch memory of this number.
-    Scratch(usize),
-}
-
-/// One step of a call. All scratch memory comes first.
-#[derive(Debug, PartialEq)]
-pub enum Action<'a> {
-    Scratch { bytes: usize },
-    Launch(Launch<'a>),
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Launch<'a> {
-    pub function: &'a str,
-    pub shape: Shape,
-    pub parameters: &'a [Value],
-}
 
 #[derive(Debug)]
 pub struct Plan {

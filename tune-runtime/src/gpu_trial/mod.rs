@@ -3,9 +3,12 @@
 //! Such a variant is a [`TrialFile`], which a request names in a first line `with PATH`. To either harness it is a
 //! function on the host's slices, which [`perform`] copies to the GPU and back. So inputs and checks stay theirs, and
 //! only the times and the faults in their replies are replaced.
+//!
+//! A variant that passes a limit of the GPU is a build error, and is never launched. One that writes to an input, or
+//! within 4 KiB of a slice, is a wrong answer, and an illegal access is a crash.
 
-mod bench;
 mod resident;
+mod timer;
 
 use std::boxed::Box;
 use std::collections::BTreeMap;
@@ -14,9 +17,9 @@ use std::string::{String, ToString};
 use std::sync::{Mutex, MutexGuard};
 use std::vec::Vec;
 
-use self::bench::Bench;
-use self::resident::Resident;
 pub use self::resident::{Argument, HostSlice};
+use self::resident::{Enqueue, Resident};
+use self::timer::GpuTimer;
 use crate::DEVICE_VARIABLE;
 use crate::gpu::{Error, ErrorKind, Launch, Module, Plan, Result, TrialFile};
 pub use crate::gpu::{Shape, Value};
@@ -70,8 +73,8 @@ fn load(name: &str, read: impl FnOnce() -> Vec<u8>) -> Result<&'static Program> 
     if !loaded.contains_key(name) {
         let bytes = read();
         let TrialFile { words, entry, cubin } = TrialFile::read(&bytes).expect("the tuner wrote it");
-        // SAFETY: the bench has made its context current.
-        let module = unsafe { Module::load(Bench::enter()?.gpu, cubin)? };
+        // SAFETY: the timer has made its context current.
+        let module = unsafe { Module::load(GpuTimer::enter()?.gpu, cubin)? };
         loaded.insert(name.into(), Box::leak(Box::new(Program { module, words: words.into(), entry: entry.into() })));
     }
     Ok(loaded[name])
@@ -85,7 +88,7 @@ pub(crate) fn around(request: &str, answer: impl FnOnce(&str, Option<&'static Pr
     let (path, request) = named.map_or((None, request), |(path, rest)| (Some(path), rest));
     let read = |path| load(path, || std::fs::read(path).expect("the variant's file is there"));
     let words: Vec<_> = request.split(' ').collect();
-    let (fault, reply) = match Bench::enter().and_then(|_| path.map(read).transpose()) {
+    let (fault, reply) = match GpuTimer::enter().and_then(|_| path.map(read).transpose()) {
         Ok(variant) => {
             let timing = words.last().filter(|_| words[0] == "time").and_then(|least| least.parse().ok());
             let case = words.get(1).and_then(|case| case.parse().ok());
@@ -115,25 +118,22 @@ fn attempt(work: impl FnOnce() -> Result<(), Fault>) -> bool {
     has_succeeded
 }
 
-/// Puts a kernel on a stream, with the GPU's copies of the arguments.
-type Enqueue<'a> = dyn Fn(&[Value], usize) -> Result<()> + 'a;
-
 /// Runs a kernel on copies of the slices, and brings back what it wrote. For a `time` request they stay as they are.
 ///
 /// `cold` is `None` where the time is not wanted.
 unsafe fn perform(arguments: &[Argument], cold: Option<bool>, enqueue: &Enqueue<'_>) -> Result<(), Fault> {
     static TIMED: Mutex<Option<Resident>> = Mutex::new(None);
-    let (bench, timing) = (Bench::enter()?, current().timing);
+    let (timer, timing) = (GpuTimer::enter()?, current().timing);
     let seconds = if let (Some(least), Some(cold)) = (timing, cold) {
         let mut kept = TIMED.lock().expect("a panic ends the process");
         let resident = match kept.take().filter(|resident| resident.is_of(arguments)) {
             Some(resident) => kept.insert(resident),
-            None => kept.insert(unsafe { Resident::new(bench, arguments)? }),
+            None => kept.insert(unsafe { Resident::new(timer, arguments)? }),
         };
         resident.run(arguments, enqueue)?;
         resident.time(arguments, enqueue, least, cold)?
     } else {
-        let resident = unsafe { Resident::new(bench, arguments)? };
+        let resident = unsafe { Resident::new(timer, arguments)? };
         resident.run(arguments, enqueue)?;
         unsafe { resident.fetch()? }.map_err(Fault::Strayed)?;
         let Some(cold) = cold else { return Ok(()) };

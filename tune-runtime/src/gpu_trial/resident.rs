@@ -5,8 +5,7 @@ use std::time::Instant;
 use std::vec::Vec;
 use std::{format, vec};
 
-use super::Enqueue;
-use super::bench::{Bench, MAX_SEPARATE_CALLS};
+use super::timer::{GpuTimer, MAX_SEPARATE_CALLS};
 use crate::gpu::{Result, Value};
 
 /// A GPU faults only far from an allocation, so each slice has this many bytes of filler on both sides.
@@ -73,7 +72,7 @@ impl Mirror {
 }
 
 pub struct Resident {
-    bench: &'static Bench,
+    timer: &'static GpuTimer,
     mirrors: Vec<Mirror>,
 }
 
@@ -83,19 +82,19 @@ unsafe impl Send for Resident {}
 impl Resident {
     /// # Safety
     /// The slices are valid.
-    pub unsafe fn new(bench: &'static Bench, arguments: &[Argument]) -> Result<Self> {
-        let (driver, mut resident) = (bench.gpu.driver, Self { bench, mirrors: Vec::new() });
+    pub unsafe fn new(timer: &'static GpuTimer, arguments: &[Argument]) -> Result<Self> {
+        let (driver, mut resident) = (timer.gpu.driver, Self { timer, mirrors: Vec::new() });
         for host in slices(arguments) {
             let (mut memory, copies) = (0, 1 + usize::from(host.is_updated));
             unsafe { driver.allocate(&mut memory, copies * host.bytes + 3 * MARGIN)? };
             resident.mirrors.push(Mirror { host, memory });
             let mirror = &resident.mirrors[resident.mirrors.len() - 1];
-            unsafe { driver.fill(memory, CANARY, mirror.guarded_bytes(), bench.stream)? };
+            unsafe { driver.fill(memory, CANARY, mirror.guarded_bytes(), timer.stream)? };
             for address in [mirror.address(), mirror.initial()].into_iter().take(copies).filter(|_| host.bytes > 0) {
-                unsafe { driver.upload(address, host.start, host.bytes, bench.stream)? };
+                unsafe { driver.upload(address, host.start, host.bytes, timer.stream)? };
             }
         }
-        bench.wait().map(|()| resident)
+        timer.wait().map(|()| resident)
     }
 
     pub fn is_of(&self, arguments: &[Argument]) -> bool {
@@ -118,7 +117,7 @@ impl Resident {
     }
 
     fn restore(&self) -> Result<()> {
-        let Bench { gpu, stream, .. } = self.bench;
+        let GpuTimer { gpu, stream, .. } = self.timer;
         // SAFETY: both parts lie in the mirror's memory.
         self.updated().try_for_each(|it| unsafe { gpu.driver.copy(it.address(), it.initial(), it.host.bytes, *stream) })
     }
@@ -126,8 +125,8 @@ impl Resident {
     /// One call from the initial state, to its end.
     pub fn run(&self, arguments: &[Argument], enqueue: &Enqueue<'_>) -> Result<()> {
         self.restore()?;
-        enqueue(&self.values(arguments), self.bench.stream.0)?;
-        self.bench.wait()
+        enqueue(&self.values(arguments), self.timer.stream.0)?;
+        self.timer.wait()
     }
 
     /// Copies the written slices to the host, or says what else was written.
@@ -138,8 +137,8 @@ impl Resident {
         for mirror in &self.mirrors {
             let (HostSlice { name, start, bytes, is_written, .. }, mut all) =
                 (mirror.host, vec![0; mirror.guarded_bytes()]);
-            unsafe { self.bench.gpu.driver.download(all.as_mut_ptr(), mirror.memory, all.len(), self.bench.stream)? };
-            self.bench.wait()?;
+            unsafe { self.timer.gpu.driver.download(all.as_mut_ptr(), mirror.memory, all.len(), self.timer.stream)? };
+            self.timer.wait()?;
             let found = &all[MARGIN..][..bytes];
             if all[..MARGIN].iter().chain(&all[MARGIN + bytes..]).any(|&byte| byte != CANARY) {
                 return Ok(Err(format!("it wrote outside {name}")));
@@ -154,17 +153,17 @@ impl Resident {
 
     /// The seconds of each call, over at least `least`. Restoring and flushing are not timed.
     pub fn time(&self, arguments: &[Argument], enqueue: &Enqueue<'_>, least: f64, cold: bool) -> Result<f64> {
-        let (bench, values) = (self.bench, self.values(arguments));
-        let launch = || enqueue(&values, bench.stream.0);
-        let prepare = || self.restore().and_then(|()| if cold { bench.flush_l2() } else { Ok(()) });
+        let (timer, values) = (self.timer, self.values(arguments));
+        let launch = || enqueue(&values, timer.stream.0);
+        let prepare = || self.restore().and_then(|()| if cold { timer.flush_l2() } else { Ok(()) });
         let is_separate = cold || self.updated().next().is_some();
         let (start, mut batch, mut calls, mut seconds) = (Instant::now(), 1, 0, 0.0);
         loop {
             // The first call finds the GPU idle, and so includes the delay of its launch.
             let taken = if is_separate {
-                bench.time(batch, &prepare, &launch)?
+                timer.time(batch, &prepare, &launch)?
             } else {
-                bench.time(1, &prepare, &|| (0..batch).try_for_each(|_| launch()))?
+                timer.time(1, &prepare, &|| (0..batch).try_for_each(|_| launch()))?
             };
             let most = if is_separate { MAX_SEPARATE_CALLS } else { MAX_CALLS };
             if taken < least / 4.0 && batch < most {
@@ -182,8 +181,11 @@ impl Resident {
 impl Drop for Resident {
     fn drop(&mut self) {
         // A context that has faulted frees nothing, and its process is about to end.
-        let _ = self.bench.wait();
+        let _ = self.timer.wait();
         // SAFETY: nothing uses the memory any more.
-        self.mirrors.iter().for_each(|mirror| drop(unsafe { self.bench.gpu.driver.free(mirror.memory) }));
+        self.mirrors.iter().for_each(|mirror| drop(unsafe { self.timer.gpu.driver.free(mirror.memory) }));
     }
 }
+
+/// Puts a kernel on a stream, with the GPU's copies of the arguments.
+pub type Enqueue<'a> = dyn Fn(&[Value], usize) -> Result<()> + 'a;

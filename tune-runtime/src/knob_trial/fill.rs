@@ -1,4 +1,7 @@
 //! Replaces the numbers in an argument.
+//!
+//! Numbers are found in arrays, `Vec`s, `VecDeque`s, boxed slices and strings, at any depth. The extremes of floats are
+//! ±2¹⁰⁰ for `f32` and ±2⁹⁰⁰ for `f64`.
 
 use std::boxed::Box;
 use std::collections::VecDeque;

@@ -82,7 +82,7 @@ impl Noise {
             }
         }
         // Integers cannot be nudged, so floats that come from them alone get a few roundings of a typical result.
-        let written = expected.values().filter(|&value| value as f32 != super::slice::POISON as f32);
+        let written = expected.values().filter(|&value| value as f32 != POISON as f32);
         let typical = geometric_mean(moved.iter().copied()).max(4.0 * epsilon * geometric_mean(written));
         Self { moved, typical, is_chaotic }
     }
@@ -91,3 +91,6 @@ impl Noise {
         8.0 * (self.moved[index] + self.typical)
     }
 }
+
+/// Marks a float that the kernel has not written. Unlike NaN, it cannot pass for a result.
+pub(super) const POISON: f64 = -7.0e29;

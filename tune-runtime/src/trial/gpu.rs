@@ -4,7 +4,8 @@ use std::string::String;
 use std::sync::Mutex;
 use std::vec::Vec;
 
-use super::{Argument, Kernel, Kind, Role, SESSION};
+use super::session::{self, SESSION};
+use super::{Argument, Kernel, Kind, Role};
 use crate::gpu_trial::{self, HostSlice, Program, Value};
 
 type Slot = Mutex<Option<(&'static Kernel, &'static Program)>>;
@@ -13,15 +14,15 @@ static VARIANT: Slot = Mutex::new(None);
 /// What gives the expected results, where the body as written is too slow.
 static REFERENCE: Slot = Mutex::new(None);
 
-/// As [`super::answer`], which it calls.
+/// As [`session::answer`], which it calls.
 pub(super) unsafe fn answer(kernel: &'static Kernel, request: &str) -> String {
     gpu_trial::around(request, |request, program| {
-        let Some(program) = program else { return unsafe { super::answer(kernel, request, None) } };
+        let Some(program) = program else { return unsafe { session::answer(kernel, request, None) } };
         let is_opening = request.starts_with("open");
         *if is_opening { &REFERENCE } else { &VARIANT }.lock().expect("a panic ends the process") =
             Some((kernel, program));
         if !request.starts_with("time") {
-            return unsafe { super::answer(kernel, request, Some(if is_opening { reference } else { variant })) };
+            return unsafe { session::answer(kernel, request, Some(if is_opening { reference } else { variant })) };
         }
         let mut session = SESSION.lock().expect("a panic ends the process");
         let case = &mut session.as_mut().expect("the case is open").case;

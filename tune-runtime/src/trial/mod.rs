@@ -13,136 +13,17 @@ mod memory;
 pub(crate) mod pool;
 mod problem;
 mod region;
+mod session;
 mod slice;
 
-use std::string::{String, ToString};
 use std::sync::Mutex;
-use std::time::Instant;
+use std::vec;
 use std::vec::Vec;
-use std::{format, vec};
 
-use cases::given;
-pub use interface::{Argument, Element, Entry, Fill, Given, Kernel, Kind, Leaf, Role, array, leak, place};
-pub use memory::Capped;
-use problem::Problem;
-pub use region::{Reached, reach, run_to_region, takes_any_sizes};
-
-/// A case with its expected results, and the odd sizes on which finalists are checked too.
-struct Session {
-    case: Problem,
-    odd: Vec<Problem>,
-}
-
-// SAFETY: a problem owns the memory behind its pointers.
-unsafe impl Send for Session {}
-
-static SESSION: Mutex<Option<Session>> = Mutex::new(None);
-
-/// Answers one request of the measuring process with `ok` and numbers, or `wrong` and a reason.
-///
-/// | Request | Answer |
-/// |---|---|
-/// | `sizes CASE BYTES` | Each argument's size, or `-` where the case gives none, using at most `BYTES` |
-/// | `open CASE SEED TERMS SIZE… / TERMS SIZE… \n FILE` | Seconds that `entry` took to make the expected results |
-/// | `fits CASE SEED TERMS SIZE…` | 1 if the entry check passes on the case's data, else 0 |
-/// | `check`, `check odd` | Seconds of one call of `entry` |
-/// | `time SECONDS` | Seconds for each call of `entry`, over at least `SECONDS` |
-///
-/// Without an `entry`, the body as written runs.
-///
-/// # Safety
-/// `entry` was generated for `kernel`, and the sizes pass its entry check.
-pub unsafe fn answer(kernel: &'static Kernel, request: &str, entry: Option<Entry>) -> String {
-    let entry = entry.unwrap_or(kernel.original);
-    let (verb, rest) = request.split_once(' ').unwrap_or((request, ""));
-    let mut session = SESSION.lock().expect("a panic ends the process");
-    let result = match (verb, &mut *session) {
-        ("sizes", _) => Ok(sizes(kernel, &numbers(rest))),
-        ("fits", _) => {
-            let numbers = numbers(rest);
-            let mut problem = Problem::for_timing(kernel, &numbers[2..], given(kernel, numbers[0]), numbers[1] as u64);
-            Ok(u8::from(problem.is_accepted()).to_string())
-        }
-        ("open", session) => {
-            let (opened, seconds) = Session::open(kernel, rest, entry);
-            *session = Some(opened);
-            Ok(seconds.to_string())
-        }
-        ("check", Some(session)) => session.check(entry, rest == "odd").map(|seconds| seconds.to_string()),
-        ("time", Some(session)) => Ok(session.time(entry, rest.parse().expect("seconds"), kernel.cold).to_string()),
-        _ => panic!("unknown request `{request}`"),
-    };
-    result.map_or_else(|reason| format!("wrong {reason}"), |numbers| format!("ok {numbers}"))
-}
-
-fn numbers(text: &str) -> Vec<i64> {
-    text.split_whitespace().map(|word| word.parse().expect("an integer")).collect()
-}
-
-fn sizes(kernel: &'static Kernel, request: &[i64]) -> String {
-    let size = |(kind, given): (&Kind, Given)| match (kind, given) {
-        (Kind::Size, Given::Integer(value)) => format!("{value} "),
-        (Kind::Slice { .. }, Given::Copied((_, length)) | Given::Borrowed((_, length))) => format!("{length} "),
-        _ => "- ".into(),
-    };
-    let given = memory::within(request[1] as usize, || cases::evaluate(kernel, request[0], false));
-    kernel.arguments.iter().zip(given).map(size).collect()
-}
-
-impl Session {
-    fn open(kernel: &'static Kernel, request: &str, reference: Entry) -> (Self, f64) {
-        let (problems, file) = request.split_once('\n').expect("a file");
-        let problems: Vec<_> = problems.split('/').map(numbers).collect();
-        let (&[case, seed], sizes) = problems[0].split_first_chunk().expect("a case and a seed");
-        let given = given(kernel, case);
-        let odd = problems[1..].iter().zip(1..).filter_map(|(sizes, number)| {
-            let mut problem = Problem::guarded(kernel, sizes, &given, seed as u64 ^ number << 32, number % 3 == 0);
-            if number % 4 == 0 {
-                problem.add_special_values(number);
-            }
-            // On made-up indices that are out of bounds, the body would panic.
-            problem.is_accepted().then(|| problem.expect(kernel.original, None))?;
-            Some(problem)
-        });
-        let odd = odd.collect();
-        let mut case = Problem::for_timing(kernel, sizes, given, seed as u64);
-        let seconds = case.expect(reference, Some(file.as_ref()).filter(|_| !file.is_empty()));
-        (Self { case, odd }, seconds)
-    }
-
-    fn check(&mut self, entry: Entry, odd_sizes: bool) -> Result<f64, String> {
-        // There a variant's form may assume more than holds, and leave the call to the body as written.
-        for problem in self.odd.iter_mut().filter(|_| odd_sizes) {
-            problem.check(entry).map_err(|reason| format!("with sizes {:?}, {reason}", problem.sizes()))?;
-        }
-        self.case.check(entry)?.ok_or_else(|| "its entry check refused the arguments".into())
-    }
-
-    fn time(&mut self, entry: Entry, least: f64, cold: bool) -> f64 {
-        let problem = &mut self.case;
-        let one_at_a_time = cold || problem.updates_in_place();
-        let mut run = |calls: u64| {
-            if one_at_a_time {
-                problem.restore();
-            }
-            problem.timed_call(entry, calls, false).1
-        };
-        // The first call warms up, unless it is so long that warmth does not matter.
-        let first = run(1);
-        if first >= 4.0 * least {
-            return first;
-        }
-        let (start, mut batch, mut calls, mut seconds) = (Instant::now(), 1, 0, 0.0);
-        while calls == 0 || start.elapsed().as_secs_f64() < least {
-            seconds += run(batch);
-            calls += batch;
-            if !one_at_a_time && seconds < least / 8.0 {
-                batch *= 2;
-            }
-        }
-        seconds / calls as f64
-    }
-}
+pub use self::interface::{Argument, Element, Entry, Fill, Given, Kernel, Kind, Leaf, Role, array, leak, place};
+pub use self::memory::Capped;
+pub use self::region::{Reached, reach, run_to_region, takes_any_sizes};
+pub use self::session::answer;
 
 /// The body of a library's exported function: [`answer`] between raw bytes.
 ///

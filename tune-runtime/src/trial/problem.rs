@@ -1,15 +1,16 @@
 //! One set of arguments, with the results that the body as written gives for them.
 
+use std::fs;
 use std::hint::black_box;
 use std::path::Path;
 use std::string::String;
 use std::time::Instant;
+use std::vec;
 use std::vec::Vec;
-use std::{fs, vec};
 
 use super::buffer::Placement;
-use super::compare::{Noise, Output};
-use super::slice::{POISON, Slice};
+use super::compare::{Noise, Output, POISON};
+use super::slice::Slice;
 use super::{Argument, Entry, Given, Kernel, Kind};
 use crate::inputs::{Generator, Random};
 

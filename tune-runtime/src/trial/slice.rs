@@ -5,12 +5,10 @@ use std::vec::Vec;
 use std::{format, vec};
 
 use super::buffer::{Buffer, Placement};
-use super::compare::Output;
+use super::compare::{Output, POISON};
 use super::{Element, Fill, Given, Kernel, Kind, Leaf, Role};
 use crate::inputs::{Generator, Random};
 
-/// Marks a float that the kernel has not written. Unlike NaN, it cannot pass for a result.
-pub(super) const POISON: f64 = -7.0e29;
 const POISON_BITS: u64 = 0x5b5b_5b5b_5b5b_5b5b;
 /// Indices in made-up data are below this.
 const INDICES: u64 = 8;

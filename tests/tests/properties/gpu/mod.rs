@@ -2,6 +2,9 @@
 //!
 //! A stray access ends the process: `PROPERTY_VERBOSE=1` with `--nocapture` names each variant before it runs.
 //! `CORPUS=a,b` picks kernels by name.
+//!
+//! Sizes are 0, 1, primes and a tile ± 1, and the source is also compiled for `sm_80` and `sm_90`. A kernel whose case
+//! supplies slices cannot be resized, so it is not run.
 
 mod edges;
 mod refusals;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use super::advice::Advice;
+use super::priors::Priors;
 use super::surrogate::{Candidate, Surrogate};
 use crate::Space;
 use crate::strategy::history::History;
@@ -24,7 +24,7 @@ const CROSSING_CHANCE: f64 = 0.3;
 
 /// Which candidates a pick prefers, if any of them is left.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Focus {
+pub enum Preference {
     Anywhere,
     /// The neighbours of the best, where a narrow optimum can hide from the model.
     Best,
@@ -37,7 +37,7 @@ pub enum Focus {
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {
     pub space: &'a dyn Space,
-    pub advice: &'a Advice,
+    pub priors: &'a Priors,
     pub history: &'a History,
 }
 
@@ -57,7 +57,7 @@ pub struct Pool {
 impl Pool {
     /// It starts from `known` and from random draws.
     pub fn new(sources: Sources<'_>, known: Vec<Rc<Point>>, seed: u64) -> Self {
-        let surrogate = Surrogate::new(sources.advice.first_similarity(sources.space));
+        let surrogate = Surrogate::new(sources.priors.first_similarity(sources.space));
         let (breeder, candidates, members, elite, neighbours) = Default::default();
         let mut pool = Self {
             rng: Rng::with_seed(!seed),
@@ -76,8 +76,8 @@ impl Pool {
     }
 
     pub fn learn(&mut self, sources: Sources<'_>) {
-        let Sources { space, advice, history } = sources;
-        self.surrogate.learn(space, advice, history, &mut self.candidates, &mut self.rng);
+        let Sources { space, priors, history } = sources;
+        self.surrogate.learn(space, priors, history, &mut self.candidates, &mut self.rng);
         let earlier = std::mem::replace(&mut self.elite, history.best(PARENTS));
         if let Some(best) = self.elite.first().filter(|best| earlier.first().is_none_or(|it| it.id != best.id)) {
             let mut neighbours = self.breeder.neighbours(space, best);
@@ -88,9 +88,9 @@ impl Pool {
         }
     }
 
-    fn offer(&mut self, Sources { space, advice, history }: Sources<'_>, point: Rc<Point>) {
+    fn offer(&mut self, Sources { space, priors, history }: Sources<'_>, point: Rc<Point>) {
         if !history.has(&point) && self.members.insert(point.id) {
-            self.candidates.push(self.surrogate.candidate(space, advice, point));
+            self.candidates.push(self.surrogate.candidate(space, priors, point));
         }
     }
 
@@ -127,20 +127,21 @@ impl Pool {
     }
 
     /// Takes out the candidate of most merit, which must become the history's next entry.
-    pub fn pick(&mut self, sources: Sources<'_>, batch: usize, focus: Focus) -> Option<Rc<Point>> {
+    pub fn pick(&mut self, sources: Sources<'_>, batch: usize, preference: Preference) -> Option<Rc<Point>> {
         let (parents, count) = (self.select(), (CHILDREN as f64 / (batch as f64).sqrt()).ceil() as usize);
         self.draw(sources, count.div_ceil(CHILDREN_PER_DRAW));
-        let runners_up = if focus == Focus::Rival { self.surrogate.runners_up(sources.history) } else { Vec::new() };
+        let runners_up =
+            if preference == Preference::Rival { self.surrogate.runners_up(sources.history) } else { Vec::new() };
         let children = match self.rng.choice(runners_up) {
             // Most single changes of a conditional space change nothing, so it takes many to have a choice.
             Some(rival) => self.breed(sources, &[rival], CHILDREN),
             None => self.breed(sources, &parents, count),
         };
-        let favoured = match focus {
-            Focus::Anywhere => None,
-            Focus::Best => Some(&self.neighbours),
-            Focus::Rival => Some(&children),
-            Focus::Suggested => Some(&self.known),
+        let favoured = match preference {
+            Preference::Anywhere => None,
+            Preference::Best => Some(&self.neighbours),
+            Preference::Rival => Some(&children),
+            Preference::Suggested => Some(&self.known),
         };
         loop {
             let rank = |it: &Candidate| (favoured.is_some_and(|ids| ids.contains(&it.point.id)), it.merit.to_bits());

@@ -1,14 +1,15 @@
 //! The model of one search: how well a point is expected to do, how sure that is, and whether it will fail.
 //!
 //! It holds a bounded window of the trials, so that the five thousandth trial costs no more than the two hundredth.
+//! The window holds the best trials, the latest, and a sample of the rest.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use fastrand::Rng;
 
-use super::advice::{Advice, first_guess};
 use super::algebra::dot;
+use super::priors::{Priors, first_guess};
 use super::process::{Fitter, Process, Projection};
 use super::scores::{expected_excess, scores};
 use super::similarity::{Features, Similarity};
@@ -83,14 +84,14 @@ impl Surrogate {
     pub fn learn(
         &mut self,
         space: &dyn Space,
-        advice: &Advice,
+        priors: &Priors,
         history: &History,
         candidates: &mut [Candidate],
         rng: &mut Rng,
     ) {
         let gap = ((self.told_at_refit as f64 * REFIT_GROWTH) as usize).min(REFIT_GAP);
         if self.met < history.entries.len() || history.told > self.told_at_refit + gap {
-            self.choose_window(space, advice, history, rng);
+            self.choose_window(space, priors, history, rng);
             self.refit(history);
             candidates.iter_mut().for_each(|it| it.projection = self.process.project(&self.similarity, &it.features));
         }
@@ -106,7 +107,7 @@ impl Surrogate {
     }
 
     /// The best, the latest and a sample of the rest, in an order that mixes them. Those that are pending come last.
-    fn choose_window(&mut self, space: &dyn Space, advice: &Advice, history: &History, rng: &mut Rng) {
+    fn choose_window(&mut self, space: &dyn Space, priors: &Priors, history: &History, rng: &mut Rng) {
         let count = history.entries.len();
         let mut numbers: BTreeSet<_> =
             history.ranked().take(WINDOW / 2).chain((0..count).rev().take(WINDOW / 4)).collect();
@@ -121,7 +122,7 @@ impl Surrogate {
         });
 
         let mut known: BTreeMap<_, _> = self.window.drain(..).collect();
-        let describe = |number: usize| advice.features(space, &self.similarity, &history.entries[number].point);
+        let describe = |number: usize| priors.features(space, &self.similarity, &history.entries[number].point);
         self.window = numbers.into_iter().map(|it| (it, known.remove(&it).unwrap_or_else(|| describe(it)))).collect();
         self.met = count;
     }
@@ -137,7 +138,7 @@ impl Surrogate {
         (self.process, self.told_at_refit) = (Process::of(&self.similarity, &points), history.told);
     }
 
-    /// What the advice leaves unexplained of each score, around zero, and the offset that goes with it.
+    /// What the priors leaves unexplained of each score, around zero, and the offset that goes with it.
     fn targets(&self, history: &History) -> (Vec<Option<f64>>, f64) {
         let scores = scores(&self.window.iter().map(|(number, _)| history.entries[*number].state).collect::<Vec<_>>());
         let best = scores.iter().flatten().copied().fold(0.0, f64::max);
@@ -161,8 +162,8 @@ impl Surrogate {
         peaks.into_iter().skip(1).map(|(number, _)| history.entries[*number].point.clone()).collect()
     }
 
-    pub fn candidate(&self, space: &dyn Space, advice: &Advice, point: Rc<Point>) -> Candidate {
-        let features = advice.features(space, &self.similarity, &point);
+    pub fn candidate(&self, space: &dyn Space, priors: &Priors, point: Rc<Point>) -> Candidate {
+        let features = priors.features(space, &self.similarity, &point);
         let projection = self.process.project(&self.similarity, &features);
         let mut candidate = Candidate { point, features, projection, lead: 0.0, chance: 1.0, merit: 0.0 };
         self.predict(&mut candidate);

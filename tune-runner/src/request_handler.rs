@@ -2,40 +2,28 @@
 
 use std::time::Duration;
 
-use tune_core::{Result, Runner};
+use tune_core::Result;
 
-use crate::child::Measurer;
+use crate::case_runner::CaseRunner;
+use crate::child::{ChildContext, Measurer, Watch};
 use crate::knob_runner::KnobRunner;
 use crate::loop_runner::LoopRunner;
 use crate::{Artifact, Harness, Reference, Reply, Request, Setup, Stress, WorkDir};
 
 const ASKING_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Is told of each artifact just before it runs.
-pub type Watch<'a> = dyn Fn(&Artifact) + 'a;
-
-/// What measuring processes are started with.
-#[derive(Clone, Copy)]
-pub(crate) struct ChildContext<'a> {
-    pub work_dir: &'a WorkDir,
-    pub watch: &'a Watch<'a>,
-}
-
-pub(crate) trait CaseRunner: Runner<Artifact> {
-    /// The seconds that the reference takes.
-    fn open(&mut self, limit: Duration) -> Result<crate::Seconds>;
-}
-
-pub struct LocalExecutor<'a> {
+pub struct RequestHandler<'a> {
     child_context: ChildContext<'a>,
     /// The latest last. Only that one may hold a process, and so its inputs.
     runners: Vec<(Harness, Setup, Box<dyn CaseRunner + 'a>)>,
-    most_cases: usize,
+    max_cases: usize,
 }
 
-impl<'a> LocalExecutor<'a> {
-    pub fn new(work_dir: &'a WorkDir, watch: &'a Watch<'a>, most_cases: usize) -> Self {
-        Self { child_context: ChildContext { work_dir, watch }, runners: Vec::new(), most_cases }
+impl<'a> RequestHandler<'a> {
+    pub fn new(work_dir: &'a WorkDir, watch: &'a Watch<'a>, max_cases: usize) -> Self {
+        // Were the linker to drop the hook, a child would run `main` and start children of its own.
+        std::hint::black_box(&crate::before_main::TAKE_ROLE);
+        Self { child_context: ChildContext { work_dir, watch }, runners: Vec::new(), max_cases }
     }
 
     pub fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply> {
@@ -74,7 +62,7 @@ impl<'a> LocalExecutor<'a> {
             let new = || (harness.clone(), setup.clone(), start(self.child_context, harness.clone(), setup.clone()));
             let latest = position.map(|position| self.runners.remove(position)).unwrap_or_else(new);
             self.runners.push(latest);
-            self.runners.drain(..self.runners.len().saturating_sub(self.most_cases));
+            self.runners.drain(..self.runners.len().saturating_sub(self.max_cases));
         }
         &mut *self.runners.last_mut().expect("it was just found or added").2
     }

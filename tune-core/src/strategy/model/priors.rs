@@ -11,7 +11,7 @@ use crate::{Config, Space};
 
 const FIRST_BELIEF: f64 = 0.6;
 /// A related search with fewer results lends only its winners. Of one with more, the best and a sample are modelled.
-const FEWEST_RESULTS: usize = 8;
+const MIN_RESULTS: usize = 8;
 const MAX_RESULTS: usize = 96;
 const FITTING_STEPS: usize = 8;
 /// Estimates that differ by this fraction are clearly apart, and those this many times the best score 1 less.
@@ -19,19 +19,19 @@ const CLEAR_DIFFERENCE: f64 = 0.1;
 const WHOLE_SCORE_RATIO: f64 = 2.0;
 
 #[derive(Default)]
-pub struct Advice {
+pub struct Priors {
     related: Vec<Predictor>,
     /// The estimate of a good configuration, if the space's estimates are used.
     pub good_estimate: Option<f64>,
 }
 
-impl Advice {
+impl Priors {
     pub fn knows_related(&self) -> bool {
         !self.related.is_empty()
     }
 
     pub fn recall(&mut self, space: &dyn Space, results: &[(Config, Option<f64>)]) {
-        if results.len() < FEWEST_RESULTS {
+        if results.len() < MIN_RESULTS {
             return;
         }
         let mut ranked: Vec<_> = results.iter().map(|(config, cost)| (config, TrialState::of(*cost))).collect();

@@ -1,4 +1,6 @@
 //! The GPU of the measuring process, with a stream and events of its own.
+//!
+//! Calls are timed by events after a warm-up. Restoring updated slices and flushing L2 are not timed.
 
 use std::boxed::Box;
 use std::sync::OnceLock;
@@ -11,7 +13,7 @@ use crate::gpu::{Error, Gpu, Result};
 /// Calls that are timed one by one before the stream is waited for.
 pub const MAX_SEPARATE_CALLS: usize = 32;
 
-pub struct Bench {
+pub struct GpuTimer {
     pub gpu: &'static Gpu,
     pub stream: Handle,
     context: Handle,
@@ -20,13 +22,13 @@ pub struct Bench {
     eviction: OnceLock<Result<u64>>,
 }
 
-impl Bench {
+impl GpuTimer {
     /// Makes its context the thread's.
     pub fn enter() -> Result<&'static Self> {
-        static BENCH: OnceLock<Result<Bench>> = OnceLock::new();
-        let bench = BENCH.get_or_init(Self::open).as_ref().map_err(Error::clone)?;
+        static TIMER: OnceLock<Result<GpuTimer>> = OnceLock::new();
+        let timer = TIMER.get_or_init(Self::open).as_ref().map_err(Error::clone)?;
         // SAFETY: the context is never released.
-        unsafe { bench.gpu.driver.set_context(bench.context) }.map(|()| bench)
+        unsafe { timer.gpu.driver.set_context(timer.context) }.map(|()| timer)
     }
 
     fn open() -> Result<Self> {
