@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use proc_macro2::TokenStream;
 use tune_core::{Error, FailureClass, Key, Outcome, Result, Trial, WrongAnswer, digest};
-use tune_loops::Apart;
+use tune_loops::StandaloneCopy;
 use tune_syntax::{Case, Home, Part, located_file};
 
 use crate::{Backend, Executor, MachineName, Settings, Target, Toolchain};
@@ -147,9 +147,9 @@ impl PlannedKernel {
     }
 
     /// A loop kernel's copy, with `opening` at the start of its body.
-    pub(crate) fn apart(&self, opening: TokenStream) -> Apart {
+    pub(crate) fn apart(&self, opening: TokenStream) -> StandaloneCopy {
         let file = self.place.rsplit_once(':').map_or(&*self.place, |(file, _)| file);
-        Apart::new(self.kernel.syntax(), file, &self.home, &self.reach.surroundings, opening)
+        StandaloneCopy::new(self.kernel.syntax(), file, &self.home, &self.reach.surroundings, opening)
     }
 
     /// How messages about it begin.

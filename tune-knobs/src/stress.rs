@@ -1,4 +1,6 @@
 //! What the source of a kernel says about its stress inputs, and what a configuration that passed them was checked on.
+//!
+//! A kernel whose only knob is `isa` needs no stress inputs.
 
 use std::collections::BTreeMap;
 

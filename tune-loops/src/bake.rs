@@ -70,15 +70,15 @@ impl Brief {
     }
 }
 
-/// What is known of one case.
-struct Known {
+/// One case with its weight and its winners.
+struct WeighedCase {
     sizes: Sizes,
     weight: f64,
     winners: Winners,
     is_trusted: bool,
 }
 
-impl Known {
+impl WeighedCase {
     /// The record of the same model, else one of the same level, else one from before an edit, else the model's choice.
     /// Where that is not trusted, a lower level's winner stands in.
     fn wish(&self, kernel: &LoopKernel, isa: Isa, model: Option<[u8; 3]>) -> Wish {
@@ -102,7 +102,7 @@ impl Known {
 }
 
 impl LoopKernel {
-    fn known(&self, brief: &Brief, outgrown: &mut BTreeSet<String>) -> Vec<Known> {
+    fn known(&self, brief: &Brief, outgrown: &mut BTreeSet<String>) -> Vec<WeighedCase> {
         let (is_trusted, mut cases) = (!brief.is_distrusted, Vec::new());
         for &number in &self.instance.cases {
             let mut winners = brief.cases.get(number).filter(|_| self.is_measured()).cloned().unwrap_or_default();
@@ -118,10 +118,15 @@ impl LoopKernel {
                 .first()
                 .map_or_else(|| self.guessed_sizes(Some(number)), |it| self.sizes_by_name(&it.sizes));
             let weight = self.syntax.attribute.cases[number].weight;
-            cases.extend(self.accepts(&sizes).then_some(Known { sizes, weight, winners, is_trusted }));
+            cases.extend(self.accepts(&sizes).then_some(WeighedCase { sizes, weight, winners, is_trusted }));
         }
         if cases.is_empty() {
-            cases.push(Known { sizes: self.guessed_sizes(None), weight: 1.0, winners: Winners::default(), is_trusted });
+            cases.push(WeighedCase {
+                sizes: self.guessed_sizes(None),
+                weight: 1.0,
+                winners: Winners::default(),
+                is_trusted,
+            });
         }
         cases
     }
@@ -180,7 +185,7 @@ impl LoopKernel {
 }
 
 /// One for each measured model that differs from its level, then one for each level. Also the size of their code.
-fn branches(kernel: &LoopKernel, cases: &[Known], levels: &[Isa], budget: Budget) -> (Vec<Branch>, i64) {
+fn branches(kernel: &LoopKernel, cases: &[WeighedCase], levels: &[Isa], budget: Budget) -> (Vec<Branch>, i64) {
     let group = |isa: Isa, model: Option<[u8; 3]>| {
         let wishes = Vec::from_iter(cases.iter().map(|case| case.wish(kernel, isa, model)));
         let group = Group { isa, model, is_rare: false, wishes };

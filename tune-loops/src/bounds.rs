@@ -1,57 +1,18 @@
 //! The least and the greatest value of a polynomial over a nest of loops, in terms of what lies outside the nest.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 
 use crate::ir::{Axis, AxisId};
-use crate::poly::{Compound, Poly, Symbol};
+use crate::poly::{Compound, LowerBounds, Poly, Symbol};
 
 /// Each clamp and each fact doubles the cases to weigh.
 const MAX_STEPS: usize = 2000;
 /// The greatest index in data that the harness makes up.
 const MADE_UP_INDEX: i64 = 7;
 
-/// The least values of symbols, as the entry check demands them.
-#[derive(Clone, Debug, Default)]
-pub struct LowerBounds(BTreeMap<Symbol, i64>);
-
-impl LowerBounds {
-    /// Notes that `margin` is not negative.
-    pub fn learn(&mut self, margin: &Poly) {
-        if let [([symbol], 1)] = margin.terms().filter(|(symbols, _)| !symbols.is_empty()).collect::<Vec<_>>()[..] {
-            let floor = self.0.entry(symbol.clone()).or_default();
-            *floor = (*floor).max(-margin.constant_term());
-        }
-    }
-
-    /// A sufficient test that `value` is not negative.
-    pub fn prove(&self, value: &Poly) -> bool {
-        let raised = |symbol: &Symbol| Some(&Poly::from(symbol.clone()) + self.0.get(symbol).copied().unwrap_or(0));
-        value.is_never_negative()
-            || (value.symbols().any(|symbol| self.0.contains_key(symbol))
-                && value.substitute(&raised).is_never_negative())
-    }
-
-    pub fn positive(&self, value: &Poly) -> Poly {
-        match (self.prove(value), self.prove(&-value)) {
-            (true, _) => value.clone(),
-            (_, true) => Poly::default(),
-            _ => value.positive(),
-        }
-    }
-
-    pub fn greater(&self, a: &Poly, b: &Poly) -> Poly {
-        a + &self.positive(&(b - a))
-    }
-
-    pub fn lesser(&self, a: &Poly, b: &Poly) -> Poly {
-        a - &self.positive(&(a - b))
-    }
-}
-
 /// What stands for an index that is read from data.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Unseen {
+pub enum DataIndex {
     /// The greatest value that it can have, if there is one.
     Bounded,
     /// Failing that, [`MADE_UP_INDEX`].
@@ -65,13 +26,13 @@ pub struct Bounds<'a> {
     lower_bounds: &'a LowerBounds,
     /// Values that are not negative wherever the bound matters.
     pub facts: Vec<Poly>,
-    pub unseen: Unseen,
+    pub data_index: DataIndex,
     steps: Cell<usize>,
 }
 
 impl<'a> Bounds<'a> {
     pub fn new(loops: &'a [Axis], lower_bounds: &'a LowerBounds) -> Self {
-        Self { loops, lower_bounds, facts: Vec::new(), unseen: Unseen::Bounded, steps: Cell::new(0) }
+        Self { loops, lower_bounds, facts: Vec::new(), data_index: DataIndex::Bounded, steps: Cell::new(0) }
     }
 
     /// For a value that matters only inside all of the loops, so that none of them is empty.
@@ -101,7 +62,8 @@ impl<'a> Bounds<'a> {
             return None;
         }
         let Some(axis) = self.loops[..depth].last() else {
-            let with_data = |symbol: &&Symbol| self.unseen != Unseen::Kept && symbol.any(&|it| it.data().is_some());
+            let with_data =
+                |symbol: &&Symbol| self.data_index != DataIndex::Kept && symbol.any(&|it| it.data().is_some());
             return match outermost(value.symbols().filter(with_data)) {
                 Some(symbol) => self.without(symbol, value, depth, facts),
                 None => Some(value.clone()),
@@ -110,7 +72,9 @@ impl<'a> Bounds<'a> {
         if !value.moves_with(axis.id) {
             return self.over(value, depth - 1, facts);
         }
-        if self.unseen == Unseen::Kept && value.any(&|symbol| symbol.data().is_some() && symbol.moves_with(axis.id)) {
+        if self.data_index == DataIndex::Kept
+            && value.any(&|symbol| symbol.data().is_some() && symbol.moves_with(axis.id))
+        {
             return Some(value.clone());
         }
 
@@ -175,7 +139,7 @@ impl<'a> Bounds<'a> {
             Compound::Remainder(a, b) => ends(&zero, &|| self.tighter(most(&(b + -1)), most(a))),
             Compound::Product(a, b) => ends(&|| Some(least(a)?.times(&least(b)?)), &|| Some(most(a)?.times(&most(b)?))),
             Compound::Data(data) => {
-                let guess = (self.unseen == Unseen::Guessed).then(|| MADE_UP_INDEX.into());
+                let guess = (self.data_index == DataIndex::Guessed).then(|| MADE_UP_INDEX.into());
                 ends(&zero, &|| data.greatest.clone().or(guess.clone()))
             }
         }

@@ -39,7 +39,7 @@ impl LoopKernel {
             let reason = format!("a call that gets here runs as written, since {reason}");
             Note::from(&Obstacle { position: position.clone(), reason })
         });
-        let kept = self.others(self.units(sizes)).1.iter().map(|Dependence { axis, reason }| Note {
+        let kept = self.others(self.units(sizes)).1.iter().map(|Dependence { axis, reason, .. }| Note {
             position: self.function.positions.get(axis).cloned(),
             ..general(reason.clone())
         });
@@ -58,11 +58,17 @@ impl LoopKernel {
         let mut notes = BTreeSet::from_iter(self.obstacles(sizes));
         let config = self.space(sizes, Machine::typical(isa)).best_guess();
         let Some(variant) = self.variant(&config).ok().flatten() else { return Vec::from_iter(notes) };
+        let place = |id: &AxisId| self.function.positions.get(id);
+        let in_order = self.others(self.units(sizes)).1.iter();
+        let mut explained =
+            BTreeSet::from_iter(in_order.map(|dependence| (place(&dependence.axis), &*dependence.name)));
         let mut loops = Vec::new();
         self.function.body.iter().for_each(|statement| collect_loops(statement, &mut loops));
-        for (name, position) in
-            loops.into_iter().filter_map(|(id, name)| Some((name, self.function.positions.get(&id)?)))
-        {
+        for (id, name) in loops {
+            let Some(position) = place(&id) else { continue };
+            if !explained.insert((Some(position), name)) {
+                continue;
+            }
             let stages = variant.form.program.stages.iter().zip(&variant.schedules);
             let roles = stages.flat_map(|(stage, schedule)| {
                 let is_own = |axis: &crate::ir::Axis| {
@@ -83,12 +89,7 @@ impl LoopKernel {
                 "the loop over `{name}` {}",
                 roles.min().unwrap_or("stays a loop, or is written out if it is short")
             );
-            if notes
-                .iter()
-                .all(|note| note.position.as_ref() != Some(position) || !note.text.contains(&format!("`{name}`")))
-            {
-                notes.insert(Note { position: Some(position.clone()), text, is_obstacle: false });
-            }
+            notes.insert(Note { position: Some(position.clone()), text, is_obstacle: false });
         }
         Vec::from_iter(notes)
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::expr::Exprs;
 use crate::ir::{ArrayId, Function, ParameterId, Statement, Storage, retain};
+use crate::liveness::feeding;
 use crate::poly::{Poly, Symbol};
 
 /// An error says why the checks cannot run beforehand.
@@ -27,26 +28,6 @@ pub fn separate(function: &mut Function) -> Result<(), String> {
     crate::simplify::remove_dead(function);
     function.measured = measured(function);
     fault.map_or(Ok(()), Err)
-}
-
-/// `arrays`, and all changing arrays that they or the checks are computed from.
-pub fn feeding(statements: &[Statement], mut arrays: BTreeSet<ArrayId>, function: &Function) -> BTreeSet<ArrayId> {
-    fn roots(statement: &Statement, arrays: &BTreeSet<ArrayId>) -> Vec<crate::expr::Expr> {
-        match statement {
-            Statement::Loop(_, body) => body.iter().flat_map(|inner| roots(inner, arrays)).collect(),
-            Statement::Assign(it) | Statement::Leave(it, _) => {
-                Vec::from_iter(arrays.contains(&it.to.array).then_some(it.value))
-            }
-            Statement::Check(check) => vec![check.when, check.test],
-        }
-    }
-    loop {
-        let (before, loads) = (arrays.len(), function.exprs.loads(statements.iter().flat_map(|it| roots(it, &arrays))));
-        arrays.extend(loads.iter().map(|load| load.array).filter(|&array| function.may_change(array)));
-        if arrays.len() == before {
-            return arrays;
-        }
-    }
 }
 
 /// Moves each check out of the loops that it does not depend on, and drops repeats.

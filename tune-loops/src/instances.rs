@@ -3,9 +3,9 @@
 use tune_syntax::Kernel;
 use tune_syntax::loops::{Probe, Probes};
 
-use crate::LoopKernel;
 use crate::ir::{Function, Obstacle};
-use crate::regions::{self, FoundRegion};
+use crate::regions::FoundRegion;
+use crate::{LoopKernel, region_choice};
 
 pub struct Instances {
     pub syntax: Kernel,
@@ -51,7 +51,8 @@ impl Instances {
         self.obstacles.clear();
         for (number, obstacle) in std::mem::take(&mut self.divisible) {
             let (instance, probe) = &probes.all[number];
-            let (chosen, others) = regions::choose(&probes.syntax, instance, &find(probe, instance.is_generic), lift);
+            let (chosen, others) =
+                region_choice::choose(&probes.syntax, instance, &find(probe, instance.is_generic), lift);
             let is_whole = |kernel: &LoopKernel| kernel.instance.number == number;
             let list = match chosen.is_empty() {
                 true if self.all.iter().any(is_whole) => continue,

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 
 use tune_core::{Config, Purpose};
 use tune_syntax::Kernel;
+use tune_syntax::loops::Instance;
 
 use crate::expr::Op;
 use crate::ir::{Function, Parameter, ParameterId};
 use crate::normalise::{self, Dependence, Exactness, Program, Stage};
 use crate::regions::Region;
 use crate::schedule::{self, Form, Variant};
-use crate::{AS_WRITTEN, Isa, LoopSpace, Machine, Sizes, cases, emit, units};
-use tune_syntax::loops::Instance;
+use crate::{AS_WRITTEN, Isa, LoopSpace, Machine, Sizes, cases, units};
 
 /// Keeps the body as written quick on awkward sizes.
 const MAX_AWKWARD_POINTS: f64 = 2e6;
@@ -299,21 +299,5 @@ impl LoopKernel {
             Some(_) => cases::check_given_for_region(case, signature, &self.function),
             None => cases::check_given(case, signature, &self.function),
         }
-    }
-
-    /// The items that make inputs, check and time, and export `serve`. See `tune_runtime::trial`.
-    pub fn harness(&self) -> String {
-        emit::harness(self)
-    }
-
-    /// The source of a library that exports `variant0`, `variant1` and so on. Those of a trial serve `case` alone.
-    pub fn variants_source(
-        &self,
-        configs: &[Config],
-        case: Option<&Sizes>,
-        purpose: Purpose,
-    ) -> Result<String, String> {
-        let variants = configs.iter().map(|config| self.variant(config)?.ok_or_else(|| AS_WRITTEN.to_owned()));
-        emit::variants(self, &variants.collect::<Result<Vec<_>, _>>()?, case, purpose)
     }
 }

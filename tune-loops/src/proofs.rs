@@ -1,6 +1,6 @@
 //! What must hold for generated code to do what the body does, and how each is checked before the first write.
 
-use crate::bounds::{Bounds, Unseen};
+use crate::bounds::{Bounds, DataIndex};
 use crate::expr::{Expr, Op};
 use crate::ir::{ArrayId, Axis, Check, Condition, Function, Guard, Statement, Storage};
 use crate::poly::Poly;
@@ -36,21 +36,21 @@ impl Proofs<'_> {
         let (moving, mut provided): (Vec<_>, Vec<_>) = nonempty.partition(Poly::has_axes);
         let (guards, fixed): (Vec<_>, Vec<_>) = self.facts.iter().cloned().partition(Poly::has_axes);
 
-        let lower = |facts: Vec<Poly>, unseen| {
+        let lower = |facts: Vec<Poly>, data_index| {
             let mut bounds = Bounds::new(self.loops, &self.function.lower_bounds);
-            (bounds.facts, bounds.unseen) = (facts, unseen);
+            (bounds.facts, bounds.data_index) = (facts, data_index);
             Some(bounds.lower(margin)?.reduced())
         };
         let all = [&guards[..], &moving].concat();
-        let unguarded = lower(moving, Unseen::Kept);
+        let unguarded = lower(moving, DataIndex::Kept);
         if unguarded.as_ref().is_some_and(|least| self.function.is_sure(&(least + 1))) {
             return Ok(Guard::Never);
         }
-        let least = if guards.is_empty() { unguarded.clone() } else { lower(all.clone(), Unseen::Kept) };
+        let least = if guards.is_empty() { unguarded.clone() } else { lower(all.clone(), DataIndex::Kept) };
         let least = least.ok_or("an index is too intricate to prove in bounds; compute it by sums and products")?;
         let is_guarded = Some(&least) != unguarded.as_ref();
         if least.has_data() {
-            let (bounded, guessed) = (lower(all.clone(), Unseen::Bounded), lower(all, Unseen::Guessed));
+            let (bounded, guessed) = (lower(all.clone(), DataIndex::Bounded), lower(all, DataIndex::Guessed));
             let guard = self.require_of_data(least, bounded, guessed, arrays);
             return self.guard(arrays, if is_guarded { guard.max(Guard::ByPosition) } else { guard });
         }
@@ -124,7 +124,7 @@ impl Proofs<'_> {
         let mut bounds = Bounds::new(self.loops, &self.function.lower_bounds);
         let mut ends = [bounds.lower(value), bounds.upper(value)];
         if ends.contains(&None) {
-            bounds.unseen = Unseen::Kept;
+            bounds.data_index = DataIndex::Kept;
             ends = [bounds.lower(value), bounds.upper(value)];
         }
         for end in ends {

@@ -1,8 +1,8 @@
 //! What the entry check demands of the amount of work, where starting generated code has a cost of its own.
 
-use crate::bounds::{Bounds, LowerBounds};
+use crate::bounds::Bounds;
 use crate::ir::{Axis, Condition, Function, Obstacle, Statement};
-use crate::poly::{Poly, Symbol};
+use crate::poly::{LowerBounds, Poly, Symbol};
 
 /// A region may stand in a hot loop of the body, where fewer turns than this would not repay the entry check.
 const MIN_REGION_TURNS: i64 = 32;

@@ -8,7 +8,7 @@ use tune_core::{Builder, Config, Error, Purpose, Record};
 use tune_knobs::CudaKernel;
 use tune_loops::cuda::{Gpu, GpuKernel};
 use tune_loops::ir::Obstacle;
-use tune_loops::{Apart, Isa};
+use tune_loops::{Isa, StandaloneCopy};
 use tune_syntax::loops::Briefs;
 use tune_syntax::{Case, Home, Kernel, Part, Surroundings};
 
@@ -48,7 +48,7 @@ impl Twin {
     /// One that uses no other items, with the source of its harness.
     pub fn lifted_apart(generator: GpuKernel) -> syn::Result<(Self, String)> {
         let (kernel, surroundings) = (&generator.kernel, Surroundings::default());
-        let copy = Apart::new(&kernel.syntax, "", &Home::Module, &surroundings, Default::default());
+        let copy = StandaloneCopy::new(&kernel.syntax, "", &Home::Module, &surroundings, Default::default());
         let (function, harness) = (CudaKernel::twin(kernel.syntax.clone())?, copy.with_harness(&kernel.harness()));
         Ok((Self { function, lifted: OnceCell::from((Ok(generator), true)) }, harness))
     }

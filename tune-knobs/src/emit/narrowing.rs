@@ -1,4 +1,7 @@
 //! The limit on calls that a narrower type serves. See `tune_runtime::knobs::Width`, where rustc decides what is one.
+//!
+//! A slice whose values no stress input can change rules a narrower type out. A `&mut` one counts only if the kernel
+//! has no such argument that is read-only.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};

@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 
 use tune_loops::Scalar;
-use tune_loops::expr::{Expr, Op, Printer, Test};
+use tune_loops::expr::{Expr, Op, Test};
 use tune_loops::ir::Condition;
 use tune_loops::poly::{Compound, Data, Poly};
+use tune_loops::scalar_code::Printer;
 
 use super::reasons::Lifted;
 use super::state::LiftingPass;

@@ -3,7 +3,7 @@
 use tune_syntax::Kernel;
 use tune_syntax::loops::argument_name;
 
-use super::emit::is_approximate;
+use super::text::is_approximate;
 use crate::expr::Op;
 use crate::ir::{Function, Obstacle, Parameter, ParameterId, ParameterType};
 use crate::normalise::Exactness;

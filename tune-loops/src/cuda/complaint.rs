@@ -1,7 +1,7 @@
 //! Why a plan refuses a call. The body might not panic on it, so no message says that it would.
 
 use super::accept::element;
-use super::emit::spell;
+use super::text::spell;
 use crate::ir::{Condition, Function, Parameter, ParameterId};
 use crate::poly::{Compound, Poly, Symbol};
 use crate::scalar::Scalar;

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::complaint;
-use super::emit::{all, any, host_number};
-use super::exits::Exit;
-use crate::expr::{Expr, Op, Printer, Test};
+use super::form::Exit;
+use super::text::{all, any, host_number};
+use crate::expr::{Expr, Op, Test};
 use crate::ir::{ArrayId, Check, Condition, Function, Obstacle, Parameter, Statement, Storage};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
+use crate::scalar_code::Printer;
 
 const NEEDS_DATA: &str = "only its data could show that it does not panic, and the host cannot read that before the \
     launch; clamp indices and divisors that are read from slices, as in `(at as usize).min(n - 1)`, and move \

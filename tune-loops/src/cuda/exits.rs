@@ -1,20 +1,17 @@
 //! Calls that end early, and so need not meet what the rest of the body requires.
 //!
 //! The body is lifted once more for each kind of such call, with an entry check that refuses all others.
+//!
+//! A block that ends in an early `return` is refused for the same reasons as the rest, but for an unbounded index,
+//! which fails the call.
 
 use super::entry;
-use super::form::Form;
+use super::form::{Exit, Form};
 use crate::Calls;
 use crate::ir::{Condition, Function};
 
 /// Each costs a lifting, and perhaps a function in every variant.
 const MAX_LOOPS: usize = 8;
-
-pub struct Exit {
-    /// The number of the plan that says whether `form` serves a call.
-    pub test: String,
-    pub form: Form,
-}
 
 /// `written` is the function that serves the calls which no exit does.
 pub fn find(written: &Function, lift: &dyn Fn(Calls) -> Option<Function>) -> Vec<Exit> {

@@ -1,4 +1,7 @@
 //! A form of a kernel as launches, and the loops that the host runs around them.
+//!
+//! In `fused` each independent outer loop is one launch, and in `split` each stage has the whole GPU. In `-one-block`
+//! forms a loop that carries a dependence runs inside one block; in others the host runs it.
 
 use std::collections::BTreeSet;
 
@@ -205,4 +208,10 @@ impl Launch {
             Work::Teams(teams) => teams.stages(),
         }
     }
+}
+
+pub struct Exit {
+    /// The number of the plan that says whether `form` serves a call.
+    pub test: String,
+    pub form: Form,
 }

@@ -35,7 +35,8 @@ pub struct Schedule {
     pub staged: bool,
     pub threads_columns: i64,
     pub threads_rows: i64,
-    /// The threads that share a point's folds, or an iteration of a loop with several stages.
+    /// The threads that share a point's folds, or an iteration of a loop with several stages. A team of more than 32
+    /// has a block to itself.
     pub team: i64,
     /// Of one thread.
     pub tile_columns: i64,
@@ -45,6 +46,7 @@ pub struct Schedule {
     pub unroll: i64,
     /// The steps of the depth that are staged together.
     pub depth: i64,
+    /// One or two buffers pass through registers, and more are filled by `cp.async`.
     pub buffers: i64,
     /// The rows of blocks that advance through the columns together, so that they meet in L2.
     pub group: i64,
@@ -57,9 +59,12 @@ pub struct Schedule {
 /// The code that a schedule stands for.
 #[derive(Clone, Copy)]
 pub enum Template<'a> {
+    /// A schedule without `columns`.
     Teams,
     /// With the loads that pass through shared memory.
     Tiles(&'a [Expr]),
+    /// Tiles that have `rows` and are `staged`, where each term is made of operands by row and by column. It adds to
+    /// its rows every axis that its column operands do not move with.
     Contraction(&'a Contraction),
 }
 

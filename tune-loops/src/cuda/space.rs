@@ -1,11 +1,13 @@
 //! The schedules of one kernel for one case, as a search space: a form, and a schedule for each of its launches.
+//!
+//! The first suggestion runs where nothing was measured, so it needs at most 48 KiB of shared memory.
 
 use std::collections::BTreeSet;
 
 use tune_core::{Config, Knob, Space};
 
 use super::form::{Form, Work};
-use super::model::{Gpu, Workload};
+use super::model::{Gpu, SizedLaunch};
 use super::schedule::{DIALS, Schedule};
 use super::variant::{Variant, prefix};
 use crate::schedule::FORM;
@@ -106,13 +108,13 @@ fn neighbours(schedule: Schedule) -> Vec<Schedule> {
 
 struct LaunchSpace<'a> {
     work: &'a Work,
-    workload: Workload,
+    workload: SizedLaunch,
     /// Schedules with their seconds, the most promising first.
     ranked: Vec<(Schedule, f64)>,
 }
 
 impl<'a> LaunchSpace<'a> {
-    fn new(work: &'a Work, workload: Workload) -> Self {
+    fn new(work: &'a Work, workload: SizedLaunch) -> Self {
         let mut space = Self { work, workload, ranked: Vec::new() };
         let mut ranked = space.rank(archetypes(work));
         let climbed: Vec<_> = ranked.iter().take(CLIMBED).map(|&start| space.climb(start)).collect();
@@ -154,7 +156,7 @@ struct FormSpace<'a> {
 impl<'a> FormSpace<'a> {
     fn new(form: &'a Form, sizes: &Sizes, gpu: Gpu) -> Self {
         let space = |launch: &'a super::form::Launch| {
-            LaunchSpace::new(&launch.work, Workload::new(launch, &form.function, sizes, gpu))
+            LaunchSpace::new(&launch.work, SizedLaunch::new(launch, &form.function, sizes, gpu))
         };
         let launches: Vec<_> = form.launches.iter().map(space).collect();
         let seconds: f64 = launches.iter().map(|launch| launch.ranked[0].1).sum();

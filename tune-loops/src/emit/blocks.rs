@@ -1,7 +1,9 @@
 //! The loops around a stage's tiles: threads, blocks, rows and columns.
+//!
+//! Blocks are evened out at run time. Those of depth keep the order of the terms, so `exact` kernels use them too.
 
 use super::code::{Code, emit};
-use super::{StageCode, local};
+use super::stage_code::{StageCode, local};
 use crate::ir::AxisId;
 use crate::schedule::{Level, Role, Side, Store, points_per_thread};
 

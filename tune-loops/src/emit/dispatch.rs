@@ -6,6 +6,7 @@ use tune_core::Config;
 use tune_syntax::{Part, RUNTIME};
 
 use super::code::{Code, emit};
+use super::variant::{is_case, variant};
 use super::{call, entry};
 use crate::ir::{ParameterId, Position, Slice};
 use crate::poly::Symbol;
@@ -30,7 +31,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
             continue;
         };
         if part == Part::Code {
-            super::variant(&mut code, &mut shared, kernel, &name, &variant, None)?;
+            variant(&mut code, &mut shared, kernel, &name, &variant, None)?;
         }
         slot.insert(format!("{{ {}(&context)?; Some({}) }}", entry::holds(variant.form), outcome(&name, config)));
         variants.insert(config, variant);
@@ -58,8 +59,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
                 specialised.len() - 1
             });
             let form = variants[config].form;
-            let is_case =
-                format!("{} && {}(&context).is_some()", super::is_case(&form.program, sizes), entry::holds(form));
+            let is_case = format!("{} && {}(&context).is_some()", is_case(&form.program, sizes), entry::holds(form));
             emit!(code, "if {is_case} {{ return Some({}); }}", outcome(&format!("case{number}"), config));
         }
         let cases: Vec<_> = cases.iter().map(|(sizes, config)| (sizes, outcomes[config].as_str())).collect();
@@ -68,7 +68,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     }
     code.lines("None\n}");
     for (number, (sizes, config)) in specialised.into_iter().enumerate().filter(|_| part == Part::Code) {
-        super::variant(&mut code, &mut shared, kernel, &format!("case{number}"), &variants[config], Some(sizes))?;
+        variant(&mut code, &mut shared, kernel, &format!("case{number}"), &variants[config], Some(sizes))?;
     }
     code.line("}");
     Ok(code.finish())

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::code::{Code, emit};
+use super::context::{bindings, fields, is_negative};
 use super::inspection;
 use crate::expr::Op;
-use crate::ir::{ArrayId, Condition, Function, Leaf, Parameter, ParameterId, ParameterType, Returned, Storage};
-use crate::poly::Poly;
+use crate::ir::{ArrayId, Condition, Function, Parameter, ParameterId, ParameterType, Returned, Storage};
 use crate::scalar::Scalar;
 use crate::schedule::Form;
 
@@ -61,12 +61,6 @@ fn sizes(function: &Function) -> Vec<(String, String)> {
     sizes.into_iter().map(|(_, name, value)| (name, value)).collect()
 }
 
-/// The fields of `Context`, with their types. Sizes that are only ever polynomials are not kept twice.
-fn fields(function: &Function) -> Vec<(String, String)> {
-    let inputs = inputs(function).into_iter().filter(|(_, rust_type)| !["usize", "bool"].contains(&&**rust_type));
-    inputs.chain(sizes(function).into_iter().map(|(name, _)| (name, "isize".into()))).collect()
-}
-
 /// The tables that the function reads.
 fn tables(function: &Function) -> BTreeSet<ArrayId> {
     let loads = function
@@ -74,28 +68,6 @@ fn tables(function: &Function) -> BTreeSet<ArrayId> {
         .into_iter()
         .filter_map(|node| if let Op::Load(access) = &node.op { Some(access.array) } else { None });
     loads.filter(|&array| matches!(function.arrays[array].storage, Storage::Table(_))).collect()
-}
-
-/// Statements that give each field of `context` its own name, and each array that they hold.
-pub fn bindings(function: &Function) -> String {
-    let names: Vec<_> = fields(function).into_iter().map(|field| field.0).collect();
-    let mut text = format!("let Context {{ {} }} = *context;\n", names.join(", "));
-    for (number, parameter) in function.parameters.entries() {
-        for Leaf { array, offset, .. } in parameter.slice().into_iter().flat_map(|slice| &slice.leaves) {
-            let (start, element) = (
-                if *offset == 0 { String::new() } else { format!(".wrapping_add({offset})") },
-                function.arrays[*array].element.stored(),
-            );
-            text += &format!("let array{array} = start{number}{start}.cast::<{element}>();\n");
-        }
-    }
-    // The compiler can see into a table only by its own name.
-    text.extend(
-        tables(function)
-            .into_iter()
-            .map(|number| format!("let array{number} = Context::TABLE{number}.as_ptr().cast_mut();\n")),
-    );
-    text
 }
 
 /// References never overlap what is written through others. But a raw pointer may, and two indices may pick one row.
@@ -114,12 +86,6 @@ fn overlap_tests(code: &mut Code, function: &Function) {
             );
         }
     }
-}
-
-/// Rust for whether `margin` is negative. It leaves through `?` on overflow.
-pub fn is_negative(margin: &Poly) -> String {
-    let needed = -&Poly::collect(margin.terms().filter(|term| term.1 < 0).map(|(symbols, by)| (symbols.to_vec(), by)));
-    format!("{} < {}", (margin + &needed).checked(), needed.checked())
 }
 
 fn conditions<'a>(code: &mut Code, all: impl Iterator<Item = &'a Condition>) {

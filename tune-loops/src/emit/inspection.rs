@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::code::{Code, emit};
-use super::entry::{bindings, is_negative};
-use crate::expr::{Expr, Printer};
+use super::context::{bindings, is_negative};
+use crate::expr::Expr;
 use crate::ir::{Axis, Check, Function, Statement, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
+use crate::scalar_code::Printer;
 
 /// Calls `inspect`, unless the sizes alone prove all that it would.
 pub fn call(code: &mut Code, function: &Function) {

@@ -3,9 +3,10 @@
 //! Integers share the floats' registers. Each is extended to the lane's width, and a `bool` is a mask of all bits.
 
 use super::values::{Point, Values, is_number};
-use crate::expr::{self, Expr, Op, Test, VECTOR_FUNCTIONS};
+use crate::expr::{Expr, Op, Test};
 use crate::machine::Isa;
 use crate::scalar::Scalar;
+use crate::scalar_code::{VECTOR_FUNCTIONS, operation};
 
 impl Values<'_> {
     /// `value`, which has the right low bits, extended from the width of `ty`. A float is rounded to it.
@@ -47,7 +48,7 @@ impl Values<'_> {
                     _ => Self::lane_of(name, exprs[operand].ty, &point.lanes),
                 };
                 let scalars: Vec<_> = node.operands.iter().zip(operands).map(scalar).collect();
-                let each = expr::operation(exprs, expr, &scalars.iter().map(String::as_str).collect::<Vec<_>>(), false);
+                let each = operation(exprs, expr, &scalars.iter().map(String::as_str).collect::<Vec<_>>(), false);
                 self.lane_by_lane(&each, node.ty, &super::values::Lanes { count: None, ..point.lanes }, true)
             }
         }

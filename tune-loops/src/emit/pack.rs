@@ -1,10 +1,12 @@
 //! Copies an operand's block into scratch memory, and fetches the next block meanwhile.
+//!
+//! Any scaling of the operand is applied on the way. In a stage without folds, packing the columns transposes a block.
 
 use tune_runtime::pack::SLACK;
 
 use super::code::{Code, emit};
+use super::stage_code::{StageCode, local, numbered};
 use super::values::{Address, Lanes, Point, Values};
-use super::{StageCode, local, numbered};
 use crate::ir::AxisId;
 use crate::poly::Poly;
 use crate::schedule::{Layout, Level, Packed, Role};

@@ -2,11 +2,11 @@
 //!
 //! That suits bytes and shorts, of which it packs far more into a register than a tile's 32-bit lanes hold.
 
-use super::StageCode;
 use super::code::{Code, emit};
-use crate::expr::Printer;
+use super::stage_code::StageCode;
 use crate::ir::AxisId;
 use crate::poly::Poly;
+use crate::scalar_code::Printer;
 
 /// The outputs along the columns whose accumulators are kept together.
 const STRIP: i64 = 256;

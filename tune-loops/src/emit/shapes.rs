@@ -1,7 +1,7 @@
 //! Picks the code for a tile by its height and width.
 
-use super::StageCode;
 use super::code::{Code, emit};
+use super::stage_code::StageCode;
 use super::tile::tile;
 use crate::schedule::{Extent, Shape};
 

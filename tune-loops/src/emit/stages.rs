@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::code::{Code, emit};
-use super::{StageCode, open_module};
+use super::stage_code::StageCode;
 use crate::ir::Storage;
 use crate::machine::Isa;
 use crate::schedule::{Form, Schedule};
@@ -69,4 +69,12 @@ impl SharedStages {
         });
         Some(format!("super::stage{position}::run(context, {variables}{counters});"))
     }
+}
+
+/// Opens a module `name`, its function `run`, and an `unsafe` block.
+pub fn open_module(code: &mut Code, name: &str, isa: Isa, signature: &str) {
+    emit!(code, "pub(super) mod {name} {{\nuse super::{{Context, Math, rt}};");
+    emit!(code, "use self::rt::simd::{{Functions, Vector, {} as isa}};\nuse self::rt::tiles::lesser;", isa.name());
+    code.line(isa.attribute());
+    emit!(code, "#[inline(never)]\npub(crate) unsafe fn run{signature} {{\nunsafe {{");
 }

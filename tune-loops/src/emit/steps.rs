@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::StageCode;
 use super::code::{Code, emit};
+use super::stage_code::StageCode;
 use crate::bounds::Bounds;
 use crate::ir::{Array, ArrayId, Axis, AxisId, Guard, Storage};
 use crate::normalise::Step;

@@ -4,7 +4,8 @@ use tune_core::Purpose;
 
 use super::code::{Code, emit};
 use super::stages::SharedStages;
-use super::{call, entry, is_case, variant};
+use super::variant::{is_case, variant};
+use super::{call, entry};
 use crate::LoopKernel;
 use crate::ir::{Function, ParameterId, ParameterType, Returned};
 use crate::scalar::Scalar;

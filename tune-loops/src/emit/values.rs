@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::code::{Code, emit};
-use super::{StageCode, numbered};
-use crate::expr::{Access, Expr, Exprs, Op, Printer};
+use super::stage_code::{StageCode, numbered};
+use crate::expr::{Access, Expr, Exprs, Op};
 use crate::ir::{AxisId, Function, Storage};
 use crate::machine::Isa;
 use crate::normalise::{Stage, is_positional};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
+use crate::scalar_code::Printer;
 
 /// The name of the counters of reducing loops. Addresses are split into what moves with them and what does not.
 pub const STEP: &str = "step";

@@ -1,15 +1,13 @@
 //! Expressions, stored once each, so that equal ones have equal ids. Integers wrap, as in an optimised build.
 
 mod fold;
-mod print;
 mod range;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Index;
 
-pub use self::print::{Printer, VECTOR_FUNCTIONS, operation};
 pub use self::range::range_of;
-use crate::ir::{ArrayId, AxisId, ParameterId};
+use crate::ids::{ArrayId, AxisId, ParameterId};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 

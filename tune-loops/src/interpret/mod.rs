@@ -3,44 +3,19 @@
 //! Tests compare one pass with the next in this way, without rustc. Loops that are said to be independent run
 //! backwards, so a dependence that was missed changes the result.
 
+mod call;
 mod number;
 mod state;
 
 use std::collections::BTreeMap;
 
+pub use self::call::{Call, Effects, Stop};
 pub use self::number::Number;
 use self::state::{State, Value};
 use crate::expr::Op;
-use crate::ir::{ArrayId, Axis, AxisId, Function, ParameterId, Statement, Storage};
+use crate::ir::{Axis, AxisId, Function, Statement, Storage};
 use crate::normalise::{Program, Stage, Step};
-use crate::{LoopKernel, Scalar, Sizes};
-
-/// The arguments of one call. Each number is cast to the type that it has there.
-pub struct Call<'a> {
-    pub sizes: &'a Sizes,
-    /// Gives the parameters that are no sizes.
-    pub number: &'a dyn Fn(ParameterId) -> Number,
-    pub element: &'a dyn Fn(ArrayId, i64) -> Number,
-    /// Whether a multiply-add rounds its product, so that fusing one changes nothing.
-    pub rounds_products: bool,
-}
-
-/// All that the caller sees.
-#[derive(Debug, PartialEq)]
-pub struct Effects {
-    /// The elements of arguments that have new values.
-    pub changes: BTreeMap<(ArrayId, i64), Number>,
-    /// The numbers of each of [`Function::results`] that it is sure to set.
-    pub results: Vec<Vec<Number>>,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Stop {
-    /// The entry check leaves the call to the body as written.
-    Refused,
-    /// Generated code would have undefined behaviour.
-    Fault(String),
-}
+use crate::{LoopKernel, Scalar};
 
 /// How a statement ends.
 #[derive(Clone, Copy, PartialEq)]

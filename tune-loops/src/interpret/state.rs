@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::call::{Call, Stop};
 use super::number::{Number, apply};
-use super::{Call, Stop};
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{ArrayId, AxisId, Function, Guard, Storage};
 use crate::normalise::Stage;

@@ -4,7 +4,6 @@
 //! variables and slices alike. An assignment under a false guard stores the old value; `branches` then makes loops
 //! under such guards skippable.
 
-mod ids;
 mod parameters;
 mod print;
 mod verify;
@@ -12,12 +11,11 @@ mod verify;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
-pub use self::ids::{ArrayId, AxisId, ParameterId, Table};
 pub use self::parameters::{Holder, Hop, Leaf, Parameter, ParameterType, Returned, Slice, Source};
 pub use self::verify::Scope;
-use crate::bounds::LowerBounds;
 use crate::expr::{Access, Expr, Exprs, Node};
-use crate::poly::{Poly, Symbol};
+pub use crate::ids::{ArrayId, AxisId, ParameterId, Table};
+use crate::poly::{LowerBounds, Poly, Symbol};
 use crate::scalar::Scalar;
 
 /// A line of the user's source.

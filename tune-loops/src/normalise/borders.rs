@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Stage, Step};
+use super::Stage;
+use super::program::Step;
 use crate::bounds::Bounds;
 use crate::expr::Op;
 use crate::ir::{Axis, Condition, Function};

@@ -1,24 +1,9 @@
 //! How the terms of a fold may be regrouped.
 
+use super::stage::Combine;
 use super::{Exactness, Stage};
 use crate::expr::{Expr, Exprs, Op, Test};
 use crate::scalar::Scalar;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Combine {
-    Sum,
-    Product,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-    /// Where the fold `of` had its least or greatest term: the first such place, or the last.
-    Position {
-        of: usize,
-        is_last: bool,
-    },
-}
 
 /// Whether `expr` is accumulator `number`, combined once with terms that use no accumulator.
 pub(super) fn regroups(exprs: &Exprs, expr: Expr, number: usize, combine: Combine) -> bool {

@@ -1,9 +1,12 @@
 //! Sums of products of narrow integers take two terms at a time, and operands that are used often are converted once.
+//!
+//! On x86 each pair is one `pmaddwd`. VNNI and NEON's `sdot` are not used.
 
 use std::collections::BTreeMap;
 
+use super::Stage;
+use super::program::Step;
 use super::strips::MAX_TEMPORARY_BYTES;
-use super::{Stage, Step};
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{Axis, AxisId, Condition, Function, Storage};
 use crate::poly::Poly;

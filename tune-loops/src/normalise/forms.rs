@@ -1,93 +1,31 @@
 //! The forms of a kernel: the ways to cut it into stages, among which the search chooses.
+//!
+//! In `fused`, the default, outer loops stay whole, with temporaries private to an iteration. In `split` and `split-N`
+//! they are distributed, in strips of N iterations. `-inlined` computes temporaries where they are read. `-paired` and
+//! `-widened` sum narrow integer products two at a time, from operands as they lie or widened once. `unitN-` is for
+//! calls in which certain strides behind raw pointers are one.
 
 use std::collections::BTreeSet;
 
-use tune_syntax::Attribute;
-
-use super::{
-    Dependence, Normaliser, Program, Recipe, Stage, Step, borders, dots, each_stage, fma, private, subtotals,
-    temporaries,
-};
-use crate::expr::{Op, Printer};
-use crate::ir::{ArrayId, Function, Statement, Storage};
+use super::exactness::Exactness;
+use super::program::{Dependence, Program, Step, each_stage};
+use super::{Normaliser, Recipe, Stage, borders, dots, fma, private, subtotals, temporaries};
+use crate::ir::Function;
+use crate::scalar_code::Printer;
 
 pub const FUSED: &str = "fused";
 /// The iterations of an outer loop that are moved inwards together.
 const STRIPS: [i64; 3] = [64, 16, 256];
 
-/// How far floats may differ from the body's.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Exactness {
-    /// Any product may be fused into a sum, and subtotals may be merged.
-    Relaxed,
-    /// Sums and products may be regrouped, and functions approximated.
-    Loose,
-    /// They decide an integer, so they keep their order and their rounding.
-    Deciding,
-    Exact,
-}
-
-impl Exactness {
-    pub fn of(function: &Function, attribute: &Attribute) -> Self {
-        match (attribute.exact, attribute.relaxed) {
-            (true, _) => Self::Exact,
-            (_, true) => Self::Relaxed,
-            _ if floats_decide_integers(function) => Self::Deciding,
-            _ => Self::Loose,
-        }
-    }
-
-    pub fn keeps_rounding(self) -> bool {
-        matches!(self, Self::Deciding | Self::Exact)
-    }
-}
-
-fn floats_decide_integers(function: &Function) -> bool {
-    let (exprs, mut assignments) = (&function.exprs, Vec::new());
-    function
-        .body
-        .iter()
-        .for_each(|statement| statement.each_assignment(&mut |_, assignment| assignments.push(assignment)));
-    // Conditions are variables too, and pass on what decided them.
-    let (mut decided, is_discrete) = (BTreeSet::new(), |&array: &ArrayId| !function.arrays[array].element.is_float());
-    loop {
-        let before = decided.len();
-        for assignment in assignments.iter().filter(|it| is_discrete(&it.to.array)) {
-            if exprs.any([assignment.value], |node| {
-                node.ty.is_float() || matches!(&node.op, Op::Load(it) if decided.contains(&it.array))
-            }) {
-                decided.insert(assignment.to.array);
-            }
-        }
-        if decided.len() == before {
-            break;
-        }
-    }
-    let counts = |&array: &ArrayId| {
-        let declared = &function.arrays[array];
-        declared.element.is_integer() || matches!(declared.storage, Storage::Input(_)) || function.is_result(array)
-    };
-    let converts = |node: &crate::expr::Node| {
-        node.ty.is_integer() && node.operands.iter().any(|&operand| exprs[operand].ty.is_float())
-    };
-    // An exit decides whether anything is assigned.
-    let is_decided_exit = |it: &Statement| matches!(it, Statement::Leave(flag, _) if decided.contains(&flag.to.array));
-    if function.body.iter().any(|statement| statement.any(&is_decided_exit)) {
-        decided.extend(assignments.iter().map(|it| it.to.array).filter(is_discrete));
-    }
-    // Indices are not in the assignments, so all expressions are searched.
-    decided.iter().any(counts) || function.live_nodes().into_iter().any(converts)
-}
-
 /// A form under construction.
 #[derive(Clone)]
-struct Draft {
+struct FormBuilder {
     name: String,
     normaliser: Normaliser,
     steps: Vec<Step<Stage>>,
 }
 
-impl Draft {
+impl FormBuilder {
     fn new(function: &Function, recipe: Recipe, exactness: Exactness) -> Self {
         let mut function = function.clone();
         let mut body = std::mem::take(&mut function.body);
@@ -154,7 +92,7 @@ fn numbered(steps: Vec<Step<Stage>>, stages: &mut Vec<Stage>, is_threaded: bool)
 /// The form that keeps outer loops whole. Every kernel has it.
 pub fn fused_form(function: &Function, exactness: Exactness, is_threaded: bool) -> Program {
     let recipe = Recipe { strip: None, is_threaded, is_for_gpu: false };
-    Draft::new(function, recipe, exactness).with_borders().finish(exactness)
+    FormBuilder::new(function, recipe, exactness).with_borders().finish(exactness)
 }
 
 /// The forms that differ from `known` and from each other, and why any loop has to run in order.
@@ -164,15 +102,15 @@ pub fn other_forms(
     exactness: Exactness,
     is_threaded: bool,
 ) -> (Vec<Program>, Vec<Dependence>) {
-    let draft = |strip| Draft::new(function, Recipe { strip, is_threaded, is_for_gpu: false }, exactness);
+    let draft = |strip| FormBuilder::new(function, Recipe { strip, is_threaded, is_for_gpu: false }, exactness);
     let (fused, split) = (draft(None), draft(Some(STRIPS[0])));
     let (dependences, has_strips) =
         (BTreeSet::from_iter(split.normaliser.dependences.clone()), split.normaliser.has_strips);
     let inlined = [fused.inlined(), split.inlined()].into_iter().flatten();
-    let mut drafts: Vec<_> = [fused, split].into_iter().chain(inlined).map(Draft::with_borders).collect();
-    let narrow = |draft: &Draft| {
+    let mut drafts: Vec<_> = [fused, split].into_iter().chain(inlined).map(FormBuilder::with_borders).collect();
+    let narrow = |draft: &FormBuilder| {
         let paired = draft.named("paired").change(dots::pair);
-        let widened = Draft { name: format!("{}-widened", draft.name), ..paired.clone() }.change(dots::widen);
+        let widened = FormBuilder { name: format!("{}-widened", draft.name), ..paired.clone() }.change(dots::widen);
         [paired, widened]
     };
     drafts.extend([narrow(&drafts[0]), narrow(&drafts[1])].into_iter().flatten());
@@ -188,7 +126,7 @@ pub fn other_forms(
 pub fn gpu_forms(function: &Function, exactness: Exactness) -> Vec<Program> {
     let (mut drafts, mut seen) = (Vec::new(), BTreeSet::new());
     for strip in [None, Some(i64::MAX)] {
-        let draft = Draft::new(function, Recipe { strip, is_threaded: true, is_for_gpu: true }, exactness);
+        let draft = FormBuilder::new(function, Recipe { strip, is_threaded: true, is_for_gpu: true }, exactness);
         let inlined = draft.inlined();
         drafts.extend([draft].into_iter().chain(inlined));
     }

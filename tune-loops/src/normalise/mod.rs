@@ -9,6 +9,7 @@ mod combine;
 mod dependence;
 mod distribute;
 mod dots;
+mod exactness;
 mod fma;
 mod forms;
 mod fuse;
@@ -16,47 +17,22 @@ mod lanes;
 mod overlap;
 mod pivots;
 mod private;
+mod program;
+mod recognise;
 mod stage;
 mod strips;
 mod subtotals;
 mod temporaries;
 
-use std::collections::BTreeSet;
+pub use self::exactness::Exactness;
+pub use self::forms::{FUSED, fused_form, other_forms};
+pub use self::lanes::is_positional;
+pub use self::program::{Dependence, Program, Step};
+pub use self::stage::{Combine, Fold, Stage};
+use crate::ir::{Axis, Function, Statement, Storage};
 
-pub use combine::Combine;
 #[cfg(feature = "cuda")]
 pub use forms::gpu_forms;
-pub use forms::{Exactness, FUSED, fused_form, other_forms};
-pub use lanes::is_positional;
-pub use stage::{Fold, Stage};
-
-use crate::ir::{ArrayId, Axis, AxisId, Function, Scope, Statement, Storage};
-
-/// `S` is a [`Stage`], or an index into [`Program::stages`].
-#[derive(Clone)]
-pub enum Step<S = usize> {
-    Stage(S),
-    /// A loop that no stage covers. With the arrays that its iterations share, threads may divide it.
-    Loop(Axis, Vec<Step<S>>, Option<BTreeSet<ArrayId>>),
-    /// Where this variable is true, leaves the loop with this id, or else the function.
-    Leave(ArrayId, Option<AxisId>),
-}
-
-/// Why a loop has to run in order.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Dependence {
-    pub axis: AxisId,
-    pub reason: String,
-}
-
-/// One form of a kernel.
-pub struct Program {
-    pub name: String,
-    /// Its conditions include all that the stages assume.
-    pub function: Function,
-    pub stages: Vec<Stage>,
-    pub steps: Vec<Step>,
-}
 
 /// Which transformations a form may use.
 #[derive(Clone, Copy)]
@@ -155,7 +131,9 @@ impl Normaliser {
             is_threaded.then(|| &nest.arrays(&self.function.exprs) - &crate::ir::declared(std::slice::from_ref(nest)));
         match independence {
             Ok(assumed) if is_threaded || strip.is_some() => self.function.assume(assumed),
-            Err(Some(reason)) if !axis.is_branch() => self.dependences.push(Dependence { axis: axis.id, reason }),
+            Err(Some(reason)) if !axis.is_branch() => {
+                self.dependences.push(Dependence { axis: axis.id, name: axis.name.clone(), reason })
+            }
             _ => {}
         }
         let (mut inner, recipe) = (Vec::new(), self.recipe);
@@ -189,65 +167,5 @@ impl Normaliser {
         } else {
             steps.push(Step::Stage(stage));
         }
-    }
-}
-
-/// Replaces each stage by the steps that `change` makes of it.
-fn each_stage(steps: Vec<Step<Stage>>, change: &mut dyn FnMut(Stage) -> Vec<Step<Stage>>) -> Vec<Step<Stage>> {
-    let replace = |step| match step {
-        Step::Stage(stage) => change(stage),
-        Step::Loop(axis, body, shared) => vec![Step::Loop(axis, each_stage(body, change), shared)],
-        leave => vec![leave],
-    };
-    steps.into_iter().flat_map(replace).collect()
-}
-
-impl Step<Stage> {
-    pub fn stages(&self) -> Vec<&Stage> {
-        match self {
-            Self::Stage(stage) => vec![stage],
-            Self::Loop(_, body, _) => body.iter().flat_map(Self::stages).collect(),
-            Self::Leave(..) => Vec::new(),
-        }
-    }
-
-    /// `stage` in a loop that runs once where `margin` is not negative, and otherwise not at all.
-    fn provided(
-        margin: &crate::poly::Poly,
-        mut stage: Stage,
-        function: &mut Function,
-        then: impl FnOnce(Stage, &mut Function) -> Vec<Self>,
-    ) -> Self {
-        let once = function.new_axis("", margin.indicator());
-        stage.around.push(once.clone());
-        Self::Loop(once, then(stage, function), None)
-    }
-}
-
-impl Program {
-    /// Like [`Function::verify`], for its stages.
-    pub fn verify(&self) {
-        for stage in &self.stages {
-            let mut scope = Scope::without_declarations(&self.function);
-            let mut verdict = Ok(());
-            for axis in stage.loops() {
-                verdict = verdict.and(scope.poly(&axis.extent));
-                scope.axes.push(axis.id);
-            }
-            verdict = verdict.and(stage.updates().try_for_each(|update| scope.expr(update)));
-            scope.axes.truncate(stage.around.len() + stage.spatial.len());
-            verdict = verdict.and(stage.folds.iter().try_for_each(|fold| scope.expr(fold.init)));
-            if let Err(fault) = verdict.and(stage.stores.iter().try_for_each(|(to, value)| scope.store(to, *value))) {
-                panic!("in the form `{}`, {fault}", self.name);
-            }
-        }
-    }
-
-    /// The arrays that its stages use, those that they are views of, and its results.
-    pub fn arrays(&self) -> BTreeSet<ArrayId> {
-        let used = self.stages.iter().flat_map(|stage| stage.accesses(&self.function.exprs)).map(|access| access.array);
-        used.flat_map(|array| [array, self.function.root(array)])
-            .chain(self.function.results.iter().map(|it| it.array))
-            .collect()
     }
 }

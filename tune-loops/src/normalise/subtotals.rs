@@ -3,8 +3,8 @@
 //! `for p { let mut t = 0.0; for q { t += x }; s += t }` becomes `for p { for q { s += x } }`. Subtotals keep the error
 //! of a float sum small, so unless it is `relaxed` the stage notes them, and generated code makes them again.
 
-use super::combine::{Combine, regroups};
-use super::stage::perfect_nest;
+use super::combine::regroups;
+use super::stage::{Combine, perfect_nest};
 use super::{Exactness, Normaliser, Stage};
 use crate::expr::{Exprs, Op};
 use crate::ir::{Assignment, AxisId, Condition, Statement};

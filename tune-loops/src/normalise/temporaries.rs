@@ -1,7 +1,8 @@
 //! Removes passes over memory: a fill that the next stage overwrites, and a temporary that its readers can compute.
 
+use super::Stage;
 use super::dependence::{covered, origin};
-use super::{Stage, Step};
+use super::program::{Step, each_stage};
 use crate::bounds::Bounds;
 use crate::expr::{Access, Expr, MAX_DEPTH};
 use crate::ir::{ArrayId, Axis, Condition, Function, Storage};
@@ -72,7 +73,7 @@ pub(super) fn inline(steps: &mut Vec<Step<Stage>>, function: &mut Function) -> b
             continue;
         }
         let (mut assumed, mut is_possible) = (Vec::new(), true);
-        let readers = super::each_stage(steps[at + 1..=last].to_vec(), &mut |mut stage| {
+        let readers = each_stage(steps[at + 1..=last].to_vec(), &mut |mut stage| {
             is_possible &= substitute(producer, &mut stage, function, &mut assumed).is_some();
             vec![Step::Stage(stage)]
         });

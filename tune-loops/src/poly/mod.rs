@@ -2,14 +2,16 @@
 //!
 //! They are linear in the loops' counters. Whatever is not, such as a clamp or a value read from data, is a symbol.
 
+mod lower_bounds;
 mod symbol;
 mod text;
 
-use crate::ir::AxisId;
 use std::collections::BTreeMap;
 use std::ops::{Add, Mul, Neg, Sub};
+use std::rc::Rc;
 
-pub use self::symbol::{Compound, Data, Symbol};
+pub use self::lower_bounds::LowerBounds;
+use crate::ids::{AxisId, ParameterId};
 
 /// Coefficients by sorted product of symbols. None is zero, so equal polynomials compare equal.
 ///
@@ -275,6 +277,39 @@ impl Mul<i64> for &Poly {
         product.0.values_mut().for_each(|coefficient| *coefficient = coefficient.saturating_mul(factor));
         product
     }
+}
+
+/// An integer that is known at run time and is never negative.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Symbol {
+    /// The value of this integer parameter, or the length of this slice.
+    Size(ParameterId),
+    Compound(Rc<Compound>),
+    /// A loop's counter. All count up from zero.
+    Axis(AxisId),
+    /// A variable of the generated loops.
+    Local(&'static str, usize),
+}
+
+/// An integer that is no polynomial. Operands are not negative, but for that of `Positive`.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Compound {
+    /// The operand or zero, whichever is greater. All clamps are made of it.
+    Positive(Poly),
+    Quotient(Poly, Poly),
+    Remainder(Poly, Poly),
+    /// Of two values that both move with loops.
+    Product(Poly, Poly),
+    Data(Data),
+}
+
+/// An integer that is computed from memory which the kernel never writes.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Data {
+    /// Rust for an `isize`, with `$0$`, `$1$` and so on for the arguments.
+    pub code: Rc<str>,
+    pub arguments: Vec<Poly>,
+    pub greatest: Option<Poly>,
 }
 
 #[cfg(test)]

@@ -1,42 +1,9 @@
-//! The symbols of polynomials.
+//! Makes and inspects the symbols of polynomials: clamps, quotients, products and data.
 
 use std::rc::Rc;
 
-use super::Poly;
-use crate::ir::{AxisId, ParameterId};
-
-/// An integer that is known at run time and is never negative.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Symbol {
-    /// The value of this integer parameter, or the length of this slice.
-    Size(ParameterId),
-    Compound(Rc<Compound>),
-    /// A loop's counter. All count up from zero.
-    Axis(AxisId),
-    /// A variable of the generated loops.
-    Local(&'static str, usize),
-}
-
-/// An integer that is no polynomial. Operands are not negative, but for that of `Positive`.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Compound {
-    /// The operand or zero, whichever is greater. All clamps are made of it.
-    Positive(Poly),
-    Quotient(Poly, Poly),
-    Remainder(Poly, Poly),
-    /// Of two values that both move with loops.
-    Product(Poly, Poly),
-    Data(Data),
-}
-
-/// An integer that is computed from memory which the kernel never writes.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Data {
-    /// Rust for an `isize`, with `$0$`, `$1$` and so on for the arguments.
-    pub code: Rc<str>,
-    pub arguments: Vec<Poly>,
-    pub greatest: Option<Poly>,
-}
+use super::{Compound, Data, Poly, Symbol};
+use crate::ids::AxisId;
 
 impl From<Compound> for Poly {
     fn from(compound: Compound) -> Self {

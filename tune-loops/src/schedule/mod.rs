@@ -14,6 +14,7 @@ mod layout;
 mod model;
 mod nearest;
 mod outline;
+mod point_code;
 mod rules;
 mod shrink;
 pub mod size;

@@ -1,6 +1,6 @@
 //! The facts about a stage that decide what its schedules may do.
 
-use super::size::Parts;
+use super::point_code::PointCode;
 use super::{Schedule, Side, Store};
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{AxisId, Function, Storage};
@@ -66,7 +66,7 @@ pub struct Rules {
     overlaps: Vec<(usize, usize, i64)>,
     pub folds: i64,
     pub operations: i64,
-    pub parts: Parts,
+    pub point_code: PointCode,
     pub lane: Scalar,
     /// The bytes that its widest value needs.
     pub widest: i64,
@@ -144,7 +144,7 @@ impl Rules {
             folds: stage.folds.len() as i64,
             operations: all.len() as i64
                 + IRREGULAR_OPERATIONS * stage.accesses(exprs).iter().filter(|it| irregular(it) != 0).count() as i64,
-            parts: Parts::new(stage, function),
+            point_code: PointCode::new(stage, function),
             lane: stage.lane,
             may_regroup,
             has_subtotals: stage.has_subtotals(),

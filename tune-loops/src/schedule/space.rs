@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tune_core::{Config, Knob, Space, Value};
 
-use super::model::Workload;
+use super::model::SizedStage;
 use super::nearest::{is_renaming, knobs_by_stage, paired};
 use super::shrink::shrink;
 use super::stage_space::StageSpace;
@@ -52,7 +52,7 @@ impl<'a> FormSpace<'a> {
             stage,
             function,
             rules,
-            workload: Workload::new(stage, function, rules, sizes),
+            workload: SizedStage::new(stage, function, rules, sizes),
             machine,
         };
         let stages: Vec<_> = form.program.stages.iter().zip(&form.rules).map(space).collect();

@@ -1,6 +1,6 @@
 //! The schedules of one stage for one case.
 
-use super::model::{Workload, points_per_thread};
+use super::model::{SizedStage, points_per_thread};
 use super::{BLOCKS, Layout, Role, Rules, Schedule, Shape, Side, Store, TILE_COLUMNS, TILE_ROWS};
 use crate::ir::Function;
 use crate::machine::{Isa, Machine};
@@ -19,7 +19,7 @@ pub(super) struct StageSpace<'a> {
     pub stage: &'a Stage,
     pub function: &'a Function,
     pub rules: &'a Rules,
-    pub workload: Workload,
+    pub workload: SizedStage,
     pub machine: Machine,
 }
 

@@ -8,7 +8,7 @@ use crate::normalise::Stage;
 use crate::sizes::Sizes;
 
 /// The most vectors in a tile for the columns that remain after the last full one.
-const WIDEST_TAIL: i64 = 4;
+const MAX_TAIL_VECTORS: i64 = 4;
 /// An edge is unrolled until a turn has so many updates, which hides their latency and the loop's cost.
 const AMPLE_UPDATES: i64 = 12;
 /// Where the extents are known, a shape with less than this share of the work counts as an edge.
@@ -83,7 +83,7 @@ impl<'a> Tiling<'a> {
     /// The most vectors in a tile that is narrower than a full one.
     pub fn widest_tail(&self) -> i64 {
         match (self.has_small_tails() || self.is_compact, self.layout.schedule.store) {
-            (false, _) => WIDEST_TAIL,
+            (false, _) => MAX_TAIL_VECTORS,
             (true, Store::Plain) => 1,
             // One tile must reach the start of a line, and a line is streamed whole.
             (true, _) => LINE / (self.layout.lanes * self.layout.rules.lane.bytes()),

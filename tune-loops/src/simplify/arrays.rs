@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::assignments;
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{ArrayId, Assignment, Axis, Function, Guard, Statement, Storage, retain};
+use crate::liveness::assignments;
 use crate::poly::Poly;
 
 /// Turns a local array into a table if it is filled with constants as soon as it is declared, and never written again.

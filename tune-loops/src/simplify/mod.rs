@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::expr::{Access, Expr, Exprs, MAX_DEPTH, Op};
 use crate::ir::{ArrayId, Assignment, AxisId, Function, Guard, Statement, Storage, retain};
+use crate::liveness::{assignments, feeding};
 
 type Pass = fn(&mut Vec<Statement>, &mut Function);
 
@@ -52,18 +53,11 @@ pub fn remove_dead(function: &mut Function) {
         }
     }
     flags(&function.body, &mut live);
-    let live = crate::inspection::feeding(&function.body, live, function);
+    let live = feeding(&function.body, live, function);
     retain(
         &mut function.body,
         &|statement| !matches!(statement, Statement::Assign(it) if !live.contains(&it.to.array)),
     );
-}
-
-/// How often each array is assigned to.
-fn assignments(statements: &[Statement]) -> BTreeMap<ArrayId, usize> {
-    let mut counts = BTreeMap::new();
-    statements.iter().for_each(|it| it.each_assignment(&mut |_, it| *counts.entry(it.to.array).or_default() += 1));
-    counts
 }
 
 fn inline_single_turns(statements: &mut Vec<Statement>, function: &mut Function) {

@@ -9,7 +9,7 @@ pub struct Lanes<T, const N: usize>([T; N]);
 pub type F32 = Lanes<f32, 4>;
 pub type F64 = Lanes<f64, 2>;
 
-crate::pack::packers!(F32, F64);
+crate::simd::pack::packers!(F32, F64);
 super::operations::operations!(extern "Rust", #[inline]);
 
 impl<T: Float, const N: usize> Lanes<T, N> {

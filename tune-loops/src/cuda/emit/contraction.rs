@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Geometry;
-use super::staging::Staging;
+use super::geometry::Geometry;
+use super::staging::{Side, Staging};
 use super::teams::counters;
 use super::writer::{Point, Writer, pieces, points_of};
 use crate::cuda::pattern::{Operand, depth, runs_along};
@@ -15,42 +15,6 @@ use crate::cuda::schedule::{MIN_COPIED, Schedule, WARP};
 use crate::ir::Axis;
 use crate::normalise::Stage;
 use crate::poly::Poly;
-
-/// The rows or the columns of a block.
-pub struct Side {
-    /// Together they count its cells, the fastest last.
-    pub axes: Vec<Axis>,
-    pub extent: Poly,
-    /// The number of this block along it, and the cells of a block.
-    pub block: Poly,
-    pub span: i64,
-    /// The variable with this thread's position, and the cells of a thread, which are in runs of neighbours.
-    pub thread: &'static str,
-    pub cells: i64,
-    pub run: i64,
-}
-
-impl Side {
-    /// Where a thread's cell lies within the block.
-    pub fn offset(&self, cell: &str) -> String {
-        let Self { thread, run, .. } = self;
-        format!("({cell}) / {run} * {} + {thread} * {run} + ({cell}) % {run}", self.span / self.cells * run)
-    }
-
-    /// The points of `width` neighbours from `offset` on, or the last such if those lie beyond the edge.
-    pub fn points(&self, writer: &mut Writer<'_>, offset: &str, width: i64) -> Vec<Point> {
-        writer.demand_multiple(&self.extent, width);
-        let last = writer.index(&(&self.extent.quotient(&width.into()) + -1));
-        let first = format!("{} * {} + ({offset}) / {width}", self.block, self.span / width);
-        let place = writer.define("place", format!("rs::min<i64>({first}, {last})"));
-        if let [axis] = &self.axes[..] {
-            return (0..width).map(|lane| vec![(axis.id, &(&place * width) + lane)]).collect();
-        }
-        let locals: Vec<_> = self.axes.iter().map(|axis| (writer.local("place"), axis.extent.clone())).collect();
-        writer.count_out(&place.to_string(), "u64", &locals);
-        vec![self.axes.iter().zip(locals).map(|(axis, local)| (axis.id, local.0)).collect()]
-    }
-}
 
 struct Block<'a, 'b> {
     writer: &'a mut Writer<'b>,

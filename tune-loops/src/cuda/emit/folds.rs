@@ -1,8 +1,8 @@
 //! A stage at the points of one thread: its folds, which a team may share, and its stores.
 
-use super::text::literal;
 use super::writer::{Point, Writer, at, spread};
 use crate::cuda::pattern::reducing;
+use crate::cuda::text::literal;
 use crate::emit::code::emit;
 use crate::expr::{Access, Op};
 use crate::ir::ArrayId;

@@ -1,42 +1,35 @@
 //! CUDA source for a variant, and the plan that checks a call and launches it.
 //!
 //! The source names none of the user's items. Indices are 64 bits wide, and every grid has one dimension.
+//!
+//! A launch with vectors has a second function without them, for addresses and strides that are not aligned. No atomics
+//! are used, so a schedule gives the same bits on every call.
 
 mod contraction;
 mod folds;
+mod geometry;
 mod parts;
 mod staging;
 mod teams;
-mod text;
 mod tiles;
 mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::text::{all, any, host_number, is_approximate, spell};
+use self::geometry::Geometry;
 use self::writer::{Aligned, Writer};
 use super::entry::conditions;
 use super::form::{Launch, Teams, Work};
+use super::kernel::{GpuKernel, Program};
 use super::pattern::depth;
 use super::schedule::{Schedule, Template, WARP};
+use super::text::{all, host_number};
 use super::variant::Variant;
-use super::{GpuKernel, Program};
 use crate::emit::code::{Code, emit};
 use crate::ir::{ArrayId, Axis, Condition, Function, ParameterType, Storage};
 use crate::normalise::Stage;
 use crate::poly::Poly;
 use crate::scalar::Scalar;
-
-/// What a template tells of the body that it wrote.
-#[derive(Default)]
-struct Geometry {
-    blocks: Poly,
-    threads: i64,
-    /// The arrays that it declares itself.
-    declared: BTreeSet<ArrayId>,
-    /// The arrays of which it needs so many copies in a row.
-    copies: BTreeMap<ArrayId, Poly>,
-}
 
 #[derive(Default)]
 struct Unit {

@@ -5,7 +5,6 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::contraction::Side;
 use super::writer::{Point, Writer, at, spread};
 use crate::cuda::pattern::{Operand, Run};
 use crate::cuda::schedule::{MIN_COPIED, PADDING, Schedule};
@@ -189,5 +188,41 @@ impl<'a> Staging<'a> {
     pub fn share(&self, half: &str) -> (Expr, String) {
         let (cell, run) = (if self.operand.is_by_column { "column" } else { "row" }, self.side.run);
         (self.operand.expr, format!("shares{}[{half}][{cell} / {run}].at[{cell} % {run}]", self.number))
+    }
+}
+
+/// The rows or the columns of a block.
+pub struct Side {
+    /// Together they count its cells, the fastest last.
+    pub axes: Vec<Axis>,
+    pub extent: Poly,
+    /// The number of this block along it, and the cells of a block.
+    pub block: Poly,
+    pub span: i64,
+    /// The variable with this thread's position, and the cells of a thread, which are in runs of neighbours.
+    pub thread: &'static str,
+    pub cells: i64,
+    pub run: i64,
+}
+
+impl Side {
+    /// Where a thread's cell lies within the block.
+    pub fn offset(&self, cell: &str) -> String {
+        let Self { thread, run, .. } = self;
+        format!("({cell}) / {run} * {} + {thread} * {run} + ({cell}) % {run}", self.span / self.cells * run)
+    }
+
+    /// The points of `width` neighbours from `offset` on, or the last such if those lie beyond the edge.
+    pub fn points(&self, writer: &mut Writer<'_>, offset: &str, width: i64) -> Vec<Point> {
+        writer.demand_multiple(&self.extent, width);
+        let last = writer.index(&(&self.extent.quotient(&width.into()) + -1));
+        let first = format!("{} * {} + ({offset}) / {width}", self.block, self.span / width);
+        let place = writer.define("place", format!("rs::min<i64>({first}, {last})"));
+        if let [axis] = &self.axes[..] {
+            return (0..width).map(|lane| vec![(axis.id, &(&place * width) + lane)]).collect();
+        }
+        let locals: Vec<_> = self.axes.iter().map(|axis| (writer.local("place"), axis.extent.clone())).collect();
+        writer.count_out(&place.to_string(), "u64", &locals);
+        vec![self.axes.iter().zip(locals).map(|(axis, local)| (axis.id, local.0)).collect()]
     }
 }

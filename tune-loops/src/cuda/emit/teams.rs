@@ -1,11 +1,13 @@
 //! The template for anything: each iteration of a grid runs its steps on a team of threads.
 //!
 //! All of a team run the loops and hold the variables. They divide the points of a stage, or the steps of its folds.
+//!
+//! Each pass over a row reads it again, rather than keeping it in registers.
 
 use std::collections::BTreeSet;
 
-use super::Geometry;
 use super::folds::Share;
+use super::geometry::Geometry;
 use super::writer::{Point, Writer, pieces, points_of, spread};
 use crate::cuda::form::Teams;
 use crate::cuda::pattern::{may_share, runs_along};

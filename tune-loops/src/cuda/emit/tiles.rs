@@ -1,9 +1,11 @@
 //! The template for a stage that reads memory directly: each thread has a tile of rows and columns.
 //!
 //! A tile that lies wholly inside runs as straight-line code. One on an edge goes cell by cell.
+//!
+//! Blocks start early where that aligns their stores, as in a stencil's interior.
 
-use super::Geometry;
 use super::folds::Share;
+use super::geometry::Geometry;
 use super::teams::counters;
 use super::writer::{Point, Writer, pieces, points_of, spread};
 use crate::cuda::pattern::runs_along;

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::text::{literal, operation, spell};
+use crate::cuda::text::{literal, operation, spell};
 use crate::emit::code::{Code, emit};
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{ArrayId, Axis, AxisId, Function, ParameterId, Storage};

@@ -1,7 +1,7 @@
 //! What one block costs, given how each loop is divided among its threads.
 
+use super::hardware::{BARRIER, CACHE_LATENCY, ISSUES, LINE, MEMORY_LATENCY, ROW, SECTOR};
 use super::nest::Nest;
-use super::{BARRIER, CACHE_LATENCY, ISSUES, LINE, MEMORY_LATENCY, ROW, SECTOR};
 use crate::cuda::schedule::WARP;
 
 /// How one loop is divided.

@@ -3,9 +3,15 @@
 //! Its constants are the published ones of recent GPUs. It ranks schedules; only measuring tells their speed.
 
 mod cost;
+mod hardware;
 mod nest;
 
 use self::cost::{Cost, SERIAL, Spread};
+pub use self::hardware::Gpu;
+use self::hardware::{
+    BARRIER, BLOCK_START, CACHE_LATENCY, CLOCK, ISSUES, L2_BYTES, LAUNCH_SECONDS, MAX_BLOCKS, MAX_THREADS,
+    MEMORY_BYTES, MEMORY_LATENCY, SECTOR, THREAD_START,
+};
 use self::nest::{Nest, Stream};
 use super::form::{Launch, Teams, Work};
 use super::pattern::{Contraction, Run};
@@ -13,49 +19,8 @@ use super::schedule::{MAX_PARTS_BYTES, MIN_COPIED, REGISTERS, Schedule, Template
 use crate::ir::Function;
 use crate::sizes::Sizes;
 
-const CLOCK: f64 = 1.6e9;
-const LAUNCH_SECONDS: f64 = 2.5e-6;
-/// These are for one multiprocessor, and in cycles or for one cycle.
-const ISSUES: f64 = 4.0;
-const L2_BYTES: f64 = 24.0;
-const MEMORY_BYTES: f64 = 12.0;
-const MEMORY_LATENCY: f64 = 600.0;
-const CACHE_LATENCY: f64 = 60.0;
-const BARRIER: f64 = 40.0;
-const BLOCK_START: f64 = 50.0;
-const MAX_THREADS: f64 = 2048.0;
-const MAX_BLOCKS: f64 = 32.0;
-/// The instructions with which a thread finds its place.
-const THREAD_START: f64 = 30.0;
-const LINE: f64 = 128.0;
-const SECTOR: f64 = 32.0;
-/// Of the memory chips.
-const ROW: f64 = 1024.0;
-
-/// What a space needs to know of a GPU.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Gpu {
-    /// Ten times the major version, plus the minor one.
-    pub capability: u32,
-    pub multiprocessors: u32,
-    pub shared_per_block: u32,
-    pub shared_per_multiprocessor: u32,
-    pub l2_bytes: u32,
-}
-
-impl Gpu {
-    /// For choices that are not measured. What fits it fits any GPU.
-    pub const TYPICAL: Self = Self {
-        capability: 80,
-        multiprocessors: 108,
-        shared_per_block: 48 << 10,
-        shared_per_multiprocessor: 100 << 10,
-        l2_bytes: 32 << 20,
-    };
-}
-
 /// A launch at a case's sizes.
-pub struct Workload {
+pub struct SizedLaunch {
     stages: Vec<Nest>,
     /// How often the host makes it.
     repeats: f64,
@@ -64,7 +29,7 @@ pub struct Workload {
     gpu: Gpu,
 }
 
-impl Workload {
+impl SizedLaunch {
     pub fn new(launch: &Launch, function: &Function, sizes: &Sizes, gpu: Gpu) -> Self {
         let sized = |stage| Nest::new(stage, function, sizes, launch.around.len());
         let repeats = launch.around.iter().map(|axis| sizes.extent(axis, &launch.around).max(1) as f64).product();

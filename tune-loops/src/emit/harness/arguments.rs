@@ -3,12 +3,13 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::Type;
+use tune_syntax::loops::{argument_name, argument_type};
 
-use super::{Harness, RT};
+use super::Harness;
+use super::inputs::RT;
 use crate::emit::call;
 use crate::ir::{Leaf, Parameter, ParameterType, Storage};
 use crate::scalar::Scalar;
-use tune_syntax::loops::{argument_name, argument_type};
 
 impl Harness<'_> {
     /// The elements of the kernel's list of `Kind`s: parameters, then results, then whole arguments.

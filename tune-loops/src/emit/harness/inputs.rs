@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::RT;
 use crate::LoopKernel;
 use crate::expr::Op;
 use crate::ir::{ArrayId, Function};
@@ -49,3 +48,5 @@ pub fn halves(function: &Function) -> BTreeMap<ArrayId, &'static str> {
     }
     roles
 }
+
+pub const RT: &str = "::tune_runtime";

@@ -5,13 +5,12 @@
 mod arguments;
 mod inputs;
 
+use self::inputs::RT;
 use super::code::{Code, emit};
 use super::{call, trial};
 use crate::LoopKernel;
 use crate::ir::{Holder, Hop, Parameter, ParameterType, Returned};
 use crate::normalise::Exactness;
-
-const RT: &str = "::tune_runtime";
 
 struct Harness<'a> {
     kernel: &'a LoopKernel,

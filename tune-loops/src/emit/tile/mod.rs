@@ -3,8 +3,8 @@
 mod reduce;
 mod store;
 
+use super::stage_code::{StageCode, local, numbered};
 use super::values::{Address, Lanes, Point, Values};
-use super::{StageCode, local, numbered};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
 use crate::schedule::{Role, Shape, Side};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Tile, accumulator};
+use crate::emit::stage_code::{local, numbered};
 use crate::emit::values::{Lanes, Point, STEP, is_number};
-use crate::emit::{local, numbered};
 use crate::expr::Op;
 use crate::ir::AxisId;
 use crate::normalise::{Combine, Fold};

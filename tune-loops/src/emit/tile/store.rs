@@ -4,7 +4,7 @@
 //! Large slices start at the same place in a page, so in a stencil nearly every address does.
 
 use super::Tile;
-use crate::emit::local;
+use crate::emit::stage_code::local;
 use crate::emit::values::{Address, Point, STEP};
 use crate::expr::Op;
 use crate::ir::AxisId;

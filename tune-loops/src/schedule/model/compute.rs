@@ -1,6 +1,6 @@
 //! The cycles of the register tiles: ports, latency and registers.
 
-use super::{LATENCY, LINE, Operation, PORTS, WAY, Workload};
+use super::{LATENCY, LINE, Operation, PORTS, SizedStage, WAY};
 use crate::expr::Expr;
 use crate::machine::Isa;
 use crate::schedule::{Layout, Operand, Sharing, Store};
@@ -9,7 +9,7 @@ const INSTRUCTIONS_PER_CYCLE: f64 = 4.5;
 /// The cycles of a partial store, except on AVX-512, which has cheap masks.
 const MASKED_STORE: f64 = 20.0;
 
-impl Workload {
+impl SizedStage {
     /// The cycles if all data were in the first cache.
     pub fn compute_cycles(&self, layout: &Layout<'_>, extents: &[i64]) -> f64 {
         let schedule = &layout.schedule;

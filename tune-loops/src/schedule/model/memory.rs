@@ -1,6 +1,6 @@
 //! The cycles of moving data: what each loop's footprint costs in each cache, and packing.
 
-use super::{LINE, Stream, WAY, Workload};
+use super::{LINE, SizedStage, Stream, WAY};
 use crate::machine::Machine;
 use crate::schedule::{Layout, Level, Operand, Packed, Role, Side, Store};
 
@@ -9,7 +9,7 @@ const BANDWIDTH: [f64; 3] = [28.0, 14.0, 6.0];
 /// What starting a new run of addresses costs, in bytes, behind the first cache and behind the second.
 const RUN_START: [f64; 2] = [48.0, 192.0];
 
-impl Workload {
+impl SizedStage {
     /// The cycles of one thread's box of `extents`. Arithmetic and transfers overlap, though not wholly.
     pub(super) fn task_cycles(&self, layout: &Layout<'_>, machine: &Machine, extents: &[i64]) -> f64 {
         let (compute, spans) = (self.compute_cycles(layout, extents), spans(layout, extents));

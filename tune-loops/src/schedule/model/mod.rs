@@ -7,11 +7,12 @@ mod plain;
 use std::collections::BTreeMap;
 
 use super::{Layout, Rules};
-use crate::expr::{Expr, Op, VECTOR_FUNCTIONS};
+use crate::expr::{Expr, Op};
 use crate::ir::Function;
 use crate::machine::Machine;
 use crate::normalise::Stage;
 use crate::poly::Poly;
+use crate::scalar_code::VECTOR_FUNCTIONS;
 use crate::sizes::Sizes;
 
 /// Vector operations, and loads, that start in one cycle.
@@ -51,7 +52,7 @@ struct Stream {
 }
 
 /// A stage at the sizes of one case.
-pub struct Workload {
+pub struct SizedStage {
     pub extents: Vec<i64>,
     /// How often the serial loops around it run it.
     repeats: f64,
@@ -116,7 +117,7 @@ pub fn points_per_thread(stage: &Stage, function: &Function, layout: &Layout<'_>
     (CYCLES_PER_THREAD * PORTS * layout.isa.lanes(layout.rules.lane.bytes()) as f64 / slots) as i64
 }
 
-impl Workload {
+impl SizedStage {
     pub fn new(stage: &Stage, function: &Function, rules: &Rules, sizes: &Sizes) -> Self {
         let value = |poly: &Poly| sizes.typical(poly, &stage.around).clamp(-(1 << 40), 1 << 40);
         let accesses =

@@ -1,6 +1,6 @@
 //! The cycles of a stage as plain loops, which the compiler vectorises where it can.
 
-use super::{LATENCY, PORTS, Workload};
+use super::{LATENCY, PORTS, SizedStage};
 use crate::schedule::Layout;
 
 /// Scalar operations that start in one cycle.
@@ -12,7 +12,7 @@ const MAX_INTERLEAVED: i64 = 4;
 /// Entering a vector loop, with its checks for overlap and its remainder.
 const LOOP_START: f64 = 25.0;
 
-impl Workload {
+impl SizedStage {
     pub(super) fn plain_cycles(&self, layout: &Layout<'_>, extents: &[i64]) -> f64 {
         let Layout { rules, schedule, looped, .. } = layout;
         let points = |axes: std::ops::Range<usize>| extents[axes].iter().map(|&extent| extent as f64).product::<f64>();

@@ -6,7 +6,7 @@ use core::arch::x86_64::*;
 
 use super::{MAX_PACKED_LANES, Transpose, Vector, methods};
 
-crate::pack::packers!(
+crate::simd::pack::packers!(
     #[target_feature(enable = "avx2,fma")]
     F32,
     F64

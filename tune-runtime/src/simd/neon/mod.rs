@@ -7,7 +7,7 @@ use core::arch::aarch64::*;
 pub use super::portable::Operations;
 use super::{Functions, Transpose, Vector, methods};
 
-crate::pack::packers!(F32, F64);
+crate::simd::pack::packers!(F32, F64);
 
 macro_rules! vector {
     (

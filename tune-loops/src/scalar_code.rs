@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Access, Expr, Exprs, Op, Test};
+use crate::expr::{Access, Expr, Exprs, Op, Test};
 use crate::ir::{ArrayId, Function, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;

@@ -177,16 +177,16 @@ unsafe fn gather<V: Transpose>(block: Block<V::Element>) {
 /// Defines `pack_f32` and `pack_f64` for one instruction set, compiled once rather than in every kernel.
 macro_rules! packers {
     ($(#[$features:meta])? $f32:ty, $f64:ty) => {
-        $crate::pack::packers!($(#[$features])? pack_f32: f32, $f32);
-        $crate::pack::packers!($(#[$features])? pack_f64: f64, $f64);
+        $crate::simd::pack::packers!($(#[$features])? pack_f32: f32, $f32);
+        $crate::simd::pack::packers!($(#[$features])? pack_f64: f64, $f64);
     };
     ($(#[$features:meta])? $name:ident: $element:ty, $vector:ty) => {
         /// # Safety
         /// The CPU has this module's instructions, and `block` is as its type demands.
         $(#[$features])?
-        pub unsafe fn $name(block: &$crate::pack::Block<$element>) {
+        pub unsafe fn $name(block: &$crate::simd::pack::Block<$element>) {
             // SAFETY: passed on to the caller.
-            unsafe { $crate::pack::pack::<$vector>(*block) }
+            unsafe { $crate::simd::pack::pack::<$vector>(*block) }
         }
     };
 }

@@ -14,35 +14,35 @@ mod __prelude { pub use ::tune_runtime::inputs::{random, random_in}; pub use std
 mod autotune { pub use ::tune_runtime::inputs::{random, random_in}; }
 ";
 
-pub struct Apart {
+pub struct StandaloneCopy {
     /// It needs `tune_runtime` as a crate.
     pub text: String,
     /// The first line of each item in `text`, and where that stands in the user's source.
     origins: Vec<(u32, Position)>,
 }
 
-impl Apart {
+impl StandaloneCopy {
     /// The kernel stands in `file`. `opening` goes at the start of its body.
     pub fn new(kernel: &Kernel, file: &str, home: &Home, surroundings: &Surroundings, opening: TokenStream) -> Self {
-        let mut apart = Self { text: PRELUDE.to_owned(), origins: Vec::new() };
+        let mut copy = Self { text: PRELUDE.to_owned(), origins: Vec::new() };
         let names = surroundings.scopes.iter().flatten();
         for (name, meanings) in
             names.filter(|(name, _)| !name.contains("::") && !["std", "core"].contains(&name.as_str()))
         {
             if let [Meaning::Standard(path)] = &meanings[..] {
-                apart.text += &format!("use {path} as {name};\n");
+                copy.text += &format!("use {path} as {name};\n");
             }
         }
         // The members of one trait's `impl` have to stay together.
         for members in surroundings.definitions.chunk_by(|a, b| a.home == b.home) {
             let header = members[0].home.as_deref().map(|home| home.trim_end_matches(['{', '}', ' ']).to_owned());
-            apart.add(header, members.iter().map(|member| (member.source.clone(), member.start.clone())));
+            copy.add(header, members.iter().map(|member| (member.source.clone(), member.start.clone())));
         }
         let (signature, body) = (&kernel.function.sig, &kernel.function.block.stmts);
         let features = kernel.function.attrs.iter().filter(|attribute| attribute.path().is_ident("target_feature"));
         let (function, line) = with_lines(quote!(#(#features)* #signature { #opening #(#body)* }));
-        apart.add(home.header().map(|header| header.to_string()), [(function, (file.to_owned(), line))].into_iter());
-        apart
+        copy.add(home.header().map(|header| header.to_string()), [(function, (file.to_owned(), line))].into_iter());
+        copy
     }
 
     fn add(&mut self, header: Option<String>, items: impl Iterator<Item = (String, (String, usize))>) {

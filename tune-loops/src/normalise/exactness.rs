@@ -1,0 +1,72 @@
+//! How far a kernel's floats may differ from those of its body.
+
+use std::collections::BTreeSet;
+
+use tune_syntax::Attribute;
+
+use crate::expr::Op;
+use crate::ir::{ArrayId, Function, Statement, Storage};
+
+/// How far floats may differ from the body's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exactness {
+    /// Any product may be fused into a sum, and subtotals may be merged.
+    Relaxed,
+    /// Sums and products may be regrouped, and functions approximated.
+    Loose,
+    /// They decide an integer, so they keep their order and their rounding.
+    Deciding,
+    Exact,
+}
+
+impl Exactness {
+    pub fn of(function: &Function, attribute: &Attribute) -> Self {
+        match (attribute.exact, attribute.relaxed) {
+            (true, _) => Self::Exact,
+            (_, true) => Self::Relaxed,
+            _ if floats_decide_integers(function) => Self::Deciding,
+            _ => Self::Loose,
+        }
+    }
+
+    pub fn keeps_rounding(self) -> bool {
+        matches!(self, Self::Deciding | Self::Exact)
+    }
+}
+
+fn floats_decide_integers(function: &Function) -> bool {
+    let (exprs, mut assignments) = (&function.exprs, Vec::new());
+    function
+        .body
+        .iter()
+        .for_each(|statement| statement.each_assignment(&mut |_, assignment| assignments.push(assignment)));
+    // Conditions are variables too, and pass on what decided them.
+    let (mut decided, is_discrete) = (BTreeSet::new(), |&array: &ArrayId| !function.arrays[array].element.is_float());
+    loop {
+        let before = decided.len();
+        for assignment in assignments.iter().filter(|it| is_discrete(&it.to.array)) {
+            if exprs.any([assignment.value], |node| {
+                node.ty.is_float() || matches!(&node.op, Op::Load(it) if decided.contains(&it.array))
+            }) {
+                decided.insert(assignment.to.array);
+            }
+        }
+        if decided.len() == before {
+            break;
+        }
+    }
+    let counts = |&array: &ArrayId| {
+        let declared = &function.arrays[array];
+        declared.element.is_integer() || matches!(declared.storage, Storage::Input(_)) || function.is_result(array)
+    };
+    let converts = |node: &crate::expr::Node| {
+        node.ty.is_integer() && node.operands.iter().any(|&operand| exprs[operand].ty.is_float())
+    };
+    // An exit decides whether anything is assigned.
+    let is_decided_exit = |it: &Statement| matches!(it, Statement::Leave(flag, _) if decided.contains(&flag.to.array));
+    if function.body.iter().any(|statement| statement.any(&is_decided_exit)) {
+        decided.extend(assignments.iter().map(|it| it.to.array).filter(is_discrete));
+    }
+    // Indices are not in the assignments, so all expressions are searched.
+    decided.iter().any(counts) || function.live_nodes().into_iter().any(converts)
+}
