@@ -1,4 +1,6 @@
 //! Decides what each CPU of the target runs for each case. It depends on the lifted kernel and its brief alone.
+//!
+//! Unmeasured schedules assume typical caches and not the host's, so that the code is the same on any host.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -201,7 +201,10 @@ impl Pass<'_> {
         let bounds = Bounds::new(&self.loops, &self.function.lower_bounds);
         for margin in &margins {
             let is_linear = margin.has_axes() && self.loops.iter().all(|axis| !margin.bends_with(axis.id));
-            let (least, greatest) = bounds.lower(margin).zip(bounds.upper(margin)).filter(|_| is_linear)?;
+            if !is_linear {
+                return None;
+            }
+            let (least, greatest) = (bounds.lower(margin)?, bounds.upper(margin)?);
             let bands = margins.iter().map(|other| margin + other).filter(|width| !width.has_axes());
             for width in bands.chain([greatest.clone()]) {
                 let slack = &(&(&width + 1) * MAX_SPARSITY) - &(&greatest - &least);

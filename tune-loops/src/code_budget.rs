@@ -107,13 +107,17 @@ pub fn spend(kernel: &LoopKernel, cases: &[(Sizes, f64)], groups: &[Group], budg
     let (measured, unmeasured) = queue.split_at_mut(count);
     for part in [measured, unmeasured] {
         // Constants gain most where the sizes are small.
-        for &case in by_load.iter().rev().filter(|_| count == 0) {
-            part.iter_mut().for_each(|share| spender.guessed_copy(share, case));
+        if count == 0 {
+            for &case in by_load.iter().rev() {
+                part.iter_mut().for_each(|share| spender.guessed_copy(share, case));
+            }
         }
         for &case in &by_load {
             part.iter_mut().for_each(|share| spender.further_variant(share, case));
         }
-        part.iter_mut().filter(|_| may_guess).for_each(|share| spender.beyond(share));
+        if may_guess {
+            part.iter_mut().for_each(|share| spender.beyond(share));
+        }
     }
     (shares.into_iter().map(|share| spender.branch(share)).collect(), size - spender.left)
 }

@@ -49,7 +49,10 @@ impl LoopKernel {
                 format!("a call with the case's sizes runs as written, since generated code needs `{condition}`");
             general(if copies { format!("{unmet}; perhaps {}", crate::work::SELDOM_REUSED) } else { unmet })
         });
-        let fault = self.fused.fault.clone().filter(|_| self.forms(sizes).is_empty()).map(general);
+        let fault = match &self.fused.fault {
+            Some(fault) if self.forms(sizes).is_empty() => Some(general(fault.clone())),
+            _ => None,
+        };
         Vec::from_iter(BTreeSet::from_iter(skipped.chain(kept).chain(refusal).chain(fault)))
     }
 

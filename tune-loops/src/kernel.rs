@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use tune_core::{Config, Purpose};
+use tune_core::Config;
 use tune_syntax::Kernel;
 use tune_syntax::loops::Instance;
 
@@ -76,8 +76,10 @@ impl LoopKernel {
 
     /// The first of its [layouts](Self::layouts) that accepts these sizes, or else itself.
     pub fn for_layout(&self, named: &BTreeMap<String, i64>) -> &Self {
-        let mut choices = self.layouts().filter(|_| !self.other_layouts.is_empty());
-        choices.find(|kernel| kernel.accepts(&kernel.sizes_by_name(named))).unwrap_or(self)
+        if self.other_layouts.is_empty() {
+            return self;
+        }
+        self.layouts().find(|kernel| kernel.accepts(&kernel.sizes_by_name(named))).unwrap_or(self)
     }
 
     /// The part of its instance that it is, if that is not all.
@@ -144,13 +146,17 @@ impl LoopKernel {
     /// Those that may run with these sizes.
     pub(crate) fn forms(&self, sizes: &Sizes) -> Vec<&Form> {
         let units = self.units(sizes);
-        let all = [&self.fused].into_iter().filter(|_| units == 0).chain(&self.others(units).0);
+        let fused = if units == 0 { Some(&self.fused) } else { None };
+        let all = fused.into_iter().chain(&self.others(units).0);
         all.filter(|form| form.fault.is_none() && sizes.are_valid(&form.program.function)).collect()
     }
 
     /// The sizes that case `number` gives, by parameter, if that takes no more than arithmetic on literals.
     pub fn literal_sizes(&self, number: usize) -> Option<Vec<Option<i64>>> {
-        let case = Some(&self.syntax.attribute.cases[number]).filter(|_| self.region().is_none())?;
+        if self.region().is_some() {
+            return None;
+        }
+        let case = &self.syntax.attribute.cases[number];
         let size = |parameter: &Parameter| match (case.argument(&parameter.name()), parameter.slice()) {
             (_, None) if !parameter.is_size() => Some(None),
             _ if !parameter.is_argument() => None,

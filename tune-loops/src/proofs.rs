@@ -94,7 +94,10 @@ impl Proofs<'_> {
     }
 
     fn guard(&mut self, arrays: &[ArrayId], guard: Guard) -> Result<Guard, String> {
-        for &array in arrays.iter().filter(|_| guard != Guard::Never) {
+        if guard == Guard::Never {
+            return Ok(guard);
+        }
+        for &array in arrays {
             let declared = &mut self.function.arrays[array];
             declared.guard = declared.guard.max(guard);
             // A stray index would land in a neighbouring field, which is taken for another array.

@@ -58,7 +58,10 @@ impl Sizes {
         margin.each_symbol(&mut |symbol| {
             free.extend(if let &Symbol::Size(number) = symbol { is_free(number).then_some(number) } else { None })
         });
-        for number in free.into_iter().filter(|_| (1..=most).contains(&shortfall)) {
+        if !(1..=most).contains(&shortfall) {
+            return;
+        }
+        for number in free {
             let by = margin.coefficient(&Symbol::Size(number)).constant().filter(|&by| by > 0);
             if let Some(by) = by {
                 self.values[number] = self.values[number].saturating_add((shortfall - 1) / by + 1);

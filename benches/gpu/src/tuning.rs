@@ -11,7 +11,7 @@ use tune_driver::{
     Target, Toolchain, Tuner, Twin, WorkDir,
 };
 use tune_lift::{INPUTS, Lifter, lifting_arguments};
-use tune_loops::Apart;
+use tune_loops::StandaloneCopy;
 use tune_syntax::loops::Probes;
 use tune_syntax::{Home, Kernel, Surroundings};
 
@@ -33,7 +33,8 @@ fn probes(folder: &Path) -> Result<Vec<(String, Probes)>> {
 
 fn compile_probes(folder: &Path) -> Result<()> {
     let module = |(number, (_, probes)): (usize, &(String, Probes))| {
-        let copy = Apart::new(&probes.syntax, "", &Home::Module, &Surroundings::default(), probes.statements());
+        let copy =
+            StandaloneCopy::new(&probes.syntax, "", &Home::Module, &Surroundings::default(), probes.statements());
         format!("mod kernel{number} {{\n{}\n}}\n", copy.text)
     };
     let (file, modules) = (folder.join("probes.rs"), String::from_iter(probes(folder)?.iter().enumerate().map(module)));

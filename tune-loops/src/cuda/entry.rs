@@ -53,7 +53,9 @@ impl Checks {
                 &Statement::Check(Check { when, test, .. }) => {
                     if let Some((when, test)) = integer(function, when).zip(integer(function, test)) {
                         self.numbers.push(format!("(or (not {when}) {test})"));
-                    } else if let Some(test) = rust(function, test).filter(|_| !function.exprs[when].reads) {
+                    } else if let Some(test) = rust(function, test)
+                        && !function.exprs[when].reads
+                    {
                         self.rust.insert((rust(function, when).unwrap_or("true".into()), test));
                     } else {
                         self.needs_data = true;
@@ -111,14 +113,19 @@ fn spelt(parameter: &Parameter) -> String {
 /// A test of the numbers among the arguments, as Rust.
 fn rust(function: &Function, root: Expr) -> Option<String> {
     let (exprs, mut used) = (&function.exprs, BTreeSet::new());
-    (exprs[root].ty == Scalar::Bool).then_some(())?;
+    if exprs[root].ty != Scalar::Bool {
+        return None;
+    }
     for node in exprs.reachable([root]).into_iter().map(|expr| &exprs[expr]) {
         match &node.op {
             &Op::Parameter(number) => drop(used.insert(number)),
             Op::Integer(value) | Op::Holds(value) => {
                 for symbol in value.symbols() {
                     let &Symbol::Size(number) = symbol else { return None };
-                    used.insert(function.parameters[number].slice().is_none().then_some(number)?);
+                    if function.parameters[number].slice().is_some() {
+                        return None;
+                    }
+                    used.insert(number);
                 }
             }
             // These need memory or the generated module.

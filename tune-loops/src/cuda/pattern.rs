@@ -94,7 +94,10 @@ fn shared_parts(exprs: &Exprs, roots: Vec<Expr>, rows: AxisId, columns: AxisId) 
         if is_term && !(exprs.moves_with(expr, rows) && exprs.moves_with(expr, columns)) {
             parts.insert(expr);
         } else {
-            exprs.load(expr).is_none().then(|| open.extend(&exprs[expr].operands))?;
+            if exprs.load(expr).is_some() {
+                return None;
+            }
+            open.extend(&exprs[expr].operands);
         }
     }
     Some(parts)
@@ -103,7 +106,9 @@ fn shared_parts(exprs: &Exprs, roots: Vec<Expr>, rows: AxisId, columns: AxisId) 
 fn contraction(stage: &Stage, function: &Function, rows: usize, columns: usize) -> Option<Contraction> {
     let (exprs, depth) = (&function.exprs, depth(stage)?);
     // Axes that are written out become loops around the depth, which changes the order of the terms.
-    (reducing(stage).1.is_empty() || stage.folds.iter().all(|fold| fold.combine.is_some())).then_some(())?;
+    if !reducing(stage).1.is_empty() && stage.folds.iter().any(|fold| fold.combine.is_none()) {
+        return None;
+    }
     let (row_axis, column_axis) = (&stage.spatial[rows], &stage.spatial[columns]);
     let parts = shared_parts(exprs, stage.updates().collect(), row_axis.id, column_axis.id)?;
     let (by_column, by_row): (Vec<_>, Vec<_>) = parts.iter().partition(|&&part| exprs.moves_with(part, column_axis.id));
@@ -135,7 +140,7 @@ fn crossing(stage: &Stage, exprs: &Exprs, rows: &Axis, columns: &Axis) -> Vec<Ex
         runs_along(index, rows) && index.moves_with(columns.id) && !runs_along(index, columns)
     };
     let loads = exprs.reachable(stage.roots()).into_iter().filter(|&expr| exprs.load(expr).is_some_and(crosses));
-    loads.filter(|_| stage.folds.is_empty()).take(MAX_OPERANDS).collect()
+    if stage.folds.is_empty() { loads.take(MAX_OPERANDS).collect() } else { Vec::new() }
 }
 
 impl Pattern {

@@ -227,7 +227,10 @@ impl<'a> GpuSpace<'a> {
 
     /// Knobs of other forms are passed over, and launches that are not searched get the model's schedule.
     fn read(&self, config: &Config) -> Option<(&FormSpace<'a>, Variant<'a>)> {
-        let name = self.knobs.first().filter(|_| !config.is_empty())?.value_in(config).as_word()?;
+        if config.is_empty() {
+            return None;
+        }
+        let name = self.knobs.first()?.value_in(config).as_word()?;
         let form = self.forms[..self.offered].iter().find(|form| form.form.name == name)?;
         let (given, mut variant) = (Variant::take(&mut config.clone(), form.form).ok()?, form.best());
         // So that a change of form alone leads to that form's best guess.

@@ -94,7 +94,9 @@ impl StageCode<'_> {
     fn block_sizes(&self, code: &mut Code) {
         let (layout, schedule) = (&self.layout, &self.layout.schedule);
         for (axis, most) in [(schedule.rows, layout.block_rows), (schedule.columns, layout.block_columns)] {
-            if let Some(axis) = axis.filter(|_| most > 0) {
+            if let Some(axis) = axis
+                && most > 0
+            {
                 let (id, granule) = (self.stage.axis(axis).id, layout.granule(axis));
                 emit!(code, "let block{id} = rt::tiles::block(high{id} - low{id}, {most}, {granule});");
             }

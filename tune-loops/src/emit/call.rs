@@ -180,15 +180,17 @@ pub fn define(code: &mut Code, kernel: &LoopKernel, part: Part) {
     code.lines(&if before.is_empty() { before } else { format!("fits({inputs})?;\n{before}") });
     emit!(code, "let parts = run({inputs}&[{}])?;", read_places(kernel).join(", "));
     code.lines(if part == Part::Code { &after } else { "" });
-    for (number, result) in function.results.iter().enumerate().filter(|_| part == Part::Code) {
-        let value = if result.is_vector {
-            format!("rt::entry::into_pointer(parts.{number})")
-        } else {
-            format!("parts.{number}")
-        };
-        emit!(code, "let part = {value};");
-        for offset in result.aliases.iter().chain([&result.offset]) {
-            emit!(code, "::core::ptr::write_unaligned(result.add({offset}).cast(), part);");
+    if part == Part::Code {
+        for (number, result) in function.results.iter().enumerate() {
+            let value = if result.is_vector {
+                format!("rt::entry::into_pointer(parts.{number})")
+            } else {
+                format!("parts.{number}")
+            };
+            emit!(code, "let part = {value};");
+            for offset in result.aliases.iter().chain([&result.offset]) {
+                emit!(code, "::core::ptr::write_unaligned(result.add({offset}).cast(), part);");
+            }
         }
     }
     emit!(code, "Some({})\n}}\n}}", if part == Part::Code { "()" } else { "parts" });

@@ -12,7 +12,10 @@ impl Code {
 
     /// Adds any number of lines.
     pub fn lines(&mut self, text: &str) {
-        self.lines.extend(Some(text.trim()).filter(|text| !text.is_empty()).map(str::to_owned));
+        let text = text.trim();
+        if !text.is_empty() {
+            self.lines.push(text.to_owned());
+        }
     }
 
     fn joined(self, ending: &str) -> String {

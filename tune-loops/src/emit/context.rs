@@ -1,7 +1,9 @@
 //! How generated functions read the `Context` that the entry check fills in.
 
-use super::entry::{inputs, sizes, tables};
-use crate::ir::{Function, Leaf};
+use std::collections::BTreeSet;
+
+use crate::expr::Op;
+use crate::ir::{ArrayId, Function, Leaf, Parameter, ParameterId, ParameterType, Storage};
 use crate::poly::Poly;
 
 /// The fields of `Context`, with their types. Sizes that are only ever polynomials are not kept twice.
@@ -36,4 +38,44 @@ pub fn bindings(function: &Function) -> String {
 pub fn is_negative(margin: &Poly) -> String {
     let needed = -&Poly::collect(margin.terms().filter(|term| term.1 < 0).map(|(symbols, by)| (symbols.to_vec(), by)));
     format!("{} < {}", (margin + &needed).checked(), needed.checked())
+}
+
+/// Each size with the Rust that gives it. That behind a raw pointer is what the others make the loops reach.
+pub fn sizes(function: &Function) -> Vec<(String, String)> {
+    let size = |(number, parameter): (ParameterId, &Parameter)| {
+        let value = match (parameter.slice(), parameter.raw_ends()) {
+            (Some(slice), Some(ends)) => {
+                let ends: String = ends.iter().map(|end| end.checked() + ", ").collect();
+                format!("rt::entry::reached(start{number}, {}, {}, &[{ends}])?", slice.bytes, slice.alignment)
+            }
+            (Some(slice), None) if slice.bytes > 0 => format!("length{number} as isize"),
+            (Some(_), None) => format!("rt::entry::size(length{number})?"),
+            _ if parameter.is_size() => format!("rt::entry::size(scalar{number})?"),
+            _ => return None,
+        };
+        Some((parameter.raw_ends().is_some(), format!("size{number}"), value))
+    };
+    let mut sizes: Vec<_> = function.parameters.entries().filter_map(size).collect();
+    sizes.sort_by_key(|size| size.0);
+    sizes.into_iter().map(|(_, name, value)| (name, value)).collect()
+}
+
+/// The tables that the function reads.
+pub fn tables(function: &Function) -> BTreeSet<ArrayId> {
+    let loads = function
+        .live_nodes()
+        .into_iter()
+        .filter_map(|node| if let Op::Load(access) = &node.op { Some(access.array) } else { None });
+    loads.filter(|&array| matches!(function.arrays[array].storage, Storage::Table(_))).collect()
+}
+
+/// What the entry check takes, by name and type: each number, and each slice as its start and its length.
+pub fn inputs(function: &Function) -> Vec<(String, String)> {
+    let input = |(number, parameter): (ParameterId, &Parameter)| match &parameter.ty {
+        ParameterType::Number { ty, .. } => vec![(format!("scalar{number}"), ty.name().to_owned())],
+        ParameterType::Slice(_) => {
+            vec![(format!("start{number}"), "*mut u8".into()), (format!("length{number}"), "usize".into())]
+        }
+    };
+    function.parameters.entries().flat_map(input).collect()
 }

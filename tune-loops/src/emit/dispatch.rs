@@ -6,8 +6,9 @@ use tune_core::Config;
 use tune_syntax::{Part, RUNTIME};
 
 use super::code::{Code, emit};
-use super::variant::{is_case, variant};
-use super::{call, entry};
+use super::stages::SharedStages;
+use super::variant::{self, is_case};
+use super::{call, context, entry};
 use crate::ir::{ParameterId, Position, Slice};
 use crate::poly::Symbol;
 use crate::sizes::Sizes;
@@ -19,7 +20,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     emit!(code, "mod {module} {{\nuse {RUNTIME} as rt;");
     call::define(&mut code, kernel, part);
     entry::check(&mut code, function);
-    let mut shared = super::SharedStages::default();
+    let mut shared = SharedStages::default();
     let outcome = |name: &str, config: &Config| match part {
         Part::Code => format!("unsafe {{ {name}::run(&context) }}"),
         _ => format!("{:?}", kernel.describe(config)),
@@ -31,7 +32,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
             continue;
         };
         if part == Part::Code {
-            variant(&mut code, &mut shared, kernel, &name, &variant, None)?;
+            variant::module(&mut code, &mut shared, kernel, &name, &variant, None)?;
         }
         slot.insert(format!("{{ {}(&context)?; Some({}) }}", entry::holds(variant.form), outcome(&name, config)));
         variants.insert(config, variant);
@@ -41,12 +42,14 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     }
     entry::form_checks(&mut code, function, variants.values().map(|variant| variant.form));
 
-    let arguments: String = entry::inputs(function).into_iter().map(|(name, _)| name + ", ").collect();
+    let arguments: String = context::inputs(function).into_iter().map(|(name, _)| name + ", ").collect();
     emit!(code, "{}\npub(super) unsafe fn run{} {{", entry::INLINE, call::run_signature(kernel, part));
     emit!(code, "let context = unsafe {{ check({arguments}) }}?;");
-    for (number, parameter) in function.parameters.entries().filter(|_| kernel.region().is_some()) {
-        if let (Some(Slice { is_written: true, bytes, .. }), Some(_)) = (parameter.slice(), parameter.raw_ends()) {
-            emit!(code, "rt::entry::avoids((context.start{number}, context.size{number}, {bytes}), _places)?;");
+    if kernel.region().is_some() {
+        for (number, parameter) in function.parameters.entries() {
+            if let (Some(Slice { is_written: true, bytes, .. }), Some(_)) = (parameter.slice(), parameter.raw_ends()) {
+                emit!(code, "rt::entry::avoids((context.start{number}, context.size{number}, {bytes}), _places)?;");
+            }
         }
     }
     code.line("let cpu = rt::cpu::Cpu::current();");
@@ -67,8 +70,10 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
         code.line("}");
     }
     code.lines("None\n}");
-    for (number, (sizes, config)) in specialised.into_iter().enumerate().filter(|_| part == Part::Code) {
-        variant(&mut code, &mut shared, kernel, &format!("case{number}"), &variants[config], Some(sizes))?;
+    if part == Part::Code {
+        for (number, (sizes, config)) in specialised.into_iter().enumerate() {
+            variant::module(&mut code, &mut shared, kernel, &format!("case{number}"), &variants[config], Some(sizes))?;
+        }
     }
     code.line("}");
     Ok(code.finish())

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::code::{Code, emit};
-use super::context::{bindings, fields, is_negative};
+use super::context::{bindings, fields, inputs, is_negative, sizes, tables};
 use super::inspection;
 use crate::expr::Op;
-use crate::ir::{ArrayId, Condition, Function, Parameter, ParameterId, ParameterType, Returned, Storage};
+use crate::ir::{Condition, Function, Parameter, Returned, Storage};
 use crate::scalar::Scalar;
 use crate::schedule::Form;
 
@@ -27,47 +27,8 @@ pub fn result_type(function: &Function) -> String {
 /// For the functions that take [`parameters`]. Unlike most lints, this one looks into macros.
 pub const INLINE: &str = "#[inline(always)]\n#[allow(clippy::too_many_arguments)]";
 
-/// What the entry check takes, by name and type: each number, and each slice as its start and its length.
-pub fn inputs(function: &Function) -> Vec<(String, String)> {
-    let input = |(number, parameter): (ParameterId, &Parameter)| match &parameter.ty {
-        ParameterType::Number { ty, .. } => vec![(format!("scalar{number}"), ty.name().to_owned())],
-        ParameterType::Slice(_) => {
-            vec![(format!("start{number}"), "*mut u8".into()), (format!("length{number}"), "usize".into())]
-        }
-    };
-    function.parameters.entries().flat_map(input).collect()
-}
-
 pub fn parameters(function: &Function) -> String {
     inputs(function).iter().map(|(name, rust_type)| format!("{name}: {rust_type}, ")).collect()
-}
-
-/// Each size with the Rust that gives it. That behind a raw pointer is what the others make the loops reach.
-fn sizes(function: &Function) -> Vec<(String, String)> {
-    let size = |(number, parameter): (ParameterId, &Parameter)| {
-        let value = match (parameter.slice(), parameter.raw_ends()) {
-            (Some(slice), Some(ends)) => {
-                let ends: String = ends.iter().map(|end| end.checked() + ", ").collect();
-                format!("rt::entry::reached(start{number}, {}, {}, &[{ends}])?", slice.bytes, slice.alignment)
-            }
-            (Some(slice), None) if slice.bytes > 0 => format!("length{number} as isize"),
-            (Some(_), None) => format!("rt::entry::size(length{number})?"),
-            _ => parameter.is_size().then(|| format!("rt::entry::size(scalar{number})?"))?,
-        };
-        Some((parameter.raw_ends().is_some(), format!("size{number}"), value))
-    };
-    let mut sizes: Vec<_> = function.parameters.entries().filter_map(size).collect();
-    sizes.sort_by_key(|size| size.0);
-    sizes.into_iter().map(|(_, name, value)| (name, value)).collect()
-}
-
-/// The tables that the function reads.
-fn tables(function: &Function) -> BTreeSet<ArrayId> {
-    let loads = function
-        .live_nodes()
-        .into_iter()
-        .filter_map(|node| if let Op::Load(access) = &node.op { Some(access.array) } else { None });
-    loads.filter(|&array| matches!(function.arrays[array].storage, Storage::Table(_))).collect()
 }
 
 /// References never overlap what is written through others. But a raw pointer may, and two indices may pick one row.

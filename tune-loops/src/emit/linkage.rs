@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tune_syntax::{Part, RUNTIME};
 
 use super::code::{Code, emit};
-use super::{call, entry};
+use super::{call, context, entry};
 use crate::LoopKernel;
 
 /// The two sides of a module's function `run`.
@@ -25,7 +25,7 @@ impl Linkage {
         let mut caller = Code::default();
         call::define(&mut caller, kernel, part);
         entry::fits(&mut caller, &kernel.function);
-        let arguments = entry::inputs(&kernel.function).into_iter().map(|(name, _)| name + ", ");
+        let arguments = context::inputs(&kernel.function).into_iter().map(|(name, _)| name + ", ");
         let (signature, arguments) = (call::run_signature(kernel, part), String::from_iter(arguments) + "_places");
         Self { module: kernel.module(), caller: caller.finish(), signature, arguments, refusal }
     }

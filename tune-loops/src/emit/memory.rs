@@ -67,7 +67,9 @@ impl Values<'_> {
     /// Rust that loads all lanes at once, if there is a way.
     fn whole_load(&mut self, address: &Address, lanes: &Lanes) -> Option<String> {
         let Address { element, stride, is_paired, .. } = address;
-        (address.gather_index.is_none() && *element != Scalar::Bool).then_some(())?;
+        if address.gather_index.is_some() || *element == Scalar::Bool {
+            return None;
+        }
         let (v, at, fills_lane) =
             (lanes.rust_type(), self.pointer(&address.base, &address.index), element.bytes() == self.lane.bytes());
         let is_short_pair = *is_paired && self.lane == Scalar::F32;

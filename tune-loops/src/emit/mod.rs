@@ -28,17 +28,14 @@ use tune_core::{Config, Purpose};
 
 pub use self::call::refusing;
 pub use self::dispatch::{baked, region_words};
-use self::harness::harness;
 pub use self::linkage::{Linkage, by_std};
-use self::trial::variants;
-use self::variant::variant;
 use crate::sizes::Sizes;
 use crate::{AS_WRITTEN, LoopKernel};
 
 impl LoopKernel {
     /// The items that make inputs, check and time, and export `serve`. See `tune_runtime::trial`.
     pub fn harness(&self) -> String {
-        harness(self)
+        harness::harness(self)
     }
 
     /// The source of a library that exports `variant0`, `variant1` and so on. Those of a trial serve `case` alone.
@@ -49,6 +46,6 @@ impl LoopKernel {
         purpose: Purpose,
     ) -> Result<String, String> {
         let variants = configs.iter().map(|config| self.variant(config)?.ok_or_else(|| AS_WRITTEN.to_owned()));
-        variants(self, &variants.collect::<Result<Vec<_>, _>>()?, case, purpose)
+        trial::variants(self, &variants.collect::<Result<Vec<_>, _>>()?, case, purpose)
     }
 }

@@ -46,7 +46,7 @@ impl StageCode<'_> {
             Some((number, [across.id, along[0].id].map(|id| packed.operand.access.index.stride(id))))
         };
         let is_on = schedule.prefetch_packed && looped.len() == 1 && fixed.is_empty();
-        packed.iter().enumerate().filter(|_| is_on).filter_map(strides).collect()
+        if is_on { packed.iter().enumerate().filter_map(strides).collect() } else { Vec::new() }
     }
 
     pub(super) fn pack(&self, code: &mut Code, number: usize, packed: &Packed<'_>) {

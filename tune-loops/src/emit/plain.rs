@@ -55,7 +55,10 @@ impl StageCode<'_> {
     /// All columns of these rows.
     fn row(&self, code: &mut Code, printer: &mut Printer<'_>, rows: &[Counters]) {
         let (columns, is_looped) = (self.id(self.layout.schedule.columns), !self.layout.looped.is_empty());
-        if let Some(id) = columns.filter(|_| is_looped && !self.stage.has_subtotals()) {
+        if let Some(id) = columns
+            && is_looped
+            && !self.stage.has_subtotals()
+        {
             return self.strips(code, printer, id);
         }
         columns.iter().for_each(|id| emit!(code, "for axis{id} in low{id}..high{id} {{"));

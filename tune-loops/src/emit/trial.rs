@@ -1,10 +1,13 @@
 //! The libraries of variants that are built for measuring.
+//!
+//! A trial's variant has its case's sizes as constants, and only the tile shapes that they reach. A finalist also has a
+//! copy for any sizes, and both are baked.
 
 use tune_core::Purpose;
 
 use super::code::{Code, emit};
 use super::stages::SharedStages;
-use super::variant::{is_case, variant};
+use super::variant::{self, is_case};
 use super::{call, entry};
 use crate::LoopKernel;
 use crate::ir::{Function, ParameterId, ParameterType, Returned};
@@ -81,11 +84,11 @@ pub fn variants(
     for (number, each) in variants.iter().enumerate() {
         let mut call = "return false".to_owned();
         if purpose == Purpose::Final {
-            variant(&mut code, &mut shared, kernel, &format!("any{number}"), each, None)?;
+            variant::module(&mut code, &mut shared, kernel, &format!("any{number}"), each, None)?;
             call = format!("any{number}::run(&context)");
         }
         if let Some(case) = case {
-            variant(&mut code, &mut shared, kernel, &format!("case{number}"), each, Some(case))?;
+            variant::module(&mut code, &mut shared, kernel, &format!("case{number}"), each, Some(case))?;
             call =
                 format!("if {} {{ case{number}::run(&context) }} else {{ {call} }}", is_case(&each.form.program, case));
         }

@@ -18,7 +18,7 @@ use crate::sizes::Sizes;
 ///
 /// It may run only where its form [holds](entry::holds). With `only_for`, the code has those sizes as constants, and
 /// may run only where [`is_case`] holds too.
-pub fn variant(
+pub fn module(
     code: &mut Code,
     shared: &mut SharedStages,
     kernel: &LoopKernel,

@@ -127,7 +127,10 @@ impl Interior {
     /// Shrinks to where `margin` is not negative at any step of the folds.
     fn narrow(&mut self, margin: &Poly, stage: &Stage, function: &Function) -> Option<()> {
         let lower_bounds = &function.lower_bounds;
-        let least = Bounds::new(&stage.reducing, lower_bounds).lower(margin).filter(|_| !margin.has_data())?;
+        if margin.has_data() {
+            return None;
+        }
+        let least = Bounds::new(&stage.reducing, lower_bounds).lower(margin)?;
         let moving: Vec<_> = (0..stage.spatial.len()).filter(|&at| least.moves_with(stage.spatial[at].id)).collect();
         let &[at] = &moving[..] else {
             return (moving.is_empty() && least.has_axes()).then(|| self.margins.push(least));

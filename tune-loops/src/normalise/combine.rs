@@ -89,6 +89,8 @@ pub(super) fn classify(stage: &mut Stage, exprs: &Exprs, exactness: Exactness, i
         // An extreme is the same in any order, but for the sign of a zero, which its position settles.
         let is_extreme = matches!(exprs[fold.update].op, Op::Min | Op::Max) || located.contains(&number);
         let is_free = !exactness.keeps_rounding() || (exactness == Exactness::Deciding && is_extreme);
-        fold.combine = fold.combine.filter(|_| is_free);
+        if !is_free {
+            fold.combine = None;
+        }
     }
 }

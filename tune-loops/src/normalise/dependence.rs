@@ -135,7 +135,9 @@ pub(super) fn disentangle(
             if store == index || overlap.is_possible(&[]) {
                 // A load sees memory as it was before the stage.
                 let is_stale = store != index && (written < read || written.0 == STEP || moves(index));
-                (!is_stale && !meets_elsewhere(&overlap)).then_some(())?;
+                if is_stale || meets_elsewhere(&overlap) {
+                    return None;
+                }
                 is_apart = false;
             }
             assumed.extend(overlap.assumed);
@@ -149,7 +151,9 @@ pub(super) fn disentangle(
             let overlap = overlap(store, other);
             let may_race = store != other && later.0 <= STEP && (is_folded(store) || is_folded(other));
             let is_raced = may_race && overlap.is_possible(&[]);
-            (!is_raced && !meets_elsewhere(&overlap)).then_some(())?;
+            if is_raced || meets_elsewhere(&overlap) {
+                return None;
+            }
             assumed.extend(overlap.assumed);
         }
     }

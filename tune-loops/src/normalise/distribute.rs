@@ -133,7 +133,9 @@ impl Normaliser {
             if first == last || (may_expand && private.contains(array)) {
                 continue;
             }
-            if let Some(conditions) = own_region(axis, uses).filter(|_| is_memory) {
+            if let Some(conditions) = own_region(axis, uses)
+                && is_memory
+            {
                 assumed.extend(conditions);
                 continue;
             }
@@ -180,6 +182,9 @@ fn own_region(axis: &Axis, uses: &[Use]) -> Option<Vec<Condition>> {
             .then(|| (origin(&it.index, &it.loops), region))
     };
     let regions = uses.iter().map(region).collect::<Option<BTreeSet<_>>>()?;
-    let (start, region) = regions.first().filter(|_| regions.len() == 1)?;
+    if regions.len() != 1 {
+        return None;
+    }
+    let (start, region) = regions.first()?;
     distinct([shape(start, [axis]), region.clone()].concat())
 }

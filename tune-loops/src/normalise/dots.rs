@@ -72,7 +72,7 @@ fn both(factor: Expr, axis: AxisId, function: &mut Function) -> Expr {
 pub(super) fn widen(mut stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
     let (mut steps, mut open, mut loads) = (Vec::new(), Vec::from_iter(stage.updates()), BTreeMap::new());
     let has_guards = stage.tests_positions(&function.exprs);
-    while let Some(expr) = open.pop().filter(|_| !has_guards) {
+    while !has_guards && let Some(expr) = open.pop() {
         if loads.contains_key(&expr) {
             continue;
         }

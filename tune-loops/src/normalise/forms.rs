@@ -114,7 +114,9 @@ pub fn other_forms(
         [paired, widened]
     };
     drafts.extend([narrow(&drafts[0]), narrow(&drafts[1])].into_iter().flatten());
-    drafts.extend(STRIPS[1..].iter().filter(|_| has_strips).map(|&strip| draft(Some(strip)).with_borders()));
+    if has_strips {
+        drafts.extend(STRIPS[1..].iter().map(|&strip| draft(Some(strip)).with_borders()));
+    }
 
     let mut seen = BTreeSet::from([signature(known)]);
     let forms = drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form)));

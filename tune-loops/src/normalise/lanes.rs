@@ -49,7 +49,9 @@ pub(super) fn lane(stage: &Stage, function: &mut Function) -> Scalar {
         if !is_narrow {
             return Scalar::F64;
         }
-        open.extend(node.operands.iter().filter(|_| !is_positional(exprs, expr)));
+        if !is_positional(exprs, expr) {
+            open.extend(&node.operands);
+        }
     }
     function.assume(assumed);
     Scalar::F32

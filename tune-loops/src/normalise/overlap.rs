@@ -63,20 +63,23 @@ impl Overlap {
         let mut chosen = None;
         'search: for stride in strides {
             let (whole, rest) = gap.divide(stride);
-            for carry in [0, 1, -1].into_iter().filter(|_| !whole.is_zero()) {
-                let rest = &rest - &(stride * carry);
-                let room = |side: &Poly| Some(&(stride - &bounds.upper(side)?) + -1);
-                let is_plausible = |margin: &Poly| margin.evaluate(&|_| PLAUSIBLE_SIZE).is_some_and(|value| value >= 0);
-                let Some(above) = room(&rest).filter(is_plausible) else { continue };
-                let Some(below) = room(&-&rest).filter(is_plausible) else { continue };
-                let doubts: Vec<_> =
-                    [above, below].into_iter().filter(|margin| !function.lower_bounds.prove(margin)).collect();
-                let is_proved = doubts.is_empty();
-                if is_proved || chosen.is_none() {
-                    chosen = Some((stride, &whole + carry, rest, doubts));
-                }
-                if is_proved {
-                    break 'search;
+            if !whole.is_zero() {
+                for carry in [0, 1, -1].into_iter() {
+                    let rest = &rest - &(stride * carry);
+                    let room = |side: &Poly| Some(&(stride - &bounds.upper(side)?) + -1);
+                    let is_plausible =
+                        |margin: &Poly| margin.evaluate(&|_| PLAUSIBLE_SIZE).is_some_and(|value| value >= 0);
+                    let Some(above) = room(&rest).filter(is_plausible) else { continue };
+                    let Some(below) = room(&-&rest).filter(is_plausible) else { continue };
+                    let doubts: Vec<_> =
+                        [above, below].into_iter().filter(|margin| !function.lower_bounds.prove(margin)).collect();
+                    let is_proved = doubts.is_empty();
+                    if is_proved || chosen.is_none() {
+                        chosen = Some((stride, &whole + carry, rest, doubts));
+                    }
+                    if is_proved {
+                        break 'search;
+                    }
                 }
             }
         }
@@ -151,7 +154,10 @@ fn is_solvable(mut rows: Vec<Vec<i64>>) -> Option<bool> {
                 rest.push(lower.iter().zip(upper).map(sum).collect::<Option<_>>()?);
             }
         }
-        rows = (rest.len() <= MAX_ROWS).then_some(rest)?;
+        if rest.len() > MAX_ROWS {
+            return None;
+        }
+        rows = rest;
     }
 }
 

@@ -32,7 +32,10 @@ impl SymbolicMemory {
     fn run(&mut self, assignments: &[Assignment], exprs: &mut Exprs) -> Option<()> {
         for assignment in assignments {
             let value = exprs.rewrite(assignment.value, |exprs, leaf| self.get(exprs.load(leaf)?));
-            (exprs[value].depth <= MAX_DEPTH).then(|| self.set(&assignment.to, value))?;
+            if exprs[value].depth > MAX_DEPTH {
+                return None;
+            }
+            self.set(&assignment.to, value);
         }
         Some(())
     }
@@ -48,7 +51,10 @@ fn unrolled(statements: &[Statement], longest: i64, exprs: &mut Exprs) -> Option
                 let count = axis.extent.constant().filter(|&count| count <= longest)?;
                 let body = unrolled(body, longest, exprs)?;
                 let room = (MAX_UNROLLED.saturating_sub(flat.len()) / body.len().max(1)) as i64;
-                for step in 0..(count <= room).then_some(count)? {
+                if count > room {
+                    return None;
+                }
+                for step in 0..count {
                     let fix = |index: &Poly| index.at(axis.id, &step.into());
                     flat.extend(body.iter().map(|Assignment { to, value, declares }| Assignment {
                         to: Access { array: to.array, index: fix(&to.index) },
@@ -133,7 +139,9 @@ impl Stage {
             let accesses: Vec<_> = targets().chain(&loads).filter(|access| access.array == array).collect();
             if private.contains(&array) {
                 // It becomes so many values, which takes knowing which element each access means.
-                accesses.iter().all(|access| access.index.constant().is_some()).then_some(())?;
+                if accesses.iter().any(|access| access.index.constant().is_none()) {
+                    return None;
+                }
                 continue;
             }
             let stays =

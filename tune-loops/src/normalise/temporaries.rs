@@ -137,7 +137,10 @@ fn locate<'a>(index: &Poly, stored: &Poly, axes: &'a [Axis]) -> Option<Vec<(&'a 
     axes.sort_by_key(|axis| std::cmp::Reverse(stored.stride(axis.id).evaluate(&|_| 1 << 10)));
     let (mut rest, mut counters) = (index - &origin(stored, axes.iter().copied()), Vec::new());
     for axis in axes {
-        let (counter, left) = rest.divide(&Some(stored.stride(axis.id)).filter(|_| !stored.bends_with(axis.id))?);
+        if stored.bends_with(axis.id) {
+            return None;
+        }
+        let (counter, left) = rest.divide(&stored.stride(axis.id));
         counters.push((axis, counter));
         rest = left;
     }

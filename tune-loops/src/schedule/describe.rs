@@ -42,17 +42,24 @@ fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Option<S
         Level::Depth => (schedule.block_depth > 0).then(|| format!("{} {}", schedule.block_depth, depth.join("*"))),
     };
     let blocks: Vec<_> = layout.levels.into_iter().filter_map(block).collect();
-    parts.extend((!blocks.is_empty()).then(|| format!("blocks of {}", blocks.join(", "))));
+    if !blocks.is_empty() {
+        parts.push(format!("blocks of {}", blocks.join(", ")));
+    }
 
     let mut packed: Vec<_> = layout.packed.iter().map(|it| function.array_name(it.operand.access.array)).collect();
     packed.dedup();
-    parts.extend((!packed.is_empty()).then(|| format!("{} packed", packed.join(" and "))));
-    parts.extend((schedule.unroll > 1 && along.is_none()).then(|| format!("unrolled {} times", schedule.unroll)));
-    parts.extend(
-        (schedule.prefetch > 0 || schedule.prefetch_output || schedule.prefetch_packed)
-            .then(|| "prefetching".to_owned()),
-    );
-    parts.extend(schedule.spread_rows.then(|| "rows far apart".to_owned()));
+    if !packed.is_empty() {
+        parts.push(format!("{} packed", packed.join(" and ")));
+    }
+    if schedule.unroll > 1 && along.is_none() {
+        parts.push(format!("unrolled {} times", schedule.unroll));
+    }
+    if schedule.prefetch > 0 || schedule.prefetch_output || schedule.prefetch_packed {
+        parts.push("prefetching".to_owned());
+    }
+    if schedule.spread_rows {
+        parts.push("rows far apart".to_owned());
+    }
     parts.extend(match schedule.store {
         Store::Plain => None,
         Store::Aligned => Some("aligned stores".to_owned()),

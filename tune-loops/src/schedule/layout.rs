@@ -150,7 +150,10 @@ impl<'a> Layout<'a> {
         let is_single =
             schedule.tile_rows == 1 && schedule.unroll > 1 && self.packed.is_empty() && self.column_lanes > 1;
         let sign = self.looped.last().and_then(|&last| rules.overlap(schedule.columns, last));
-        sign.filter(|_| is_single && rules.may_reorder).map_or(Sharing::None, Sharing::Vectors)
+        match sign {
+            Some(sign) if is_single && rules.may_reorder => Sharing::Vectors(sign),
+            _ => Sharing::None,
+        }
     }
 
     /// What a thread's share of a spatial axis is a multiple of.

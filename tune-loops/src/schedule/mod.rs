@@ -189,7 +189,9 @@ impl Schedule {
     /// Adds the knobs that differ from their scalar value to `config`.
     fn put(mut self, config: &mut Config, prefix: &str, stage: &Stage) {
         let mut scalar = Self::SCALAR;
-        self.columns = self.columns.filter(|_| self.columns != self.vector);
+        if self.columns == self.vector {
+            self.columns = None;
+        }
         for ((name, field), (_, default)) in self.fields().into_iter().zip(scalar.fields()) {
             let value = field.get(stage);
             if value != default.get(stage) {

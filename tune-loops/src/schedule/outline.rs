@@ -66,7 +66,9 @@ fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Vec<Stri
     }
     lines.extend(tiles.into_iter().flatten());
     lines.extend(layout.looped.iter().map(whole));
-    if let Some(last) = lines.last_mut().filter(|_| schedule.unroll > 1) {
+    if let Some(last) = lines.last_mut()
+        && schedule.unroll > 1
+    {
         *last += &format!(", unrolled {} times", schedule.unroll);
     }
     lines.extend(layout.fixed.iter().map(|&(axis, _)| format!("for {}, unrolled whole", name(axis))));

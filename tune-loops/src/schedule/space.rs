@@ -97,7 +97,9 @@ impl<'a> FormSpace<'a> {
             self.max_core_size = self.core_size(&first);
         }
         for ((ranked, stage), schedule) in self.ranked.iter_mut().zip(&self.stages).zip(first.schedules) {
-            if let Some(layout) = Layout::new(stage.rules, schedule, isa).ok().filter(|_| ranked[0].0 != schedule) {
+            if let Some(layout) = Layout::new(stage.rules, schedule, isa).ok()
+                && ranked[0].0 != schedule
+            {
                 ranked.insert(0, (schedule, stage.cycles(&layout)));
             }
         }
@@ -379,7 +381,9 @@ impl Space for LoopSpace<'_> {
         let leaps = |&stage: &usize| {
             let mut schedules = form.stages[stage].leaps(variant.schedules[stage], variant.isa);
             // Stages gain on their own, so what was suggested for one is worth trying beside the others' best.
-            schedules.extend(form.ranked[stage].iter().take(8).map(|it| it.0).filter(|_| form.searched.len() > 1));
+            if form.searched.len() > 1 {
+                schedules.extend(form.ranked[stage].iter().take(8).map(|it| it.0));
+            }
             schedules.into_iter().filter_map(|schedule| form.with(variant.clone(), stage, schedule)).collect::<Vec<_>>()
         };
         form.searched.iter().flat_map(leaps).collect()

@@ -1,4 +1,7 @@
 //! The shapes of a stage's tiles: the full one, and those for leftover rows and columns. Each is code of its own.
+//!
+//! Leftover columns get narrower, masked tiles. For leftover rows a few tiles give up one row each, since a tile of one
+//! or two rows would wait on latency.
 
 use tune_runtime::tiles;
 

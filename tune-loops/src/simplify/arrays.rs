@@ -78,7 +78,10 @@ fn rolled(statements: &[Statement], function: &mut Function) -> Option<(Statemen
     };
     let count =
         (0..).zip(statements).take_while(|(step, statement)| at_step(&(*step).into(), function) == **statement).count();
-    let axis = (count > 1).then(|| function.new_axis("i", (count as i64).into()))?;
+    if count <= 1 {
+        return None;
+    }
+    let axis = function.new_axis("i", (count as i64).into());
     let body = vec![at_step(&Poly::axis(axis.id), function)];
     Some((Statement::Loop(axis, body), count))
 }

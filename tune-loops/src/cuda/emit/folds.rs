@@ -61,7 +61,9 @@ impl Writer<'_> {
             let declare = |fold: &crate::normalise::Fold| {
                 let ty = self.function.exprs[fold.update].ty;
                 let (mut value, name) = (self.value(fold.init, point, &[]), self.name("fold"));
-                if let Some(bits) = neutral(fold.combine, ty).filter(|_| share.threads > 1) {
+                if let Some(bits) = neutral(fold.combine, ty)
+                    && share.threads > 1
+                {
                     value = format!("{} == 0 ? {value} : {}", share.member, literal(ty, bits));
                 }
                 emit!(self.code, "{} {name} = {value};", ty.name());

@@ -40,7 +40,9 @@ impl SizedLaunch {
     /// `None` if a legal schedule does not fit the GPU.
     pub fn seconds(&self, work: &Work, schedule: &Schedule) -> Option<f64> {
         let (gpu, shared, threads) = (self.gpu, schedule.shared_bytes(work) as f64, schedule.threads() as f64);
-        (shared <= gpu.shared_per_block.into()).then_some(())?;
+        if shared > gpu.shared_per_block.into() {
+            return None;
+        }
         let (blocks, cost) = match schedule.template(work) {
             Template::Teams => self.teams(work, schedule),
             Template::Tiles(turned) => self.tiles(work, schedule, !turned.is_empty()),
@@ -62,7 +64,9 @@ impl SizedLaunch {
         if let (Work::Stage(_, pattern), 2..) = (work, schedule.parts) {
             let stage = &self.stages[0];
             let results = schedule.parts as f64 * stage.extents[..stage.reducing].iter().product::<f64>();
-            (results * pattern.fold_bytes as f64 <= MAX_PARTS_BYTES as f64).then_some(())?;
+            if results * pattern.fold_bytes as f64 > MAX_PARTS_BYTES as f64 {
+                return None;
+            }
             footprint += 8.0 * results;
             launches += 1.0 + (schedule.parts as f64 / 64.0).min(1.0);
         }

@@ -1,4 +1,6 @@
 //! One register tile: start the accumulators, run the reducing loops, finish and store.
+//!
+//! Tiles and `exp` are inlined by force. As functions of their own they compile sooner, but run far slower once baked.
 
 mod reduce;
 mod store;
@@ -42,7 +44,9 @@ pub fn tile(of: &StageCode<'_>, shape: Shape) -> String {
     }
 
     let mut rows = String::new();
-    if let Some(axis) = of.id(of.layout.schedule.rows).filter(|_| shape.clamped) {
+    if let Some(axis) = of.id(of.layout.schedule.rows)
+        && shape.clamped
+    {
         rows.extend(
             (1..shape.rows)
                 .map(|row| format!("let row{row} = axis{axis} + lesser({row}, height - 1) * {};\n", of.row_step())),
@@ -143,7 +147,9 @@ impl Tile<'_, '_> {
         let reads_output = self.of.function.exprs.load(stage.folds[0].init) == Some(&stage.stores[0].0);
         let may_resume = self.of.tiling.has_depth_blocks() && !(self.of.layout.partials.is_none() && reads_output);
         let keyword = if may_resume { "" } else { "let mut " };
-        all.iter().filter(|_| may_resume).for_each(|name| self.values.barrier(format!("let mut {name};")));
+        if may_resume {
+            all.iter().for_each(|name| self.values.barrier(format!("let mut {name};")));
+        }
         for resumes in [false, true].into_iter().take(1 + usize::from(may_resume)) {
             if may_resume {
                 self.values.barrier(if resumes { "} else {" } else { "if first {" });
