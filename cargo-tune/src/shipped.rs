@@ -140,8 +140,7 @@ impl File<'_> {
     pub fn text(&self) -> Result<String> {
         let mut code = String::new();
         for (&kind, (view, kernel)) in &self.versions {
-            let parts =
-                view.project.with_tools(|tools| kernel.kernel.bake(kernel, Some(&view.records), &tools.baker()))?;
+            let parts = view.project.with_tools(|tools| kernel.bake(Some(&view.records), &tools.baker()))?;
             for (_, text) in parts.into_iter().filter(|(part, text)| *part == self.part && !text.is_empty()) {
                 if kernel.kernel.syntax().has_brief() {
                     code += &text;

@@ -1,8 +1,7 @@
 //! Generated code, laid out for reading.
 
-use tune_core::{Config, Result};
-use tune_driver::{PlannedKernel, Records, Tuner};
-use tune_syntax::Part;
+use tune_core::Config;
+use tune_driver::PlannedKernel;
 
 /// A winner as loops, or as the function with its knobs' values.
 pub fn listing(kernel: &PlannedKernel, config: &Config) -> String {
@@ -10,15 +9,12 @@ pub fn listing(kernel: &PlannedKernel, config: &Config) -> String {
     syn::parse_file(&text).map_or(text, |file| prettyplease::unparse(&file))
 }
 
-/// What a build with these records splices into the kernel.
-pub fn generated(kernel: &PlannedKernel, records: &Records, baker: &Tuner<'_>) -> Result<String> {
-    let parts = kernel.kernel.bake(kernel, Some(records), baker)?;
-    let baked = parts.into_iter().find(|(part, _)| *part == Part::Code).map(|(_, code)| code).unwrap_or_default();
-    let code = kernel.kernel.spliced(&baked, baker);
-    Ok(match code.trim() {
+/// `code` is what a build splices into the kernel.
+pub fn generated(kernel: &PlannedKernel, code: String) -> String {
+    match code.trim() {
         "" => "// Every CPU runs the body as written, so nothing is generated.\n".to_owned(),
         // A loop kernel's code is written line by line, and a knob kernel's as tokens.
         _ if kernel.kernel.syntax().attribute.knobs.is_none() && !kernel.is_for_gpu() => code,
         _ => syn::parse_file(&format!("fn dispatch() {{ {code} }}")).map_or(code, |file| prettyplease::unparse(&file)),
-    })
+    }
 }

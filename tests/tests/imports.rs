@@ -3,27 +3,24 @@
 //! A file imports another if it names an item that the other defines, through however many re-exports. `mod`
 //! declarations, re-exports, unit tests and quoted code import nothing. To the files outside it, a folder counts as one
 //! file. Method calls are not followed, since that takes types.
-//!
-//! `CRATES="tune-loops tune-core" cargo test -p autotune-tests --test imports` checks other crates than the listed.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use autotune_tests::repository;
 use proc_macro2::{TokenStream, TokenTree};
 use syn::visit::{self, Visit};
 use syn::{Item, UseTree};
 
-const CRATES: &str = "autotune cargo-tune tune-base tune-build tune-engine tune-engine-bin tune-fleet tune-knobs \
-    tune-lift tune-macros tune-space tune-syntax tune-worker";
-
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    let crates = std::env::var("CRATES").unwrap_or(CRATES.to_owned());
+    let crates = published_crates();
+    assert!(crates.iter().any(|folder| folder.ends_with("autotune")), "{crates:?}");
     let mut report = String::new();
-    for name in crates.split_whitespace() {
-        for circle in circles(&repository().join(name).join("src")) {
-            report += &format!("\nin {name}/src:\n  {}\n", circle.join("\n  "));
+    for sources in crates.iter().map(|folder| folder.join("src")) {
+        for circle in circles(&sources) {
+            report += &format!("\nin {}:\n  {}\n", sources.display(), circle.join("\n  "));
         }
     }
     assert!(report.is_empty(), "files import each other in a circle\n{report}");
@@ -67,6 +64,17 @@ fn re_exports_variables_unit_tests_and_quoted_code_make_no_circle() {
         fn code(f: u8) { quote!(crate::a::f); dbg!(f); }
         #[cfg(test)] mod tests { use crate::a::f; }";
     assert!(circles_among(&[("lib.rs", root), ("a.rs", "pub fn f(_: crate::Root) {}")]).is_empty());
+}
+
+/// The folders of the workspace's packages that have no `publish = false`.
+fn published_crates() -> Vec<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    let output =
+        cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(repository()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let published = metadata["packages"].as_array().unwrap().iter().filter(|package| package["publish"].is_null());
+    published.map(|package| Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("")).collect()
 }
 
 fn circles_among(files: &[(&str, &str)]) -> Vec<Vec<String>> {

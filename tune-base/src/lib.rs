@@ -31,6 +31,8 @@ pub mod subcommand {
     pub const SCRIPT: &str = "engine-script";
     /// Answers the macro.
     pub const LIFT: &str = "engine-lift";
+    /// Compiles one CUDA variant for the engine that started it.
+    pub const NVRTC: &str = "engine-nvrtc";
     /// Prints its release.
     pub const VERSION: &str = "engine-version";
     /// Has `cargo tune` print the [digest](crate::sources::digest) of the engine that it contains.

@@ -1,7 +1,7 @@
 //! Divides one budget among many searches, so that it most reduces their weighted total time.
 //!
-//! Each has a first round of half a batch. After that the next batch always goes to the one that is expected to save the
-//! most time for what it costs. This module reads no clock: searches say what they spent.
+//! Each has a first round of half a batch. After that the next batch always goes to the one that is expected to save
+//! the most time for what it costs. This module reads no clock: searches say what they spent.
 
 use std::time::Duration;
 

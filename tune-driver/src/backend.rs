@@ -1,62 +1,20 @@
-//! What differs between kinds of kernel. Search, records, the log and the modes are the same for all.
+//! How each kind of kernel is measured and baked. Search, records, the log and the modes are the same for all.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tune_core::{Builder, Config, Error, Record, Result, Runner, Space};
-use tune_loops::Isa;
-use tune_syntax::{Case, Kernel, Part};
+use tune_core::{Builder, Config, Error, Result, Runner, Space};
+use tune_syntax::Part;
 
-use crate::loops::Liftable;
-use crate::{Artifact, Fault, Job, Loops, PlannedKernel, Records, Tuner};
+use crate::{Artifact, Fault, Job, PlannedKernel, Records, Target, Tuner};
 
 pub trait Backend {
-    fn syntax(&self) -> &Kernel;
+    /// See [`PlannedKernel::code`].
+    fn code(&self, planned: &PlannedKernel, records: &Records, target: &Target) -> Result<String>;
 
-    fn loops(&self) -> Option<&Loops> {
-        None
-    }
-
-    /// `None` if its body is never analysed.
-    fn liftable(&self) -> Option<&dyn Liftable> {
-        None
-    }
-
-    /// False if the case is known to have nothing to measure.
-    fn is_tunable(&self, case: usize) -> bool {
-        self.needs_record(case)
-    }
-
-    /// False if the case is known to run as written, whatever is recorded.
-    fn needs_record(&self, _case: usize) -> bool {
-        true
-    }
-
-    /// Says why `config` is illegal on a CPU of level `isa`, if it is.
-    fn check(&self, config: &Config, isa: Isa) -> Result<(), String>;
-
-    /// The legal configuration nearest to that of `record`, which is for case `number` and fails [`Self::check`].
-    fn nearest(&self, _number: usize, _record: &Record, _isa: Isa) -> Config {
-        Config::new()
-    }
-
-    /// A legal configuration in words.
-    fn describe(&self, config: &Config) -> String;
-
-    /// A legal configuration as loops or as source, for people to read.
-    fn listing(&self, config: &Config) -> String;
-
-    /// About how many configurations `case` has on a CPU of level `isa`. `sizes` are a record's, if it has one.
-    fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64;
-
-    /// The float operations of one call with a record's `sizes`, or zero if they are not known.
-    fn operations(&self, _sizes: &BTreeMap<String, i64>) -> f64 {
-        0.0
-    }
-
-    /// Text from [`Self::bake`] as the compiler will see it.
-    fn spliced(&self, baked: &str, _: &Tuner<'_>) -> String {
-        baked.to_owned()
+    /// See [`PlannedKernel::compiled_code`].
+    fn compiled_code(&self, planned: &PlannedKernel, records: &Records, tuner: &Tuner<'_>) -> Result<String> {
+        self.code(planned, records, &tuner.plan.target)
     }
 
     /// Makes these cases ready to search, or finds what is wrong with them.
@@ -73,13 +31,18 @@ pub trait Backend {
         Err(Fault::Case(Error::new(reason).at(job.mention())))
     }
 
-    /// The text of each part for the macro. Without `records`, the body is to run as written.
+    /// See [`PlannedKernel::bake`].
     fn bake(
         &self,
         planned: &PlannedKernel,
         records: Option<&Records>,
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>>;
+}
+
+/// The text of [`Part::Code`] among baked parts.
+pub fn code_part(parts: Vec<(Part, String)>) -> String {
+    parts.into_iter().find(|(part, _)| *part == Part::Code).map(|(_, code)| code).unwrap_or_default()
 }
 
 /// One case that is ready to search.

@@ -9,7 +9,7 @@ use tune_core::{Error, FailureClass, Key, Outcome, Result, Trial, WrongAnswer, d
 use tune_loops::StandaloneCopy;
 use tune_syntax::{Case, Home, Part, located_file};
 
-use crate::{Backend, Executor, MachineName, Settings, Target, Toolchain};
+use crate::{AnyKernel, Executor, MachineName, Settings, Target, Toolchain};
 
 const MAX_LABEL_CHARS: usize = 36;
 
@@ -62,7 +62,7 @@ pub struct PlannedKernel {
     /// The first file of its crate.
     pub root: PathBuf,
     pub home: Home,
-    pub kernel: Box<dyn Backend>,
+    pub kernel: AnyKernel,
     /// A digest of its tokens and of what its body reaches.
     pub fingerprint: String,
     pub reach: Reach,

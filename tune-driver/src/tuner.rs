@@ -1,96 +1,21 @@
-//! Makes a plan's cases ready to measure at one executor, and says what happens.
+//! What the tuning of one plan works with: an executor, compilers, the log, and someone to report to.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
 
-use tune_core::{Ending, Error, Log, Record, Trial, catch_panic};
+use tune_core::{Error, Log, catch_panic};
 use tune_syntax::Part;
 
-use crate::backend::PreparedCase;
+use crate::event::Event;
+use crate::fault::Fault;
 use crate::within_crate::{CrateCompiler, Invocation};
-use crate::{Compiler, Executor, Job, MeasuringLock, Plan, PlannedKernel, Toolchain, WorkDir, command};
+use crate::{Compiler, Executor, MeasuringLock, Plan, PlannedKernel, Toolchain, WorkDir};
 
 /// Gives the command that builds the crate with this first file once more. See [`Invocation::record`].
 pub type Rebuild<'a> = dyn Fn(&Path) -> Result<Command, Error> + 'a;
-
-type Prepared<'a> = (Job<'a>, Box<dyn PreparedCase + 'a>);
-
-/// Why a case was not tuned.
-#[derive(Debug)]
-pub enum Fault {
-    /// The case itself is wrong.
-    Case(Error),
-    /// No library could be made of the kernel's crate. If the crate itself is at fault, rustc is about to say so.
-    Unbuilt(Error),
-    /// The tuner itself failed on this kernel, which says nothing of the others.
-    Internal(Error),
-    /// There is no GPU, driver or NVRTC for it.
-    Absent(Error),
-    /// This machine cannot measure.
-    Setup(Error),
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self::Setup(error)
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        let (Fault::Case(error)
-        | Fault::Unbuilt(error)
-        | Fault::Internal(error)
-        | Fault::Absent(error)
-        | Fault::Setup(error)) = fault;
-        error
-    }
-}
-
-/// Progress, for whoever shows it.
-pub enum Event<'a> {
-    Waiting(&'a str),
-    /// `earlier` are the trials that the search resumes from. It comes again, without any, for each later turn.
-    Started {
-        job: Job<'a>,
-        operations: f64,
-        budget: Duration,
-        earlier: &'a [Trial],
-    },
-    Trial {
-        job: Job<'a>,
-        trial: &'a Trial,
-    },
-    Finished {
-        job: Job<'a>,
-        tuned: &'a Tuned,
-    },
-    /// A kernel's crate cannot be built for measuring, so the kernel is passed over.
-    Unbuilt(Error),
-    /// The tuner failed on `kernel`, and passes over the rest of its cases.
-    Failed {
-        kernel: &'a PlannedKernel,
-        error: Error,
-    },
-    /// Kernels are passed over for want of a GPU, its driver or NVRTC.
-    Absent(Error),
-    Warning(String),
-}
-
-/// What came of one case's search.
-#[derive(Clone, Debug)]
-pub struct Tuned {
-    pub record: Record,
-    pub elapsed: Duration,
-    pub ending: Ending,
-    pub noisy: bool,
-    /// Whether the winner is the one that was recorded before.
-    pub kept_incumbent: bool,
-}
 
 pub struct Tuner<'a> {
     pub(crate) plan: &'a Plan,
@@ -188,44 +113,6 @@ impl<'a> Tuner<'a> {
         let (mention, file) = (planned.heading(), planned.located_file(Part::Code));
         let invocation = self.invocation(planned).map_err(|error| Fault::Unbuilt(error.at(&mention)))?;
         Ok(CrateCompiler { compiler: self.compiler()?, invocation, file, mention, is_for_loops: false })
-    }
-
-    /// Makes each job ready to measure, but one of those with the same key.
-    ///
-    /// All are vetted before any is measured, so that a bad one does not wait behind minutes of tuning.
-    pub(crate) fn prepare(&'a self, jobs: &[Job<'a>]) -> Result<Vec<Prepared<'a>>, Fault> {
-        let (mut seen, mut work, mut absent) = (BTreeSet::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        let mut unlifted = Vec::new();
-        for (kernel, fault) in
-            self.lift(jobs.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)).map(|jobs| jobs[0].kernel))?
-        {
-            unlifted.push(&kernel.fingerprint);
-            match fault {
-                Fault::Unbuilt(error) => (self.report)(Event::Unbuilt(error)),
-                fault => (self.report)(Event::Failed { kernel, error: fault.into() }),
-            }
-        }
-        let is_tunable =
-            |job: &Job<'_>| !unlifted.contains(&&job.kernel.fingerprint) && job.kernel.is_tunable(job.number);
-        let distinct: Vec<_> =
-            jobs.iter().copied().filter(|job| is_tunable(job) && seen.insert(job.key(&self.plan.target))).collect();
-        for jobs in distinct.chunk_by(|a, b| std::ptr::eq(a.kernel, b.kernel)) {
-            let (planned, cases) = (jobs[0].kernel, jobs.iter().map(|job| job.number).collect::<Vec<_>>());
-            let prepared = self.contain(planned, || match &planned.settings.measure_command {
-                Some(line) => command::prepare(line, planned, &cases, self),
-                None => planned.kernel.prepare(planned, &cases, self),
-            });
-            match prepared {
-                Ok(workloads) => work.extend(jobs.iter().copied().zip(workloads.into_iter().flatten())),
-                Err(Fault::Unbuilt(error)) => (self.report)(Event::Unbuilt(error)),
-                Err(Fault::Absent(reason)) => absent.entry(reason.to_string()).or_default().push(&*planned.name),
-                Err(fault) => return Err(fault),
-            }
-        }
-        for (reason, names) in absent {
-            (self.report)(Event::Absent(Error::new(format!("`{}` cannot be measured: {reason}", names.join("`, `")))));
-        }
-        Ok(work)
     }
 
     /// Does `work` for `kernel`. If the tuner itself fails at that, it says so and gives `None`, and others can go on.

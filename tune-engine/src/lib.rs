@@ -36,7 +36,7 @@ pub fn run_subcommand() -> Option<ExitCode> {
         subcommand::SCRIPT => on_large_stack(script::run).flatten(),
         subcommand::LIFT => on_large_stack(lift::serve).flatten(),
         subcommand::VERSION => return Some(print_version()),
-        _ => return tune_driver::wrap_rustc(),
+        _ => return tune_driver::run_subcommand(),
     };
     let Err(error) = result else { return Some(ExitCode::SUCCESS) };
     eprintln!("{error}");

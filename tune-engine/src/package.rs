@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tune_core::{Error, Log, Result, catch_panic, digest, fail_point};
-use tune_driver::{Backend, Loops, MachineName, Plan, PlannedKernel, Reach, Settings};
+use tune_driver::{AnyKernel, Loops, MachineName, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
 use tune_syntax::{Home, spelling};
 
@@ -145,7 +145,7 @@ impl Package {
     }
 
     /// The outer error is one that the macro cannot see.
-    fn analyse(&self, keyed: &KeyedKernel) -> Result<syn::Result<Box<dyn Backend>>> {
+    fn analyse(&self, keyed: &KeyedKernel) -> Result<syn::Result<AnyKernel>> {
         let found = &keyed.found;
         fail_point("analyse", &found.name);
         let syntax = found.kernel.clone();
@@ -156,18 +156,18 @@ impl Package {
         }
         #[cfg(feature = "cuda")]
         if syntax.attribute.is_twin {
-            return Ok(tune_driver::Twin::new(syntax, &found.home).map(|kernel| Box::new(kernel) as _));
+            return Ok(tune_driver::Twin::new(syntax, &found.home).map(|kernel| AnyKernel::Twin(Box::new(kernel))));
         } else if syntax.attribute.cuda.is_some() {
-            return Ok(tune_knobs::CudaKernel::new(syntax).map(|kernel| Box::new(kernel) as _));
+            return Ok(tune_knobs::CudaKernel::new(syntax).map(|kernel| AnyKernel::Cuda(Box::new(kernel))));
         }
         if syntax.attribute.knobs.is_none() {
-            return Ok(Loops::new(syntax).map(|kernel| Box::new(kernel) as _));
+            return Ok(Loops::new(syntax).map(|kernel| AnyKernel::Loops(Box::new(kernel))));
         }
         let kernel = KnobKernel::new(syntax, format!("{} {}", self.cargo.name, self.cargo.version));
         if let Ok(kernel) = &kernel {
             kernel.check_in(&found.home).map_err(|reason| Error::new(reason).at(found.mention()))?;
         }
-        Ok(kernel.map(|kernel| Box::new(kernel) as _))
+        Ok(kernel.map(|kernel| AnyKernel::Knobs(Box::new(kernel))))
     }
 }
 

@@ -66,7 +66,7 @@ pub fn run() -> Result<()> {
         let tuned = if policy.bakes && !has_failed { bake_tuned(planned, &records, &tuner, &policy)? } else { None };
         let (warnings, is_as_asked) = (records.warnings(planned), tuned.is_some() || !policy.bakes);
         warnings.iter().for_each(cargo::warning);
-        let parts = tuned.map_or_else(|| planned.kernel.bake(planned, None, &tuner), Ok)?;
+        let parts = tuned.map_or_else(|| planned.bake(None, &tuner), Ok)?;
         let digests = output.add(planned.kernel.syntax(), &planned.location, parts.iter().map(|(_, code)| &**code))?;
         // What could not be tuned is to be tried again, and what was warned of is to be warned of again.
         let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.own(job).is_some());
@@ -85,7 +85,7 @@ fn bake_tuned(
     policy: &BuildPolicy,
 ) -> Result<Option<Vec<(Part, String)>>> {
     let attribute = &planned.kernel.syntax().attribute;
-    match catch_panic(|| planned.kernel.bake(planned, Some(records), tuner)) {
+    match catch_panic(|| planned.bake(Some(records), tuner)) {
         Ok(Ok(parts)) => Ok(Some(parts)),
         // It may be that the user's own C or CUDA does not compile.
         Ok(Err(error)) if attribute.needs_script() => Err(error),

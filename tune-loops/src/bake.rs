@@ -21,7 +21,7 @@ const MIN_STAND_IN_BUDGET: i64 = 40_000;
 /// What the build script or `cargo tune bake` says of one loop kernel.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Brief {
-    /// With its modules.
+    /// The kernel's name with its modules.
     pub name: String,
     /// The instruction-set levels that the target's CPUs may have, the highest first.
     pub levels: Vec<Isa>,
@@ -51,7 +51,7 @@ pub struct Winner {
 /// The code of one instance.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Baked {
-    /// Its position among the kernel's.
+    /// The instance's position among the kernel's.
     pub instance: usize,
     /// The number of the region, if the code is only that of one.
     pub region: Option<usize>,

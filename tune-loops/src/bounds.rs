@@ -146,7 +146,7 @@ impl<'a> Bounds<'a> {
     }
 }
 
-/// One that lies inside no other.
+/// A symbol that lies inside no other.
 fn outermost<'a>(symbols: impl Iterator<Item = &'a Symbol>) -> Option<&'a Symbol> {
     symbols.max_by_key(|symbol| symbol.operands().into_iter().map(Poly::weight).sum::<usize>())
 }

@@ -42,7 +42,7 @@ pub(crate) fn check_given(case: &Case, signature: &Signature, function: &Functio
     lacking(missing)
 }
 
-/// The same where only a region is known. A slice may be left out unless its length steers that.
+/// Like [`check_given`], where only a region is known. A slice may be left out unless its length steers the region.
 pub(crate) fn check_given_for_region(case: &Case, signature: &Signature, function: &Function) -> Result<(), String> {
     let missing = signature.inputs.iter().filter_map(|input| {
         let name = argument_name(input);

@@ -138,7 +138,7 @@ impl<'a> Share<'a> {
         }
     }
 
-    /// Those that have code.
+    /// The schedules that have code.
     fn schedules(&self) -> impl Iterator<Item = &Config> {
         self.variants.iter().flatten().filter(|config| !config.is_empty())
     }

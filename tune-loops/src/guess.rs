@@ -7,7 +7,7 @@ use crate::{LoopKernel, Sizes};
 
 /// The value that the model assumes for each size of a kernel without cases.
 const GUESSED_SIZE: i64 = 256;
-/// Those that it tries where that fails the entry check, as for a window as long as its signal.
+/// The sizes that are tried where [`GUESSED_SIZE`] fails the entry check, as for a window as long as its signal.
 const OTHER_GUESSES: [i64; 5] = [16, 3, 1, 0, 1 << 16];
 const MAX_OTHER_GUESSES: usize = 4;
 

@@ -9,7 +9,7 @@ use crate::{LoopKernel, region_choice};
 
 pub struct Instances {
     pub syntax: Kernel,
-    /// Those that have loops to schedule, and the regions that stand for others.
+    /// The instances that have loops to schedule, and the regions that stand for others.
     pub all: Vec<LoopKernel>,
     /// Why each of the rest runs as written.
     pub obstacles: Vec<Obstacle>,

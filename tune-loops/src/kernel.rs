@@ -69,7 +69,7 @@ impl LoopKernel {
         }
     }
 
-    /// Itself, and the same kernel for arrays that lie otherwise in memory.
+    /// This kernel, and the same kernel for arrays that lie otherwise in memory.
     pub fn layouts(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(&self.other_layouts)
     }
@@ -143,7 +143,7 @@ impl LoopKernel {
             .sum()
     }
 
-    /// Those that may run with these sizes.
+    /// The forms that may run with these sizes.
     pub(crate) fn forms(&self, sizes: &Sizes) -> Vec<&Form> {
         let units = self.units(sizes);
         let fused = if units == 0 { Some(&self.fused) } else { None };
@@ -209,7 +209,7 @@ impl LoopKernel {
         self.awkward_sizes_within(near, count, MAX_AWKWARD_POINTS, seed)
     }
 
-    /// The same, with a limit on the iterations of each.
+    /// Like [`Self::awkward_sizes`], with a limit on the iterations of each.
     pub fn awkward_sizes_within(&self, near: &Sizes, count: usize, points: f64, seed: u64) -> Vec<Sizes> {
         near.awkward(&self.fused.program, &self.function, count, points, seed)
     }

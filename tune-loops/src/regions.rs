@@ -10,7 +10,7 @@ use crate::ir::Position;
 #[derive(Clone)]
 pub struct FoundRegion {
     pub number: usize,
-    /// That of the region around it, or else its own.
+    /// The number of the region around this one, or else its own.
     pub parent: usize,
     pub position: Position,
     /// Whether it stands in the body itself, and not in a closure that another thread may run.

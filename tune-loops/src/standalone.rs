@@ -15,7 +15,7 @@ mod autotune { pub use ::tune_runtime::inputs::{random, random_in}; }
 ";
 
 pub struct StandaloneCopy {
-    /// It needs `tune_runtime` as a crate.
+    /// The module's source, which needs `tune_runtime` as a crate.
     pub text: String,
     /// The first line of each item in `text`, and where that stands in the user's source.
     origins: Vec<(u32, Position)>,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::ir::{Condition, Function, ParameterId, Statement, Storage};
 use crate::poly::{Poly, Symbol};
 
-/// Each doubles the number of versions.
+/// Each stride that may be one doubles the number of versions.
 const MAX_STRIDES: usize = 8;
 
 /// For each raw pointer, the parameters that are strides of its accesses, in the order of their names.

@@ -5,19 +5,11 @@
 
 use crate::roles::{GPU_FINDER, JANITOR, MEASURER};
 
-/// Defines a static that has an `extern "C" fn()` called before `main`. Refer to it, lest the linker drop it.
-#[macro_export]
-macro_rules! before_main {
-    ($name:ident = $function:path) => {
-        #[used]
-        #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
-        #[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
-        #[cfg_attr(not(any(target_vendor = "apple", windows)), unsafe(link_section = ".init_array"))]
-        pub(crate) static $name: extern "C" fn() = $function;
-    };
-}
-
-before_main!(TAKE_ROLE = take_role);
+#[used]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
+#[cfg_attr(not(any(target_vendor = "apple", windows)), unsafe(link_section = ".init_array"))]
+pub(crate) static TAKE_ROLE: extern "C" fn() = take_role;
 
 extern "C" fn take_role() {
     if let Some(harness) = std::env::var_os(MEASURER) {

@@ -87,16 +87,3 @@ impl Reply {
         }
     }
 }
-
-#[test]
-fn the_limit_on_a_run_grows_with_the_reference_unless_it_is_set() {
-    let seconds = Duration::from_secs;
-    assert_eq!(
-        [0.001, 100.0].map(|reference| Harness::default().run_limit(seconds(10), reference)),
-        [10, 1200].map(seconds)
-    );
-    assert_eq!(
-        Harness { run_timeout: Some(seconds(2)), ..Harness::default() }.run_limit(seconds(10), 100.0),
-        seconds(2)
-    );
-}

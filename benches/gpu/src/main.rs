@@ -10,6 +10,9 @@ use std::process::ExitCode;
 const USAGE: &str = "usage: bench-gpu prepare FOLDER | check | tune FOLDER [SETTING=VALUE…]";
 
 fn main() -> ExitCode {
+    if let Some(exit) = tune_driver::run_subcommand() {
+        return exit;
+    }
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let result = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["prepare", folder] => tuning::prepare(Path::new(folder)),

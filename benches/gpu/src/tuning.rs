@@ -7,8 +7,8 @@ use quote::ToTokens;
 use tune_base::Arguments;
 use tune_core::{Database, Error, Log, Outcome, Result, read_text};
 use tune_driver::{
-    Backend, Compiler, Conditions, Event, LocalExecutor, MachineName, Plan, PlannedKernel, Reach, Records, Settings,
-    Target, Toolchain, Tuner, Twin, WorkDir,
+    Analysis, AnyKernel, Compiler, Conditions, Event, LocalExecutor, MachineName, Plan, PlannedKernel, Reach, Records,
+    Settings, Target, Toolchain, Tuner, Twin, WorkDir,
 };
 use tune_lift::{INPUTS, Lifter, lifting_arguments};
 use tune_loops::StandaloneCopy;
@@ -89,7 +89,7 @@ pub fn tune(folder: &Path, assignments: &[&str]) -> Result<()> {
         root: PathBuf::new(),
         home: Home::Module,
         fingerprint: twin.syntax().fingerprint(),
-        kernel: Box::new(twin),
+        kernel: AnyKernel::Twin(Box::new(twin)),
         reach: Reach::default(),
         settings: settings.clone(),
         machine: MachineName::NO_GPU,

@@ -31,7 +31,8 @@ pub fn run(workspace: &Workspace, shell: &Shell, Arguments { selection, code }: 
         let known = project.known()?;
         for kernel in project.kernels(selection) {
             let code = if *code {
-                Some(project.with_tools(|tools| source::generated(kernel, &known.all, &tools.baker()))?)
+                let code = project.with_tools(|tools| kernel.compiled_code(&known.all, &tools.baker()))?;
+                Some(source::generated(kernel, code))
             } else {
                 None
             };

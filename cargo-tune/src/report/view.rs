@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tune_core::{Key, Record, Stored};
-use tune_driver::{Job, MachineName, Plan, PlannedKernel, Records, Target, Tuner, WorkDir};
+use tune_driver::{Job, MachineName, PlannedKernel, Records, Target};
 
 use super::chart::{Chart, charts};
 use super::history::{FailureGroup, History, config_words};
@@ -160,6 +160,9 @@ impl CaseView {
 
 /// The winners' code, without that for other CPUs. A C kernel has none: its code is its own file.
 fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>) -> Option<String> {
+    if kernel.kernel.syntax().attribute.c.is_some() {
+        return None;
+    }
     if kernel.is_for_gpu() {
         return Some(source::listing(kernel, &winners.first()?.config));
     }
@@ -167,22 +170,12 @@ fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>
     let stored = |record: &Record| Stored { kernel: kernel.name.clone(), record: record.clone(), place: String::new() };
     let records =
         Records::new(Vec::new(), winners.into_iter().map(stored).collect(), &[], &project.plan.target).ok()?;
-    let plan = Plan {
-        kernels: Vec::new(),
-        target: Target { levels: vec![level], ..project.plan.target.clone() },
-        toolchain: project.plan.toolchain.clone(),
-        worker_toolchain: project.plan.worker_toolchain.clone(),
-        command_variables: Vec::new(),
-        settings: project.plan.settings.clone(),
-        work_folder: project.plan.work_folder.clone(),
-        runtime_folder: project.plan.runtime_folder.clone(),
-        c_folder: project.plan.c_folder.clone(),
-    };
-    let work_dir = WorkDir::new(plan.c_folder.clone());
-    let local = tune_driver::LocalExecutor::new(&work_dir);
-    let baker = Tuner::new(&plan, &work_dir, &local, &project.log, &|_| (), None).without_rustc();
-    let generate = || source::generated(kernel, &records, &baker).unwrap_or_else(|error| format!("// {error}"));
-    kernel.kernel.syntax().attribute.c.is_none().then(generate)
+    let target = Target { levels: vec![level], ..project.plan.target.clone() };
+    Some(
+        kernel
+            .code(&records, &target)
+            .map_or_else(|error| format!("// {error}"), |code| source::generated(kernel, code)),
+    )
 }
 
 impl MachineView {

@@ -10,7 +10,7 @@ use tune_core::{Builder, Config, Error, Failure, Purpose, Result};
 
 pub use self::pin::Pin;
 use self::runner::CommandRunner;
-use crate::backend::{CaseSpace, PreparedCase, SearchSetup};
+use crate::backend::{Backend, CaseSpace, PreparedCase, SearchSetup};
 use crate::{Artifact, Fault, Job, PlannedKernel, Tuner};
 
 struct CommandCase<'a> {
@@ -22,17 +22,18 @@ struct CommandCase<'a> {
 
 pub(crate) fn prepare<'a>(
     line: &'a str,
+    backend: &'a dyn Backend,
     kernel: &'a PlannedKernel,
     cases: &[usize],
     tuner: &'a Tuner<'a>,
 ) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault> {
-    let outlines = kernel.jobs().map(|job| kernel.kernel.case_space(job, tuner)).collect::<Result<Vec<_>, _>>()?;
-    let sizes: Vec<_> = outlines.iter().map(|case_space| case_space.sizes()).collect();
+    let spaces = kernel.jobs().map(|job| backend.case_space(job, tuner)).collect::<Result<Vec<_>, _>>()?;
+    let sizes: Vec<_> = spaces.iter().map(|case_space| case_space.sizes()).collect();
     if let Some((job, _)) = kernel.jobs().zip(&sizes).find(|(_, own)| own.is_empty() && sizes.len() > 1) {
         let reason = "under `measure-command` its sizes must be known without running it; write them as plain numbers";
         return Err(Fault::Case(Error::new(reason).at(job.mention())));
     }
-    let wanted = kernel.jobs().zip(outlines).filter(|(job, _)| cases.contains(&job.number));
+    let wanted = kernel.jobs().zip(spaces).filter(|(job, _)| cases.contains(&job.number));
     Ok(wanted.map(|(job, case_space)| Box::new(CommandCase { tuner, job, line, case_space }) as _).collect())
 }
 

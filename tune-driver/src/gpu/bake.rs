@@ -1,4 +1,6 @@
 //! Decides what each GPU runs for each case, and embeds that code.
+//!
+//! Another GPU's winner is a cubin within its generation, and PTX beyond it.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +11,8 @@ use tune_knobs::{CudaKernel, GpuBranch, Winner};
 use tune_runtime::cuda::nvrtc::{Compiled, Output, capabilities};
 use tune_syntax::{Case, Part, RUNTIME};
 
-use super::{Nvrtc, Program, Programs};
+use super::nvrtc::Nvrtc;
+use super::program::{Program, Programs};
 use crate::MachineName;
 
 /// The first GPU of each generation, whose cubin the others run too.
@@ -19,24 +22,32 @@ const GENERATIONS: [u32; 5] = [75, 80, 90, 100, 120];
 /// PTX is made for the first of these that the source compiles for.
 const PTX_CAPABILITIES: [u32; 4] = [60, 75, 80, 90];
 
+/// The form in which variants stand in the code. Where there is no NVRTC, it is always their source.
+pub(super) enum Embedding<'a> {
+    Source,
+    Images(Nvrtc<'a>),
+    /// Without the images' bytes, for people to read.
+    ElidedImages(Nvrtc<'a>),
+}
+
 pub(super) struct Baker<'a> {
     pub kernel: &'a CudaKernel,
     /// With its modules.
     pub name: &'a str,
     pub place: &'a str,
-    pub nvrtc: Nvrtc<'a>,
+    pub embedding: Embedding<'a>,
     pub programs: &'a Programs<'a>,
     pub describe: &'a dyn Fn(&Config) -> String,
 }
 
-/// What is known of one case.
-pub(super) enum Known {
+/// What one case may run.
+pub(super) enum CaseWinners {
     /// At least one, all with the same sizes.
     Records(Vec<(MachineName, Winner)>),
     Guess(Winner),
 }
 
-impl Known {
+impl CaseWinners {
     /// The record of the same model, else that of the nearest capability, an older one first.
     fn choice(&self, model: Option<&str>, capability: u32) -> Winner {
         let distance = |name: &MachineName| {
@@ -57,7 +68,7 @@ pub(super) fn by_weight(cases: &[Case]) -> Vec<usize> {
     numbers
 }
 
-fn branches(cases: &[Known], machines: &BTreeSet<MachineName>) -> Vec<GpuBranch> {
+fn branches(cases: &[CaseWinners], machines: &BTreeSet<MachineName>) -> Vec<GpuBranch> {
     let branch = |model, capability| GpuBranch {
         model,
         capability,
@@ -72,9 +83,13 @@ fn branches(cases: &[Known], machines: &BTreeSet<MachineName>) -> Vec<GpuBranch>
 }
 
 impl Baker<'_> {
-    pub fn bake(&self, cases: &[Known]) -> Result<Vec<(Part, String)>> {
-        let records =
-            || cases.iter().flat_map(|case| if let Known::Records(all) = case { &all[..] } else { &[] }).map(|it| it.0);
+    pub fn bake(&self, cases: &[CaseWinners]) -> Result<Vec<(Part, String)>> {
+        let records = || {
+            cases
+                .iter()
+                .flat_map(|case| if let CaseWinners::Records(all) = case { &all[..] } else { &[] })
+                .map(|it| it.0)
+        };
         let (kernel, machines) = (self.kernel, BTreeSet::from_iter(records()));
         let branches = branches(cases, &machines);
         let (configs, defaults) = (kernel.baked_configs(&branches), kernel.defaults());
@@ -85,7 +100,8 @@ impl Baker<'_> {
                     || cases.iter().any(|case| case.choice(machine.gpu, capability).config == *config)
             };
             let recorded = BTreeSet::from_iter(machines.iter().filter(runs).filter_map(|it| it.capability()));
-            let is_guess = cases.iter().any(|case| matches!(case, Known::Guess(guess) if guess.config == *config));
+            let is_guess =
+                cases.iter().any(|case| matches!(case, CaseWinners::Guess(guess) if guess.config == *config));
             let general = GENERATIONS.into_iter().filter(|_| is_guess || defaults.contains(config));
             BTreeSet::from_iter(recorded.into_iter().chain(general))
         };
@@ -103,9 +119,15 @@ impl Baker<'_> {
     fn variants(&self, configs: &[Config], cubins: &dyn Fn(&Config) -> BTreeSet<u32>) -> Result<Vec<String>> {
         let variant = |config: &Config| {
             let program = (self.programs)(config).map_err(|reason| Error::new(reason).at(self.place))?;
-            let code = match capabilities() {
-                Ok(known) => compiled_code(&self.images(config, &program, cubins(config), known)?),
-                Err(_) => source_code(&program),
+            let images = |nvrtc, known| self.images(nvrtc, config, &program, cubins(config), known);
+            let code = match &self.embedding {
+                Embedding::Source => source_code(&program),
+                Embedding::Images(nvrtc) | Embedding::ElidedImages(nvrtc) => match capabilities() {
+                    Ok(known) => {
+                        compiled_code(&images(nvrtc, known)?, matches!(self.embedding, Embedding::ElidedImages(_)))
+                    }
+                    Err(_) => source_code(&program),
+                },
             };
             Ok(format!("{RUNTIME}::cuda::Variant::new({RUNTIME}::cuda::Code::{code}, {})", literal(&program.plan)))
         };
@@ -115,6 +137,7 @@ impl Baker<'_> {
     /// Those of `cubins` that the source compiles for, PTX for newer GPUs, and PTX for the oldest that it can.
     fn images(
         &self,
+        nvrtc: &Nvrtc<'_>,
         config: &Config,
         program: &Program,
         mut cubins: BTreeSet<u32>,
@@ -127,7 +150,7 @@ impl Baker<'_> {
         let (mut images, mut failure, wants_cubin) = (BTreeMap::new(), None, wanted.iter().any(is_cubin));
         while !wanted.is_empty() {
             let orders: Vec<_> = wanted.iter().map(|&output| (&program.unit, output)).collect();
-            for (output, outcome) in wanted.iter().zip(self.nvrtc.compile(&orders)?) {
+            for (output, outcome) in wanted.iter().zip(nvrtc.compile(&orders)?) {
                 match outcome {
                     Ok(compiled) => drop(images.insert(*output, compiled)),
                     Err(it) if is_cubin(output) || !wants_cubin => failure = Some(it.message),
@@ -151,13 +174,13 @@ fn is_cubin(output: &Output) -> bool {
     matches!(output, Output::Cubin(_))
 }
 
-fn compiled_code(images: &BTreeMap<Output, Compiled>) -> String {
+fn compiled_code(images: &BTreeMap<Output, Compiled>, is_elided: bool) -> String {
     let (mut best_first, mut text) = (Vec::from_iter(images), String::from("Compiled(&[\n"));
     best_first.sort_by_key(|(output, _)| (!is_cubin(output), Reverse(**output)));
     for (output, compiled) in best_first {
-        let (output, bytes) = (format!("{RUNTIME}::cuda::nvrtc::Output::{output:?}"), compiled.image.escape_ascii());
-        let _ =
-            writeln!(text, "{RUNTIME}::cuda::Image {{ output: {output}, bytes:\nb\"{}\"\n}},", kept(bytes.to_string()));
+        let output = format!("{RUNTIME}::cuda::nvrtc::Output::{output:?}");
+        let bytes = if is_elided { "...".to_owned() } else { kept(compiled.image.escape_ascii().to_string()) };
+        let _ = writeln!(text, "{RUNTIME}::cuda::Image {{ output: {output}, bytes:\nb\"{bytes}\"\n}},");
     }
     format!("{text}], {})", literal(images.values().next().map_or("", |compiled| &compiled.symbol)))
 }
@@ -178,10 +201,8 @@ fn kept(escaped: String) -> String {
     escaped.replace(RUNTIME, &RUNTIME.replacen(':', "\\x3a", 1))
 }
 
-/// What [`Baker::bake`] gave, as the compiler will see it but for the images' bytes.
-pub(super) fn spliced(kernel: &CudaKernel, baked: &str) -> String {
-    let short: String =
-        baked.lines().flat_map(|it| [if it.starts_with("b\"") { "b\"...\"" } else { it }, "\n"]).collect();
+/// What [`Baker::bake`] gave, as the compiler will see it.
+pub(super) fn spliced(kernel: &CudaKernel, baked: String) -> String {
     let runtime = syn::parse_str(RUNTIME).expect("it is a path");
-    short.parse().map_or(short.clone(), |tokens| kernel.fill(tokens, &runtime, true).to_string())
+    baked.parse().map_or(baked, |tokens| kernel.fill(tokens, &runtime, true).to_string())
 }

@@ -7,7 +7,8 @@ use tune_runner::Artifact;
 use tune_runtime::cuda::nvrtc::Output;
 use tune_runtime::gpu::TrialFile;
 
-use super::{Nvrtc, Program, Programs, VARIANTS_PER_JOB};
+use super::nvrtc::Nvrtc;
+use super::program::{Program, Programs};
 
 pub(super) struct GpuBuilder<'a> {
     pub nvrtc: Nvrtc<'a>,
@@ -56,3 +57,6 @@ impl Builder for GpuBuilder<'_> {
         Ok(configs.iter().map(artifact).collect())
     }
 }
+
+/// Variants to each job between two looks at the results.
+const VARIANTS_PER_JOB: usize = 4;

@@ -7,18 +7,20 @@ use std::time::Duration;
 use tune_core::{Config, Error, Record};
 use tune_knobs::CudaKernel;
 use tune_loops::Isa;
-use tune_syntax::{Case, Kernel, Part};
+use tune_syntax::Part;
 
-use super::bake::{self, Baker, Known};
-use super::{Bench, GpuBuilder, Nvrtc, Program, Unit};
-use crate::backend::{Backend, PreparedCase, SearchSetup};
-use crate::knobs::Probed;
-use crate::{Fault, PlannedKernel, Records, Tuner};
+use super::bake::{self, Baker, CaseWinners, Embedding};
+use super::nvrtc::{Nvrtc, Unit};
+use super::program::Program;
+use super::{GpuBuilder, GpuSetup};
+use crate::backend::{Backend, PreparedCase, SearchSetup, code_part};
+use crate::knobs::ProbedHarness;
+use crate::{Analysis, Fault, PlannedKernel, Records, Target, Tuner};
 
 struct CudaCase<'a> {
     kernel: &'a CudaKernel,
-    bench: Bench<'a>,
-    probed: Rc<Probed<'a>>,
+    setup: GpuSetup<'a>,
+    probed: Rc<ProbedHarness<'a>>,
     case: usize,
 }
 
@@ -33,37 +35,41 @@ fn program(kernel: &CudaKernel, planned: &PlannedKernel, config: &Config) -> Pro
 /// `unsuited` gives the cases on which a configuration breaks a constraint, and so is not checked.
 fn builder<'a>(
     kernel: &'a CudaKernel,
-    bench: &'a Bench<'_>,
+    setup: &'a GpuSetup<'_>,
     unsuited: impl Fn(&Config) -> String + 'a,
 ) -> GpuBuilder<'a> {
-    let (planned, words) = (bench.planned, move |it: &Config| format!("{}/{}", kernel.positions(it), unsuited(it)));
-    let builder = bench.builder(Box::new(move |config| Ok(program(kernel, planned, config))), Box::new(words));
+    let (planned, words) = (setup.planned, move |it: &Config| format!("{}/{}", kernel.positions(it), unsuited(it)));
+    let builder = setup.builder(Box::new(move |config| Ok(program(kernel, planned, config))), Box::new(words));
     GpuBuilder { leaves_baseline: true, ..builder }
 }
 
+/// Older records are not used: a knob's value was checked only against the code as it was.
+fn parts(
+    kernel: &CudaKernel,
+    planned: &PlannedKernel,
+    records: Option<&Records>,
+    embedding: Embedding<'_>,
+) -> Result<Vec<(Part, String)>, Error> {
+    let programs = &|config: &Config| Ok(program(kernel, planned, config));
+    let known = |number: usize| {
+        let current = records?.current(planned, &planned.cases()[number]);
+        let sizes = &current.first()?.1.sizes;
+        let winner = |record: &Record| kernel.host.winner(sizes.clone(), &record.config, &record.checked_sizes);
+        Some(CaseWinners::Records(current.iter().map(|(machine, record)| (*machine, winner(record))).collect()))
+    };
+    let cases = Vec::from_iter(bake::by_weight(planned.cases()).into_iter().filter_map(known));
+    let describe = &|config: &Config| Analysis::describe(kernel, config);
+    Baker { kernel, name: &planned.name, place: &planned.place, embedding, programs, describe }.bake(&cases)
+}
+
 impl Backend for CudaKernel {
-    fn syntax(&self) -> &Kernel {
-        &self.syntax
+    fn code(&self, planned: &PlannedKernel, records: &Records, _: &Target) -> Result<String, Error> {
+        Ok(bake::spliced(self, code_part(parts(self, planned, Some(records), Embedding::Source)?)))
     }
 
-    fn check(&self, config: &Config, _: Isa) -> Result<(), String> {
-        self.host.check(config, Isa::Portable)
-    }
-
-    fn describe(&self, config: &Config) -> String {
-        self.host.describe(config)
-    }
-
-    fn listing(&self, config: &Config) -> String {
-        self.inclusion(config, &self.syntax.attribute.cuda.as_ref().map(|file| file.value()).unwrap_or_default())
-    }
-
-    fn space_size(&self, case: &Case, sizes: Option<&BTreeMap<String, i64>>, _: Isa) -> f64 {
-        Backend::space_size(&self.host, case, sizes, Isa::Portable)
-    }
-
-    fn spliced(&self, baked: &str, _: &Tuner<'_>) -> String {
-        bake::spliced(self, baked)
+    fn compiled_code(&self, planned: &PlannedKernel, records: &Records, tuner: &Tuner<'_>) -> Result<String, Error> {
+        let embedding = Embedding::ElidedImages(Nvrtc::for_baking(planned, tuner));
+        Ok(bake::spliced(self, code_part(parts(self, planned, Some(records), embedding)?)))
     }
 
     fn prepare<'a>(
@@ -72,8 +78,8 @@ impl Backend for CudaKernel {
         cases: &[usize],
         tuner: &'a Tuner<'a>,
     ) -> Result<Vec<Box<dyn PreparedCase + 'a>>, Fault> {
-        let (bench, configs, mut defaults) = (Bench::find(planned, tuner)?, self.defaults(), Vec::new());
-        for (config, file) in configs.iter().zip(builder(self, &bench, |_| String::new()).files(&configs)?) {
+        let (setup, configs, mut defaults) = (GpuSetup::find(planned, tuner)?, self.defaults(), Vec::new());
+        for (config, file) in configs.iter().zip(builder(self, &setup, |_| String::new()).files(&configs)?) {
             let message =
                 |output| format!("`{}` does not compile ({}):\n{output}", planned.name, self.describe(config));
             let file = file.map_err(|failure| Fault::Case(Error::new(message(failure.message)).at(&planned.place)))?;
@@ -82,29 +88,18 @@ impl Backend for CudaKernel {
         let compiler = tuner.within_crate(planned)?;
         let library = compiler.harness(&self.trial_source(&planned.home, &defaults))?;
         let probed =
-            Rc::new(Probed::new(&self.host, planned, tuner, bench.harness(planned.settings.harness(library)))?);
-        let case = |&case| Box::new(CudaCase { kernel: self, bench: bench.clone(), probed: probed.clone(), case }) as _;
+            Rc::new(ProbedHarness::new(&self.host, planned, tuner, setup.harness(planned.settings.harness(library)))?);
+        let case = |&case| Box::new(CudaCase { kernel: self, setup: setup.clone(), probed: probed.clone(), case }) as _;
         Ok(cases.iter().map(case).collect())
     }
 
-    /// Older records are not used: a knob's value was checked only against the code as it was.
     fn bake(
         &self,
         planned: &PlannedKernel,
         records: Option<&Records>,
         tuner: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
-        let programs = &|config: &Config| Ok(program(self, planned, config));
-        let known = |number: usize| {
-            let current = records?.current(planned, &planned.cases()[number]);
-            let sizes = &current.first()?.1.sizes;
-            let winner = |record: &Record| self.host.winner(sizes.clone(), &record.config, &record.checked_sizes);
-            Some(Known::Records(current.iter().map(|(machine, record)| (*machine, winner(record))).collect()))
-        };
-        let cases = Vec::from_iter(bake::by_weight(planned.cases()).into_iter().filter_map(known));
-        let nvrtc = Nvrtc::new(tuner.work_dir, tuner.plan.c_folder.join("cuda"), &planned.settings);
-        let describe = &|config: &Config| Backend::describe(self, config);
-        Baker { kernel: self, name: &planned.name, place: &planned.place, nvrtc, programs, describe }.bake(&cases)
+        parts(self, planned, records, Embedding::Images(Nvrtc::for_baking(planned, tuner)))
     }
 }
 
@@ -118,14 +113,14 @@ impl PreparedCase for CudaCase<'_> {
     }
 
     fn search_setup(&self, _: Duration) -> Result<SearchSetup<'_>, Fault> {
-        let Self { kernel, bench, probed, case } = self;
-        let measures: Vec<_> = (0..bench.planned.cases().len()).map(|case| probed.measures(case)).collect();
-        let space = kernel.host.space(&measures[*case], Isa::Portable, bench.planned.settings.seed);
+        let Self { kernel, setup, probed, case } = self;
+        let measures: Vec<_> = (0..setup.planned.cases().len()).map(|case| probed.measures(case)).collect();
+        let space = kernel.host.space(&measures[*case], Isa::Portable, setup.planned.settings.seed);
         let unsuited = move |config: &Config| {
             let cases = measures.iter().enumerate().filter(|(_, measures)| !kernel.suits(config, measures));
             cases.map(|(case, _)| format!(" {case}")).collect()
         };
-        let (has_variants, builder) = (!tune_core::Space::knobs(&space).is_empty(), builder(kernel, bench, unsuited));
+        let (has_variants, builder) = (!tune_core::Space::knobs(&space).is_empty(), builder(kernel, setup, unsuited));
         let (batch, runner) = (builder.batch(), probed.runner(*case)?);
         Ok(SearchSetup { space: Box::new(space), builder: Box::new(builder), runner, batch, has_variants })
     }

@@ -4,6 +4,7 @@ mod bake;
 mod builder;
 mod knobs;
 mod nvrtc;
+mod program;
 mod twin;
 mod twin_code;
 
@@ -12,23 +13,11 @@ use tune_runner::{Gpu, Harness};
 use tune_runtime::cuda::nvrtc::{Output, output_for};
 
 use self::builder::GpuBuilder;
-use self::nvrtc::{Nvrtc, Unit};
-pub use self::twin::Twin;
+use self::nvrtc::Nvrtc;
+pub use self::nvrtc::run_nvrtc;
+use self::program::Programs;
 pub use self::twin_code::TwinBrief;
 use crate::{Fault, PlannedKernel, Tuner};
-
-/// Variants to each job between two looks at the results.
-const VARIANTS_PER_JOB: usize = 4;
-
-/// One variant, before it is compiled.
-struct Program {
-    unit: Unit,
-    /// Empty for a knob kernel, which is one launch.
-    plan: String,
-}
-
-/// Gives the program of a configuration, or says why it is illegal.
-type Programs<'a> = dyn Fn(&Config) -> Result<Program, String> + 'a;
 
 pub fn has_nvrtc() -> bool {
     tune_runtime::cuda::nvrtc::capabilities().is_ok()
@@ -36,14 +25,14 @@ pub fn has_nvrtc() -> bool {
 
 /// The GPU on which a kernel is measured, and what NVRTC makes for it.
 #[derive(Clone)]
-struct Bench<'a> {
+struct GpuSetup<'a> {
     planned: &'a PlannedKernel,
     tuner: &'a Tuner<'a>,
     gpu: Gpu,
     output: Output,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> GpuSetup<'a> {
     fn find(planned: &'a PlannedKernel, tuner: &'a Tuner<'a>) -> Result<Self, Fault> {
         let absent = |reasons: &[String]| Fault::Absent(Error::new(reasons.join(". Also, ")));
         let compiler = tune_runtime::cuda::nvrtc::capabilities().err().map(|error| error.to_string());

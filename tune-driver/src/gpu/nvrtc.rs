@@ -2,20 +2,19 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tune_base::subcommand;
 use tune_core::{Error, Failure, Result, digest};
 use tune_runner::{WorkDir, roles};
 use tune_runtime::cuda::nvrtc::{self, Compiled, Output};
 
-use crate::Settings;
 use crate::builder::compiled;
+use crate::{PlannedKernel, Settings, Tuner};
 
-/// The variable that holds the path of the compiler's order.
-const COMPILER: &str = "__AUTOTUNE_NVRTC";
 /// How much of the compiler's output is kept.
 const MAX_OUTPUT: usize = 16_000;
 
@@ -28,24 +27,23 @@ pub(super) struct Unit {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct CompileRequest {
     unit: Unit,
     is_cubin: bool,
     capability: u32,
 }
 
-tune_runner::before_main!(COMPILE = compile_if_ordered);
-
-/// The compiler's life, if this process is one.
-extern "C" fn compile_if_ordered() {
-    let Some(path) = std::env::var_os(COMPILER) else { return };
-    let result = obey(path.as_ref()).inspect_err(|error| eprintln!("{error}"));
-    std::process::exit(result.is_err().into())
+/// The compiler's life. Its subcommand is followed by the path of its request.
+pub fn run_nvrtc() -> ExitCode {
+    let path = std::env::args_os().nth(2).unwrap_or_default();
+    let Err(error) = obey(path.as_ref()) else { return ExitCode::SUCCESS };
+    eprintln!("{error}");
+    ExitCode::FAILURE
 }
 
-/// Replaces the order in the file by the symbol, a zero and the image.
+/// Replaces the request in the file by the symbol, a zero and the image.
 fn obey(path: &Path) -> std::result::Result<(), Box<dyn std::error::Error>> {
-    let Order { unit, is_cubin, capability } = serde_json::from_slice(&fs::read(path)?)?;
+    let CompileRequest { unit, is_cubin, capability } = serde_json::from_slice(&fs::read(path)?)?;
     let files: Vec<_> = unit.files.iter().map(|(name, text)| (&**name, &**text)).collect();
     let options: Vec<_> = unit.options.iter().map(String::as_str).collect();
     let output = if is_cubin { Output::Cubin(capability) } else { Output::Ptx(capability) };
@@ -57,7 +55,7 @@ pub(super) type Outcome = std::result::Result<Compiled, Failure>;
 
 pub(super) struct Nvrtc<'a> {
     work_dir: &'a WorkDir,
-    /// Keeps what was compiled, under a digest of its order.
+    /// Keeps what was compiled, under a digest of its request.
     pub folder: PathBuf,
     timeout: Duration,
     pub jobs: usize,
@@ -69,14 +67,20 @@ impl<'a> Nvrtc<'a> {
         Self { work_dir, folder, timeout: settings.build_timeout, jobs }
     }
 
-    pub fn compile(&self, orders: &[(&Unit, Output)]) -> Result<Vec<Outcome>> {
+    /// One that keeps what it compiles for later builds.
+    pub fn for_baking(planned: &PlannedKernel, tuner: &Tuner<'a>) -> Self {
+        Self::new(tuner.work_dir, tuner.plan.c_folder.join("cuda"), &planned.settings)
+    }
+
+    pub fn compile(&self, requests: &[(&Unit, Output)]) -> Result<Vec<Outcome>> {
         self.work_dir.open()?;
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
-        let open = Mutex::new(orders.iter().enumerate());
+        let open = Mutex::new(requests.iter().enumerate());
         let next = || open.lock().expect("taking one does not panic").next();
-        let work = || Vec::from_iter(std::iter::from_fn(next).map(|(at, order)| (at, self.compile_one(at, *order))));
+        let work =
+            || Vec::from_iter(std::iter::from_fn(next).map(|(at, request)| (at, self.compile_one(at, *request))));
         let mut results: Vec<_> = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..self.jobs.min(orders.len())).map(|_| scope.spawn(work)).collect();
+            let threads: Vec<_> = (0..self.jobs.min(requests.len())).map(|_| scope.spawn(work)).collect();
             threads.into_iter().flat_map(|thread| thread.join().expect("compiling does not panic")).collect()
         });
         results.sort_by_key(|(at, _)| *at);
@@ -85,11 +89,11 @@ impl<'a> Nvrtc<'a> {
 
     fn compile_one(&self, number: usize, (unit, output): (&Unit, Output)) -> Result<Outcome> {
         let (Output::Cubin(capability) | Output::Ptx(capability)) = output;
-        let order = Order { unit: unit.clone(), is_cubin: output == Output::Cubin(capability), capability };
-        let order = serde_json::to_string(&order).map_err(Error::new)?;
-        let (draft, kept) = (self.folder.join(format!("draft{number}")), self.folder.join(digest(&order)));
+        let request = CompileRequest { unit: unit.clone(), is_cubin: output == Output::Cubin(capability), capability };
+        let request = serde_json::to_string(&request).map_err(Error::new)?;
+        let (draft, kept) = (self.folder.join(format!("draft{number}")), self.folder.join(digest(&request)));
         if !kept.exists() {
-            fs::write(&draft, order).map_err(Error::io("write", &draft))?;
+            fs::write(&draft, request).map_err(Error::io("write", &draft))?;
             if let Some(failure) = self.run(&draft)? {
                 return Ok(Err(failure));
             }
@@ -101,10 +105,9 @@ impl<'a> Nvrtc<'a> {
         Ok(Ok(Compiled { symbol, image: parts.next().unwrap_or_default().to_vec() }))
     }
 
-    fn run(&self, order: &Path) -> Result<Option<Failure>> {
-        std::hint::black_box(&COMPILE);
+    fn run(&self, request: &Path) -> Result<Option<Failure>> {
         let mut command = Command::new(roles::executable()?);
-        command.env(COMPILER, order);
+        command.arg(subcommand::NVRTC).arg(request);
         Ok(compiled("NVRTC", self.work_dir.run(command, Some(self.timeout))?, MAX_OUTPUT).err())
     }
 }

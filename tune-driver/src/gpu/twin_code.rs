@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tune_core::{Config, Error, Record, Result, Space};
+use tune_core::{Config, Error, Record, Result};
 use tune_knobs::{CudaKernel, Winner};
-use tune_loops::Sizes;
 use tune_loops::cuda::{Gpu, GpuKernel};
 use tune_runner::WorkDir;
 use tune_syntax::RUNTIME;
 
-use super::bake::{self, Baker, Known};
-use super::{Nvrtc, Program, Unit, has_nvrtc};
+use super::bake::{self, Baker, CaseWinners, Embedding};
+use super::has_nvrtc;
+use super::nvrtc::{Nvrtc, Unit};
+use super::program::Program;
+use crate::kernel::twin::{nearest, sizes};
 use crate::{MachineName, PlannedKernel, Records, Settings};
 
 /// What the build script says of one twin.
@@ -45,18 +47,6 @@ pub(super) fn program(gpu: &GpuKernel, function: &CudaKernel, config: &Config) -
     Ok(Program { unit: Unit { files, options: Vec::new(), function: String::new() }, plan: generated.plan })
 }
 
-/// The sizes of a case, as far as its literals or a record's `named` sizes tell them.
-pub(super) fn sizes(gpu: &GpuKernel, case: Option<usize>, named: &BTreeMap<String, i64>) -> Sizes {
-    let literal = case.and_then(|case| gpu.kernel.literal_sizes(case)).map(|given| gpu.kernel.sizes(&given));
-    literal.unwrap_or_else(|| gpu.kernel.sizes_by_name(named))
-}
-
-/// The legal configuration nearest to `config`.
-pub(super) fn nearest(gpu: &GpuKernel, config: &Config, sizes: &Sizes) -> Config {
-    let space = gpu.space(sizes, Gpu::TYPICAL);
-    space.canonical(config).unwrap_or_else(|| space.best_guess())
-}
-
 impl TwinBrief {
     /// Without `records`, only the baseline is to run.
     pub(super) fn new(planned: &PlannedKernel, records: Option<&Records>) -> Self {
@@ -76,14 +66,14 @@ impl TwinBrief {
     }
 
     /// The model's choice for a typical GPU.
-    fn guess(&self, gpu: &GpuKernel, case: Option<usize>) -> Option<Known> {
+    fn guess(&self, gpu: &GpuKernel, case: Option<usize>) -> Option<CaseWinners> {
         let sizes = sizes(gpu, case, &BTreeMap::new());
         let guess = || Winner::new(gpu.kernel.named_sizes(&sizes), gpu.space(&sizes, Gpu::TYPICAL).best_guess());
-        self.may_guess.then(guess).map(Known::Guess)
+        self.may_guess.then(guess).map(CaseWinners::Guess)
     }
 
     /// Adds to `outgrown` why any record does not fit.
-    fn known(&self, gpu: &GpuKernel, number: usize, outgrown: &mut Vec<String>) -> Option<Known> {
+    fn known(&self, gpu: &GpuKernel, number: usize, outgrown: &mut Vec<String>) -> Option<CaseWinners> {
         let (case, mut winners) = (self.cases.get(number)?, Vec::new());
         for (machine, config) in &case.winners {
             let config = match gpu.check(config) {
@@ -96,11 +86,16 @@ impl TwinBrief {
             };
             winners.push((MachineName::parse(machine)?, Winner::new(case.sizes.clone(), config)));
         }
-        if winners.is_empty() { self.guess(gpu, Some(number)) } else { Some(Known::Records(winners)) }
+        if winners.is_empty() { self.guess(gpu, Some(number)) } else { Some(CaseWinners::Records(winners)) }
     }
 
     /// The statements of the twin, and why any records do not fit. What NVRTC makes is kept in `folder`.
     pub fn code(&self, gpu: &GpuKernel, work_dir: &WorkDir, folder: PathBuf) -> Result<(String, Vec<String>)> {
+        let settings = Settings { build_timeout: self.build_timeout, ..Settings::default() };
+        self.code_with(gpu, Embedding::Images(Nvrtc::new(work_dir, folder, &settings)))
+    }
+
+    pub(super) fn code_with(&self, gpu: &GpuKernel, embedding: Embedding<'_>) -> Result<(String, Vec<String>)> {
         let (function, mut outgrown) = (CudaKernel::twin(gpu.kernel.syntax.clone()).map_err(Error::new)?, Vec::new());
         let numbers = bake::by_weight(&function.syntax.attribute.cases);
         let mut cases = Vec::from_iter(numbers.into_iter().filter_map(|number| self.known(gpu, number, &mut outgrown)));
@@ -111,7 +106,7 @@ impl TwinBrief {
             kernel: &function,
             name: &self.name,
             place: &self.place,
-            nvrtc: Nvrtc::new(work_dir, folder, &Settings { build_timeout: self.build_timeout, ..Settings::default() }),
+            embedding,
             programs: &|config| program(gpu, &function, config),
             describe: &|config| gpu.describe(config),
         };

@@ -11,7 +11,7 @@ use super::c::CCompiler;
 use crate::{MachineName, PlannedKernel, Records, Target, Tuner};
 
 /// The current records of one case.
-type Known<'a> = Vec<(MachineName, &'a Record)>;
+type CaseRecords<'a> = Vec<(MachineName, &'a Record)>;
 /// The number of one case of an instance of the function, if it has any, and its branches.
 type Instance = (Option<usize>, Vec<Branch>);
 
@@ -25,9 +25,23 @@ pub(super) fn bake(
     if let Some(file) = &kernel.syntax.attribute.c {
         compile_c(file.value(), kernel, planned, &instances, tuner)?;
     }
+    texts(kernel, planned, &instances)
+}
+
+/// What [`bake`] gives, without compiling any C.
+pub(crate) fn parts(
+    kernel: &KnobKernel,
+    planned: &PlannedKernel,
+    records: &Records,
+    target: &Target,
+) -> Result<Vec<(Part, String)>> {
+    texts(kernel, planned, &instances(kernel, planned, records, target))
+}
+
+fn texts(kernel: &KnobKernel, planned: &PlannedKernel, instances: &[Instance]) -> Result<Vec<(Part, String)>> {
     let text = |part| {
         let code =
-            kernel.baked_source(&planned.home, &instances, part).map_err(|it| Error::new(it).at(&planned.place))?;
+            kernel.baked_source(&planned.home, instances, part).map_err(|it| Error::new(it).at(&planned.place))?;
         // Through the comment, compiler caches see a change in C.
         Ok((part, format!("// {}\n{code}", planned.fingerprint)))
     };
@@ -61,7 +75,7 @@ fn compile_c(
 fn instances(kernel: &KnobKernel, planned: &PlannedKernel, records: &Records, target: &Target) -> Vec<Instance> {
     let mut cases: Vec<_> = planned.cases().iter().enumerate().collect();
     cases.sort_by_key(|(_, case)| Reverse(case.weight.to_bits()));
-    let mut instances = BTreeMap::<_, (usize, Vec<Known<'_>>)>::new();
+    let mut instances = BTreeMap::<_, (usize, Vec<CaseRecords<'_>>)>::new();
     for (number, case) in cases {
         let (_, known) = instances.entry(kernel.instance(case)).or_insert((number, Vec::new()));
         known.extend(Some(records.current(planned, case)).filter(|current| !current.is_empty()));
@@ -72,10 +86,10 @@ fn instances(kernel: &KnobKernel, planned: &PlannedKernel, records: &Records, ta
     instances.into_values().map(|(case, known)| (Some(case), branches(kernel, &known, target))).collect()
 }
 
-fn branches(kernel: &KnobKernel, cases: &[Known<'_>], target: &Target) -> Vec<Branch> {
+fn branches(kernel: &KnobKernel, cases: &[CaseRecords<'_>], target: &Target) -> Vec<Branch> {
     let branch = |machine: MachineName| {
         // The record of the same model, else of the same level, else any whose code this level runs.
-        let choice = |known: &Known<'_>| {
+        let choice = |known: &CaseRecords<'_>| {
             let usable = known.iter().filter(|(_, record)| kernel.check(&record.config, machine.isa).is_ok());
             let nearest = usable.min_by_key(|(name, _)| (*name != machine, name.isa != machine.isa, Reverse(name.isa)));
             let sizes = known[0].1.sizes.clone();

@@ -12,55 +12,36 @@ use std::time::Duration;
 
 use tune_core::{Config, Error};
 use tune_knobs::KnobKernel;
-use tune_loops::Isa;
-use tune_syntax::{Case, Kernel, Part};
+use tune_syntax::Part;
 
+pub(crate) use self::bake::parts;
 use self::builder::KnobBuilder;
-pub(crate) use self::probed::Probed;
-use crate::backend::{Backend, CaseSpace, PreparedCase, SearchSetup};
+pub(crate) use self::probed::ProbedHarness;
+use crate::backend::{Backend, CaseSpace, PreparedCase, SearchSetup, code_part};
 use crate::within_crate::CrateCompiler;
-use crate::{Fault, Job, PlannedKernel, Records, Tuner};
+use crate::{Fault, Job, PlannedKernel, Records, Target, Tuner};
 
 /// Variants to a rustc call, each of which checks the whole crate again.
 const VARIANTS_PER_JOB: usize = 16;
 
 /// What the cases of one kernel share.
-struct Shared<'a> {
+struct PreparedKernel<'a> {
     kernel: &'a KnobKernel,
     planned: &'a PlannedKernel,
     tuner: &'a Tuner<'a>,
     compiler: CrateCompiler<'a>,
-    probed: Probed<'a>,
+    probed: ProbedHarness<'a>,
 }
 
 struct KnobCase<'a> {
-    shared: Rc<Shared<'a>>,
+    shared: Rc<PreparedKernel<'a>>,
     case: usize,
 }
 
 impl Backend for KnobKernel {
-    fn syntax(&self) -> &Kernel {
-        &self.syntax
-    }
-
-    fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
-        self.check(config, isa)
-    }
-
-    fn describe(&self, config: &Config) -> String {
-        self.describe(config)
-    }
-
-    fn listing(&self, config: &Config) -> String {
-        self.listing(config)
-    }
-
-    fn space_size(&self, _: &Case, sizes: Option<&BTreeMap<String, i64>>, isa: Isa) -> f64 {
-        self.space_size_of_case(sizes.unwrap_or(&BTreeMap::new()), isa).count
-    }
-
-    fn spliced(&self, baked: &str, _: &Tuner<'_>) -> String {
-        baked.parse().map_or_else(|_| baked.to_owned(), |tokens| self.fill(tokens).to_string())
+    fn code(&self, planned: &PlannedKernel, records: &Records, target: &Target) -> Result<String, Error> {
+        let code = code_part(parts(self, planned, records, target)?);
+        Ok(code.parse().map_or(code, |tokens| self.fill(tokens).to_string()))
     }
 
     fn prepare<'a>(
@@ -73,8 +54,8 @@ impl Backend for KnobKernel {
         self.bake(planned, None, tuner).map_err(Fault::Case)?;
         let compiler = tuner.within_crate(planned)?;
         let library = compiler.harness(&self.trial_source(&planned.home, &[]).map_err(Error::new)?)?;
-        let probed = Probed::new(self, planned, tuner, planned.settings.harness(library))?;
-        let shared = Rc::new(Shared { kernel: self, planned, tuner, compiler, probed });
+        let probed = ProbedHarness::new(self, planned, tuner, planned.settings.harness(library))?;
+        let shared = Rc::new(PreparedKernel { kernel: self, planned, tuner, compiler, probed });
         Ok(cases
             .iter()
             .map(|&case| Box::new(KnobCase { shared: shared.clone(), case }) as Box<dyn PreparedCase>)
@@ -82,7 +63,7 @@ impl Backend for KnobKernel {
     }
 
     fn case_space<'a>(&'a self, job: Job<'a>, _: &'a Tuner<'a>) -> Result<Box<dyn CaseSpace + 'a>, Fault> {
-        Ok(Box::new(KnobOutline { kernel: self, job }))
+        Ok(Box::new(KnobCaseSpace { kernel: self, job }))
     }
 
     fn bake(
@@ -95,12 +76,12 @@ impl Backend for KnobKernel {
     }
 }
 
-struct KnobOutline<'a> {
+struct KnobCaseSpace<'a> {
     kernel: &'a KnobKernel,
     job: Job<'a>,
 }
 
-impl CaseSpace for KnobOutline<'_> {
+impl CaseSpace for KnobCaseSpace<'_> {
     fn sizes(&self) -> BTreeMap<String, i64> {
         self.kernel.written_sizes(self.job.case())
     }
@@ -121,7 +102,7 @@ impl PreparedCase for KnobCase<'_> {
     }
 
     fn search_setup(&self, _: Duration) -> Result<SearchSetup<'_>, Fault> {
-        let Shared { kernel, planned, tuner, compiler, probed } = &*self.shared;
+        let PreparedKernel { kernel, planned, tuner, compiler, probed } = &*self.shared;
         let settings = &planned.settings;
         let space = kernel.space(&probed.measures(self.case), planned.machine.isa, settings.seed);
         let builder = KnobBuilder { kernel, planned, target: &tuner.plan.target, compiler, built: BTreeMap::new() };

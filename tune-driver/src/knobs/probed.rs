@@ -9,7 +9,7 @@ use tune_runner::{Artifact, Harness, Input, Reference, Setup, Stress, StressPlan
 
 use crate::{Fault, PlannedKernel, Tuner};
 
-pub(crate) struct Probed<'a> {
+pub(crate) struct ProbedHarness<'a> {
     kernel: &'a KnobKernel,
     planned: &'a PlannedKernel,
     tuner: &'a Tuner<'a>,
@@ -24,7 +24,7 @@ fn numbers(words: &[String]) -> Vec<Number> {
     words.iter().filter_map(|word| word.parse().ok()).collect()
 }
 
-impl<'a> Probed<'a> {
+impl<'a> ProbedHarness<'a> {
     pub fn new(
         kernel: &'a KnobKernel,
         planned: &'a PlannedKernel,

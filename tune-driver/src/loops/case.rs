@@ -33,8 +33,31 @@ pub(crate) struct LoopCase<'a> {
     pub harness: Harness,
 }
 
+/// A case with the sizes that it gives, by parameter of `kernel`.
+pub(crate) struct GivenCase<'a> {
+    pub kernel: &'a LoopKernel,
+    pub number: usize,
+    given: Vec<Option<i64>>,
+}
+
+impl<'a> GivenCase<'a> {
+    pub fn new(
+        kernel: &'a LoopKernel,
+        planned: &PlannedKernel,
+        number: usize,
+        tuner: &Tuner<'_>,
+    ) -> Result<Self, Fault> {
+        Ok(Self { kernel, number, given: given(kernel, planned, number, tuner)? })
+    }
+
+    /// With a length for each slice that it leaves out.
+    pub fn sizes(&self) -> Sizes {
+        self.kernel.sizes(&self.given)
+    }
+}
+
 /// The sizes that a case gives. Its expressions are compiled and run, unless they are plain numbers.
-pub(super) fn given(
+fn given(
     kernel: &LoopKernel,
     planned: &PlannedKernel,
     case: usize,
@@ -66,14 +89,13 @@ pub(super) fn given(
 impl<'a> LoopCase<'a> {
     /// Its slices may take `room` bytes, if the host has memory for that.
     pub fn new(
-        kernel: &'a LoopKernel,
+        GivenCase { kernel, number: case, given }: GivenCase<'a>,
         planned: &'a PlannedKernel,
         tuner: &'a Tuner<'a>,
-        case: usize,
         room: f64,
     ) -> Result<Self, Fault> {
         fail_point("prepare", &planned.name);
-        let (given, room) = (given(kernel, planned, case, tuner)?, room.min(tuner.executor.host().memory / COPIES));
+        let room = room.min(tuner.executor.host().memory / COPIES);
         let sizes = kernel.sizes(&given);
         let bytes = kernel.bytes(&sizes);
         if bytes > room {
@@ -81,9 +103,9 @@ impl<'a> LoopCase<'a> {
             return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
         }
         let harness = harness::build(kernel, planned, tuner)?;
-        let mut workload = Self { kernel, planned, tuner, case, is_accepted: kernel.accepts(&sizes), sizes, harness };
-        workload.suit_data(&given, room)?;
-        Ok(workload)
+        let mut prepared = Self { kernel, planned, tuner, case, is_accepted: kernel.accepts(&sizes), sizes, harness };
+        prepared.suit_data(&given, room)?;
+        Ok(prepared)
     }
 
     /// What checks and times variants. Given a `budget`, the variant that `plain` builds stands in for a slower body.

@@ -4,7 +4,7 @@ use tune_core::digest;
 use tune_loops::LoopKernel;
 use tune_syntax::loops::regions::RegionOrder;
 
-use super::lifting::trial_text;
+use crate::lifting::trial_text;
 use crate::within_crate::CrateCompiler;
 use crate::{Fault, Harness, PlannedKernel, Tuner};
 
@@ -12,7 +12,7 @@ use crate::{Fault, Harness, PlannedKernel, Tuner};
 pub(super) fn build(kernel: &LoopKernel, planned: &PlannedKernel, tuner: &Tuner<'_>) -> Result<Harness, Fault> {
     let items = kernel.harness();
     let source = planned.apart(Default::default()).with_harness(&items);
-    let needs_crate = planned.kernel.liftable().and_then(|kernel| kernel.is_apart()) != Some(true);
+    let needs_crate = !planned.kernel.is_lifted_apart();
     let identity = digest(&format!("{source}{}", if needs_crate { &planned.place } else { "" }));
     if let Some(path) = tuner.harnesses.borrow().get(&identity) {
         return Ok(planned.settings.harness(path.clone()));

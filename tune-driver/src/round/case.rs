@@ -8,9 +8,9 @@ use tune_core::{
     digest, fail_point,
 };
 
-use super::memory::Past;
+use super::context::{Context, Start};
+use super::history::EarlierTrials;
 use super::recorder::Recorder;
-use super::{Context, Start};
 use crate::backend::{PreparedCase, SearchSetup};
 use crate::builder::LockingBuilder;
 use crate::{Artifact, Event, Fault, Job, Tuned};
@@ -74,7 +74,7 @@ impl<'a> CaseSearch<'a> {
         job: Job<'a>,
         workload: &'a dyn PreparedCase,
         incumbent: Option<Record>,
-        past: Past,
+        past: EarlierTrials,
     ) -> Result<Self, Fault> {
         let (start, settings, sizes) = (Instant::now(), &job.kernel.settings, workload.sizes());
         let budget = settings.budget.min(context.plan.settings.total_budget.unwrap_or(Duration::MAX));

@@ -3,57 +3,22 @@
 //! Only one case holds its inputs in memory at a time.
 
 mod case;
-mod memory;
+mod context;
+mod history;
 mod recorder;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use tune_core::{Ending, Log, Searches, Totals, Turn, share_budget};
+use tune_core::{Ending, Searches, Totals, Turn, share_budget};
 
 use self::case::CaseSearch;
-use self::memory::Memory;
+use self::context::Context;
+pub use self::context::{Conditions, Start};
+use self::history::SearchHistory;
 use crate::backend::PreparedCase;
 use crate::slots::Slots;
-use crate::{Event, Executor, Fault, Job, Plan, Records, Tuner};
-
-/// How a round of tuning is run.
-#[derive(Default)]
-pub struct Conditions<'a> {
-    /// The jobserver to hold still, and its number of slots.
-    pub slots: Option<(jobserver::Client, usize)>,
-    pub start: Start,
-    /// Once it is set, the searches that have begun end with their best so far, and no other starts.
-    pub interrupt: Option<&'a AtomicBool>,
-}
-
-/// What a search starts from. A record of its case on this machine always competes.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Start {
-    /// Its own earlier trials, and what is known of related searches.
-    #[default]
-    Known,
-    Nothing,
-    /// That record, from which it descends whatever `strategy` says.
-    Winner,
-}
-
-impl Conditions<'_> {
-    fn is_interrupted(&self) -> bool {
-        self.interrupt.is_some_and(|flag| flag.load(Relaxed))
-    }
-}
-
-/// What all searches of a round share.
-#[derive(Clone, Copy)]
-struct Context<'a> {
-    plan: &'a Plan,
-    executor: &'a dyn Executor,
-    log: &'a Log,
-    report: &'a dyn Fn(Event<'_>),
-    conditions: &'a Conditions<'a>,
-}
+use crate::{Event, Fault, Job, Records, Tuner};
 
 struct Round<'a, 'b> {
     tuner: &'a Tuner<'b>,
@@ -61,7 +26,7 @@ struct Round<'a, 'b> {
     /// With the weights of all cases that are identical to each.
     work: Vec<(Job<'a>, &'a dyn PreparedCase, f64)>,
     records: &'a mut Records,
-    memory: Memory<'a>,
+    history: SearchHistory<'a>,
     /// Those that have begun and are not concluded, by their place in `work`.
     searches: BTreeMap<usize, CaseSearch<'a>>,
     /// The only one that may hold a measuring process, and so its inputs.
@@ -88,11 +53,11 @@ impl<'a> Tuner<'a> {
             .clone()
             .filter(|_| !self.executor.is_remote())
             .and_then(|(client, jobs)| Slots::take(client, jobs, waiting));
-        let (memory, settings) = (Memory::new(self.log, records, conditions.start), &self.plan.settings);
+        let (history, settings) = (SearchHistory::new(self.log, records, conditions.start), &self.plan.settings);
         let context =
             Context { plan: self.plan, executor: self.executor, log: self.log, report: self.report, conditions };
         let (searches, failed) = Default::default();
-        let mut round = Round { tuner: self, context, work, records, memory, searches, awake: None, failed };
+        let mut round = Round { tuner: self, context, work, records, history, searches, awake: None, failed };
         share_budget(&mut round, Totals { budget: settings.total_budget, trials: settings.total_trials })
     }
 }
@@ -136,7 +101,7 @@ impl Round<'_, '_> {
         }
         let (job, workload, _) = self.work[number];
         let (incumbent, past) =
-            (self.records.own(job).cloned(), self.memory.of(job, &self.context.plan.target, &workload.sizes()));
+            (self.records.own(job).cloned(), self.history.of(job, &self.context.plan.target, &workload.sizes()));
         let search = CaseSearch::open(self.context, job, workload, incumbent, past)?;
         self.searches.entry(number).or_insert(search).turn(until)
     }
@@ -147,7 +112,7 @@ impl Round<'_, '_> {
         let even_share = self.context.plan.settings.total_budget.map(|total| total.div_f64(self.work.len() as f64));
         let (record, spent) = search.conclude(ending, even_share)?;
         self.pass_on_warnings();
-        self.memory.add(&job.kernel.name, record.clone());
+        self.history.add(&job.kernel.name, record.clone());
         self.records.add(job.kernel, job.kernel.machine, record);
         Ok(spent)
     }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tune_core::{Ending, Error, Key, LoggedTrial, Observer, Trial, WrongAnswer};
 
-use super::{Context, Start};
+use super::context::{Context, Start};
 use crate::{Event, Job, Tuned};
 
 pub(super) struct Recorder<'a> {

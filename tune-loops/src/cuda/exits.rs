@@ -10,7 +10,7 @@ use super::form::{Exit, Form};
 use crate::Calls;
 use crate::ir::{Condition, Function};
 
-/// Each costs a lifting, and perhaps a function in every variant.
+/// Each loop before which calls may end costs a lifting, and perhaps a function in every variant.
 const MAX_LOOPS: usize = 8;
 
 /// `written` is the function that serves the calls which no exit does.

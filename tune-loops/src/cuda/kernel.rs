@@ -26,7 +26,7 @@ pub struct GpuKernel {
     pub(super) forms: Vec<Form>,
     /// The loops as written, on one thread. It serves the calls that no other form may, such as those with empty loops.
     pub(super) written: Form,
-    /// They serve some of those calls before it does.
+    /// The exits serve some of those calls before `written` does.
     pub(super) exits: Vec<Exit>,
     pub(super) entry: Entry,
     /// The same loops, for the harness that checks them against the body.

@@ -14,7 +14,8 @@ const SHARED_BLOCK: i64 = 128;
 pub const REGISTERS: i64 = 1 << 16;
 const MAX_REGISTERS: i64 = 255;
 const MAX_SHARED_BYTES: i64 = 160 << 10;
-/// For the results of all parts. It keeps their grids legal too, since a part has at most two blocks for each result.
+/// The memory for the results of all parts. The limit keeps their grids legal too, since a part has at most two blocks
+/// for each result.
 pub const MAX_PARTS_BYTES: i64 = 1 << 30;
 /// The steps of all cells that a thread's tile may write out.
 const MAX_WRITTEN_OUT: i64 = 256;
@@ -38,7 +39,7 @@ pub struct Schedule {
     /// The threads that share a point's folds, or an iteration of a loop with several stages. A team of more than 32
     /// has a block to itself.
     pub team: i64,
-    /// Of one thread.
+    /// The tile of one thread.
     pub tile_columns: i64,
     pub tile_rows: i64,
     /// The most elements of one load or store.
@@ -115,7 +116,7 @@ impl Schedule {
         parts: 1,
     };
 
-    /// Those that can have an effect on `work`.
+    /// The knobs that can have an effect on `work`.
     pub fn knobs(work: &Work, prefix: &str) -> Vec<Knob> {
         let (axes, name) = (spatial(work), |name: &str| format!("{prefix}{name}"));
         let pattern = if let Work::Stage(_, pattern) = work { Some(pattern) } else { None };
@@ -185,7 +186,7 @@ impl Schedule {
         matches!((work, self.columns), (Work::Stage(_, pattern), Some(columns)) if pattern.runs_along_depth[columns])
     }
 
-    /// The same, with the default for each knob that has no effect.
+    /// This schedule, with the default for each knob that has no effect.
     pub fn effective(mut self, work: &Work) -> Self {
         self.rows = self.rows.filter(|&rows| self.columns.is_some_and(|columns| columns != rows));
         if self.rows.is_none() {
@@ -225,7 +226,7 @@ impl Schedule {
         self.threads_columns * self.tile_columns
     }
 
-    /// Of a block, and of a thread's tile.
+    /// The length of one side of a block, and of a thread's tile.
     pub fn side(&self, is_by_column: bool) -> (i64, i64) {
         if is_by_column { (self.block_columns(), self.tile_columns) } else { (self.block_rows(), self.tile_rows) }
     }

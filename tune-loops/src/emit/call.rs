@@ -119,7 +119,7 @@ fn signature(kernel: &LoopKernel, part: Part) -> String {
     format!("{INLINE}\npub(super) unsafe fn call(result: *mut u8{addresses}) -> Option<{output}> {{")
 }
 
-/// That of `run`, from its parameters on.
+/// The signature of `run`, from its parameters on.
 pub fn run_signature(kernel: &LoopKernel, part: Part) -> String {
     let result = if part == Part::Code { entry::result_type(&kernel.function) } else { "&'static str".into() };
     format!("({}_places: &[(*mut u8, usize)]) -> Option<{result}>", entry::parameters(&kernel.function))

@@ -26,7 +26,7 @@ pub(super) struct State<'a> {
 }
 
 impl State<'_> {
-    /// As generated loops compute it, for whatever operands.
+    /// `value` as generated loops compute it, for whatever operands.
     pub fn poly(&self, value: &Poly) -> i64 {
         let term = |(symbols, by): (&[Symbol], i64)| {
             symbols.iter().fold(by, |product, it| product.wrapping_mul(self.symbol(it)))
@@ -34,7 +34,7 @@ impl State<'_> {
         value.terms().map(term).fold(0, i64::wrapping_add)
     }
 
-    /// As the entry check computes it. `None` at an overflow, or at an index from data that is negative.
+    /// `value` as the entry check computes it. `None` at an overflow, or at an index from data that is negative.
     pub fn checked(&self, value: &Poly) -> Option<i64> {
         let has_negative = value.any(&|symbol| symbol.data().is_some() && self.symbol(symbol) < 0);
         value.evaluate(&|symbol| self.symbol(symbol)).filter(|_| !has_negative)

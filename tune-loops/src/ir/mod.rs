@@ -56,7 +56,7 @@ pub struct Array {
     pub name: String,
     pub element: Scalar,
     pub storage: Storage,
-    /// It does not depend on loops.
+    /// The length does not depend on loops.
     pub length: Poly,
     pub guard: Guard,
     /// Whether an element may be read before it is written, though its value is then not used.

@@ -13,9 +13,9 @@ pub struct Parameter {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
-    /// Its position in the signature.
+    /// The argument's position in the signature.
     pub argument: usize,
-    /// As records and messages spell it, such as `self.weights`.
+    /// The name as records and messages spell it, such as `self.weights`.
     pub name: String,
     /// From the argument's own bytes to the parameter's.
     pub route: Vec<Hop>,
@@ -62,7 +62,7 @@ pub enum ParameterType {
 pub struct Slice {
     pub holder: Holder,
     pub is_written: bool,
-    /// Of one element.
+    /// The size of one element.
     pub bytes: i64,
     pub alignment: i64,
     pub leaves: Vec<Leaf>,
@@ -88,7 +88,7 @@ pub enum Holder {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaf {
     pub array: ArrayId,
-    /// Of the first of them in an element, in bytes.
+    /// Where the first of these numbers lies in an element, in bytes.
     pub offset: i64,
     /// The stride and the length of each array that they lie in.
     pub shape: Vec<(i64, i64)>,
@@ -98,7 +98,7 @@ pub struct Leaf {
 #[derive(Clone, Debug)]
 pub struct Returned {
     pub array: ArrayId,
-    /// Of the part in the value, or of the vector's pointer.
+    /// Where the part lies in the value, or where the vector's pointer does.
     pub offset: i64,
     pub is_vector: bool,
     /// The offsets of other pointers to the vector's start.

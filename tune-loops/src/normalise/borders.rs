@@ -9,7 +9,7 @@ use crate::expr::Op;
 use crate::ir::{Axis, Condition, Function};
 use crate::poly::{Compound, Poly, Symbol};
 
-/// Each doubles the stage's code.
+/// Each split into versions doubles the stage's code.
 const MAX_VERSIONS: usize = 2;
 /// A clamp may hide inside another.
 const MAX_ROUNDS: usize = 4;

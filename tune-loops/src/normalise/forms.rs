@@ -135,7 +135,7 @@ pub fn gpu_forms(function: &Function, exactness: Exactness) -> Vec<Program> {
     drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form))).collect()
 }
 
-/// The same for two forms that do the same.
+/// A text that is equal for two forms that do the same.
 fn signature(program: &Program) -> String {
     let mut text = String::new();
     for stage in &program.stages {

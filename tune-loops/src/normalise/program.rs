@@ -26,7 +26,7 @@ pub struct Dependence {
 /// One form of a kernel.
 pub struct Program {
     pub name: String,
-    /// Its conditions include all that the stages assume.
+    /// The function, whose conditions include all that the stages assume.
     pub function: Function,
     pub stages: Vec<Stage>,
     pub steps: Vec<Step>,

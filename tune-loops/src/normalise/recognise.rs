@@ -121,7 +121,7 @@ impl Normaliser {
     }
 }
 
-/// Whether it puts back what is there.
+/// Whether a store puts back what is there.
 fn is_idle_store((to, value): &(Access, Expr), exprs: &Exprs) -> bool {
     exprs.load(*value) == Some(to)
 }

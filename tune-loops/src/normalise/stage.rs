@@ -103,7 +103,7 @@ impl Stage {
         self.updates().chain(self.ends())
     }
 
-    /// Its loads, then its stores.
+    /// The stage's loads, then its stores.
     pub fn accesses(&self, exprs: &Exprs) -> Vec<Access> {
         exprs.loads(self.roots()).into_iter().chain(self.stores.iter().map(|store| store.0.clone())).collect()
     }

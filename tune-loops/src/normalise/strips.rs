@@ -80,7 +80,7 @@ impl Normaliser {
         (outer, sunk)
     }
 
-    /// The same with all iterations in one strip.
+    /// Like [`Self::strips`], with all iterations in one strip.
     pub(super) fn whole_strip(&mut self, axis: &Axis, body: &[Statement]) -> Option<Vec<Statement>> {
         let (room, private) = (self.room(axis).filter(Poly::is_fixed)?, declared(body));
         Some(self.sink(&mut Strip { axis: axis.clone(), room, private, diagonals: BTreeSet::new() }, body.to_vec()))

@@ -25,7 +25,7 @@ pub enum Level {
 pub struct Packed<'a> {
     pub operand: &'a Operand,
     pub role: Role,
-    /// Where it lies in scratch memory, in bytes.
+    /// Where the packed operand lies in scratch memory, in bytes.
     pub offset: i64,
     /// The elements from one step of a panel, or one row of a sheet, to the next.
     pub pitch: i64,

@@ -134,7 +134,7 @@ impl Schedule {
         tasks_per_thread: 1,
     };
 
-    /// Without the knobs that plain loops ignore.
+    /// This schedule, without the knobs that plain loops ignore.
     fn effective(self) -> Self {
         let Self { rows, columns, tile_rows, split, tasks_per_thread, .. } = self;
         if self.vector.is_some() {

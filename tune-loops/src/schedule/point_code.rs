@@ -42,7 +42,7 @@ pub struct Transfer {
 /// What one point of a stage consists of.
 #[derive(Clone, Debug)]
 pub struct PointCode {
-    /// By whether it is in the reducing loops, and by its axes.
+    /// The operations, by whether they are in the reducing loops, and by their axes.
     pub work: BTreeMap<(bool, u32), Work>,
     pub transfers: Vec<Transfer>,
 }

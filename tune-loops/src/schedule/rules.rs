@@ -13,7 +13,7 @@ const IRREGULAR_OPERATIONS: i64 = 24;
 const MAX_PACKED: usize = 4;
 /// The last reducing axes are unrolled whole while they are constant and have no more steps than this.
 const MAX_FIXED_STEPS: i64 = 12;
-/// The same where that leaves no loop at all, as in a filter of 7 by 7.
+/// The most steps that are written out where that leaves no loop at all, as in a filter of 7 by 7.
 const MAX_STEPS_WITHOUT_LOOP: i64 = 49;
 
 /// A load of a stage.

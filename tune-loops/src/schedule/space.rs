@@ -16,9 +16,9 @@ use crate::sizes::Sizes;
 
 /// A stage with less than this share of the time keeps the model's schedule.
 const MIN_SHARE: f64 = 0.04;
-/// One that takes less than this share even as plain loops is left as those, which compile far quicker.
+/// A stage that takes less than this share even as plain loops is left as those, which compile far quicker.
 const NEGLIGIBLE_SHARE: f64 = 0.015;
-/// The same for a border, whose tiles compile slowest and gain least.
+/// The negligible share of a border, whose tiles compile slowest and gain least.
 const NEGLIGIBLE_BORDER_SHARE: f64 = 0.06;
 /// Forms are searched if the model finds them within this factor of the best.
 const FORM_MARGIN: f64 = 3.0;

@@ -37,7 +37,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// That of a full tile, with all unrolled.
+    /// The shape of a full tile, with all unrolled.
     pub fn full(&Schedule { tile_rows: rows, tile_columns: vectors, unroll, .. }: &Schedule) -> Self {
         Self { rows, vectors, unroll, has_remainder: true, rolled: 0, clamped: false, masked: false }
     }
@@ -93,7 +93,7 @@ impl<'a> Tiling<'a> {
         }
     }
 
-    /// The same with one shape for each edge.
+    /// This tiling, with one shape for each edge.
     pub fn compact(&self) -> Self {
         Self { is_compact: true, ..self.clone() }
     }

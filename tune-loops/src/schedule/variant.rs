@@ -16,7 +16,7 @@ pub const FORM: &str = "form";
 const MAX_STACK_BYTES: i64 = 32 << 10;
 /// Past this [size](super::size), a variant's stages give up the shapes that only speed up leftovers.
 const AMPLE_SIZE: i64 = 80_000;
-/// The same for the copies of up to four cases together. Any further case adds its own share.
+/// The ample size of the copies of up to four cases together. Any further case adds its own share.
 const AMPLE_SIZE_OF_CASES: i64 = 180_000;
 
 pub struct Form {

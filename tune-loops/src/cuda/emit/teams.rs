@@ -18,7 +18,7 @@ use crate::poly::Poly;
 
 /// Beyond this, teams take several iterations each.
 const MAX_BLOCKS: i64 = 1 << 30;
-/// The same, where each team needs memory: enough threads to fill any GPU, unless they would need too much.
+/// The most threads where each team needs memory: enough to fill any GPU, unless they would need too much.
 const MAX_THREADS_WITH_MEMORY: i64 = 1 << 18;
 const MAX_PRIVATE_BYTES: i64 = 1 << 28;
 /// The longest array that a thread on its own keeps in registers or on its stack.

@@ -16,7 +16,7 @@ pub const MAX_BLOCKS: f64 = 32.0;
 pub const THREAD_START: f64 = 30.0;
 pub const LINE: f64 = 128.0;
 pub const SECTOR: f64 = 32.0;
-/// Of the memory chips.
+/// The bytes in a row of the memory chips.
 pub const ROW: f64 = 1024.0;
 
 /// What a space needs to know of a GPU.
@@ -31,7 +31,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// For choices that are not measured. What fits it fits any GPU.
+    /// The GPU for choices that are not measured. What fits it fits any GPU.
     pub const TYPICAL: Self = Self {
         capability: 80,
         multiprocessors: 108,

@@ -14,7 +14,7 @@ const SCATTERED: f64 = 1e6;
 #[derive(Clone)]
 pub struct Stream {
     pub bytes: f64,
-    /// In elements, for each loop around the stage and each of its axes.
+    /// The stride in elements, for each loop around the stage and each of its axes.
     pub strides: Vec<f64>,
     pub count: f64,
     pub is_term: bool,

@@ -8,7 +8,7 @@ use crate::ir::{ArrayId, Function};
 use crate::normalise::Combine;
 use crate::scalar::Scalar;
 
-/// Those of the harness's `Kernel` that steer its inputs.
+/// The fields of the harness's `Kernel` that steer its inputs.
 pub fn fields(kernel: &LoopKernel) -> String {
     let (exprs, stages) = (&kernel.fused.program.function.exprs, &kernel.fused.program.stages);
     let nodes: Vec<_> =

@@ -7,7 +7,7 @@ use crate::schedule::Layout;
 const SCALAR_RATE: f64 = 3.0;
 /// What the compiler's own vector code costs over a register tile's.
 const SLACK: f64 = 1.2;
-/// It picks apart interleaved elements up to this stride.
+/// The compiler picks apart interleaved elements up to this stride.
 const MAX_INTERLEAVED: i64 = 4;
 /// Entering a vector loop, with its checks for overlap and its remainder.
 const LOOP_START: f64 = 25.0;

@@ -11,65 +11,42 @@ use tune_base::Arguments;
 use tune_base::wire::Wire;
 use tune_core::{Error, Result, catch_panic, digest, fail_point};
 use tune_lift::{INPUTS, Lifter, compile_in_rounds, lifting_arguments, uncallable};
-use tune_loops::Instances;
 use tune_loops::ir::{Obstacle, Position};
 use tune_runner::Finished;
 use tune_syntax::loops::regions::{self, RegionOrder};
 use tune_syntax::loops::{CompileError, Probes};
 use tune_syntax::{PROBE_ROUND, Part, TRIAL_FOLDER};
 
-use super::Lifted;
+use crate::kernel::{Body, Lifted, Source};
 use crate::{Fault, PlannedKernel, Tuner};
 
 /// The kernels that could not be lifted, through no fault of their bodies.
 pub type Failures<'a> = Vec<(&'a PlannedKernel, Fault)>;
 
-/// A kernel whose body is lifted.
-pub trait Liftable {
-    /// Whether it was compiled apart from its crate. `None` until it is lifted.
-    fn is_apart(&self) -> Option<bool>;
-
-    /// It gives back instances that may yet be divided into regions, or else keeps what it has lifted.
-    fn lift(&self, source: Result<Source<'_>, Obstacle>, is_apart: bool) -> Option<Instances>;
-}
-
-/// The LLVM IR of one kernel.
-pub struct Source<'a> {
-    pub lifter: &'a Lifter<'a>,
-    pub probes: &'a Probes,
-    /// The place in the user's source for one in what was compiled.
-    pub origin: &'a dyn Fn(Position) -> Option<Position>,
-}
-
 struct Pending<'a> {
     planned: &'a PlannedKernel,
-    kernel: &'a dyn Liftable,
     probes: Probes,
 }
 
 /// What has come of the kernels so far.
 #[derive(Default)]
 struct Outcomes<'a> {
-    lifted: Vec<(Pending<'a>, Lifted)>,
+    lifted: Vec<(Pending<'a>, Lifted<Body>)>,
     failures: Failures<'a>,
 }
 
 impl<'a> Outcomes<'a> {
     /// A panic of `lift` is a failure of this kernel alone.
-    fn add(&mut self, pending: Pending<'a>, is_apart: bool, lift: impl FnOnce(&Pending<'a>) -> Option<Instances>) {
+    fn add(&mut self, pending: Pending<'a>, is_apart: bool, lift: impl FnOnce(&Pending<'a>) -> Body) {
         let lift = || {
             fail_point("lift", &pending.planned.name);
             lift(&pending)
         };
         match catch_panic(lift) {
-            Ok(instances) => self.lifted.extend(instances.map(|instances| (pending, Lifted { instances, is_apart }))),
+            Ok(body) => self.lifted.push((pending, Lifted { body, is_apart })),
             Err(error) => self.failures.push((pending.planned, Fault::Internal(error.at(pending.planned.heading())))),
         }
     }
-}
-
-fn keep(planned: &PlannedKernel, lifted: Lifted) {
-    planned.kernel.loops().inspect(|loops| drop(loops.lifted.set(lifted)));
 }
 
 /// The groups that stand in one crate.
@@ -90,17 +67,19 @@ impl Tuner<'_> {
     pub fn lift<'a>(&self, kernels: impl IntoIterator<Item = &'a PlannedKernel>) -> Result<Failures<'a>> {
         let (mut simple, mut others, mut outcomes) = (Vec::new(), Vec::new(), Outcomes::default());
         for (number, planned) in kernels.into_iter().enumerate() {
-            let Some(kernel) = planned.kernel.liftable().filter(|kernel| kernel.is_apart().is_none()) else { continue };
+            if !planned.kernel.awaits_lifting() {
+                continue;
+            }
             let syntax = planned.kernel.syntax();
             // The same words may mean other items in another module, and a harness needs what its cases use.
             let needs_crate = planned.reach.surroundings.scopes.len() > 1
                 || (self.may_rebuild() && (!planned.reach.of_cases.is_empty() || syntax.has_macros));
             match Probes::new(syntax, &planned.home, &number.to_string()) {
-                Ok(probes) if needs_crate => others.push(Pending { planned, kernel, probes }),
-                Ok(probes) => simple.push(Pending { planned, kernel, probes }),
+                Ok(probes) if needs_crate => others.push(Pending { planned, probes }),
+                Ok(probes) => simple.push(Pending { planned, probes }),
                 Err(reason) => {
-                    let instances = kernel.lift(Err(Obstacle::new(&reason)), true);
-                    instances.into_iter().for_each(|instances| keep(planned, Lifted { instances, is_apart: true }));
+                    let body = planned.kernel.lift(Err(Obstacle::new(&reason)));
+                    planned.kernel.keep(Lifted { body, is_apart: true });
                 }
             }
         }
@@ -108,14 +87,15 @@ impl Tuner<'_> {
         for kernels in by_crate(others, |pending| pending.planned.root.clone()).filter(|_| self.may_rebuild()) {
             self.lift_within_crate(kernels, &mut outcomes)?;
         }
-        let is_divisible = |(pending, lifted): &mut (Pending<'_>, Lifted)| {
-            lifted.instances.needs_regions() && regions::has_loops(&pending.probes.syntax.function.block)
+        let is_divisible = |(pending, lifted): &mut (Pending<'_>, Lifted<Body>)| {
+            lifted.body.instances().is_some_and(|instances| instances.needs_regions())
+                && regions::has_loops(&pending.probes.syntax.function.block)
         };
         let divisible = Vec::from_iter(outcomes.lifted.extract_if(.., is_divisible));
         for kernels in by_crate(divisible, |(pending, _)| pending.planned.root.clone()).filter(|_| self.may_rebuild()) {
             self.divide(kernels, &mut outcomes)?;
         }
-        outcomes.lifted.into_iter().for_each(|(pending, lifted)| keep(pending.planned, lifted));
+        outcomes.lifted.into_iter().for_each(|(pending, lifted)| pending.planned.kernel.keep(lifted));
         Ok(outcomes.failures)
     }
 
@@ -163,8 +143,8 @@ impl Tuner<'_> {
                 left.push(pending);
             } else {
                 let origin = |position: Position| copy.origin(position.line);
-                outcomes.add(pending, true, |Pending { kernel, probes, .. }| {
-                    kernel.lift(Ok(Source { lifter: &lifter, probes, origin: &origin }), true)
+                outcomes.add(pending, true, |Pending { planned, probes }| {
+                    planned.kernel.lift(Ok(Source { lifter: &lifter, probes, origin: &origin }))
                 });
             }
         }
@@ -185,7 +165,7 @@ impl Tuner<'_> {
         let compiled = compile_in_rounds(|errors, options| {
             let _ = fs::remove_dir_all(&folder);
             fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
-            for Pending { planned, probes, .. } in kernels {
+            for Pending { planned, probes } in kernels {
                 let order = has_regions
                     .then(|| RegionOrder::Probe { marker: probes.marker().to_owned(), errors: errors.to_vec() });
                 // Only probes that compile get as far as regions.
@@ -206,7 +186,7 @@ impl Tuner<'_> {
 
     fn lift_within_crate<'a>(&self, mut kernels: Vec<Pending<'a>>, outcomes: &mut Outcomes<'a>) -> Result<()> {
         // A kernel and its twin are one function, which takes the probes of only one.
-        for Pending { planned, probes, .. } in &mut kernels {
+        for Pending { planned, probes } in &mut kernels {
             let identity = digest(&format!("{:?} {}", planned.location, probes.syntax.function.sig.ident));
             *probes = Probes::new(&probes.syntax, &planned.home, &identity).map_err(Error::new)?;
         }
@@ -225,26 +205,28 @@ impl Tuner<'_> {
             |pending: &Pending<'_>| errors.iter().find(|error| blamed(&all, error) == Some(&pending.planned.location));
         let (errors, lifter) = (Vec::from_iter(kernels.iter().map(own)), Lifter::new(&text));
         for (pending, error) in kernels.into_iter().zip(errors) {
-            outcomes.add(pending, false, |Pending { kernel, probes, .. }| {
+            outcomes.add(pending, false, |Pending { planned, probes }| {
                 let source = Source { lifter: &lifter, probes, origin: &Some };
-                kernel.lift(error.map_or(Ok(source), |error| Err(uncallable(error))), false)
+                planned.kernel.lift(error.map_or(Ok(source), |error| Err(uncallable(error))))
             });
         }
         Ok(())
     }
 
     /// Seeks the regions of `kernels`. Where the crate does not compile with them, all stays as it is.
-    fn divide<'a>(&self, kernels: Vec<(Pending<'a>, Lifted)>, outcomes: &mut Outcomes<'a>) -> Result<()> {
+    fn divide<'a>(&self, kernels: Vec<(Pending<'a>, Lifted<Body>)>, outcomes: &mut Outcomes<'a>) -> Result<()> {
         let Ok((text, _)) = self.compile_crate(&Vec::from_iter(kernels.iter().map(|(pending, _)| pending)), true)?
         else {
             outcomes.lifted.extend(kernels);
             return Ok(());
         };
         let lifter = Lifter::new(&text);
-        for (pending, Lifted { mut instances, .. }) in kernels {
+        for (pending, Lifted { mut body, .. }) in kernels {
             outcomes.add(pending, false, |pending| {
-                lifter.divide(&pending.probes, &mut instances);
-                Some(instances)
+                if let Some(instances) = body.instances() {
+                    lifter.divide(&pending.probes, instances);
+                }
+                body
             });
         }
         Ok(())
@@ -252,7 +234,7 @@ impl Tuner<'_> {
 }
 
 /// What the macro reads in place of a loop kernel's brief: `statements` for its start, and the regions to offer.
-pub(super) fn trial_text(statements: &str, order: Option<RegionOrder>) -> String {
+pub(crate) fn trial_text(statements: &str, order: Option<RegionOrder>) -> String {
     let order = order.encode();
     format!("{{ {statements} }} {{ {order:?} }}")
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tune_core::{Config, Key, Log, Record, Trial};
 
-use super::Start;
+use super::context::Start;
 use crate::{Job, MachineName, Records, Target};
 
 const MAX_RELATED: usize = 3;
@@ -15,20 +15,20 @@ const OTHER_MACHINE: f64 = 0.3;
 const OTHER_LEVEL: f64 = 0.7;
 
 #[derive(Default)]
-pub(super) struct Past {
+pub(super) struct EarlierTrials {
     pub own: Vec<Trial>,
     /// The results of each related search, the nearest first.
     pub related: Vec<Vec<(Config, Option<f64>)>>,
 }
 
-pub(super) struct Memory<'a> {
+pub(super) struct SearchHistory<'a> {
     /// `None` where the past is ignored.
     log: Option<&'a Log>,
     /// With their kernels' names, the newest last.
     winners: Vec<(String, Record)>,
 }
 
-impl<'a> Memory<'a> {
+impl<'a> SearchHistory<'a> {
     pub fn new(log: &'a Log, records: &Records, start: Start) -> Self {
         let log = (start == Start::Known).then_some(log);
         // The log also has those of other targets.
@@ -40,8 +40,8 @@ impl<'a> Memory<'a> {
         self.winners.push((kernel.to_owned(), record));
     }
 
-    pub fn of(&self, job: Job<'_>, target: &Target, sizes: &BTreeMap<String, i64>) -> Past {
-        let (Some(log), key) = (self.log, job.trial_key(target)) else { return Past::default() };
+    pub fn of(&self, job: Job<'_>, target: &Target, sizes: &BTreeMap<String, i64>) -> EarlierTrials {
+        let (Some(log), key) = (self.log, job.trial_key(target)) else { return EarlierTrials::default() };
         let related = nearest(&self.winners, &job.kernel.name, &key, sizes);
         let keys = related.iter().map(|record| &record.key).chain([&key]);
         let mut trials: BTreeMap<_, _> = keys.clone().map(|key| (key.clone(), Vec::new())).collect();
@@ -53,7 +53,7 @@ impl<'a> Memory<'a> {
             }
         }
         let mut take = |key: &Key| trials.remove(key).unwrap_or_default();
-        Past { own: take(&key), related: related.iter().map(|it| results(it, take(&it.key))).collect() }
+        EarlierTrials { own: take(&key), related: related.iter().map(|it| results(it, take(&it.key))).collect() }
     }
 }
 
