@@ -52,7 +52,10 @@ fn a_harness_that_does_not_load_leaves_the_other_kernels_tuned() {
 #[test]
 fn after_a_wrong_answer_only_measured_code_is_baked() {
     let package = Package::new("wrong", TWO_KERNELS);
-    sabotage(&package, "/type V = isa::/,$s/\\(V::mul_add[a-z_]*\\)(\\(t[0-9]*\\)/\\1(V::add(V::splat(1.0), \\2)/");
+    sabotage(
+        &package,
+        "/type V = .*isa::F32/,$s/\\(V::mul_add[a-z_]*\\)(\\(t[0-9]*\\)/\\1(V::add(V::splat(1.0), \\2)/",
+    );
     let warning = ["warning", "src/main.rs:4: `product`", "gave a wrong answer (element", "a bug in autotune"];
     assert_eq!(scheduled(&package.exits(0, "run --release", &warning).stdout), [false, true]);
     let mut winners = package.logged("winners");
