@@ -14,7 +14,7 @@ use crate::{Branch, Isa, LoopKernel, Machine, Sizes, emit};
 
 /// The [code](crate::schedule::size) of one kernel, for all its CPUs and cases. It compiles in about two seconds.
 const CODE_BUDGET: i64 = 215_000;
-/// The same with its stand-in for a runtime without `std`. Only one of the two is compiled.
+/// That code together with its stand-in for a runtime without `std`. Only one of the two is compiled.
 const SOURCE_BUDGET: i64 = 265_000;
 const MIN_STAND_IN_BUDGET: i64 = 40_000;
 

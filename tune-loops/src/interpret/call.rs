@@ -21,7 +21,7 @@ pub struct Call<'a> {
 pub struct Effects {
     /// The elements of arguments that have new values.
     pub changes: BTreeMap<(ArrayId, i64), Number>,
-    /// The numbers of each of [`Function::results`] that it is sure to set.
+    /// The numbers of each of [`results`](crate::ir::Function::results) that it is sure to set.
     pub results: Vec<Vec<Number>>,
 }
 
