@@ -15,7 +15,7 @@ const MADE_UP_INDEX: i64 = 7;
 pub enum DataIndex {
     /// The greatest value that it can have, if there is one.
     Bounded,
-    /// Failing that, [`MADE_UP_INDEX`].
+    /// Failing that, `MADE_UP_INDEX`.
     Guessed,
     /// Itself. The loops that it moves with, and those around them, are left in the bound.
     Kept,

@@ -20,7 +20,7 @@ pub struct FoundRegion {
     pub probe: Probe,
 }
 
-/// What a [`LoopKernel`] is of its instance, if it is not all of it.
+/// What a [`LoopKernel`](crate::LoopKernel) is of its instance, if it is not all of it.
 #[derive(Clone, Debug)]
 pub struct Region {
     pub number: usize,

@@ -199,7 +199,7 @@ impl<'a> LoopSpace<'a> {
         self.best().map(|form| form.first(self.isa).config()).unwrap_or_default()
     }
 
-    /// The model's choice with at most `max_size` of [code](super::size) for any sizes, and its cycles.
+    /// The model's choice with at most `max_size` of code for any sizes, and its cycles.
     pub fn best_within(&self, max_size: i64) -> Option<(f64, Config)> {
         let mut best: Option<(f64, Config)> = None;
         for form in &self.forms[..self.offered] {
