@@ -1,7 +1,7 @@
 //! Lets the harnesses of loop and knob kernels try variants that run on a GPU.
 //!
 //! Such a variant is a [`TrialFile`], which a request names in a first line `with PATH`. To either harness it is a
-//! function on the host's slices, which [`perform`] copies to the GPU and back. So inputs and checks stay theirs, and
+//! function on the host's slices, which `perform` copies to the GPU and back. So inputs and checks stay theirs, and
 //! only the times and the faults in their replies are replaced.
 //!
 //! A variant that passes a limit of the GPU is a build error, and is never launched. One that writes to an input, or

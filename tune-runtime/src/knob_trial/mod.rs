@@ -97,7 +97,7 @@ fn flush() {
     unsafe { fflush(core::ptr::null_mut()) };
 }
 
-/// The body of the library's exported function: [`answer`] between raw bytes.
+/// The body of the library's exported function: `answer` between raw bytes.
 ///
 /// # Safety
 /// `request` points to `length` bytes of text. The reply lives until the next call.
