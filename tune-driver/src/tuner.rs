@@ -14,7 +14,7 @@ use crate::fault::Fault;
 use crate::within_crate::{CrateCompiler, Invocation};
 use crate::{Compiler, Executor, MeasuringLock, Plan, PlannedKernel, Toolchain, WorkDir};
 
-/// Gives the command that builds the crate with this first file once more. See [`Invocation::record`].
+/// Gives the command that builds the crate with this first file once more. See `Invocation::record`.
 pub type Rebuild<'a> = dyn Fn(&Path) -> Result<Command, Error> + 'a;
 
 pub struct Tuner<'a> {
