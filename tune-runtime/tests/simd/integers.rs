@@ -144,7 +144,7 @@ fn every_width_is_loaded_and_stored() {
             let (mut found, mut expected, a) = (before.clone(), before.clone(), draw::<V>(&mut generator));
             unsafe {
                 assert_lanes(V::int_load(before[1..].as_ptr()), |at| before[at + 1].extend());
-                assert_lanes(V::int_gather(before[2..].as_ptr(), -1, 3.min(V::LANES)), |at| {
+                assert_lanes(V::int_gather(before.as_ptr().add(2), -1, 3.min(V::LANES)), |at| {
                     before[2 - at.min(2)].extend()
                 });
                 for count in 1..=V::LANES {
