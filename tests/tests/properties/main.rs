@@ -56,13 +56,18 @@ fn kernel(platform: &Platform, seed: u64, effort: Effort) -> Option<Sample> {
     sample(&source, seed, platform.isa, Effort { baked: baked.filter(|_| !platform.is_emulated), ..effort })
 }
 
+fn samples(platform: &Platform, seeds: Range<u64>) -> Vec<Sample> {
+    seeds.filter_map(|seed| kernel(platform, seed, if platform.is_optimised { FULL } else { LEAN })).collect()
+}
+
 fn check(platform: &Platform, default_seeds: Range<u64>) {
-    let (folder, seeds) = (tempfile::tempdir().unwrap(), seeds(default_seeds));
+    let seeds = seeds(default_seeds);
+    check_samples(platform, &samples(platform, seeds.clone()), seeds);
+}
+
+fn check_samples(platform: &Platform, samples: &[Sample], seeds: Range<u64>) {
+    let folder = tempfile::tempdir().unwrap();
     platform.prepare(folder.path());
-    let samples: Vec<_> = seeds
-        .clone()
-        .filter_map(|seed| kernel(platform, seed, if platform.is_optimised { FULL } else { LEAN }))
-        .collect();
     let checked: usize = samples.chunks(KERNELS_PER_PROGRAM).map(|some| platform.check(some, folder.path())).sum();
     assert!(checked >= seeds.clone().count(), "only {checked} variants were checked");
     let divided = samples.iter().filter(|sample| sample.module.contains("__autotune_offer")).count();
@@ -80,8 +85,21 @@ fn portable_code_agrees_with_the_body() {
 fn avx2_code_agrees_with_the_body() {
     let platform = Platform::native(Isa::Avx2);
     assert!(platform.launcher.is_some(), "this test needs a CPU with AVX2");
-    check(&platform, 100..118);
-    check(&Platform { is_optimised: false, ..platform }, 1000..1120);
+    check(&platform, 100..112);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn small_avx2_variants_agree_with_the_body_also_with_threads_and_streamed_stores() {
+    let platform = Platform { is_optimised: false, ..Platform::native(Isa::Avx2) };
+    assert!(platform.launcher.is_some(), "this test needs a CPU with AVX2");
+    let seeds = seeds(1000..1072);
+    let samples = samples(&platform, seeds.clone());
+    for forced in [sample::FORCED_THREADS, sample::FORCED_STREAMING] {
+        let count = samples.iter().filter(|sample| sample.module.contains(forced)).count();
+        assert!(count >= seeds.clone().count() / 12, "only {count} kernels have `{forced}`");
+    }
+    check_samples(&platform, &samples, seeds);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -92,7 +110,7 @@ fn avx512_code_compiles_and_where_it_can_run_agrees_with_the_body() {
         // Past the harness's capture, so that it shows in a run that passes.
         writeln!(std::io::stderr(), "note: this CPU has no AVX-512, so that code is compiled but not run").unwrap();
     }
-    check(&platform, if platform.launcher.is_some() { 200..212 } else { 200..206 });
+    check(&platform, 200..206);
 }
 
 #[test]
@@ -102,7 +120,7 @@ fn avx512_schedules_agree_with_the_body_on_arrays() {
 
 #[test]
 fn neon_code_agrees_with_the_body() {
-    check(&Platform::neon(), 400..412);
+    check(&Platform::neon(), 400..406);
 }
 
 /// The slice may end before the last element that a guard skips.

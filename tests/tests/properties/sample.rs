@@ -13,6 +13,10 @@ use tune_syntax::Part;
 use crate::generate::Source;
 use crate::siblings;
 
+/// What [`at_any_size`] leaves in a module that uses threads, and in one that streams its stores.
+pub const FORCED_THREADS: &str = "let worth = 9 + ";
+pub const FORCED_STREAMING: &str = "let stream = true || ";
+
 pub struct Sample {
     pub description: String,
     /// It has `unsafe fn check()`.
@@ -127,7 +131,7 @@ fn at_any_size(source: &str, schedule: &str) -> String {
     assert_eq!(count(threshold), count("::split("), "the threshold for threads is spelt otherwise now:\n{source}");
     let is_streamed = schedule.contains("streamed stores");
     assert_eq!(count(switch) > 0, is_streamed, "the switch for streamed stores is spelt otherwise now:\n{source}");
-    source.replace(threshold, &format!("{threshold}9 + ")).replace(switch, &format!("{switch}true || "))
+    source.replace(threshold, FORCED_THREADS).replace(switch, FORCED_STREAMING)
 }
 
 /// A module whose `called` calls the baked kernel, and refuses where that leaves the call to its body.
