@@ -5,6 +5,8 @@ mod ci;
 mod database;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod disks;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod engine;
 mod init;
 #[cfg(unix)]
 mod measure_command;

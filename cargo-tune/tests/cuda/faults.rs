@@ -82,7 +82,6 @@ fn a_missing_feature_is_named() {
         "cuda-feature",
         "#[autotune::autotune(gpu = twin)]\nfn one(x: &mut [f32]) { x[0] = 1.0; }\nfn main() {}",
     );
-    package.build_own_engine();
     let remedy =
         |dependency| format!("`gpu = …` needs the `cuda` feature; add `features = [\"cuda\"]` to the `{dependency}`");
     package.fails("build --release", &["src/main.rs:2", &remedy("tune-build")]);

@@ -37,7 +37,6 @@ fn what_keeps_a_fleet_from_measuring_is_named() {
     package.exits(2, &format!("tune fleet up --port {}", server.port), &["choose another `--port`"]);
     server.stop();
     package.exits(2, &format!("{on} {KEY}"), &["cannot reach a NATS server at"]);
-    package.build_own_engine();
     package.fails("AUTOTUNE=tune AUTOTUNE_ON=bench build --release", &["the `fleet` feature of `tune-build`"]);
 }
 
