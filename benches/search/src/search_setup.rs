@@ -5,7 +5,7 @@ use std::time::Duration;
 use autotune_tests::lifting::{Lifted, lift};
 use quote::ToTokens;
 use tune_core::Config;
-use tune_driver::{Artifact, BatchBuilder, Compiler, Executor, Local, Problem, Settings, Toolchain, WorkDir};
+use tune_driver::{Artifact, BatchBuilder, Compiler, Executor, LocalExecutor, Problem, Settings, Toolchain, WorkDir};
 use tune_loops::{Isa, LoopSpace, Machine, Sizes};
 
 const SOURCES: [&str; 3] = [
@@ -49,7 +49,7 @@ impl SearchSetup {
 
         let problem = Problem { kernel, case: 0, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
         let settings = Settings::default();
-        let executor = Local::new(&work_dir);
+        let executor = LocalExecutor::new(&work_dir);
         let mut runner = executor.runner(settings.harness(harness), problem.setup());
         let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(sizes), purpose);
         let jobs = std::thread::available_parallelism().map_or(1, usize::from);
