@@ -17,7 +17,7 @@ import scale
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "target/cost"
-TUNED_KERNEL = re.compile(r"#\[autotune\(.*?\)\]\s*(pub fn (\w+))", re.DOTALL)
+TUNED_KERNEL = re.compile(r"#\[(?:autotune::)?autotune\(.*?\)\]\s*(pub fn (\w+))", re.DOTALL)
 WIDER = "benches/wider/src/kernels.rs"
 FILES = [
     *(f"benches/kernels/src/{name}.rs" for name in ["products", "workloads", "others"]),
@@ -29,6 +29,7 @@ ALSO_TUNED = ["matmul", "conv2d", "softmax", "attention", "conv1d_padded", "deno
 # The least that can be baked, so that its own code hardly counts.
 SMALL_KERNEL = """#[autotune::autotune(case(n = 4096))]
 pub fn double(n: usize, x: &mut [f32]) { for i in 0..n { x[i] *= 2.0; } }"""
+NO_KERNEL = SMALL_KERNEL.splitlines()[1]
 EDITS = 5
 
 
@@ -92,8 +93,8 @@ def clean() -> None:
         row(title, f"{seconds - plain:.1f} s", f"{(seconds - plain) / (syn - plain):.1f}×")
 
     subprocess.run(["cargo", "build", "--quiet", "-p", "cargo-tune"], cwd=ROOT, check=True)
-    plain = build("build", "", "")
-    syn = build("build", "", '[dependencies]\nsyn = { version = "3", features = ["full"] }\n')
+    plain = build("build", NO_KERNEL, "")
+    syn = build("build", NO_KERNEL, '[dependencies]\nsyn = { version = "3", features = ["full"] }\n')
     header("A clean build", "Added CPU time", "Over `syn`")
     report("To compare: `syn` with `full`", syn)
     report("`cargo build`", build("build", SMALL_KERNEL, WITH_SCRIPT))
@@ -120,12 +121,18 @@ def edit() -> None:
         return statistics.median(times)
 
     wider = (ROOT / WIDER).read_text()
-    header("After an edit that changes no kernel", "With `AUTOTUNE=off`", "With generated code", "Aim")
-    for source in [wider[wider.index("use ") :], "".join(map(scale.kernel, range(scale.KERNELS)))]:
-        write_package(source, WITH_SCRIPT)
+    many = "".join(map(scale.kernel, range(scale.KERNELS)))
+    header("A release build after an edit", "With `AUTOTUNE=off`", "With generated code", "Aim")
+    for source, is_program in [(wider[wider.index("use ") :], False), (many, True), (many, False)]:
+        names = [name for _, name in TUNED_KERNEL.findall(source)]
+        write_package(source, WITH_SCRIPT, "".join(map(keep, names)) if is_program else "")
         off, on = (after_edits("build --release", mode) for mode in ["off", "cached"])
-        title = f"`cargo build --release`, {source.count('autotune(')} kernels"
+        title = f"A {'program' if is_program else 'library'} with {len(names)} kernels"
         row(title, f"{off:.2f} s", f"{on:.2f} s", f"{2 * off + 0.5:.2f} s")
+
+
+def keep(kernel: str) -> str:
+    return f"std::hint::black_box(kernels::{kernel} as *const ());"
 
 
 def only(name: str) -> Callable[[re.Match[str]], str]:
@@ -135,7 +142,7 @@ def only(name: str) -> Callable[[re.Match[str]], str]:
 
 def kernels() -> None:
     def build(source: str, name: str) -> tuple[float, int]:
-        write_package(source, WITH_SCRIPT, f"std::hint::black_box(kernels::{name} as *const ());")
+        write_package(source, WITH_SCRIPT, keep(name))
         for kept in ["build/cost-*/out/autotune-libraries", "deps/autotune-*/"]:
             for folder in (PACKAGE / "target/release").glob(kept):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -155,7 +162,9 @@ def kernels() -> None:
             times.append(builds[0][0] - plain)
             cells = [f"{seconds - plain:.1f} s | {(size - small) / 1000:.0f} kB" for seconds, size in builds]
             row(f"`{name}`", *[*cells, "– | –"][:2])
-    row(f"The median of {len(times)}, and the most", f"{statistics.median(times):.1f} s, {max(times):.1f} s", "", "", "")
+    row(
+        f"The median of {len(times)}, and the most", f"{statistics.median(times):.1f} s, {max(times):.1f} s", "", "", ""
+    )
 
 
 if __name__ == "__main__":
