@@ -109,7 +109,7 @@ impl<'m, 'a> Walk<'m, 'a> {
             match module.items.get(name) {
                 Some(item) if item.starts_with("define ") => walk.function(name, item),
                 // The lifter reads no constant that holds an address. Most of those say where a panic stands.
-                Some(item) if name.starts_with('@') && is_declared_with(item, "ptr") => {}
+                Some(item) if name.starts_with('@') && tokens(item).any(|token| token.starts_with('@')) => {}
                 Some(item) => walk.line(item),
                 None => walk.node(module.metadata.get(name).unwrap_or(&"")),
             }
@@ -160,9 +160,7 @@ impl<'m, 'a> Walk<'m, 'a> {
         for token in tokens(line) {
             match (token.as_bytes()[0], self.module.items.get(token)) {
                 (b'%', _) | (b'#', Some(_)) => self.refer(token),
-                (b'@', Some(item)) if item.starts_with("define ") || is_declared_with(item, "constant") => {
-                    self.refer(token)
-                }
+                (b'@', Some(item)) if item.starts_with("define ") || is_constant(item) => self.refer(token),
                 (b'@', _) if token.starts_with(OWN) => {
                     self.word(token.split_once(self.identity).map_or("another", |parts| parts.1));
                     self.word("marker");
@@ -197,7 +195,7 @@ fn is_node(token: &&str) -> bool {
     token.strip_prefix('!').is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
 }
 
-/// Whether a global has this keyword or type. The text of a string is one token, and so cannot pass for either.
-fn is_declared_with(global: &str, word: &str) -> bool {
-    tokens(global).any(|token| token == word)
+/// The text of a string is one token, and so cannot pass for the keyword.
+fn is_constant(global: &str) -> bool {
+    tokens(global).any(|token| token == "constant")
 }

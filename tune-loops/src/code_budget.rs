@@ -3,7 +3,7 @@
 //! 1. Each measured winner, in the copy that was timed.
 //! 2. For each group of CPUs, one variant for any sizes: that of the heaviest case.
 //! 3. The other winners for any sizes, and a schedule for calls far beyond them.
-//! 4. While nothing is measured, a copy for each case.
+//! 4. While nothing is measured, a variant for each case that the first would serve badly, then a copy for each case.
 //! 5. The model's variants for the other cases, and beyond them, where it finds those clearly better.
 //!
 //! A case that gets no variant of its own shares another's. Only the first two may overdraw the budget.
@@ -22,6 +22,8 @@ pub const MAX_GUESS: i64 = 80_000;
 const MIN_GUESS: i64 = 28_000;
 /// A case gets a variant of its own if the model finds the best of the others this much slower.
 const CLEAR_LOSS: f64 = 1.04;
+/// One that would lose this much gets it before any copy is made.
+const GREAT_LOSS: f64 = 1.3;
 
 /// What a group of CPUs would run for one case if code cost nothing.
 #[derive(Clone, PartialEq)]
@@ -106,8 +108,11 @@ pub fn spend(kernel: &LoopKernel, cases: &[(Sizes, f64)], groups: &[Group], budg
     queue.retain(|share| !share.group.is_rare);
     let (measured, unmeasured) = queue.split_at_mut(count);
     for part in [measured, unmeasured] {
-        // Constants gain most where the sizes are small.
         if count == 0 {
+            for &case in &by_load {
+                part.iter_mut().for_each(|share| spender.needed_variant(share, case));
+            }
+            // Constants gain most where the sizes are small.
             for &case in by_load.iter().rev() {
                 part.iter_mut().for_each(|share| spender.guessed_copy(share, case));
             }
@@ -215,6 +220,19 @@ impl<'a> Spender<'a> {
             if share.group.is_rare {
                 break;
             }
+        }
+    }
+
+    fn needed_variant(&mut self, share: &mut Share<'a>, case: usize) {
+        if share.variants[case].is_some() || !matches!(share.group.wishes[case], Wish::Modelled(_)) {
+            return;
+        }
+        let space = self.space(share, case);
+        let own = space.unmeasured_choice(MAX_GUESS);
+        let Some(cost) = space.estimate(&own) else { return };
+        let is_needed = share.schedules().filter_map(|shared| space.estimate(shared)).all(|it| it > GREAT_LOSS * cost);
+        if is_needed && !own.is_empty() && self.buy(&own, None, self.left) {
+            share.variants[case] = Some(own);
         }
     }
 

@@ -100,7 +100,7 @@ fn the_example_is_tuned_on_an_emulated_microcontroller() {
             None => script.env_remove(name),
         };
     }
-    script.env_remove("CARGO").env("CARGO_TARGET_DIR", repository().join("target/portability"));
+    script.env_remove("CARGO").env("CARGO_TARGET_DIR", repository().join("target/firmware"));
     let output = script.output().unwrap();
     let printed = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && !printed.contains("warning"), "{printed}");

@@ -113,6 +113,7 @@ fn a_killed_client_resumes_and_logs_each_trial_once() {
 
 #[test]
 #[cfg(target_arch = "x86_64")]
+#[ignore = "cross-compiling the worker takes minutes; scripts/try-release runs it"]
 fn aarch64_is_tuned_from_here_and_never_mixed_with_this_machine() {
     let words =
         |name| std::env::var(name).expect("scripts/test sets it").lines().map(str::to_owned).collect::<Vec<_>>();

@@ -59,7 +59,7 @@ fn an_engine_that_cannot_be_built_or_started_is_an_error_that_only_optimised_bui
     let printed =
         expect_exit(0, script.env_remove("AUTOTUNE_ENGINE").env("CARGO", package.path("missing")), &[]).stdout;
     assert!(printed.contains("cannot build autotune's engine: cannot run Cargo"), "{printed}");
-    assert!(printed.contains("set `AUTOTUNE_ENGINE` to its path"), "{printed}");
+    assert!(printed.contains("install cargo-tune"), "{printed}");
 }
 
 #[test]

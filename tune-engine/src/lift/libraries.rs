@@ -55,11 +55,11 @@ struct Job {
 }
 
 impl Libraries {
-    /// `None` unless the build script has told this compilation where to find them, and it can link them.
+    /// `None` unless this is an optimised compilation that can link them, and that the build script has told where they are.
     pub fn open(rustc: &Rustc, slots: Option<jobserver::Client>) -> Option<Self> {
         let folder = Path::new(&env::var_os(BAKED_FOLDER)?).with_file_name(LIBRARY_FOLDER);
         let is_searched = rustc.arguments.values("-Lnative").any(|path| Path::new(path) == folder);
-        if !is_searched || !rustc.arguments.is_final_code() {
+        if !is_searched || !rustc.arguments.is_final_code() || !rustc.arguments.is_optimised() {
             return None;
         }
         let external = || rustc.arguments.values("--extern");

@@ -47,7 +47,11 @@ pub fn serve() -> Result<()> {
             // rustc asks for one kernel at a time. Answering all now lets their libraries compile side by side.
             let mut drafts = vec![(key.clone(), draft(request))];
             let others = compilation.take_requests().into_iter().map(|other| (other.encode(), other));
-            drafts.extend(others.filter(|other| other.0 != key).map(|(key, other)| (key, draft(other))));
+            drafts.extend(
+                others
+                    .filter(|other| other.0 != key && !ready.contains_key(&other.0))
+                    .map(|(key, other)| (key, draft(other))),
+            );
             ready.extend(drafts.into_iter().map(|(key, draft)| (key, Draft::finish(draft))));
         }
         ready[&key].send(&mut output).map_err(|cause| Error::new(format!("cannot answer the macro: {cause}")))?;
