@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from statistics import geometric_mean
 
 from arena import ROOT, WORK, Arena, Result, in_turns, tune_tvm, tuned, tuned_wider, tuning_efforts, untuned
@@ -117,7 +116,7 @@ def workloads() -> None:
     ]
     table("Ratios and tuning time", header, [*rows, ["Geometric mean, or total", *map(ratio, means), *totals]])
     limits_and_winners(runs)
-    chart({name: pair[:2] for name, pair in leads.items()}, ROOT / "docs" / "performance.svg")
+    chart({name: pair[:2] for name, pair in leads.items()}, "the faster of TVM and Halide")
 
 
 def libraries() -> None:
@@ -126,21 +125,26 @@ def libraries() -> None:
     with Arena(ours, ["native", "torch", "onnx", "halide"]) as arena:
         runs = {name: arena.compare(name) for name in TWELVE}
     peers = ["autotune", *LIBRARIES, "Halide"]
-    leads = {name: [lead(run, LIBRARIES), lead(run, ["autotune"], "untuned")] for name, run in runs.items()}
+    leads = {
+        name: [lead(run, LIBRARIES), lead(run, ["Halide"]), lead(run, ["autotune"], "untuned")]
+        for name, run in runs.items()
+    }
     rows = [
         [name, *(speed(name, run.get(peer)) for peer in peers), *map(ratio, leads[name])] for name, run in runs.items()
     ]
     rows.append(["Geometric mean", *[""] * len(peers), *map(ratio, column_means(leads.values()))])
-    table("Against libraries", ["Workload", *peers, "Over the best library", "Unmeasured ÷ tuned"], rows)
+    header = ["Workload", *peers, "Over the best library", "Over Halide", "Unmeasured ÷ tuned"]
+    table("Against libraries", header, rows)
     limits_and_winners(runs)
+    chart({name: pair[:2] for name, pair in leads.items()}, "Halide")
 
 
-def chart(leads: dict[str, list[float | None]], path: Path) -> None:
+def chart(leads: dict[str, list[float | None]], compilers: str) -> None:
     import matplotlib.pyplot as plt
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "chart"})
     figure, axes = plt.subplots(figsize=(8, 5.5), layout="constrained")
-    for column, label in enumerate(["over the fastest library", "over the faster of TVM and Halide"]):
+    for column, label in enumerate(["over the fastest library", f"over {compilers}"]):
         points = [
             (row + 0.4 * column - 0.2, value) for row, pair in enumerate(leads.values()) if (value := pair[column])
         ]
@@ -150,7 +154,7 @@ def chart(leads: dict[str, list[float | None]], path: Path) -> None:
     axes.set_yticks(range(len(leads)), list(leads))
     axes.set(xlabel="autotune's speed-up on one thread (1 is level)", ylim=(len(leads) - 0.4, -0.6), xmargin=0.1)
     axes.legend(frameon=False)
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+    figure.savefig(ROOT / "docs" / "performance.svg", metadata={"Date": None, "Creator": None})
 
 
 def others() -> None:

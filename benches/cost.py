@@ -1,8 +1,10 @@
 """Measures what autotune adds to its users' builds and programs. Arguments choose among clean, edit and kernels.
 
-The packages are made under target/cost. Times are those of all processes on the CPU.
+It needs Linux. The packages are made under target/cost. Times are those of all processes on the CPU.
 """
 
+import contextlib
+import ctypes
 import json
 import os
 import re
@@ -31,6 +33,7 @@ SMALL_KERNEL = """#[autotune::autotune(case(n = 4096))]
 pub fn double(n: usize, x: &mut [f32]) { for i in 0..n { x[i] *= 2.0; } }"""
 NO_KERNEL = SMALL_KERNEL.splitlines()[1]
 EDITS = 5
+PR_SET_CHILD_SUBREAPER = 36
 
 
 def dependency(kind: str, name: str) -> str:
@@ -67,8 +70,13 @@ def cargo(words: str, is_installed: bool = False, **variables: str) -> float:
     (PACKAGE / "cargo-tune").touch()
     folders = [ROOT / "target/debug" if is_installed else PACKAGE, os.environ["PATH"], Path.home() / ".cargo/bin"]
     own["PATH"] = os.pathsep.join(map(str, folders))
+    # rustc does not wait for the engine, whose time counts only if this process inherits it.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     before = os.times()
     subprocess.run(["cargo", *words.split(), "--quiet", "--offline"], cwd=PACKAGE, env=own | variables, check=True)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system
 
@@ -142,7 +150,8 @@ def only(name: str) -> Callable[[re.Match[str]], str]:
 
 def kernels() -> None:
     def build(source: str, name: str) -> tuple[float, int]:
-        write_package(source, WITH_SCRIPT, keep(name))
+        # Only a plain function is kept in the program, so methods and generic ones show no size.
+        write_package(source, WITH_SCRIPT, keep(name) if f"\npub fn {name}(" in source else ";")
         for kept in ["build/cost-*/out/autotune-libraries", "deps/autotune-*/"]:
             for folder in (PACKAGE / "target/release").glob(kept):
                 shutil.rmtree(folder, ignore_errors=True)

@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "target/trials"
 KERNELS = ROOT / "tests/programs/loops/four_cases.rs"
 BUDGET = "8s"
+# A trial and the program cannot take turns, so each counts with its fastest time.
+RUNS = 5
 FIRST_CASE = re.compile(r"#\[autotune\(\s*(case\((.*?)\)).*?\)\]\s*(pub fn (\w+)\((.*?)\))", re.DOTALL)
 
 # A time is taken as a trial's is: the mean of the fastest third of samples that last 2 ms.
@@ -104,18 +106,20 @@ def trials() -> None:
 
     kernels = [(found[4], found[2], found[5]) for found in FIRST_CASE.finditer(KERNELS.read_text())]
     write_package("".join(timed_call(name, parameters, winners[name]["sizes"]) for name, _, parameters in kernels))
-    baked = dict(line.split() for line in cargo("run --release", PACKAGE, AUTOTUNE="cached", **settings).splitlines())
+    printed = "".join(cargo("run --release", PACKAGE, AUTOTUNE="cached", **settings) for _ in range(RUNS))
+    baked = [line.split() for line in printed.splitlines()]
 
     print("| Kernel | Case | Trials | Trials a second | Its trial | Baked | Baked ÷ trial |")
     print("| --- | --- | --: | --: | --: | --: | --: |")
     for name, case, _ in kernels:
-        winner, seconds = winners[name], float(baked[name])
+        winner, seconds = winners[name], min(float(time) for kernel, time in baked if kernel == name)
         tried = [entry for entry in entries if entry["kernel"] == winner["kernel"] and "sizes" not in entry]
         # The body as written is timed once, before the search.
         tried = [entry for entry in tried if entry["config"]]
         count = len(tried)
         rate = count / sum(entry.get("tuning_seconds", 0.0) for entry in tried)
-        times = f"{winner['seconds'] * 1e6:.1f} µs | {seconds * 1e6:.1f} µs | {seconds / winner['seconds']:.2f}"
+        trial = min(entry["seconds"] for entry in [winner, *tried] if entry["config"] == winner["config"])
+        times = f"{trial * 1e6:.1f} µs | {seconds * 1e6:.1f} µs | {seconds / trial:.2f}"
         print(f"| `{name}` | {case} | {count} | {rate:.1f} | {times} |")
 
 
