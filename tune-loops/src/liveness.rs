@@ -9,7 +9,7 @@ pub fn feeding(statements: &[Statement], mut arrays: BTreeSet<ArrayId>, function
     fn roots(statement: &Statement, arrays: &BTreeSet<ArrayId>) -> Vec<crate::expr::Expr> {
         match statement {
             Statement::Loop(_, body) => body.iter().flat_map(|inner| roots(inner, arrays)).collect(),
-            Statement::Assign(it) | Statement::Leave(it, _) => {
+            Statement::Assign(it) | Statement::Leave(it, _) | Statement::Bind(it) => {
                 Vec::from_iter(arrays.contains(&it.to.array).then_some(it.value))
             }
             Statement::Check(check) => vec![check.when, check.test],

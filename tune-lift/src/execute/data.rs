@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op, Test};
 use tune_loops::ir::Condition;
-use tune_loops::poly::{Compound, Data, Poly};
+use tune_loops::poly::{Compound, Data, Origin, Poly};
 use tune_loops::scalar_code::Printer;
 
 use super::reasons::Lifted;
@@ -62,8 +62,12 @@ impl LiftingPass<'_> {
         });
         let may_overflow = greatest.is_none() && !is_guarded;
         self.function.data.insert(code.clone(), biased);
-        let symbol =
-            Poly::from(Compound::Data(Data { code: code.into(), arguments: arguments.into_inner(), greatest }));
+        let symbol = Poly::from(Compound::Data(Data {
+            code: code.into(),
+            arguments: arguments.into_inner(),
+            greatest,
+            origin: Origin::Input,
+        }));
         if may_overflow {
             self.proofs(|proofs| {
                 proofs.check_fits(symbol.clone());

@@ -58,6 +58,7 @@ fn with_stages(steps: &[Step], program: &Program) -> Vec<Step<Stage>> {
         Step::Stage(number) => Step::Stage(program.stages[*number].clone()),
         Step::Loop(axis, body, shared) => Step::Loop(axis.clone(), with_stages(body, program), shared.clone()),
         Step::Leave(flag, axis) => Step::Leave(*flag, *axis),
+        Step::Bind(index) => Step::Bind(*index),
     };
     steps.iter().map(owned).collect()
 }
@@ -75,7 +76,7 @@ fn fills_a_grid(step: &Step<Stage>) -> bool {
     match step {
         Step::Stage(stage) => stage.axes().next().is_some() && stage.axes().all(|axis| !axis.extent.has_data()),
         Step::Loop(axis, _, shared) => shared.is_some() && !axis.extent.has_data(),
-        Step::Leave(..) => false,
+        Step::Leave(..) | Step::Bind(_) => false,
     }
 }
 
@@ -103,6 +104,7 @@ fn as_steps(statements: &[Statement], around: &[Axis], function: &Function) -> V
         Statement::Assign(it) if it.declares && function.arrays[it.to.array].storage == Storage::Local => Vec::new(),
         Statement::Assign(assignment) => vec![stage(assignment)],
         Statement::Leave(flag, axis) => vec![stage(flag), Step::Leave(flag.to.array, *axis)],
+        Statement::Bind(index) => vec![stage(index), Step::Bind(index.to.array)],
         Statement::Check(_) => Vec::new(),
     };
     statements.iter().flat_map(steps).collect()

@@ -69,7 +69,7 @@ fn inspect(code: &mut Code, statements: &[Statement], function: &Function) {
                 emit!(code, "if {} && !{} {{ return None; }}", block(check.when), block(check.test));
             }
             Statement::Check(check) => emit!(code, "if {} {{ let _ = {}; }}", block(check.when), block(check.test)),
-            Statement::Leave(..) => {}
+            Statement::Leave(..) | Statement::Bind(_) => {}
         }
     }
 }

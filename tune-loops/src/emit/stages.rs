@@ -6,6 +6,7 @@ use super::code::{Code, emit};
 use super::stage_code::StageCode;
 use crate::ir::Storage;
 use crate::machine::Isa;
+use crate::poly::Poly;
 use crate::schedule::{Form, Schedule};
 use crate::sizes::Sizes;
 
@@ -45,7 +46,9 @@ impl SharedStages {
         let StageCode { function, stage, layout, tiling, .. } = *of;
         let has_others = form.program.stages.iter().filter(|stage| stage.axes().next().is_some()).count() > 1;
         let is_long = stage.around.is_empty() || case.is_some_and(|it| it.points(stage, stage.axes()) >= MIN_POINTS);
-        if !(has_others && is_long && tiling.size() >= MIN_SIZE) {
+        let extents = stage.axes().map(|axis| &axis.extent);
+        let is_bound = extents.chain(stage.positions(&function.exprs)).any(Poly::has_bound_index);
+        if is_bound || !(has_others && is_long && tiling.size() >= MIN_SIZE) {
             return None;
         }
         let mut arrays = BTreeSet::from_iter(stage.accesses(&function.exprs).iter().map(|access| access.array));

@@ -29,7 +29,7 @@ fn stages_of(steps: &[Step]) -> Vec<usize> {
     let of_step = |step: &Step| match step {
         Step::Stage(number) => vec![*number],
         Step::Loop(_, body, _) => stages_of(body),
-        Step::Leave(..) => Vec::new(),
+        Step::Leave(..) | Step::Bind(_) => Vec::new(),
     };
     steps.iter().flat_map(of_step).collect()
 }
@@ -47,7 +47,7 @@ fn has_exit(steps: &[Step]) -> bool {
     steps.iter().any(|step| match step {
         Step::Leave(..) => true,
         Step::Loop(_, body, _) => has_exit(body),
-        Step::Stage(_) => false,
+        Step::Stage(_) | Step::Bind(_) => false,
     })
 }
 
@@ -55,7 +55,7 @@ fn leaves(steps: &[Step], target: Option<AxisId>) -> bool {
     steps.iter().any(|step| match step {
         Step::Leave(_, axis) => *axis == target,
         Step::Loop(_, body, _) => leaves(body, target),
-        Step::Stage(_) => false,
+        Step::Stage(_) | Step::Bind(_) => false,
     })
 }
 
@@ -162,6 +162,7 @@ impl Steps<'_> {
                     None => self.stages[*number].emit(code, self.bindings, &variables.names),
                 },
                 Step::Leave(flag, Some(axis)) => emit!(code, "if *array{flag} != 0 {{ break 'axis{axis}; }}"),
+                Step::Bind(index) => emit!(code, "let index{index} = *array{index};"),
                 Step::Leave(flag, None) => emit!(code, "if *array{flag} != 0 {{ break 'body; }}"),
                 Step::Loop(axis, body, Some(_)) => {
                     self.threaded(code, axis, body, &self.private(std::slice::from_ref(step)), &variables.names)

@@ -111,7 +111,9 @@ impl<'a> State<'a> {
                 Statement::Assign(it) if it.declares && self.function.arrays[it.to.array].storage == Storage::Local => {
                     self.written.retain(|&(array, _), _| array != it.to.array)
                 }
-                Statement::Assign(assignment) => self.store(&assignment.to, self.expr(assignment.value)?)?,
+                Statement::Assign(assignment) | Statement::Bind(assignment) => {
+                    self.store(&assignment.to, self.expr(assignment.value)?)?
+                }
                 Statement::Leave(flag, target) => {
                     let value = self.expr(flag.value)?;
                     self.store(&flag.to, value)?;
@@ -144,7 +146,7 @@ impl<'a> State<'a> {
                     self.run_loop(axis, shared.is_some(), &mut |state| state.steps(body, program))?
                 }
                 &Step::Leave(flag, target) if is_true(self.load(flag, 0)?, "an exit")? => Flow::Leave(target),
-                Step::Leave(..) => Flow::Next,
+                Step::Leave(..) | Step::Bind(_) => Flow::Next,
             };
             if flow != Flow::Next {
                 return Ok(flow);

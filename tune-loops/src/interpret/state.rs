@@ -7,7 +7,7 @@ use super::number::{Number, apply};
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{ArrayId, AxisId, Function, Guard, Storage};
 use crate::normalise::Stage;
-use crate::poly::{Compound, Data, Poly, Symbol};
+use crate::poly::{Compound, Data, Origin, Poly, Symbol};
 use crate::scalar::Scalar;
 
 /// `None` comes of memory that was never written, or that only a guard kept from being read. No result may depend on it.
@@ -60,7 +60,8 @@ impl State<'_> {
 
     fn data(&self, data: &Data) -> i64 {
         let (exprs, root) = (&self.function.exprs, self.function.data[&*data.code]);
-        let leaves = exprs.reachable([root]).into_iter().filter(|&expr| exprs.position(expr).is_some());
+        let is_argument = |expr: &Expr| data.origin == Origin::Input && exprs.position(*expr).is_some();
+        let leaves = exprs.reachable([root]).into_iter().filter(is_argument);
         let leaf = |(expr, argument): (Expr, &Poly)| {
             let zero = Number::Integer(0).cast(exprs[expr].ty);
             (expr, self.leaf(expr, self.poly(argument)).ok().flatten().or(Some(zero)))

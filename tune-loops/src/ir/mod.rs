@@ -4,6 +4,7 @@
 //! variables and slices alike. An assignment under a false guard stores the old value; `branches` then makes loops
 //! under such guards skippable.
 
+mod indices;
 mod parameters;
 mod print;
 mod verify;
@@ -15,7 +16,7 @@ pub use self::parameters::{Holder, Hop, Leaf, Parameter, ParameterType, Returned
 pub use self::verify::Scope;
 use crate::expr::{Access, Expr, Exprs, Node};
 pub use crate::ids::{ArrayId, AxisId, ParameterId, Table};
-use crate::poly::{LowerBounds, Poly, Symbol};
+use crate::poly::{LowerBounds, Origin, Poly, Symbol};
 use crate::scalar::Scalar;
 
 /// A line of the user's source.
@@ -130,6 +131,11 @@ impl Axis {
     pub fn is_branch(&self) -> bool {
         self.name == Self::BRANCH
     }
+
+    /// Whether only an exit ends it. See [`Function::endless_axis`].
+    pub fn is_endless(&self) -> bool {
+        self.extent.any(&|symbol| symbol.data().is_some_and(|data| data.origin == Origin::Endless))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -146,6 +152,8 @@ pub enum Statement {
     Assign(Assignment),
     /// Declares a flag, and where that is true leaves the loop with this id, or else the function.
     Leave(Assignment, Option<AxisId>),
+    /// Declares a variable whose value is a [symbol](Function::bound_index) until the end of its block.
+    Bind(Assignment),
     /// Only in [`Function::inspection`].
     Check(Check),
 }
@@ -167,7 +175,7 @@ impl Statement {
 
     fn walk<'a>(&'a self, loops: &mut Vec<&'a Axis>, visit: &mut dyn FnMut(&[&'a Axis], &'a Assignment)) {
         match self {
-            Self::Assign(assignment) | Self::Leave(assignment, _) => visit(loops, assignment),
+            Self::Assign(assignment) | Self::Leave(assignment, _) | Self::Bind(assignment) => visit(loops, assignment),
             Self::Loop(axis, body) => {
                 loops.push(axis);
                 body.iter().for_each(|statement| statement.walk(loops, visit));
@@ -187,13 +195,18 @@ impl Statement {
         match self {
             Self::Leave(..) => true,
             Self::Loop(axis, body) => body[usize::from(axis.is_branch())..].iter().any(Self::has_leave),
-            Self::Assign(_) | Self::Check(_) => false,
+            Self::Assign(_) | Self::Bind(_) | Self::Check(_) => false,
         }
+    }
+
+    /// Whether it binds an index. Such a statement must stay in one loop with those after it.
+    pub fn has_bind(&self) -> bool {
+        self.any(&|statement| matches!(statement, Self::Bind(_)))
     }
 
     pub fn change(&mut self, change: &mut dyn FnMut(&mut Assignment)) {
         match self {
-            Self::Assign(assignment) | Self::Leave(assignment, _) => change(assignment),
+            Self::Assign(assignment) | Self::Leave(assignment, _) | Self::Bind(assignment) => change(assignment),
             Self::Loop(_, body) => body.iter_mut().for_each(|statement| statement.change(change)),
             Self::Check(_) => {}
         }
@@ -379,7 +392,9 @@ impl Function {
             for statement in statements {
                 match statement {
                     Statement::Loop(_, body) => add(body, roots),
-                    Statement::Assign(assignment) | Statement::Leave(assignment, _) => roots.push(assignment.value),
+                    Statement::Assign(assignment) | Statement::Leave(assignment, _) | Statement::Bind(assignment) => {
+                        roots.push(assignment.value)
+                    }
                     Statement::Check(check) => roots.extend([check.when, check.test]),
                 }
             }

@@ -17,7 +17,7 @@ use super::{
     ArrayId, Assignment, Axis, AxisId, Check, Condition, Function, Guard, Holder, ParameterType, Statement, Storage,
 };
 use crate::expr::{Access, Expr, Op, Test};
-use crate::poly::{Compound, Poly, Symbol};
+use crate::poly::{Compound, Data, Origin, Poly, Symbol};
 
 /// A value with more operations than this is named where it is used twice.
 const MAX_REPEATED_DEPTH: usize = 3;
@@ -61,6 +61,8 @@ impl Printer<'_> {
             (_, Some(Compound::Quotient(..))) => format!("quotient({})", operands.join(", ")),
             (_, Some(Compound::Remainder(..))) => format!("remainder({})", operands.join(", ")),
             (_, Some(Compound::Product(..))) => format!("product({})", operands.join(", ")),
+            (_, Some(&Compound::Data(Data { origin: Origin::Bound(variable), .. }))) => self.array(variable),
+            (_, Some(Compound::Data(Data { origin: Origin::Endless, .. }))) => "∞".into(),
             (_, Some(Compound::Data(data))) => {
                 let loads = self.function.data.get(&*data.code).map(|&value| self.function.exprs.loads([value]));
                 let names: Vec<_> = loads.unwrap_or_default().iter().map(|load| self.array(load.array)).collect();
@@ -170,6 +172,7 @@ impl Printer<'_> {
                     "}".into()
                 }
                 Statement::Assign(assignment) => self.assignment(assignment),
+                Statement::Bind(it) => format!("bind {} = {}", self.access(&it.to), self.expr(it.value)),
                 Statement::Leave(flag, axis) => {
                     let target = axis.map_or("the function".into(), |id| self.symbol(&Symbol::Axis(id)));
                     format!("leave {target} if {}", self.expr(flag.value))

@@ -110,7 +110,7 @@ impl<'a> Scope<'a> {
                 Statement::Leave(_, Some(axis)) if !self.axes.contains(axis) => {
                     return Err("an exit leaves no loop".into());
                 }
-                Statement::Assign(assignment) | Statement::Leave(assignment, _) => {
+                Statement::Assign(assignment) | Statement::Leave(assignment, _) | Statement::Bind(assignment) => {
                     self.expr(assignment.value)?;
                     self.declared
                         .iter_mut()

@@ -104,7 +104,7 @@ impl Normaliser {
         body: &[Statement],
         may_expand: bool,
     ) -> Option<(Vec<Statement>, Vec<Condition>, Vec<ArrayId>)> {
-        if body.iter().any(Statement::has_leave) {
+        if body.iter().any(|statement| statement.has_leave() || statement.has_bind()) {
             return None;
         }
         let (mut statements, mut assumed) = (Vec::new(), Vec::new());

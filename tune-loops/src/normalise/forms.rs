@@ -85,6 +85,7 @@ fn numbered(steps: Vec<Step<Stage>>, stages: &mut Vec<Stage>, is_threaded: bool)
             Step::Loop(axis, numbered(body, stages, is_threaded || shared.is_some()), shared)
         }
         Step::Leave(flag, axis) => Step::Leave(flag, axis),
+        Step::Bind(index) => Step::Bind(index),
     };
     steps.into_iter().map(number).collect()
 }

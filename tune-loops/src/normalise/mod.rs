@@ -73,6 +73,9 @@ impl Normaliser {
                 Statement::Leave(flag, axis) => {
                     steps.extend([Step::Stage(Stage::scalar(flag, &self.around)), Step::Leave(flag.to.array, *axis)])
                 }
+                Statement::Bind(index) => {
+                    steps.extend([Step::Stage(Stage::scalar(index, &self.around)), Step::Bind(index.to.array)])
+                }
                 Statement::Check(_) => {}
             }
         }
@@ -103,7 +106,7 @@ impl Normaliser {
             return self.add(&parts, steps, may_strip);
         }
         let independence = self.independence(axis, body);
-        let strip = self.recipe.strip.filter(|_| may_strip && has_inner);
+        let strip = self.recipe.strip.filter(|_| may_strip && has_inner && !nest.has_bind());
         if independence.is_err()
             && strip.is_some()
             && let Some(nests) = self.distribute(axis, body, true)

@@ -13,6 +13,8 @@ pub enum Step<S = usize> {
     Loop(Axis, Vec<Step<S>>, Option<BTreeSet<ArrayId>>),
     /// Where this variable is true, leaves the loop with this id, or else the function.
     Leave(ArrayId, Option<AxisId>),
+    /// Gives the [symbol](Function::bound_index) of this variable its value.
+    Bind(ArrayId),
 }
 
 /// Why a loop has to run in order.
@@ -40,7 +42,7 @@ pub(super) fn each_stage(
     let replace = |step| match step {
         Step::Stage(stage) => change(stage),
         Step::Loop(axis, body, shared) => vec![Step::Loop(axis, each_stage(body, change), shared)],
-        leave => vec![leave],
+        other => vec![other],
     };
     steps.into_iter().flat_map(replace).collect()
 }
@@ -50,7 +52,7 @@ impl Step<Stage> {
         match self {
             Self::Stage(stage) => vec![stage],
             Self::Loop(_, body, _) => body.iter().flat_map(Self::stages).collect(),
-            Self::Leave(..) => Vec::new(),
+            Self::Leave(..) | Self::Bind(_) => Vec::new(),
         }
     }
 

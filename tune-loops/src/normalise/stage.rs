@@ -109,7 +109,7 @@ impl Stage {
     }
 
     /// Every polynomial through which it depends on the loops.
-    pub(super) fn positions<'a>(&'a self, exprs: &'a Exprs) -> Vec<&'a Poly> {
+    pub fn positions<'a>(&'a self, exprs: &'a Exprs) -> Vec<&'a Poly> {
         exprs.positions(self.roots()).into_iter().chain(self.stores.iter().map(|store| &store.0.index)).collect()
     }
 

@@ -11,7 +11,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 use std::rc::Rc;
 
 pub use self::lower_bounds::LowerBounds;
-use crate::ids::{AxisId, ParameterId};
+use crate::ids::{ArrayId, AxisId, ParameterId};
 
 /// Coefficients by sorted product of symbols. None is zero, so equal polynomials compare equal.
 ///
@@ -102,6 +102,11 @@ impl Poly {
 
     pub fn has_data(&self) -> bool {
         self.any(&|symbol| symbol.data().is_some())
+    }
+
+    /// Whether it mentions an index that a [`Bind`](crate::ir::Statement::Bind) fixes.
+    pub fn has_bound_index(&self) -> bool {
+        self.any(&|symbol| symbol.data().is_some_and(|data| matches!(data.origin, Origin::Bound(_))))
     }
 
     /// Whether the entry check can compute it from the sizes.
@@ -303,13 +308,25 @@ pub enum Compound {
     Data(Data),
 }
 
-/// An integer that is computed from memory which the kernel never writes.
+/// An integer that is computed from memory.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Data {
     /// Rust for an `isize`, with `$0$`, `$1$` and so on for the arguments.
     pub code: Rc<str>,
     pub arguments: Vec<Poly>,
     pub greatest: Option<Poly>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Origin {
+    /// Memory that the kernel never writes.
+    Input,
+    /// The variable of a [`Bind`](crate::ir::Statement::Bind). The first argument is a limit on it, and the others are
+    /// the counters of the loops around that statement.
+    Bound(ArrayId),
+    /// It is the extent of a loop that only an exit ends.
+    Endless,
 }
 
 #[cfg(test)]

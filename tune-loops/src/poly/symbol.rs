@@ -46,9 +46,9 @@ impl Symbol {
             Compound::Quotient(a, b) => new(a).quotient(&new(b)),
             Compound::Remainder(a, b) => new(a).remainder(&new(b)),
             Compound::Product(a, b) => new(a).times(&new(b)),
-            Compound::Data(Data { code, arguments, greatest }) => {
+            Compound::Data(Data { code, arguments, greatest, origin }) => {
                 let (code, arguments) = (code.clone(), arguments.iter().map(new).collect());
-                Compound::Data(Data { code, arguments, greatest: greatest.clone() }).into()
+                Compound::Data(Data { code, arguments, greatest: greatest.clone(), origin: *origin }).into()
             }
         })
     }

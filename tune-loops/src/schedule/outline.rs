@@ -23,6 +23,7 @@ fn of_steps(steps: &[Step], program: &Program, layouts: &[Layout<'_>], depth: us
                 vec![format!("for {}{}", axis.name, if shared.is_some() { ", among threads" } else { "" })]
             }
             Step::Leave(..) => vec!["perhaps leave".to_owned()],
+            Step::Bind(_) => Vec::new(),
         };
         text.extend(lines.iter().enumerate().map(|(inner, line)| format!("{}{line}\n", "  ".repeat(depth + inner))));
         if let Step::Loop(axis, body, _) = step {

@@ -47,7 +47,7 @@ pub fn remove_dead(function: &mut Function) {
         for statement in statements {
             match statement {
                 Statement::Loop(_, body) => flags(body, live),
-                Statement::Leave(flag, _) => _ = live.insert(flag.to.array),
+                Statement::Leave(flag, _) | Statement::Bind(flag) => _ = live.insert(flag.to.array),
                 _ => {}
             }
         }

@@ -102,6 +102,7 @@ impl Team<'_, '_> {
                     let (_, label) = self.exits.pop().expect("it was pushed above");
                     self.writer.lines(format!("}}\n{label}:;"));
                 }
+                Step::Bind(_) => unreachable!("no index is bound for a GPU"),
                 Step::Leave(flag, axis) => {
                     let exit = self.exits.iter().rfind(|exit| Some(exit.0) == *axis);
                     let jump = exit.map_or("return".into(), |exit| format!("goto {}", exit.1));
