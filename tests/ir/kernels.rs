@@ -66,3 +66,40 @@ fn window(width: usize, x: &[i32], y: &mut [i32]) {
         y[i] = (0..9).map(|at| x[at / 3 * width + i + at % 3]).sum();
     }
 }
+
+#[autotune]
+fn all_below(ids: &[u32], limit: u32) -> bool {
+    ids.iter().all(|&id| id < limit)
+}
+
+#[autotune]
+fn divisors(n: usize, a: &[u32], b: &mut [u32]) {
+    for i in 0..n {
+        let (mut x, mut y) = (a[i], b[i]);
+        if x > 1 {
+            while y != 0 {
+                (x, y) = (y, x % y);
+            }
+        }
+        b[i] = x;
+    }
+}
+
+#[autotune]
+fn remap(table: &[u8; 256], bytes: &mut [u8]) {
+    for byte in bytes {
+        *byte = table[usize::from(*byte)];
+    }
+}
+
+#[autotune]
+fn keep_positive(n: usize, all: &[f32], kept: &mut [f32]) -> usize {
+    let mut count = 0;
+    for i in 0..n {
+        if all[i] > 0.0 {
+            kept[count] = all[i];
+            count += 1;
+        }
+    }
+    count
+}

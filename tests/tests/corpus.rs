@@ -31,7 +31,7 @@ fn the_kernels_without_a_schedule_say_why() {
     let as_written: Vec<_> = analysed().filter_map(reason).collect();
     let expected = [
         "seidel_2d: each `j` depends on earlier ones through `a`",
-        "equalise: each `value` depends on earlier ones through `counts`",
+        "equalise: each `level` depends on earlier ones through `seen`",
         "integral_image: each `x` depends on earlier ones through `row`",
         "echo: each `t` depends on earlier ones through `samples`",
         "limit: each `sample` depends on earlier ones through `envelope`",

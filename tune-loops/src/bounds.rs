@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::ir::{Axis, AxisId};
-use crate::poly::{Compound, LowerBounds, Poly, Symbol};
+use crate::poly::{Compound, Data, LowerBounds, Origin, Poly, Symbol};
 
 /// Each clamp and each fact doubles the cases to weigh.
 const MAX_STEPS: usize = 2000;
@@ -138,6 +138,9 @@ impl<'a> Bounds<'a> {
             Compound::Quotient(a, _) => ends(&zero, &|| most(a)),
             Compound::Remainder(a, b) => ends(&zero, &|| self.tighter(most(&(b + -1)), most(a))),
             Compound::Product(a, b) => ends(&|| Some(least(a)?.times(&least(b)?)), &|| Some(most(a)?.times(&most(b)?))),
+            Compound::Data(Data { origin: Origin::Bound(_), arguments, .. }) => {
+                ends(&zero, &|| Some(arguments[0].clone()))
+            }
             Compound::Data(data) => {
                 let guess = (self.data_index == DataIndex::Guessed).then(|| MADE_UP_INDEX.into());
                 ends(&zero, &|| data.greatest.clone().or(guess.clone()))

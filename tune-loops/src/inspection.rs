@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::expr::Exprs;
+use crate::expr::{Expr, Exprs};
 use crate::ir::{ArrayId, Function, ParameterId, Statement, Storage, retain};
 use crate::liveness::feeding;
 use crate::poly::{Poly, Symbol};
@@ -25,9 +25,27 @@ pub fn separate(function: &mut Function) -> Result<(), String> {
     });
     function.inspection = hoisted(inspection, &function.exprs);
 
+    let fault = unforeseeable(function).map(str::to_owned).or(fault);
+
     crate::simplify::remove_dead(function);
     function.measured = measured(function);
     fault.map_or(Ok(()), Err)
+}
+
+/// What the inspection cannot go through.
+fn unforeseeable(function: &Function) -> Option<&'static str> {
+    let is_bound = |roots: &[Expr]| function.exprs.positions(roots.to_vec()).into_iter().any(Poly::has_bound_index);
+    let has_bound_index = |statement: &Statement| match statement {
+        Statement::Loop(axis, _) => axis.extent.has_bound_index(),
+        Statement::Assign(it) | Statement::Leave(it, _) | Statement::Bind(it) => is_bound(&[it.value]),
+        Statement::Check(check) => is_bound(&[check.when, check.test]),
+    };
+    let is_endless = |statement: &Statement| matches!(statement, Statement::Loop(axis, _) if axis.is_endless());
+    let has = |test: &dyn Fn(&Statement) -> bool| function.inspection.iter().any(|statement| statement.any(test));
+    if has(&is_endless) {
+        return Some("it may panic in a loop that cannot be counted");
+    }
+    has(&has_bound_index).then_some("whether it panics depends on an index that the loops compute")
 }
 
 /// Moves each check out of the loops that it does not depend on, and drops repeats.

@@ -42,11 +42,13 @@ impl Proofs<'_> {
             Some(bounds.lower(margin)?.reduced())
         };
         let all = [&guards[..], &moving].concat();
-        let unguarded = lower(moving, DataIndex::Kept);
+        // No inspection can read a bound index, so the sizes must allow for all of its values.
+        let data_index = if margin.has_bound_index() { DataIndex::Bounded } else { DataIndex::Kept };
+        let unguarded = lower(moving, data_index);
         if unguarded.as_ref().is_some_and(|least| self.function.is_sure(&(least + 1))) {
             return Ok(Guard::Never);
         }
-        let least = if guards.is_empty() { unguarded.clone() } else { lower(all.clone(), DataIndex::Kept) };
+        let least = if guards.is_empty() { unguarded.clone() } else { lower(all.clone(), data_index) };
         let least = least.ok_or("an index is too intricate to prove in bounds; compute it by sums and products")?;
         let is_guarded = Some(&least) != unguarded.as_ref();
         if least.has_data() {

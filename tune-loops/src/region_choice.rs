@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use tune_syntax::loops::{Instance, Probe};
 use tune_syntax::{INTEGERS, Kernel, mentions};
 
-use crate::ir::{Function, Obstacle, Parameter};
+use crate::ir::{Function, Obstacle, Parameter, Statement};
 use crate::regions::{FoundRegion, Region};
 use crate::{Isa, LoopKernel, Sizes, work};
+
+const SHORT_FOR_INDEX: &str = "an index that its loops compute could pass the end of its slice; clamp it with `min`";
 
 impl LoopKernel {
     fn typical_sizes(&self) -> Sizes {
@@ -18,7 +20,8 @@ impl LoopKernel {
     pub(crate) fn usual_obstacle(&self) -> Option<Obstacle> {
         let copies =
             self.function.parameters.iter().any(Parameter::is_copied).then(|| Obstacle::new(work::SELDOM_REUSED));
-        self.function.skipped.first().cloned().or(copies).filter(|_| !self.accepts(&self.typical_sizes()))
+        let indices = self.function.body.iter().any(Statement::has_bind).then(|| Obstacle::new(SHORT_FOR_INDEX));
+        self.function.skipped.first().cloned().or(copies).or(indices).filter(|_| !self.accepts(&self.typical_sizes()))
     }
 
     /// The lengths that case `number` needs of the slices whose length does not steer the loops.

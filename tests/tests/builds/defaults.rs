@@ -16,8 +16,6 @@ fn results_are_those_of_the_body_measured_or_not() {
     assert!(!unmeasured.contains(tune_loops::AS_WRITTEN), "{unmeasured}");
     let errors = package.succeeds("run --release").stderr;
     assert!(!errors.contains("kernel runs as written") && !errors.contains("wrong answer"), "{errors}");
-    assert!(errors.contains("`crashes::all_below` runs as written: its loops only search"), "{errors}");
-    // `all_below` is among them, since its body competes at each instruction set.
     assert_eq!(package.tuned().len(), 10);
 }
 

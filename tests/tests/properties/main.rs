@@ -18,6 +18,7 @@ mod platform;
 mod sample;
 mod semantics;
 mod siblings;
+mod steered;
 mod subtotals;
 mod typing;
 mod vectors;

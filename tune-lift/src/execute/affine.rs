@@ -202,7 +202,7 @@ impl LiftingPass<'_> {
         match value {
             Some(value) if value.is_tame() => Ok(value),
             Some(_) => Err(INTRICATE.into()),
-            None => self.data(expr),
+            None => self.cursor_value(expr)?.map_or_else(|| self.data(expr), Ok),
         }
     }
 
@@ -222,7 +222,9 @@ impl LiftingPass<'_> {
             return if constant.abs() <= MAX_CONSTANT { Ok((constant as i64).into()) } else { Err(INTRICATE.into()) };
         }
         let node = &self.function.exprs[expr];
-        let is_read = matches!(node.op, Op::Load(_) | Op::Parameter(_)) && self.function.exprs.fits(expr, ty);
+        let is_read = matches!(node.op, Op::Load(_) | Op::Parameter(_))
+            && self.function.exprs.fits(expr, ty)
+            && !value.has_bound_index();
         if !is_read && (ty.bytes() < 8 || !ty.is_signed()) {
             self.require(&(&value + -(least.max((-i32::MAX).into()) as i64)))?;
         }
@@ -283,8 +285,9 @@ impl LiftingPass<'_> {
                 return Ok(Some(Symbol::Size(number).into()));
             }
             (Op::Cast, &[narrow]) if from.is_integer() && from.bytes() < node.ty.bytes() && node.ty.bytes() >= 4 => {
-                let is_followed =
-                    self.is_affine(narrow) || (from.bytes() >= 4 && self.is_ring(&self.function.exprs[narrow]));
+                let is_followed = self.is_affine(narrow)
+                    || (from.bytes() >= 4 && self.is_ring(&self.function.exprs[narrow]))
+                    || self.bound_cursor(narrow).is_some();
                 return if is_followed { self.exact(narrow) } else { self.data(narrow) }.map(Some);
             }
             _ if !self.is_affine(expr) => return Ok(None),

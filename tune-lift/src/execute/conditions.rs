@@ -141,7 +141,16 @@ impl LiftingPass<'_> {
             (Op::Holds(margin), _) => self.holds(margin),
             // What was demanded on the way to a failure only makes the entry check stricter.
             (&Op::Compare(test), &[a, b]) if self.are_positions(a, b) => {
-                self.test_positions(test, a, b).unwrap_or(condition)
+                let positional = self.test_positions(test, a, b).unwrap_or(condition);
+                let exprs = &self.function.exprs;
+                let is_element =
+                    |side: Expr| exprs.polynomial(side).is_some_and(|it| self.unknown_elements.contains(&it));
+                // A symbol is never negative or huge, but the element that it stands for may be.
+                let is_misjudged = exprs.integer(positional).is_some()
+                    && [(a, b), (b, a)]
+                        .into_iter()
+                        .any(|(one, other)| is_element(one) && exprs.integer(other).is_some());
+                if is_misjudged { self.unknown_number(Scalar::Bool) } else { positional }
             }
             _ => condition,
         };
@@ -257,13 +266,14 @@ impl LiftingPass<'_> {
         };
         let (low, high) = if is_negated { (b, a) } else { (a, b) };
         let (gap, ty) = (i64::from((*test == Test::Less) != is_negated), self.type_of(a));
+        if self.function.is_volatile(low) || self.function.is_volatile(high) {
+            return Ok(ty.is_integer() && self.asks_for_feedback() && self.require_order(low, high, gap).is_ok());
+        }
         let is_huge = exprs.integer(high).is_some_and(|value| value > self.max_size(ty).into());
-        let is_foreseen = !self.function.is_volatile(low) && !self.function.is_volatile(high);
         if ty.is_signed()
             || ty.is_float()
             || ty.bytes() != self.module.pointer_bytes
             || is_huge
-            || !is_foreseen
             || exprs.integer(low).is_some_and(|value| value > self.max_size(ty).into())
         {
             return Ok(false);
@@ -272,6 +282,12 @@ impl LiftingPass<'_> {
         self.require(&low)?;
         self.require(&(&(&high - &low) + -gap))?;
         Ok(true)
+    }
+
+    /// Demands that `high` exceeds `low` by `gap`, for all values that their bound indices may take.
+    fn require_order(&mut self, low: Expr, high: Expr, gap: i64) -> Lifted<()> {
+        let (low, high) = (self.exact(low)?, self.exact(high)?);
+        self.require(&(&(&high - &low) + -gap))
     }
 
     fn demand_test(&mut self, test: Expr) -> Lifted<()> {
@@ -329,7 +345,13 @@ impl LiftingPass<'_> {
         }
         // The entry check can follow the variables of loops, but not memory that they write.
         let is_memory = |array: ArrayId| self.function.may_change(array) && !self.is_carried(array);
-        if self.function.exprs.loads([when, test]).iter().any(|load| is_memory(load.array)) {
+        if self
+            .function
+            .exprs
+            .loads([when, test])
+            .iter()
+            .any(|load| is_memory(load.array) || load.index.has_bound_index())
+        {
             return Err(self.unforeseen_branch());
         }
         self.block.push(Statement::Check(Check { when, test, margin: None }));

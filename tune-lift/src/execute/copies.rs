@@ -7,7 +7,7 @@ use tune_loops::poly::Poly;
 
 use super::polynomials::{floor, index_of};
 use super::reasons::{Lifted, MISALIGNED};
-use super::state::{Base, LiftingPass, Part, Pointer, Value};
+use super::state::{Base, LiftingPass, Part, PathState, Pointer, Value};
 
 /// A copy of up to this many elements is so many values.
 const MAX_LISTED: i64 = 16;
@@ -55,7 +55,7 @@ impl LiftingPass<'_> {
         self.axes.pop();
         let body = std::mem::replace(&mut self.block, outer);
         self.block.push(Statement::Loop(axis, body));
-        (self.state.conditions, self.state.least) = (state.conditions, state.least);
+        self.state = PathState { stack: std::mem::take(&mut self.state.stack), ..state };
         Ok(())
     }
 

@@ -20,17 +20,11 @@ impl LiftingPass<'_> {
         if self.is_trying() {
             return Ok(self.unknown_symbol().into());
         }
-        let loads = self.function.exprs.loads([expr]);
-        if let Some(load) = loads.iter().find(|load| self.function.may_change(load.array)) {
-            let name = self.function.array_name(load.array);
-            return Err(format!(
-                "an index or a bound depends on `{name}`, which the loops change; compute it from the counters"
-            ));
+        if self.function.is_volatile(expr) {
+            return self.changing_data(expr);
         }
-        let ((least, most), ty) = (self.function.exprs[expr].range, self.type_of(expr));
-        let capped = self.cap(expr)?;
-        let bias = if capped.is_some() { 0 } else { (-least).clamp(0, BIAS) };
-        let greatest = capped.or((least >= -BIAS && most < BIAS).then(|| ((most + bias) as i64).into()));
+        let (loads, ty) = (self.function.exprs.loads([expr]), self.type_of(expr));
+        let (bias, greatest) = self.span(expr)?;
         if greatest.is_none() {
             self.function.index_arrays.extend(loads.iter().map(|load| load.array));
         }
@@ -75,6 +69,45 @@ impl LiftingPass<'_> {
             })?;
         }
         Ok(&symbol + -(bias as i64))
+    }
+
+    /// The same for an `expr` that reads memory which changes. No inspection can check it, so it must be bounded.
+    fn changing_data(&mut self, expr: Expr) -> Lifted<Poly> {
+        let loads = self.function.exprs.loads([expr]);
+        let changing = loads.iter().find(|load| self.function.may_change(load.array)).or(loads.first());
+        let name = changing.map_or("", |load| self.function.array_name(load.array));
+        let cause = format!("an index or a bound depends on `{name}`, which the loops change");
+        if !self.asks_for_feedback() {
+            return Err(format!("{cause}; compute it from the counters"));
+        }
+        if let Some(known) = self.state.indices.get(&expr) {
+            return Ok(known.clone());
+        }
+        let (bias, greatest) = self.span(expr)?;
+        let greatest = greatest.ok_or(format!("{cause}; clamp it with `min`, or compute it from the counters"))?;
+        let (wide, offset) =
+            (self.make(Op::Cast, &[expr], Scalar::Isize), self.function.exprs.whole(bias, Scalar::Isize));
+        let biased = if bias == 0 { wide } else { self.make(Op::Add, &[wide, offset], Scalar::Isize) };
+        let value = &self.bind(biased, greatest.clone(), greatest) + -(bias as i64);
+        self.state.indices.insert(expr, value.clone());
+        Ok(value)
+    }
+
+    /// What keeps the integer `expr` from being negative when added, and then its greatest value if that is known.
+    fn span(&mut self, expr: Expr) -> Lifted<(i128, Option<Poly>)> {
+        let ((least, most), capped) = (self.function.exprs[expr].range, self.cap(expr)?);
+        let bias = if capped.is_some() { 0 } else { (-least).clamp(0, BIAS) };
+        Ok((bias, capped.or((least >= -BIAS && most < BIAS).then(|| ((most + bias) as i64).into()))))
+    }
+
+    /// The symbol for `value`, which lies from zero to `limit` where this point is reached.
+    pub(super) fn bind(&mut self, value: Expr, limit: Poly, greatest: Poly) -> Poly {
+        // Under a false guard, `value` may come of memory that holds none.
+        let (taken, zero) = (self.taken(), self.function.exprs.whole(0, self.type_of(value)));
+        let value = self.make(Op::Select, &[taken, value, zero], self.type_of(value));
+        let (statement, symbol) = self.function.bound_index(value, &self.axes, limit, greatest);
+        self.block.push(statement);
+        symbol
     }
 
     /// `index`, which must be small where its guard holds. Elsewhere it may be a sentinel, and then counts as zero.

@@ -1,12 +1,12 @@
 //! The branches that leave a loop: its counted tests, and each `break` or early return.
 
-use tune_loops::Scalar;
 use tune_loops::expr::{Expr, Op};
-use tune_loops::ir::{Assignment, Statement};
+use tune_loops::ir::{Assignment, Axis, Statement};
 use tune_loops::poly::Poly;
+use tune_loops::{Calls, Scalar};
 
 use super::reasons::{Lifted, MISGUESSED};
-use super::state::{Arm, Edge, ExitTest, LiftingPass, LoopMode};
+use super::state::{Arm, Edge, ExitTest, LiftingPass, LoopMode, Steering, Value};
 
 impl LiftingPass<'_> {
     /// Deals with those of a branch's `arms` that leave the innermost loop, and gives the ones that are left to follow.
@@ -74,19 +74,55 @@ impl LiftingPass<'_> {
         if self.function.exprs.integer(stays) == Some(1) {
             return Ok(());
         }
-        // An early return that the inputs decide is rare, and would keep the loop from being scheduled.
+        // An early return that the inputs decide is rare, and the loop is simpler without it.
         let (taken, following) = (self.taken(), self.flow.following(target, &self.excluded));
         let is_return = following.iter().all(|&block| self.flow.innermost(block).is_none());
-        if is_return && self.may_rule_out(stays) && self.may_rule_out(taken) {
+        if is_return && self.may_rule_out(stays) && self.may_rule_out(taken) && !self.is_search(stays, taken) {
             return self.demand(stays);
         }
         let (outer, leaves) = (self.state.clone(), self.not(stays));
         self.narrow(leaves);
         let (mut edge, homes) = (self.edge(target)?, self.run().homes.clone());
+        if self.calls == Calls::Usual {
+            edge.values.iter_mut().for_each(|value| *value = self.answered(value));
+        }
         self.take_along(self.loops[self.loops.len() - 1].header, &homes, &mut edge)?;
         self.exit(edge);
         self.state = outer;
         Ok(())
+    }
+
+    /// `value` as a constant if it is a test of positions that is decided here, as `all` returns its test for the end.
+    fn answered(&mut self, value: &Value) -> Value {
+        let &Value::Number(test) = value else { return value.clone() };
+        if self.type_of(test) != Scalar::Bool || self.function.exprs[test].reads {
+            return value.clone();
+        }
+        let answer = self.positional(test);
+        Value::Number(if self.function.exprs.integer(answer).is_some() { answer } else { test })
+    }
+
+    /// Whether the early return that `stays` avoids becomes an exit, since checking for it would take as many turns.
+    fn is_search(&self, stays: Expr, taken: Expr) -> bool {
+        if self.axes.iter().any(Axis::is_endless) {
+            return true;
+        }
+        let (exprs, header) = (&self.function.exprs, self.loops[self.loops.len() - 1].header);
+        let is_innermost =
+            self.flow.blocks_of(header).iter().all(|&block| block == header || !self.flow.is_header(block));
+        let loads = exprs.loads([stays, taken]);
+        let is_read_anew = |axis: &Axis| loads.iter().any(|load| load.index.moves_with(axis.id));
+        let is_search = is_innermost && self.axes.iter().all(is_read_anew) && self.allowed.searches;
+        if is_search {
+            self.wanted.set(Steering { searches: true, ..self.wanted.get() });
+        }
+        is_search
+    }
+
+    /// Leaves the innermost loop where `condition` holds.
+    pub(super) fn leave(&mut self, condition: Expr) {
+        let (to, axis) = (self.function.new_variable("a condition", Scalar::Bool), self.run().axis.id);
+        self.block.push(Statement::Leave(Assignment { to, value: condition, declares: true }, Some(axis)));
     }
 
     /// Takes an edge that leaves the innermost loop. It is given back if it leads on from here.
@@ -102,9 +138,7 @@ impl LiftingPass<'_> {
             if is_steady { expr } else { this.kept(expr) }
         };
         let (edge, is_taken) = (self.after_loop(edge, &afterwards), self.last_value(taken));
-        let flag =
-            Assignment { to: self.function.new_variable("a condition", Scalar::Bool), value: taken, declares: true };
-        self.block.push(Statement::Leave(flag, Some(axis)));
+        self.leave(taken);
         self.run().breaks.push((is_taken, edge));
         None
     }

@@ -11,7 +11,7 @@ use tune_loops::poly::Poly;
 use tune_loops::{Calls, Scalar};
 
 use super::polynomials::{TURN, floor};
-use super::reasons::{BROKEN_OFF, Lifted, MISGUESSED};
+use super::reasons::{BROKEN_OFF, Lifted, MISGUESSED, UNCOUNTED};
 use super::state::{
     Approach, Base, CarriedValue, Edge, LiftingPass, LoopGuess, LoopMode, Motion, OpenLoop, PathState, Pointer, Value,
 };
@@ -45,6 +45,7 @@ impl LiftingPass<'_> {
             || (self.approach >= Approach::UnrollShortLoops && guess.limits.iter().any(is_short))
             || self.swaps_words(header, &guess, MAX_UNROLLED as i64);
         let edges = match guess.odometer.take() {
+            _ if self.learnt.endless.contains(&header) && self.may_be_endless() => self.run_endless(header, guess)?,
             _ if is_unrolled => self.unroll(header, phis)?,
             Some(odometer) => self.run_odometer(header, &mut guess, odometer)?,
             None => self.run_counted(header, &mut guess)?,
@@ -87,7 +88,10 @@ impl LiftingPass<'_> {
             }
         }
         self.at = start;
-        Err("the tuner cannot tell beforehand how often this loop goes round; write it as a `for` over a range or a slice".into())
+        if self.may_be_endless() && self.asks_for_feedback() {
+            self.learnt.endless.insert(header);
+        }
+        Err(UNCOUNTED.into())
     }
 
     /// `exits`, of which one is sure to be taken after the first so many `conditions`, as one if they lead to one block.
@@ -223,6 +227,7 @@ impl LiftingPass<'_> {
         }
         (self.run().limits, self.run().homes) = (limits, homes.clone());
         self.axes.push(axis.clone());
+        self.open_cursors(header, &variables, &turn);
         let values = values_at(self, &turn);
         self.enter(header, &guess.carried, values);
 
@@ -236,6 +241,7 @@ impl LiftingPass<'_> {
         let mut end = self.run().end.take();
         self.hand_on_referents(&guess.carried, &mut next, end.as_mut().map(|(_, edge)| edge))?;
         self.run().end = end;
+        self.close_cursors(header, &variables, &next)?;
         let end = self.hand_on(header, &variables, &next, taken)?;
         if guess.tests_last && end.is_none() {
             return Err(MISGUESSED.into());
@@ -291,7 +297,7 @@ impl LiftingPass<'_> {
     /// Runs the body of the innermost loop, which was reached in the state `entry`. It gives the edge that goes round.
     pub(super) fn run_turn(&mut self, header: usize, guess: &LoopGuess, entry: &PathState) -> Lifted<Edge> {
         let latches = self.walk(header)?.latches;
-        self.at = (header, self.code.blocks[guess.counted[0]].location);
+        self.at = (header, self.code.blocks[*guess.counted.first().unwrap_or(&header)].location);
         if latches.is_empty() {
             return Err(MISGUESSED.into());
         }

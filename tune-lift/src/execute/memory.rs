@@ -126,7 +126,11 @@ impl LiftingPass<'_> {
         if self.is_only_guessed(start) {
             self.work += 1;
             let Some(ty) = ty.filter(|ty| bytes % ty.bytes() == 0) else { return Ok(Value::Undefined) };
-            let part = |_| Part { bytes: ty.bytes(), value: Value::Number(self.unknown_number(ty)) };
+            let part = |_| {
+                let element = self.unknown_number(ty);
+                self.unknown_elements.extend(self.function.exprs.polynomial(element));
+                Part { bytes: ty.bytes(), value: Value::Number(element) }
+            };
             return Ok(Value::of_parts((0..bytes / ty.bytes()).map(part).collect()));
         }
         let (mut parts, mut done) = (Vec::new(), 0);

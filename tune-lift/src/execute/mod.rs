@@ -4,11 +4,14 @@
 //! another pass. Both sides of a branch run, each under its condition.
 
 mod affine;
+mod attempts;
 mod calls;
 mod carried;
 mod conditions;
 mod copies;
+mod cursors;
 mod data;
+mod endless;
 mod exchanges;
 mod exits;
 mod growth;
@@ -26,6 +29,7 @@ mod odometer;
 mod odometer_guess;
 mod open_loops;
 mod operators;
+mod passes;
 mod path;
 mod polynomials;
 mod reasons;
@@ -40,24 +44,25 @@ mod variables;
 mod walk;
 mod wide;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use tune_loops::ir::Obstacle;
 use tune_loops::{Calls, ir};
 use tune_syntax::loops::Probe;
 
+use self::attempts::skipped;
 use self::known::known_function;
-use self::reasons::{ENDLESS, Lifted, unknown_function, unknown_instruction};
+use self::reasons::{unknown_function, unknown_instruction};
 use self::rewrite::{halves, pushes};
-use self::state::{Approach, ArrayOrders, Base, LearntFacts, LiftingPass, MAX_STEPS, PassInputs};
-use crate::flow::{Excluded, Flow};
+use self::state::{Approach, ArrayOrders, PassInputs, Steering};
+use crate::flow::Flow;
 use crate::layout::Layouts;
 use crate::llvm::{Function, Module, Operation, Terminator};
 use crate::stores;
 
 /// The limit for a kernel with all that it calls written out.
 const MAX_INSTRUCTIONS: usize = 20_000;
-const MAX_PASSES: usize = 24;
 
 pub fn lift(module: &Module<'_>, layouts: &Layouts<'_>, probe: &Probe, calls: Calls) -> Result<ir::Function, Obstacle> {
     if ![4, 8].contains(&module.pointer_bytes) || !module.is_little_endian {
@@ -100,69 +105,11 @@ fn lift_code(
         let later = flow.outermost().get(position..).filter(|later| !later.is_empty()).ok_or(reached.clone())?.to_vec();
         unknown.extend(later.into_iter().map(|header| (header, reached.clone())));
     }
-    let attempt = |approach, orders: &ArrayOrders| {
-        run_passes(
-            PassInputs { module, layouts, code: &code, flow: &flow, probe, calls, approach, orders },
-            unknown.clone(),
-        )
-    };
-    // No approach makes an unknown instruction known.
-    let is_best = |lifted: &ir::Function| lifted.skipped.iter().all(|it| unknown.values().any(|known| known == it));
-    let (mut lifted, mut chosen) = (attempt(Approach::Plain, &ArrayOrders::new()), Approach::Plain);
-    for approach in [Approach::CarryReferents, Approach::UnrollShortLoops, Approach::AssumeLayouts] {
-        if lifted.as_ref().is_ok_and(is_best) {
-            break;
-        }
-        let better = attempt(approach, &ArrayOrders::new());
-        if skipped(&better) < skipped(&lifted) {
-            (lifted, chosen) = (better, approach);
-        }
-    }
-    let mut function = lifted?;
-    if chosen == Approach::AssumeLayouts {
-        for other in strides::other_orders(&function).iter().filter_map(|orders| attempt(chosen, orders).ok()) {
-            let is_new = [&function]
-                .into_iter()
-                .chain(&function.other_layouts)
-                .all(|known| known.to_string() != other.to_string());
-            if is_new && other.skipped.len() <= function.skipped.len() {
-                function.other_layouts.push(other);
-            }
-        }
-    }
-    Ok(function)
-}
-
-/// How many parts are left to the body as written.
-fn skipped(lifted: &Result<ir::Function, Obstacle>) -> usize {
-    lifted.as_ref().map_or(usize::MAX, |function| function.skipped.len())
-}
-
-fn run_passes(inputs: PassInputs<'_>, unknown: BTreeMap<usize, Obstacle>) -> Result<ir::Function, Obstacle> {
-    let (mut learnt, mut steps) = (LearntFacts { unknown, ..LearntFacts::default() }, 0);
-    for _ in 0..MAX_PASSES {
-        let mut pass = LiftingPass::new(inputs, learnt.clone(), steps);
-        match &pass.excluded[0] {
-            Some(Excluded::Unknown(obstacle)) => return Err(obstacle.clone()),
-            Some(_) => return Err(Obstacle::new(ENDLESS)),
-            None => {}
-        }
-        let outcome = pass.run_probe();
-        steps = pass.steps;
-        match outcome {
-            // The failure may have come of what the pass did not know.
-            _ if pass.learnt != learnt => {}
-            Ok(()) => return pass.finish(),
-            Err(reason) => {
-                let obstacle = Obstacle { reason, position: pass.position() };
-                if steps > MAX_STEPS || pass.learnt.unknown.insert(pass.at.0, obstacle.clone()).is_some() {
-                    return Err(obstacle);
-                }
-            }
-        }
-        learnt = pass.learnt;
-    }
-    Err(learnt.unknown.into_values().next().unwrap_or_else(|| Obstacle::new("the tuner cannot follow its memory")))
+    let (approach, orders, allowed, wanted) =
+        (Approach::Plain, &ArrayOrders::new(), Steering::default(), &Cell::default());
+    let inputs =
+        PassInputs { module, layouts, code: &code, flow: &flow, probe, calls, approach, orders, allowed, wanted };
+    attempts::best(inputs, &unknown)
 }
 
 fn unknown_blocks(module: &Module<'_>, code: &Function<'_>, flow: &Flow) -> BTreeMap<usize, Obstacle> {
@@ -200,38 +147,4 @@ fn unknown_blocks(module: &Module<'_>, code: &Function<'_>, flow: &Flow) -> BTre
         unknown.insert(header, Obstacle { reason, position: module.own_position(code.blocks[header].location) });
     }
     unknown
-}
-
-impl LiftingPass<'_> {
-    /// A probe takes the address of the result, and then that of each argument.
-    fn run_probe(&mut self) -> Lifted<()> {
-        let (layouts, code) = (self.layouts, self.code);
-        let layout =
-            |name: &str| layouts.target_of(code.subprogram, name).ok_or("rustc did not describe its arguments");
-        if code.arguments != 1 + self.probe.arguments.len() {
-            return Err("rustc made other code for it than was asked for".into());
-        }
-        let result = layout(Probe::RESULT)?;
-        self.values[0] = Some(self.stack_allocation(0, result.bytes));
-        for (position, name) in self.probe.arguments.iter().enumerate() {
-            let object = self.argument(position, name, layout(&Probe::argument(position))?)?;
-            self.values[1 + position] = Some(self.start_of(Base::Object(object)));
-        }
-        self.walk_function()?;
-        self.at = (0, self.at.1);
-        if !self.has_marker {
-            return Err("its name means another function where it stands; give it a name of its own".into());
-        }
-        self.deliver(&result)
-    }
-
-    fn finish(mut self) -> Result<ir::Function, Obstacle> {
-        let skipped = self.learnt.unknown.keys().filter_map(|&block| match &self.excluded[block] {
-            Some(Excluded::Unknown(obstacle)) if self.flow.rank[block] != usize::MAX => Some(obstacle.clone()),
-            _ => None,
-        });
-        self.function.skipped = Vec::from_iter(BTreeSet::from_iter(skipped));
-        self.function.body = self.block;
-        tune_loops::finish(self.function, self.calls)
-    }
 }

@@ -173,6 +173,9 @@ impl LiftingPass<'_> {
         let least = a.state.least.iter().filter_map(lesser).collect();
         let stack = self.merged_stacks(condition, &a.state.stack, &b.state.stack);
         let values = a.values.iter().zip(&b.values).map(|(a, b)| self.merged(condition, a, b)).collect();
-        Edge { target: a.target, state: PathState { conditions, least, stack }, values }
+        let (mut indices, mut cursors) = (a.state.indices, a.state.cursors);
+        indices.retain(|expr, index| b.state.indices.get(expr) == Some(index));
+        cursors.retain(|expr, cursor| b.state.cursors.get(expr) == Some(cursor));
+        Edge { target: a.target, state: PathState { conditions, least, stack, indices, cursors }, values }
     }
 }

@@ -9,6 +9,8 @@ pub type Lifted<T> = Result<T, String>;
 pub const ENDLESS: &str = "every call panics or loops for ever; give its loops an end";
 pub const MISGUESSED: &str =
     "the tuner cannot follow the counters of this loop; write it as a `for` over a range or a slice";
+pub const UNCOUNTED: &str =
+    "the tuner cannot tell beforehand how often this loop goes round; write it as a `for` over a range or a slice";
 pub const UNEVEN: &str = "a pointer does not move by the same step in each turn; use an index";
 pub const STALE: &str = "a loop swaps or replaces a vector or a slice in a way that the tuner cannot follow; swap two \
     of one length once in each turn, and use them under no other name";

@@ -1,7 +1,9 @@
 //! The symbols for integers that only the running loops know.
 
-use super::{Assignment, Axis, Function, Statement};
-use crate::expr::{Expr, Op};
+use std::collections::BTreeSet;
+
+use super::{Assignment, Axis, Function, Statement, Storage, retain};
+use crate::expr::{Access, Expr, Node, Op};
 use crate::poly::{Compound, Data, Origin, Poly};
 use crate::scalar::Scalar;
 
@@ -18,6 +20,47 @@ impl Function {
         let data = Data { code: code.into(), arguments, greatest: Some(greatest), origin: Origin::Bound(to.array) };
         let value = self.exprs.make(Op::Cast, &[value], Scalar::Isize);
         (Statement::Bind(Assignment { to, value, declares: true }), Compound::Data(data).into())
+    }
+
+    /// Drops each `Bind` whose symbol the body does not mention. True if there was one.
+    pub fn remove_unused_indices(&mut self) -> bool {
+        if !self.body.iter().any(Statement::has_bind) {
+            return false;
+        }
+        let mut used = BTreeSet::new();
+        let mut note = |value: &Poly| {
+            value.each_symbol(&mut |symbol| {
+                if let Some(Origin::Bound(variable)) = symbol.data().map(|data| data.origin) {
+                    used.insert(variable);
+                }
+            })
+        };
+        for statement in &self.body {
+            statement.each_assignment(&mut |loops, Assignment { to, value, .. }| {
+                let extents = loops.iter().map(|axis| &axis.extent);
+                extents.chain(self.exprs.positions([*value])).chain([&to.index]).for_each(&mut note);
+            });
+        }
+        let is_unused =
+            |statement: &Statement| matches!(statement, Statement::Bind(it) if !used.contains(&it.to.array));
+        let has_unused = self.body.iter().any(|statement| statement.any(&is_unused));
+        retain(&mut self.body, &|statement| !is_unused(statement));
+        let is_variable = |load: &Access| self.arrays[load.array].storage == Storage::Variable;
+        self.data.retain(|_, value| {
+            self.exprs.load(*value).is_none_or(|load| !is_variable(load) || used.contains(&load.array))
+        });
+        has_unused
+    }
+
+    /// Whether a bound index is more than part of an element's index: an extent, a length or a value.
+    pub fn has_bound_size(&self) -> bool {
+        let has_extent = |it: &Statement| matches!(it, Statement::Loop(axis, _) if axis.extent.has_bound_index());
+        let is_value =
+            |node: &Node| matches!(&node.op, Op::Integer(value) | Op::Holds(value) if value.has_bound_index());
+        let lengths = self.arrays.iter().map(|array| &array.length);
+        self.body.iter().any(|statement| statement.any(&has_extent))
+            || self.exprs.all().iter().any(is_value)
+            || lengths.chain(self.results.iter().map(|result| &result.checked)).any(Poly::has_bound_index)
     }
 
     /// A loop of more turns than a 64-bit machine will ever make.

@@ -404,9 +404,10 @@ impl Function {
         self.exprs.reachable(roots).into_iter().map(|expr| &self.exprs[expr]).collect()
     }
 
-    /// Whether evaluating `expr` later could give another value.
+    /// Whether the value of `expr` depends on memory that changes, so that it cannot be known beforehand.
     pub fn is_volatile(&self, expr: Expr) -> bool {
-        self.exprs[expr].reads && self.exprs.loads([expr]).iter().any(|load| self.may_change(load.array))
+        let is_volatile = |load: &Access| self.may_change(load.array) || load.index.has_bound_index();
+        self.exprs[expr].reads && self.exprs.loads([expr]).iter().any(is_volatile)
     }
 
     pub fn is_result(&self, array: ArrayId) -> bool {

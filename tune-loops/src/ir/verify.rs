@@ -1,6 +1,7 @@
 //! Checks a function after each pass, so that a bug in autotune shows at the pass that has it.
 //!
-//! - A polynomial mentions only sizes and the loops around it. Conditions and lengths mention no loop.
+//! - A polynomial mentions only sizes, the loops around it and the indices bound before it.
+//!   Conditions and lengths mention no loop.
 //! - An operation has as many operands as it takes, of the types that it takes.
 //! - A load and an assignment have the type of their array, and a variable has no index.
 //! - Only memory that may change is assigned to, and the body's own memory is declared before it is used.
@@ -11,7 +12,7 @@ use std::collections::BTreeSet;
 
 use super::{ArrayId, AxisId, Condition, Function, Statement, Storage};
 use crate::expr::{Access, Expr, Op};
-use crate::poly::{Poly, Symbol};
+use crate::poly::{Origin, Poly, Symbol};
 use crate::scalar::Scalar;
 
 type Verdict = Result<(), String>;
@@ -40,7 +41,10 @@ impl<'a> Scope<'a> {
             }
             Symbol::Axis(id) => !self.axes.contains(id),
             Symbol::Local(..) => true,
-            Symbol::Compound(_) => false,
+            Symbol::Compound(_) => match (symbol.data().map(|data| data.origin), &self.declared) {
+                (Some(Origin::Bound(variable)), Some(declared)) => !declared.contains(&variable),
+                _ => false,
+            },
         };
         ensure(!value.any(&is_stray), || format!("`{value}` mentions what is out of scope"))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tune_syntax::Attribute;
 
 use crate::expr::Op;
-use crate::ir::{ArrayId, Function, Statement, Storage};
+use crate::ir::{ArrayId, Assignment, Function, Statement, Storage};
 
 /// How far floats may differ from the body's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +32,28 @@ impl Exactness {
     pub fn keeps_rounding(self) -> bool {
         matches!(self, Self::Deciding | Self::Exact)
     }
+}
+
+/// Whether floats must keep their rounding in `other`, though `loose`, another lift of the body, gains by not doing so.
+pub fn loses_leeway(loose: &Function, other: &Function) -> bool {
+    gains_by_leeway(loose) && !floats_decide_integers(loose) && floats_decide_integers(other)
+}
+
+/// Whether it has a sum or a product of floats to regroup, or a function to approximate.
+fn gains_by_leeway(function: &Function) -> bool {
+    let (exprs, mut gains) = (&function.exprs, false);
+    for statement in &function.body {
+        statement.each_assignment(&mut |loops, Assignment { to, value, declares }| {
+            let is_fold = !declares && loops.iter().any(|axis| !to.index.moves_with(axis.id));
+            gains |= exprs.any([*value], |node| match node.op {
+                _ if !node.ty.is_float() => false,
+                Op::Add | Op::Sub | Op::Mul | Op::MulAdd => is_fold,
+                Op::Call(name) => !["floor", "ceil", "round", "round_ties_even", "trunc", "copysign"].contains(&name),
+                _ => false,
+            });
+        });
+    }
+    gains
 }
 
 fn floats_decide_integers(function: &Function) -> bool {
@@ -64,6 +86,12 @@ fn floats_decide_integers(function: &Function) -> bool {
     };
     // An exit decides whether anything is assigned.
     let is_decided_exit = |it: &Statement| matches!(it, Statement::Leave(flag, _) if decided.contains(&flag.to.array));
+    // With other rounding, a loop that cannot be counted might never end.
+    let is_decided_end =
+        |it: &Statement| matches!(it, Statement::Loop(axis, _) if axis.is_endless()) && it.any(&is_decided_exit);
+    if function.body.iter().any(|statement| statement.any(&is_decided_end)) {
+        return true;
+    }
     if function.body.iter().any(|statement| statement.any(&is_decided_exit)) {
         decided.extend(assignments.iter().map(|it| it.to.array).filter(is_discrete));
     }

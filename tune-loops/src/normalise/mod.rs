@@ -24,7 +24,7 @@ mod strips;
 mod subtotals;
 mod temporaries;
 
-pub use self::exactness::Exactness;
+pub use self::exactness::{Exactness, loses_leeway};
 pub use self::forms::{FUSED, fused_form, other_forms};
 pub use self::lanes::is_positional;
 pub use self::program::{Dependence, Program, Step};

@@ -42,6 +42,13 @@ pub fn simplify(function: &mut Function) {
 
 /// Drops the assignments to memory of the body's own on which nothing else depends.
 pub fn remove_dead(function: &mut Function) {
+    remove_dead_assignments(function);
+    while function.remove_unused_indices() {
+        remove_dead_assignments(function);
+    }
+}
+
+fn remove_dead_assignments(function: &mut Function) {
     let mut live: BTreeSet<_> = function.arrays.ids().filter(|&array| !function.is_internal(array)).collect();
     fn flags(statements: &[Statement], live: &mut BTreeSet<ArrayId>) {
         for statement in statements {

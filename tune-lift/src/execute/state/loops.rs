@@ -91,3 +91,19 @@ pub struct LateWrap {
     pub is_due: Expr,
     pub column: AxisId,
 }
+
+/// How far an integer may fall and rise. Neither is negative.
+#[derive(Clone, Default, PartialEq)]
+pub struct Step {
+    pub fall: Poly,
+    pub rise: Poly,
+}
+
+/// A variable of a loop that moves one way, by a bounded step in each turn.
+#[derive(Clone)]
+pub struct Cursor {
+    pub first: Expr,
+    pub step: Step,
+    /// The most turns that have moved it by now.
+    pub turns: Poly,
+}

@@ -1,16 +1,17 @@
 //! One pass over a function: what it is given, what it has written down, and what it has learnt.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use tune_loops::expr::{Expr, MAX_DEPTH, Op};
-use tune_loops::ir::{Axis, Obstacle, ParameterId, Position, Statement};
+use tune_loops::ir::{ArrayId, Axis, Obstacle, ParameterId, Position, Statement};
 use tune_loops::poly::Poly;
 use tune_loops::{Calls, Scalar, ir};
 use tune_syntax::loops::Probe;
 
 use super::guess::CarriedCell;
-use super::loops::{LateWrap, OpenLoop};
+use super::loops::{Cursor, LateWrap, OpenLoop, Step};
 use super::memory::{Allocation, ArrayRange, Object};
 use super::path::PathState;
 use super::value::Value;
@@ -33,6 +34,15 @@ pub enum Approach {
     UnrollShortLoops,
     /// Short loops are unrolled, and other crates' arrays are assumed to have a usual layout; see `strides`.
     AssumeLayouts,
+}
+
+/// The ways in which data may steer the loops.
+#[derive(Clone, Copy, Default)]
+pub struct Steering {
+    /// An early return that inputs decide is an exit from its loop, rather than a check beforehand.
+    pub searches: bool,
+    /// What the loops compute may be an index, or end a loop that cannot be counted.
+    pub feedback: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +68,9 @@ pub struct PassInputs<'a> {
     pub calls: Calls,
     pub approach: Approach,
     pub orders: &'a ArrayOrders,
+    /// What the attempt allows, and what any attempt has had a use for.
+    pub allowed: Steering,
+    pub wanted: &'a Cell<Steering>,
 }
 
 /// What one pass hands to the next.
@@ -76,6 +89,10 @@ pub struct LearntFacts {
     pub carried_types: BTreeMap<(usize, usize), Scalar>,
     /// The loops that have to put back what they swap, since it is used under its old name.
     pub restoring: BTreeSet<usize>,
+    /// The loops that can be neither counted nor unrolled.
+    pub endless: BTreeSet<usize>,
+    /// The step of each integer that a loop carries as data, or `None` if it is no cursor.
+    pub steps: BTreeMap<(usize, usize), Option<Step>>,
 }
 
 pub struct LiftingPass<'a> {
@@ -87,6 +104,8 @@ pub struct LiftingPass<'a> {
     pub calls: Calls,
     pub approach: Approach,
     pub orders: &'a ArrayOrders,
+    pub allowed: Steering,
+    pub wanted: &'a Cell<Steering>,
     pub excluded: Vec<Option<Excluded>>,
     /// What the pass started with, and what it knows by now.
     pub first_learnt: LearntFacts,
@@ -114,6 +133,7 @@ pub struct LiftingPass<'a> {
     pub carried_cells: BTreeMap<usize, Vec<CarriedCell>>,
     /// The variable of each finished loop, with its first value and the conditions without which it keeps that.
     pub carried_variables: HashMap<Expr, (Expr, Vec<Expr>)>,
+    pub cursors: BTreeMap<ArrayId, Cursor>,
     /// The expressions that symbols stand for while a loop is only tried: each as unsigned, and as it was met.
     pub opaque: Vec<(Expr, Expr)>,
     /// The polynomials of the open loops' bounds, so that each use of a bound gets the same one.
@@ -125,6 +145,8 @@ pub struct LiftingPass<'a> {
     /// The offsets of the raw pointers in the result, which are delivered after the memory that they point to.
     pub raw_results: Vec<i64>,
     pub unknowns: usize,
+    /// The unknowns that stand for elements of arrays.
+    pub unknown_elements: BTreeSet<Poly>,
     /// Counts accesses to arrays, and loops.
     pub work: usize,
     pub steps: usize,
@@ -134,7 +156,7 @@ pub struct LiftingPass<'a> {
 
 impl<'a> LiftingPass<'a> {
     pub fn new(
-        PassInputs { module, layouts, code, flow, probe, calls, approach, orders }: PassInputs<'a>,
+        PassInputs { module, layouts, code, flow, probe, calls, approach, orders, allowed, wanted }: PassInputs<'a>,
         learnt: LearntFacts,
         steps: usize,
     ) -> Self {
@@ -147,6 +169,8 @@ impl<'a> LiftingPass<'a> {
             calls,
             approach,
             orders,
+            allowed,
+            wanted,
             excluded: flow.exclude(code, &learnt.unknown),
             first_learnt: learnt.clone(),
             learnt,
@@ -165,12 +189,14 @@ impl<'a> LiftingPass<'a> {
             stack_bytes: BTreeMap::new(),
             carried_cells: BTreeMap::new(),
             carried_variables: HashMap::new(),
+            cursors: BTreeMap::new(),
             opaque: Vec::new(),
             bounds: HashMap::new(),
             safe_loads: BTreeSet::new(),
             overflow_flags: Vec::new(),
             raw_results: Vec::new(),
             unknowns: 0,
+            unknown_elements: BTreeSet::new(),
             work: 0,
             steps,
             has_marker: false,
@@ -185,6 +211,12 @@ impl<'a> LiftingPass<'a> {
     /// Whether calls with empty loops or slices, and those that return early, may be refused.
     pub fn serves_only_usual_calls(&self) -> bool {
         matches!(self.calls, Calls::Usual | Calls::UsualOnGpu)
+    }
+
+    /// Whether the attempt allows [`Steering::feedback`], for which there is a use.
+    pub fn asks_for_feedback(&self) -> bool {
+        self.wanted.set(Steering { feedback: true, ..self.wanted.get() });
+        self.allowed.feedback
     }
 
     /// Whether a library wrote the instruction at hand.

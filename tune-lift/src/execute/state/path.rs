@@ -15,6 +15,18 @@ pub struct PathState {
     /// The least value of polynomials that have no constant term, from branches, loops and the entry check.
     pub least: BTreeMap<Poly, i64>,
     pub stack: Stack,
+    /// The integers whose `Bind` is in scope: bounded ones as their values, and those that follow a cursor.
+    pub indices: BTreeMap<Expr, Poly>,
+    pub cursors: BTreeMap<Expr, BoundCursor>,
+}
+
+/// An integer as an expression that never changes, plus or minus the symbol of a `Bind`.
+#[derive(Clone, PartialEq)]
+pub struct BoundCursor {
+    pub start: Expr,
+    pub moved: Poly,
+    /// The greatest value of that symbol.
+    pub greatest: Poly,
 }
 
 impl PathState {
