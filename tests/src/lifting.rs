@@ -1,6 +1,7 @@
 //! Lifts the kernels of one file through rustc, without Cargo.
 
 use std::cell::LazyCell;
+use std::convert::Infallible;
 use std::fs;
 use std::process::Command;
 
@@ -94,12 +95,12 @@ pub fn spliced(file: &str, opening: &Opening<'_>) -> (String, Vec<Probes>) {
 }
 
 /// The LLVM IR of `source`, or rustc's errors. `LIFT_RUSTC` names another compiler.
-fn compile(source: String) -> Result<String, String> {
+fn compile(source: String, options: &[String]) -> Result<String, String> {
     let folder = tempfile::tempdir().expect("a temporary folder");
     fs::write(folder.path().join(FILE), source + tune_lift::INPUTS).expect("room for a file");
     let (output, words) = (folder.path().join("kernel.ll"), [FILE, "--edition=2024", "-Copt-level=3"]);
     let mut command = Command::new(std::env::var_os("LIFT_RUSTC").unwrap_or("rustc".into()));
-    command.args(lifting_arguments(Arguments::new(words.map(str::to_owned)), &output));
+    command.args(lifting_arguments(Arguments::new(words.map(str::to_owned)), &output)).args(options);
     let finished = command.current_dir(folder.path()).output().expect("rustc runs");
     let errors = || String::from_utf8_lossy(&finished.stderr).into_owned();
     finished.status.success().then(|| fs::read_to_string(output).expect("rustc wrote it")).ok_or_else(errors)
@@ -107,25 +108,36 @@ fn compile(source: String) -> Result<String, String> {
 
 /// The LLVM IR of the probes of `file`, or rustc's errors.
 pub fn llvm_ir(file: &str) -> Result<(String, Vec<Probes>), String> {
+    llvm_ir_with(file, &[])
+}
+
+fn llvm_ir_with(file: &str, flags: &[String]) -> Result<(String, Vec<Probes>), String> {
     let (source, probes) = spliced(file, &|probes, _| probes.statements());
-    Ok((compile(source)?, probes))
+    let Ok(compiled) =
+        compile_in_rounds(|_, options| Ok::<_, Infallible>(compile(source.clone(), &[flags, options].concat())));
+    Ok((compiled.text?, probes))
 }
 
 /// The same with the probes of regions.
-fn llvm_ir_of_regions(file: &str) -> Option<String> {
-    let round = |errors: &[CompileError], _: &[String]| {
+fn llvm_ir_of_regions(file: &str, flags: &[String]) -> Option<String> {
+    let round = |errors: &[CompileError], options: &[String]| {
         let opening = |probes: &Probes, body: &mut Block| {
             RegionOrder::Probe { marker: probes.marker().to_owned(), errors: errors.to_vec() }.apply(body, FILE);
             probes.statements()
         };
-        Ok::<_, ()>(compile(spliced(file, &opening).0))
+        Ok::<_, ()>(compile(spliced(file, &opening).0, &[flags, options].concat()))
     };
     compile_in_rounds(round).ok()?.text.ok()
 }
 
 pub fn lift_all(file: &str) -> Vec<Lifted> {
-    let (text, all) = llvm_ir(file).unwrap_or_else(|errors| panic!("{file}\n{errors}"));
-    let (lifter, of_regions) = (Lifter::new(&text), LazyCell::new(|| llvm_ir_of_regions(file)));
+    lift_all_with(file, &[])
+}
+
+/// `flags` go to rustc.
+pub fn lift_all_with(file: &str, flags: &[String]) -> Vec<Lifted> {
+    let (text, all) = llvm_ir_with(file, flags).unwrap_or_else(|errors| panic!("{file}\n{errors}"));
+    let (lifter, of_regions) = (Lifter::new(&text), LazyCell::new(|| llvm_ir_of_regions(file, flags)));
     let lifted = |probes: &Probes| {
         let mut instances = lifter.lift(probes, &Some);
         if let Some(text) = instances.needs_regions().then(|| of_regions.as_deref()).flatten() {

@@ -35,7 +35,7 @@ fn measure(arguments: &str, function: &str, bodies: &[String], purpose: Purpose)
     let compiler = Compiler::new(&toolchain, &work_dir, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
     let harness = compiler.library(&lifted.harness_source(kernel), None).unwrap().unwrap();
 
-    let sizes = kernel.sizes(&kernel.literal_sizes(0).unwrap());
+    let sizes = kernel.guessed_sizes(Some(0));
     let problem = Problem { kernel, case: 0, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
     let settings = Settings { run_timeout: Some(Duration::from_secs(3)), ..Settings::default() };
     let (executor, harness) = (LocalExecutor::new(&work_dir), settings.harness(harness));
@@ -93,6 +93,17 @@ fn a_finalist_that_is_right_only_on_its_case_fails() {
         measure("case(n = 1024)", AXPY, &bodies, Purpose::Final),
         [None, Some(FailureClass::WrongAnswer), stray_read]
     );
+}
+
+#[test]
+fn a_body_that_may_not_end_is_checked_on_other_sizes_with_the_values_of_its_case() {
+    let function = "fn halve(n: usize, x: &[f32], y: &mut [f32], _z: &[f32]) {
+        for i in 0..n { let mut v = x[i]; y[i] = 0.0; while v != 1.0 { v *= 0.5; y[i] += 1.0; } }
+    }";
+    let right = "for i in 0..n { *y.add(i) = (*x.add(i)).log2(); }";
+    let bodies = [right.to_owned(), right.replace("0..n", "0..n / 8 * 8")];
+    let case = "case(n = 1024, x = vec![8.0; 1024]), exact";
+    assert_eq!(measure(case, function, &bodies, Purpose::Final), [None, Some(FailureClass::WrongAnswer)]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ mod rounds;
 mod stores;
 
 use tune_loops::ir::{Function, Obstacle, Position};
-use tune_loops::{Calls, Instances};
+use tune_loops::{Calls, Instances, Libm};
 use tune_syntax::loops::{Probe, Probes};
 
 pub use tune_base::replay::{UNCHECKED, lifting_arguments};
@@ -39,7 +39,9 @@ impl<'a> Lifter<'a> {
     /// `origin` gives the place in the user's source for one in what was compiled.
     pub fn lift(&self, probes: &Probes, origin: &dyn Fn(Position) -> Option<Position>) -> Instances {
         let layouts = layout::Layouts::new(&self.0);
-        Instances::lift(probes, &|probe| relocated(execute::lift(&self.0, &layouts, probe, Calls::Usual), origin))
+        Instances::lift(probes, &|probe, libm| {
+            relocated(execute::lift(&self.0, &layouts, probe, Calls::Usual, libm), origin)
+        })
     }
 
     /// The same for a GPU.
@@ -50,7 +52,7 @@ impl<'a> Lifter<'a> {
         origin: &dyn Fn(Position) -> Option<Position>,
     ) -> Result<tune_loops::cuda::GpuKernel, Obstacle> {
         let layouts = layout::Layouts::new(&self.0);
-        let lift = |probe: &Probe, calls| relocated(execute::lift(&self.0, &layouts, probe, calls), origin);
+        let lift = |probe: &Probe, calls| relocated(execute::lift(&self.0, &layouts, probe, calls, Libm::Kept), origin);
         tune_loops::cuda::GpuKernel::new(probes, &lift)
     }
 
@@ -58,7 +60,7 @@ impl<'a> Lifter<'a> {
     pub fn divide(&self, probes: &Probes, instances: &mut Instances) {
         let layouts = layout::Layouts::new(&self.0);
         let find = |probe: &Probe, is_generic: bool| regions::offered(&self.0, probe, is_generic);
-        instances.divide(probes, &find, &|probe| execute::lift(&self.0, &layouts, probe, Calls::Usual));
+        instances.divide(probes, &find, &|probe, libm| execute::lift(&self.0, &layouts, probe, Calls::Usual, libm));
     }
 }
 

@@ -1,7 +1,11 @@
 //! Compiles the probes of many kernels together, though some may not compile.
 
+use std::collections::BTreeSet;
+
 use tune_loops::ir::Obstacle;
 use tune_syntax::loops::CompileError;
+
+use crate::execute::is_lost_by_inlining;
 
 /// Each of rustc's phases hides the errors of the next.
 const MAX_ROUNDS: usize = 8;
@@ -27,14 +31,17 @@ pub fn uncallable(error: &CompileError) -> Obstacle {
     Obstacle::new(&format!("it cannot be called as its cases name it ({}); {remedy}", error.message))
 }
 
-/// The options that keep the crate's own allocator, if it has one, from being inlined. It is known by its name.
-fn keeping_allocator(text: &str) -> Vec<String> {
+/// The options that keep what is known by its name from being inlined: the crate's own allocator, and parts of `libm`.
+fn keeping_calls(text: &str) -> Vec<String> {
     let defined = text.lines().filter(|line| line.starts_with("define "));
     let names = defined.filter_map(|line| line.split_once('@')?.1.split('(').next());
-    // LLVM inlines no function that differs in this from its caller, and `noinline` is removed from all.
     let is_allocator = |path: String| path.starts_with("__rustc::__rust_") && path.contains("alloc");
-    let allocators = names.filter(|name| is_allocator(format!("{:#}", rustc_demangle::demangle(name))));
-    allocators.map(|name| format!("-Cllvm-args=-force-attribute={name}:null_pointer_is_valid")).collect()
+    let path = |name: &str| format!("{:#}", rustc_demangle::demangle(name));
+    let described = text.split("linkageName: \"").skip(1).filter_map(|rest| rest.split('"').next());
+    let inlined = described.filter(|name| name.contains("libm") && is_lost_by_inlining(&path(name)));
+    let kept = BTreeSet::from_iter(names.filter(|name| is_allocator(path(name))).chain(inlined));
+    // LLVM inlines no function that differs in this from its caller, and `noinline` is removed from all.
+    kept.iter().map(|name| format!("-Cllvm-args=-force-attribute={name}:null_pointer_is_valid")).collect()
 }
 
 /// `compile` gives the LLVM IR or what rustc printed. It leaves out the probes that the errors so far point at, and
@@ -45,7 +52,7 @@ pub fn compile_in_rounds<E>(
     let (mut errors, mut rounds) = (Vec::new(), 1);
     loop {
         let mut text = compile(&errors, &[])?;
-        let options = text.as_deref().map(keeping_allocator).unwrap_or_default();
+        let options = text.as_deref().map(keeping_calls).unwrap_or_default();
         if !options.is_empty() {
             text = compile(&errors, &options)?;
         }

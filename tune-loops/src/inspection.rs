@@ -40,9 +40,8 @@ fn unforeseeable(function: &Function) -> Option<&'static str> {
         Statement::Assign(it) | Statement::Leave(it, _) | Statement::Bind(it) => is_bound(&[it.value]),
         Statement::Check(check) => is_bound(&[check.when, check.test]),
     };
-    let is_endless = |statement: &Statement| matches!(statement, Statement::Loop(axis, _) if axis.is_endless());
     let has = |test: &dyn Fn(&Statement) -> bool| function.inspection.iter().any(|statement| statement.any(test));
-    if has(&is_endless) {
+    if has(&Statement::is_endless) {
         return Some("it may panic in a loop that cannot be counted");
     }
     has(&has_bound_index).then_some("whether it panics depends on an index that the loops compute")

@@ -4,6 +4,7 @@ use tune_syntax::Kernel;
 use tune_syntax::loops::{Probe, Probes};
 
 use crate::ir::{Function, Obstacle};
+use crate::libm_calls::{self, Libm};
 use crate::regions::FoundRegion;
 use crate::{LoopKernel, region_choice};
 
@@ -21,11 +22,12 @@ pub struct Instances {
 
 impl Instances {
     /// `lift` gives the function of a probe.
-    pub fn lift(probes: &Probes, lift: &dyn Fn(&Probe) -> Result<Function, Obstacle>) -> Instances {
+    pub fn lift(probes: &Probes, lift: &dyn Fn(&Probe, Libm) -> Result<Function, Obstacle>) -> Instances {
         let (all, obstacles, remarks, divisible) = Default::default();
         let mut instances = Instances { syntax: probes.syntax.clone(), all, obstacles, remarks, divisible };
         for (instance, probe) in &probes.all {
-            match lift(probe).map(|function| LoopKernel::new(probes.syntax.clone(), instance.clone(), None, function)) {
+            let kernel = |libm| Ok(LoopKernel::new(probes.syntax.clone(), instance.clone(), None, lift(probe, libm)?));
+            match libm_calls::as_allowed(&kernel) {
                 Ok(kernel) => {
                     instances.divisible.extend(kernel.usual_obstacle().map(|obstacle| (instance.number, obstacle)));
                     instances.all.push(kernel);
@@ -46,7 +48,7 @@ impl Instances {
         &mut self,
         probes: &Probes,
         find: &dyn Fn(&Probe, bool) -> Vec<FoundRegion>,
-        lift: &dyn Fn(&Probe) -> Result<Function, Obstacle>,
+        lift: &dyn Fn(&Probe, Libm) -> Result<Function, Obstacle>,
     ) {
         self.obstacles.clear();
         for (number, obstacle) in std::mem::take(&mut self.divisible) {

@@ -6,6 +6,7 @@ use tune_syntax::loops::{Instance, Probe};
 use tune_syntax::{INTEGERS, Kernel, mentions};
 
 use crate::ir::{Function, Obstacle, Parameter, Statement};
+use crate::libm_calls::{self, Libm};
 use crate::regions::{FoundRegion, Region};
 use crate::{Isa, LoopKernel, Sizes, work};
 
@@ -38,7 +39,7 @@ pub(crate) fn choose(
     syntax: &Kernel,
     instance: &Instance,
     found: &[FoundRegion],
-    lift: &dyn Fn(&Probe) -> Result<Function, Obstacle>,
+    lift: &dyn Fn(&Probe, Libm) -> Result<Function, Obstacle>,
 ) -> (Vec<LoopKernel>, Vec<Obstacle>) {
     let (mut chosen, mut covered, mut obstacles) = (Vec::new(), BTreeSet::new(), Vec::new());
     for FoundRegion { number, parent, position, is_direct, has_float_tests, probe } in found.iter().cloned() {
@@ -51,9 +52,12 @@ pub(crate) fn choose(
         let may_decide = returns_integers || (has_float_tests && !syntax.gives_only_floats());
         let region =
             Region { number, position: position.clone(), is_measured: is_direct, may_decide, lengths: BTreeMap::new() };
-        let kernel = lift(&probe).and_then(|mut function| {
+        let kernel = libm_calls::as_allowed(&|libm| {
+            let mut function = lift(&probe, libm)?;
             work::demand_long_loops(&mut function);
-            let kernel = LoopKernel::new(syntax.clone(), instance.clone(), Some(region), function);
+            Ok(LoopKernel::new(syntax.clone(), instance.clone(), Some(region.clone()), function))
+        });
+        let kernel = kernel.and_then(|kernel| {
             if kernel.accepts(&kernel.typical_sizes()) {
                 return Ok(kernel);
             }

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod bugs;
 mod defaults;
+mod endless;
 mod faults;
 mod layouts;
 #[cfg(target_os = "linux")]

@@ -12,6 +12,7 @@ mod gpu;
 mod halves;
 mod idle;
 mod interpreted;
+mod libm;
 mod odometers;
 mod order;
 mod platform;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Runner, Timing, fail_point};
 use tune_loops::{LoopKernel, Sizes};
@@ -19,6 +19,8 @@ const MAX_INDEX_BITS: u32 = 26;
 const AWKWARD_SIZES: usize = 12;
 /// The body as written may run this long, or for the budget, before a plain vector schedule stands in for it.
 const MIN_PATIENCE_WITH_ORIGINAL: Duration = Duration::from_secs(15);
+/// A body with a loop that cannot be counted may take this long on all awkward sizes, or they are left out.
+const PATIENCE_WITH_AWKWARD_SIZES: Duration = Duration::from_secs(4);
 /// Variants to a rustc call. More would share its start-up better, but teach the search later.
 const VARIANTS_PER_JOB: usize = 6;
 
@@ -30,6 +32,8 @@ pub(crate) struct LoopCase<'a> {
     pub sizes: Sizes,
     /// Whether it passes the entry check.
     pub is_accepted: bool,
+    /// Whether the body is known to end on the awkward sizes, so that finalists can be checked there.
+    ends_elsewhere: bool,
     pub harness: Harness,
 }
 
@@ -103,9 +107,36 @@ impl<'a> LoopCase<'a> {
             return Err(Fault::Case(Error::new(message).at(planned.mention(&planned.cases()[case]))));
         }
         let harness = harness::build(kernel, planned, tuner)?;
-        let mut prepared = Self { kernel, planned, tuner, case, is_accepted: kernel.accepts(&sizes), sizes, harness };
+        let is_accepted = kernel.accepts(&sizes);
+        let mut prepared = Self { kernel, planned, tuner, case, is_accepted, ends_elsewhere: true, sizes, harness };
         prepared.suit_data(&given, room)?;
+        if kernel.function.may_not_end() {
+            prepared.ends_elsewhere = prepared.see_it_end()?;
+        }
         Ok(prepared)
+    }
+
+    fn problem(&self, has_awkward_sizes: bool) -> Problem<'a> {
+        let (kernel, seed) = (self.kernel, self.planned.settings.seed);
+        let count = if has_awkward_sizes && self.is_accepted { AWKWARD_SIZES } else { 0 };
+        let awkward = kernel.awkward_sizes(&self.sizes, count, seed);
+        Problem { kernel, case: self.case, sizes: self.sizes.clone(), awkward, seed }
+    }
+
+    /// Runs the body on the case against a limit, since later runs have none. True if it ends on the awkward sizes too.
+    fn see_it_end(&self) -> Result<bool, Fault> {
+        let ends = |has_awkward_sizes: bool, limit: Duration| {
+            let opened = self.tuner.executor.open(&self.harness, &self.problem(has_awkward_sizes).setup(), limit)?;
+            Ok::<_, Fault>(!opened.is_err_and(|failure| failure.class == FailureClass::RunTimeout))
+        };
+        let (start, patience) = (Instant::now(), self.harness.run_timeout.unwrap_or(MIN_PATIENCE_WITH_ORIGINAL));
+        if !ends(false, patience)? {
+            let message = format!(
+                "the body as written did not end within {patience:?}; give each slice that it reads, with values on which its loops end"
+            );
+            return Err(Fault::Unbuilt(Error::new(message).at(self.planned.mention(&self.planned.cases()[self.case]))));
+        }
+        ends(true, 2 * start.elapsed() + PATIENCE_WITH_AWKWARD_SIZES)
     }
 
     /// What checks and times variants. Given a `budget`, the variant that `plain` builds stands in for a slower body.
@@ -114,10 +145,8 @@ impl<'a> LoopCase<'a> {
         budget: Option<Duration>,
         plain: &mut dyn FnMut() -> Result<Result<Artifact, Failure>, Error>,
     ) -> Result<Box<dyn Runner<Artifact> + 'a>, Fault> {
-        let Self { kernel, planned, tuner, case, ref sizes, .. } = *self;
-        let seed = planned.settings.seed;
-        let awkward = if self.is_accepted { kernel.awkward_sizes(sizes, AWKWARD_SIZES, seed) } else { Vec::new() };
-        let problem = Problem { kernel, case, sizes: sizes.clone(), awkward, seed };
+        let Self { kernel, planned, tuner, case, .. } = *self;
+        let problem = self.problem(self.ends_elsewhere);
         let patience = budget.map_or(Duration::MAX, |budget| budget.max(MIN_PATIENCE_WITH_ORIGINAL));
         let setup = match tuner.executor.open(&self.harness, &problem.setup(), patience)? {
             Ok(_) => problem.setup(),

@@ -10,11 +10,15 @@ use crate::llvm::{Type, Typed};
 impl LiftingPass<'_> {
     pub(super) fn call(&mut self, site: usize, function: &str, ty: &Type, arguments: &[Typed]) -> Lifted<Value> {
         let known = known_function(self.module, function).ok_or_else(|| unknown_function(self.module, function))?;
+        self.function.calls_libm |= matches!(known, KnownFunction::Libm(_));
         let lane = arguments.first().map_or(&Type::Void, |first| first.0.lane());
         let mut lane_by_lane = |this: &mut Self, values: &[Value]| this.pure(known, lane, ty.lane(), values);
         match known {
             KnownFunction::Hint => return Ok(Value::Undefined),
-            KnownFunction::Half { .. } | KnownFunction::Method(_) | KnownFunction::Intrinsic(_) => {
+            KnownFunction::Half { .. }
+            | KnownFunction::Method(_)
+            | KnownFunction::Libm(_)
+            | KnownFunction::Intrinsic(_) => {
                 return Ok(self
                     .each_lane(ty, arguments, &mut lane_by_lane)
                     .unwrap_or_else(|reason| Value::unknown(&reason)));

@@ -16,7 +16,7 @@ impl LiftingPass<'_> {
         let a = number(self, 0, ty)?;
         let all = |this: &mut Self, count: usize| (0..count).map(|at| number(this, at, ty)).collect::<Lifted<Vec<_>>>();
         let expr = match known {
-            KnownFunction::Method(name) if ty.is_float() && from == to => {
+            KnownFunction::Method(name) | KnownFunction::Libm(name) if ty.is_float() && from == to => {
                 let operands = all(self, if ["powf", "atan2", "hypot", "copysign"].contains(&name) { 2 } else { 1 })?;
                 self.make(Op::Call(name), &operands, ty)
             }

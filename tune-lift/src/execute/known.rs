@@ -20,6 +20,27 @@ const INTRINSICS: [&str; 41] = [
     "uadd.with.overflow", "sadd.with.overflow", "usub.with.overflow", "ssub.with.overflow", "umul.with.overflow",
     "smul.with.overflow", "x86.sse.min.ps", "x86.sse.max.ps", "x86.sse2.min.pd", "x86.sse2.max.pd", "is.constant",
 ];
+/// The functions of the `libm` crate that generated code approximates, each with the name of its `Op::Call`.
+#[rustfmt::skip]
+const LIBM_APPROXIMATED: [(&str, &str); 10] = [
+    ("erf", "erf"), ("exp", "exp"), ("exp2", "exp2"), ("log", "ln"), ("log2", "log2"), ("pow", "powf"),
+    ("atan2", "atan2"), ("sin", "sin"), ("cos", "cos"), ("tanh", "tanh"),
+];
+/// Those that have one right result, each with its module.
+const LIBM_EXACT: [(&str, &str, KnownFunction); 11] = [
+    ("sqrt", "sqrt", KnownFunction::Intrinsic("sqrt")),
+    ("fabs", "fabs", KnownFunction::Intrinsic("fabs")),
+    ("fma", "fma", KnownFunction::Intrinsic("fma")),
+    ("fmin_fmax", "fmin", KnownFunction::Intrinsic("minnum")),
+    ("fmin_fmax", "fmax", KnownFunction::Intrinsic("maxnum")),
+    ("floor", "floor", KnownFunction::Method("floor")),
+    ("ceil", "ceil", KnownFunction::Method("ceil")),
+    ("trunc", "trunc", KnownFunction::Method("trunc")),
+    ("round", "round", KnownFunction::Method("round")),
+    ("rint", "rint", KnownFunction::Method("round_ties_even")),
+    ("copysign", "copysign", KnownFunction::Method("copysign")),
+];
+pub const LIBM: &str = "libm::math::";
 const HINTS: [&str; 3] = ["llvm.assume", "llvm.experimental.noalias.scope.decl", "llvm.prefetch"];
 
 #[derive(Clone, Copy)]
@@ -46,6 +67,8 @@ pub enum KnownFunction {
         widens: bool,
     },
     Method(&'static str),
+    /// Like that method but for the last bits, since it is the `libm` crate's.
+    Libm(&'static str),
     Intrinsic(&'static str),
 }
 
@@ -84,6 +107,7 @@ pub fn known_function(module: &Module<'_>, function: &str) -> Option<KnownFuncti
         name if name.starts_with("__rustc::__rust_no_alloc_shim_is_unstable") => Some(KnownFunction::Hint),
         "half::binary16::arch::x86::f16_to_f32_x86_f16c" => Some(KnownFunction::Half { widens: true }),
         "half::binary16::arch::x86::f32_to_f16_x86_f16c" => Some(KnownFunction::Half { widens: false }),
+        name if name.starts_with(LIBM) && !module.is_own(function) => libm_function(name),
         _ if module.defines(function) => None,
         "bcmp" => Some(KnownFunction::Differ),
         name if name.starts_with(tune_syntax::loops::Probe::MARKER) => Some(KnownFunction::Marker),
@@ -92,6 +116,20 @@ pub fn known_function(module: &Module<'_>, function: &str) -> Option<KnownFuncti
             known.map(|known| KnownFunction::Method(known.1))
         }
     }
+}
+
+/// Whether `path` is a function of `libm` that is known only as long as it stays a call.
+pub fn is_lost_by_inlining(path: &str) -> bool {
+    matches!(libm_function(path), Some(KnownFunction::Libm(_)))
+}
+
+/// Only the private path that `libm` has for a function is known.
+fn libm_function(path: &str) -> Option<KnownFunction> {
+    let (module, name) = path.strip_prefix(LIBM)?.split_once("::")?;
+    let is = |word: &str, known: &str| word == known || word.strip_suffix('f') == Some(known);
+    let approximated = LIBM_APPROXIMATED.map(|(name, method)| (name, name, KnownFunction::Libm(method)));
+    let mut all = approximated.into_iter().chain(LIBM_EXACT);
+    all.find(|known| is(module, known.0) && is(name, known.1)).map(|known| known.2)
 }
 
 /// The path of a function or a static.

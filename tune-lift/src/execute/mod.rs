@@ -48,29 +48,40 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use tune_loops::ir::Obstacle;
-use tune_loops::{Calls, ir};
+use tune_loops::{Calls, Libm, ir};
 use tune_syntax::loops::Probe;
 
 use self::attempts::skipped;
-use self::known::known_function;
-use self::reasons::{unknown_function, unknown_instruction};
+pub use self::known::is_lost_by_inlining;
+use self::known::{KnownFunction, LIBM, demangled, known_function};
+use self::reasons::{inexact_libm, unknown_function, unknown_instruction};
 use self::rewrite::{halves, pushes};
 use self::state::{Approach, ArrayOrders, PassInputs, Steering};
 use crate::flow::Flow;
 use crate::layout::Layouts;
-use crate::llvm::{Function, Module, Operation, Terminator};
+use crate::llvm::{Function, Inlining, Module, Operation, Terminator};
 use crate::stores;
 
 /// The limit for a kernel with all that it calls written out.
 const MAX_INSTRUCTIONS: usize = 20_000;
 
-pub fn lift(module: &Module<'_>, layouts: &Layouts<'_>, probe: &Probe, calls: Calls) -> Result<ir::Function, Obstacle> {
+pub fn lift(
+    module: &Module<'_>,
+    layouts: &Layouts<'_>,
+    probe: &Probe,
+    calls: Calls,
+    libm: Libm,
+) -> Result<ir::Function, Obstacle> {
     if ![4, 8].contains(&module.pointer_bytes) || !module.is_little_endian {
         return Err(Obstacle::new("loops are tuned only for little-endian targets of 32 or 64 bits"));
     }
     let parse = || {
         let mut code = module.function(&probe.symbol).ok_or_else(|| Obstacle::new("rustc made no code for it"))?;
-        module.inline_calls(&mut code, &|function| known_function(module, function).is_some());
+        module.inline_calls(&mut code, &|function| match known_function(module, function) {
+            Some(KnownFunction::Libm(_)) if libm == Libm::Kept => Inlining::Always,
+            Some(_) => Inlining::Never,
+            None => Inlining::IfOwn,
+        });
         Ok(code)
     };
     let mut code = parse()?;
@@ -80,12 +91,12 @@ pub fn lift(module: &Module<'_>, layouts: &Layouts<'_>, probe: &Probe, calls: Ca
         )));
     }
     let has_growth = pushes::rewrite(module, &mut code);
-    let lifted = lift_code(module, layouts, probe, calls, code);
+    let lifted = lift_code(module, layouts, probe, calls, libm, code);
     if !has_growth || skipped(&lifted) == 0 {
         return lifted;
     }
     // The code as it is serves the calls in which no vector has to grow, whatever it does with capacities.
-    let plain = lift_code(module, layouts, probe, calls, parse()?);
+    let plain = lift_code(module, layouts, probe, calls, libm, parse()?);
     if skipped(&plain) < skipped(&lifted) { plain } else { lifted }
 }
 
@@ -94,12 +105,13 @@ fn lift_code(
     layouts: &Layouts<'_>,
     probe: &Probe,
     calls: Calls,
+    libm: Libm,
     mut code: Function<'_>,
 ) -> Result<ir::Function, Obstacle> {
     halves::drop_tests(module, &mut code);
     let flow = Flow::new(&code);
     stores::separate(&mut code, &flow);
-    let mut unknown = unknown_blocks(module, &code, &flow);
+    let mut unknown = unknown_blocks(module, &code, &flow, calls, libm);
     if let Calls::EndingBefore(position) = calls {
         let reached = Obstacle::new("every call gets to that loop");
         let later = flow.outermost().get(position..).filter(|later| !later.is_empty()).ok_or(reached.clone())?.to_vec();
@@ -112,15 +124,26 @@ fn lift_code(
     attempts::best(inputs, &unknown)
 }
 
-fn unknown_blocks(module: &Module<'_>, code: &Function<'_>, flow: &Flow) -> BTreeMap<usize, Obstacle> {
+fn unknown_blocks(
+    module: &Module<'_>,
+    code: &Function<'_>,
+    flow: &Flow,
+    calls: Calls,
+    libm: Libm,
+) -> BTreeMap<usize, Obstacle> {
     let mut unknown = BTreeMap::new();
     for (number, block) in code.blocks.iter().enumerate() {
         let obstacle = block.instructions.iter().find_map(|instruction| {
             let reason = match &instruction.operation {
                 Operation::Unknown(opcode) => unknown_instruction(opcode),
-                Operation::Call { function, .. } if known_function(module, function).is_none() => {
-                    unknown_function(module, function)
-                }
+                Operation::Call { function, .. } => match known_function(module, function) {
+                    None => unknown_function(module, function),
+                    Some(_) if calls != Calls::Usual && demangled(function).starts_with(LIBM) => {
+                        unknown_function(module, function)
+                    }
+                    Some(KnownFunction::Libm(_)) if libm == Libm::Kept => inexact_libm(function),
+                    Some(_) => return None,
+                },
                 _ => return None,
             };
             Some(Obstacle { reason, position: module.own_position(instruction.location) })

@@ -37,6 +37,15 @@ pub fn unknown_function(module: &Module<'_>, symbol: &str) -> String {
     }
 }
 
+pub fn inexact_libm(symbol: &str) -> String {
+    let path = demangled(symbol);
+    format!(
+        "generated code cannot give the last bits of `libm::{}`, which matter under `exact` and where floats decide an \
+         integer; use `relaxed`, or the methods of floats",
+        path.rsplit("::").next().unwrap_or_default()
+    )
+}
+
 pub fn unknown_instruction(opcode: &str) -> String {
     match opcode {
         "call" | "invoke" | "tail" => {

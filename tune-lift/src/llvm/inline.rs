@@ -11,13 +11,21 @@ use super::types::Operand;
 const MAX_CALLS: usize = 32;
 const MAX_SOURCE_BYTES: usize = 1 << 18;
 
+/// Whether a function is inlined, if its code is there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Inlining {
+    Never,
+    IfOwn,
+    /// Though it is another crate's, and was kept from LLVM's inliner.
+    Always,
+}
+
 impl<'a> Module<'a> {
-    /// A function that `is_known` stays a call.
-    pub fn inline_calls(&self, code: &mut Function<'a>, is_known: &dyn Fn(&str) -> bool) {
+    pub fn inline_calls(&self, code: &mut Function<'a>, inlining: &dyn Fn(&str) -> Inlining) {
         let (mut number, mut calls) = (0, 0);
         while number < code.blocks.len() && calls < MAX_CALLS {
             let block = &code.blocks[number];
-            let callee = |(at, instruction)| Some((at, self.callee(instruction, code.values, is_known)?));
+            let callee = |(at, instruction)| Some((at, self.callee(instruction, code.values, inlining)?));
             // What leads only to a panic is never run.
             let goes_on = !matches!(block.terminator, Terminator::Unreachable);
             if goes_on && let Some((at, callee)) = block.instructions.iter().enumerate().find_map(callee) {
@@ -33,21 +41,24 @@ impl<'a> Module<'a> {
         &self,
         instruction: &Instruction<'_>,
         first: usize,
-        is_known: &dyn Fn(&str) -> bool,
+        inlining: &dyn Fn(&str) -> Inlining,
     ) -> Option<Function<'a>> {
         let Operation::Call { function, arguments, .. } = &instruction.operation else { return None };
-        let source =
-            self.functions.get(function).filter(|source| source.len() <= MAX_SOURCE_BYTES && !is_known(function))?;
+        let source = self.functions.get(function).filter(|source| source.len() <= MAX_SOURCE_BYTES)?;
+        let is_forced = match inlining(function) {
+            Inlining::Never => return None,
+            wanted => wanted == Inlining::Always,
+        };
         // A `byval` argument is a copy, and the linker may replace a weak function.
         let (header, body) = source.split_once('\n')?;
-        let is_plain =
-            ["byval", "inalloca", "weak", "...", "null_pointer_is_valid"].iter().all(|word| !header.contains(word));
+        let is_plain = ["byval", "inalloca", "weak", "..."].iter().all(|word| !header.contains(word))
+            && (is_forced || !header.contains("null_pointer_is_valid"));
         if !is_plain || body.contains(function.as_str()) {
             return None;
         }
         let code = parse(self, source, first);
         let is_own = self.own_file(&self.node(code.subprogram?)?).is_some();
-        (is_own && code.arguments == arguments.len()).then_some(code)
+        ((is_own || is_forced) && code.arguments == arguments.len()).then_some(code)
     }
 }
 

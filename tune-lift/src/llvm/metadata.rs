@@ -27,6 +27,13 @@ impl<'a> Module<'a> {
             .then_some(name)
     }
 
+    /// Whether the module defines `function`, and nothing shows it to be another crate's.
+    pub fn is_own(&self, function: &str) -> bool {
+        let Some(header) = self.functions.get(function).and_then(|source| source.lines().next()) else { return false };
+        let subprogram = header.rsplit_once("!dbg ").and_then(|(_, rest)| reference(rest.split(' ').next()?));
+        subprogram.and_then(|id| self.node(id)).is_none_or(|node| self.own_file(&node).is_some())
+    }
+
     /// A location, then that of each call which was inlined to put it there. One in a library is `None`.
     pub fn positions(&self, location: Option<u32>) -> Vec<Option<Position>> {
         let position = |location: Node<'_>| {

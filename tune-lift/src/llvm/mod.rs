@@ -13,6 +13,7 @@ mod tokens;
 mod types;
 
 pub use self::function::{Function, Instruction, Operation, Terminator};
+pub use self::inline::Inlining;
 pub use self::module::Module;
 pub use self::node::Node;
 pub use self::types::{Operand, Type, Typed};

@@ -273,10 +273,28 @@ impl<'a> Parser<'a, '_> {
             }
             tokens.skip()?;
         };
-        let function = tokens.take().filter(|name| name.starts_with('@')).map(text)?;
+        let function = match tokens.take()? {
+            "asm" => square_root(tokens)?.to_owned(),
+            name => text(Some(name).filter(|name| name.starts_with('@'))?),
+        };
         tokens.expect("(")?;
         let arguments =
             if tokens.peek() == "metadata" { Vec::new() } else { tokens.list(")", |tokens| self.typed(tokens))? };
         Some(Operation::Call { function, ty, arguments })
     }
+}
+
+/// The intrinsic for assembly that only takes the square root of a register in place, which is how `libm` writes that.
+fn square_root(tokens: &mut Tokens<'_>) -> Option<&'static str> {
+    tokens.eat("inteldialect");
+    let intrinsic = match tokens.take()? {
+        "\"sqrtss ${0:x}, ${0:x}\"" | "\"fsqrt ${0:s}, ${0:s}\"" => "llvm.sqrt.f32",
+        "\"sqrtsd ${0:x}, ${0:x}\"" | "\"fsqrt ${0:d}, ${0:d}\"" => "llvm.sqrt.f64",
+        _ => return None,
+    };
+    tokens.expect(",")?;
+    let constraints = text(tokens.take()?);
+    let operands = Vec::from_iter(constraints.split(',').filter(|constraint| !constraint.starts_with('~')));
+    let ty = if intrinsic.ends_with("32") { "float" } else { "double" };
+    (matches!(operands[..], ["=&x" | "=&w", "0"]) && tokens.ahead(1) == ty).then_some(intrinsic)
 }

@@ -66,6 +66,7 @@ macro_rules! float_operation {
                 (Op::Sqrt, &[a]) => a.sqrt(),
                 (Op::MulAdd, &[a, b, c]) => a.mul_add(b, c),
                 (Op::Call("powi"), &[a, b]) => a.powi(b as i32),
+                (Op::Call("erf"), &[a]) => libm::Libm::<$float>::erf(a),
                 (&Op::Call(name), &[a, b]) => float_operation!(name; powf atan2 hypot copysign; a, (b)),
                 (&Op::Call(name), &[a]) => float_operation!(
                     name;

@@ -63,6 +63,11 @@ impl Function {
             || lengths.chain(self.results.iter().map(|result| &result.checked)).any(Poly::has_bound_index)
     }
 
+    /// Whether it has an [endless](Self::endless_axis) loop.
+    pub fn may_not_end(&self) -> bool {
+        self.body.iter().any(|statement| statement.any(&Statement::is_endless))
+    }
+
     /// A loop of more turns than a 64-bit machine will ever make.
     pub fn endless_axis(&mut self, name: &str) -> Axis {
         let code = "isize::MAX";

@@ -199,6 +199,10 @@ impl Statement {
         }
     }
 
+    pub fn is_endless(&self) -> bool {
+        matches!(self, Self::Loop(axis, _) if axis.is_endless())
+    }
+
     /// Whether it binds an index. Such a statement must stay in one loop with those after it.
     pub fn has_bind(&self) -> bool {
         self.any(&|statement| matches!(statement, Self::Bind(_)))
@@ -297,6 +301,8 @@ pub struct Function {
     pub skipped: Vec<Obstacle>,
     /// Whether the body itself makes vectors.
     pub allocates: bool,
+    /// Whether an [`Op::Call`](crate::expr::Op::Call) stands for a function of the `libm` crate, whose last bits differ.
+    pub calls_libm: bool,
     pub axes_made: usize,
     /// The same body for calls whose arrays lie otherwise than its conditions assume.
     pub other_layouts: Vec<Function>,

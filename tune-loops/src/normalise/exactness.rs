@@ -87,8 +87,7 @@ fn floats_decide_integers(function: &Function) -> bool {
     // An exit decides whether anything is assigned.
     let is_decided_exit = |it: &Statement| matches!(it, Statement::Leave(flag, _) if decided.contains(&flag.to.array));
     // With other rounding, a loop that cannot be counted might never end.
-    let is_decided_end =
-        |it: &Statement| matches!(it, Statement::Loop(axis, _) if axis.is_endless()) && it.any(&is_decided_exit);
+    let is_decided_end = |it: &Statement| it.is_endless() && it.any(&is_decided_exit);
     if function.body.iter().any(|statement| statement.any(&is_decided_end)) {
         return true;
     }

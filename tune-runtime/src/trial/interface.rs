@@ -199,6 +199,8 @@ pub struct Kernel {
     pub positive: bool,
     /// Whether an integer that is read may be a divisor.
     pub divides: bool,
+    /// Whether it has a loop that cannot be counted, which on other values than the case's may never end.
+    pub may_not_end: bool,
     /// Whether any value is rounded to `f32`.
     pub narrow: bool,
     pub exact: bool,

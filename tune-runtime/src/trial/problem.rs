@@ -11,7 +11,7 @@ use std::vec::Vec;
 use super::buffer::Placement;
 use super::compare::{Noise, Output, POISON};
 use super::slice::Slice;
-use super::{Argument, Entry, Given, Kernel, Kind};
+use super::{Argument, Entry, Given, Kernel, Kind, Role};
 use crate::inputs::{Generator, Random};
 
 /// How far inputs are nudged to learn the noise, in units of rounding.
@@ -39,8 +39,19 @@ impl Problem {
     }
 
     /// Seeded inputs that touch a page that faults, beside the numbers and the structs of `given`.
+    ///
+    /// A kernel that may not end gets the elements of the case's slices instead, over and over.
     pub fn guarded(kernel: &'static Kernel, sizes: &[i64], given: &[Given], seed: u64, at_start: bool) -> Self {
-        let kept = given.iter().map(|given| if let Given::Copied(_) = given { Given::Nothing } else { given.clone() });
+        let kept = given.iter().zip(kernel.arguments).enumerate().map(|(position, known)| match known {
+            (Given::Copied((own, 1..)), &Kind::Slice { leaves, bytes, .. })
+                if kernel.may_not_end && leaves.iter().any(|leaf| leaf.role != Role::Unread) =>
+            {
+                let count = sizes[1 + position] as usize;
+                Given::Copied((own.iter().copied().cycle().take(count * bytes).collect(), count))
+            }
+            (Given::Copied(_), _) => Given::Nothing,
+            (given, _) => given.clone(),
+        });
         Self::new(kernel, sizes, kept.collect(), seed, |_| if at_start { Placement::AtStart } else { Placement::AtEnd })
     }
 
@@ -181,6 +192,16 @@ impl Problem {
             let _ = fs::write(&partial, kept).and_then(|()| fs::rename(&partial, file));
         }
         self.reference_seconds
+    }
+
+    /// Nudges the inputs now, where that may keep the body from ending, so that no variant is blamed for it.
+    ///
+    /// Without `relaxed`, floats that end such a loop keep their rounding, and right results need no nudge.
+    pub fn nudge_early(&mut self) {
+        if self.kernel.may_not_end && self.kernel.relaxed && self.kernel.tolerance.is_none() {
+            self.noise = Some(self.measure_noise());
+            self.restore();
+        }
     }
 
     /// Runs `entry` once from the initial state, and returns its seconds if its results are right. `None` if it refuses.

@@ -81,16 +81,18 @@ impl Session {
         let given = given(kernel, case);
         let odd = problems[1..].iter().zip(1..).filter_map(|(sizes, number)| {
             let mut problem = Problem::guarded(kernel, sizes, &given, seed as u64 ^ number << 32, number % 3 == 0);
-            if number % 4 == 0 {
+            if number % 4 == 0 && !kernel.may_not_end {
                 problem.add_special_values(number);
             }
             // On made-up indices that are out of bounds, the body would panic.
             problem.is_accepted().then(|| problem.expect(kernel.original, None))?;
+            problem.nudge_early();
             Some(problem)
         });
         let odd = odd.collect();
         let mut case = Problem::for_timing(kernel, sizes, given, seed as u64);
         let seconds = case.expect(reference, Some(file.as_ref()).filter(|_| !file.is_empty()));
+        case.nudge_early();
         (Self { case, odd }, seconds)
     }
 

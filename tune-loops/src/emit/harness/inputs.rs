@@ -30,7 +30,12 @@ pub fn fields(kernel: &LoopKernel) -> String {
     let is_division = |op: &Op| matches!(op, Op::Div | Op::Rem);
     let divides =
         nodes.iter().any(|node| is_division(&node.op) && node.ty.is_integer() && exprs[node.operands[1]].reads);
-    format!("fill: {RT}::trial::Fill::{fill},\npositive: {positive},\ndivides: {divides},\nnarrow: {narrow},")
+    // Zeros and negative numbers are what such loops most often do not end on.
+    let may_not_end = kernel.function.may_not_end();
+    let (positive, divides) = (positive || may_not_end, divides || may_not_end);
+    format!(
+        "fill: {RT}::trial::Fill::{fill},\npositive: {positive},\ndivides: {divides},\nmay_not_end: {may_not_end},\nnarrow: {narrow},"
+    )
 }
 
 /// The harness's role for each array whose elements are read as 16-bit floats.
