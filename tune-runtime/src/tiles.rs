@@ -78,6 +78,34 @@ pub fn saturated(value: f32, least: f32, greatest: f32) -> i32 {
     unsafe { (if raised < greatest { raised } else { greatest }).to_int_unchecked() }
 }
 
+/// `value` within the limits of an integer type, or zero for NaN. The compiler vectorises an unchecked cast of that.
+#[inline(always)]
+pub fn clamped(value: f64, least: f64, greatest: f64) -> f64 {
+    let number = if value.is_nan() { 0.0 } else { value };
+    let raised = if number > least { number } else { least };
+    if raised < greatest { raised } else { greatest }
+}
+
+/// A copy of those of the 256 bytes from `start` on that lie in `array`, so that any byte may index it.
+///
+/// # Safety
+/// `array` has `length` elements of one byte.
+#[inline(always)]
+pub unsafe fn byte_table<T>(array: *const T, start: isize, length: isize) -> OnLine<[u8; 256]> {
+    let mut table = OnLine([0; 256]);
+    let (from, to) = (array.cast::<u8>(), table.0.as_mut_ptr());
+    let (first, end) = (positive(start), lesser(start.saturating_add(256), length));
+    // SAFETY: the bytes from `first` to `end` lie in both. A constant length spares a call.
+    unsafe {
+        match end.saturating_sub(first) {
+            256 => from.offset(first).copy_to_nonoverlapping(to, 256),
+            count @ 1.. => from.offset(first).copy_to_nonoverlapping(to.offset(first - start), count as usize),
+            _ => {}
+        }
+    }
+    table
+}
+
 /// The sum of the products of the `i16` halves of `a` and `b`.
 #[inline(always)]
 pub fn dot_pairs(a: i32, b: i32) -> i32 {

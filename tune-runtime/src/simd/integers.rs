@@ -84,6 +84,9 @@ pub trait Integers: Vector {
         int_mul: |left, right| left.wrapping_mul(right);
         int_min: |left, right| left.min(right);
         int_max: |left, right| left.max(right);
+        unsigned_min: |left, right| (left as u64).min(right as u64) as i64;
+        unsigned_max: |left, right| (left as u64).max(right as u64) as i64;
+        mul_high: |left, right| crate::division::mul_high(left as u64, right as u64, 8 * size_of::<Self::Element>() as u32) as i64;
         and: |left, right| left & right;
         or: |left, right| left | right;
         xor: |left, right| left ^ right;
@@ -118,6 +121,23 @@ pub trait Integers: Vector {
     #[inline(always)]
     unsafe fn float_to_int(self) -> Self {
         unsafe { Self::int_from_fn(|lane| self.lane(lane).to_int()) }
+    }
+
+    /// [`Self::float_to_int`] for numbers that an `i32` can hold.
+    #[inline(always)]
+    unsafe fn float_to_small_int(self) -> Self {
+        unsafe { self.float_to_int() }
+    }
+
+    /// Rust's `as`, to the unsigned integer of the lane's width.
+    #[inline(always)]
+    unsafe fn float_to_unsigned(self) -> Self {
+        unsafe {
+            let top_bit = Self::splat(Float::from_f64(-0.0));
+            let half = Self::splat(Float::from_f64((1u64 << (8 * size_of::<Self::Element>() - 1)) as f64));
+            let (number, is_large) = (self.greater(Self::int_splat(0)), half.at_most(self));
+            number.sub(is_large.and(half)).float_to_int().xor(is_large.and(top_bit))
+        }
     }
 
     /// The values of the `f16`s in the low bits of the lanes, whose other bits are clear.
@@ -205,6 +225,18 @@ pub trait Integers: Vector {
     }
 }
 
+/// [`Integers::mul_high`] in lanes of 64 bits, from the whole products of their low halves.
+#[allow(dead_code, reason = "only x86 has such products")]
+#[inline(always)]
+pub(super) unsafe fn high_product<V: Integers>(a: V, b: V, product: unsafe fn(V, V) -> V) -> V {
+    unsafe {
+        let (a_high, b_high) = (a.shift_right_unsigned(32), b.shift_right_unsigned(32));
+        let first = product(a_high, b).int_add(product(a, b).shift_right_unsigned(32));
+        let second = product(a, b_high).int_add(first.and(V::int_splat(0xffff_ffff)));
+        product(a_high, b_high).int_add(first.shift_right_unsigned(32)).int_add(second.shift_right_unsigned(32))
+    }
+}
+
 /// [`Integers::int_load`] for widths that have no instruction of their own.
 #[inline(always)]
 pub(super) unsafe fn load_each<V: Integers, T: Integer>(from: *const T) -> V {
@@ -247,9 +279,14 @@ pub(super) use by_intrinsic;
 macro_rules! viewed_as {
     ($vector:ty, $register:ty, $to_bits:ident, $from_bits:ident) => {
         impl $vector {
-            $crate::simd::methods! {
-                fn bits(self) -> $register = $to_bits(self.0);
-                fn from_bits(bits: $register) -> Self = Self($from_bits(bits));
+            #[inline(always)]
+            pub(super) unsafe fn bits(self) -> $register {
+                unsafe { $to_bits(self.0) }
+            }
+
+            #[inline(always)]
+            pub(super) unsafe fn from_bits(bits: $register) -> Self {
+                unsafe { Self($from_bits(bits)) }
             }
         }
     };

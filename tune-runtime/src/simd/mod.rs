@@ -4,14 +4,16 @@
 pub mod avx2;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 pub mod avx512;
-mod constants;
 mod functions;
 mod integers;
+mod narrow;
+mod narrow_operations;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub mod neon;
 mod operations;
 pub mod pack;
 pub mod portable;
+mod shuffles;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod x86;
 
@@ -19,6 +21,8 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 
 pub use self::functions::Functions;
 pub use self::integers::{Integer, Integers};
+pub use self::narrow::NarrowLanes;
+pub use self::shuffles::Shuffles;
 use crate::tiles::lesser;
 
 const MAX_LANES: usize = 16;

@@ -13,7 +13,7 @@ macro_rules! operations {
         #[allow(clippy::missing_safety_doc, reason = "stated once, for the type")]
         mod operations {
             use $crate::simd::operations::{folds, forward, functions};
-            use $crate::simd::{Float, Functions, Integer};
+            use $crate::simd::{Float, Functions, Integer, Shuffles, shuffles};
 
             /// The methods of `V`. An address is a pointer and an offset in its elements.
             ///
@@ -21,14 +21,15 @@ macro_rules! operations {
             /// As for the method of that name.
             pub struct Operations<V>(V);
 
-            impl<V: Functions> Operations<V> {
+            impl<V: Functions + Shuffles> Operations<V> {
                 pub const LANES: isize = V::LANES;
 
                 forward! {
                     extern $abi [#[$inline] $(#[$wide])?]
-                    (a): neg abs pin int_to_float float_to_int;
+                    (a): neg abs pin int_to_float float_to_int float_to_small_int float_to_unsigned;
                     (a, b): add sub mul div lesser greater min max min_number max_number less at_most equal
-                        int_add int_sub int_mul int_min int_max int_less int_equal and or xor dot_pairs;
+                        int_add int_sub int_mul int_min int_max int_less int_equal and or xor dot_pairs
+                        unsigned_min unsigned_max mul_high;
                     (a, b, c): mul_add blend;
                     (a, b, c, d): if_less if_at_most if_equal;
                 }
@@ -46,13 +47,22 @@ macro_rules! operations {
                     fn mul_add_pinned(a: V, b: V, term: V) -> V = a.mul_add(b, term).pin();
                     fn first(a: V, count: isize, rest: V) -> V = a.first(count, rest);
                     fn has_nan(a: V) -> bool = a.has_nan();
+                    fn counting(first: i64, step: i64) -> V =
+                        V::int_splat(first).int_add(V::int_from_fn(|lane| lane as i64).int_mul(V::int_splat(step)));
+                    fn signs(mask: V) -> u64 = mask.signs();
+                    fn broadcast(a: V, index: isize) -> V = a.permute(a, |_| index);
+                    fn reverse(a: V) -> V = a.permute(a, |lane| V::LANES - 1 - lane);
+                    fn compress(a: V, kept: u64) -> V = a.compress(kept);
+                    fn look_up<T>(indices: V, from: *const T, at: isize) -> V = indices.look_up(from.wrapping_offset(at).cast());
                     fn shift_left(a: V, count: u32) -> V = a.shift_left(count);
                     fn shift_right(a: V, count: u32) -> V = a.shift_right(count);
                     fn shift_right_unsigned(a: V, count: u32) -> V = a.shift_right_unsigned(count);
 
                     fn sqrt(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.sqrt(scalar);
                     fn exp(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.exp(scalar);
+                    fn exp2(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.exp2(scalar);
                     fn ln(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.ln(scalar);
+                    fn log2(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.log2(scalar);
                     fn tanh(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.tanh(scalar);
                     fn floor(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.floor(scalar);
                     fn ceil(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.ceil(scalar);
@@ -85,8 +95,20 @@ macro_rules! operations {
                     extern $abi [#[$inline] $(#[$narrow])?]
                     fn int_load_part<T: Integer>(from: *const T, at: isize, count: isize) -> V =
                         V::int_load_part(from.wrapping_offset(at), count);
+                    fn int_store_part<T: Integer>(a: V, to: *mut T, at: isize, count: isize) -> () =
+                        a.int_store_part(to.wrapping_offset(at), count);
                     fn load_pairs_part<T: Integer>(from: *const T, at: isize, count: isize) -> V =
                         V::load_pairs_part(from.wrapping_offset(at), count);
+                }
+
+                #[$inline] $(#[$wide])?
+                pub unsafe extern $abi fn shift_in<const COUNT: isize>(before: V, a: V) -> V {
+                    unsafe { shuffles::shift_in(before, a, COUNT) }
+                }
+
+                #[$inline] $(#[$wide])?
+                pub unsafe extern $abi fn load_every<const STRIDE: isize, T>(from: *const T, at: isize) -> V {
+                    unsafe { shuffles::load_every(from.wrapping_offset(at).cast(), STRIDE) }
                 }
 
                 // These are too long for the compiler to inline of its own accord, or take code with the caller's features.
@@ -94,6 +116,11 @@ macro_rules! operations {
                     extern "Rust" [#[inline(always)]]
                     fn sin(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.sin(scalar);
                     fn cos(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.cos(scalar);
+                    fn erf(a: V) -> V = a.erf();
+                    fn powf(a: V, b: V, scalar: impl Fn(V::Element, V::Element) -> V::Element) -> V =
+                        a.powf(b, scalar);
+                    fn atan2(a: V, b: V, scalar: impl Fn(V::Element, V::Element) -> V::Element) -> V =
+                        a.atan2(b, scalar);
                     fn from_fn(lane: impl Fn(isize) -> V::Element) -> V = V::from_fn(lane);
                     fn int_from_fn(lane: impl Fn(isize) -> i64) -> V = V::int_from_fn(lane);
                     fn lane(a: V, index: isize) -> V::Element = a.lane(index);

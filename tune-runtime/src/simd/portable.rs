@@ -1,6 +1,6 @@
 //! Vectors as arrays, which the compiler maps to whatever the target has. One lane makes a scalar.
 
-use super::{Float, Functions, Integers, Transpose, Vector, methods};
+use super::{Float, Functions, Integers, NarrowLanes, Shuffles, Transpose, Vector, methods};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -11,6 +11,7 @@ pub type F64 = Lanes<f64, 2>;
 
 crate::simd::pack::packers!(F32, F64);
 super::operations::operations!(extern "Rust", #[inline]);
+super::narrow_operations::narrow_operations!(extern "Rust", #[inline]);
 
 impl<T: Float, const N: usize> Lanes<T, N> {
     #[inline(always)]
@@ -55,5 +56,7 @@ impl<T: Float, const N: usize> Vector for Lanes<T, N> {
 impl<T: Float, const N: usize> Integers for Lanes<T, N> {}
 impl<T: Float, const N: usize> Functions for Lanes<T, N> {}
 
+impl<T: Float, const N: usize> Shuffles for Lanes<T, N> {}
+impl<const N: usize> NarrowLanes for Lanes<f32, N> {}
 impl Transpose for F32 {}
 impl Transpose for F64 {}

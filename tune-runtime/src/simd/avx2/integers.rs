@@ -3,7 +3,7 @@
 use core::arch::x86_64::*;
 
 use super::{F32, F64};
-use crate::simd::integers::{by_intrinsic, load_each, store_each, viewed_as};
+use crate::simd::integers::{by_intrinsic, high_product, load_each, store_each, viewed_as};
 use crate::simd::{Integer, Integers, Vector, methods};
 
 viewed_as!(F32, __m256i, _mm256_castps_si256, _mm256_castsi256_ps);
@@ -13,6 +13,8 @@ impl Integers for F32 {
     by_intrinsic! {
         int_add = _mm256_add_epi32, int_sub = _mm256_sub_epi32, int_mul = _mm256_mullo_epi32,
         int_min = _mm256_min_epi32, int_max = _mm256_max_epi32, int_equal = _mm256_cmpeq_epi32,
+        unsigned_min = _mm256_min_epu32,
+        unsigned_max = _mm256_max_epu32,
         and = _mm256_and_si256, or = _mm256_or_si256, xor = _mm256_xor_si256, dot_pairs = _mm256_madd_epi16,
     }
 
@@ -24,6 +26,12 @@ impl Integers for F32 {
             Self::from_bits(_mm256_srav_epi32(self.bits(), _mm256_set1_epi32(count as i32)));
         fn shift_right_unsigned(self, count: u32) -> Self =
             Self::from_bits(_mm256_srlv_epi32(self.bits(), _mm256_set1_epi32(count as i32)));
+        fn mul_high(self, other: Self) -> Self = {
+            let even = _mm256_srli_epi64::<32>(_mm256_mul_epu32(self.bits(), other.bits()));
+            let odd = _mm256_mul_epu32(_mm256_srli_epi64::<32>(self.bits()), _mm256_srli_epi64::<32>(other.bits()));
+            Self::from_bits(_mm256_blend_epi32::<0xaa>(even, odd))
+        };
+        fn float_to_small_int(self) -> Self = Self::from_bits(_mm256_cvttps_epi32(self.0));
         fn int_to_float(self) -> Self = Self(_mm256_cvtepi32_ps(self.bits()));
         fn half_to_float(self) -> Self = {
             let (low, high) = (_mm256_castsi256_si128(self.bits()), _mm256_extracti128_si256::<1>(self.bits()));
@@ -107,6 +115,8 @@ impl Integers for F64 {
             self.low_product(other).int_add(crossed.shift_left(32))
         };
         fn int_less(self, other: Self) -> Self = Self::from_bits(_mm256_cmpgt_epi64(other.bits(), self.bits()));
+        fn mul_high(self, other: Self) -> Self = high_product(self, other, Self::low_product);
+        fn float_to_small_int(self) -> Self = Self::from_bits(_mm256_cvtepi32_epi64(_mm256_cvttpd_epi32(self.0)));
         fn int_min(self, other: Self) -> Self = self.int_less(other).blend(self, other);
         fn int_max(self, other: Self) -> Self = self.int_less(other).blend(other, self);
         fn shift_left(self, count: u32) -> Self =

@@ -1,6 +1,8 @@
 //! AVX2 with FMA and F16C.
 
 mod integers;
+mod narrow;
+mod shuffles;
 
 use core::arch::x86_64::*;
 
@@ -12,6 +14,7 @@ crate::simd::pack::packers!(
     F64
 );
 
+super::narrow_operations::narrow_operations! { extern "C", #[inline] #[target_feature(enable = "avx2,fma")] }
 super::operations::operations! {
     extern "C", #[inline] #[target_feature(enable = "avx2,fma")], #[target_feature(enable = "avx2,f16c")]
 }

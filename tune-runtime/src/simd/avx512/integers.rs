@@ -3,7 +3,7 @@
 use core::arch::x86_64::*;
 
 use super::{F32, F64, mask_f32};
-use crate::simd::integers::{by_intrinsic, load_each, store_each, viewed_as};
+use crate::simd::integers::{by_intrinsic, high_product, load_each, store_each, viewed_as};
 use crate::simd::{Integer, Integers, Vector, methods};
 
 viewed_as!(F32, __m512i, _mm512_castps_si512, _mm512_castsi512_ps);
@@ -27,6 +27,7 @@ macro_rules! for_both_widths {
             fn int_equal(self, other: Self) -> Self = Self::from_bits($to_lanes($equal(self.bits(), other.bits())));
             fn blend(self, then: Self, otherwise: Self) -> Self =
                 Self($blend($to_mask(self.bits()), otherwise.0, then.0));
+            fn float_to_small_int(self) -> Self = Self::from_bits($to_int(self.0));
             fn int_to_float(self) -> Self = Self($to_float(self.bits()));
             // The instruction gives the least integer for all that does not fit.
             fn float_to_int(self) -> Self = Self::from_bits($to_int(self.0))
@@ -39,7 +40,9 @@ macro_rules! for_both_widths {
 impl Integers for F32 {
     by_intrinsic! {
         int_add = _mm512_add_epi32, int_sub = _mm512_sub_epi32, int_mul = _mm512_mullo_epi32,
-        int_min = _mm512_min_epi32, int_max = _mm512_max_epi32, dot_pairs = _mm512_madd_epi16,
+        int_min = _mm512_min_epi32, int_max = _mm512_max_epi32,
+        unsigned_min = _mm512_min_epu32,
+        unsigned_max = _mm512_max_epu32, dot_pairs = _mm512_madd_epi16,
     }
 
     for_both_widths! {
@@ -48,6 +51,11 @@ impl Integers for F32 {
     }
 
     methods! {
+        fn mul_high(self, other: Self) -> Self = {
+            let even = _mm512_srli_epi64::<32>(_mm512_mul_epu32(self.bits(), other.bits()));
+            let odd = _mm512_mul_epu32(_mm512_srli_epi64::<32>(self.bits()), _mm512_srli_epi64::<32>(other.bits()));
+            Self::from_bits(_mm512_mask_blend_epi32(0xaaaa, even, odd))
+        };
         fn half_to_float(self) -> Self = Self(_mm512_cvtph_ps(_mm512_cvtepi32_epi16(self.bits())));
         fn float_to_half(self) -> Self =
             Self::from_bits(_mm512_cvtepu16_epi32(_mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0)));
@@ -119,10 +127,24 @@ impl Integers for F64 {
     by_intrinsic! {
         int_add = _mm512_add_epi64, int_sub = _mm512_sub_epi64, int_mul = _mm512_mullo_epi64,
         int_min = _mm512_min_epi64, int_max = _mm512_max_epi64,
+        unsigned_min = _mm512_min_epu64,
+        unsigned_max = _mm512_max_epu64,
+    }
+
+    methods! {
+        fn mul_high(self, other: Self) -> Self = high_product(self, other, Self::low_product);
     }
 
     for_both_widths! {
         i64, _mm512_sllv_epi64 _mm512_srav_epi64 _mm512_srlv_epi64 _mm512_cmplt_epi64_mask _mm512_cmpeq_epi64_mask
         _mm512_movm_epi64 _mm512_movepi64_mask _mm512_mask_blend_pd _mm512_cvtepi64_pd _mm512_cvttpd_epi64
+    }
+}
+
+impl F64 {
+    /// The whole products of the lanes' low 32 bits.
+    #[inline(always)]
+    unsafe fn low_product(self, other: Self) -> Self {
+        unsafe { Self::from_bits(_mm512_mul_epu32(self.bits(), other.bits())) }
     }
 }

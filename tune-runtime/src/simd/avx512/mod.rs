@@ -1,6 +1,8 @@
 //! AVX-512 F, DQ, VL and BW.
 
 mod integers;
+mod narrow;
+mod shuffles;
 
 use core::arch::x86_64::*;
 
@@ -8,6 +10,7 @@ use core::arch::x86_64::*;
 pub use super::avx2::{pack_f32, pack_f64};
 use super::{Vector, methods};
 
+super::narrow_operations::narrow_operations! { extern "C", #[inline] #[target_feature(enable = "avx512bw,avx512dq")] }
 super::operations::operations! {
     extern "C", #[inline] #[target_feature(enable = "avx512bw,avx512dq")], #[target_feature(enable = "avx512bw,avx512vl")]
 }

@@ -1,11 +1,12 @@
 //! NEON on aarch64.
 
 mod integers;
+mod narrow;
 
 use core::arch::aarch64::*;
 
-pub use super::portable::Operations;
-use super::{Functions, Transpose, Vector, methods};
+pub use super::portable::{NarrowOperations, Operations};
+use super::{Functions, Shuffles, Transpose, Vector, methods};
 
 crate::simd::pack::packers!(F32, F64);
 
@@ -21,6 +22,7 @@ macro_rules! vector {
         pub struct $name($register);
 
         impl Transpose for $name {}
+        impl Shuffles for $name {}
 
         impl Functions for $name {
             methods! {

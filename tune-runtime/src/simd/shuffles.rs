@@ -1,0 +1,80 @@
+//! Operations that move values between lanes, or between lanes and scattered memory.
+
+use super::{Integer, Integers};
+
+/// # Safety of every method
+/// As for [`Vector`](super::Vector).
+#[allow(clippy::missing_safety_doc, reason = "stated once, above")]
+pub trait Shuffles: Integers {
+    /// For each lane, the one that `source` names among those of `self` and then of `other`.
+    #[inline(always)]
+    unsafe fn permute(self, other: Self, source: impl Fn(isize) -> isize) -> Self {
+        unsafe {
+            Self::from_fn(|lane| match source(lane) {
+                own if own < Self::LANES => self.lane(own),
+                foreign => other.lane(foreign - Self::LANES),
+            })
+        }
+    }
+
+    /// A bit for each lane of a mask.
+    #[inline(always)]
+    unsafe fn signs(self) -> u64 {
+        let mut signs = 0;
+        for lane in 0..Self::LANES {
+            signs |= u64::from(unsafe { self.int_lane(lane) } < 0) << lane;
+        }
+        signs
+    }
+
+    /// The lanes whose bit is set in `kept`, in their order. The lanes after those may hold anything.
+    #[inline(always)]
+    unsafe fn compress(self, kept: u64) -> Self {
+        let (mut packed, mut count) = (self, 0);
+        for lane in 0..Self::LANES {
+            unsafe { (&raw mut packed).cast::<Self::Element>().add(count).write(self.lane(lane)) };
+            count += (kept >> lane & 1) as usize;
+        }
+        packed
+    }
+
+    /// The element of `table` at each lane's signed index.
+    #[inline(always)]
+    unsafe fn look_up(self, table: *const Self::Element) -> Self {
+        unsafe { Self::from_fn(|lane| *table.wrapping_offset(self.int_lane(lane) as isize)) }
+    }
+
+    /// [`Integers::int_store`] for `count` lanes.
+    #[inline(always)]
+    unsafe fn int_store_part<T: Integer>(self, to: *mut T, count: isize) {
+        for lane in 0..count {
+            unsafe { to.offset(lane).write(T::truncate(self.int_lane(lane))) };
+        }
+    }
+}
+
+/// The last `count` lanes of `before`, and then the first ones of `vector`.
+#[inline(always)]
+pub(super) unsafe fn shift_in<V: Shuffles>(before: V, vector: V, count: isize) -> V {
+    unsafe { before.permute(vector, |lane| V::LANES + lane - count) }
+}
+
+/// Loads whole vectors from the first element to the last, and picks each `stride`th element, which is 2 to 4.
+///
+/// There are at least four lanes.
+#[inline(always)]
+pub(super) unsafe fn load_every<V: Shuffles>(from: *const V::Element, stride: isize) -> V {
+    unsafe {
+        let mut picked = V::load(from);
+        for part in 1..stride {
+            // The last vector overlaps the one before, so that it ends with the last element.
+            let start = if part + 1 < stride { part * V::LANES } else { (stride - 1) * (V::LANES - 1) };
+            picked = picked.permute(V::load(from.offset(start)), |lane| match lane * stride - start {
+                at if (0..V::LANES).contains(&at) => V::LANES + at,
+                _ if part == 1 => lane * stride % V::LANES,
+                _ => lane,
+            });
+        }
+        picked
+    }
+}
