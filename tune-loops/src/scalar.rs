@@ -95,6 +95,11 @@ impl Scalar {
         all.into_iter().find(|signed| signed.unsigned() == self).unwrap_or(self)
     }
 
+    /// The signed integer of the same width, also for a float.
+    pub fn signed_integer(self) -> Self {
+        self.unsigned().signed()
+    }
+
     /// The least and the greatest value of an integer or a `bool`.
     pub fn range(self) -> (i128, i128) {
         match self {

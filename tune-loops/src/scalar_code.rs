@@ -8,7 +8,12 @@ use crate::poly::Poly;
 use crate::scalar::Scalar;
 
 /// The methods that the runtime has for vectors, each with whether it is exact.
-pub const VECTOR_FUNCTIONS: [(&str, bool); 10] = [
+pub const VECTOR_FUNCTIONS: [(&str, bool); 15] = [
+    ("exp2", false),
+    ("log2", false),
+    ("erf", false),
+    ("powf", false),
+    ("atan2", false),
     ("exp", false),
     ("ln", false),
     ("tanh", false),
@@ -28,6 +33,8 @@ pub struct Printer<'a> {
     is_guarded: &'a dyn Fn(ArrayId) -> bool,
     /// Whether `exp` and its kin are polynomials, which the compiler can vectorise.
     pub approximates: bool,
+    /// Rust for the parts that are not to be computed.
+    pub given: HashMap<Expr, String>,
     lines: Vec<String>,
     known: HashMap<String, String>,
     made: usize,
@@ -35,7 +42,15 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(function: &'a Function, is_guarded: &'a dyn Fn(ArrayId) -> bool) -> Self {
-        Self { function, is_guarded, approximates: false, lines: Vec::new(), known: HashMap::new(), made: 0 }
+        Self {
+            function,
+            is_guarded,
+            approximates: false,
+            given: HashMap::new(),
+            lines: Vec::new(),
+            known: HashMap::new(),
+            made: 0,
+        }
     }
 
     /// The statements so far. Nothing that they computed is used again.
@@ -54,9 +69,14 @@ impl<'a> Printer<'a> {
     /// The name of the value of `root`. `locate` gives Rust for a polynomial.
     pub fn value(&mut self, root: Expr, locate: &dyn Fn(&Poly) -> String, accumulators: &[String]) -> String {
         let (exprs, mut names) = (&self.function.exprs, HashMap::<Expr, String>::new());
-        for expr in exprs.reachable([root]) {
+        for expr in exprs.reachable_until([root], |expr| self.given.contains_key(&expr)) {
             let ty = exprs[expr].ty;
             let name = match &exprs[expr].op {
+                _ if self.given.contains_key(&expr) => self.bind(self.given[&expr].clone()),
+                Op::Gather(access) => {
+                    let offset = &names[&exprs[expr].operands[0]];
+                    self.bind(self.load(access, &|index| format!("{} + {offset} as isize", locate(index))))
+                }
                 Op::Constant(bits) => ty.literal(*bits),
                 Op::Parameter(number) => format!("scalar{number}"),
                 Op::Accumulator(fold) => accumulators[*fold].clone(),
@@ -134,14 +154,29 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[&str], approximates: boo
         (Op::Max, true) => method("max"),
         (Op::Sqrt, _) => format!("Math::sqrt_{of}({list})"),
         (Op::MulAdd, _) => format!("Math::mul_add_{of}({list})"),
-        (Op::Call(name), true) if approximates && VECTOR_FUNCTIONS.contains(&(name, false)) => {
-            format!("rt::simd::portable::Lanes::<{of}, 1>::splat({list}).{name}(Math::{name}_{of}).lane(0)")
+        // Stable Rust has no `erf`.
+        (Op::Call(name), true) if *name == "erf" || (approximates && VECTOR_FUNCTIONS.contains(&(name, false))) => {
+            let splat = |operand: &&str| {
+                format!("<rt::simd::portable::Lanes<{of}, 1> as rt::simd::Vector>::splat({operand}), ")
+            };
+            let scalar = if *name == "erf" { String::new() } else { format!("Math::{name}_{of}") };
+            format!(
+                "rt::simd::Vector::lane(rt::simd::Functions::{name}({}{scalar}), 0)",
+                String::from_iter(operands.iter().map(splat))
+            )
         }
         (Op::Call(name), true) => format!("Math::{name}_{of}({list})"),
         (Op::Bits, true) => method("to_bits"),
         (Op::Bits, false) => format!("{own}::from_bits({list})"),
         (Op::FromHalf, _) => format!("rt::half::to_f32({list})"),
         (Op::ToHalf, _) => format!("rt::half::from_f32({list})"),
+        (Op::MulHigh, _) => format!(
+            "rt::division::mul_high({} as u64, {} as u64, {}) as {own}",
+            operands[0],
+            operands[1],
+            source.bits()
+        ),
+        (Op::Reciprocal, _) => format!("rt::division::reciprocal({list} as u64, {}) as {own}", source.bits()),
         (Op::Add, _) => method("wrapping_add"),
         (Op::Sub, _) => method("wrapping_sub"),
         (Op::Mul, _) => method("wrapping_mul"),
@@ -164,6 +199,12 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[&str], approximates: boo
         (Op::Cast, true) if source == Scalar::F32 && node.ty.bytes() < 4 => {
             format!("rt::tiles::saturated({list}, {own}::MIN as f32, {own}::MAX as f32) as {own}")
         }
+        (Op::Cast, true) if source == Scalar::F64 && node.ty.is_integer() && node.ty.bytes() <= 4 => {
+            let through = if node.ty == Scalar::U32 { "u32" } else { "i32" };
+            format!(
+                "rt::tiles::clamped({list}, {own}::MIN as f64, {own}::MAX as f64).to_int_unchecked::<{through}>() as {own}"
+            )
+        }
         (Op::Cast, _) if source == Scalar::Bool => format!("{list} as u8 as {own}"),
         (Op::Cast, _) => format!("{list} as {own}"),
         (Op::Compare(Test::Less), _) => infix("<"),
@@ -172,7 +213,16 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[&str], approximates: boo
         (Op::Select, _) => format!("if {} {{ {} }} else {{ {} }}", operands[0], operands[1], operands[2]),
         (Op::Pair, _) => pair(operands[0], operands[1]),
         (Op::Dot, _) => format!("rt::tiles::dot_pairs({list}) as {own}"),
-        (Op::Constant(_) | Op::Parameter(_) | Op::Integer(_) | Op::Holds(_) | Op::Load(_) | Op::Accumulator(_), _) => {
+        (
+            Op::Constant(_)
+            | Op::Parameter(_)
+            | Op::Integer(_)
+            | Op::Holds(_)
+            | Op::Load(_)
+            | Op::Gather(_)
+            | Op::Accumulator(_),
+            _,
+        ) => {
             unreachable!("a leaf has no operands")
         }
     }

@@ -111,7 +111,11 @@ impl Sizes {
     }
 
     pub(crate) fn extent(&self, axis: &Axis, around: &[Axis]) -> i64 {
-        if axis.extent.has_data() { UNSEEN_EXTENT } else { self.typical(&axis.extent, around) }
+        match axis.extent.has_data() {
+            true if axis.name == Axis::REST => 1,
+            true => UNSEEN_EXTENT,
+            false => self.typical(&axis.extent, around),
+        }
     }
 
     /// The typical number of points of `axes`, which belong to `stage`.

@@ -108,7 +108,7 @@ impl Platform {
             program = program
                 .replace("avx512 as isa}", "portable}; use crate::wide as isa")
                 .replace("#[target_feature", "// ");
-            program += "mod wide { pub use tune_runtime::simd::portable::{Lanes, Operations, pack_f32, pack_f64};
+            program += "mod wide { pub use tune_runtime::simd::portable::{Lanes, NarrowOperations, Operations, pack_f32, pack_f64};
                 pub type F32 = Lanes<f32, 16>; pub type F64 = Lanes<f64, 8>; }";
         }
         let (input, output): (PathBuf, _) = (folder.join("program.rs"), folder.join("program"));

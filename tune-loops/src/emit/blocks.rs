@@ -14,6 +14,9 @@ impl StageCode<'_> {
     /// `variables` names the pointers to the body's variables, and `bindings` binds all else from `context`.
     pub fn emit(&self, code: &mut Code, bindings: &str, variables: &str) {
         let (stage, layout, float) = (self.stage, &self.layout, self.stage.lane.name());
+        if let Some(sweep) = &stage.sweep {
+            return self.sweep(code, sweep);
+        }
         if stage.axes().next().is_none() {
             return self.plain(code);
         }

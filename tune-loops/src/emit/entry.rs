@@ -126,6 +126,7 @@ fn math(code: &mut Code, function: &Function) {
     let mut methods = BTreeSet::<(&str, usize, Scalar)>::new();
     for node in function.live_nodes().into_iter().filter(|node| node.ty.is_float()) {
         match node.op {
+            Op::Call("erf") => {}
             Op::Call(name) => methods.extend([(name, node.operands.len(), node.ty)]),
             Op::MulAdd => methods.extend([("mul_add", 3, node.ty)]),
             // Wide lanes take the root of a narrow float too.

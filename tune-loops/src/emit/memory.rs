@@ -1,6 +1,8 @@
 //! Vector loads and stores, for every type and layout of element.
 
 use super::values::{Address, Lanes, Values};
+use crate::expr::Access;
+use crate::machine::Isa;
 use crate::scalar::Scalar;
 
 impl Values<'_> {
@@ -67,8 +69,15 @@ impl Values<'_> {
     /// Rust that loads all lanes at once, if there is a way.
     fn whole_load(&mut self, address: &Address, lanes: &Lanes) -> Option<String> {
         let Address { element, stride, is_paired, .. } = address;
-        if address.gather_index.is_some() || *element == Scalar::Bool {
+        if address.gather_index.is_some() {
             return None;
+        }
+        if *element == Scalar::Bool {
+            let bytes = self.whole_load(&Address { element: Scalar::U8, ..address.clone() }, lanes)?;
+            return Some(format!("{0}::int_less({0}::int_splat(0), {bytes})", lanes.rust_type()));
+        }
+        if stride.constant() == Some(-1) && lanes.count.is_none() && !*is_paired {
+            return Some(format!("V::reverse({})", self.whole_load(&self.reversed(address), lanes)?));
         }
         let (v, at, fills_lane) =
             (lanes.rust_type(), self.pointer(&address.base, &address.index), element.bytes() == self.lane.bytes());
@@ -80,6 +89,11 @@ impl Values<'_> {
             (Some(0), ..) if fills_lane => format!("{v}::splat_at({at})"),
             (Some(1), None, _) if fills_lane => format!("{v}::load({at})"),
             (Some(1), Some(count), _) if fills_lane => format!("{v}::load_part({at}, {count})"),
+            (Some(stride @ 2..=4), None, _)
+                if fills_lane && address.is_dense && matches!(self.isa, Isa::Avx2 | Isa::Avx512) =>
+            {
+                format!("{v}::load_every::<{stride}, _>({at})")
+            }
             (None, None, _) if fills_lane => format!("{v}::load_strided({at}, {stride})"),
             (Some(0), _, true) | (_, None, true) => format!("{v}::gather({at}, {stride})"),
             (_, Some(count), true) => format!("{v}::gather_part({at}, {stride}, {count})"),
@@ -89,6 +103,36 @@ impl Values<'_> {
             (_, None, _) => format!("{v}::int_gather({at}, {stride})"),
             (_, Some(count), _) => format!("{v}::int_gather_part({at}, {stride}, {count})"),
         })
+    }
+
+    /// The same elements of a whole vector whose lanes go backwards, from the last lane on.
+    fn reversed(&self, address: &Address) -> Address {
+        let lanes = self.isa.lanes(self.lane.bytes());
+        Address { index: &address.index + (1 - lanes), stride: 1.into(), length: None, ..address.clone() }
+    }
+
+    /// The elements that lie `offsets` past `access`.
+    pub fn gather(&mut self, Access { array, index }: &Access, offsets: &str, lanes: &Lanes) -> String {
+        let (declared, base) = (&self.function.arrays[*array], format!("array{array}"));
+        let in_use = lanes
+            .count
+            .map_or(offsets.to_owned(), |count| format!("V::first({offsets}, {count}, V::broadcast({offsets}, 0))"));
+        let load = match (self.lane.bytes(), declared.element) {
+            (1, element) => {
+                let table = self.fixed(format!("rt::tiles::byte_table({base}, {index}, {})", declared.length));
+                let bytes = format!("V::look_up_bytes({offsets}, &{table}.0)");
+                if element == Scalar::Bool { format!("V::int_less(V::int_splat(0), {bytes})") } else { bytes }
+            }
+            (bytes, element) if element.bytes() == bytes => {
+                format!("V::look_up({in_use}, {})", self.pointer(&base, index))
+            }
+            (_, element) => {
+                let test = if element == Scalar::Bool { " != 0" } else { "" };
+                let each = format!("*{base}.offset({index} + V::int_lane({offsets}, lane0) as isize){test}");
+                self.lane_by_lane(&each, element, lanes, true)
+            }
+        };
+        self.bind(load)
     }
 
     /// The statement that stores `value`.
@@ -105,8 +149,16 @@ impl Values<'_> {
             }
             None => format!("for lane0 in 0..{all} {{ *{base}.offset({index}) = {one}; }}"),
         };
-        if address.gather_index.is_some() || *element == Scalar::Bool {
+        if address.gather_index.is_some() {
             return slow;
+        }
+        if *element == Scalar::Bool {
+            let bytes = format!("{v}::and({value}, {v}::int_splat(1))");
+            return self.store(&Address { element: Scalar::U8, ..address.clone() }, lanes, &bytes);
+        }
+        if stride.constant() == Some(-1) && count.is_none() && address.length.is_none() {
+            let reversed = format!("V::reverse({value})");
+            return self.store(&self.reversed(address), lanes, &reversed);
         }
         let (at, fills_lane) = (self.pointer(base, &address.index), element.bytes() == self.lane.bytes());
         let fast = match (stride.constant(), count, element.is_float()) {
@@ -115,6 +167,7 @@ impl Values<'_> {
             (None, None, _) if fills_lane => format!("{v}::store_strided({value}, {at}, {stride});"),
             (.., true) => format!("{v}::scatter({value}, {at}, {stride}, {all});"),
             (Some(1), None, _) => format!("{v}::int_store({value}, {at});"),
+            (Some(1), Some(count), _) => format!("{v}::int_store_part({value}, {at}, {count});"),
             _ => return slow,
         };
         match &address.length {

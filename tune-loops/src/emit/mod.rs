@@ -19,6 +19,7 @@ mod shapes;
 mod stage_code;
 mod stages;
 mod steps;
+mod sweep;
 mod tile;
 mod trial;
 mod values;

@@ -29,7 +29,7 @@ impl Values<'_> {
         let whole = match (&node.op, source.is_float()) {
             (Op::Select, _) => Some(format!("{v}::blend({})", operands.join(", "))),
             (_, true) => self.of_floats(expr, operands, point),
-            _ => self.of_integers(expr, operands, v),
+            _ => self.of_integers(expr, operands, point),
         };
         let may_wrap = match node.op {
             _ if node.ty.is_float() => matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Cast),
@@ -75,6 +75,13 @@ impl Values<'_> {
         let (node, first) = (&exprs[expr], &operands[0]);
         let method = match (&node.op, &node.operands[..]) {
             (Op::Cast, _) if node.ty.is_float() => return Some(first.clone()),
+            (Op::Cast, _) if node.ty.bytes() < self.lane.bytes() && node.ty != Scalar::U32 => {
+                let [least, greatest] = <[_; 2]>::from(node.ty.range()).map(|limit| format!("{v}::splat({limit}.0)"));
+                let number = format!("{v}::and({first}, {v}::equal({first}, {first}))");
+                return Some(format!(
+                    "{v}::float_to_small_int({v}::lesser({v}::greater({number}, {least}), {greatest}))"
+                ));
+            }
             (Op::Cast, _) if node.ty.bytes() < self.lane.bytes() => {
                 let (least, greatest) = node.ty.range();
                 return Some(format!(
@@ -82,6 +89,7 @@ impl Values<'_> {
                 ));
             }
             (Op::Cast, _) if node.ty.is_signed() => "float_to_int",
+            (Op::Cast, _) => "float_to_unsigned",
             (Op::Bits, _) if node.ty.bytes() == self.lane.bytes() => return Some(first.clone()),
             (Op::ToHalf, _) => "float_to_half",
             (Op::Sqrt, _) => return Some(format!("{v}::sqrt({first}, Math::sqrt_{lane})")),
@@ -90,7 +98,10 @@ impl Values<'_> {
                     known == *name && (is_exact || (!self.exact && node.ty == self.lane))
                 };
                 let is_native = node.ty == self.lane && VECTOR_FUNCTIONS.iter().any(is_allowed);
-                return is_native.then(|| format!("{v}::{name}({first}, Math::{name}_{lane})"));
+                // Portable vectors lose to the library there.
+                let is_slow = *name == "powf" && self.isa == Isa::Portable;
+                let scalar = if *name == "erf" { String::new() } else { format!(", Math::{name}_{lane}") };
+                return (is_native && !is_slow).then(|| format!("{v}::{name}({}{scalar})", operands.join(", ")));
             }
             (Op::MulAdd, _) if self.isa == Isa::Portable || v == "S" || node.ty != self.lane => return None,
             (Op::Min | Op::Max, &[left, right]) => {
@@ -116,10 +127,24 @@ impl Values<'_> {
         Some(format!("{v}::{method}({})", operands.join(", ")))
     }
 
-    fn of_integers(&self, expr: Expr, operands: &[String], v: &str) -> Option<String> {
-        let (exprs, node) = (&self.function.exprs, &self.function.exprs[expr]);
+    fn saturated(&self, name: &str, ty: Scalar, [a, b]: [&String; 2], v: &str) -> Option<String> {
+        let (is_sum, (least, greatest)) = (name == "saturating_add", ty.range());
+        Some(match (ty.bytes() < self.lane.bytes(), self.lane.is_float()) {
+            (true, _) => {
+                let whole = format!("{v}::int_{}({a}, {b})", if is_sum { "add" } else { "sub" });
+                format!("{v}::int_min({v}::int_max({whole}, {v}::int_splat({least})), {v}::int_splat({greatest}))")
+            }
+            (_, false) => format!("{v}::{name}::<{}>({a}, {b})", ty.name()),
+            _ if ty.is_signed() => return None,
+            _ if is_sum => format!("{v}::int_add({v}::unsigned_min({a}, {v}::xor({b}, {v}::int_splat(-1))), {b})"),
+            _ => format!("{v}::int_sub({v}::unsigned_max({a}, {b}), {b})"),
+        })
+    }
+
+    fn of_integers(&self, expr: Expr, operands: &[String], point: &Point) -> Option<String> {
+        let (exprs, node, v) = (&self.function.exprs, &self.function.exprs[expr], point.lanes.rust_type());
         let (source, a, b) = (exprs[node.operands[0]].ty, &operands[0], &operands[operands.len() - 1]);
-        let signed = if self.lane == Scalar::F32 { Scalar::I32 } else { Scalar::I64 };
+        let (signed, fills_lane) = (self.lane.signed_integer(), source.bytes() == self.lane.bytes());
         // Lanes compare as signed integers.
         let is_ordered =
             source != Scalar::Bool && (source.is_signed() || node.operands.iter().all(|&it| exprs.fits(it, signed)));
@@ -134,7 +159,8 @@ impl Values<'_> {
         let method = match &node.op {
             Op::Cast => {
                 let value = if source == Scalar::Bool { format!("{v}::and({a}, {})", splat(1)) } else { a.clone() };
-                let is_exact = exprs.fits(node.operands[0], Scalar::I32);
+                let is_exact = exprs.fits(node.operands[0], Scalar::I32)
+                    || (node.ty == self.lane && exprs.fits(node.operands[0], signed));
                 return if node.ty.is_float() {
                     is_exact.then(|| format!("{v}::int_to_float({value})"))
                 } else {
@@ -148,10 +174,11 @@ impl Values<'_> {
             Op::Not => return Some(not(a)),
             Op::Compare(Test::Less) => return Some(less(a, b)),
             Op::Compare(Test::AtMost) => return Some(not(&less(b, a))),
-            Op::Shl | Op::Shr
-                if !exprs[node.operands[1]].reads
-                    && exprs.positions([node.operands[1]]).iter().all(|it| !it.has_axes()) =>
-            {
+            Op::Call(name @ ("saturating_add" | "saturating_sub")) => return self.saturated(name, node.ty, [a, b], v),
+            Op::MulHigh if !fills_lane => {
+                return Some(format!("{v}::shift_right_unsigned({v}::int_mul({a}, {b}), 32)"));
+            }
+            Op::Shl | Op::Shr if point.lanes.axis.is_none_or(|axis| exprs.is_uniform(node.operands[1], axis)) => {
                 let method = match (&node.op, source.is_signed()) {
                     (Op::Shl, _) => "shift_left",
                     (_, true) => "shift_right",
@@ -166,6 +193,9 @@ impl Values<'_> {
             Op::Compare(Test::Equal) => "int_equal",
             Op::Min if is_ordered => "int_min",
             Op::Max if is_ordered => "int_max",
+            Op::Min if fills_lane => "unsigned_min",
+            Op::Max if fills_lane => "unsigned_max",
+            Op::MulHigh => "mul_high",
             Op::Add => "int_add",
             Op::Sub => "int_sub",
             Op::Mul => "int_mul",

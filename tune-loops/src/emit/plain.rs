@@ -58,6 +58,7 @@ impl StageCode<'_> {
         if let Some(id) = columns
             && is_looped
             && !self.stage.has_subtotals()
+            && self.stage.finished.is_none()
         {
             return self.strips(code, printer, id);
         }
@@ -105,7 +106,7 @@ impl StageCode<'_> {
         emit!(code, "}}\nstart{id} += width;\n}}");
     }
 
-    fn start(&self, code: &mut Code, printer: &mut Printer<'_>, accumulators: &[String], keyword: &str) {
+    pub(super) fn start(&self, code: &mut Code, printer: &mut Printer<'_>, accumulators: &[String], keyword: &str) {
         let first: Vec<_> =
             self.stage.folds.iter().map(|fold| printer.value(fold.init, &ToString::to_string, &[])).collect();
         code.lines(&printer.take());
@@ -123,6 +124,7 @@ impl StageCode<'_> {
             start(code);
             emit!(code, "for axis{id} in 0..extent{id} {{");
         }
+        self.stage.finished.iter().for_each(|&fold| emit!(code, "if {} {{ break; }}", accumulators[fold]));
         code.lines(innermost);
         start(code);
         let old: Vec<_> = (0..accumulators.len()).map(|fold| format!("old{fold}")).collect();
@@ -153,7 +155,7 @@ impl StageCode<'_> {
     }
 
     /// Computes the results of all `cells`, and then stores them.
-    fn finish(&self, code: &mut Code, printer: &mut Printer<'_>, cells: &[(Counters, Vec<String>)]) {
+    pub(super) fn finish(&self, code: &mut Code, printer: &mut Printer<'_>, cells: &[(Counters, Vec<String>)]) {
         let mut stores = Vec::new();
         for ((counters, accumulators), (to, value)) in
             cells.iter().flat_map(|cell| self.stage.stores.iter().map(move |store| (cell, store)))

@@ -86,7 +86,7 @@ impl Steps<'_> {
     fn private(&self, steps: &[Step]) -> BTreeSet<ArrayId> {
         let of_step = |step: &Step| match step {
             Step::Loop(_, body, Some(shared)) => {
-                let stores = stages_of(body).into_iter().flat_map(|number| &self.stages[number].stage.stores);
+                let stores = stages_of(body).into_iter().flat_map(|number| self.stages[number].stage.all_stores());
                 stores.map(|store| store.0.array).filter(|array| !shared.contains(array)).collect()
             }
             Step::Loop(_, body, None) => self.private(body),

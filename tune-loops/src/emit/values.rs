@@ -45,6 +45,8 @@ pub struct Address {
     pub is_padded: bool,
     /// Whether each lane holds an element and the next.
     pub is_paired: bool,
+    /// Whether all bytes between the lanes' elements are numbers of the same slice, and so may be read too.
+    pub is_dense: bool,
     /// The index of the lane `lane0`, where the lanes have no stride.
     pub gather_index: Option<Poly>,
     /// The length of the array, where the index may pass it.
@@ -53,7 +55,17 @@ pub struct Address {
 
 impl Address {
     pub fn plain(base: String, index: Poly, stride: Poly, element: Scalar, is_padded: bool) -> Self {
-        Self { base, index, stride, element, is_padded, is_paired: false, gather_index: None, length: None }
+        Self {
+            base,
+            index,
+            stride,
+            element,
+            is_padded,
+            is_paired: false,
+            is_dense: false,
+            gather_index: None,
+            length: None,
+        }
     }
 
     /// The index of the lane `lane0`.
@@ -95,6 +107,7 @@ impl Point {
         let declared = &function.arrays[*array];
         Address {
             is_paired: matches!(declared.storage, Storage::Pairs(_)),
+            is_dense: function.is_dense(*array),
             gather_index: self.lanes.axis.filter(|&axis| index.bends_with(axis)).map(|_| self.of_lane(index)),
             length: stage.guards(*array, function).then(|| declared.length.clone()),
             ..Address::plain(
@@ -172,12 +185,17 @@ impl<'a> Values<'a> {
         let moving = index.only(|symbols| {
             symbols.is_empty() || symbols.iter().any(|it| it.any(&|it| matches!(it, Symbol::Local(STEP, _))))
         });
+        format!("{}, {moving}", self.fixed(offset(base, &(index - &moving))))
+    }
+
+    /// The name of `value`, which stays the same throughout the tile.
+    pub fn fixed(&mut self, value: String) -> String {
         let number = self.pointers.len();
-        let fixed = self.pointers.entry(offset(base, &(index - &moving))).or_insert_with_key(|value| {
+        let name = self.pointers.entry(value).or_insert_with_key(|value| {
             emit!(self.head, "let at{number} = {value};");
             format!("at{number}")
         });
-        format!("{fixed}, {moving}")
+        name.clone()
     }
 
     /// Prefetches the line `bytes` past `address`, once.
@@ -196,7 +214,8 @@ impl<'a> Values<'a> {
         roots.into_iter().map(|root| self.value(root, point, &mut done)).collect()
     }
 
-    fn value(&mut self, expr: Expr, point: &Point, done: &mut HashMap<Expr, String>) -> String {
+    /// The name of the value of `expr`. `done` has those that are known at `point`.
+    pub fn value(&mut self, expr: Expr, point: &Point, done: &mut HashMap<Expr, String>) -> String {
         if let Some(name) = done.get(&expr) {
             return name.clone();
         }
@@ -205,6 +224,17 @@ impl<'a> Values<'a> {
         let name = match (point.packed.iter().find(|(packed, _)| *packed == expr), &node.op) {
             (Some((_, address)), _) => self.load(address, &point.lanes),
             (_, Op::Load(access)) => self.load(&point.address(access, stage, function), &point.lanes),
+            (_, Op::Gather(access)) => {
+                let offsets = self.value(node.operands[0], point, done);
+                self.gather(access, &offsets, &point.lanes)
+            }
+            (_, Op::Integer(value))
+                if point.lanes.axis.is_some_and(|axis| value.moves_with(axis) && !value.bends_with(axis)) =>
+            {
+                let counting =
+                    format!("V::counting({} as i64, {} as i64)", point.locate(value), point.lanes.stride(value));
+                self.bind(self.narrowed(v, &counting, node.ty))
+            }
             (_, Op::Accumulator(fold)) => point.accumulators[*fold].clone(),
             (_, &Op::Constant(bits)) if node.ty.is_float() => {
                 self.bind(format!("{v}::splat({})", self.lane.literal(bits)))

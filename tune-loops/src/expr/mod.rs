@@ -35,6 +35,8 @@ pub enum Op {
     /// Whether the polynomial is not negative.
     Holds(Poly),
     Load(Access),
+    /// The element that lies as many places past this one as the operand says. Only a vector plan has it.
+    Gather(Access),
     /// The running value of one of a stage's folds.
     Accumulator(usize),
     Add,
@@ -42,6 +44,9 @@ pub enum Op {
     Mul,
     Div,
     Rem,
+    /// Of unsigned integers of 32 or 64 bits, as in [`tune_runtime::division`].
+    MulHigh,
+    Reciprocal,
     Neg,
     Abs,
     Sqrt,
@@ -69,6 +74,22 @@ pub enum Op {
     Pair,
     /// The sum of the products of two pairs' halves.
     Dot,
+}
+
+impl Op {
+    /// The constant of the type `ty` with which this associative operation leaves any other value alone.
+    pub fn identity(&self, ty: Scalar) -> u64 {
+        match (self, ty.is_float()) {
+            (Self::Mul, true) => 1f64.to_bits(),
+            (Self::Min | Self::Max, true) => f64::NAN.to_bits(),
+            (_, true) => (-0f64).to_bits(),
+            (Self::Mul, _) => 1,
+            (Self::Min, _) => ty.range().1 as u64,
+            (Self::Max, _) => ty.range().0 as u64,
+            (Self::And, _) => ty.wrap(-1) as u64,
+            _ => 0,
+        }
+    }
 }
 
 /// Operands have smaller ids than their users.
@@ -118,8 +139,8 @@ impl Exprs {
             return simpler;
         }
         let depth = 1 + operands.iter().map(|&operand| self[operand].depth).max().unwrap_or(0);
-        let reads =
-            matches!(op, Op::Load(_) | Op::Accumulator(_)) || operands.iter().any(|&operand| self[operand].reads);
+        let reads = matches!(op, Op::Load(_) | Op::Gather(_) | Op::Accumulator(_))
+            || operands.iter().any(|&operand| self[operand].reads);
         let range = self.exact_range(&op, operands, ty).unwrap_or(ty.range());
         self.intern(Node { op, operands: operands.to_vec(), ty, depth, reads, range, is_shared: false })
     }
@@ -154,6 +175,10 @@ impl Exprs {
         }
     }
 
+    pub fn identity(&mut self, op: &Op, ty: Scalar) -> Expr {
+        self.make(Op::Constant(op.identity(ty)), &[], ty)
+    }
+
     pub fn truth(&mut self, value: bool) -> Expr {
         self.whole(value.into(), Scalar::Bool)
     }
@@ -176,9 +201,18 @@ impl Exprs {
 
     /// `roots` and all that they use, operands first.
     pub fn reachable(&self, roots: impl IntoIterator<Item = Expr>) -> BTreeSet<Expr> {
+        self.reachable_until(roots, |_| false)
+    }
+
+    /// The same, without the operands of the nodes that are `ends`.
+    pub fn reachable_until(
+        &self,
+        roots: impl IntoIterator<Item = Expr>,
+        ends: impl Fn(Expr) -> bool,
+    ) -> BTreeSet<Expr> {
         let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(roots));
         while let Some(expr) = open.pop() {
-            if found.insert(expr) {
+            if found.insert(expr) && !ends(expr) {
                 open.extend(&self[expr].operands);
             }
         }
@@ -215,6 +249,11 @@ impl Exprs {
 
     pub fn moves_with(&self, expr: Expr, axis: AxisId) -> bool {
         self.positions([expr]).iter().any(|position| position.moves_with(axis))
+    }
+
+    /// Whether it is the same in all turns of the loop over `axis`, unless that writes what it loads.
+    pub fn is_uniform(&self, expr: Expr, axis: AxisId) -> bool {
+        !self.moves_with(expr, axis) && !self.any([expr], |node| matches!(node.op, Op::Accumulator(_) | Op::Gather(_)))
     }
 
     /// The operation of `expr` on other operands.

@@ -12,9 +12,9 @@ use std::collections::BTreeMap;
 pub use self::call::{Call, Effects, Stop};
 pub use self::number::Number;
 use self::state::{State, Value};
-use crate::expr::Op;
+use crate::expr::{Access, Op};
 use crate::ir::{Axis, AxisId, Function, Statement, Storage};
-use crate::normalise::{Program, Stage, Step};
+use crate::normalise::{Program, Stage, Step, Sweep};
 use crate::{LoopKernel, Scalar};
 
 /// How a statement ends.
@@ -159,8 +159,13 @@ impl<'a> State<'a> {
         if let [axis, inner @ ..] = spatial {
             return self.run_loop(axis, true, &mut |state| state.points(stage, inner));
         }
+        if stage.sweep.is_some() && self.position(&stage.reducing[0].extent)? <= 0 {
+            return Ok(Flow::Next);
+        }
         self.accumulators = stage.folds.iter().map(|fold| self.expr(fold.init)).collect::<Result<_, _>>()?;
-        if !stage.folds.is_empty() {
+        if let Some(sweep) = &stage.sweep {
+            self.run_loop(&stage.reducing[0], false, &mut |state| state.sweep_step(stage, sweep))?;
+        } else if !stage.folds.is_empty() {
             self.fold(stage, &stage.reducing)?;
         }
         let values = stage.stores.iter().map(|&(_, value)| self.expr(value)).collect::<Result<Vec<_>, _>>()?;
@@ -168,8 +173,28 @@ impl<'a> State<'a> {
         Ok(Flow::Next)
     }
 
+    fn sweep_step(&mut self, stage: &Stage, sweep: &Sweep) -> Result<Flow, Stop> {
+        for &(array, value) in &sweep.binds {
+            self.store(&Access { array, index: 0.into() }, self.expr(value)?)?;
+        }
+        if let Some(exit) = sweep.exit
+            && is_true(self.expr(exit)?, "an exit")?
+        {
+            return Ok(Flow::Leave(Some(stage.reducing[0].id)));
+        }
+        let values = sweep.stores.iter().map(|&(_, value)| self.expr(value)).collect::<Result<Vec<_>, _>>()?;
+        self.accumulators = stage.updates().map(|update| self.expr(update)).collect::<Result<_, _>>()?;
+        sweep.stores.iter().zip(values).try_for_each(|((to, _), value)| self.store(to, value))?;
+        Ok(Flow::Next)
+    }
+
     fn fold(&mut self, stage: &Stage, reducing: &[Axis]) -> Result<Flow, Stop> {
         let [axis, inner @ ..] = reducing else {
+            if let Some(fold) = stage.finished
+                && is_true(self.accumulators[fold], "an exit")?
+            {
+                return Ok(Flow::Leave(Some(stage.reducing[0].id)));
+            }
             self.accumulators = stage.updates().map(|update| self.expr(update)).collect::<Result<_, _>>()?;
             return Ok(Flow::Next);
         };

@@ -111,6 +111,8 @@ fn of_integers(op: &Op, operands: &[i128], ty: Scalar) -> Option<i128> {
         (Op::Neg, &[a]) => -a,
         (Op::Abs, &[a]) => a.abs(),
         (Op::Not, &[a]) => !a,
+        (Op::MulHigh, &[a, b]) => tune_runtime::division::mul_high(a as u64, b as u64, bits).into(),
+        (Op::Reciprocal, &[a]) => tune_runtime::division::reciprocal(a as u64, bits).into(),
         (Op::Dot, &[a, b]) => tune_runtime::tiles::dot_pairs(a as i32, b as i32).into(),
         (Op::Call("saturating_add"), &[a, b]) => (a + b).clamp(least, greatest),
         (Op::Call("saturating_sub"), &[a, b]) => (a - b).clamp(least, greatest),

@@ -128,6 +128,9 @@ impl Axis {
     /// The name of a loop of one turn that stands for an `if`. Its first statement leaves it where that is not taken.
     pub const BRANCH: &str = "a branch";
 
+    /// The name of the loop as written that takes over where a sweep ends early. It seldom makes more than one turn.
+    pub const REST: &str = "the rest";
+
     pub fn is_branch(&self) -> bool {
         self.name == Self::BRANCH
     }
@@ -225,6 +228,15 @@ impl Statement {
         self.change(&mut |assignment| {
             assignment.to.index = assignment.to.index.at(axis, counter);
             assignment.value = exprs.reindex(assignment.value, &|index| index.at(axis, counter));
+        });
+    }
+
+    /// Replaces each array by the one that `new` gives for it.
+    pub fn rename(&mut self, new: &dyn Fn(ArrayId) -> ArrayId, exprs: &mut Exprs) {
+        self.change(&mut |assignment| {
+            assignment.to.array = new(assignment.to.array);
+            assignment.value =
+                exprs.redirect(assignment.value, &|load| Some(Access { array: new(load.array), ..load.clone() }));
         });
     }
 
@@ -386,6 +398,15 @@ impl Function {
             Storage::Table(_) => false,
             _ => true,
         }
+    }
+
+    /// Whether it lies in a slice that has no padding, nor gaps that belong to someone else.
+    pub fn is_dense(&self, array: ArrayId) -> bool {
+        let Storage::Input(number) = self.arrays[self.root(array)].storage else { return false };
+        let bytes =
+            |leaf: &Leaf| self.arrays[leaf.array].element.bytes() * leaf.shape.iter().map(|it| it.1).product::<i64>();
+        let slice = self.parameters[number].slice().filter(|_| self.parameters[number].raw_ends().is_none());
+        slice.is_some_and(|slice| slice.leaves.iter().map(bytes).sum::<i64>() == slice.bytes)
     }
 
     pub fn is_raw(&self, array: ArrayId) -> bool {

@@ -85,6 +85,8 @@ impl<'a> Scope<'a> {
                 (Op::ToHalf, [Scalar::F32]) => ty == Scalar::U16,
                 (Op::Compare(_), &[a, b]) => a == b && ty == Scalar::Bool,
                 (Op::Select, &[condition, a, b]) => condition == Scalar::Bool && a == ty && b == ty,
+                (Op::MulHigh, &[a, b]) => a == ty && b == ty,
+                (Op::Reciprocal, &[a]) => a == ty,
                 (Op::Pair | Op::Dot, [_, _]) => ty.is_integer(),
                 _ => false,
             };

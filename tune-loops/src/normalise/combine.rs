@@ -7,8 +7,27 @@ use crate::scalar::Scalar;
 
 /// Whether `expr` is accumulator `number`, combined once with terms that use no accumulator.
 pub(super) fn regroups(exprs: &Exprs, expr: Expr, number: usize, combine: Combine) -> bool {
-    let is_term = |expr: Expr| !exprs.any([expr], |node| matches!(node.op, Op::Accumulator(_)));
-    let leads = |chain: Expr, term: Expr| is_term(term) && regroups(exprs, chain, number, combine);
+    regroups_terms(exprs, expr, number, combine, &|term| {
+        !exprs.any([term], |node| matches!(node.op, Op::Accumulator(_)))
+    })
+}
+
+/// How the terms of `update` may be regrouped, if other folds' accumulators are terms like any other.
+pub(super) fn free_combination(exprs: &Exprs, update: Expr, number: usize, exactness: Exactness) -> Option<Combine> {
+    use Combine::{And, Max, Min, Or, Product, Sum, Xor};
+    let node = &exprs[update];
+    let is_extreme = matches!(node.op, Op::Min | Op::Max) && exactness == Exactness::Deciding;
+    let all: &[_] = match node.ty {
+        Scalar::Bool => &[And, Or, Xor],
+        ty if ty.is_float() && exactness.keeps_rounding() && !is_extreme => &[],
+        _ => &[Sum, Product, Min, Max, And, Or, Xor],
+    };
+    let is_term = |term: Expr| !exprs.any([term], |node| node.op == Op::Accumulator(number));
+    all.iter().copied().find(|&combine| regroups_terms(exprs, update, number, combine, &is_term))
+}
+
+fn regroups_terms(exprs: &Exprs, expr: Expr, number: usize, combine: Combine, is_term: &dyn Fn(Expr) -> bool) -> bool {
+    let leads = |chain: Expr, term: Expr| is_term(term) && regroups_terms(exprs, chain, number, combine, is_term);
     let is_own = |expr: Expr| exprs[expr].op == Op::Accumulator(number);
     match (&exprs[expr].op, combine, &exprs[expr].operands[..]) {
         (&Op::Accumulator(found), ..) => found == number,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Normaliser;
 use super::dependence::{Shape, distinct, origin, shape};
 use super::overlap::{Overlap, primed};
+use crate::expr::{Access, Exprs};
 use crate::ir::{ArrayId, Axis, Condition, Function, Statement, Storage, declared};
 use crate::poly::{Poly, Symbol};
 
@@ -26,6 +27,19 @@ fn loops_moving(loops: &[&Axis], index: &Poly) -> Vec<Axis> {
         }
     }
     kept
+}
+
+/// Each access of `statements`, with the loops around it among them and whether it is written.
+pub(super) fn accesses(statements: &[Statement], exprs: &Exprs) -> Vec<(Access, Vec<Axis>, bool)> {
+    let mut all = Vec::new();
+    for statement in statements {
+        statement.each_assignment(&mut |loops, assignment| {
+            let loads = exprs.loads([assignment.value]).into_iter().filter(|load| *load != assignment.to);
+            let own = loads.map(|load| (load, false)).chain([(assignment.to.clone(), true)]);
+            all.extend(own.map(|(access, is_written)| (access, loops.iter().copied().cloned().collect(), is_written)));
+        });
+    }
+    all
 }
 
 /// The uses of each array that `statements` write.

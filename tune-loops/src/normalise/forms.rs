@@ -3,17 +3,20 @@
 //! In `fused`, the default, outer loops stay whole, with temporaries private to an iteration. In `split` and `split-N`
 //! they are distributed, in strips of N iterations. `-inlined` computes temporaries where they are read. `-paired` and
 //! `-widened` sum narrow integer products two at a time, from operands as they lie or widened once. `unitN-` is for
-//! calls in which certain strides behind raw pointers are one.
+//! calls in which certain strides behind raw pointers are one. `swept` gives vectors to loops that keep their order, and
+//! the forms named after a [`Reshape`] do that too.
 
 use std::collections::BTreeSet;
 
 use super::exactness::Exactness;
 use super::program::{Dependence, Program, Step, each_stage};
+use super::reshape::{self, Reshape};
 use super::{Normaliser, Recipe, Stage, borders, dots, fma, private, subtotals, temporaries};
 use crate::ir::Function;
 use crate::scalar_code::Printer;
 
 pub const FUSED: &str = "fused";
+pub const SWEPT: &str = "swept";
 /// The iterations of an outer loop that are moved inwards together.
 const STRIPS: [i64; 3] = [64, 16, 256];
 
@@ -32,20 +35,30 @@ impl FormBuilder {
         fma::mark_shared_products(&mut body, &mut function);
         subtotals::flatten(&mut body, &mut function.exprs, exactness == Exactness::Relaxed);
         private::localise(&mut body, &mut function);
+        // Wavefronts deal with a swap of rows themselves.
+        let may_alternate = recipe.has_sweeps && !matches!(recipe.reshape, Some(Reshape::Wavefronts(_)));
+        let has_swept = may_alternate && reshape::alternate(&mut body, &mut function);
+        let (around, has_strips, has_reshaped, freed, dependences) = Default::default();
         let mut normaliser =
-            Normaliser { function, recipe, exactness, around: Vec::new(), has_strips: false, dependences: Vec::new() };
+            Normaliser { function, recipe, exactness, around, has_strips, has_swept, has_reshaped, freed, dependences };
         let mut steps = normaliser.steps(&body);
         temporaries::absorb_fills(&mut steps, &mut normaliser.function);
-        let name = match recipe.strip {
-            None => FUSED.into(),
-            Some(strip) if normaliser.has_strips => format!("split-{strip}"),
-            Some(_) => "split".into(),
+        let name = match (recipe.reshape, recipe.strip) {
+            (Some(reshape), _) => reshape.name(),
+            (_, None) if recipe.has_sweeps => SWEPT.into(),
+            (_, Some(_)) if recipe.has_sweeps => format!("split-{SWEPT}"),
+            (_, None) => FUSED.into(),
+            (_, Some(strip)) if normaliser.has_strips => format!("split-{strip}"),
+            (_, Some(_)) => "split".into(),
         };
         Self { name, normaliser, steps }
     }
 
     fn change(mut self, change: impl Fn(Stage, &mut Function) -> Vec<Step<Stage>>) -> Self {
-        self.steps = each_stage(self.steps, &mut |stage| change(stage, &mut self.normaliser.function));
+        self.steps = each_stage(self.steps, &mut |stage| match stage.sweep {
+            Some(_) => vec![Step::Stage(stage)],
+            None => change(stage, &mut self.normaliser.function),
+        });
         self
     }
 
@@ -92,7 +105,7 @@ fn numbered(steps: Vec<Step<Stage>>, stages: &mut Vec<Stage>, is_threaded: bool)
 
 /// The form that keeps outer loops whole. Every kernel has it.
 pub fn fused_form(function: &Function, exactness: Exactness, is_threaded: bool) -> Program {
-    let recipe = Recipe { strip: None, is_threaded, is_for_gpu: false };
+    let recipe = Recipe { is_threaded, ..Recipe::default() };
     FormBuilder::new(function, recipe, exactness).with_borders().finish(exactness)
 }
 
@@ -103,9 +116,9 @@ pub fn other_forms(
     exactness: Exactness,
     is_threaded: bool,
 ) -> (Vec<Program>, Vec<Dependence>) {
-    let draft = |strip| FormBuilder::new(function, Recipe { strip, is_threaded, is_for_gpu: false }, exactness);
+    let draft = |strip| FormBuilder::new(function, Recipe { strip, is_threaded, ..Recipe::default() }, exactness);
     let (fused, split) = (draft(None), draft(Some(STRIPS[0])));
-    let (dependences, has_strips) =
+    let (mut dependences, has_strips) =
         (BTreeSet::from_iter(split.normaliser.dependences.clone()), split.normaliser.has_strips);
     let inlined = [fused.inlined(), split.inlined()].into_iter().flatten();
     let mut drafts: Vec<_> = [fused, split].into_iter().chain(inlined).map(FormBuilder::with_borders).collect();
@@ -119,9 +132,49 @@ pub fn other_forms(
         drafts.extend(STRIPS[1..].iter().map(|&strip| draft(Some(strip)).with_borders()));
     }
 
+    let ordered = ordered_forms(function, exactness, is_threaded, has_strips, !dependences.is_empty());
+    dependences.retain(|it| ordered.iter().all(|draft| !draft.normaliser.freed.contains(&it.axis)));
+    drafts.extend(ordered.into_iter().map(FormBuilder::with_borders));
     let mut seen = BTreeSet::from([signature(known)]);
     let forms = drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form)));
     (forms.collect(), Vec::from_iter(dependences))
+}
+
+/// The forms for loops that keep their order, as far as they do anything that the others do not.
+fn ordered_forms(
+    function: &Function,
+    exactness: Exactness,
+    is_threaded: bool,
+    has_strips: bool,
+    has_dependences: bool,
+) -> Vec<FormBuilder> {
+    let draft = |strip, reshape| {
+        FormBuilder::new(
+            function,
+            Recipe { strip, is_threaded, is_for_gpu: false, has_sweeps: true, reshape },
+            exactness,
+        )
+    };
+    let mut drafts = Vec::from_iter(Some(draft(None, None)).filter(|swept| swept.normaliser.has_swept));
+    if has_strips && !drafts.is_empty() {
+        drafts.extend(
+            Some(draft(Some(STRIPS[0]), None))
+                .filter(|split| split.normaliser.has_swept && split.normaliser.has_strips),
+        );
+    }
+    let mut failed = None;
+    for reshape in
+        Reshape::ALL.into_iter().filter(|&it| if it == Reshape::Chunks { is_threaded } else { has_dependences })
+    {
+        // What cannot be reshaped at one size cannot at a larger one.
+        if failed != Some(std::mem::discriminant(&reshape)) {
+            match draft(None, Some(reshape)) {
+                draft if draft.normaliser.has_reshaped => drafts.push(draft),
+                _ => failed = Some(std::mem::discriminant(&reshape)),
+            }
+        }
+    }
+    drafts
 }
 
 /// Those for a GPU, which tests guards cheaply and so has no borders. The first adds no large temporaries.
@@ -129,7 +182,11 @@ pub fn other_forms(
 pub fn gpu_forms(function: &Function, exactness: Exactness) -> Vec<Program> {
     let (mut drafts, mut seen) = (Vec::new(), BTreeSet::new());
     for strip in [None, Some(i64::MAX)] {
-        let draft = FormBuilder::new(function, Recipe { strip, is_threaded: true, is_for_gpu: true }, exactness);
+        let draft = FormBuilder::new(
+            function,
+            Recipe { strip, is_threaded: true, is_for_gpu: true, ..Recipe::default() },
+            exactness,
+        );
         let inlined = draft.inlined();
         drafts.extend([draft].into_iter().chain(inlined));
     }
@@ -144,8 +201,8 @@ fn signature(program: &Program) -> String {
         let accumulators = vec![String::new(); stage.folds.len()];
         stage.roots().for_each(|root| drop(printer.value(root, &ToString::to_string, &accumulators)));
         let extents = stage.around.iter().chain(stage.axes()).map(|axis| &axis.extent);
-        text.extend(extents.chain(stage.stores.iter().map(|store| &store.0.index)).map(|value| format!("{value},")));
-        text += &format!("{}{} {}", printer.take(), stage.is_threaded, stage.around.len());
+        text.extend(extents.chain(stage.all_stores().map(|store| &store.0.index)).map(|value| format!("{value},")));
+        text += &format!("{}{} {} {}", printer.take(), stage.is_threaded, stage.sweep.is_some(), stage.around.len());
     }
     text
 }

@@ -9,6 +9,9 @@ use crate::poly::{Poly, Symbol};
 /// One stage for two in a row, if both store to the same elements, touch that array nowhere else, and one has no fold.
 pub(super) fn stages(first: &Stage, second: &Stage, function: &mut Function) -> Option<Stage> {
     let ([(target, produced)], [(other_target, _)]) = (&first.stores[..], &second.stores[..]) else { return None };
+    if first.sweep.is_some() || second.sweep.is_some() {
+        return None;
+    }
     let stays_put = |stage: &Stage| {
         let is_plain = stage.spatial.iter().all(|axis| !stage.stores[0].0.index.bends_with(axis.id));
         let loads = function.exprs.loads(stage.roots());
@@ -40,7 +43,7 @@ pub(super) fn stages(first: &Stage, second: &Stage, function: &mut Function) -> 
     fused.map(|expr| exprs.rewrite(expr, |exprs, leaf| (exprs.load(leaf)? == target).then_some(*produced)));
     fused.spatial = first.spatial.clone();
     if fused.folds.is_empty() {
-        (fused.reducing, fused.folds) = (first.reducing.clone(), first.folds.clone());
+        (fused.reducing, fused.folds, fused.finished) = (first.reducing.clone(), first.folds.clone(), first.finished);
     }
     let is_shallow = fused.roots().all(|root| exprs[root].depth <= MAX_DEPTH);
     is_shallow.then_some(fused)

@@ -30,8 +30,8 @@ pub(super) fn smallness(expr: Expr, stage: &Stage, function: &Function) -> Optio
         .then(|| ends.map(Condition::NotNegative))
 }
 
-/// `F32` if every value fits in 32 bits, as a position that is only chosen and stored does.
-pub(super) fn lane(stage: &Stage, function: &mut Function) -> Scalar {
+/// `F32` if every value fits in 32 bits, as a position that is only chosen and stored does, and what that assumes.
+pub(super) fn width(stage: &Stage, function: &Function) -> (Scalar, Vec<Condition>) {
     let (exprs, mut assumed) = (&function.exprs, Vec::new());
     let (mut seen, mut open) = (BTreeSet::new(), Vec::from_iter(stage.roots()));
     while let Some(expr) = open.pop() {
@@ -47,12 +47,11 @@ pub(super) fn lane(stage: &Stage, function: &mut Function) -> Scalar {
             _ => false,
         };
         if !is_narrow {
-            return Scalar::F64;
+            return (Scalar::F64, Vec::new());
         }
         if !is_positional(exprs, expr) {
             open.extend(&node.operands);
         }
     }
-    function.assume(assumed);
-    Scalar::F32
+    (Scalar::F32, assumed)
 }

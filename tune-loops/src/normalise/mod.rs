@@ -2,12 +2,13 @@
 //!
 //! A nest becomes a stage if its dependences allow. Otherwise it is split into several nests, if they allow that.
 //! Otherwise its outer loop stays as written, and its body gets the same treatment. How far to split is a choice, so
-//! one body has several forms.
+//! one body has several forms. Some of them make sweeps of the innermost loops that are left, and some reshape nests first.
 
 mod borders;
 mod combine;
 mod dependence;
 mod distribute;
+mod divergence;
 mod dots;
 mod exactness;
 mod fma;
@@ -19,29 +20,39 @@ mod pivots;
 mod private;
 mod program;
 mod recognise;
+mod reshape;
 mod stage;
 mod strips;
 mod subtotals;
+mod sweep;
 mod temporaries;
+mod vectorise;
+
+use std::collections::BTreeSet;
 
 pub use self::exactness::{Exactness, loses_leeway};
-pub use self::forms::{FUSED, fused_form, other_forms};
+pub use self::forms::{FUSED, SWEPT, fused_form, other_forms};
 pub use self::lanes::is_positional;
 pub use self::program::{Dependence, Program, Step};
+use self::reshape::Reshape;
 pub use self::stage::{Combine, Fold, Stage};
-use crate::ir::{Axis, Function, Statement, Storage};
+pub use self::sweep::{Carry, Compaction, Scan, Sweep, VectorPlan};
+use crate::ir::{Axis, AxisId, Function, Statement, Storage};
 
 #[cfg(feature = "cuda")]
 pub use forms::gpu_forms;
 
 /// Which transformations a form may use.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Recipe {
     /// Whether outer loops are split and moved inwards, and in strips of how many iterations.
     strip: Option<i64>,
     is_threaded: bool,
     /// Whether a strip is the whole loop, and threads may divide loops at every depth.
     is_for_gpu: bool,
+    /// Whether loops that keep their order get vectors too, as sweeps or across the points of a loop around them.
+    has_sweeps: bool,
+    reshape: Option<Reshape>,
 }
 
 #[derive(Clone)]
@@ -52,6 +63,11 @@ struct Normaliser {
     /// The loops around the statements at hand.
     around: Vec<Axis>,
     has_strips: bool,
+    /// Whether anything was done that takes `has_sweeps`, and whether the recipe's `reshape` was.
+    has_swept: bool,
+    has_reshaped: bool,
+    /// The loops whose dependences have not kept them from being sped up.
+    freed: BTreeSet<AxisId>,
     /// Why each loop that runs in order must do so.
     dependences: Vec<Dependence>,
 }
@@ -89,24 +105,47 @@ impl Normaliser {
         steps: &mut Vec<Step<Stage>>,
         may_strip: bool,
     ) {
-        if let Some((stage, assumed)) = self.stage(nest) {
+        if axis.name.is_empty() {
+            return self.in_order(axis, steps, |this, inner| this.add(body, inner, may_strip));
+        }
+        if self.add_reshaped(axis, body, steps).is_some() {
+            return;
+        }
+        let (has_sweeps, mut whole) = (self.recipe.has_sweeps, self.stage(nest));
+        let is_poor = whole.as_ref().is_some_and(|whole| has_sweeps && self.prefers_sweep(nest, &whole.0));
+        if is_poor {
+            whole = None;
+        } else if has_sweeps && whole.is_none() {
+            whole = self.divergent_stage(nest).inspect(|_| self.has_swept = true);
+        }
+        if let Some((stage, assumed)) = whole {
             self.function.assume(assumed);
             return self.push(stage, steps);
         }
         if let Some(branch) = self.unswitched(nest) {
             return self.add(&[branch], steps, may_strip);
         }
+        let swept = if has_sweeps { self.swept(axis, body) } else { None };
+        // One that gains little may still have parts that gain much.
+        let is_last_resort = |swept: &vectorise::Swept| !swept.is_parallel() && !is_poor;
+        let swept = match swept {
+            Some(swept) if !is_last_resort(&swept) => return self.add_sweep(swept, axis, body, steps),
+            other => other.filter(|swept| swept.sweep().plan.is_some() || swept.sweep().is_rewritten),
+        };
         let has_inner = body.iter().any(|statement| matches!(statement, Statement::Loop(..)));
         let is_outermost = self.around.iter().all(Axis::is_branch);
-        let stays_whole = self.recipe.strip.is_none() && is_outermost && has_inner;
+        let stays_whole = is_poor || (self.recipe.strip.is_none() && is_outermost && has_inner);
         if !stays_whole && let Some(nests) = self.distribute(axis, body, false) {
             return self.add(&nests, steps, may_strip);
         }
         if let Some(parts) = self.around_pivot(axis, body) {
             return self.add(&parts, steps, may_strip);
         }
+        if let Some(swept) = swept {
+            return self.add_sweep(swept, axis, body, steps);
+        }
         let independence = self.independence(axis, body);
-        let strip = self.recipe.strip.filter(|_| may_strip && has_inner && !nest.has_bind());
+        let strip = self.recipe.strip.filter(|_| may_strip && !is_poor && has_inner && !nest.has_bind());
         if independence.is_err()
             && strip.is_some()
             && let Some(nests) = self.distribute(axis, body, true)
@@ -146,6 +185,20 @@ impl Normaliser {
         self.around.pop();
         self.recipe = recipe;
         steps.push(Step::Loop(axis, inner, shared));
+    }
+
+    /// Adds a loop over `axis` that stays as it is, around the steps that `add` makes.
+    fn in_order(
+        &mut self,
+        axis: &Axis,
+        steps: &mut Vec<Step<Stage>>,
+        add: impl FnOnce(&mut Self, &mut Vec<Step<Stage>>),
+    ) {
+        let mut inner = Vec::new();
+        self.around.push(axis.clone());
+        add(self, &mut inner);
+        self.around.pop();
+        steps.push(Step::Loop(axis.clone(), inner, None));
     }
 
     /// `nest` inside the branch that is all of its body, if that is taken in every turn or in none.

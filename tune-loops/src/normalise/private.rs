@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::dependence::covered;
 use crate::bounds::Bounds;
-use crate::expr::Access;
 use crate::ir::{ArrayId, Axis, Function, Guard, Statement, Storage, declared, retain};
 
 /// Declares each such array inside its loop, which frees that loop of the dependence.
@@ -92,12 +91,8 @@ fn declare(array: ArrayId, body: &mut Vec<Statement>, function: &mut Function) {
 
 fn rename(array: ArrayId, body: &mut [Statement], function: &mut Function) -> ArrayId {
     let own = function.arrays.push(function.arrays[array].clone());
-    let moved = |access: &Access| (access.array == array).then(|| Access { array: own, index: access.index.clone() });
     for statement in body {
-        statement.change(&mut |assignment| {
-            assignment.value = function.exprs.redirect(assignment.value, &moved);
-            assignment.to = moved(&assignment.to).unwrap_or_else(|| assignment.to.clone());
-        });
+        statement.rename(&|known| if known == array { own } else { known }, &mut function.exprs);
     }
     own
 }

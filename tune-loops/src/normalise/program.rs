@@ -80,6 +80,10 @@ impl Program {
                 scope.axes.push(axis.id);
             }
             verdict = verdict.and(stage.updates().try_for_each(|update| scope.expr(update)));
+            if let Some(sweep) = &stage.sweep {
+                verdict = verdict.and(sweep.roots().try_for_each(|root| scope.expr(root)));
+                verdict = verdict.and(sweep.stores.iter().try_for_each(|(to, value)| scope.store(to, *value)));
+            }
             scope.axes.truncate(stage.around.len() + stage.spatial.len());
             verdict = verdict.and(stage.folds.iter().try_for_each(|fold| scope.expr(fold.init)));
             if let Err(fault) = verdict.and(stage.stores.iter().try_for_each(|(to, value)| scope.store(to, *value))) {

@@ -80,6 +80,11 @@ impl Normaliser {
     }
 
     pub(super) fn plain_stage(&mut self, nest: &Statement) -> Option<(Stage, Vec<Condition>)> {
+        self.stage_until(nest, None)
+    }
+
+    /// The same, where a reducing loop has no more effect once `flag` is set.
+    pub(super) fn stage_until(&mut self, nest: &Statement, flag: Option<&Access>) -> Option<(Stage, Vec<Condition>)> {
         let (outer, body) = perfect_nest(std::slice::from_ref(nest));
         let (mut private, mut written) = (BTreeSet::new(), Vec::new());
         nest.each_assignment(&mut |_, assignment| {
@@ -115,7 +120,7 @@ impl Normaliser {
                 [unrolled(before, longest, exprs)?, unrolled(step, longest, exprs)?, unrolled(after, longest, exprs)?];
             let mut stage = Stage { spatial: spatial.clone(), reducing, ..Stage::empty(&self.around) };
             let assumed = stage.assumptions(&mut parts, &mut self.function)?;
-            stage.execute(&parts, &mut self.function)?;
+            stage.execute(&parts, flag, &mut self.function)?;
             Some((stage, assumed))
         })
     }
@@ -152,13 +157,19 @@ impl Stage {
         Some(assumed)
     }
 
-    fn execute(&mut self, [before, step, after]: &[Vec<Assignment>; 3], function: &mut Function) -> Option<()> {
+    fn execute(
+        &mut self,
+        [before, step, after]: &[Vec<Assignment>; 3],
+        flag: Option<&Access>,
+        function: &mut Function,
+    ) -> Option<()> {
         let (exprs, mut memory) = (&mut function.exprs, SymbolicMemory::default());
         memory.run(before, exprs)?;
 
         let temporary = declared(step);
         let carried = step.iter().map(|assignment| &assignment.to).filter(|to| !temporary.contains(&to.array));
         let carried: BTreeSet<_> = carried.collect();
+        self.finished = carried.iter().position(|&access| Some(access) == flag);
         let mut inits = Vec::new();
         for (number, &access) in carried.iter().enumerate() {
             let element = function.arrays[access.array].element;
@@ -185,6 +196,7 @@ impl Stage {
         if self.idle_folds(exprs) == self.folds.len() {
             let folds = std::mem::take(&mut self.folds);
             self.reducing.clear();
+            self.finished = None;
             self.map(|root| {
                 exprs.rewrite(root, |exprs, leaf| {
                     if let Op::Accumulator(number) = exprs[leaf].op { Some(folds[number].init) } else { None }
@@ -208,9 +220,15 @@ impl Stage {
 
     /// Simplifies the axes, and works out what scheduling needs to know.
     pub(super) fn finish(&mut self, function: &mut Function, exactness: Exactness) {
+        if self.sweep.is_some() {
+            return self.name_axes();
+        }
         fuse::axes(self, function);
         self.exactness = exactness;
-        self.lane = if self.axes().next().is_some() { lanes::lane(self, function) } else { Scalar::F64 };
+        let (lane, assumed) =
+            if self.axes().next().is_some() { lanes::width(self, function) } else { (Scalar::F64, Vec::new()) };
+        self.lane = lane;
+        function.assume(assumed);
         // A store or a fold whose guard has turned out false puts back what it read, perhaps from beyond the slice.
         self.has_guards = self.tests_positions(&function.exprs)
             || self.stores.iter().any(|store| is_idle_store(store, &function.exprs))
@@ -220,7 +238,11 @@ impl Stage {
             |expr| lanes::smallness(expr, &copy, function).map(|conditions| assumed.extend(conditions)).is_some();
         combine::classify(self, &function.exprs, exactness, &mut is_small);
         function.assume(assumed);
-        // Schedules name axes, so the names must differ, from each other and from the word for no axis.
+        self.name_axes();
+    }
+
+    /// Schedules name axes, so the names must differ, from each other and from the word for no axis.
+    fn name_axes(&mut self) {
         let mut taken = vec!["none".to_owned()];
         for axis in self.spatial.iter_mut().chain(&mut self.reducing) {
             while taken.contains(&axis.name) {

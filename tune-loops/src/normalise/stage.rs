@@ -3,6 +3,7 @@
 //! No two spatial points touch the same written element, so they may run in any order.
 
 use super::Exactness;
+use super::sweep::Sweep;
 use crate::expr::{Access, Expr, Exprs, Op};
 use crate::ir::{ArrayId, Assignment, Axis, Function, Guard, Statement};
 use crate::poly::Poly;
@@ -28,7 +29,10 @@ pub struct Stage {
     pub folds: Vec<Fold>,
     /// All values are computed before any is stored.
     pub stores: Vec<(Access, Expr)>,
-    /// The float as wide as its vectors' lanes, which hold integers too.
+    pub sweep: Option<Sweep>,
+    /// The fold that ends the reducing loop of a point once it is true. The loop may go on, to no effect.
+    pub finished: Option<usize>,
+    /// The float as wide as its vectors' lanes, which hold integers too. A sweep may have those of `I8` or `I16`.
     pub lane: Scalar,
     pub has_guards: bool,
     /// Whether threads divide a loop around it.
@@ -50,7 +54,19 @@ impl Stage {
     pub(super) fn empty(around: &[Axis]) -> Self {
         let (spatial, reducing, folds, stores, has_guards, is_threaded) = Default::default();
         let (around, lane, exactness) = (around.to_vec(), Scalar::F32, Exactness::Exact);
-        Self { around, spatial, reducing, folds, stores, lane, has_guards, is_threaded, exactness }
+        Self {
+            around,
+            spatial,
+            reducing,
+            folds,
+            stores,
+            sweep: None,
+            finished: None,
+            lane,
+            has_guards,
+            is_threaded,
+            exactness,
+        }
     }
 
     pub fn scalar(assignment: &Assignment, around: &[Axis]) -> Self {
@@ -100,17 +116,22 @@ impl Stage {
     }
 
     pub fn roots(&self) -> impl Iterator<Item = Expr> {
-        self.updates().chain(self.ends())
+        self.updates().chain(self.ends()).chain(self.sweep.iter().flat_map(Sweep::roots))
+    }
+
+    /// What a sweep's steps store, and then what is stored for each spatial point.
+    pub fn all_stores(&self) -> impl Iterator<Item = &(Access, Expr)> {
+        self.sweep.iter().flat_map(|sweep| &sweep.stores).chain(&self.stores)
     }
 
     /// The stage's loads, then its stores.
     pub fn accesses(&self, exprs: &Exprs) -> Vec<Access> {
-        exprs.loads(self.roots()).into_iter().chain(self.stores.iter().map(|store| store.0.clone())).collect()
+        exprs.loads(self.roots()).into_iter().chain(self.all_stores().map(|store| store.0.clone())).collect()
     }
 
     /// Every polynomial through which it depends on the loops.
     pub fn positions<'a>(&'a self, exprs: &'a Exprs) -> Vec<&'a Poly> {
-        exprs.positions(self.roots()).into_iter().chain(self.stores.iter().map(|store| &store.0.index)).collect()
+        exprs.positions(self.roots()).into_iter().chain(self.all_stores().map(|store| &store.0.index)).collect()
     }
 
     pub(super) fn tests_positions(&self, exprs: &Exprs) -> bool {
@@ -118,11 +139,12 @@ impl Stage {
     }
 
     pub fn writes(&self, array: ArrayId) -> bool {
-        self.stores.iter().any(|(access, _)| access.array == array)
+        self.all_stores().any(|(access, _)| access.array == array)
     }
 
     /// Replaces every expression by what `change` makes of it.
     pub fn map(&mut self, mut change: impl FnMut(Expr) -> Expr) {
+        assert!(self.sweep.is_none(), "a sweep is final once it is planned");
         for fold in &mut self.folds {
             (fold.init, fold.update) = (change(fold.init), change(fold.update));
         }
@@ -149,4 +171,25 @@ pub enum Combine {
         of: usize,
         is_last: bool,
     },
+}
+
+impl Combine {
+    /// The operation that joins two parts. A position is chosen together with its value instead.
+    pub fn op(self) -> Op {
+        match self {
+            Self::Sum => Op::Add,
+            Self::Product => Op::Mul,
+            Self::Min => Op::Min,
+            Self::Max => Op::Max,
+            Self::And => Op::And,
+            Self::Or => Op::Or,
+            Self::Xor => Op::Xor,
+            Self::Position { .. } => Op::Select,
+        }
+    }
+
+    /// Whether a term may be taken twice, so that every part can start from the fold's own first value.
+    pub fn is_idempotent(self) -> bool {
+        matches!(self, Self::Min | Self::Max | Self::And | Self::Or)
+    }
 }

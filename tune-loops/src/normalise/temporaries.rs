@@ -37,7 +37,8 @@ pub(super) fn absorb_fills(steps: &mut Vec<Step<Stage>>, function: &mut Function
             let has_points = axes.iter().all(|axis| function.is_never_negative(&axis.extent));
             covered(&(index - &start), axes).filter(|_| has_points)
         };
-        let is_overwritten = function.exprs[*constant].operands.is_empty()
+        let is_overwritten = next.sweep.is_none()
+            && function.exprs[*constant].operands.is_empty()
             && function.exprs.position(*constant).is_none()
             && fill.folds.is_empty()
             && region(&to.index, &fill.spatial)

@@ -309,7 +309,7 @@ pub enum Compound {
 }
 
 /// An integer that is computed from memory.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Data {
     /// Rust for an `isize`, with `$0$`, `$1$` and so on for the arguments.
     pub code: Rc<str>,

@@ -22,6 +22,17 @@ fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Option<S
     let name = |axis: usize| stage.axis(axis).name.as_str();
     let sized = |size: i64, axis: Option<usize>| axis.filter(|_| size > 0).map(|axis| format!("{size} {}", name(axis)));
 
+    if stage.sweep.is_some() {
+        schedule.vector?;
+        let aligned = if schedule.store == Store::Aligned { "; aligned" } else { "" };
+        let prefetching = if schedule.prefetch > 0 { "; prefetching" } else { "" };
+        return Some(format!(
+            "{} in order, {} × {} at a time{aligned}{prefetching}",
+            name(0),
+            schedule.unroll,
+            layout.lanes
+        ));
+    }
     if let (None, Some(columns)) = (schedule.vector, schedule.columns) {
         let rows = sized(schedule.tile_rows, schedule.rows).map_or(String::new(), |rows| format!("; {rows} at a time"));
         return Some(format!("plain loops with vectors along {}{rows}", name(columns)));

@@ -78,9 +78,11 @@ impl<'a> Layout<'a> {
     pub fn new(rules: &'a Rules, schedule: Schedule, isa: Isa) -> Result<Self, &'static str> {
         let (looped, fixed) = rules.depth_axes(&schedule);
         let steps: i64 = fixed.iter().map(|&(_, extent)| extent).product();
-        check(rules, &schedule, isa, looped.len(), steps)?;
-
         let lanes = if schedule.vector.is_some() { isa.lanes(rules.lane.bytes()) } else { 1 };
+        match &rules.sweep {
+            Some(sweep) => sweep.check(&schedule, isa, lanes)?,
+            None => check(rules, &schedule, isa, looped.len(), steps)?,
+        }
         let column_lanes = if rules.reduces_lanes(&schedule) { 1 } else { lanes };
         let width = schedule.tile_columns * column_lanes;
         let whole_lines = (1..).map(|tiles| tiles * width).find(|columns| columns % (LINE / 4) == 0).unwrap_or(width);
@@ -250,6 +252,7 @@ fn check(rules: &Rules, schedule: &Schedule, isa: Isa, loops: usize, fixed_steps
             "a subtotal stays whole, so its terms cannot be packed in blocks",
         ),
         (loops == 0 && (unroll > 1 || schedule.block_depth > 0), "there is no reducing loop to unroll or block"),
+        (rules.diverges && schedule.block_depth > 0, "a loop with an exit has no blocks"),
         (tile * unroll > 1 && !is_small, "the tile is too large"),
         (schedule.spread_rows && !(reduces_lanes && tile_rows > 1), "only rows beside a reducing vector can be spread"),
         (

@@ -21,6 +21,7 @@ pub mod size;
 mod space;
 mod stage_space;
 mod suggest;
+mod sweep;
 mod tiling;
 mod variant;
 

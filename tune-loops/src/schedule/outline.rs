@@ -74,7 +74,7 @@ fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Vec<Stri
     }
     lines.extend(layout.fixed.iter().map(|&(axis, _)| format!("for {}, unrolled whole", name(axis))));
 
-    let mut outputs: Vec<_> = stage.stores.iter().map(|(access, _)| function.array_name(access.array)).collect();
+    let mut outputs: Vec<_> = stage.all_stores().map(|(access, _)| function.array_name(access.array)).collect();
     outputs.dedup();
     let vectors = schedule.vector.map_or(String::new(), |axis| {
         let count = schedule.tile_rows * schedule.tile_columns;

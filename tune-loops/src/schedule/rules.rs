@@ -1,6 +1,7 @@
 //! The facts about a stage that decide what its schedules may do.
 
 use super::point_code::PointCode;
+use super::sweep::SweepRules;
 use super::{Schedule, Side, Store};
 use crate::expr::{Access, Expr, Op};
 use crate::ir::{AxisId, Function, Storage};
@@ -79,6 +80,9 @@ pub struct Rules {
     /// Whether lanes may run along a reducing axis.
     pub may_regroup: bool,
     pub has_subtotals: bool,
+    pub sweep: Option<SweepRules>,
+    /// Whether each point ends its reducing loop in its own time.
+    pub diverges: bool,
     /// Whether one lane may take its terms out of order. Among equal terms, a position depends on the order.
     pub may_reorder: bool,
     /// Whether unfinished folds can wait in the output between blocks of depth.
@@ -121,7 +125,7 @@ impl Rules {
             })
         };
         let operands: Vec<_> = all.iter().filter_map(operand).collect();
-        let (output, stored) = &stage.stores[0];
+        let (output, stored) = stage.all_stores().next().expect("a stage stores something");
         let late_loads = exprs.loads(stage.updates().chain([*stored]));
         let is_integer = |expr: Expr| !exprs[expr].ty.is_float();
         let needed = |&expr: &Expr| {
@@ -131,7 +135,8 @@ impl Rules {
         };
         let irregular_axes = stage.accesses(exprs).iter().map(irregular).fold(0, |all, one| all | one);
         let may_regroup = stage.folds.iter().all(|fold| fold.combine.is_some())
-            && (!exactness.keeps_rounding() || !stage.folds.is_empty());
+            && (!exactness.keeps_rounding() || !stage.folds.is_empty())
+            && stage.finished.is_none();
         Self {
             widest: all.iter().filter_map(needed).max().unwrap_or(exprs[*stored].ty.bytes()),
             irregular: irregular_axes,
@@ -148,6 +153,8 @@ impl Rules {
             lane: stage.lane,
             may_regroup,
             has_subtotals: stage.has_subtotals(),
+            sweep: stage.sweep.as_ref().map(|sweep| SweepRules::new(stage, sweep, function)),
+            diverges: stage.finished.is_some(),
             may_reorder: may_regroup
                 && !stage.folds.iter().any(|fold| matches!(fold.combine, Some(Combine::Position { .. }))),
             output_holds_partials: matches!((&stage.folds[..], stage.stores.len()), ([fold], 1)
@@ -174,7 +181,7 @@ impl Rules {
     pub fn depth_axes(&self, schedule: &Schedule) -> (Vec<usize>, Vec<(usize, i64)>) {
         let mut looped: Vec<_> = (self.spatial..self.axes()).collect();
         let mut fixed = Vec::new();
-        if self.reduces_lanes(schedule) {
+        if self.reduces_lanes(schedule) || self.sweep.is_some() || self.diverges {
             looped.sort_by_key(|&axis| Some(axis) == schedule.vector);
             return (looped, fixed);
         }
@@ -215,7 +222,8 @@ impl Rules {
         };
         let unwritten = self.operands.iter().filter(|operand| !operand.is_written && operand.is_regular);
         let found: Vec<_> = unwritten.filter_map(|operand| Some((operand, role(operand)?))).collect();
-        let is_allowed = self.may_allocate && schedule.vector.is_some() && !self.reduces_lanes(schedule);
+        let is_allowed =
+            self.may_allocate && !self.diverges && schedule.vector.is_some() && !self.reduces_lanes(schedule);
         if is_allowed && found.len() <= MAX_PACKED { found } else { Vec::new() }
     }
 

@@ -23,6 +23,7 @@ impl Layout<'_> {
     pub fn scaffold_size(&self) -> i64 {
         match (self.rules.axes(), self.schedule.vector) {
             (0, _) => 0,
+            _ if self.rules.sweep.is_some() => 0,
             (_, None) => SCAFFOLD / 2,
             _ => SCAFFOLD + PACKING * self.packed.len() as i64,
         }
@@ -31,6 +32,9 @@ impl Layout<'_> {
     /// The code of one tile. For plain loops, that of one turn of `shape.rows` rows.
     pub fn tile_size(&self, shape: Shape) -> i64 {
         let Self { rules, schedule, .. } = self;
+        if let Some(sweep) = &rules.sweep {
+            return sweep.size(schedule, self.isa);
+        }
         let fixed = &self.fixed[shape.rolled..];
         let (cells, along_lanes) = (shape.rows * shape.vectors, rules.reduces_lanes(schedule));
         let is_looped = !self.looped.is_empty() || shape.rolled > 0;

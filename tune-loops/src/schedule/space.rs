@@ -11,7 +11,7 @@ use super::stage_space::StageSpace;
 use super::variant::{FORM, ISA};
 use super::{Form, Layout, Schedule, Tiling, Variant};
 use crate::machine::{Isa, Machine};
-use crate::normalise::FUSED;
+use crate::normalise::{FUSED, SWEPT, Sweep};
 use crate::sizes::Sizes;
 
 /// A stage with less than this share of the time keeps the model's schedule.
@@ -71,8 +71,12 @@ impl<'a> FormSpace<'a> {
         }
         let is_open = |number: &usize| {
             let (schedule, own) = ranked[*number][0];
-            own > NEGLIGIBLE_SHARE * cycles
-                && (schedule.vector.or(schedule.columns).is_some() || stages[*number].rules.reduces_integers)
+            let StageSpace { stage, rules, .. } = &stages[*number];
+            let may_gain = match (&stage.sweep, &rules.sweep) {
+                (Some(sweep), Some(rules)) => sweep.is_rewritten || rules.has_vectors(),
+                _ => schedule.vector.or(schedule.columns).is_some() || rules.reduces_integers,
+            };
+            own > NEGLIGIBLE_SHARE * cycles && may_gain
         };
         let open: Vec<_> = (0..stages.len()).filter(is_open).collect();
         let total: f64 = open.iter().map(|&number| ranked[number][0].1).sum();
@@ -218,15 +222,28 @@ impl<'a> LoopSpace<'a> {
 
     /// What runs where nothing was measured: that choice, if it is clearly better than the loops as written.
     pub fn unmeasured_choice(&self, max_size: i64) -> Config {
-        let written = self.forms.iter().find(|form| form.name() == FUSED).and_then(|form| {
+        // Only a sweep knows how long a step waits for the one before.
+        let waits = |form: &FormSpace<'_>| {
+            form.name() == SWEPT
+                && form.stages.iter().any(|it| it.stage.sweep.as_ref().is_some_and(Sweep::has_recurrence))
+        };
+        let as_written = |form: &FormSpace<'_>| {
             form.cycles(&Variant {
                 isa: Isa::Portable,
                 form: form.form,
                 schedules: vec![Schedule::SCALAR; form.stages.len()],
             })
-        });
+        };
+        let written = self
+            .forms
+            .iter()
+            .filter(|form| form.name() == FUSED || waits(form))
+            .filter_map(as_written)
+            .reduce(f64::max);
         let is_better = |(cycles, config): &(f64, Config)| {
-            let is_scattered = |stage: &StageSpace<'_>| stage.rules.is_general || stage.workload.is_interleaved();
+            let is_scattered = |stage: &StageSpace<'_>| {
+                stage.rules.is_general || stage.rules.sweep.is_some() || stage.workload.is_interleaved()
+            };
             let is_sure = self.read(config).is_some_and(|(form, variant)| {
                 variant.schedules.iter().any(|schedule| schedule.vector.is_some())
                     && !self.forms[form].stages.iter().any(is_scattered)

@@ -27,6 +27,9 @@ impl StageSpace<'_> {
     /// The nearest legal schedule, with each knob that does not matter for this case at one fixed value.
     pub fn simplified(&self, mut schedule: Schedule, isa: Isa) -> Option<Layout<'_>> {
         let (rules, s) = (self.rules, &mut schedule);
+        if let Some(sweep) = &rules.sweep {
+            return Layout::new(rules, sweep.restricted(*s, isa), isa).ok();
+        }
         if s.vector.is_none() {
             let can_vectorise = rules.spatial > 0 || (rules.may_regroup && rules.folds > 0);
             return self.simplified_plain(schedule, isa).filter(|_| rules.is_general || !can_vectorise);
@@ -41,7 +44,7 @@ impl StageSpace<'_> {
         s.tile_rows = s.tile_rows.min(at_least(TILE_ROWS, rows));
         s.tile_columns = s.tile_columns.min(at_least(TILE_COLUMNS, (columns + lanes - 1) / lanes));
         let (looped, fixed) = rules.depth_axes(s);
-        if looped.is_empty() || !fixed.is_empty() || rules.irregular != 0 {
+        if looped.is_empty() || !fixed.is_empty() || rules.irregular != 0 || rules.diverges {
             s.unroll = 1;
         }
         // Code that goes lane by lane is slow to compile, and a larger tile does not speed it up.
@@ -53,7 +56,11 @@ impl StageSpace<'_> {
         let roles = [roles(Side::Rows, s.pack_rows), roles(Side::Columns, s.pack_columns)];
         (s.pack_rows, s.pack_columns) = (roles[0].is_some(), roles[1].is_some());
         let is_sheet = roles[1] == Some(Role::Sheet);
-        let depth = if looped.is_empty() { 0 } else { self.workload.points(rules.spatial..rules.axes()) as i64 };
+        let depth = if looped.is_empty() || rules.diverges {
+            0
+        } else {
+            self.workload.points(rules.spatial..rules.axes()) as i64
+        };
         s.block_depth = block(s.block_depth, depth, s.pack_rows || s.pack_columns);
         let partials = rules.needs_partials(s);
         s.block_rows = block(s.block_rows, s.rows.map_or(0, |_| rows), s.pack_rows || is_sheet || partials);

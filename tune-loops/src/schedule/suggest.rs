@@ -1,7 +1,7 @@
 //! Ranks a stage's schedules without enumerating them: axes first, then tiles, then blocks.
 
 use super::stage_space::{MAX_PLAIN_ROWS, StageSpace, at_least};
-use super::{BLOCKS, Schedule, Side, Store, TILE_COLUMNS, TILE_ROWS};
+use super::{BLOCKS, Layout, Schedule, Shape, Side, Store, TILE_COLUMNS, TILE_ROWS};
 use crate::machine::Isa;
 
 /// How many choices of axes, and tiles for each, go on to be blocked.
@@ -9,6 +9,8 @@ const AXES_KEPT: usize = 4;
 const TILES_KEPT: usize = 7;
 /// A tile without folds that has this many operations hides its loop's cost.
 const AMPLE_OPERATIONS: i64 = 112;
+/// A sweep of this [size](super::size) gains nothing from being unrolled further.
+const MAX_SWEEP_SIZE: i64 = 10_000;
 const MAX_SUGGESTED: usize = 40;
 /// How much worse a suggestion ranks for each earlier one with its axes and packing, and with its tile.
 const SAME_KIND: f64 = 1.04;
@@ -21,6 +23,9 @@ fn sort(scored: &mut [(Schedule, f64)]) {
 impl StageSpace<'_> {
     /// Schedules with their cycles, the best first and the rest varied. There is at least one.
     pub fn ranked(&self, isa: Isa) -> Vec<(Schedule, f64)> {
+        if self.rules.sweep.is_some() {
+            return varied(self.sweeps(isa));
+        }
         let mut by_axes: Vec<_> = self.axes().into_iter().map(|axes| self.tiles(axes, isa)).collect();
         by_axes.retain(|tiles| !tiles.is_empty());
         // The tiles' own cost is blind to memory, so the best of each is weighed whole.
@@ -36,6 +41,21 @@ impl StageSpace<'_> {
             scored.extend(self.plain(isa));
         }
         varied(scored)
+    }
+
+    /// The schedules of a sweep, with its cycles under each.
+    fn sweeps(&self, isa: Isa) -> Vec<(Schedule, f64)> {
+        let mut scored = self.plain(isa);
+        for (unroll, store) in
+            [1, 2, 4, 8].into_iter().flat_map(|unroll| [(unroll, Store::Plain), (unroll, Store::Aligned)])
+        {
+            let layout = self.simplified(Schedule { vector: Some(0), unroll, store, ..Schedule::SCALAR }, isa);
+            let is_wanted = |it: &Layout<'_>| {
+                it.schedule.store == store && (unroll == 1 || it.tile_size(Shape::full(&it.schedule)) <= MAX_SWEEP_SIZE)
+            };
+            scored.extend(layout.filter(is_wanted).map(|it| (it.schedule, self.cycles(&it))));
+        }
+        scored
     }
 
     /// The stage as plain loops in each order, the best first. There is at least one.
@@ -175,6 +195,9 @@ impl StageSpace<'_> {
 
     /// Changes of several knobs at once: another good tile, or the same cache footprint in another shape.
     pub fn leaps(&self, from: Schedule, isa: Isa) -> Vec<Schedule> {
+        if self.rules.sweep.is_some() {
+            return self.sweeps(isa).into_iter().map(|(schedule, _)| schedule).collect();
+        }
         if from.vector.is_none() {
             return self.plain(isa).into_iter().map(|(schedule, _)| schedule).collect();
         }

@@ -244,6 +244,7 @@ impl<'a> Tiling<'a> {
     pub fn size(&self) -> i64 {
         let (layout, full) = (&self.layout, self.full_shape());
         let shapes = match layout.schedule.vector {
+            _ if layout.rules.sweep.is_some() => vec![full],
             Some(_) => self.shapes().into_iter().filter_map(|(_, shape)| shape).collect(),
             None => Vec::from_iter([full].into_iter().chain((full.rows > 1).then_some(Shape { rows: 1, ..full }))),
         };

@@ -5,6 +5,7 @@
 //! ```
 
 mod arrays;
+mod division;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,6 +39,14 @@ pub fn simplify(function: &mut Function) {
         remove_dead(function);
         function.verify(name);
     }
+}
+
+/// What suits only a CPU.
+pub fn simplify_for_cpu(function: &mut Function) {
+    let mut body = std::mem::take(&mut function.body);
+    division::divide_by_reciprocals(&mut body, function);
+    function.body = body;
+    function.verify("divide_by_reciprocals");
 }
 
 /// Drops the assignments to memory of the body's own on which nothing else depends.

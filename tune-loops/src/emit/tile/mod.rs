@@ -163,7 +163,11 @@ impl Tile<'_, '_> {
                 } else {
                     self.values.evaluate(stage.folds.iter().map(|fold| fold.init), &point)
                 };
-                for (name, value) in point.accumulators.iter().zip(starts) {
+                for (fold, (name, mut value)) in point.accumulators.iter().zip(starts).enumerate() {
+                    // A lane that is not in use holds anything, on which the loop might never end.
+                    if let Some(count) = point.lanes.count.filter(|_| stage.finished == Some(fold)) {
+                        value = format!("V::first({value}, {count}, V::int_splat(-1))");
+                    }
                     self.values.code.line(format!("{keyword}{name} = {value};"));
                 }
             }

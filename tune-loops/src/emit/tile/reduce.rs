@@ -176,11 +176,19 @@ impl Tile<'_, '_> {
         self.values.narrowed("V", &format!("V::add({total}, {subtotal})"), ty)
     }
 
+    /// What a loop's condition gains if each point ends it in its own time: that some point has not.
+    fn is_unfinished(&self) -> String {
+        let Some(fold) = self.of.stage.finished else { return String::new() };
+        let flags = self.cells.iter().map(|&cell| accumulator(fold, cell, None));
+        let all = flags.reduce(|all, next| format!("V::and({all}, {next})")).unwrap_or_default();
+        format!(" && V::signs({all}) != (1 << V::LANES) - 1")
+    }
+
     fn unrolled_loop(&mut self, axis: AxisId, unroll: i64, numbers: &[bool]) {
         let (step, along) = (format!("{STEP}{axis}"), self.of.layout.lanes / self.of.layout.column_lanes);
-        let is_unrolled = unroll * along > 1;
+        let (is_unrolled, goes_on) = (unroll * along > 1, self.is_unfinished());
         if is_unrolled {
-            self.values.barrier(format!("while {step} < length{axis} - {} {{", unroll * along - 1));
+            self.values.barrier(format!("while {step} < length{axis} - {}{goes_on} {{", unroll * along - 1));
             for (number, [_, stride]) in self.of.lookaheads() {
                 self.values.barrier(format!("V::prefetch(ahead{number}, {step} * {stride});"));
             }
@@ -190,7 +198,7 @@ impl Tile<'_, '_> {
         if is_unrolled && !self.shape.has_remainder {
             return;
         }
-        self.values.barrier(format!("while {step} < length{axis} {{"));
+        self.values.barrier(format!("while {step} < length{axis}{goes_on} {{"));
         if self.reduces_lanes {
             self.values.barrier(format!("let count = lesser(length{axis} - {step}, {along});"));
         }

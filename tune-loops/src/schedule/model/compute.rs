@@ -1,6 +1,6 @@
 //! The cycles of the register tiles: ports, latency and registers.
 
-use super::{LATENCY, LINE, Operation, PORTS, SizedStage, WAY};
+use super::{LINE, Operation, PORTS, SizedStage, WAY};
 use crate::expr::Expr;
 use crate::machine::Isa;
 use crate::schedule::{Layout, Operand, Sharing, Store};
@@ -13,6 +13,9 @@ impl SizedStage {
     /// The cycles if all data were in the first cache.
     pub fn compute_cycles(&self, layout: &Layout<'_>, extents: &[i64]) -> f64 {
         let schedule = &layout.schedule;
+        if let Some(sweep) = &self.sweep {
+            return sweep.cycles(layout, extents[0]);
+        }
         if schedule.vector.is_none() {
             return self.plain_cycles(layout, extents);
         }
@@ -121,7 +124,7 @@ impl SizedStage {
         } else if rules.reduces_integers {
             1.0
         } else {
-            LATENCY / chains
+            self.latency / chains
         };
         let loads = loads * if schedule.prefetch > 0 { 1.3 } else { 1.0 };
         let bounds = [arithmetic / PORTS, (loads + spills) / PORTS, issue, latency];

@@ -1,18 +1,20 @@
 //! Estimates a schedule's cycles from registers, ports and caches. It only has to rank; measuring corrects it.
 
 mod compute;
+mod costs;
 mod memory;
 mod plain;
+mod sweep;
 
 use std::collections::BTreeMap;
 
+use self::sweep::SweepWork;
 use super::{Layout, Rules};
 use crate::expr::{Expr, Op};
 use crate::ir::Function;
 use crate::machine::Machine;
 use crate::normalise::Stage;
 use crate::poly::Poly;
-use crate::scalar_code::VECTOR_FUNCTIONS;
 use crate::sizes::Sizes;
 
 /// Vector operations, and loads, that start in one cycle.
@@ -23,6 +25,8 @@ const LINE: f64 = 64.0;
 const WAY: [i64; 2] = [4 << 10, 64 << 10];
 /// What an index is taken to move by where it has no stride.
 const UNSEEN_STRIDE: i64 = 17;
+/// A table of this length stays in the first cache.
+const MAX_TABLE_LENGTH: i64 = 4096;
 /// The work that pays for waking one more thread.
 const CYCLES_PER_THREAD: f64 = 150_000.0;
 
@@ -58,6 +62,9 @@ pub struct SizedStage {
     repeats: f64,
     is_threaded: bool,
     operations: Vec<Operation>,
+    sweep: Option<SweepWork>,
+    /// The cycles from one step of the folds to the next.
+    latency: f64,
     streams: Vec<Stream>,
     /// The strides in elements of each operand, then of each store.
     strides: Vec<Vec<i64>>,
@@ -73,33 +80,15 @@ fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
         let own = if matches!(node.op, Op::Accumulator(_)) { u32::MAX } else { exprs.position(expr).map_or(0, moves) };
         let mask = node.operands.iter().fold(own, |mask, operand| mask | axes[operand]);
         axes.insert(expr, mask);
-        let is_float = node.ty.is_float();
         let fuses = fused_products.contains_key(&expr);
-        let is_by_constant = node.operands.last().is_some_and(|&last| exprs.integer(last).is_some());
-        let function = VECTOR_FUNCTIONS.iter().find(|known| node.op == Op::Call(known.0));
-        let (cost, scalar_cost) = match (&node.op, function) {
-            (Op::Constant(_) | Op::Parameter(_) | Op::Load(_) | Op::Accumulator(_), _) => continue,
-            _ if mask == 0 => continue,
-            (_, Some((_, true))) => (2.0, 20.0),
-            (_, Some(_)) => (18.0, 45.0),
-            (Op::Call(_) | Op::Rem, _) if is_float => (200.0, 60.0),
-            (Op::Div | Op::Rem, _) if !is_float && is_by_constant => (4.0, 3.0),
-            (Op::Div | Op::Rem, _) if !is_float => (200.0, 50.0),
-            (Op::Div | Op::Sqrt, _) => (10.0, 12.0),
-            (Op::Cast, _) if !is_float && exprs.fits(node.operands[0], node.ty) => (0.3, 0.0),
-            (Op::Call(_) | Op::Holds(_), _) => (3.0, 2.0),
-            (Op::Mul, _) if !is_float => (3.0, 1.0),
-            (Op::FromHalf | Op::ToHalf, _) => (1.0, 12.0),
-            (Op::Dot, _) => (1.0, 5.0),
-            (Op::Integer(_) | Op::Cast | Op::Pair, _) => (2.0, 1.0),
-            _ => (f64::from(u8::from(!fuses)), 1.0),
-        };
+        let Some((cost, scalar_cost)) = costs::slots(exprs, expr).filter(|_| mask != 0) else { continue };
+        let cost = if fuses { 0.0 } else { cost };
         found.push(Operation {
             expr,
             axes: mask,
             cost,
             scalar_cost,
-            is_scalar: cost >= 200.0,
+            is_scalar: cost >= costs::LANE_BY_LANE,
             in_loop: looping.contains(&expr) && mask >> stage.spatial.len() != 0,
             fuses,
         });
@@ -121,12 +110,15 @@ impl SizedStage {
     pub fn new(stage: &Stage, function: &Function, rules: &Rules, sizes: &Sizes) -> Self {
         let value = |poly: &Poly| sizes.typical(poly, &stage.around).clamp(-(1 << 40), 1 << 40);
         let accesses =
-            rules.operands.iter().map(|operand| &operand.access).chain(stage.stores.iter().map(|store| &store.0));
-        let (mut streams, mut all_strides) = (BTreeMap::new(), Vec::new());
+            rules.operands.iter().map(|operand| &operand.access).chain(stage.all_stores().map(|store| &store.0));
+        let is_small_table = |array| value(&function.arrays[array].length) <= MAX_TABLE_LENGTH;
+let (mut streams, mut all_strides) = (BTreeMap::new(), Vec::new());
         for (number, access) in accesses.enumerate() {
             let pair = 1 + i64::from(rules.operands.get(number).is_some_and(|operand| operand.is_paired));
             let stride = |axis: &crate::ir::Axis| match access.index.bends_with(axis.id) {
-                true => value(&access.index.stride(axis.id)).abs().max(UNSEEN_STRIDE),
+                true if stage.sweep.is_some() && is_small_table(access.array) => 0,
+true if stage.sweep.is_some() && access.index.has_bound_index() => 1,
+true => value(&access.index.stride(axis.id)).abs().max(UNSEEN_STRIDE),
                 false => value(&access.index.stride(axis.id)) / pair,
             };
             let strides: Vec<_> = stage.axes().map(stride).collect();
@@ -146,6 +138,15 @@ impl SizedStage {
             repeats: sizes.points(stage, &stage.around) * sizes.points(stage, &stage.spatial).min(1.0),
             is_threaded: stage.is_threaded,
             operations: operations(stage, function),
+            sweep: stage.sweep.as_ref().map(|sweep| SweepWork::new(stage, sweep, function)),
+            latency: match stage.finished {
+                Some(_) => costs::latency(
+                    &function.exprs,
+                    &Vec::from_iter(stage.updates()),
+                    &Vec::from_iter(0..stage.folds.len()),
+                ),
+                None => LATENCY,
+            },
             streams: streams.into_values().collect(),
             strides: all_strides,
         }

@@ -1,6 +1,6 @@
 //! The cycles of a stage as plain loops, which the compiler vectorises where it can.
 
-use super::{LATENCY, PORTS, SizedStage};
+use super::{PORTS, SizedStage};
 use crate::schedule::Layout;
 
 /// Scalar operations that start in one cycle.
@@ -17,7 +17,7 @@ impl SizedStage {
         let Layout { rules, schedule, looped, .. } = layout;
         let points = |axes: std::ops::Range<usize>| extents[axes].iter().map(|&extent| extent as f64).product::<f64>();
         let (outputs, steps) = (points(0..rules.spatial), points(rules.spatial..rules.axes()));
-        let is_stripped = schedule.columns.is_some() && !looped.is_empty();
+        let is_stripped = schedule.columns.is_some() && !looped.is_empty() && !rules.diverges;
         let inner = match looped.last() {
             Some(&last) if !is_stripped => rules.reduces_integers.then_some(last),
             _ => schedule.columns.or(rules.spatial.checked_sub(1)),
@@ -41,7 +41,7 @@ impl SizedStage {
             checks * if vector.is_some() { SLACK * all / (PORTS + 1.0) / lanes } else { all / SCALAR_RATE }
         };
         let waits = !looped.is_empty() && !is_stripped && !rules.reduces_integers;
-        let step = if rules.folds == 0 { 0.0 } else { cost(true).max(if waits { LATENCY - 1.0 } else { 0.0 }) };
+        let step = if rules.folds == 0 { 0.0 } else { cost(true).max(if waits { self.latency - 1.0 } else { 0.0 }) };
         // Rows of a stencil share loads.
         let shared = if schedule.tile_rows > 1 && rules.operands.len() > 4 {
             0.9
