@@ -74,6 +74,17 @@ pub fn into_pointer<T>(vector: std::vec::Vec<T>) -> *mut T {
     std::boxed::Box::into_raw(vector.into_boxed_slice()).cast()
 }
 
+/// The same for one of which the first `used` numbers count, with how many it has room for. A mostly empty one shrinks.
+#[cfg(feature = "std")]
+#[inline]
+pub fn into_fitted<T>(mut vector: std::vec::Vec<T>, used: usize) -> (*mut T, usize) {
+    if used < vector.len() / 2 {
+        vector.truncate(used);
+    }
+    let room = vector.len();
+    (into_pointer(vector), room)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,6 +5,7 @@ mod bugs;
 mod defaults;
 mod endless;
 mod faults;
+mod filters;
 mod layouts;
 #[cfg(target_os = "linux")]
 mod libraries;

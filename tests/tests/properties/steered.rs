@@ -1,6 +1,7 @@
 //! Loops that data steers, interpreted against the compiled body: searches, endless loops, and computed indices.
 
-#![allow(clippy::needless_range_loop, clippy::manual_find, clippy::explicit_counter_loop)]
+// The bodies stand for what people write, a line each.
+#![allow(clippy::needless_range_loop, clippy::manual_contains, clippy::manual_memcpy, clippy::possible_missing_else)]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -227,6 +228,19 @@ fn a_cursor_is_bound_once_in_a_turn() {
 }
 
 #[test]
+fn a_loop_over_a_filter_is_one_loop() {
+    check(
+        |statement| matches!(statement, Statement::Loop(..)),
+        bodies! { |n, a, b, c|
+            { let mut total = 0; for &v in a[..n].iter().filter(|&&v| v > 3) { total += i64::from(v); } total }
+            { for (i, v) in a[..n].iter().enumerate().filter(|(_, v)| **v > 3).filter(|(i, _)| i % 2 == 0) { b[i] = *v; } 0 }
+            { for (k, v) in a[..n].iter().filter_map(|v| v.checked_sub(4).filter(|v| *v > 0)).enumerate() { b[k] = v; } 0 }
+            { let mut kept = Vec::new(); for &v in &a[..n] { if v > 0 { kept.push(v); } } kept.len() as i64 }
+        },
+    );
+}
+
+#[test]
 fn what_no_entry_check_can_foresee_runs_as_written() {
     for (body, reason) in [
         ("for v in b { *v = a[*v as usize]; }", "clamp the index"),
@@ -249,4 +263,22 @@ fn what_no_entry_check_can_foresee_runs_as_written() {
 fn a_sweep_that_is_repeated_until_it_converges_stays_a_region() {
     let body = "for _ in 0..n { while b[0] > 1 { for v in b.iter_mut() { *v /= 2; } } } 0";
     assert!(lift(&format!("#[autotune] fn f{SIGNATURE} {{ {body} }}")).kernel().region().is_some());
+}
+
+#[test]
+fn a_vector_that_a_filter_fills_has_a_limit_on_its_room() {
+    let lifted = lift_all(
+        "#[autotune] fn pairs(n: usize) -> Vec<u32> {
+            let mut kept = Vec::new();
+            for i in 0..n { for j in 0..n { if (i as f32).sqrt() == j as f32 { kept.push(i as u32); } } }
+            kept
+        }
+        #[autotune] fn collected(a: &[i32]) -> Vec<i32> { a.iter().copied().filter(|&v| v > 0).collect() }",
+    );
+    let kernel = lifted[0].kernel();
+    assert_eq!([1000, 100_000].map(|n| kernel.accepts(&kernel.sizes(&[Some(n)]))), [true, false]);
+    let (sizes, zero) = (kernel.sizes(&[Some(10)]), Number::Integer(0));
+    let call = Call { sizes: &sizes, number: &|_| zero, element: &|_, _| zero, rounds_products: false };
+    assert_eq!(kernel.function.interpret(&call).unwrap().results[2], [0, 1, 4, 9].map(Number::Integer));
+    assert!(lifted[1].obstacle().unwrap().contains("`extend`"), "{:?}", lifted[1].obstacle());
 }

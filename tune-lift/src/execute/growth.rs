@@ -1,6 +1,7 @@
 //! Vectors that grow. Each is one array from the start, as long as it will ever be, and its capacity is unknown.
 
 use tune_loops::bounds::Bounds;
+use tune_loops::expr::Expr;
 use tune_loops::ir::Condition;
 use tune_loops::poly::Poly;
 
@@ -9,6 +10,9 @@ use super::polynomials::floor;
 use super::reasons::{CAPACITY, Lifted, MISALIGNED};
 use super::state::{Base, LiftingPass, Value};
 use crate::llvm::{Operand, Operation, Terminator, Type};
+
+/// A filter gets room for all elements, of which the body may keep few. A call that would need more runs as written.
+const MAX_FILTERED_BYTES: i64 = 1 << 30;
 
 impl LiftingPass<'_> {
     /// The pointer of a vector that has room for whatever comes, from the one that it had.
@@ -35,12 +39,14 @@ impl LiftingPass<'_> {
     pub(super) fn make_room(&mut self, number: usize, end: &Poly) -> Lifted<Poly> {
         let (allocation, guard) = (self.allocations[number].clone(), self.guard().map(|guard| guard.taken));
         // What a false guard or an empty loop keeps from being asked for may be more than any machine has.
-        let is_reached = guard == self.function.array_guards.get(&allocation.array).map(|guard| guard.taken)
+        let (own_guard, is_filtered) =
+            (self.function.array_guards.get(&allocation.array).map(|guard| guard.taken), end.has_bound_index());
+        let is_reached = (guard == own_guard || (is_filtered && self.only_filters(own_guard)))
             && self.axes.iter().all(|axis| self.function.is_sure(&axis.extent) || end.moves_with(axis.id));
         let most = Bounds::new(&self.axes, &self.function.lower_bounds).upper(end).filter(Poly::is_fixed);
         // In the next turn, that move would leave the new part behind.
         let may_grow = allocation.grows && (!allocation.is_moved || self.axes.is_empty());
-        let Some(most) = most.filter(|_| may_grow && is_reached && !end.has_data()) else {
+        let Some(most) = most.filter(|_| may_grow && is_reached && (is_filtered || !end.has_data())) else {
             return Ok(allocation.bytes);
         };
         let (lower_bounds, ends) = (&self.function.lower_bounds, &mut self.allocations[number].ends);
@@ -50,10 +56,20 @@ impl LiftingPass<'_> {
             if most.constant().is_none() {
                 self.function.assume([Condition::Fits(most.clone())]);
             }
+            self.function.assume(is_filtered.then(|| Condition::NotNegative(&-&most + MAX_FILTERED_BYTES)));
             self.note_growth(allocation.array);
         }
         self.resize(number, self.function.arrays[allocation.array].element.bytes())?;
         Ok(most)
+    }
+
+    /// Whether all that leads here, beyond `guard`, is decided anew for each element.
+    fn only_filters(&mut self, guard: Option<Expr>) -> bool {
+        let (taken, exprs) = (self.taken(), &mut self.function.exprs);
+        let known = guard.map(|guard| exprs.conjuncts(guard)).unwrap_or_default();
+        exprs.conjuncts(taken).into_iter().all(|test| {
+            known.contains(&test) || exprs[test].reads || exprs.positions([test]).into_iter().any(Poly::has_axes)
+        })
     }
 
     /// Gives a vector's array the length that its ends ask for, and gives that in elements of `size` bytes.

@@ -55,7 +55,7 @@ use self::attempts::skipped;
 pub use self::known::is_lost_by_inlining;
 use self::known::{KnownFunction, LIBM, demangled, known_function};
 use self::reasons::{inexact_libm, unknown_function, unknown_instruction};
-use self::rewrite::{halves, pushes};
+use self::rewrite::{filters, halves, pushes};
 use self::state::{Approach, ArrayOrders, PassInputs, Steering};
 use crate::flow::Flow;
 use crate::layout::Layouts;
@@ -90,14 +90,23 @@ pub fn lift(
             "with all that it calls, it passes the limit of {MAX_INSTRUCTIONS} instructions; split it"
         )));
     }
+    let lift = |code| lift_code(module, layouts, probe, calls, libm, code);
     let has_growth = pushes::rewrite(module, &mut code);
-    let lifted = lift_code(module, layouts, probe, calls, libm, code);
-    if !has_growth || skipped(&lifted) == 0 {
-        return lifted;
+    let mut lifted = lift(code);
+    if has_growth && skipped(&lifted) > 0 {
+        // The code as it is serves the calls in which no vector has to grow, whatever it does with capacities.
+        let plain = lift(parse()?);
+        lifted = if skipped(&plain) < skipped(&lifted) { plain } else { lifted };
     }
-    // The code as it is serves the calls in which no vector has to grow, whatever it does with capacities.
-    let plain = lift_code(module, layouts, probe, calls, libm, parse()?);
-    if skipped(&plain) < skipped(&lifted) { plain } else { lifted }
+    if calls == Calls::Usual && skipped(&lifted) > 0 {
+        let mut code = parse()?;
+        if filters::merge_loops(module, &mut code) {
+            pushes::rewrite(module, &mut code);
+            let merged = lift(code);
+            lifted = if skipped(&merged) < skipped(&lifted) { merged } else { lifted };
+        }
+    }
+    lifted
 }
 
 fn lift_code(

@@ -15,6 +15,8 @@ pub const UNEVEN: &str = "a pointer does not move by the same step in each turn;
 pub const STALE: &str = "a loop swaps or replaces a vector or a slice in a way that the tuner cannot follow; swap two \
     of one length once in each turn, and use them under no other name";
 pub const CAPACITY: &str = "it depends on the capacity of a vector that grows; make that with `Vec::with_capacity`";
+pub const COLLECTED: &str =
+    "it collects a filter, whose first element the library treats apart; `extend` a `Vec::new()` with the filter";
 pub const BROKEN_OFF: &str = "a loop that may end early grows a vector; make that with `Vec::with_capacity`";
 pub const MISALIGNED: &str = "it reads or writes memory as another type than it has; use a slice of that type";
 pub const NESTED: &str =

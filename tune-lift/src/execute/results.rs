@@ -1,8 +1,9 @@
 //! The value that the function returns, as the numbers, arrays and vectors that generated code has to hand back.
 
 use tune_loops::Scalar;
+use tune_loops::bounds::Bounds;
 use tune_loops::expr::Op;
-use tune_loops::ir::{Assignment, Returned, Statement, Storage};
+use tune_loops::ir::{Assignment, Filled, Returned, Statement, Storage};
 use tune_loops::poly::Poly;
 
 use super::polynomials::floor;
@@ -110,10 +111,16 @@ impl LiftingPass<'_> {
                 if let (Some(capacity), Ok(count)) = (others.iter().find(|&&at| at != length), &count) {
                     self.settle_capacity(&element, offset + pointer, offset + capacity, count)?;
                 }
-                for at in others {
+                for &at in &others {
                     self.deliver_number(self.word(), offset + at, is_sure && at == length)?;
                 }
-                self.deliver_vector(&element, offset + pointer, count)
+                let capacity = others.iter().find(|&&at| at != length);
+                match (capacity, count) {
+                    (Some(capacity), Ok(count)) if count.has_bound_index() => {
+                        self.deliver_filtered(&element, [pointer, length, *capacity].map(|at| offset + at), &count)
+                    }
+                    (_, count) => self.deliver_vector(&element, offset + pointer, count),
+                }
             }
             (&Shape::Pointer { target, ownership: Ownership::Owned }, _) => {
                 self.deliver_vector(&self.layouts.get(target), offset, Ok(1.into()))
@@ -158,6 +165,7 @@ impl LiftingPass<'_> {
                 offset,
                 is_vector: false,
                 aliases: Vec::new(),
+                filled: None,
                 checked: i64::from(is_checked).into(),
             });
             self.block.push(Statement::Assign(Assignment { to, value, declares: true }));
@@ -170,7 +178,14 @@ impl LiftingPass<'_> {
         let array = self.function.new_array("the result", ty, Storage::Local, length.clone());
         let declaration = self.function.declaration(array);
         self.block.push(declaration);
-        self.function.results.push(Returned { array, offset, is_vector: false, aliases: Vec::new(), checked: length });
+        self.function.results.push(Returned {
+            array,
+            offset,
+            is_vector: false,
+            aliases: Vec::new(),
+            filled: None,
+            checked: length,
+        });
         let start = self.address_in_result(offset)?;
         self.copy_to_array(array, &start, bytes)
     }
@@ -207,6 +222,22 @@ impl LiftingPass<'_> {
         }
     }
 
+    /// A vector whose `count` of elements only the loops know, by the offsets of its three words.
+    fn deliver_filtered(
+        &mut self,
+        element: &Layout,
+        [pointer, length, capacity]: [i64; 3],
+        count: &Poly,
+    ) -> Lifted<()> {
+        let length = self.function.results.iter().rposition(|result| result.offset == length).ok_or(REFUSED)?;
+        let most = Bounds::new(&[], &self.function.lower_bounds).upper(count).ok_or(REFUSED)?;
+        self.deliver_vector(element, pointer, Ok(most))?;
+        let vector = self.function.results.last_mut().filter(|result| result.is_vector).ok_or(REFUSED)?;
+        let numbers = element.bytes / self.function.arrays[vector.array].element.bytes();
+        vector.filled = Some(Filled { length, capacity, numbers });
+        Ok(())
+    }
+
     /// The memory that the pointer at `offset` owns. `count` of its elements are in use.
     fn deliver_vector(&mut self, element: &Layout, offset: i64, count: Lifted<Poly>) -> Lifted<()> {
         // An empty vector owns none.
@@ -235,6 +266,7 @@ impl LiftingPass<'_> {
             offset,
             is_vector: true,
             aliases: Vec::new(),
+            filled: None,
             checked,
         });
         Ok(())

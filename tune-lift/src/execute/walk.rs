@@ -6,7 +6,7 @@ use tune_loops::expr::{Expr, Node, Op};
 use tune_loops::{Calls, Scalar};
 
 use super::known::{KnownFunction, known_function};
-use super::reasons::{CAPACITY, ENDLESS, Lifted, unknown_instruction};
+use super::reasons::{CAPACITY, COLLECTED, ENDLESS, Lifted, unknown_instruction};
 use super::state::{Arm, Edge, LiftingPass, Value};
 use crate::flow::Excluded;
 use crate::llvm::{Instruction, Operation, Terminator, Type};
@@ -52,12 +52,18 @@ impl LiftingPass<'_> {
             let Edge { target, state, values } = self.join(incoming);
             self.state = state;
             edges = if self.flow.is_header(target) {
-                self.run_loop(target, values)?
+                let edges = self.run_loop(target, values);
+                edges.map_err(|reason| if self.collects_filter(target) { COLLECTED.into() } else { reason })?
             } else {
                 self.set_phis(target, values);
                 self.run_block(target)?
             };
         }
+    }
+
+    fn collects_filter(&self, header: usize) -> bool {
+        let mut names = self.module.callers(self.code.blocks[header].location).map(|function| function.text("name"));
+        names.any(|name| name.starts_with("from_iter<") && name.contains("::filter"))
     }
 
     pub(super) fn set_phis(&mut self, block: usize, values: Vec<Value>) {

@@ -93,6 +93,17 @@ pub struct Function<'a> {
 }
 
 impl Terminator {
+    /// Goes to `new` wherever it went to `old`.
+    pub fn redirect(&mut self, old: usize, new: usize) {
+        let targets = match self {
+            Self::Jump(target) => vec![target],
+            Self::Branch(_, then, otherwise) => vec![then, otherwise],
+            Self::Switch(_, cases, rest) => cases.iter_mut().map(|(_, target)| target).chain([rest]).collect(),
+            Self::Return | Self::Unreachable => Vec::new(),
+        };
+        targets.into_iter().filter(|target| **target == old).for_each(|target| *target = new);
+    }
+
     pub fn successors(&self) -> Vec<usize> {
         match self {
             Self::Jump(target) => vec![*target],

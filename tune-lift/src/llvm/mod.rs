@@ -12,7 +12,7 @@ mod parse_operands;
 mod tokens;
 mod types;
 
-pub use self::function::{Function, Instruction, Operation, Terminator};
+pub use self::function::{Block, Function, Instruction, Operation, Phi, Terminator};
 pub use self::inline::Inlining;
 pub use self::module::Module;
 pub use self::node::Node;

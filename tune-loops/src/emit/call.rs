@@ -7,7 +7,7 @@ use tune_syntax::Part;
 use super::code::{Code, emit};
 use super::entry::{self, INLINE};
 use crate::LoopKernel;
-use crate::ir::{Function, Holder, Hop, Parameter, ParameterId, ParameterType, Slice, Source};
+use crate::ir::{Filled, Function, Holder, Hop, Parameter, ParameterId, ParameterType, Slice, Source};
 use crate::poly::Symbol;
 use crate::scalar::Scalar;
 
@@ -182,12 +182,18 @@ pub fn define(code: &mut Code, kernel: &LoopKernel, part: Part) {
     code.lines(if part == Part::Code { &after } else { "" });
     if part == Part::Code {
         for (number, result) in function.results.iter().enumerate() {
-            let value = if result.is_vector {
-                format!("rt::entry::into_pointer(parts.{number})")
-            } else {
-                format!("parts.{number}")
-            };
-            emit!(code, "let part = {value};");
+            match result.filled {
+                // The capacity is an earlier part, which this replaces.
+                Some(Filled { length, capacity, numbers }) => {
+                    emit!(
+                        code,
+                        "let (part, room) = rt::entry::into_fitted(parts.{number}, parts.{length} as usize * {numbers});"
+                    );
+                    emit!(code, "::core::ptr::write_unaligned(result.add({capacity}).cast(), room / {numbers});");
+                }
+                None if result.is_vector => emit!(code, "let part = rt::entry::into_pointer(parts.{number});"),
+                None => emit!(code, "let part = parts.{number};"),
+            }
             for offset in result.aliases.iter().chain([&result.offset]) {
                 emit!(code, "::core::ptr::write_unaligned(result.add({offset}).cast(), part);");
             }

@@ -10,7 +10,7 @@ use super::stages::SharedStages;
 use super::variant::{self, is_case};
 use super::{call, entry};
 use crate::LoopKernel;
-use crate::ir::{Function, ParameterId, ParameterType, Returned};
+use crate::ir::{Filled, Function, ParameterId, ParameterType, Returned};
 use crate::scalar::Scalar;
 use crate::schedule::Variant;
 use crate::sizes::Sizes;
@@ -45,7 +45,13 @@ pub fn entrance(code: &mut Code, function: &Function) {
 pub fn keep_results(function: &Function, value: &str, part: impl Fn(usize, &Returned) -> String) -> String {
     let keep = |(number, result): (usize, &Returned)| {
         let (position, element) = (function.parameters.len() + number, function.arrays[result.array].element.name());
-        format!("(*arguments.add({position})).keep::<{element}>({});\n", part(number, result))
+        let count = result.filled.map_or("usize::MAX".into(), |Filled { length, numbers, .. }| {
+            format!(
+                "::core::ptr::read_unaligned::<usize>(<*const u8>::cast({})) * {numbers}",
+                part(length, &function.results[length])
+            )
+        });
+        format!("(*arguments.add({position})).keep::<{element}>({}, {count});\n", part(number, result))
     };
     format!(
         "let value = {value};\nif keeps {{\n{}}}\n::core::hint::black_box(&value);",

@@ -83,7 +83,14 @@ impl<'a> State<'a> {
         }
         for result in &function.results {
             let number = |index: i64| defined(self.load(result.array, index)?, "the result");
-            results.push((0..self.poly(&result.checked)).map(number).collect::<Result<_, _>>()?);
+            let count = match result.filled {
+                Some(filled) => match self.load(function.results[filled.length].array, 0)? {
+                    Some(Number::Integer(length)) => length as i64 * filled.numbers,
+                    _ => return Err(Stop::Fault("a vector has no length".into())),
+                },
+                None => self.poly(&result.checked),
+            };
+            results.push((0..count).map(number).collect::<Result<_, _>>()?);
         }
         Ok(Effects { changes, results })
     }

@@ -12,7 +12,7 @@ mod verify;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
-pub use self::parameters::{Holder, Hop, Leaf, Parameter, ParameterType, Returned, Slice, Source};
+pub use self::parameters::{Filled, Holder, Hop, Leaf, Parameter, ParameterType, Returned, Slice, Source};
 pub use self::verify::Scope;
 use crate::expr::{Access, Expr, Exprs, Node};
 pub use crate::ids::{ArrayId, AxisId, ParameterId, Table};

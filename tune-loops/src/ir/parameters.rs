@@ -103,8 +103,20 @@ pub struct Returned {
     pub is_vector: bool,
     /// The offsets of other pointers to the vector's start.
     pub aliases: Vec<i64>,
-    /// How many of its numbers the body is sure to set.
+    /// How many of its numbers the body is sure to set. With `filled`, how many it may set.
     pub checked: Poly,
+    pub filled: Option<Filled>,
+}
+
+/// How much of a returned vector is in use, where only the loops know that.
+#[derive(Clone, Copy, Debug)]
+pub struct Filled {
+    /// The position among the results of its length.
+    pub length: usize,
+    /// Where its capacity lies in the value.
+    pub capacity: i64,
+    /// How many numbers an element has.
+    pub numbers: i64,
 }
 
 impl Parameter {

@@ -24,12 +24,12 @@ impl Argument {
         words
     }
 
-    /// Stores a part of the returned value, whose numbers are `E`s.
+    /// Stores a part of the returned value, whose numbers are `E`s, but at most `most` of them.
     ///
     /// # Safety
     /// The argument is that part, and `numbers` points to as many.
-    pub unsafe fn keep<E>(&self, numbers: *const u8) {
-        unsafe { self.start.copy_from_nonoverlapping(numbers, self.size as usize * size_of::<E>()) };
+    pub unsafe fn keep<E>(&self, numbers: *const u8, most: usize) {
+        unsafe { self.start.copy_from_nonoverlapping(numbers, most.min(self.size as usize) * size_of::<E>()) };
     }
 }
 

@@ -16,6 +16,8 @@ use crate::llvm::{Function, Instruction, Module, Node, Operand, Operation, Termi
 
 /// The functions that fill all the room that they ask for. Any other may promise its caller a capacity.
 const FILLING: [&str; 3] = ["extend_trusted<", "append_elements<", "extend_with<"];
+/// This one fills it too, with an iterator that promises no elements.
+const FILTERING: (&str, [&str; 2]) = ("extend_desugared<", ["::filter::Filter<", "::filter_map::FilterMap<"]);
 const MAX_BLOCKS: usize = 48;
 /// The most steps by which an address is computed.
 const MAX_OFFSETS: usize = 24;
@@ -98,8 +100,7 @@ impl<'a> Rewriter<'_, 'a> {
         let is_global = |name: &String| name.ends_with("alloc::alloc::Global>");
         let is_filled = |callers: &[String]| {
             let caller = callers.iter().find(|name| !name.starts_with("reserve<"));
-            callers.first().is_some_and(is_global)
-                && caller.is_some_and(|name| FILLING.iter().any(|known| name.starts_with(known)))
+            callers.first().is_some_and(is_global) && caller.is_some_and(|name| fills(name))
         };
         match whole_call(&instruction.operation) {
             Some(("grow_one", _)) => frames.first().is_some_and(is_global),
@@ -289,7 +290,7 @@ impl<'a> Rewriter<'_, 'a> {
         instructions.find(|instruction| instruction.result.map(Operand::Local).as_ref() == Some(value)).is_some_and(
             |load| {
                 matches!((&load.operation, &self.frames(load.location)[..]), (Operation::Load(..), [own, caller, ..])
-                if own.starts_with("len<") && FILLING.iter().any(|known| caller.starts_with(known)))
+                if own.starts_with("len<") && fills(caller))
             },
         )
     }
@@ -360,6 +361,12 @@ impl<'a> Rewriter<'_, 'a> {
             }
         }
     }
+}
+
+fn fills(function: &str) -> bool {
+    let is_filtering =
+        function.starts_with(FILTERING.0) && FILTERING.1.iter().any(|adapter| function.contains(adapter));
+    is_filtering || FILLING.iter().any(|known| function.starts_with(known))
 }
 
 /// If `operation` calls a function that does all of the growing, its name and the address of the vector.
