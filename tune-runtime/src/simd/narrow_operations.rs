@@ -57,6 +57,7 @@ macro_rules! narrow_operations {
                         Self::shift_right_unsigned(a, count).xor(moved_sign).narrow_sub::<S>(moved_sign)
                     };
 
+                    fn numbers() -> V = Self::load($crate::simd::narrow::numbers::<S>(), 0);
                     fn counting(first: i64, step: i64) -> V =
                         Self::int_add(Self::int_splat(first), Self::int_mul(Self::numbers(), Self::int_splat(step)));
                     fn first(a: V, count: isize, rest: V) -> V =
@@ -110,7 +111,6 @@ macro_rules! narrow_operations {
 
                 functions! {
                     extern "Rust" [#[inline(always)]]
-                    fn numbers() -> V = Self::load($crate::simd::narrow::numbers::<S>(), 0);
                     fn int_from_fn(lane: impl Fn(isize) -> i64) -> V = from_fn::<V, S>(lane);
                     fn int_lane(a: V, index: isize) -> i64 = lane::<V, S>(&a, index);
                 }
