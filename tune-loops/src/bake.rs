@@ -167,7 +167,7 @@ impl LoopKernel {
                 (None, Some(branches)) => emit::by_std(&text, &bare.baked_source(branches, part)?),
                 (None, None) => text,
             });
-            baked.linkages.push(has_run.then(|| Linkage::new(self, part, refusal)));
+            baked.linkages.push(has_run.then(|| Linkage::new(self, &with_std, part, refusal)));
         }
         Ok(baked)
     }

@@ -1,11 +1,16 @@
 //! What the entry check demands of the amount of work, where starting generated code has a cost of its own.
 
 use crate::bounds::Bounds;
+use crate::expr::{Node, Op};
 use crate::ir::{Axis, Condition, Function, Obstacle, Statement};
 use crate::poly::{LowerBounds, Poly, Symbol};
 
 /// A region may stand in a hot loop of the body, where fewer turns than this would not repay the entry check.
 const MIN_REGION_TURNS: i64 = 32;
+/// The body as written does so many operations in the time that the entry check and the dispatch take.
+const MIN_OPERATIONS: i64 = 80;
+/// What a division or a function counts for among those.
+const SLOW_OPERATION: i64 = 20;
 /// Copying rows pays only where there are this many turns for each element.
 const MIN_REUSE: i64 = 4;
 pub const SELDOM_REUSED: &str = "it uses each element of its rows too seldom to repay copying them into one slice; keep them in one, as in `a[i * n + j]`";
@@ -20,6 +25,28 @@ fn turns(statements: &[Statement], around: &[Axis], lower_bounds: &LowerBounds) 
         sum = &sum + &if inner.is_zero() { extent } else { extent.times(&inner) };
     }
     sum.is_tame().then_some(sum)
+}
+
+/// The turns of a call, and how many repay leaving the caller for generated code. `None` if one turn does.
+pub fn break_even(function: &Function) -> Option<(Poly, i64)> {
+    let weight = |node: &Node| match node.op {
+        Op::Call(_) | Op::Div | Op::Rem | Op::MulHigh | Op::Sqrt => SLOW_OPERATION,
+        Op::Constant(_) | Op::Parameter(_) | Op::Cast => 0,
+        _ => 1,
+    };
+    let mut heaviest = 1;
+    for statement in function.body.iter().filter(|statement| matches!(statement, Statement::Loop(..))) {
+        let mut roots = Vec::new();
+        statement.each_assignment(&mut |_, assignment| roots.push(assignment.value));
+        heaviest =
+            heaviest.max(function.exprs.reachable(roots).into_iter().map(|expr| weight(&function.exprs[expr])).sum());
+    }
+    Some((turns(&function.body, &[], &function.lower_bounds)?, MIN_OPERATIONS / heaviest)).filter(|it| it.1 > 1)
+}
+
+/// The turns of the entry check's loops over data, unless data decides that.
+pub fn inspection_turns(function: &Function) -> Option<Poly> {
+    turns(&function.inspection, &[], &function.lower_bounds)
 }
 
 pub fn demand_long_loops(function: &mut Function) {

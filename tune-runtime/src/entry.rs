@@ -6,6 +6,12 @@ pub fn size(value: impl TryInto<isize>) -> Option<isize> {
     value.try_into().ok().filter(|&size| size >= 0)
 }
 
+/// The length of a slice whose elements take memory. Knowing its sign spares the check many tests for overflow.
+#[inline(always)]
+pub fn length(elements: usize) -> isize {
+    elements as isize & isize::MAX
+}
+
 /// Whether no two points of a box, given as `(stride, extent)` for each axis, have the same offset.
 ///
 /// It is enough that each stride passes all that the axes of smaller stride span together.

@@ -81,6 +81,28 @@ impl LiftingPass<'_> {
                 }
             }
         }
+        for &(at, _, then) in &moving {
+            if let Some(motion) = self.trailing(at, then, carried, symbols) {
+                carried[at].motion = motion;
+            }
+        }
+    }
+
+    /// The motion of a position that takes over a counter's value, as the previous corner of a polygon does.
+    fn trailing(&mut self, at: usize, next: Expr, carried: &[CarriedValue], symbols: &[Symbol]) -> Option<Motion> {
+        let (&Value::Number(first), Motion::Data) = (&carried[at].first, &carried[at].motion) else { return None };
+        let next = self.function.exprs.polynomial(next).filter(|_| carried[at].bytes == self.module.pointer_bytes)?;
+        let leader = symbols.iter().position(|symbol| next.coefficient(symbol).constant() == Some(1))?;
+        let (&Value::Number(start), Motion::Linear { step, jump }) = (&carried[leader].first, &carried[leader].motion)
+        else {
+            return None;
+        };
+        let offset = (&next - &symbols[leader].clone().into()).constant()? + bias(&carried[leader]);
+        if !jump.is_zero() || self.function.exprs[first].reads {
+            return None;
+        }
+        let second = &self.as_polynomial(start)? + offset;
+        Some(Motion::Linear { jump: &(&second - &self.as_polynomial(first)?) - step, step: step.clone() })
     }
 
     /// Whether a value goes from `first` to a constant, or from zero to a size, as the items that `step_by` skips do.

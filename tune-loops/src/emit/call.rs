@@ -6,10 +6,10 @@ use tune_syntax::Part;
 
 use super::code::{Code, emit};
 use super::entry::{self, INLINE};
-use crate::LoopKernel;
 use crate::ir::{Filled, Function, Holder, Hop, Parameter, ParameterId, ParameterType, Slice, Source};
 use crate::poly::Symbol;
 use crate::scalar::Scalar;
+use crate::{Branch, LoopKernel};
 
 /// The bytes of a pointer, or more.
 const MAX_WORD: i64 = 8;
@@ -163,8 +163,26 @@ fn read_places(kernel: &LoopKernel) -> Vec<String> {
     Vec::from_iter(places)
 }
 
+/// Leaves a call to the body as written if that is done sooner than generated code starts, unless a case is as small.
+fn refuse_tiny_calls(code: &mut Code, function: &Function, branches: &[Branch]) {
+    let Some((turns, enough)) = crate::work::break_even(function).filter(|it| it.0.constant().is_none()) else {
+        return;
+    };
+    let cases = branches.iter().flat_map(|branch| branch.cases.iter().chain(&branch.copies));
+    let enough = cases.map(|(sizes, _)| sizes.typical(&turns, &[])).fold(enough, i64::min);
+    code.line("{");
+    for (number, parameter) in function.parameters.entries().filter(|it| turns.mentions(&Symbol::Size(it.0))) {
+        emit!(
+            code,
+            "let size{number} = {}{number} as isize;",
+            if parameter.slice().is_some() { "length" } else { "scalar" }
+        );
+    }
+    emit!(code, "if {} < {enough} {{ return None; }}\n}}", turns.checked());
+}
+
 /// Defines `call`, which reads the parameters, has `run` do the work, and writes the result.
-pub fn define(code: &mut Code, kernel: &LoopKernel, part: Part) {
+pub fn define(code: &mut Code, kernel: &LoopKernel, branches: &[Branch], part: Part) {
     let (function, mut inputs) = (&kernel.function, String::new());
     emit!(code, "{}\nunsafe {{", signature(kernel, part));
     for (number, parameter) in function.parameters.entries() {
@@ -176,6 +194,7 @@ pub fn define(code: &mut Code, kernel: &LoopKernel, part: Part) {
         emit!(code, "let ({names}) = {};", read(function, parameter));
         inputs += &format!("{names}, ");
     }
+    refuse_tiny_calls(code, function, branches);
     let [before, after] = copies(function, |number| format!("(start{number}, length{number})"));
     code.lines(&if before.is_empty() { before } else { format!("fits({inputs})?;\n{before}") });
     emit!(code, "let parts = run({inputs}&[{}])?;", read_places(kernel).join(", "));

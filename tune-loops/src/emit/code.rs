@@ -32,6 +32,14 @@ impl Code {
     }
 }
 
+/// Rust that joins `values`, of which there is at least one, as a tree. A chain would wait for each in turn.
+pub fn pairwise(values: &[String], join: &dyn Fn(&str, &str) -> String) -> String {
+    match values.split_at(values.len() / 2) {
+        ([], all) => all.concat(),
+        (left, right) => join(&pairwise(left, join), &pairwise(right, join)),
+    }
+}
+
 /// Adds formatted lines to a [`Code`].
 macro_rules! emit {
     ($code:expr, $($format:tt)*) => { $code.lines(&format!($($format)*)) };

@@ -48,7 +48,7 @@ pub fn sizes(function: &Function) -> Vec<(String, String)> {
                 let ends: String = ends.iter().map(|end| end.checked() + ", ").collect();
                 format!("rt::entry::reached(start{number}, {}, {}, &[{ends}])?", slice.bytes, slice.alignment)
             }
-            (Some(slice), None) if slice.bytes > 0 => format!("length{number} as isize"),
+            (Some(slice), None) if slice.bytes > 0 => format!("rt::entry::length(length{number})"),
             (Some(_), None) => format!("rt::entry::size(length{number})?"),
             _ if parameter.is_size() => format!("rt::entry::size(scalar{number})?"),
             _ => return None,

@@ -18,7 +18,7 @@ use crate::{Branch, LoopKernel};
 pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part) -> Result<String, String> {
     let (function, mut code) = (&kernel.function, Code::default());
     emit!(code, "mod {module} {{\nuse {RUNTIME} as rt;");
-    call::define(&mut code, kernel, part);
+    call::define(&mut code, kernel, branches, part);
     entry::check(&mut code, function);
     let mut shared = SharedStages::default();
     let outcome = |name: &str, config: &Config| match part {

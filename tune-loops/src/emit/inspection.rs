@@ -6,6 +6,7 @@ use super::code::{Code, emit};
 use super::context::{bindings, is_negative};
 use crate::expr::Expr;
 use crate::ir::{Axis, Check, Function, Statement, Storage};
+use crate::machine::Isa;
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 use crate::scalar_code::Printer;
@@ -33,9 +34,14 @@ fn each_check(statements: &[Statement], visit: &mut dyn FnMut(&Check)) {
 
 /// Defines `unsafe fn inspect(&Context) -> Option<()>`.
 pub fn define(code: &mut Code, function: &Function) {
+    let signature = "(context: &Context) -> Option<()> {\nunsafe {";
+    // Before AVX2, x86 cannot compare vectors of 64-bit integers.
+    emit!(code, "#[inline(never)]\nunsafe fn inspect{signature}\n#[cfg(target_arch = \"x86_64\")]\n{{");
+    emit!(code, "{}\nunsafe fn with_avx2{signature} inspect_here(context) }} }}", Isa::Avx2.attribute());
+    code.line("if rt::cpu::Cpu::current().has(rt::cpu::Level::Avx2) { return with_avx2(context); }\n}");
     emit!(
         code,
-        "#[inline(never)]\nunsafe fn inspect(context: &Context) -> Option<()> {{\nunsafe {{\n{}",
+        "inspect_here(context)\n}}\n}}\n#[inline(always)]\nunsafe fn inspect_here{signature}\n{}",
         bindings(function)
     );
     for array in
@@ -59,6 +65,18 @@ fn inspect(code: &mut Code, statements: &[Statement], function: &Function) {
     let block = |root: Expr| printer().block(root, &Poly::checked);
     for statement in statements {
         match statement {
+            // Without an exit, the compiler gives the loop vectors.
+            Statement::Loop(Axis { id, extent, .. }, body)
+                if body.iter().all(|it| matches!(it, Statement::Check(_))) =>
+            {
+                emit!(
+                    code,
+                    "let mut is_right = true;\nfor axis{id} in 0isize..{} {{\nlet turn = || {{",
+                    extent.checked()
+                );
+                inspect(code, body, function);
+                code.line("Some(())\n};\nis_right &= turn().is_some();\n}\nif !is_right { return None; }");
+            }
             Statement::Loop(Axis { id, extent, .. }, body) => {
                 emit!(code, "for axis{id} in 0isize..{} {{", extent.checked());
                 inspect(code, body, function);

@@ -5,7 +5,7 @@ use tune_syntax::{Part, RUNTIME};
 
 use super::code::{Code, emit};
 use super::{call, context, entry};
-use crate::LoopKernel;
+use crate::{Branch, LoopKernel};
 
 /// The two sides of a module's function `run`.
 #[derive(Serialize, Deserialize)]
@@ -21,9 +21,9 @@ pub struct Linkage {
 }
 
 impl Linkage {
-    pub(crate) fn new(kernel: &LoopKernel, part: Part, refusal: Option<String>) -> Self {
+    pub(crate) fn new(kernel: &LoopKernel, branches: &[Branch], part: Part, refusal: Option<String>) -> Self {
         let mut caller = Code::default();
-        call::define(&mut caller, kernel, part);
+        call::define(&mut caller, kernel, branches, part);
         entry::fits(&mut caller, &kernel.function);
         let arguments = context::inputs(&kernel.function).into_iter().map(|(name, _)| name + ", ");
         let (signature, arguments) = (call::run_signature(kernel, part), String::from_iter(arguments) + "_places");

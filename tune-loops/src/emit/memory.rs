@@ -4,6 +4,7 @@ use super::values::{Address, Lanes, Values};
 use crate::expr::Access;
 use crate::machine::Isa;
 use crate::scalar::Scalar;
+use crate::schedule::is_channel;
 
 impl Values<'_> {
     /// Rust that gives a vector from `each`, which is Rust for the lane `lane0` as a value of `ty`.
@@ -47,6 +48,9 @@ impl Values<'_> {
             _ => (one(&index), *element),
         };
         let lanes = &Lanes { count: lanes.count.filter(|_| !address.is_padded), ..*lanes };
+        if let Some(channel) = self.channel(address, lanes) {
+            return self.bind(channel);
+        }
         let slow = self.lane_by_lane(&each, ty, lanes, address.gather_index.is_some() || !stride.is_zero());
         let load = match (self.whole_load(address, lanes), &address.length) {
             (Some(fast), None) => fast,
@@ -64,6 +68,22 @@ impl Values<'_> {
             self.prefetch(address, self.prefetch);
         }
         self.bind(load)
+    }
+
+    /// Rust for one channel of interleaved bytes or shorts. All channels pick theirs from one load.
+    fn channel(&mut self, address: &Address, lanes: &Lanes) -> Option<String> {
+        let (Address { base, index, element, .. }, length) = (address, address.readable.as_ref()?);
+        let (stride, size) = (address.stride.constant()?, element.bytes());
+        if address.is_paired
+            || address.gather_index.is_some()
+            || lanes.axis.is_none()
+            || !is_channel(*element, stride, self.lane)
+        {
+            return None;
+        }
+        let offset = index.constant_term().rem_euclid(stride);
+        let whole = self.bind(format!("V::load_within({base}, {}, {length})", index + -offset));
+        Some(self.narrowed("V", &format!("V::pick::<{}, {}>({whole})", stride * size, offset * size), *element))
     }
 
     /// Rust that loads all lanes at once, if there is a way.

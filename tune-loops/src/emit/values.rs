@@ -47,6 +47,8 @@ pub struct Address {
     pub is_paired: bool,
     /// Whether all bytes between the lanes' elements are numbers of the same slice, and so may be read too.
     pub is_dense: bool,
+    /// The length of the array, if any of it may be read at any time.
+    pub readable: Option<Poly>,
     /// The index of the lane `lane0`, where the lanes have no stride.
     pub gather_index: Option<Poly>,
     /// The length of the array, where the index may pass it.
@@ -63,6 +65,7 @@ impl Address {
             is_padded,
             is_paired: false,
             is_dense: false,
+            readable: None,
             gather_index: None,
             length: None,
         }
@@ -108,6 +111,7 @@ impl Point {
         Address {
             is_paired: matches!(declared.storage, Storage::Pairs(_)),
             is_dense: function.is_dense(*array),
+            readable: function.is_readable(*array).then(|| declared.length.clone()),
             gather_index: self.lanes.axis.filter(|&axis| index.bends_with(axis)).map(|_| self.of_lane(index)),
             length: stage.guards(*array, function).then(|| declared.length.clone()),
             ..Address::plain(

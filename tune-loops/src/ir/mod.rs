@@ -409,6 +409,13 @@ impl Function {
         slice.is_some_and(|slice| slice.leaves.iter().map(bytes).sum::<i64>() == slice.bytes)
     }
 
+    /// Whether it is a whole slice of numbers that never change, so that reading more of it than the body does is harmless.
+    pub fn is_readable(&self, array: ArrayId) -> bool {
+        let Storage::Input(number) = self.arrays[array].storage else { return false };
+        let is_whole = self.parameters[number].slice().is_some_and(|slice| slice.leaves.len() == 1);
+        is_whole && self.is_dense(array) && !self.may_change(array)
+    }
+
     pub fn is_raw(&self, array: ArrayId) -> bool {
         matches!(self.arrays[array].storage, Storage::Input(number) if self.parameters[number].raw_ends().is_some())
     }

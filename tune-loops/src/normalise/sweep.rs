@@ -28,6 +28,9 @@ pub struct Sweep {
 pub struct VectorPlan {
     /// How many steps a vector may take.
     pub lanes: RangeInclusive<i64>,
+    /// Whether its expressions count the steps from the end, so that lanes go forwards through memory where the loop
+    /// goes backwards. The vectors then come in reverse order.
+    pub is_mirrored: bool,
     /// Each with its fold. One reads only the accumulators of those before it.
     pub carries: Vec<(usize, Carry)>,
     /// In an order that leaves the latest step's value in each element.
@@ -49,6 +52,9 @@ pub enum Carry {
     Cursor(Expr),
     /// It has this value of the step before. Each of `echoes` is a fold that lags one more step behind.
     Delay { value: Expr, echoes: Vec<usize> },
+    /// A guess at its next value, which breaks a cycle. It serves the carries up to the fold's own `Delay`, which has
+    /// to be confirmed.
+    Guess(Expr),
     /// Its values are found for all lanes together, in a few shifts. If `is_periodic`, the last echo is what it goes on from.
     Scan { scan: Scan, echoes: Vec<usize>, is_periodic: bool },
     /// These folds, with their updates, go from lane to lane one at a time. If `is_seldom`, most vectors leave them alone.
@@ -95,7 +101,7 @@ impl Carry {
     /// Its expressions that are computed in lanes, but for a value of [`Self::Latest`].
     pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Total(value) | Self::Cursor(value) | Self::Delay { value, .. } => vec![value],
+            Self::Total(value) | Self::Cursor(value) | Self::Guess(value) | Self::Delay { value, .. } => vec![value],
             Self::Widened { rest, .. } => Vec::from_iter(rest),
             Self::Latest { when, .. } => vec![when],
             Self::Scan { scan: Scan::Combine { term, .. }, .. } => vec![term],
@@ -113,14 +119,11 @@ impl Carry {
 }
 
 impl VectorPlan {
-    /// The access that gains most from being aligned, with its stride, which is 1 or -1.
-    pub fn leading_access(&self, axis: AxisId, exprs: &Exprs) -> Option<(Access, i64)> {
+    /// The access that gains most from being aligned. Its stride is one.
+    pub fn leading_access(&self, axis: AxisId, exprs: &Exprs) -> Option<Access> {
         let loads = exprs.loads(self.roots(|expr| exprs[expr].reads));
-        self.stores.iter().map(|store| store.0.clone()).chain(loads).find_map(|access| {
-            let stride =
-                access.index.stride(axis).constant().filter(|it| it.abs() == 1 && !access.index.bends_with(axis))?;
-            Some((access, stride))
-        })
+        let is_contiguous = |it: &Access| it.index.stride(axis).constant() == Some(1) && !it.index.bends_with(axis);
+        self.stores.iter().map(|store| store.0.clone()).chain(loads).find(is_contiguous)
     }
 
     /// All that it computes in lanes. `reads` says whether an expression reads memory or a fold.

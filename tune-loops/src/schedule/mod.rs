@@ -30,7 +30,7 @@ pub use describe::describe;
 pub use layout::{LINE, Layout, Level, Packed, Sharing};
 pub use model::points_per_thread;
 pub use outline::outline;
-pub use rules::{Operand, Role, Rules};
+pub use rules::{Operand, Role, Rules, is_channel};
 pub use space::LoopSpace;
 pub use tiling::{Extent, Shape, Tiling};
 use tune_core::{Config, Value};

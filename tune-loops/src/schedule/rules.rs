@@ -33,6 +33,9 @@ pub struct Operand {
     /// Whether it is a plain box of whole lanes, which can be packed.
     pub is_regular: bool,
     pub is_paired: bool,
+    /// Whether the gaps between its elements may be read too, and the array beyond them.
+    pub is_dense: bool,
+    pub is_readable: bool,
 }
 
 impl Operand {
@@ -43,6 +46,11 @@ impl Operand {
     pub fn is_contiguous(&self, axis: Option<usize>) -> bool {
         axis.is_some_and(|axis| self.contiguous >> axis & 1 == 1)
     }
+}
+
+/// Whether integers this far apart lie so close that one vector holds those of all lanes.
+pub fn is_channel(element: Scalar, stride: i64, lane: Scalar) -> bool {
+    element.is_integer() && stride > 1 && lane.is_float() && stride * element.bytes() <= lane.bytes()
 }
 
 /// How an operand is packed.
@@ -121,6 +129,8 @@ impl Rules {
                 is_written: stage.writes(access.array),
                 is_regular: irregular(&access) == 0 && function.arrays[access.array].element.bytes() >= 4,
                 is_paired: is_paired(&access),
+                is_dense: function.is_dense(access.array),
+                is_readable: function.is_readable(access.array),
                 access,
             })
         };

@@ -13,6 +13,7 @@ use super::{Form, Layout, Schedule, Tiling, Variant};
 use crate::machine::{Isa, Machine};
 use crate::normalise::{FUSED, SWEPT, Sweep};
 use crate::sizes::Sizes;
+use crate::work;
 
 /// A stage with less than this share of the time keeps the model's schedule.
 const MIN_SHARE: f64 = 0.04;
@@ -25,6 +26,8 @@ const FORM_MARGIN: f64 = 3.0;
 const MAX_FORMS: usize = 5;
 /// Unmeasured, a schedule for integers or scattered elements is used only if the model expects this gain.
 const SURE_GAIN: f64 = 1.8;
+/// What one turn of the entry check's loops takes.
+const INSPECTION_CYCLES: f64 = 0.5;
 /// A schedule that was recorded for another stage is used if the model finds it within this factor of its own choice.
 const BORROWED_MARGIN: f64 = 1.5;
 /// The share of a case's copy that its full tiles may take. The rest is for its edges.
@@ -167,6 +170,8 @@ pub struct LoopSpace<'a> {
     /// The best first. Only the leading `offered` are searched.
     forms: Vec<FormSpace<'a>>,
     offered: usize,
+    /// The cycles for which the entry check reads data.
+    inspection: f64,
     knobs: Vec<Knob>,
 }
 
@@ -191,7 +196,9 @@ impl<'a> LoopSpace<'a> {
         knobs.extend(
             forms[..offered].iter().flat_map(|form| form.searched.iter().flat_map(|&number| form.knobs(number))),
         );
-        Self { isa: machine.isa, forms, offered, knobs }
+        let turns = forms.first().and_then(|form| work::inspection_turns(&form.form.program.function));
+        let inspection = INSPECTION_CYCLES * turns.map_or(0, |turns| sizes.typical(&turns, &[])) as f64;
+        Self { isa: machine.isa, forms, offered, inspection, knobs }
     }
 
     fn best(&self) -> Option<&FormSpace<'a>> {
@@ -248,7 +255,8 @@ impl<'a> LoopSpace<'a> {
                 variant.schedules.iter().any(|schedule| schedule.vector.is_some())
                     && !self.forms[form].stages.iter().any(is_scattered)
             });
-            is_sure || written.is_none_or(|written| SURE_GAIN * cycles < written)
+            (is_sure && self.inspection < *cycles)
+                || written.is_none_or(|written| SURE_GAIN * (cycles + self.inspection) < written)
         };
         self.best_within(max_size).filter(is_better).map(|(_, config)| config).unwrap_or_default()
     }

@@ -112,6 +112,13 @@ pub trait Integers: Vector {
         unsafe { Self::int_from_fn(|lane| ((self.int_lane(lane) as u64 & lane_bits) >> count) as i64) }
     }
 
+    /// Shifts zeros in, by each lane's own count.
+    #[inline(always)]
+    unsafe fn shift_each_right(self, counts: Self) -> Self {
+        let lane_bits = u64::MAX >> (64 - 8 * size_of::<Self::Element>());
+        unsafe { Self::int_from_fn(|lane| ((self.int_lane(lane) as u64 & lane_bits) >> counts.int_lane(lane)) as i64) }
+    }
+
     #[inline(always)]
     unsafe fn int_to_float(self) -> Self {
         unsafe { Self::from_fn(|lane| Float::from_int(self.int_lane(lane))) }

@@ -10,7 +10,7 @@ macro_rules! narrow_operations {
         mod narrow_operations {
             use $crate::simd::narrow::{from_fn, lane};
             use $crate::simd::operations::{forward, functions};
-            use $crate::simd::shuffles::shift_in;
+            use $crate::simd::shuffles::{repeat_last, shift_in};
             use $crate::simd::{Integer, NarrowLanes};
 
             /// The register `V` as lanes of the signed type `S`, whose unsigned twin is `U`.
@@ -27,7 +27,7 @@ macro_rules! narrow_operations {
                 const ONES: i64 = 0xffff_ffff / Self::ALL_BITS;
                 pub const LANES: isize = 4 * V::LANES / Self::BYTES;
 
-                forward! { extern $abi [$(#[$attribute])*] (a, b): and or xor; }
+                forward! { extern $abi [$(#[$attribute])*] (a): pin; (a, b): and or xor; }
 
                 functions! {
                     extern $abi [$(#[$attribute])*]
@@ -113,6 +113,21 @@ macro_rules! narrow_operations {
                     extern "Rust" [#[inline(always)]]
                     fn int_from_fn(lane: impl Fn(isize) -> i64) -> V = from_fn::<V, S>(lane);
                     fn int_lane(a: V, index: isize) -> i64 = lane::<V, S>(&a, index);
+                }
+
+                $(#[$attribute])*
+                pub unsafe extern $abi fn repeat_last<const COUNT: isize>(a: V) -> V {
+                    unsafe {
+                        if COUNT * Self::BYTES % 4 == 0 {
+                            return repeat_last(a, COUNT * Self::BYTES / 4);
+                        }
+                        let mut repeated = Self::broadcast(a, Self::LANES - 1);
+                        for place in 0..COUNT - 1 {
+                            let is_there = from_fn::<V, S>(|lane| -i64::from(lane % COUNT == place));
+                            repeated = Self::blend(is_there, Self::broadcast(a, Self::LANES - COUNT + place), repeated);
+                        }
+                        repeated
+                    }
                 }
 
                 $(#[$attribute])*

@@ -54,6 +54,8 @@ macro_rules! operations {
                     fn reverse(a: V) -> V = a.permute(a, |lane| V::LANES - 1 - lane);
                     fn compress(a: V, kept: u64) -> V = a.compress(kept);
                     fn look_up<T>(indices: V, from: *const T, at: isize) -> V = indices.look_up(from.wrapping_offset(at).cast());
+                    fn load_within<T>(from: *const T, at: isize, length: isize) -> V =
+                        shuffles::load_within(from, at, length);
                     fn shift_left(a: V, count: u32) -> V = a.shift_left(count);
                     fn shift_right(a: V, count: u32) -> V = a.shift_right(count);
                     fn shift_right_unsigned(a: V, count: u32) -> V = a.shift_right_unsigned(count);
@@ -104,6 +106,22 @@ macro_rules! operations {
                 #[$inline] $(#[$wide])?
                 pub unsafe extern $abi fn shift_in<const COUNT: isize>(before: V, a: V) -> V {
                     unsafe { shuffles::shift_in(before, a, COUNT) }
+                }
+
+                /// The last `COUNT` lanes, over and over.
+                #[$inline] $(#[$wide])?
+                pub unsafe extern $abi fn repeat_last<const COUNT: isize>(a: V) -> V {
+                    unsafe { shuffles::repeat_last(a, COUNT) }
+                }
+
+                /// In each lane, the bytes from the one at `OFFSET + STRIDE * lane` to the end of their lane in `a`.
+                #[$inline] $(#[$wide])?
+                pub unsafe extern $abi fn pick<const STRIDE: isize, const OFFSET: isize>(a: V) -> V {
+                    let bytes = size_of::<V::Element>() as isize;
+                    unsafe {
+                        let counts = V::int_from_fn(|lane| (8 * ((OFFSET + STRIDE * lane) % bytes)) as i64);
+                        a.permute(a, |lane| (OFFSET + STRIDE * lane) / bytes).shift_each_right(counts)
+                    }
                 }
 
                 #[$inline] $(#[$wide])?

@@ -78,3 +78,28 @@ pub(super) unsafe fn load_every<V: Shuffles>(from: *const V::Element, stride: is
         picked
     }
 }
+
+#[inline(always)]
+pub(super) unsafe fn repeat_last<V: Shuffles>(vector: V, count: isize) -> V {
+    unsafe { vector.permute(vector, |lane| V::LANES - count + lane % count) }
+}
+
+/// A register's worth of `array` from `start` on, with zeros for the elements that it does not have.
+#[inline(always)]
+pub(super) unsafe fn load_within<V: Shuffles, T>(array: *const T, start: isize, length: isize) -> V {
+    #[cold]
+    #[inline(never)]
+    unsafe fn padded<T>(array: *const T, start: isize, length: isize) -> [u64; 8] {
+        let mut bytes = [0; 8];
+        for at in start.max(0)..length.min(start.saturating_add(64 / size_of::<T>() as isize)) {
+            unsafe { array.offset(at).copy_to_nonoverlapping(bytes.as_mut_ptr().cast::<T>().offset(at - start), 1) };
+        }
+        bytes
+    }
+    unsafe {
+        match crate::tiles::spans(start, (size_of::<V>() / size_of::<T>()) as isize - 1, length) {
+            true => array.offset(start).cast::<V>().read_unaligned(),
+            false => core::mem::transmute_copy(&padded(array, start, length)),
+        }
+    }
+}

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::turn::Steps;
 use super::{Vectors, accumulator};
+use crate::emit::code::pairwise;
 use crate::emit::stage_code::{local, numbered};
 use crate::emit::values::{STEP, Values};
 use crate::expr::{Expr, Op};
@@ -40,12 +41,14 @@ impl Vectors<'_> {
                     variables.extend(starts.map(|(name, start)| (format!("{name}{fold}"), start.to_owned())));
                 }
                 Carry::Delay { echoes, .. } | Carry::Scan { echoes, .. } => {
-                    let history = Vec::from_iter([fold].iter().chain(echoes).map(|&fold| accumulator(fold))).join(", ");
-                    let each = format!("[{history}][lesser(V::LANES - 1 - lane0, {}) as usize]", echoes.len());
-                    let start = self.values.lane_by_lane(&each, ty, &self.lanes(false), !echoes.is_empty());
-                    variables.push((format!("before{fold}"), start));
+                    let latest = self.splat(&accumulator(fold), ty);
+                    let older = |history: String, (lag, &echo): (i64, &usize)| {
+                        format!("V::first({}, V::LANES - {lag}, {history})", self.splat(&accumulator(echo), ty))
+                    };
+                    variables.push((format!("before{fold}"), (1..).zip(echoes).fold(latest.clone(), older)));
+                    variables.extend(matches!(carry, Carry::Scan { .. }).then(|| (format!("last{fold}"), latest)));
                 }
-                Carry::Widened { .. } | Carry::Cursor(_) | Carry::Serial { .. } => {}
+                Carry::Widened { .. } | Carry::Cursor(_) | Carry::Guess(_) | Carry::Serial { .. } => {}
             }
             variables.iter().for_each(|(name, start)| self.values.barrier(format!("let mut {name} = {start};")));
         }
@@ -79,6 +82,15 @@ impl Vectors<'_> {
             Carry::Delay { value, ref echoes } => {
                 let next = self.value(value, steps);
                 self.delay(fold, echoes, &next, steps);
+                if let Some(certain) = steps.certain.take() {
+                    steps.done = certain;
+                    steps.guesses.push((next, value));
+                }
+            }
+            Carry::Guess(guess) => {
+                let (guess, before) = (self.value(guess, steps), self.current(&format!("before{fold}")));
+                steps.point.accumulators[fold] = self.values.bind(format!("V::shift_in::<1>({before}, {guess})"));
+                steps.certain = Some(steps.done.clone());
             }
             Carry::Scan { ref scan, ref echoes, is_periodic } => self.scan(fold, scan, echoes, is_periodic, steps),
             Carry::Serial { ref folds, is_read, is_seldom } => self.serial(folds, is_read, is_seldom, steps),
@@ -199,7 +211,7 @@ impl Vectors<'_> {
                     };
                     (1..).zip([fold].iter().chain(echoes)).map(last).collect()
                 }
-                Carry::Cursor(_) | Carry::Serial { .. } => String::new(),
+                Carry::Cursor(_) | Carry::Guess(_) | Carry::Serial { .. } => String::new(),
             };
             self.values.barrier(lines);
         }
@@ -207,8 +219,7 @@ impl Vectors<'_> {
 
     fn finished_total(&self, fold: usize) -> String {
         let (name, ty, op) = (accumulator(fold), self.type_of(fold), self.op_of_total(fold));
-        let all =
-            self.parts(fold).into_iter().reduce(|all, next| self.combined(&op, ty, &all, &next)).unwrap_or_default();
+        let all = pairwise(&self.parts(fold), &|a, b| self.combined(&op, ty, a, b));
         let (own, lane) = (ty.name(), Values::lane_of("all", ty, &self.lanes(false)));
         let (method, joined) = match op {
             Op::Add if ty.is_float() => ("add", format!("{name} + part")),

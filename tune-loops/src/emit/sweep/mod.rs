@@ -8,13 +8,16 @@ mod turn;
 use std::collections::{BTreeMap, HashMap};
 
 use super::code::{Code, emit};
-use super::stage_code::StageCode;
+use super::stage_code::{StageCode, local};
 use super::values::{Lanes, STEP, Values};
 use crate::expr::{Expr, Op};
 use crate::ir::AxisId;
-use crate::normalise::{Sweep, VectorPlan};
+use crate::normalise::{Carry, Sweep, VectorPlan};
 use crate::scalar_code::Printer;
 use crate::schedule::Store;
+
+/// Fewer vectors than this do not repay one more masked one.
+const MIN_ALIGNED_VECTORS: i64 = 32;
 
 struct Vectors<'a> {
     of: &'a StageCode<'a>,
@@ -73,6 +76,10 @@ impl Vectors<'_> {
     fn emit(mut self) -> String {
         let (layout, step) = (self.of.layout, format!("{STEP}{}", self.axis));
         self.hoist();
+        // Seeing a zero shifted in, the compiler picks an instruction that waits for its old result on some processors.
+        if self.plan.carries.iter().any(|(_, carry)| matches!(carry, Carry::Scan { .. })) {
+            self.values.barrier("let zero = V::pin(V::int_splat(0));");
+        }
         self.start_carries();
         let head = if layout.schedule.store == Store::Aligned { self.misalignment() } else { "0isize".into() };
         self.values.barrier(format!(
@@ -126,12 +133,16 @@ impl Vectors<'_> {
 
     /// Rust for the steps after which the vectors of the leading access start cache lines.
     fn misalignment(&self) -> String {
-        let exprs = &self.of.function.exprs;
-        let (access, stride) = self.plan.leading_access(self.axis, exprs).expect("the rules ask for one");
-        let first = access.index.at(self.axis, &0.into());
-        match stride {
-            1 => format!("rt::tiles::to_line_start(array{}.wrapping_offset({first}))", access.array),
-            _ => format!("rt::tiles::past_line_start(array{}.wrapping_offset({first} + 1))", access.array),
-        }
+        let access = self.plan.leading_access(self.axis, &self.of.function.exprs).expect("the rules ask for one");
+        let (distance, edge) = match self.plan.is_mirrored {
+            true => ("past_line_start", local("extent", self.axis)),
+            false => ("to_line_start", 0.into()),
+        };
+        let steps = format!(
+            "rt::tiles::{distance}(array{}.wrapping_offset({}))",
+            access.array,
+            access.index.at(self.axis, &edge)
+        );
+        format!("if extent{} < {MIN_ALIGNED_VECTORS} * V::LANES {{ 0 }} else {{ {steps} }}", self.axis)
     }
 }

@@ -10,8 +10,9 @@ use crate::expr::Expr;
 use crate::normalise::Compaction;
 use crate::scalar_code::Printer;
 
-/// The counters of compactions are numbered from here, beyond all loops.
-const FIRST_CURSOR: usize = 1 << 20;
+/// The counters for a compaction's first element and for a mirrored turn's. They are numbered beyond all loops.
+const CURSOR: usize = 1 << 20;
+const MIRRORED: usize = CURSOR + 1;
 
 /// One vector of steps.
 pub struct Steps {
@@ -23,6 +24,10 @@ pub struct Steps {
     pub first: String,
     /// The masks of the steps that end the sweep.
     pub exits: Vec<String>,
+    /// Each guessed vector, with the expression that has to give it once all accumulators are known.
+    pub guesses: Vec<(String, Expr)>,
+    /// What was done before an accumulator was guessed.
+    pub certain: Option<HashMap<Expr, String>>,
     /// For each cursor, its value before these steps and the bits of those that it counts.
     pub cursors: HashMap<usize, [String; 2]>,
 }
@@ -65,17 +70,29 @@ impl Vectors<'_> {
     /// Takes a vector of steps for each of `chains`. A masked turn has only `count` steps.
     pub(super) fn turn(&mut self, chains: Range<i64>, is_masked: bool) {
         let (step, lanes) = (local(STEP, self.axis), self.of.layout.lanes);
-        let mut exits = Vec::new();
+        let taken = if is_masked { "count".to_owned() } else { ((chains.end - chains.start) * lanes).to_string() };
+        let (mirrored, mut exits) = (numbered(STEP, MIRRORED), Vec::new());
+        if self.plan.is_mirrored {
+            self.values.barrier(format!("let {mirrored} = extent{} - {step} - {taken};", self.axis));
+        }
         for chain in chains.clone() {
-            let first = &step + (chain - chains.start) * lanes;
+            let first = match self.plan.is_mirrored {
+                true => &mirrored + (chains.end - 1 - chain) * lanes,
+                false => &step + (chain - chains.start) * lanes,
+            };
             let accumulators = vec![String::new(); self.of.stage.folds.len()];
             let point =
                 Point { counters: vec![(self.axis, first.clone())], accumulators, ..Point::new(self.lanes(is_masked)) };
             let (done, first) = (self.uniform.clone(), first.to_string());
-            let mut steps = Steps { point, done, chain, first, exits: Vec::new(), cursors: HashMap::new() };
+            let (own_exits, guesses, certain, cursors) = Default::default();
+            let mut steps = Steps { point, done, chain, first, exits: own_exits, guesses, certain, cursors };
             self.plan.carries.iter().for_each(|(fold, carry)| self.carry(*fold, carry, &mut steps));
             exits.extend(self.plan.exit.map(|exit| self.value(exit, &mut steps)));
             exits.append(&mut steps.exits);
+            for (guess, expr) in std::mem::take(&mut steps.guesses) {
+                let is_right = format!("V::int_equal({guess}, {})", self.value(expr, &mut steps));
+                exits.push(self.values.bind(format!("V::xor({is_right}, V::int_splat(-1))")));
+            }
             let roots =
                 self.plan.stores.iter().map(|store| store.1).chain(self.plan.compactions.iter().map(|it| it.value));
             let results = Vec::from_iter(roots.map(|root| self.value(root, &mut steps)));
@@ -87,7 +104,6 @@ impl Vectors<'_> {
         for (variable, value) in std::mem::take(&mut self.pending) {
             self.values.barrier(format!("{variable} = {value};"));
         }
-        let taken = if is_masked { "count".to_owned() } else { ((chains.end - chains.start) * lanes).to_string() };
         self.values.barrier(format!("{step} += {taken};"));
     }
 
@@ -124,7 +140,7 @@ impl Vectors<'_> {
         let offset = printer.value(compaction.offset, &ToString::to_string, &accumulators);
         // What the last step stores stays there, whether it is counted or not.
         let last = format!(" | 1 << ({} - 1)", steps.point.lanes.count.unwrap_or("V::LANES"));
-        let (start, last) = (numbered(STEP, FIRST_CURSOR), if compaction.is_unconditional { &*last } else { "" });
+        let (start, last) = (numbered(STEP, CURSOR), if compaction.is_unconditional { &*last } else { "" });
         let (base, element) = (format!("array{}", compaction.array), function.arrays[compaction.array].element);
         let address = Address::plain(base, &compaction.base + &start, 1.into(), element, false);
         let store = self.values.store(&address, &Lanes { count: Some("kept"), ..steps.point.lanes }, "packed");

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Tile, accumulator};
+use crate::emit::code::pairwise;
 use crate::emit::stage_code::{local, numbered};
 use crate::emit::values::{Lanes, Point, STEP, is_number};
 use crate::expr::Op;
@@ -97,7 +98,7 @@ impl Tile<'_, '_> {
             };
             for &cell in &self.cells {
                 let vectors = (0..chains).map(|chain| accumulator(number, cell, Some(chain)));
-                let vector = vectors.reduce(|all, next| format!("V::{method}({all}, {next})")).unwrap_or_default();
+                let vector = pairwise(&Vec::from_iter(vectors), &|a, b| format!("V::{method}({a}, {b})"));
                 let name = accumulator(number, cell, None);
                 let total = format!("S::{method}({name}, S::splat(V::fold_{method}({vector})))");
                 self.values.barrier(format!("{name} = {};", self.values.narrowed("S", &total, ty)));

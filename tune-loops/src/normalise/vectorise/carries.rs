@@ -47,13 +47,18 @@ impl Folds<'_> {
             let outside = (0..sources.len()).filter(|fold| !cycle.contains(fold)).map(|fold| self.updates[fold]);
             let read = accumulators(self.exprs, outside.chain(self.others.iter().copied()));
             let is_read = cycle.iter().any(|fold| read.contains(fold));
+            rest.retain(|other| !cycle.contains(other));
+            let has_cursor = self.cursors.iter().any(|cursor| cycle.contains(&cursor.0));
+            if !has_cursor && let Some(coupled) = self.coupled(&cycle) {
+                carries.extend(coupled);
+                continue;
+            }
             let (fold, mut carry) = match (self.cursors.iter().find(|cursor| cycle.contains(&cursor.0)), &cycle[..]) {
                 (Some(&(fold, when)), [_]) if !is_read => (fold, Carry::Cursor(when)),
                 (Some(_), _) => return None,
                 (None, &[fold]) => (fold, self.single(fold, is_read)),
                 (None, _) => self.periodic(&cycle).unwrap_or_else(|| (cycle[0], self.serial(&cycle, is_read))),
             };
-            rest.retain(|other| !cycle.contains(other));
             if let Carry::Delay { echoes, .. } | Carry::Scan { echoes, is_periodic: false, .. } = &mut carry {
                 *echoes = self.echoes(fold, &rest);
                 rest.retain(|other| !echoes.contains(other));
@@ -150,6 +155,30 @@ impl Folds<'_> {
         let scan @ Scan::Combine { term, .. } = self.combination(fold, *echoes.last()?)? else { return None };
         let is_apart = accumulators(self.exprs, [term]).iter().all(|other| !cycle.contains(other));
         is_apart.then_some((fold, Carry::Scan { scan, echoes, is_periodic: true }))
+    }
+
+    /// Two integers that take the least or the greatest of each other, as a score and its gap do in an alignment.
+    ///
+    /// One is guessed to come from elsewhere, which is enough to find the other by a scan.
+    fn coupled(&mut self, cycle: &[usize]) -> Option<[(usize, Carry); 3]> {
+        let &[a, b] = cycle else { return None };
+        let ways = [(a, b, Op::Min), (a, b, Op::Max), (b, a, Op::Min), (b, a, Op::Max)];
+        ways.into_iter().find_map(|(scanned, guessed, op)| {
+            let (mut recurrence, update) = self.recurrence(scanned, scanned);
+            let [step, other] = recurrence.extreme(update, &op)?;
+            let (mut recurrence, value) = self.recurrence(guessed, scanned);
+            let apart = recurrence.extreme(value, &op)?[1]?;
+            let guess = self.recurrence(guessed, guessed).0.extreme(apart, &op)?[1]?;
+            // A gap goes on from itself, where a score goes on through a gap.
+            let is_gap = self.exprs.reachable([value]).contains(&update)
+                || self.recurrence(scanned, guessed).0.extreme(other?, &op)?[1].is_none();
+            let is_apart = accumulators(self.exprs, [guess, step?]).iter().all(|fold| !cycle.contains(fold));
+            let (scan, echoes) = (Scan::Extreme { op, step: step?, other: other?, update }, Vec::new());
+            (is_gap && is_apart).then(|| {
+                let scan = Carry::Scan { scan, echoes: Vec::new(), is_periodic: false };
+                [(guessed, Carry::Guess(guess)), (scanned, scan), (guessed, Carry::Delay { value, echoes })]
+            })
+        })
     }
 
     fn serial(&self, cycle: &[usize], is_read: bool) -> Carry {

@@ -4,10 +4,11 @@ use super::carries::Folds;
 use super::narrowing::Narrower;
 use super::recurrences::Recurrence;
 use super::turn::Turn;
-use crate::expr::{Expr, Op};
-use crate::ir::{ArrayId, Condition, Function};
+use crate::expr::{Expr, Exprs, Op};
+use crate::ir::{ArrayId, Axis, Condition, Function};
 use crate::normalise::Exactness;
 use crate::normalise::sweep::{Carry, VectorPlan};
+use crate::poly::Poly;
 use crate::scalar::Scalar;
 
 /// The unsigned integer of each width, and the type by which a stage names such lanes.
@@ -46,12 +47,34 @@ pub fn plan(
         _ => 1,
     };
     let lanes = carries.iter().map(lag).max().unwrap_or(1)..=max_lanes;
-    let (wide, loops) = (VectorPlan { lanes, carries, stores, compactions, exit }, turn.loops());
+    let (mut wide, loops) =
+        (VectorPlan { lanes, is_mirrored: false, carries, stores, compactions, exit }, turn.loops());
+    mirror(&mut wide, &turn.axis, &mut function.exprs);
     LANES.into_iter().find_map(|(integer, lane)| {
         let mut narrower = Narrower::new(function, &loops, is_guarded, integer);
         let plan = narrowed(wide.clone(), &types, integer, &mut narrower)?;
         Some((plan, lane, [&whole.assumed[..], &narrower.assumed].concat()))
     })
+}
+
+/// Mirrors a plan that mostly goes backwards through memory, unless the order of the lanes matters.
+fn mirror(plan: &mut VectorPlan, axis: &Axis, exprs: &mut Exprs) {
+    let stride = |index: &Poly| index.stride(axis.id).constant().filter(|_| !index.bends_with(axis.id));
+    let loads = exprs.loads(plan.roots(|_| true));
+    let indices = loads.iter().chain(plan.stores.iter().map(|store| &store.0)).map(|access| &access.index);
+    plan.is_mirrored = indices.filter_map(stride).map(i64::signum).sum::<i64>() < 0
+        && plan.stores.iter().all(|store| stride(&store.0.index).is_some())
+        && plan.carries.iter().all(|(_, carry)| matches!(carry, Carry::Total(_)))
+        && plan.compactions.is_empty()
+        && plan.exit.is_none();
+    if plan.is_mirrored {
+        let counter = &(&axis.extent + -1) - &Poly::axis(axis.id);
+        plan.stores.iter_mut().for_each(|(to, _)| to.index = to.index.at(axis.id, &counter));
+        let totals = plan.carries.iter_mut().flat_map(|(_, carry)| carry.exprs_mut());
+        for root in plan.stores.iter_mut().map(|store| &mut store.1).chain(totals) {
+            *root = exprs.reindex(*root, &|index| index.at(axis.id, &counter));
+        }
+    }
 }
 
 /// `types` are those of the folds.

@@ -75,24 +75,24 @@ impl Turn {
             self.stores.iter().any(|it| it.0.array == to.array && copies.moved(&it.0.index, 1) == to.index)
         };
         short.stores.retain(|store| !is_later(&store.0));
-        let mut fold = 0;
-        while fold < expected.len() {
+        let mut rest = Vec::new();
+        for fold in 0..expected.len() {
             if let Some(update) = short.first_update(fold, &copies, exprs) {
                 short.carried[fold].update = update;
             } else if let Some((update, whole)) = self.first_terms(fold, &copies, exactness, exprs) {
                 (short.carried[fold].update, expected[fold]) = (update, whole);
             } else {
-                // Each copy has a variable of its own, so those take turns.
-                let last = Some(fold + count as usize - 1).filter(|&last| last < expected.len())?;
-                let ty = exprs[expected[fold]].ty;
-                if expected[fold..=last].iter().any(|&update| exprs[update].ty != ty) {
-                    return None;
-                }
-                (fold..last).for_each(|at| short.carried[at].update = exprs.make(Op::Accumulator(at + 1), &[], ty));
-                short.carried[last].update = expected[fold];
-                fold = last;
+                rest.push(fold);
             }
-            fold += 1;
+        }
+        // Where each copy has a variable of its own, those take turns.
+        while !rest.is_empty() {
+            let folds = rest.iter().find_map(|&first| self.counterparts(first, &rest, &copies, exprs))?;
+            for pair in folds.windows(2) {
+                short.carried[pair[0]].update = exprs.make(Op::Accumulator(pair[1]), &[], exprs[expected[pair[1]]].ty);
+            }
+            short.carried[*folds.last()?].update = expected[folds[0]];
+            rest.retain(|fold| !folds.contains(fold));
         }
         let (updates, stores) = short.repeated(&copies, exprs);
         if updates != expected || stores.len() != self.stores.len() || !stores.iter().all(|it| self.stores.contains(it))
@@ -128,6 +128,23 @@ impl Turn {
             }
         }
         (values, memory)
+    }
+
+    /// For each copy, the fold `among` these that is to it what `first` is to the first.
+    fn counterparts(&self, first: usize, among: &[usize], copies: &Copies, exprs: &mut Exprs) -> Option<Vec<usize>> {
+        let mut found = vec![first];
+        for copy in 1..copies.count {
+            let moved = exprs.reindex(self.carried[first].update, &|index| copies.moved(index, copy));
+            let is_counterpart = |&other: &usize| {
+                let renamed = exprs.rewrite(moved, |exprs, leaf| {
+                    (exprs[leaf].op == Op::Accumulator(first))
+                        .then(|| exprs.make(Op::Accumulator(other), &[], exprs[leaf].ty))
+                });
+                !found.contains(&other) && renamed == self.carried[other].update
+            };
+            found.push(among.iter().copied().find(is_counterpart)?);
+        }
+        Some(found)
     }
 
     /// The part of a fold's update that gives all of it when each copy applies it in turn.

@@ -3,7 +3,7 @@
 use super::{LINE, Operation, PORTS, SizedStage, WAY};
 use crate::expr::Expr;
 use crate::machine::Isa;
-use crate::schedule::{Layout, Operand, Sharing, Store};
+use crate::schedule::{Layout, Operand, Sharing, Store, is_channel};
 
 const INSTRUCTIONS_PER_CYCLE: f64 = 4.5;
 /// The cycles of a partial store, except on AVX-512, which has cheap masks.
@@ -61,7 +61,17 @@ impl SizedStage {
             // Slices are rarely aligned, so some vectors straddle two lines.
             1 => 1.0 + (layout.lanes * layout.rules.lane.bytes()) as f64 / LINE * 0.8,
             _ if number >= layout.rules.operands.len() => 2.5 * layout.lanes as f64,
-            _ => 2.0 * layout.lanes as f64,
+            stride => {
+                let (operand, lane) = (&layout.rules.operands[number], layout.rules.lane);
+                let is_x86 = matches!(layout.isa, Isa::Avx2 | Isa::Avx512);
+                match stride {
+                    _ if operand.is_readable && is_channel(operand.element, stride, lane) && is_x86 => 3.0,
+                    2..=4 if operand.is_dense && operand.element.bytes() == lane.bytes() && is_x86 => {
+                        2.0 * stride as f64
+                    }
+                    _ => 2.0 * layout.lanes as f64,
+                }
+            }
         }
     }
 

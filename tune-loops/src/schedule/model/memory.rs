@@ -19,8 +19,8 @@ impl SizedStage {
         let far = self.transfers(layout, &spans, 1, machine.caches[1], source) * self.starvation(layout);
         let source = if total < 0.7 * machine.caches[1] as f64 { BANDWIDTH[0] } else { source };
         // A sweep has no tiles that would keep many loads in flight while it computes.
-let exposed = if self.sweep.is_some() { 0.3 * compute.min(near.max(far)) } else { 0.0 };
-compute.max(near).max(far) + exposed + 0.08 * near + 0.25 * far + self.packing_cycles(layout, extents, source)
+        let exposed = if self.sweep.is_some() { 0.3 * compute.min(near.max(far)) } else { 0.0 };
+        compute.max(near).max(far) + exposed + 0.08 * near + 0.25 * far + self.packing_cycles(layout, extents, source)
     }
 
     /// How much slower than its bandwidth memory is, because the tile has too few lines in flight, or too many rows.

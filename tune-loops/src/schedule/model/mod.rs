@@ -112,13 +112,13 @@ impl SizedStage {
         let accesses =
             rules.operands.iter().map(|operand| &operand.access).chain(stage.all_stores().map(|store| &store.0));
         let is_small_table = |array| value(&function.arrays[array].length) <= MAX_TABLE_LENGTH;
-let (mut streams, mut all_strides) = (BTreeMap::new(), Vec::new());
+        let (mut streams, mut all_strides) = (BTreeMap::new(), Vec::new());
         for (number, access) in accesses.enumerate() {
             let pair = 1 + i64::from(rules.operands.get(number).is_some_and(|operand| operand.is_paired));
             let stride = |axis: &crate::ir::Axis| match access.index.bends_with(axis.id) {
                 true if stage.sweep.is_some() && is_small_table(access.array) => 0,
-true if stage.sweep.is_some() && access.index.has_bound_index() => 1,
-true => value(&access.index.stride(axis.id)).abs().max(UNSEEN_STRIDE),
+                true if stage.sweep.is_some() && access.index.has_bound_index() => 1,
+                true => value(&access.index.stride(axis.id)).abs().max(UNSEEN_STRIDE),
                 false => value(&access.index.stride(axis.id)) / pair,
             };
             let strides: Vec<_> = stage.axes().map(stride).collect();

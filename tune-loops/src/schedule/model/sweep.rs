@@ -12,7 +12,7 @@ use crate::schedule::{Layout, Store};
 const VECTOR_RATE: f64 = 2.5;
 const SCALAR_RATE: f64 = 3.0;
 /// The cycles from one vector of a scan to the next, and from one term of a float sum to the next.
-const SCAN_LATENCY: f64 = 8.0;
+const SCAN_LATENCY: f64 = 4.0;
 const SUM_LATENCY: f64 = 4.0;
 /// A branch that goes either way.
 const MISPREDICTION: f64 = 6.0;
@@ -48,12 +48,12 @@ fn single_slots(exprs: &Exprs, roots: impl IntoIterator<Item = Expr>, axis: Axis
 }
 
 impl VectorWork {
-    fn new(stage: &Stage, plan: &VectorPlan, exprs: &Exprs) -> Self {
-        let (axis, mut work) = (stage.reducing[0].id, Self::default());
+    fn new(stage: &Stage, plan: &VectorPlan, function: &Function) -> Self {
+        let (exprs, axis, mut work) = (&function.exprs, stage.reducing[0].id, Self::default());
         let all = exprs.reachable(plan.roots(|expr| exprs[expr].reads));
         for expr in all.into_iter().filter(|&expr| !exprs.is_uniform(expr, axis)) {
             match &exprs[expr].op {
-                Op::Load(access) => work.transfer(&access.index, axis, exprs[expr].ty.bytes() == stage.lane.bytes()),
+                Op::Load(access) => work.transfer(&access.index, axis, function.is_dense(access.array)),
                 Op::Gather(_) if stage.lane.bytes() == 1 => {
                     (work.whole, work.rare) = (work.whole + 18.0, work.rare + 24.0)
                 }
@@ -92,7 +92,7 @@ impl VectorWork {
                 self.chain_latency = self.chain_latency.max(2.0);
                 self.ending += 8.0;
             }
-            Carry::Latest { .. } | Carry::Cursor(_) => self.whole += 3.0,
+            Carry::Latest { .. } | Carry::Cursor(_) | Carry::Guess(_) => self.whole += 3.0,
             Carry::Delay { echoes, .. } => self.whole += shift * (1 + echoes.len()) as f64,
             Carry::Scan { scan, .. } => {
                 self.by_round += shift + if matches!(scan, Scan::Combine { .. }) { 1.0 } else { 3.0 };
@@ -114,7 +114,7 @@ impl SweepWork {
         let issue = (single_slots(exprs, stage.updates().chain(sweep.roots()), axis) + sweep.stores.len() as f64 + 1.0)
             / SCALAR_RATE;
         let waits = stage.updates().enumerate().map(|(fold, update)| latency(exprs, &[update], &[fold]));
-        let vector = sweep.plan.as_ref().map(|plan| VectorWork::new(stage, plan, exprs)).unwrap_or_default();
+        let vector = sweep.plan.as_ref().map(|plan| VectorWork::new(stage, plan, function)).unwrap_or_default();
         let branches = sweep.plan.as_ref().map_or(0, |plan| plan.compactions.len());
         Self { single: waits.fold(issue, f64::max) + MISPREDICTION * branches as f64 / 4.0, vector }
     }

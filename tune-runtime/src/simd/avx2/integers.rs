@@ -32,6 +32,7 @@ impl Integers for F32 {
             Self::from_bits(_mm256_blend_epi32::<0xaa>(even, odd))
         };
         fn float_to_small_int(self) -> Self = Self::from_bits(_mm256_cvttps_epi32(self.0));
+        fn shift_each_right(self, counts: Self) -> Self = Self::from_bits(_mm256_srlv_epi32(self.bits(), counts.bits()));
         fn int_to_float(self) -> Self = Self(_mm256_cvtepi32_ps(self.bits()));
         fn half_to_float(self) -> Self = {
             let (low, high) = (_mm256_castsi256_si128(self.bits()), _mm256_extracti128_si256::<1>(self.bits()));

@@ -23,6 +23,7 @@ macro_rules! for_both_widths {
                 Self::from_bits($right(self.bits(), Self::int_splat(count.into()).bits()));
             fn shift_right_unsigned(self, count: u32) -> Self =
                 Self::from_bits($right_unsigned(self.bits(), Self::int_splat(count.into()).bits()));
+            fn shift_each_right(self, counts: Self) -> Self = Self::from_bits($right_unsigned(self.bits(), counts.bits()));
             fn int_less(self, other: Self) -> Self = Self::from_bits($to_lanes($less(self.bits(), other.bits())));
             fn int_equal(self, other: Self) -> Self = Self::from_bits($to_lanes($equal(self.bits(), other.bits())));
             fn blend(self, then: Self, otherwise: Self) -> Self =
