@@ -85,12 +85,22 @@ impl<'a> Bounds<'a> {
             let rest = [&facts[..used], &facts[used + 1..]].concat();
             return self.tighter(self.over(value, depth, &rest), self.over(&raised, depth, &rest));
         }
-        if let Some(symbol) = outermost(value.symbols().filter(|it| it.compound().is_some() && it.moves_with(axis.id)))
-        {
-            return self.without(symbol, value, depth, facts);
-        }
+        if let Some(symbol) = outermost(value.symbols().filter(|it| it.compound().is_some() && it.moves_with(axis.id))) {
+return self.by_first_turn(value, depth, facts).or_else(|| self.without(symbol, value, depth, facts)); }
         let at = |counter: &Poly| self.over(&value.at(axis.id, counter), depth - 1, facts);
         self.at_ends(&value.stride(axis.id), || at(&0.into()), || at(&(&axis.extent + -1)))
+    }
+
+    /// An upper bound of a value that jumps by a size after the first turn of the loop at `depth`, and is linear from then on.
+    fn by_first_turn(&self, value: &Poly, depth: usize, facts: &[&Poly]) -> Option<Poly> {
+        let axis = &self.loops[depth - 1];
+        let later = value.with(&Symbol::first_turn(axis.id), &0.into());
+        if value.coefficient(&Symbol::first_turn(axis.id)).constant().is_some() || later.bends_with(axis.id) {
+            return None;
+        }
+        let at = |counter: &Poly| self.over(&later.at(axis.id, counter), depth - 1, facts);
+        let rest = self.at_ends(&later.stride(axis.id), || at(&1.into()), || at(&(&axis.extent + -1)))?;
+        Some(self.lower_bounds.greater(&self.over(&value.at(axis.id, &0.into()), depth - 1, facts)?, &rest))
     }
 
     /// A linear function is greatest at one end.

@@ -1,11 +1,37 @@
-//! Splits a loop around the one iteration that writes what all the others read, as in Floyd–Warshall.
+//! Splits a loop around one iteration: that which writes what all the others read, as in Floyd–Warshall, or a first one
+//! whose indices differ.
+
+use std::collections::BTreeSet;
 
 use super::Normaliser;
+use super::private::rename_declared;
 use crate::bounds::Bounds;
 use crate::ir::{Axis, Statement};
-use crate::poly::Poly;
+use crate::poly::{Poly, Symbol};
 
 impl Normaliser {
+    /// The first iteration of an innermost loop and then the others, if only that keeps an index from having a stride.
+    pub(super) fn peeled(&mut self, axis: &Axis, body: &[Statement]) -> Option<Vec<Statement>> {
+        let (exprs, mut indices) = (&mut self.function.exprs, Vec::new());
+        for statement in body {
+            let Statement::Assign(assignment) = statement else { return None };
+            indices.extend(exprs.positions([assignment.value]).into_iter().chain([&assignment.to.index]).cloned());
+        }
+        let is_first = Symbol::first_turn(axis.id);
+        let has_strides = indices.iter().all(|index| !index.with(&is_first, &0.into()).bends_with(axis.id));
+        if !(has_strides && indices.iter().any(|index| index.mentions(&is_first)) && self.function.is_sure(&axis.extent)) {
+            return None;
+        }
+        let [mut first, later] = [0.into(), &Poly::axis(axis.id) + 1].map(|counter| {
+            let mut turn = body.to_vec();
+            turn.iter_mut().for_each(|statement| statement.fix(axis.id, &counter, &mut self.function.exprs));
+            turn
+        });
+        rename_declared(&mut first, &mut self.function, &mut BTreeSet::new());
+        first.push(Statement::Loop(Axis { extent: &axis.extent + -1, ..axis.clone() }, later));
+        Some(first)
+    }
+
     /// The iterations before that one, that one, and those after it, if the first and the last are stages.
     pub(super) fn around_pivot(&mut self, axis: &Axis, body: &[Statement]) -> Option<Vec<Statement>> {
         let (exprs, mut stores, mut loads) = (&self.function.exprs, Vec::new(), Vec::new());

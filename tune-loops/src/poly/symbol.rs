@@ -12,6 +12,11 @@ impl From<Compound> for Poly {
 }
 
 impl Symbol {
+    /// One in the first turn of the loop over `axis`, and zero in all others.
+    pub fn first_turn(axis: AxisId) -> Self {
+        Self::Compound(Rc::new(Compound::Positive(&-&Poly::axis(axis) + 1)))
+    }
+
     pub fn compound(&self) -> Option<&Compound> {
         if let Self::Compound(compound) = self { Some(compound) } else { None }
     }
