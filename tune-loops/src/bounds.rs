@@ -85,8 +85,10 @@ impl<'a> Bounds<'a> {
             let rest = [&facts[..used], &facts[used + 1..]].concat();
             return self.tighter(self.over(value, depth, &rest), self.over(&raised, depth, &rest));
         }
-        if let Some(symbol) = outermost(value.symbols().filter(|it| it.compound().is_some() && it.moves_with(axis.id))) {
-return self.by_first_turn(value, depth, facts).or_else(|| self.without(symbol, value, depth, facts)); }
+        if let Some(symbol) = outermost(value.symbols().filter(|it| it.compound().is_some() && it.moves_with(axis.id)))
+        {
+            return self.by_first_turn(value, depth, facts).or_else(|| self.without(symbol, value, depth, facts));
+        }
         let at = |counter: &Poly| self.over(&value.at(axis.id, counter), depth - 1, facts);
         self.at_ends(&value.stride(axis.id), || at(&0.into()), || at(&(&axis.extent + -1)))
     }

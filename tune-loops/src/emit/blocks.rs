@@ -5,10 +5,13 @@
 use super::code::{Code, emit};
 use super::stage_code::{StageCode, local};
 use crate::ir::AxisId;
-use crate::schedule::{Level, Role, Side, Store, points_per_thread};
+use crate::schedule::{Layout, Level, Operand, Role, Side, Store, points_per_thread};
 
 /// A smaller output is better left in the caches.
 const MIN_STREAMED_BYTES: i64 = 1 << 20;
+
+/// Fewer squares in a row do not repay a square's worth of single rows.
+const MIN_ALIGNED_SQUARES: i64 = 32;
 
 impl StageCode<'_> {
     /// `variables` names the pointers to the body's variables, and `bindings` binds all else from `context`.
@@ -193,6 +196,25 @@ impl StageCode<'_> {
             .collect()
     }
 
+    /// Takes single rows until the squares that are transposed start cache lines. Rows of a stride that is a power of
+    /// two evict each other, so a line that two squares shared would be fetched twice.
+    fn align_squares(&self, code: &mut Code, rows: AxisId) {
+        let Layout { rules, schedule, lanes, .. } = self.layout;
+        let operand =
+            rules.operands.iter().find(|it| schedule.shuffle_loads && rules.may_transpose(it, schedule, *lanes));
+        let Some((Operand { access, .. }, columns)) = operand.zip(self.id(schedule.columns)) else { return };
+        let ahead = format!(
+            "rt::tiles::to_line_start(array{}.wrapping_offset({}))",
+            access.array,
+            access.index.at(columns, &local("low", columns))
+        );
+        emit!(
+            code,
+            "let is_early = axis{rows} - start{rows} < {lanes} && end{rows} - start{rows} >= {MIN_ALIGNED_SQUARES} * {lanes};"
+        );
+        emit!(code, "let height = if is_early && {ahead} % {lanes} != 0 {{ 1 }} else {{ height }};");
+    }
+
     fn tiles(&self, code: &mut Code, order: &[Side]) {
         let (layout, schedule) = (&self.layout, &self.layout.schedule);
         let Some((&side, inner)) = order.split_first() else { return self.choose_shape(code) };
@@ -210,6 +232,7 @@ impl StageCode<'_> {
         emit!(code, "while axis{id} < end{id} {{");
         if side == Side::Rows {
             emit!(code, "let height = {};", self.height(&format!("end{id} - axis{id}")));
+            self.align_squares(code, id);
             if schedule.spread_rows {
                 // The rows are cut into one part for each row of the tile, and the remainder follows as usual.
                 emit!(code, "let part = (end{id} - start{id}) / {full};\nlet is_spread = axis{id} < start{id} + part;");

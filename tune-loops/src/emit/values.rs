@@ -134,6 +134,8 @@ pub struct Values<'a> {
     fused_products: BTreeMap<Expr, Expr>,
     /// How many bytes ahead of contiguous loads to prefetch.
     pub prefetch: i64,
+    /// The loads whose lines another has fetched before.
+    trailing: Vec<Expr>,
     /// Pointers that stay the same throughout the tile. They go in front of `code`.
     head: Code,
     pub code: Code,
@@ -154,6 +156,7 @@ impl<'a> Values<'a> {
             exact,
             fused_products: stage.fused_products(&function.exprs),
             prefetch: 0,
+            trailing: layout.rules.operands.iter().filter(|it| it.is_trailing).map(|it| it.load).collect(),
             head,
             code,
             pointers,
@@ -227,7 +230,14 @@ impl<'a> Values<'a> {
         let node = &function.exprs[expr];
         let name = match (point.packed.iter().find(|(packed, _)| *packed == expr), &node.op) {
             (Some((_, address)), _) => self.load(address, &point.lanes),
-            (_, Op::Load(access)) => self.load(&point.address(access, stage, function), &point.lanes),
+            (_, Op::Load(access)) => {
+                // Of a stencil's rows, only the last comes from memory.
+                let own = if self.trailing.contains(&expr) { 0 } else { self.prefetch };
+                let usual = std::mem::replace(&mut self.prefetch, own);
+                let name = self.load(&point.address(access, stage, function), &point.lanes);
+                self.prefetch = usual;
+                name
+            }
             (_, Op::Gather(access)) => {
                 let offsets = self.value(node.operands[0], point, done);
                 self.gather(access, &offsets, &point.lanes)

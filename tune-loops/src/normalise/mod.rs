@@ -113,11 +113,14 @@ impl Normaliser {
         }
         let (has_sweeps, mut whole) = (self.recipe.has_sweeps, self.stage(nest));
         // A stage's spatial axes have borders instead.
-if has_sweeps && whole.as_ref().is_none_or(|whole| whole.0.spatial.is_empty()) && let Some(parts) = self.peeled(axis, body) {
-    self.has_swept = true;
-    return self.add(&parts, steps, may_strip);
-}
-let is_poor = whole.as_ref().is_some_and(|whole| has_sweeps && self.prefers_sweep(nest, &whole.0));
+        if has_sweeps
+            && whole.as_ref().is_none_or(|whole| whole.0.spatial.is_empty())
+            && let Some(parts) = self.peeled(axis, body)
+        {
+            self.has_swept = true;
+            return self.add(&parts, steps, may_strip);
+        }
+        let is_poor = whole.as_ref().is_some_and(|whole| has_sweeps && self.prefers_sweep(nest, &whole.0));
         if is_poor {
             whole = None;
         } else if has_sweeps && whole.is_none() {

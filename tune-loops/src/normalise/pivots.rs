@@ -19,7 +19,10 @@ impl Normaliser {
         }
         let is_first = Symbol::first_turn(axis.id);
         let has_strides = indices.iter().all(|index| !index.with(&is_first, &0.into()).bends_with(axis.id));
-        if !(has_strides && indices.iter().any(|index| index.mentions(&is_first)) && self.function.is_sure(&axis.extent)) {
+        if !(has_strides
+            && indices.iter().any(|index| index.mentions(&is_first))
+            && self.function.is_sure(&axis.extent))
+        {
             return None;
         }
         let [mut first, later] = [0.into(), &Poly::axis(axis.id) + 1].map(|counter| {

@@ -68,6 +68,9 @@ fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Option<S
     if schedule.prefetch > 0 || schedule.prefetch_output || schedule.prefetch_packed {
         parts.push("prefetching".to_owned());
     }
+    if schedule.shuffle_loads {
+        parts.push("shuffled loads".to_owned());
+    }
     if schedule.spread_rows {
         parts.push("rows far apart".to_owned());
     }

@@ -81,6 +81,8 @@ pub struct Schedule {
     pub store: Store,
     /// Whether a tile without folds is stored only after the next one's loads.
     pub delay_stores: bool,
+    /// Whether a tile without folds shuffles whole vectors, for neighbours and for operands that lie the other way round.
+    pub shuffle_loads: bool,
     /// How many bytes ahead of its vector loads the tile prefetches.
     pub prefetch: i64,
     pub prefetch_output: bool,
@@ -128,6 +130,7 @@ impl Schedule {
         spread_rows: false,
         store: Store::Plain,
         delay_stores: false,
+        shuffle_loads: false,
         prefetch: 0,
         prefetch_output: false,
         prefetch_packed: false,
@@ -146,7 +149,7 @@ impl Schedule {
     }
 
     /// The names are stored in records. Whether a knob matters depends only on those before it.
-    fn fields(&mut self) -> [(&'static str, Field<'_>); 22] {
+    fn fields(&mut self) -> [(&'static str, Field<'_>); 23] {
         [
             ("vector", Field::Axis(&mut self.vector)),
             ("rows", Field::Axis(&mut self.rows)),
@@ -165,7 +168,8 @@ impl Schedule {
             ("spread-rows", Field::Flag(&mut self.spread_rows)),
             ("store", Field::Store(&mut self.store)),
             ("delay-stores", Field::Flag(&mut self.delay_stores)),
-            ("prefetch", Field::Number(&mut self.prefetch, &[0, 128, 256, 512, 1024])),
+            ("shuffle-loads", Field::Flag(&mut self.shuffle_loads)),
+            ("prefetch", Field::Number(&mut self.prefetch, &[0, 128, 256, 512, 1024, 2048])),
             ("prefetch-output", Field::Flag(&mut self.prefetch_output)),
             ("prefetch-packed", Field::Flag(&mut self.prefetch_packed)),
             ("split", Field::Axis(&mut self.split)),

@@ -36,6 +36,8 @@ pub struct Operand {
     /// Whether the gaps between its elements may be read too, and the array beyond them.
     pub is_dense: bool,
     pub is_readable: bool,
+    /// Whether a stage without folds also loads a later row of the same array.
+    pub is_trailing: bool,
 }
 
 impl Operand {
@@ -118,6 +120,15 @@ impl Rules {
             })
         };
         let all = exprs.reachable(stage.roots());
+        let loads = exprs.loads(stage.roots());
+        let is_row_ahead = |other: &Access, own: &Access| {
+            let gap = &other.index - &own.index;
+            let rows = gap.only(|symbols| !symbols.is_empty());
+            other.array == own.array
+                && !rows.is_zero()
+                && rows.is_never_negative()
+                && stage.spatial.iter().any(|axis| own.index.stride(axis.id) == rows)
+        };
         let operand = |&load: &Expr| {
             let access = exprs.load(load)?.clone();
             Some(Operand {
@@ -131,6 +142,7 @@ impl Rules {
                 is_paired: is_paired(&access),
                 is_dense: function.is_dense(access.array),
                 is_readable: function.is_readable(access.array),
+                is_trailing: stage.folds.is_empty() && loads.iter().any(|other| is_row_ahead(other, &access)),
                 access,
             })
         };
@@ -235,6 +247,32 @@ impl Rules {
         let is_allowed =
             self.may_allocate && !self.diverges && schedule.vector.is_some() && !self.reduces_lanes(schedule);
         if is_allowed && found.len() <= MAX_PACKED { found } else { Vec::new() }
+    }
+
+    /// The middle one of the neighbours along the columns that `operand` is among, and how far it lies past that.
+    pub fn centre_of(&self, operand: &Operand, schedule: &Schedule, lanes: i64) -> Option<(&Operand, i64)> {
+        let distance =
+            |other: &'_ Operand| (&operand.access.index - &other.access.index).constant().filter(|it| it.abs() < lanes);
+        let alike = self.operands.iter().filter(|other| other.access.array == operand.access.array);
+        let mut neighbours = Vec::from_iter(alike.filter_map(|other| Some((other, distance(other)?))));
+        neighbours.sort_by_key(|neighbour| neighbour.1);
+        let is_plain =
+            self.folds == 0 && operand.is_regular && operand.is_contiguous(schedule.vector) && !operand.is_paired;
+        neighbours.get(neighbours.len() / 2).copied().filter(|centre| is_plain && centre.1 != 0)
+    }
+
+    /// Whether a full tile holds squares of `operand` whose rows are contiguous the other way.
+    pub fn may_transpose(&self, operand: &Operand, schedule: &Schedule, lanes: i64) -> bool {
+        let is_crossed = operand.is_contiguous(schedule.rows)
+            && operand.moves_with(schedule.vector)
+            && !operand.is_contiguous(schedule.vector);
+        let is_whole = operand.is_regular && operand.element.bytes() == self.lane.bytes() && !operand.is_paired;
+        self.folds == 0 && is_crossed && is_whole && schedule.tile_rows == lanes && !schedule.pack_columns
+    }
+
+    pub fn may_shuffle_loads(&self, schedule: &Schedule, lanes: i64) -> bool {
+        let may_shift = |operand| schedule.tile_columns > 1 && self.centre_of(operand, schedule, lanes).is_some();
+        self.operands.iter().any(|operand| may_shift(operand) || self.may_transpose(operand, schedule, lanes))
     }
 
     pub fn may_delay_stores(&self, schedule: &Schedule) -> bool {

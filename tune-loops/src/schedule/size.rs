@@ -78,7 +78,13 @@ impl Layout<'_> {
                 size += count * (STATEMENT + index);
                 continue;
             }
-            let is_whole = !transfer.is_guarded && has(transfer.contiguous, schedule.vector);
+            let is_square = schedule.shuffle_loads
+                && shape.rows == self.lanes
+                && !shape.masked
+                && !shape.clamped
+                && transfer.load.is_some()
+                && has(transfer.contiguous, schedule.rows);
+            let is_whole = !transfer.is_guarded && (has(transfer.contiguous, schedule.vector) || is_square);
             let extra = match transfer.load {
                 Some(_) => schedule.prefetch > 0 && has(axes, schedule.vector),
                 None => shape.clamped || schedule.store == Store::Streamed || schedule.prefetch_output,

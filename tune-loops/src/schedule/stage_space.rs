@@ -77,6 +77,7 @@ impl StageSpace<'_> {
         }
         s.spread_rows &= reduces_lanes && s.tile_rows > 1;
         s.delay_stores &= rules.may_delay_stores(s);
+        s.shuffle_loads &= isa != Isa::Portable && rules.may_shuffle_loads(s, lanes);
         if !rules.allows(s.store, s, isa) {
             s.store = Store::Plain;
         }

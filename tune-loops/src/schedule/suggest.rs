@@ -146,14 +146,30 @@ impl StageSpace<'_> {
         let near = |size: i64| at_least(BLOCKS, (size * 3 / 4).max(1));
         let mut plans = vec![tile];
         if self.rules.depth_axes(&tile).0.is_empty() {
-            plans.extend([Schedule { prefetch: 512, ..tile }, Schedule { block_columns: near(first / 8), ..tile }]);
+            plans.extend([
+                Schedule { prefetch: 2048, shuffle_loads: isa == Isa::Avx512, ..tile },
+                Schedule { prefetch: 512, ..tile },
+                Schedule { block_columns: near(first / 8), ..tile },
+            ]);
             for (block_rows, block_columns) in [(64, 64), (256, 128), (near(second / 512), 256)] {
                 plans.push(Schedule { block_rows, block_columns, pack_columns: true, ..tile });
+            }
+            // Streamed stores are quick only where a few lines of each row follow each other.
+            let (lanes, block_columns) = (isa.lanes(self.rules.lane.bytes()), 256 / self.rules.lane.bytes());
+            let square = Schedule {
+                tile_rows: lanes,
+                tile_columns: 64 / isa.bytes(),
+                block_columns,
+                shuffle_loads: true,
+                ..tile
+            };
+            if self.rules.operands.iter().any(|operand| self.rules.may_transpose(operand, &square, lanes)) {
+                plans.extend([square, Schedule { prefetch: 128, ..square }]);
             }
             let stored = |store| {
                 plans.iter().map(move |&plan| Schedule {
                     store,
-                    delay_stores: store == Store::Streamed && !plan.pack_columns,
+                    delay_stores: store == Store::Streamed && !plan.pack_columns && !plan.shuffle_loads,
                     ..plan
                 })
             };

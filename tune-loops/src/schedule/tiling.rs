@@ -159,6 +159,8 @@ impl<'a> Tiling<'a> {
         let (columns, is_ragged) = (known(schedule.columns), schedule.store != Store::Plain);
         Some(match extent {
             Extent::Taller(_) if !is_ragged && columns.is_some_and(|columns| columns < width) => 0.0,
+            // Squares are aligned by single rows.
+            Extent::Taller(0) if schedule.shuffle_loads && shape.rows < schedule.tile_rows => return None,
             Extent::Taller(least) => self.share_of_rows(least + 1..=shape.rows, known(schedule.rows)?),
             _ if is_ragged => width.min(columns?) as f64 / columns? as f64,
             _ if self.leaves_columns_for(shape, columns? % width) => (columns? % width) as f64 / columns? as f64,

@@ -129,6 +129,11 @@ macro_rules! operations {
                     unsafe { shuffles::load_every(from.wrapping_offset(at).cast(), STRIDE) }
                 }
 
+                #[inline(always)]
+                pub unsafe fn load_transposed<const N: usize, T>(from: *const T, at: isize, stride: isize, ahead: isize) -> [V; N] {
+                    unsafe { shuffles::load_transposed(from.wrapping_offset(at).cast(), stride, ahead) }
+                }
+
                 // These are too long for the compiler to inline of its own accord, or take code with the caller's features.
                 functions! {
                     extern "Rust" [#[inline(always)]]

@@ -103,3 +103,44 @@ pub(super) unsafe fn load_within<V: Shuffles, T>(array: *const T, start: isize, 
         }
     }
 }
+
+/// Loads `N` vectors that lie `stride` apart, and returns the columns of that square. `N` is the number of lanes.
+///
+/// Unless `ahead` is zero, it prefetches so many elements further along each.
+#[inline(always)]
+pub(super) unsafe fn load_transposed<V: Shuffles, const N: usize>(
+    from: *const V::Element,
+    stride: isize,
+    ahead: isize,
+) -> [V; N] {
+    unsafe {
+        let mut square = [V::int_splat(0); N];
+        for (row, vector) in square.iter_mut().enumerate() {
+            let start = from.offset(row as isize * stride);
+            *vector = V::load(start);
+            if ahead != 0 {
+                super::prefetch(start.wrapping_offset(ahead));
+            }
+        }
+        swap_corners::<V, N, 8>(&mut square);
+        swap_corners::<V, N, 4>(&mut square);
+        swap_corners::<V, N, 2>(&mut square);
+        swap_corners::<V, N, 1>(&mut square);
+        square
+    }
+}
+
+/// Exchanges the upper right and the lower left quarter of each block whose quarters have this `SIDE`.
+#[inline(always)]
+unsafe fn swap_corners<V: Shuffles, const N: usize, const SIDE: usize>(square: &mut [V; N]) {
+    let side = SIDE as isize;
+    for pair in 0..if SIDE < N { N / 2 } else { 0 } {
+        let row = pair / SIDE * 2 * SIDE + pair % SIDE;
+        let (upper, lower) = (square[row], square[row + SIDE]);
+        unsafe {
+            square[row] = upper.permute(lower, |lane| if lane & side == 0 { lane } else { V::LANES + lane - side });
+            square[row + SIDE] =
+                upper.permute(lower, |lane| if lane & side == 0 { lane + side } else { V::LANES + lane });
+        }
+    }
+}

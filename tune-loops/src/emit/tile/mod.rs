@@ -3,6 +3,7 @@
 //! Tiles and `exp` are inlined by force. As functions of their own they compile sooner, but run far slower once baked.
 
 mod reduce;
+mod shuffle;
 mod store;
 
 use super::stage_code::{StageCode, local, numbered};

@@ -13,9 +13,12 @@ use crate::schedule::{LINE, Store};
 impl Tile<'_, '_> {
     /// The values to store, cell by cell.
     fn results(&mut self) -> Vec<String> {
-        let roots = || self.of.stage.stores.iter().map(|store| store.1);
-        let points: Vec<_> = self.cells.iter().map(|&cell| self.point(cell)).collect();
-        points.iter().flat_map(|point| self.values.evaluate(roots(), point)).collect()
+        let mut results = Vec::new();
+        for cell in self.cells.clone() {
+            let (point, mut done) = (self.point(cell), self.shuffled_loads(cell));
+            results.extend(self.of.stage.stores.iter().map(|store| self.values.value(store.1, &point, &mut done)));
+        }
+        results
     }
 
     fn outputs(&self, point: &Point) -> Vec<Address> {

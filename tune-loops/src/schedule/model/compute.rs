@@ -55,7 +55,15 @@ impl SizedStage {
 
     /// The load slots that one vector of access `number` takes, if it is not packed.
     fn load_cost(&self, layout: &Layout<'_>, number: usize) -> f64 {
-        match layout.schedule.vector.map_or(0, |axis| self.strides[number][axis].abs()) {
+        let Layout { rules, schedule, lanes, .. } = layout;
+        let shuffled = rules.operands.get(number).filter(|_| schedule.shuffle_loads);
+        match schedule.vector.map_or(0, |axis| self.strides[number][axis].abs()) {
+            _ if shuffled.is_some_and(|it| rules.may_transpose(it, schedule, *lanes)) => 1.5 + (*lanes as f64).log2(),
+            _ if shuffled.is_some_and(|it| rules.centre_of(it, schedule, *lanes).is_some())
+                && layout.isa == Isa::Avx512 =>
+            {
+                0.8
+            }
             0 if layout.rules.operands.get(number).is_some_and(|it| it.element.bytes() < 4) => 3.0,
             0 => 1.0,
             // Slices are rarely aligned, so some vectors straddle two lines.
