@@ -15,6 +15,7 @@ mod interpreted;
 mod libm;
 mod odometers;
 mod order;
+mod ordered;
 mod platform;
 mod sample;
 mod semantics;
@@ -42,11 +43,16 @@ fn seeds(default: Range<u64>) -> Range<u64> {
     autotune_tests::seeds("PROPERTY_SEEDS", default)
 }
 
+/// From this seed on, all kernels come from [`ordered`].
+const ORDERED_SEEDS: u64 = 2_000_000;
+
 /// One seed in three gives a nest of floats, which tries the template hardest, and the others any construct.
 fn source(seed: u64, may_fuse: bool) -> generate::Source {
     let source = match seed {
+        ORDERED_SEEDS.. => return ordered::kernel(seed),
         _ if seed.is_multiple_of(3) => generate::kernel(seed, may_fuse),
         _ if seed % 29 == 7 => odometers::kernel(seed),
+        _ if seed % 7 == 5 => ordered::kernel(seed),
         _ => wider::kernel(seed),
     };
     if seed % 5 == 2 { disguises::disguised(source, seed) } else { source }
@@ -125,6 +131,17 @@ fn neon_code_agrees_with_the_body() {
     check(&Platform::neon(), 400..406);
 }
 
+#[test]
+fn loops_that_keep_their_order_agree_with_the_body() {
+    let platform = Platform { is_optimised: false, ..Platform::native(tune_driver::MachineName::of_host().isa) };
+    let seeds = seeds(ORDERED_SEEDS..ORDERED_SEEDS + 64);
+    let samples = samples(&platform, seeds.clone());
+    for word in ["swept", "skewed", "time-tiled", "private", "chunked", "shuffle-loads"] {
+        assert!(samples.iter().any(|sample| sample.description.contains(word)), "no schedule has `{word}`");
+    }
+    check_samples(&platform, &samples, seeds);
+}
+
 /// The slice may end before the last element that a guard skips.
 #[test]
 fn a_store_that_a_guard_skips_touches_nothing() {
@@ -145,8 +162,13 @@ fn a_store_that_a_guard_skips_touches_nothing() {
 #[test]
 #[ignore = "it takes most of an hour; run scripts/fuzz"]
 fn a_long_run_finds_no_mismatch() {
-    let (folder, mut platform) =
-        (tempfile::tempdir().unwrap(), Platform::native(tune_driver::MachineName::of_host().isa));
+    let folder = tempfile::tempdir().unwrap();
+    let mut platform = match env::var("PROPERTY_ISA").as_deref() {
+        Ok("portable") => Platform::native(Isa::Portable),
+        Ok("avx2") => Platform::native(Isa::Avx2),
+        Ok("neon") => Platform::neon(),
+        _ => Platform::native(tune_driver::MachineName::of_host().isa),
+    };
     platform.is_optimised = env::var_os("PROPERTY_OPTIMISED").is_some();
     let effort =
         if env::var_os("PROPERTY_LARGE").is_some() { FULL } else { Effort { schedules: 6, siblings: 12, ..LEAN } };
