@@ -2,44 +2,37 @@
 
 use std::time::Duration;
 
-use autotune_tests::lifting::{Lifted, corpus};
+use autotune_tests::lifting::{Lifted, corpus, lift_all};
 use tune_core::{Builder, Config, Outcome, Purpose, Timing};
 use tune_driver::{
     BatchBuilder, Compiler, Executor, LocalExecutor, MachineName, Problem, Settings, Toolchain, WorkDir,
 };
-use tune_loops::{LoopKernel, Machine};
+use tune_loops::{LoopKernel, Machine, Sizes};
 
-/// `CORPUS=a,b` picks kernels by name.
+/// `CORPUS=a,b` picks kernels by name, and `CORPUS_FILE` names a file to take them from.
 fn analysed() -> impl Iterator<Item = Lifted> {
     let chosen = std::env::var("CORPUS").ok();
-    corpus().filter(move |lifted| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == lifted.name)))
+    let file = std::env::var_os("CORPUS_FILE").map(|path| lift_all(&std::fs::read_to_string(path).unwrap()));
+    let all = file.unwrap_or_else(|| corpus().collect());
+    all.into_iter()
+        .filter(move |lifted| chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|it| it == lifted.name)))
 }
 
 #[test]
-fn the_kernels_without_a_schedule_say_why() {
+fn every_kernel_has_a_schedule() {
     let reason = |lifted: Lifted| {
         let lack = |kernel: &LoopKernel| {
             let sizes = kernel.guessed_sizes(Some(0));
             kernel.lack_of_schedules(&sizes, tune_loops::Isa::Avx2).filter(|_| kernel.accepts(&sizes))
         };
-        Some(format!(
-            "{}: {}",
-            lifted.name,
-            lifted.obstacle().or_else(|| lack(lifted.kernel()))?.rsplit("; at").next()?.split_once(", ")?.1
-        ))
+        Some(format!("{}: {}", lifted.name, lifted.obstacle().or_else(|| lack(lifted.kernel()))?))
     };
     let as_written: Vec<_> = analysed().filter_map(reason).collect();
-    let expected = [
-        "seidel_2d: each `j` depends on earlier ones through `a`",
-        "equalise: each `level` depends on earlier ones through `seen`",
-        "integral_image: each `x` depends on earlier ones through `row`",
-        "echo: each `t` depends on earlier ones through `samples`",
-        "limit: each `sample` depends on earlier ones through `envelope`",
-    ];
-    assert_eq!(as_written, expected);
+    assert_eq!(as_written, Vec::<String>::new());
 }
 
-/// The speed-up of each form under the model's schedule, or how it failed.
+/// The speed-up of the unmeasured choice and of each form, or how it failed. The first is also timed at about a
+/// hundredth of the work.
 fn measure(
     lifted: &Lifted,
     kernel: &LoopKernel,
@@ -51,7 +44,7 @@ fn measure(
         (kernel.cases()[0], LocalExecutor::new(work_dir), Settings::default().harness(harness));
     let given = executor.ask(&harness, format!("sizes {case} {}", 1u64 << 32)).unwrap().map_err(|it| it.message)?;
     let given: Vec<_> = given.split_whitespace().map(|word| word.parse().ok()).collect();
-    let fits = |sizes: &tune_loops::Sizes| {
+    let fits = |sizes: &Sizes| {
         let problem = Problem { kernel, case, sizes: sizes.clone(), awkward: Vec::new(), seed: 0 };
         kernel.accepts(sizes)
             && executor.ask(&harness, problem.request("fits")).unwrap().is_ok_and(|reply| reply.trim() == "1")
@@ -59,28 +52,53 @@ fn measure(
     let mut tries =
         [kernel.sizes(&given)].into_iter().chain((4..24).map_while(|bits| kernel.sizes_for_data(&given, 1 << bits)));
     let Some(sizes) = tries.find(fits) else { return Ok(vec![Ok("the entry check refuses the case".into())]) };
-    let problem = Problem { kernel, case, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes: sizes.clone(), seed: 0 };
-    executor.open(&harness, &problem.setup(), Duration::MAX).unwrap().map_err(|failure| failure.message)?;
-    let mut runner = executor.runner(harness, problem.setup());
-
-    let space = kernel.space(&sizes, Machine::typical(MachineName::of_host().isa));
-    let configs = Vec::from_iter([Config::new()].into_iter().chain(space.each_form().into_iter().map(|form| form.0)));
+    let isa = MachineName::of_host().isa;
+    let forms = kernel.space(&sizes, Machine::typical(isa)).each_form().into_iter().map(|form| form.0);
+    let configs = Vec::from_iter([Config::new(), kernel.unmeasured_config(case, isa)].into_iter().chain(forms));
     let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(&sizes), purpose);
     let built = BatchBuilder { compiler, source: &source, jobs: 2, timeout: Duration::from_secs(40) }
         .build(&configs, Purpose::Final)
         .unwrap();
     let built = built.into_iter().collect::<Result<Vec<_>, _>>().map_err(|failure| failure.message)?;
-    let timing =
-        Timing { repeat: 3, min_time: Duration::from_millis(2), cooldown: Duration::ZERO, allowance: Duration::MAX };
-    let outcomes = runner.run(&built, Purpose::Final, &timing).unwrap();
-    let plain = outcomes[0].seconds().unwrap();
-    let line = |(config, outcome): (&Config, &Outcome)| match outcome {
-        Outcome::Measured(it) => {
-            Ok(format!("{:5.1}× {:8.3} ms  {}", plain / it.seconds, it.seconds * 1e3, kernel.describe(config)))
-        }
-        Outcome::Failed(failure) => Err(format!("{}: {config:?}", failure.message)),
-    };
-    Ok(configs.iter().zip(&outcomes).skip(1).map(line).collect())
+
+    let work = kernel.operations(&sizes);
+    let smaller =
+        (0..8).flat_map(|halvings| kernel.awkward_sizes_within(&sizes, 6, work / f64::from(50 << halvings), 0));
+    let distance = |other: &Sizes| (100.0 * kernel.operations(other) / work).ln().abs();
+    let hundredth =
+        smaller.filter(|it| distance(it) < 1.5 && fits(it)).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+    let mut lines = Vec::new();
+    for (sizes, count) in [(sizes.clone(), configs.len())].into_iter().chain(hundredth.map(|sizes| (sizes, 2))) {
+        let problem = Problem { kernel, case, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };
+        executor.open(&harness, &problem.setup(), Duration::MAX).unwrap().map_err(|failure| failure.message)?;
+        let timing = Timing {
+            repeat: 5,
+            min_time: Duration::from_millis(2),
+            cooldown: Duration::ZERO,
+            allowance: Duration::MAX,
+        };
+        let mut runner = executor.runner(harness.clone(), problem.setup());
+        let outcomes = runner.run(&built[..count], Purpose::Final, &timing).unwrap();
+        let plain = outcomes[0].seconds().unwrap();
+        let line = |(at, (config, outcome)): (usize, (&Config, &Outcome))| match outcome {
+            Outcome::Measured(it) => {
+                let label = if at == 1 {
+                    format!("unmeasured, {:?}: ", kernel.named_sizes(&problem.sizes).values())
+                } else {
+                    String::new()
+                };
+                Ok(format!(
+                    "{:5.2}× {:9.2} µs  {label}{}",
+                    plain / it.seconds,
+                    it.seconds * 1e6,
+                    kernel.describe(config)
+                ))
+            }
+            Outcome::Failed(failure) => Err(format!("{}: {config:?}", failure.message)),
+        };
+        lines.extend(configs.iter().zip(&outcomes).enumerate().skip(1).map(line));
+    }
+    Ok(lines)
 }
 
 #[test]

@@ -250,8 +250,10 @@ impl Generator {
             1 => format!("for i in 0..n * m {{ if t[i] > 99 {{ a[{bin}] += x[i]; }} }}"),
             2 => "for i in 0..m { for j in 0..n { a[j * m + i] = x[i * n + j]; } }".into(),
             3 => "for i in 0..m { for j in 0..n { a[i * n + j] = x[j * m + i] + y[i * n + j]; } }".into(),
-            _ => "for i in 0..m { for j in 0..n { a[i * n + j] = x[i * n + j] - x[i * n + j + 1] + x[i * n + j + 3]; } }"
-                .into(),
+            _ => {
+                "for i in 0..m { for j in 0..n { a[i * n + j] = x[i * n + j] - x[i * n + j + 1] + x[i * n + j + 3]; } }"
+                    .into()
+            }
         }
     }
 

@@ -7,14 +7,14 @@ use tune_runtime::simd::{Float, Functions, Integer};
 
 use crate::{around, for_every_vector, lane_bits};
 
-const ROUNDS: usize = 300;
+pub const ROUNDS: usize = 300;
 
 fn wrapped<V: Functions>(value: i64) -> i64 {
     if lane_bits::<V>() == 32 { (value as i32).into() } else { value }
 }
 
 /// Random bits, or those of an integer or a float at which something changes. Signalling NaNs are among them.
-fn draw<V: Functions>(generator: &mut Generator) -> Vec<i64> {
+pub fn draw<V: Functions>(generator: &mut Generator) -> Vec<i64> {
     let floats = [0.0, 1.0, 2f64.powi(31), 2f64.powi(63), f64::INFINITY, f64::NAN];
     let mut edges: Vec<_> = floats.into_iter().flat_map(around::<V::Element>).map(Float::pattern).collect();
     edges.extend([0x7f, 0x80, 0xff, 0x7fff, 0x8000, 0x8000_8000, 0xffff_ffff]);
@@ -27,12 +27,12 @@ fn draw<V: Functions>(generator: &mut Generator) -> Vec<i64> {
     (0..V::LANES).map(lane).map(wrapped::<V>).collect()
 }
 
-unsafe fn vector<V: Functions>(lanes: &[i64]) -> V {
+pub unsafe fn vector<V: Functions>(lanes: &[i64]) -> V {
     unsafe { V::int_from_fn(|lane| lanes[lane as usize]) }
 }
 
 #[track_caller]
-unsafe fn assert_lanes<V: Functions>(found: V, expected: impl Fn(usize) -> i64) {
+pub unsafe fn assert_lanes<V: Functions>(found: V, expected: impl Fn(usize) -> i64) {
     let found: Vec<_> = (0..V::LANES).map(|lane| unsafe { found.int_lane(lane) }).collect();
     let expected: Vec<_> = (0..found.len()).map(expected).map(wrapped::<V>).collect();
     assert_eq!(found, expected, "{}", type_name::<V>());
@@ -193,6 +193,32 @@ fn pairs_give_dot_products() {
             check_types::<V, u8, i8>();
             check_types::<V, i8, i16>();
             check_types::<V, i16, i16>();
+        }
+    }
+    for_every_vector!(check);
+}
+
+#[test]
+fn unsigned_operations_see_no_sign() {
+    unsafe fn check<V: Functions>() {
+        let (mut generator, bits) = (Generator(9), lane_bits::<V>());
+        let unsigned = |value: i64| value as u64 & u64::MAX >> (64 - bits);
+        for _ in 0..ROUNDS {
+            let (left, right) = (draw::<V>(&mut generator), draw::<V>(&mut generator));
+            let each = |scalar: fn(u128, u128, u32) -> u128| {
+                let (left, right) = (&left, &right);
+                move |lane: usize| scalar(unsigned(left[lane]).into(), unsigned(right[lane]).into(), bits) as i64
+            };
+            unsafe {
+                let (a, b) = (vector::<V>(&left), vector::<V>(&right));
+                assert_lanes(a.unsigned_min(b), each(|a, b, _| a.min(b)));
+                assert_lanes(a.unsigned_max(b), each(|a, b, _| a.max(b)));
+                assert_lanes(a.mul_high(b), each(|a, b, bits| (a * b) >> bits));
+                assert_lanes(a.shift_each_right(b.and(V::int_splat(31))), each(|a, b, _| a >> (b & 31)));
+                assert_lanes(a.float_to_unsigned(), |lane| {
+                    (V::Element::from_pattern(left[lane]).to_f64() as u64).min(unsigned(-1)) as i64
+                });
+            }
         }
     }
     for_every_vector!(check);

@@ -2,6 +2,8 @@
 
 mod functions;
 mod integers;
+mod narrow;
+mod shuffles;
 
 use tune_runtime::simd::{Float, Functions};
 
