@@ -64,9 +64,14 @@ fn measure(
     let work = kernel.operations(&sizes);
     let smaller =
         (0..8).flat_map(|halvings| kernel.awkward_sizes_within(&sizes, 6, work / f64::from(50 << halvings), 0));
+    let has_same_form = |other: &Sizes| {
+        let forms = kernel.space(other, Machine::typical(isa)).each_form();
+        forms.iter().any(|(config, _)| config.get("form") == configs[1].get("form"))
+    };
     let distance = |other: &Sizes| (100.0 * kernel.operations(other) / work).ln().abs();
-    let hundredth =
-        smaller.filter(|it| distance(it) < 1.5 && fits(it)).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+    let hundredth = smaller
+        .filter(|it| distance(it) < 1.5 && fits(it) && has_same_form(it))
+        .min_by(|a, b| distance(a).total_cmp(&distance(b)));
     let mut lines = Vec::new();
     for (sizes, count) in [(sizes.clone(), configs.len())].into_iter().chain(hundredth.map(|sizes| (sizes, 2))) {
         let problem = Problem { kernel, case, awkward: kernel.awkward_sizes(&sizes, 12, 0), sizes, seed: 0 };

@@ -9,6 +9,8 @@ use crate::poly::{LowerBounds, Poly, Symbol};
 const MIN_REGION_TURNS: i64 = 32;
 /// The body as written does so many operations in the time that the entry check and the dispatch take.
 const MIN_OPERATIONS: i64 = 80;
+/// How many more it does in a loop that the compiler vectorises, which also leaves generated code less to gain.
+const VECTOR_GAIN: i64 = 8;
 /// What a division or a function counts for among those.
 const SLOW_OPERATION: i64 = 20;
 /// Copying rows pays only where there are this many turns for each element.
@@ -41,7 +43,34 @@ pub fn break_even(function: &Function) -> Option<(Poly, i64)> {
         heaviest =
             heaviest.max(function.exprs.reachable(roots).into_iter().map(|expr| weight(&function.exprs[expr])).sum());
     }
-    Some((turns(&function.body, &[], &function.lower_bounds)?, MIN_OPERATIONS / heaviest)).filter(|it| it.1 > 1)
+    let gain = if function.body.iter().all(|statement| is_easy(statement, function)) { VECTOR_GAIN } else { 1 };
+    Some((turns(&function.body, &[], &function.lower_bounds)?, gain * MIN_OPERATIONS / heaviest)).filter(|it| it.1 > 1)
+}
+
+/// Whether it is no loop, or a single one that stores arithmetic on neighbouring elements.
+fn is_easy(statement: &Statement, function: &Function) -> bool {
+    let Statement::Loop(axis, body) = statement else { return true };
+    let is_near = |index: &Poly| matches!(index.stride(axis.id).constant(), Some(0 | 1)) && !index.bends_with(axis.id);
+    let is_hard = |node: &Node| match &node.op {
+        Op::Load(access) => !is_near(&access.index),
+        op => matches!(op, Op::Call(_) | Op::Select | Op::Gather(_) | Op::Div | Op::Rem | Op::MulHigh),
+    };
+    body.iter().all(|inner| match inner {
+        Statement::Assign(it) => {
+            let is_element = it.to.index.moves_with(axis.id) && is_near(&it.to.index);
+            (is_element || it.declares) && !function.exprs.any([it.value], is_hard)
+        }
+        _ => false,
+    })
+}
+
+/// How many loops have no loop in them.
+pub fn innermost_loops(statements: &[Statement]) -> usize {
+    let count = |statement: &Statement| match statement {
+        Statement::Loop(axis, body) => innermost_loops(body).max(usize::from(!axis.is_branch())),
+        _ => 0,
+    };
+    statements.iter().map(count).sum()
 }
 
 /// The turns of the entry check's loops over data, unless data decides that.

@@ -143,7 +143,8 @@ fn math(code: &mut Code, function: &Function) {
         let parameters: String = operands.iter().map(typed).collect();
         emit!(
             code,
-            "#[inline(always)]\nfn {name}_{float}({parameters}) -> {float} {{ __x.{name}({}) }}",
+            "#[inline(always)]\nfn {name}_{float}({parameters}) -> {float} {{ __x.{}({}) }}",
+            crate::simplify::method_of(name),
             operands[1..].join(", ")
         );
     }

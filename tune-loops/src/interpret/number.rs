@@ -2,6 +2,7 @@
 
 use crate::expr::{Op, Test};
 use crate::scalar::Scalar;
+use crate::simplify::method_of;
 
 /// An `f32` is held as the `f64` that equals it, and a `bool` as 0 or 1.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +68,7 @@ macro_rules! float_operation {
                 (Op::MulAdd, &[a, b, c]) => a.mul_add(b, c),
                 (Op::Call("powi"), &[a, b]) => a.powi(b as i32),
                 (Op::Call("erf"), &[a]) => libm::Libm::<$float>::erf(a),
+                (&Op::Call(name), _) if method_of(name) != name => return $name(&Op::Call(method_of(name)), operands),
                 (&Op::Call(name), &[a, b]) => float_operation!(name; powf atan2 hypot copysign; a, (b)),
                 (&Op::Call(name), &[a]) => float_operation!(
                     name;

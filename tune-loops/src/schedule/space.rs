@@ -10,6 +10,7 @@ use super::shrink::shrink;
 use super::stage_space::StageSpace;
 use super::variant::{FORM, ISA};
 use super::{Form, Layout, Schedule, Tiling, Variant};
+use crate::ir::AxisId;
 use crate::machine::{Isa, Machine};
 use crate::normalise::{FUSED, SWEPT, Sweep};
 use crate::sizes::Sizes;
@@ -26,6 +27,8 @@ const FORM_MARGIN: f64 = 3.0;
 const MAX_FORMS: usize = 5;
 /// Unmeasured, a schedule for integers or scattered elements is used only if the model expects this gain.
 const SURE_GAIN: f64 = 1.8;
+/// How much longer a recurrence takes if each step loads what the one before has stored.
+const RELOADING: f64 = 2.2;
 /// What one turn of the entry check's loops takes.
 const INSPECTION_CYCLES: f64 = 0.5;
 /// A schedule that was recorded for another stage is used if the model finds it within this factor of its own choice.
@@ -129,6 +132,27 @@ impl<'a> FormSpace<'a> {
         &self.form.program.name
     }
 
+    fn sweeps(&self) -> impl Iterator<Item = &Sweep> {
+        self.stages.iter().filter_map(|it| it.stage.sweep.as_ref())
+    }
+
+    /// Whether it keeps in a register what each step of the body stores for the next.
+    fn spares_reloads(&self) -> bool {
+        self.sweeps().any(|sweep| sweep.has_recurrence() && sweep.is_rewritten && sweep.binds.is_empty())
+    }
+
+    /// Whether, without vectors, it is only the body again, or the body cut into loops that each repeat shared work.
+    fn is_no_shorter(&self) -> bool {
+        let stages = || self.stages.iter().map(|it| it.stage);
+        let is_innermost = |id: &AxisId| {
+            stages().all(|stage| stage.axes().next().is_none() || stage.around.iter().all(|axis| axis.id != *id))
+        };
+        let in_order = BTreeSet::from_iter(stages().filter_map(|it| Some(it.around.last()?.id)).filter(is_innermost));
+        let loops = in_order.len() + stages().filter(|stage| stage.axes().next().is_some()).count();
+        let is_same = self.sweeps().next().is_some() && !self.spares_reloads();
+        [FUSED, SWEPT].contains(&self.name()) && (is_same || loops > self.form.written_loops)
+    }
+
     fn knobs(&self, number: usize) -> Vec<Knob> {
         let (mut schedule, prefix, stage) = (Schedule::SCALAR, self.form.prefix(number), self.stages[number].stage);
         let fields = schedule.fields().into_iter().filter(|_| stage.axes().next().is_some());
@@ -227,36 +251,33 @@ impl<'a> LoopSpace<'a> {
         best
     }
 
-    /// What runs where nothing was measured: that choice, if it is clearly better than the loops as written.
+    /// The cycles of the body as written, as far as the forms that keep its loops tell.
+    fn written_cycles(&self) -> Option<f64> {
+        let cycles = |form: &FormSpace<'_>| {
+            // Only a sweep knows how long a step waits for the one before, and that the compiler cannot vectorise it.
+            let waits = form.sweeps().any(|sweep| sweep.has_recurrence() || sweep.is_rewritten);
+            let schedules = vec![Schedule::SCALAR; form.stages.len()];
+            let cycles = form.cycles(&Variant { isa: Isa::Portable, form: form.form, schedules })?;
+            let counts = form.name() == FUSED || (form.name() == SWEPT && (waits || self.inspection > 0.0));
+            counts.then_some(cycles * if form.spares_reloads() { RELOADING } else { 1.0 })
+        };
+        // The body tests indices in passing, which costs it next to nothing.
+        self.forms.iter().filter_map(cycles).reduce(if self.inspection > 0.0 { f64::min } else { f64::max })
+    }
+
+    /// What runs where nothing was measured: the model's choice, if it is clearly better than the loops as written.
     pub fn unmeasured_choice(&self, max_size: i64) -> Config {
-        // Only a sweep knows how long a step waits for the one before.
-        let waits = |form: &FormSpace<'_>| {
-            form.name() == SWEPT
-                && form.stages.iter().any(|it| it.stage.sweep.as_ref().is_some_and(Sweep::has_recurrence))
-        };
-        let as_written = |form: &FormSpace<'_>| {
-            form.cycles(&Variant {
-                isa: Isa::Portable,
-                form: form.form,
-                schedules: vec![Schedule::SCALAR; form.stages.len()],
-            })
-        };
-        let written = self
-            .forms
-            .iter()
-            .filter(|form| form.name() == FUSED || waits(form))
-            .filter_map(as_written)
-            .reduce(f64::max);
         let is_better = |(cycles, config): &(f64, Config)| {
+            let Some((form, variant)) = self.read(config) else { return false };
+            let (form, has_vectors) = (&self.forms[form], variant.schedules.iter().any(|it| it.vector.is_some()));
             let is_scattered = |stage: &StageSpace<'_>| {
                 stage.rules.is_general || stage.rules.sweep.is_some() || stage.workload.is_interleaved()
             };
-            let is_sure = self.read(config).is_some_and(|(form, variant)| {
-                variant.schedules.iter().any(|schedule| schedule.vector.is_some())
-                    && !self.forms[form].stages.iter().any(is_scattered)
-            });
-            (is_sure && self.inspection < *cycles)
-                || written.is_none_or(|written| SURE_GAIN * (cycles + self.inspection) < written)
+            match has_vectors {
+                true if !form.stages.iter().any(is_scattered) && self.inspection < *cycles => true,
+                false if form.is_no_shorter() => false,
+                _ => self.written_cycles().is_none_or(|written| SURE_GAIN * (cycles + self.inspection) < written),
+            }
         };
         self.best_within(max_size).filter(is_better).map(|(_, config)| config).unwrap_or_default()
     }

@@ -26,6 +26,8 @@ pub struct Form {
     pub on_heap: Vec<ArrayId>,
     /// The ample size of the copy for one case.
     pub case_size: i64,
+    /// How many innermost loops the body has.
+    pub written_loops: usize,
     /// Why it cannot be used.
     pub fault: Option<String>,
 }
@@ -61,7 +63,7 @@ impl Form {
             _ => None,
         };
         let case_size = AMPLE_SIZE.min(AMPLE_SIZE_OF_CASES / attribute.cases.len().clamp(1, 4) as i64);
-        Self { program, rules, on_heap, case_size, fault }
+        Self { program, rules, on_heap, case_size, written_loops: crate::work::innermost_loops(&written.body), fault }
     }
 
     /// What the knobs of stage `number` start with: the form's name unless that is the default, and the stage's number if

@@ -4,11 +4,13 @@
 //! for i { let t = s; for j { let v = y[j]; t = t + v } s = t }    →    for i { for j { s = s + y[j] } }
 //! ```
 
+mod angles;
 mod arrays;
 mod division;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::angles::method_of;
 use crate::expr::{Access, Expr, Exprs, MAX_DEPTH, Op};
 use crate::ir::{ArrayId, Assignment, AxisId, Function, Guard, Statement, Storage, retain};
 use crate::liveness::{assignments, feeding};
@@ -45,8 +47,9 @@ pub fn simplify(function: &mut Function) {
 pub fn simplify_for_cpu(function: &mut Function) {
     let mut body = std::mem::take(&mut function.body);
     division::divide_by_reciprocals(&mut body, function);
+    angles::keep_angles_exact(&mut body, function);
     function.body = body;
-    function.verify("divide_by_reciprocals");
+    function.verify("simplify_for_cpu");
 }
 
 /// Drops the assignments to memory of the body's own on which nothing else depends.

@@ -24,7 +24,8 @@ pub fn fields(kernel: &LoopKernel) -> String {
         (_, true) => "Quarters",
         _ => "Fine",
     };
-    let is_partial = |op: &Op| matches!(op, Op::Sqrt | Op::Call("ln" | "ln_1p" | "log2" | "log10" | "powf"));
+    let is_partial =
+        |op: &Op| matches!(op, Op::Sqrt | Op::Call("ln" | "ln_1p" | "log2" | "log10" | "powf" | "exact_powf"));
     let positive = nodes.iter().any(|node| is_partial(&node.op) && node.reads);
     let narrow = nodes.iter().any(|node| node.ty == Scalar::F32 && !matches!(node.op, Op::Constant(_)));
     let is_division = |op: &Op| matches!(op, Op::Div | Op::Rem);

@@ -68,6 +68,8 @@ impl SizedStage {
             0 => 1.0,
             // Slices are rarely aligned, so some vectors straddle two lines.
             1 => 1.0 + (layout.lanes * layout.rules.lane.bytes()) as f64 / LINE * 0.8,
+            // Neighbouring stores share cache lines, and the compiler joins them where they leave no gaps.
+            2..=4 if number >= layout.rules.operands.len() => 0.7 * layout.lanes as f64,
             _ if number >= layout.rules.operands.len() => 2.5 * layout.lanes as f64,
             stride => {
                 let (operand, lane) = (&layout.rules.operands[number], layout.rules.lane);
@@ -166,7 +168,10 @@ impl SizedStage {
         let across_lanes =
             if rules.reduces_lanes(&layout.schedule) { vectors * (5 + layout.schedule.unroll) as f64 } else { 0.0 };
         let overhead = if layout.looped.is_empty() { 1.5 + 0.3 * tile[0] } else { 12.0 + tile[0] };
-        ((arithmetic + loads) / PORTS).max(stores) + across_lanes + overhead
+        // Rows a multiple of a way apart fight over one set of the first cache, and their stores hold up their loads.
+        let is_crowded = |rows: usize| self.streams.iter().any(|it| it.is_stored && it.strides[rows] % WAY[0] == 0);
+        let crowding = if rules.folds == 0 && layout.schedule.rows.is_some_and(is_crowded) { 1.2 } else { 1.0 };
+        crowding * ((arithmetic + loads) / PORTS).max(stores) + across_lanes + overhead
     }
 }
 

@@ -119,7 +119,12 @@ impl SizedStage {
                 true if stage.sweep.is_some() && is_small_table(access.array) => 0,
                 true if stage.sweep.is_some() && access.index.has_bound_index() => 1,
                 true => value(&access.index.stride(axis.id)).abs().max(UNSEEN_STRIDE),
-                false => value(&access.index.stride(axis.id)) / pair,
+                false => match (value(&access.index.stride(axis.id)), access.index.stride(axis.id).constant()) {
+                    // Only a stride that is known beforehand can be picked apart by shuffles.
+                    (2..=plain::MAX_INTERLEAVED, None) => plain::MAX_INTERLEAVED + 1,
+                    (odd, _) if odd % pair != 0 => odd,
+                    (whole, _) => whole / pair,
+                },
             };
             let strides: Vec<_> = stage.axes().map(stride).collect();
             let (bytes, is_stored) =

@@ -1,6 +1,7 @@
 //! The cycles of a stage as plain loops, which the compiler vectorises where it can.
 
 use super::{PORTS, SizedStage};
+use crate::machine::Isa;
 use crate::schedule::Layout;
 
 /// Scalar operations that start in one cycle.
@@ -8,7 +9,7 @@ const SCALAR_RATE: f64 = 3.0;
 /// What the compiler's own vector code costs over a register tile's.
 const SLACK: f64 = 1.2;
 /// The compiler picks apart interleaved elements up to this stride.
-const MAX_INTERLEAVED: i64 = 4;
+pub const MAX_INTERLEAVED: i64 = 4;
 /// Entering a vector loop, with its checks for overlap and its remainder.
 const LOOP_START: f64 = 25.0;
 
@@ -24,6 +25,8 @@ impl SizedStage {
         };
         let is_vectorised = |&axis: &usize| {
             let is_near = self.strides.iter().all(|strides| strides[axis].abs() <= MAX_INTERLEAVED);
+            // Without AVX2, picking elements apart gains nothing.
+            let is_near = is_near && (layout.isa != Isa::Portable || self.strides.iter().all(|it| it[axis].abs() <= 1));
             is_near && rules.irregular >> axis & 1 == 0 && !self.operations.iter().any(|it| it.is_scalar)
         };
         let vector = inner.filter(is_vectorised);
