@@ -35,7 +35,7 @@ impl Teams {
 
 pub enum Work {
     /// The whole GPU works on it, in tiles.
-    Stage(Stage, Pattern),
+    Stage(Box<Stage>, Pattern),
     Teams(Teams),
 }
 
@@ -150,7 +150,7 @@ impl Form {
             let work = match step {
                 Step::Stage(stage) if is_grid => {
                     let pattern = Pattern::new(&stage, &self.function);
-                    Work::Stage(stage, pattern)
+                    Work::Stage(Box::new(stage), pattern)
                 }
                 Step::Loop(axis, body, Some(shared)) if is_grid => Work::Teams(teams(&axis, body, &shared)),
                 Step::Loop(axis, body, _) if may_repeat && has_grid && !is_left && !axis.extent.has_data() => {

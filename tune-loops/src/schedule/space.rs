@@ -138,7 +138,9 @@ impl<'a> FormSpace<'a> {
 
     /// Whether it keeps in a register what each step of the body stores for the next.
     fn spares_reloads(&self) -> bool {
-        self.sweeps().any(|sweep| sweep.has_recurrence() && sweep.is_rewritten && sweep.binds.is_empty())
+        let is_spared = |sweep: &Sweep| sweep.has_recurrence() && sweep.is_rewritten && sweep.binds.is_empty();
+        // At a distance of four, the compiler has vectors.
+        self.stages.iter().any(|it| it.stage.folds.len() < 4 && it.stage.sweep.as_ref().is_some_and(is_spared))
     }
 
     /// Whether, without vectors, it is only the body again, or the body cut into loops that each repeat shared work.

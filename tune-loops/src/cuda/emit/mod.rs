@@ -122,7 +122,7 @@ impl FormUnit<'_> {
         let shared_bytes = schedule.shared_bytes(work);
         let (stage, fastest) = match work {
             Work::Teams(teams) => return self.teams(function, around, teams, schedule, shared_bytes),
-            Work::Stage(stage, pattern) => (stage, schedule.columns.or(pattern.fastest)),
+            Work::Stage(stage, pattern) => (&**stage, schedule.columns.or(pattern.fastest)),
         };
         let granule = (schedule.team * schedule.vector * schedule.unroll).max(schedule.depth);
         let template = schedule.template(work);

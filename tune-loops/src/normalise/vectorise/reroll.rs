@@ -63,11 +63,12 @@ impl Turn {
             let mut stores = self.stores.iter().filter(|store| store.0.array == access.array);
             stores.all(|store| (&store.0.index - &access.index).constant().is_some())
         };
-        if !(2..=MAX_COPIES).contains(&count)
-            || !indices.iter().all(|index| copies.divides(index))
-            || !(self.exit.is_none() && self.binds.is_empty())
-            || !exprs.loads(self.roots()).iter().chain(self.stores.iter().map(|store| &store.0)).all(is_plain)
-        {
+        let may_be_copies = (2..=MAX_COPIES).contains(&count)
+            && indices.iter().all(|index| copies.divides(index))
+            && self.exit.is_none()
+            && self.binds.is_empty()
+            && exprs.loads(self.roots()).iter().chain(self.stores.iter().map(|store| &store.0)).all(is_plain);
+        if !may_be_copies {
             return None;
         }
         let (mut short, mut expected) = (self.clone(), Vec::from_iter(self.carried.iter().map(|one| one.update)));
@@ -76,11 +77,11 @@ impl Turn {
         };
         short.stores.retain(|store| !is_later(&store.0));
         let mut rest = Vec::new();
-        for fold in 0..expected.len() {
+        for (fold, own) in expected.iter_mut().enumerate() {
             if let Some(update) = short.first_update(fold, &copies, exprs) {
                 short.carried[fold].update = update;
             } else if let Some((update, whole)) = self.first_terms(fold, &copies, exactness, exprs) {
-                (short.carried[fold].update, expected[fold]) = (update, whole);
+                (short.carried[fold].update, *own) = (update, whole);
             } else {
                 rest.push(fold);
             }
