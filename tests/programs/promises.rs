@@ -115,9 +115,10 @@ fn main() {
         assert!(beyond != small && beyond.contains("packed"), "{small}\n{beyond}");
         assert!(threaded_schedule(300, 300, 300, 300, &a, &a, &mut c).contains("threads across"));
         assert!(exact_schedule(64, 64, 300, 64, &a, &a, &mut c).contains("vectors"));
-        assert!(relax_schedule(1, &[0.0], &mut [0.0]).contains("vectors"));
+        assert!(relax_schedule(5, &[0.0; 25], &mut [0.0; 25]).contains("vectors"));
+        assert!(relax_schedule(1, &[0.0], &mut [0.0]).contains("as written"));
         assert!(smooth_schedule(300, &a, &mut c).contains("vectors"));
-        assert!(ramp_schedule(300, &mut c).contains("vectors"));
+        assert!(ramp_schedule(900, &mut c).contains("vectors"));
     }
 
     agree(exact, [67, 71, 1031, 71], &a, &a[9..], &a);

@@ -23,10 +23,13 @@ fn stages(options: &str, body: &str) -> Vec<String> {
     words.split(". Then ").filter(|stage| *stage != AS_WRITTEN).map(str::to_owned).collect()
 }
 
-/// The axis along each stage's vectors.
+/// The axis along the vectors of each stage with tiles, in the best form that is no sweep.
 fn vectors(options: &str, body: &str) -> Vec<String> {
-    let axis = |stage: &String| stage.split("along ").nth(1).unwrap().split(';').next().unwrap().to_owned();
-    stages(options, body).iter().map(axis).collect()
+    let kernel = kernel(options, body);
+    let forms = kernel.space(&kernel.sizes(&kernel.literal_sizes(0).unwrap()), Machine::typical(Isa::Avx2)).each_form();
+    let words = forms.iter().map(|(config, _)| kernel.describe(config)).find(|words| !words.contains("swept"));
+    let axis = |stage: &str| Some(stage.split("along ").nth(1)?.split(';').next()?.to_owned());
+    words.unwrap_or_default().split(". Then ").filter_map(axis).collect()
 }
 
 #[test]
@@ -157,7 +160,7 @@ fn an_illegal_record_keeps_what_it_can() {
         (format!("{kept}, 'retired': true"), kept.clone()),
         (kept.replace("avx2", "avx512"), kept.clone()),
         (kept.replace("'j'", "'x*j'"), kept.clone()),
-        (format!("{kept}, 'prefetch': 9999"), format!("{kept}, 'prefetch': 1024")),
+        (format!("{kept}, 'prefetch': 9999"), format!("{kept}, 'prefetch': 2048")),
         (format!("{tile}, 'tile-rows': 12"), format!("{tile}, 'tile-rows': 8")),
         (kept.replace(", '", ", 'old.2.") + ", 'form': 'old'", kept.clone()),
     ] {

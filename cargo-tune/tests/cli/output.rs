@@ -128,7 +128,7 @@ fn show_gives_the_winner_as_loops_and_as_code_that_parses() {
 #[test]
 fn show_names_the_dependence_that_leaves_a_kernel_as_written() {
     let main = "#[autotune::autotune(case(n = 2000))]
-        pub fn follow(n: usize, x: &mut [f32]) { for t in 1..n { x[t] += 0.5 * x[t - 1]; } } fn main() {}";
+        pub fn follow(n: usize, x: &mut [f32]) { for t in 1..n { x[t] += 0.5 * x[t / 2]; } } fn main() {}";
     let package = Package::new("cli-dependence", main);
     package.commit(&[with(&invented_winners(&package, "")[0], json!({ "config": {} }))]);
     let words = package.succeeds("tune show follow").stdout;

@@ -26,7 +26,8 @@ pub fn kernel(seed: u64) -> Source {
         10 | 11 => (this.pixels(), "exact"),
         12 => (this.divergent(), "exact"),
         13 => (this.total(), "parallel"),
-        14 => (this.scatter(), "exact"),
+        14 if seed % 32 == 14 => (this.histogram(), "exact"),
+        14 => (this.copy(), "exact"),
         _ => (this.floats(), if this.is_relaxed { "relaxed" } else { "" }),
     };
     let (of, zero) = (this.of, this.number(0));
@@ -242,19 +243,18 @@ impl Generator {
         format!("{header} let v = {term}; {fold} {}", "}".repeat(header.matches('{').count()))
     }
 
-    /// Histograms, and copies that change the layout.
-    fn scatter(&mut self) -> String {
-        let bin = self.pick(&["usize::from(s[i])", "usize::from(s[i] & 7)", "usize::from(s[i] / 2 + t[i] / 2)"]);
-        match self.rng.u8(..5) {
-            0 => format!("for i in 0..n * m {{ a[{bin}] += {}; }}", self.number(1)),
-            1 => format!("for i in 0..n * m {{ if t[i] > 99 {{ a[{bin}] += x[i]; }} }}"),
-            2 => "for i in 0..m { for j in 0..n { a[j * m + i] = x[i * n + j]; } }".into(),
-            3 => "for i in 0..m { for j in 0..n { a[i * n + j] = x[j * m + i] + y[i * n + j]; } }".into(),
-            _ => {
-                "for i in 0..m { for j in 0..n { a[i * n + j] = x[i * n + j] - x[i * n + j + 1] + x[i * n + j + 3]; } }"
-                    .into()
-            }
-        }
+    fn histogram(&mut self) -> String {
+        self.of = self.pick(&["u8", "u16", "u32", "i64"]);
+        let bin = self.pick(&["s[i]", "s[i] & 7", "s[i] / 2 + t[i] / 2"]);
+        let term = self.pick(&["1", "x[i]", "if t[i] > 99 { d } else { 0 }"]);
+        format!("let a = &mut a[..256]; for i in 0..n * m {{ a[usize::from({bin})] += {term}; }}")
+    }
+
+    /// A transposition or a stencil, whose loads may be made by shuffles.
+    fn copy(&mut self) -> String {
+        self.of = self.pick(&["u32", "f32", "f64"]);
+        let value = self.pick(&["x[j * m + i]", "x[j * m + i] + y[at]", "x[at] - x[at + 1] + x[at + 3]"]);
+        format!("for i in 0..m {{ for j in 0..n {{ let at = i * n + j; a[at] = {value}; }} }}")
     }
 
     /// Vector functions, and recurrences whose rounding may change.

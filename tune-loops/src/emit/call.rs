@@ -178,7 +178,7 @@ fn refuse_tiny_calls(code: &mut Code, function: &Function, branches: &[Branch]) 
             if parameter.slice().is_some() { "length" } else { "scalar" }
         );
     }
-    emit!(code, "if {} < {enough} {{ return None; }}\n}}", turns.checked());
+    emit!(code, "let enough = {enough};\nif {} < enough {{ return None; }}\n}}", turns.checked());
 }
 
 /// Defines `call`, which reads the parameters, has `run` do the work, and writes the result.

@@ -10,7 +10,8 @@ use std::collections::BTreeSet;
 
 use super::exactness::Exactness;
 use super::program::{Dependence, Program, Step, each_stage};
-use super::reshape::{self, Reshape};
+use super::recipe::Reshape;
+use super::reshape;
 use super::{Normaliser, Recipe, Stage, borders, dots, fma, private, subtotals, temporaries};
 use crate::ir::Function;
 use crate::scalar_code::Printer;

@@ -19,6 +19,7 @@ mod overlap;
 mod pivots;
 mod private;
 mod program;
+mod recipe;
 mod recognise;
 mod reshape;
 mod stage;
@@ -34,26 +35,13 @@ pub use self::exactness::{Exactness, loses_leeway};
 pub use self::forms::{FUSED, SWEPT, fused_form, other_forms};
 pub use self::lanes::is_positional;
 pub use self::program::{Dependence, Program, Step};
-use self::reshape::Reshape;
+use self::recipe::Recipe;
 pub use self::stage::{Combine, Fold, Stage};
 pub use self::sweep::{Carry, Compaction, Scan, Sweep, VectorPlan};
 use crate::ir::{Axis, AxisId, Function, Statement, Storage};
 
 #[cfg(feature = "cuda")]
 pub use forms::gpu_forms;
-
-/// Which transformations a form may use.
-#[derive(Clone, Copy, Default)]
-struct Recipe {
-    /// Whether outer loops are split and moved inwards, and in strips of how many iterations.
-    strip: Option<i64>,
-    is_threaded: bool,
-    /// Whether a strip is the whole loop, and threads may divide loops at every depth.
-    is_for_gpu: bool,
-    /// Whether loops that keep their order get vectors too, as sweeps or across the points of a loop around them.
-    has_sweeps: bool,
-    reshape: Option<Reshape>,
-}
 
 #[derive(Clone)]
 struct Normaliser {
@@ -135,9 +123,8 @@ impl Normaliser {
         }
         let swept = if has_sweeps { self.swept(axis, body) } else { None };
         // One that gains little may still have parts that gain much.
-        let is_last_resort = |swept: &vectorise::Swept| !swept.is_parallel() && !is_poor;
         let swept = match swept {
-            Some(swept) if !is_last_resort(&swept) => return self.add_sweep(swept, axis, body, steps),
+            Some(swept) if swept.is_parallel() || is_poor => return self.add_sweep(swept, axis, body, steps),
             other => other.filter(|swept| swept.sweep().plan.is_some() || swept.sweep().is_rewritten),
         };
         let has_inner = body.iter().any(|statement| matches!(statement, Statement::Loop(..)));

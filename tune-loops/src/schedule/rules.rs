@@ -12,6 +12,8 @@ use crate::scalar::Scalar;
 /// What an access that goes lane by lane weighs in compile time.
 const IRREGULAR_OPERATIONS: i64 = 24;
 const MAX_PACKED: usize = 4;
+/// Elements that lie further apart are in no vector together.
+const MAX_NEIGHBOUR: i64 = 16;
 /// The last reducing axes are unrolled whole while they are constant and have no more steps than this.
 const MAX_FIXED_STEPS: i64 = 12;
 /// The most steps that are written out where that leaves no loop at all, as in a filter of 7 by 7.
@@ -38,6 +40,8 @@ pub struct Operand {
     pub is_readable: bool,
     /// Whether a stage without folds also loads a later row of the same array.
     pub is_trailing: bool,
+    /// In such a stage, the middle one of its neighbours in memory, and how far it lies past that.
+    centre: Option<(usize, i64)>,
 }
 
 impl Operand {
@@ -48,6 +52,14 @@ impl Operand {
     pub fn is_contiguous(&self, axis: Option<usize>) -> bool {
         axis.is_some_and(|axis| self.contiguous >> axis & 1 == 1)
     }
+}
+
+fn centre(own: &Access, operands: &[Operand]) -> Option<(usize, i64)> {
+    let distance = |other: &Access| (&own.index - &other.index).constant().filter(|it| it.abs() < MAX_NEIGHBOUR);
+    let alike = operands.iter().enumerate().filter(|(_, other)| other.access.array == own.array);
+    let mut neighbours = Vec::from_iter(alike.filter_map(|(number, other)| Some((number, distance(&other.access)?))));
+    neighbours.sort_by_key(|&(_, distance)| distance);
+    neighbours.get(neighbours.len() / 2).copied().filter(|&(_, distance)| distance != 0)
 }
 
 /// Whether integers this far apart lie so close that one vector holds those of all lanes.
@@ -143,10 +155,14 @@ impl Rules {
                 is_dense: function.is_dense(access.array),
                 is_readable: function.is_readable(access.array),
                 is_trailing: stage.folds.is_empty() && loads.iter().any(|other| is_row_ahead(other, &access)),
+                centre: None,
                 access,
             })
         };
-        let operands: Vec<_> = all.iter().filter_map(operand).collect();
+        let mut operands: Vec<_> = all.iter().filter_map(operand).collect();
+        for number in (0..operands.len()).filter(|_| stage.folds.is_empty()) {
+            operands[number].centre = centre(&operands[number].access, &operands);
+        }
         let (output, stored) = stage.all_stores().next().expect("a stage stores something");
         let late_loads = exprs.loads(stage.updates().chain([*stored]));
         let is_integer = |expr: Expr| !exprs[expr].ty.is_float();
@@ -249,16 +265,11 @@ impl Rules {
         if is_allowed && found.len() <= MAX_PACKED { found } else { Vec::new() }
     }
 
-    /// The middle one of the neighbours along the columns that `operand` is among, and how far it lies past that.
+    /// The [`Operand::centre`] from whose vectors a shift gives those of `operand`.
     pub fn centre_of(&self, operand: &Operand, schedule: &Schedule, lanes: i64) -> Option<(&Operand, i64)> {
-        let distance =
-            |other: &'_ Operand| (&operand.access.index - &other.access.index).constant().filter(|it| it.abs() < lanes);
-        let alike = self.operands.iter().filter(|other| other.access.array == operand.access.array);
-        let mut neighbours = Vec::from_iter(alike.filter_map(|other| Some((other, distance(other)?))));
-        neighbours.sort_by_key(|neighbour| neighbour.1);
-        let is_plain =
-            self.folds == 0 && operand.is_regular && operand.is_contiguous(schedule.vector) && !operand.is_paired;
-        neighbours.get(neighbours.len() / 2).copied().filter(|centre| is_plain && centre.1 != 0)
+        let (centre, distance) = operand.centre.filter(|(_, distance)| distance.abs() < lanes)?;
+        let is_plain = operand.is_regular && operand.is_contiguous(schedule.vector) && !operand.is_paired;
+        is_plain.then(|| (&self.operands[centre], distance))
     }
 
     /// Whether a full tile holds squares of `operand` whose rows are contiguous the other way.

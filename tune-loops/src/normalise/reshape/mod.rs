@@ -10,39 +10,9 @@ mod wavefronts;
 pub(super) use self::exchanges::alternate;
 use super::Normaliser;
 use super::program::Step;
+use super::recipe::Reshape;
 use super::stage::Stage;
 use crate::ir::{Axis, Statement};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reshape {
-    /// So many rows of a two-dimensional recurrence at once.
-    Wavefronts(i64),
-    /// So many passes over a grid while it is in the caches.
-    TimeTiles(i64),
-    Histograms,
-    /// Totals in parts, for threads.
-    Chunks,
-}
-
-impl Reshape {
-    pub const ALL: [Self; 6] = [
-        Self::Wavefronts(4),
-        Self::Wavefronts(8),
-        Self::TimeTiles(8),
-        Self::TimeTiles(16),
-        Self::Histograms,
-        Self::Chunks,
-    ];
-
-    pub fn name(self) -> String {
-        match self {
-            Self::Wavefronts(rows) => format!("skewed-{rows}"),
-            Self::TimeTiles(passes) => format!("time-tiled-{passes}"),
-            Self::Histograms => "private".into(),
-            Self::Chunks => "chunked".into(),
-        }
-    }
-}
 
 impl Normaliser {
     /// Adds the loop over `axis` as its recipe reshapes it. `None` if that does not apply, and nothing was added.

@@ -25,6 +25,8 @@ const LINE: f64 = 64.0;
 const WAY: [i64; 2] = [4 << 10, 64 << 10];
 /// What an index is taken to move by where it has no stride.
 const UNSEEN_STRIDE: i64 = 17;
+/// The compiler picks apart interleaved elements up to this stride.
+const MAX_INTERLEAVED: i64 = 4;
 /// A table of this length stays in the first cache.
 const MAX_TABLE_LENGTH: i64 = 4096;
 /// The work that pays for waking one more thread.
@@ -121,7 +123,7 @@ impl SizedStage {
                 true => value(&access.index.stride(axis.id)).abs().max(UNSEEN_STRIDE),
                 false => match (value(&access.index.stride(axis.id)), access.index.stride(axis.id).constant()) {
                     // Only a stride that is known beforehand can be picked apart by shuffles.
-                    (2..=plain::MAX_INTERLEAVED, None) => plain::MAX_INTERLEAVED + 1,
+                    (2..=MAX_INTERLEAVED, None) => MAX_INTERLEAVED + 1,
                     (odd, _) if odd % pair != 0 => odd,
                     (whole, _) => whole / pair,
                 },

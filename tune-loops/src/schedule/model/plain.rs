@@ -1,6 +1,6 @@
 //! The cycles of a stage as plain loops, which the compiler vectorises where it can.
 
-use super::{PORTS, SizedStage};
+use super::{MAX_INTERLEAVED, PORTS, SizedStage};
 use crate::machine::Isa;
 use crate::schedule::Layout;
 
@@ -8,8 +8,6 @@ use crate::schedule::Layout;
 const SCALAR_RATE: f64 = 3.0;
 /// What the compiler's own vector code costs over a register tile's.
 const SLACK: f64 = 1.2;
-/// The compiler picks apart interleaved elements up to this stride.
-pub const MAX_INTERLEAVED: i64 = 4;
 /// Entering a vector loop, with its checks for overlap and its remainder.
 const LOOP_START: f64 = 25.0;
 

@@ -11,7 +11,7 @@ mod power;
 mod rounding;
 mod sine;
 
-use self::arithmetic::sign;
+use self::arithmetic::{number, sign};
 pub(super) use self::rounding::half_further;
 use self::rounding::{floor, nearest_integer};
 use self::sine::turned_sine;
@@ -51,7 +51,10 @@ pub trait Functions: Integers {
 
     #[inline(always)]
     unsafe fn powf(self, exponent: Self, _scalar: impl Fn(Self::Element, Self::Element) -> Self::Element) -> Self {
-        unsafe { power::powf(self, exponent) }
+        unsafe {
+            let half = exponent.mul(number(0.5));
+            power::powf(self, exponent, [exponent.round_ties_even(|lane| lane), half.round_ties_even(|lane| lane)])
+        }
     }
 
     #[inline(always)]
