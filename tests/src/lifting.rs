@@ -195,7 +195,7 @@ impl Lifted {
     ///
     /// The code also serves calls that are too small to repay it, since tests want it to run on those.
     pub fn baked_source(&self, module: &str, [before, after]: [TokenStream; 2]) -> String {
-        let module = module.replace("let enough = ", "let enough = 0 * ");
+        let module = module.replace("let enough = ", "let enough = isize::MIN; let _ = ");
         let module: TokenStream = module.replace(RUNTIME, "::tune_runtime").parse().expect("generated code is Rust");
         let opening = |probes: &Probes, _: &mut Block| {
             let call = probes.entry(0, Part::Code, &quote!(::tune_runtime), &|tokens| tokens);
