@@ -53,6 +53,7 @@ fn is_easy(statement: &Statement, function: &Function) -> bool {
     let is_near = |index: &Poly| matches!(index.stride(axis.id).constant(), Some(0 | 1)) && !index.bends_with(axis.id);
     let is_hard = |node: &Node| match &node.op {
         Op::Load(access) => !is_near(&access.index),
+        Op::Cast => node.ty.is_integer() && function.exprs[node.operands[0]].ty.is_float(),
         op => matches!(op, Op::Call(_) | Op::Select | Op::Gather(_) | Op::Div | Op::Rem | Op::MulHigh),
     };
     body.iter().all(|inner| match inner {
