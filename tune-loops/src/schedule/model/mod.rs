@@ -29,6 +29,8 @@ const UNSEEN_STRIDE: i64 = 17;
 const MAX_INTERLEAVED: i64 = 4;
 /// A table of this length stays in the first cache.
 const MAX_TABLE_LENGTH: i64 = 4096;
+/// A stage that only other sizes reach counts for next to nothing, but its schedules are still told apart.
+const MIN_REPEATS: f64 = 1e-9;
 /// The work that pays for waking one more thread.
 const CYCLES_PER_THREAD: f64 = 150_000.0;
 
@@ -142,7 +144,8 @@ impl SizedStage {
         }
         Self {
             extents: stage.axes().map(|axis| sizes.extent(axis, &stage.around).clamp(1, 1 << 40)).collect(),
-            repeats: sizes.points(stage, &stage.around) * sizes.points(stage, &stage.spatial).min(1.0),
+            repeats: (sizes.points(stage, &stage.around) * sizes.points(stage, &stage.spatial).min(1.0))
+                .max(MIN_REPEATS),
             is_threaded: stage.is_threaded,
             operations: operations(stage, function),
             sweep: stage.sweep.as_ref().map(|sweep| SweepWork::new(stage, sweep, function)),
