@@ -267,3 +267,15 @@ fn records_of_format_1_keep_their_schedules_whatever_they_call_the_form() {
     assert_eq!(scaled.describe(&nearest), "avx2, split: 5 i × 16 j tiles with vectors along j");
     assert!(tune_loops::is_renaming(&unnamed, &nearest));
 }
+
+#[test]
+fn an_unmeasured_schedule_is_used_only_where_it_has_something_to_gain() {
+    for (body, is_scheduled) in [
+        ("for i in 0..m * n { c[2 * i] = a[i] * b[i] + a[i]; c[2 * i + 1] = a[i] - b[i]; }", true),
+        ("for i in 1..m * n { c[i] += c[i - 1] * a[i]; }", true),
+        ("for i in 4..m * n { c[i] = c[i - 4] + a[i]; }", false),
+        ("for i in 0..m * n { c[0] = (c[0] + a[i]).tan(); }", false),
+    ] {
+        assert_eq!(!kernel("", body).unmeasured_config(0, Isa::Avx512).is_empty(), is_scheduled, "{body}");
+    }
+}

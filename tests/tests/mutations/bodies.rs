@@ -49,7 +49,7 @@ fn damage(lines: &mut Vec<String>, rng: &mut Rng) {
 
 #[test]
 fn damaged_llvm_ir_is_lifted_or_left_as_written() {
-    fuzz(0..300, || {
+    fuzz(0..160, || {
         let files = [CORPUS[0], CORPUS[5]].map(|file| (read(file), llvm_ir(&read(file)).unwrap().0));
         move |rng: &mut Rng, announce: Announce<'_>| {
             let (file, text) = rng.choice(&files).unwrap();

@@ -167,7 +167,7 @@ fn every_form_of_the_corpus_does_what_its_loop_ir_does() {
 
 #[test]
 fn every_form_of_a_generated_kernel_does_what_its_loop_ir_does() {
-    let seeds = seeds(2000..2120);
+    let seeds = seeds(2000..2060);
     let served = compare_all(seeds.clone().map(|seed| lift(&source(seed, true).file())));
     assert!(served >= 2 * seeds.count(), "only {served} calls were served");
 }

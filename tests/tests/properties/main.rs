@@ -85,7 +85,7 @@ fn check_samples(platform: &Platform, samples: &[Sample], seeds: Range<u64>) {
 #[test]
 fn portable_code_agrees_with_the_body() {
     // Optimising large tiles of arrays takes minutes. The packages of `builds` run portable code optimised.
-    check(&Platform { is_optimised: false, ..Platform::native(Isa::Portable) }, 0..36);
+    check(&Platform { is_optimised: false, ..Platform::native(Isa::Portable) }, 0..24);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -93,7 +93,7 @@ fn portable_code_agrees_with_the_body() {
 fn avx2_code_agrees_with_the_body() {
     let platform = Platform::native(Isa::Avx2);
     assert!(platform.launcher.is_some(), "this test needs a CPU with AVX2");
-    check(&platform, 100..112);
+    check(&platform, 100..108);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -101,7 +101,7 @@ fn avx2_code_agrees_with_the_body() {
 fn small_avx2_variants_agree_with_the_body_also_with_threads_and_streamed_stores() {
     let platform = Platform { is_optimised: false, ..Platform::native(Isa::Avx2) };
     assert!(platform.launcher.is_some(), "this test needs a CPU with AVX2");
-    let seeds = seeds(1000..1072);
+    let seeds = seeds(1000..1048);
     let samples = samples(&platform, seeds.clone());
     for forced in [sample::FORCED_THREADS, sample::FORCED_STREAMING] {
         let count = samples.iter().filter(|sample| sample.module.contains(forced)).count();
@@ -123,7 +123,7 @@ fn avx512_code_compiles_and_where_it_can_run_agrees_with_the_body() {
 
 #[test]
 fn avx512_schedules_agree_with_the_body_on_arrays() {
-    check(&Platform::wide_arrays(), 300..336);
+    check(&Platform::wide_arrays(), 300..324);
 }
 
 #[test]

@@ -122,3 +122,25 @@ fn a_generic_kernel_has_its_traits_methods_and_a_named_type_its_own() {
         function: "fn kernel<T: Size>(n: usize, x: &mut [T], y: &mut [i32]) { for i in 0..n { x[i] = x[i].abs(); y[i] = y[i].abs(); } }".into(),
     }]);
 }
+
+#[test]
+fn a_large_factor_does_not_magnify_the_error_of_an_exponential_in_an_angle() {
+    let source = |(before, frequency): (&str, &str)| Source {
+        items: String::new(),
+        attribute: "case(m = 9, n = 64)".into(),
+        function: format!(
+            "fn kernel(m: usize, n: usize, table: &mut [f32], out: &mut [f32]) {{
+                {before}
+                for i in 0..m {{ for j in 0..n {{ out[i * n + j] = ((i + 50_000) as f32 * {frequency}).sin(); }} }}
+            }}"
+        ),
+    };
+    agree(
+        &[
+            ("", "1e4f32.powf(-(j as f32) / 64.0)"),
+            ("", "(-0.14 * j as f32).exp()"),
+            ("for j in 0..n { table[j] = (-0.2 * j as f32).exp2(); }", "table[j]"),
+        ]
+        .map(source),
+    );
+}

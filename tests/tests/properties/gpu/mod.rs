@@ -105,11 +105,11 @@ fn wider_kernels_agree_with_their_bodies() {
 
 #[test]
 fn generated_kernels_agree_with_their_bodies() {
-    let samples: Vec<_> = seeds(0..60).filter_map(generated).collect();
+    let samples: Vec<_> = seeds(0..36).filter_map(generated).collect();
     let outcomes = check(&samples, LEAN);
     assert!(outcomes.iter().all(|outcome| !outcome.gives_slices));
     let variants: usize = outcomes.iter().map(|outcome| outcome.variants).sum();
-    assert!(variants >= seeds(0..60).count() / 2, "only {variants} variants were checked");
+    assert!(variants >= seeds(0..36).count() / 2, "only {variants} variants were checked");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The schedules of one kernel for one case, as a search space: a form, and a schedule for each of its stages.
 
+mod unmeasured;
+
 use std::collections::BTreeSet;
 
 use tune_core::{Config, Knob, Space, Value};
@@ -10,9 +12,8 @@ use super::shrink::shrink;
 use super::stage_space::StageSpace;
 use super::variant::{FORM, ISA};
 use super::{Form, Layout, Schedule, Tiling, Variant};
-use crate::ir::AxisId;
 use crate::machine::{Isa, Machine};
-use crate::normalise::{FUSED, SWEPT, Sweep};
+use crate::normalise::FUSED;
 use crate::sizes::Sizes;
 use crate::work;
 
@@ -25,10 +26,6 @@ const NEGLIGIBLE_BORDER_SHARE: f64 = 0.06;
 /// Forms are searched if the model finds them within this factor of the best.
 const FORM_MARGIN: f64 = 3.0;
 const MAX_FORMS: usize = 5;
-/// Unmeasured, a schedule for integers or scattered elements is used only if the model expects this gain.
-const SURE_GAIN: f64 = 1.8;
-/// How much longer a recurrence takes if each step loads what the one before has stored.
-const RELOADING: f64 = 2.2;
 /// What one turn of the entry check's loops takes.
 const INSPECTION_CYCLES: f64 = 0.5;
 /// A schedule that was recorded for another stage is used if the model finds it within this factor of its own choice.
@@ -132,29 +129,6 @@ impl<'a> FormSpace<'a> {
         &self.form.program.name
     }
 
-    fn sweeps(&self) -> impl Iterator<Item = &Sweep> {
-        self.stages.iter().filter_map(|it| it.stage.sweep.as_ref())
-    }
-
-    /// Whether it keeps in a register what each step of the body stores for the next.
-    fn spares_reloads(&self) -> bool {
-        let is_spared = |sweep: &Sweep| sweep.has_recurrence() && sweep.is_rewritten && sweep.binds.is_empty();
-        // At a distance of four, the compiler has vectors.
-        self.stages.iter().any(|it| it.stage.folds.len() < 4 && it.stage.sweep.as_ref().is_some_and(is_spared))
-    }
-
-    /// Whether, without vectors, it is only the body again, or the body cut into loops that each repeat shared work.
-    fn is_no_shorter(&self) -> bool {
-        let stages = || self.stages.iter().map(|it| it.stage);
-        let is_innermost = |id: &AxisId| {
-            stages().all(|stage| stage.axes().next().is_none() || stage.around.iter().all(|axis| axis.id != *id))
-        };
-        let in_order = BTreeSet::from_iter(stages().filter_map(|it| Some(it.around.last()?.id)).filter(is_innermost));
-        let loops = in_order.len() + stages().filter(|stage| stage.axes().next().is_some()).count();
-        let is_same = self.sweeps().next().is_some() && !self.spares_reloads();
-        [FUSED, SWEPT].contains(&self.name()) && (is_same || loops > self.form.written_loops)
-    }
-
     fn knobs(&self, number: usize) -> Vec<Knob> {
         let (mut schedule, prefix, stage) = (Schedule::SCALAR, self.form.prefix(number), self.stages[number].stage);
         let fields = schedule.fields().into_iter().filter(|_| stage.axes().next().is_some());
@@ -251,37 +225,6 @@ impl<'a> LoopSpace<'a> {
             }
         }
         best
-    }
-
-    /// The cycles of the body as written, as far as the forms that keep its loops tell.
-    fn written_cycles(&self) -> Option<f64> {
-        let cycles = |form: &FormSpace<'_>| {
-            // Only a sweep knows how long a step waits for the one before, and that the compiler cannot vectorise it.
-            let waits = form.sweeps().any(|sweep| sweep.has_recurrence() || sweep.is_rewritten);
-            let schedules = vec![Schedule::SCALAR; form.stages.len()];
-            let cycles = form.cycles(&Variant { isa: Isa::Portable, form: form.form, schedules })?;
-            let counts = form.name() == FUSED || (form.name() == SWEPT && (waits || self.inspection > 0.0));
-            counts.then_some(cycles * if form.spares_reloads() { RELOADING } else { 1.0 })
-        };
-        // The body tests indices in passing, which costs it next to nothing.
-        self.forms.iter().filter_map(cycles).reduce(if self.inspection > 0.0 { f64::min } else { f64::max })
-    }
-
-    /// What runs where nothing was measured: the model's choice, if it is clearly better than the loops as written.
-    pub fn unmeasured_choice(&self, max_size: i64) -> Config {
-        let is_better = |(cycles, config): &(f64, Config)| {
-            let Some((form, variant)) = self.read(config) else { return false };
-            let (form, has_vectors) = (&self.forms[form], variant.schedules.iter().any(|it| it.vector.is_some()));
-            let is_scattered = |stage: &StageSpace<'_>| {
-                stage.rules.is_general || stage.rules.sweep.is_some() || stage.workload.is_interleaved()
-            };
-            match has_vectors {
-                true if !form.stages.iter().any(is_scattered) && self.inspection < *cycles => true,
-                false if form.is_no_shorter() => false,
-                _ => self.written_cycles().is_none_or(|written| SURE_GAIN * (cycles + self.inspection) < written),
-            }
-        };
-        self.best_within(max_size).filter(is_better).map(|(_, config)| config).unwrap_or_default()
     }
 
     /// The model's register tiles without blocks or packing: fast enough, with no code that only large sizes reach.
