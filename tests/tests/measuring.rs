@@ -138,3 +138,20 @@ fn the_slices_of_a_cold_kernel_are_flushed_before_each_check_and_each_timed_call
     assert_eq!(measure("case(n = 4096), cold", function, &bodies, Purpose::Trial), [None; 2]);
     assert_eq!(measure("case(n = 4096)", function, &bodies, Purpose::Trial), [Some(FailureClass::Crash); 2]);
 }
+
+#[test]
+fn in_a_tie_break_calls_go_through_copies_of_the_largest_input_alone() {
+    let function = "fn scale(n: usize, x: &[f32], y: &mut [f32], z: &[f32]) { for i in 0..n { y[i] = x[i] * z[0]; } }";
+    let body = |has_moved: &str| {
+        format!(
+            "static mut LAST: [*mut f32; 3] = [std::ptr::null_mut(); 3];
+            let [last_x, last_y, last_z] = LAST;
+            assert!(last_x.is_null() || (x != last_x, y, z) == ({has_moved}, last_y, last_z));
+            assert!(last_x.is_null() || (x as usize % 4096, *x.add(n - 1)) == (last_x as usize % 4096, *last_x.add(n - 1)));
+            LAST = [x, y, z];
+            for i in 0..n {{ *y.add(i) = *x.add(i) * *z }}"
+        )
+    };
+    let classes = measure("case(n = 65536)", function, &["true", "false"].map(body), Purpose::TieBreak);
+    assert_eq!(classes, [None, Some(FailureClass::Crash)]);
+}

@@ -13,6 +13,8 @@ pub enum Purpose {
     Trial,
     /// It may be shipped, so it is built whole and checked on other sizes too.
     Final,
+    /// It is timed again with its largest inputs in memory, to decide between those that tie with warm caches.
+    TieBreak,
 }
 
 /// Makes configurations runnable.
@@ -27,6 +29,11 @@ pub trait Builder {
 pub trait Runner<Artifact> {
     /// Gives one outcome for each artifact.
     fn run(&mut self, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>>;
+
+    /// Whether it can run for a [`Purpose::TieBreak`].
+    fn breaks_ties(&self) -> bool {
+        false
+    }
 
     /// Frees what it can, since others are about to run. It may be used again.
     fn rest(&mut self) {}

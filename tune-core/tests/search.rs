@@ -200,6 +200,32 @@ fn neither_a_slowing_machine_nor_lucky_trials_decide_the_winner() {
     assert_eq!(point(&run(GRID, &mut Warped(lucky, 0)).0.config), [9, 4]);
 }
 
+/// With warm caches, the points with `y` = 4 nearly tie. From memory, a lower `x` is much faster down to 6.
+struct Streaming;
+
+impl Runner<Config> for Streaming {
+    fn run(&mut self, batch: &[Config], purpose: Purpose, _: &Timing) -> Result<Vec<Outcome>> {
+        let seconds = |config: &Config| match ((!config.is_empty()).then(|| point(config)), purpose) {
+            (None, _) => 9.0,
+            (Some([x, _]), Purpose::TieBreak) => 2.0 + x as f64,
+            (Some([x, y]), _) => 1.0 + 0.012 * (x - 9).abs() as f64 + 0.3 * (y - 4).abs() as f64,
+        };
+        Ok(batch.iter().map(|config| Outcome::Measured(Measurement::of(&[seconds(config)]))).collect())
+    }
+
+    fn breaks_ties(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn of_those_that_tie_with_warm_caches_the_fastest_from_memory_wins() {
+    for incumbent in [None, Some([9, 4])] {
+        let (verdict, _) = run(Setup { incumbent, ..GRID }, &mut Streaming);
+        assert_eq!((point(&verdict.config), verdict.seconds), ([6, 4], 1.036));
+    }
+}
+
 /// Its samples spread widely in the first so many finals.
 struct Busy {
     noisy_finals: usize,

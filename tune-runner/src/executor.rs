@@ -125,6 +125,10 @@ impl Runner<Artifact> for LocalRunner<'_, '_> {
         self.executor.run(&self.harness, &self.setup, batch, purpose, timing)
     }
 
+    fn breaks_ties(&self) -> bool {
+        self.setup.breaks_ties(&self.harness)
+    }
+
     fn rest(&mut self) {
         self.executor.handler.borrow_mut().rest();
     }

@@ -130,7 +130,8 @@ impl Sampler for Batch<'_, '_> {
     fn sample(&mut self, candidate: usize, min_time: Duration) -> Result<Seconds> {
         let artifact = &self.artifacts[candidate];
         let limit = if *artifact == Artifact::Original { Duration::MAX } else { 2 * (self.runner.limit() + min_time) };
-        self.runner.ask(&format!("time {}", min_time.as_secs_f64()), artifact, limit)
+        let verb = if self.purpose == Purpose::TieBreak { "stream" } else { "time" };
+        self.runner.ask(&format!("{verb} {}", min_time.as_secs_f64()), artifact, limit)
     }
 }
 

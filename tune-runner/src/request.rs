@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tune_core::{Failure, FailureClass, Outcome, Purpose, Timing};
 
-use crate::artifact::{Artifact, Seconds};
+use crate::artifact::{Artifact, Harness, Seconds};
 use crate::{Reference, Stress, StressCheck, StressPlan, Task};
 
 /// Whether `input`, a file that cases read, lies within the folder that it is relative to.
@@ -28,6 +28,13 @@ pub enum Setup {
     },
     /// Each library holds its own. Variants are only checked on `others` and `stress`.
     Knobs { timed: Reference, others: Vec<Reference>, stress: Vec<StressCheck> },
+}
+
+impl Setup {
+    /// Whether `harness` can time this case with its largest inputs in memory.
+    pub fn breaks_ties(&self, harness: &Harness) -> bool {
+        matches!(self, Self::Loop { .. }) && harness.device.is_none()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -69,6 +69,7 @@ pub const FILES: &[(&str, &str)] = files![
     "trial/region.rs",
     "trial/session.rs",
     "trial/slice.rs",
+    "trial/stream.rs",
     "types.rs",
 ];
 

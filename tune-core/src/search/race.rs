@@ -17,6 +17,11 @@ const FINAL_ROUNDS: usize = 24;
 const BASELINE_MARGIN: f64 = 2.0;
 /// A recorded winner gives way only to this, so that records do not churn between near ties.
 const GAIN_OVER_INCUMBENT: f64 = 0.97;
+/// Variants that are at most this much slower than the best with warm caches tie with it, and race from memory.
+const TIE: f64 = 1.04;
+/// Times from memory vary more, so there the warm order gives way only to this.
+const GAIN_FROM_MEMORY: f64 = 0.95;
+const TIE_BREAK_ROUNDS: usize = 8;
 /// A final whose winner's samples spread more than this is run again.
 const NOISY_SPREAD: f64 = 0.15;
 
@@ -40,6 +45,9 @@ impl<Artifact: Clone> Search<'_, Artifact> {
             let mut results = self.race(&built, Purpose::Final, &timing, &mut leaderboard)?;
             if is_noisy(&results) && !is_hurried {
                 results = self.race(&built, Purpose::Final, &timing, &mut leaderboard)?;
+            }
+            if results.len() == count && !is_hurried {
+                self.break_tie(&mut results, &built, &mut leaderboard)?;
             }
             // A finalist that failed may have kept a sound variant out of the race.
             let Some((config, winner)) = results.first().filter(|_| results.len() == count) else {
@@ -68,7 +76,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         Timing { repeat: self.timing.repeat.max(rounds), allowance, ..self.timing }
     }
 
-    /// The variants that may be the best with their new times, the fastest first. None if all can be finalists anyway.
+    /// The variants that may be the best with their new times, the best first. None if all can be finalists anyway.
     fn heat(&mut self, leaderboard: &mut Leaderboard<Artifact>) -> Result<Vec<(Config, f64)>> {
         let mut entrants: Vec<_> = leaderboard.best_variants(BEST_IN_HEAT).into_iter().map(|it| it.0).collect();
         let past = leaderboard.past_leaders.iter().rev().filter(|config| !entrants.contains(config));
@@ -81,10 +89,35 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         self.build_trials(&entrants, leaderboard)?;
         let with_artifact = |config: Config| leaderboard.artifacts.get(&config).cloned().map(|it| (config, it));
         let built: Vec<_> = entrants.into_iter().filter_map(with_artifact).collect();
-        let results = self.race(&built, Purpose::Trial, &self.thorough(HEAT_ROUNDS), leaderboard)?;
-        let mut qualified: Vec<_> = results.into_iter().map(|(config, it)| (config, it.seconds)).collect();
-        qualified.sort_by(|a, b| a.1.total_cmp(&b.1));
-        Ok(qualified)
+        let mut results = self.race(&built, Purpose::Trial, &self.thorough(HEAT_ROUNDS), leaderboard)?;
+        results.sort_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds));
+        self.break_tie(&mut results, &built, leaderboard)?;
+        Ok(results.into_iter().map(|(config, it)| (config, it.seconds)).collect())
+    }
+
+    /// Among the `results` that tie with the best, puts those first that are about the fastest from memory.
+    ///
+    /// A program whose weights exceed the caches may run twice as fast with one of them as with another.
+    fn break_tie(
+        &mut self,
+        results: &mut Results,
+        built: &[(Config, Artifact)],
+        leaderboard: &mut Leaderboard<Artifact>,
+    ) -> Result<()> {
+        let best = results.iter().map(|(_, it)| it.seconds).fold(f64::INFINITY, f64::min);
+        let ties = |config: &Config| results.iter().any(|(own, it)| own == config && it.seconds <= TIE * best);
+        let tied: Vec<_> = built.iter().filter(|(config, _)| ties(config)).cloned().collect();
+        if tied.len() < 2 || !self.runner.breaks_ties() {
+            return Ok(());
+        }
+        let streamed = self.race(&tied, Purpose::TieBreak, &self.thorough(TIE_BREAK_ROUNDS), leaderboard)?;
+        results.retain(|(config, _)| leaderboard.score(config).is_some());
+        let fastest = streamed.iter().map(|(_, it)| it.seconds).fold(f64::INFINITY, f64::min);
+        let keeps_up = |config: &Config| {
+            streamed.iter().any(|(own, it)| own == config && GAIN_FROM_MEMORY * it.seconds <= fastest)
+        };
+        results.sort_by_key(|(config, _)| !keeps_up(config));
+        Ok(())
     }
 
     /// The first `count` of those that `qualified`, or else of the leaderboard, with the baseline and the incumbent.

@@ -87,6 +87,10 @@ impl Runner<Artifact> for FleetRunner<'_> {
         self.remote.run(&self.harness, &self.setup, batch, purpose, timing)
     }
 
+    fn breaks_ties(&self) -> bool {
+        self.setup.breaks_ties(&self.harness)
+    }
+
     fn queue(&mut self) -> Option<&mut dyn Queue<Artifact>> {
         Some(self)
     }

@@ -17,6 +17,8 @@ pub(super) enum Placement {
     AtEnd,
     /// Two words past a cache line, as allocators do. A large slice starts a page, a small one lies this many lines in.
     LikeVec(usize),
+    /// This many bytes into a page.
+    At(usize),
 }
 
 pub(super) struct Buffer {
@@ -33,6 +35,7 @@ impl Buffer {
         let offset = match placement {
             Placement::AtStart => 0,
             Placement::AtEnd => room - bytes,
+            Placement::At(bytes) => bytes % 4096,
             Placement::LikeVec(_) if bytes >= OWN_PAGES => 16,
             Placement::LikeVec(lines) => lines * 64 % 4096 + 16,
         };

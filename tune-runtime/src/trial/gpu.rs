@@ -27,7 +27,7 @@ pub(super) unsafe fn answer(kernel: &'static Kernel, request: &str) -> String {
         let mut session = SESSION.lock().expect("a panic ends the process");
         let case = &mut session.as_mut().expect("the case is open").case;
         case.restore();
-        case.call(variant, 1, false);
+        case.call(variant, false);
         "ok".into()
     })
 }

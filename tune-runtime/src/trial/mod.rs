@@ -15,6 +15,7 @@ mod problem;
 mod region;
 mod session;
 mod slice;
+mod stream;
 
 use std::sync::Mutex;
 use std::vec;

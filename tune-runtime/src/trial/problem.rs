@@ -11,6 +11,7 @@ use std::vec::Vec;
 use super::buffer::Placement;
 use super::compare::{Noise, Output, POISON};
 use super::slice::Slice;
+use super::stream::{Ring, flush};
 use super::{Argument, Entry, Given, Kernel, Kind, Role};
 use crate::inputs::{Generator, Random};
 
@@ -18,6 +19,8 @@ use crate::inputs::{Generator, Random};
 const NUDGE: f64 = 16.0;
 /// Under `relaxed`, floats may decide one integer in this many otherwise.
 const RELAXED_RARITY: usize = 50;
+/// Smaller inputs are not taken to be weights that stream from memory.
+const MIN_STREAMED_BYTES: usize = 16 << 10;
 
 pub(super) struct Problem {
     kernel: &'static Kernel,
@@ -30,12 +33,18 @@ pub(super) struct Problem {
     expected: Vec<Output>,
     noise: Option<Vec<Noise>>,
     is_case: bool,
+    /// The slices that timed calls find in memory, by their place in `slices`.
+    streamed: Vec<usize>,
+    /// The copies of the slices with these places.
+    ring: Option<(Vec<usize>, Ring)>,
 }
 
 impl Problem {
     /// The case itself, laid out as a program's vectors would be. `sizes` starts with the number of terms.
     pub fn for_timing(kernel: &'static Kernel, sizes: &[i64], given: Vec<Given>, seed: u64) -> Self {
-        Self { is_case: true, ..Self::new(kernel, sizes, given, seed, |argument| Placement::LikeVec(5 * argument)) }
+        let problem = Self::new(kernel, sizes, given, seed, |argument| Placement::LikeVec(5 * argument));
+        let streamed = (0..problem.slices.len()).filter(|_| kernel.cold).collect();
+        Self { is_case: true, streamed, ..problem }
     }
 
     /// Seeded inputs that touch a page that faults, beside the numbers and the structs of `given`.
@@ -93,6 +102,8 @@ impl Problem {
             expected: vec![],
             noise: None,
             is_case: false,
+            streamed: vec![],
+            ring: None,
         }
     }
 
@@ -115,51 +126,87 @@ impl Problem {
 
     /// Whether the entry check passes, data and all.
     pub fn is_accepted(&mut self) -> bool {
-        self.call(self.kernel.accepts, 1, false).0
-    }
-
-    pub fn updates_in_place(&self) -> bool {
-        self.slices.iter().any(Slice::is_updated)
+        self.call(self.kernel.accepts, false).0
     }
 
     pub fn restore(&mut self) {
         self.slices.iter_mut().for_each(Slice::restore);
     }
 
-    #[cfg(target_arch = "x86_64")]
-    fn flush(&mut self) {
-        use core::arch::x86_64::{_mm_clflush, _mm_mfence};
-        for slice in &mut self.slices {
-            let bytes = slice.bytes();
-            // SAFETY: each address lies in the slice.
-            bytes.iter().step_by(64).chain(bytes.last()).for_each(|byte| unsafe { _mm_clflush(byte) });
-        }
-        // SAFETY: every x86-64 processor has it.
-        unsafe { _mm_mfence() };
+    fn flush(&mut self, places: &[usize]) {
+        flush(self.slices.iter_mut().enumerate().filter(|(at, _)| places.contains(at)).map(|(_, it)| &*it.bytes()));
     }
 
-    /// Pushes the slices out by writing more than a cache holds.
-    #[cfg(not(target_arch = "x86_64"))]
-    fn flush(&mut self) {
-        black_box(vec![1u8; 128 << 20]);
-    }
-
-    /// Returns whether the last call ran, and the seconds that all took. With `keeps`, the returned value is stored.
-    pub fn call(&mut self, entry: Entry, calls: u64, keeps: bool) -> (bool, f64) {
-        let (start, mut ran) = (Instant::now(), false);
-        for _ in 0..calls {
-            // SAFETY: the arguments are of the kinds that the entry was generated for.
-            ran = unsafe { black_box(entry)(self.arguments.as_ptr(), keeps) };
-        }
+    /// Returns whether the call ran, and its seconds. With `keeps`, the returned value is stored.
+    pub fn call(&mut self, entry: Entry, keeps: bool) -> (bool, f64) {
+        let start = Instant::now();
+        // SAFETY: the arguments are of the kinds that the entry was generated for.
+        let ran = unsafe { black_box(entry)(self.arguments.as_ptr(), keeps) };
         (ran, start.elapsed().as_secs_f64())
     }
 
-    /// A [`Self::call`] whose time counts. That of a check does too: it may serve as a sample, and decides who leaves early.
-    pub fn timed_call(&mut self, entry: Entry, calls: u64, keeps: bool) -> (bool, f64) {
-        if self.kernel.cold && self.is_case {
-            self.flush();
+    /// A [`Self::call`] whose time counts, since a check may serve as a sample, and decides who leaves early.
+    fn timed_call(&mut self, entry: Entry) -> (bool, f64) {
+        self.flush(&self.streamed.clone());
+        self.call(entry, true)
+    }
+
+    /// The largest input and those near it in size, as the weights of a network's layer are.
+    fn weights(&mut self) -> Vec<usize> {
+        let sizes = Vec::from_iter(self.slices.iter_mut().map(|it| if it.is_written() { 0 } else { it.bytes().len() }));
+        let least = MIN_STREAMED_BYTES.max(sizes.iter().max().unwrap_or(&0) / 4);
+        (0..sizes.len()).filter(|&at| sizes[at] >= least).collect()
+    }
+
+    /// The seconds for each call of `entry`, over at least `least`. With `streams_weights`, those come from memory too.
+    pub fn time(&mut self, entry: Entry, least: f64, streams_weights: bool) -> f64 {
+        let streamed = if streams_weights && self.streamed.is_empty() { self.weights() } else { self.streamed.clone() };
+        // The body finds a slice in a struct by its own pointer, and one that it updates has to be restored.
+        let (copied, flushed): (Vec<_>, Vec<_>) =
+            streamed.into_iter().partition(|&at| self.slices[at].is_owned() && !self.slices[at].is_updated());
+        let one_at_a_time = !flushed.is_empty() || self.slices.iter().any(Slice::is_updated);
+        let mut ring = self.take_ring(&copied);
+        let mut arguments = self.arguments.clone();
+        let mut run = |most: usize| {
+            if one_at_a_time {
+                self.restore();
+                self.flush(&flushed);
+            }
+            let (copies, start) = (ring.take(most), Instant::now());
+            for copy in copies.clone() {
+                ring.point_at(copy, &mut arguments);
+                // SAFETY: the arguments are of the kinds that the entry was generated for.
+                unsafe { black_box(entry)(arguments.as_ptr(), false) };
+            }
+            let seconds = start.elapsed().as_secs_f64();
+            ring.flush(copies.clone());
+            (seconds, copies.len())
+        };
+        // The first call warms up, unless it is so long that warmth does not matter.
+        let (mut seconds, mut calls) = Some(run(1)).filter(|first| first.0 >= 4.0 * least).unwrap_or_default();
+        let (start, mut batch, is_done) = (Instant::now(), 1, calls > 0);
+        while calls == 0 || (!is_done && start.elapsed().as_secs_f64() < least) {
+            let (more_seconds, more_calls) = run(batch);
+            (seconds, calls) = (seconds + more_seconds, calls + more_calls);
+            if !one_at_a_time && seconds < least / 8.0 {
+                batch *= 2;
+            }
         }
-        self.call(entry, calls, keeps)
+        if !copied.is_empty() {
+            self.ring = Some((copied, ring));
+        }
+        seconds / calls as f64
+    }
+
+    /// The ring with copies of the slices at `places`, which is made on first use.
+    fn take_ring(&mut self, places: &[usize]) -> Ring {
+        if let Some((_, ring)) = self.ring.take_if(|(known, _)| known == places) {
+            return ring;
+        }
+        let kinds = self.kernel.arguments.iter().enumerate();
+        let positions = kinds.filter(|(_, kind)| matches!(kind, Kind::Slice { .. })).map(|(position, _)| position);
+        let chosen = positions.zip(&mut self.slices).enumerate().filter(|(at, _)| places.contains(at));
+        Ring::new(&Vec::from_iter(chosen.map(|(_, (position, slice))| (position, &*slice.bytes()))))
     }
 
     fn outputs(&mut self) -> Vec<Output> {
@@ -180,7 +227,7 @@ impl Problem {
             }
             return self.reference_seconds;
         }
-        self.reference_seconds = self.timed_call(reference, 1, true).1;
+        self.reference_seconds = self.timed_call(reference).1;
         self.expected = self.outputs();
         // Problems share the structs of their case.
         self.restore();
@@ -207,7 +254,7 @@ impl Problem {
     /// Runs `entry` once from the initial state, and returns its seconds if its results are right. `None` if it refuses.
     pub fn check(&mut self, entry: Entry) -> Result<Option<f64>, String> {
         self.restore();
-        let (ran, seconds) = self.timed_call(entry, 1, true);
+        let (ran, seconds) = self.timed_call(entry);
         if !ran {
             return Ok(None);
         }
@@ -271,7 +318,7 @@ impl Problem {
                 }
             }
             if self.is_accepted() {
-                self.call(self.reference, 1, true);
+                self.call(self.reference, true);
                 nudged.push(self.outputs());
             }
             let changed = self.slices.iter_mut().zip(&inputs).filter(|(slice, _)| slice.may_change());

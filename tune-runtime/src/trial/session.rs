@@ -3,7 +3,6 @@
 use std::format;
 use std::string::{String, ToString};
 use std::sync::Mutex;
-use std::time::Instant;
 use std::vec::Vec;
 
 use super::cases::{self, given};
@@ -31,6 +30,7 @@ pub static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 /// | `fits CASE SEED TERMS SIZE…` | 1 if the entry check passes on the case's data, else 0 |
 /// | `check`, `check odd` | Seconds of one call of `entry` |
 /// | `time SECONDS` | Seconds for each call of `entry`, over at least `SECONDS` |
+/// | `stream SECONDS` | The same, with the largest inputs in memory and in no cache |
 ///
 /// Without an `entry`, the body as written runs.
 ///
@@ -53,7 +53,9 @@ pub unsafe fn answer(kernel: &'static Kernel, request: &str, entry: Option<Entry
             Ok(seconds.to_string())
         }
         ("check", Some(session)) => session.check(entry, rest == "odd").map(|seconds| seconds.to_string()),
-        ("time", Some(session)) => Ok(session.time(entry, rest.parse().expect("seconds"), kernel.cold).to_string()),
+        ("time" | "stream", Some(session)) => {
+            Ok(session.case.time(entry, rest.parse().expect("seconds"), verb == "stream").to_string())
+        }
         _ => panic!("unknown request `{request}`"),
     };
     result.map_or_else(|reason| format!("wrong {reason}"), |numbers| format!("ok {numbers}"))
@@ -102,30 +104,5 @@ impl Session {
             problem.check(entry).map_err(|reason| format!("with sizes {:?}, {reason}", problem.sizes()))?;
         }
         self.case.check(entry)?.ok_or_else(|| "its entry check refused the arguments".into())
-    }
-
-    fn time(&mut self, entry: Entry, least: f64, cold: bool) -> f64 {
-        let problem = &mut self.case;
-        let one_at_a_time = cold || problem.updates_in_place();
-        let mut run = |calls: u64| {
-            if one_at_a_time {
-                problem.restore();
-            }
-            problem.timed_call(entry, calls, false).1
-        };
-        // The first call warms up, unless it is so long that warmth does not matter.
-        let first = run(1);
-        if first >= 4.0 * least {
-            return first;
-        }
-        let (start, mut batch, mut calls, mut seconds) = (Instant::now(), 1, 0, 0.0);
-        while calls == 0 || start.elapsed().as_secs_f64() < least {
-            seconds += run(batch);
-            calls += batch;
-            if !one_at_a_time && seconds < least / 8.0 {
-                batch *= 2;
-            }
-        }
-        seconds / calls as f64
     }
 }

@@ -59,6 +59,10 @@ impl Slice {
                 && self.leaves.iter().any(|it| is_half(it) || (it.element.is_float() && it.role == Role::Read)))
     }
 
+    pub fn is_written(&self) -> bool {
+        self.initial.is_some()
+    }
+
     pub fn is_updated(&self) -> bool {
         self.initial.is_some() && self.leaves.iter().any(|leaf| leaf.role != Role::Unread)
     }
