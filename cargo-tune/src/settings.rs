@@ -5,7 +5,7 @@ use tune_driver::Settings;
 
 /// The key, the name of its value, and its help. Settings that are not here are accepted but not shown.
 #[rustfmt::skip]
-const HELP: [(&str, &str, &str); 25] = [
+const HELP: [(&str, &str, &str); 27] = [
     ("budget", "TIME", "Search time for each case [default: 20s]"),
     ("total-budget", "TIME", "Search time for the whole package"),
     ("trials", "N", "Configurations to try for each case"),
@@ -16,6 +16,7 @@ const HELP: [(&str, &str, &str); 25] = [
     ("repeat", "N", "Samples of each promising configuration [default: 6]"),
     ("min-time", "TIME", "Least duration of a sample [default: 2ms]"),
     ("cooldown", "TIME", "Pause before each sample"),
+    ("max-noise", "PERCENT", "A record with more noise is measured again [default: 15%]"),
     ("build-timeout", "TIME", "Limit on one call of a compiler [default: 60s]"),
     ("run-timeout", "TIME", "Limit on one run of a variant"),
     ("jobs", "N", "Calls of a compiler at once [default: Cargo's]"),
@@ -30,6 +31,7 @@ const HELP: [(&str, &str, &str); 25] = [
     ("on", "KEY", "Measure on the workers with this key; '' measures here"),
     ("priority", "N", "Clients with a higher one get the workers first [default: 0]"),
     ("inputs", "FILES", "Files of the package that cases read, to send to the workers"),
+    ("send-recorded-inputs", "BOOL", "Send workers the program's data that `record` has kept [default: false]"),
     ("measure-command", "COMMAND", "Builds and runs each candidate, and prints its cost"),
 ];
 

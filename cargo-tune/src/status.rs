@@ -68,6 +68,12 @@ impl<'a> CaseStatus<'a> {
         self.records.first().map(|(_, record)| *record)
     }
 
+    /// Whether the figures are those of trials on a busy machine.
+    pub fn is_noisy(&self) -> bool {
+        let limit = self.job.kernel.settings.max_noise;
+        self.record().is_some_and(|record| record.is_noisier_than(limit) && record.confirmed.is_none())
+    }
+
     pub fn space_size(&self, project: &Project) -> f64 {
         self.job.kernel.kernel.space_size(self.job.case(), self.record().map(|it| &it.sizes), project.machine().isa)
     }
@@ -80,6 +86,8 @@ impl<'a> CaseStatus<'a> {
             (RecordState::Current, first) => [
                 first.filter(|_| self.is_borrowed).map(|(machine, _)| format!("borrowed from {machine}")),
                 (!self.is_committed).then(|| "not in autotune.json".to_owned()),
+                first.and_then(|(_, record)| record.confirmed).map(|_| "confirmed".to_owned()),
+                self.is_noisy().then(|| "noisy".to_owned()),
             ],
         };
         ["current".to_owned()].into_iter().chain(notes.into_iter().flatten()).collect::<Vec<_>>().join(", ")
@@ -91,18 +99,29 @@ impl<'a> CaseStatus<'a> {
             "state": self.state,
             "committed": self.is_committed,
             "borrowed": self.is_borrowed,
+            "noisy": self.is_noisy(),
             "machines": machines,
             "lacking": self.lacking,
         })
     }
 }
 
+/// `record` with the times of a call in the program, if those are known.
+pub fn as_shown(record: &Record) -> Record {
+    match record.confirmed {
+        Some(it) => Record { seconds: it.seconds, baseline_seconds: Some(it.baseline_seconds), ..record.clone() },
+        None => record.clone(),
+    }
+}
+
 pub fn speed_up(record: &Record) -> Option<f64> {
-    record.baseline_seconds.map(|plain| plain / record.seconds)
+    let Record { seconds, baseline_seconds, .. } = as_shown(record);
+    baseline_seconds.map(|plain| plain / seconds)
 }
 
 /// A record's figures, for JSON output.
 pub fn figures(job: Job<'_>, record: &Record) -> Value {
+    let record = &as_shown(record);
     json!({
         "machine": record.key.machine,
         "config": record.config,
@@ -111,11 +130,14 @@ pub fn figures(job: Job<'_>, record: &Record) -> Value {
         "speed_up": speed_up(record),
         "gflops": units::gflops(job.kernel.kernel.operations(&record.sizes), record.seconds),
         "trials": record.trials,
+        "noise": record.noise,
+        "confirmed": record.confirmed.is_some(),
     })
 }
 
 /// A record's figures in words, less the trials.
 pub fn figures_in_words(job: Job<'_>, record: &Record) -> String {
+    let record = &as_shown(record);
     let rate = units::rate(job.kernel.kernel.operations(&record.sizes), record.seconds);
     let gain = speed_up(record).map(|ratio| format!(", {} the plain body", units::speed_up(ratio)));
     format!("{}, {rate}{}", units::time(record.seconds), gain.unwrap_or_default())

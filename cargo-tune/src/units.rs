@@ -33,6 +33,10 @@ pub fn speed_up(ratio: f64) -> String {
     format!("{}×", number(ratio))
 }
 
+pub fn percent(fraction: f64) -> String {
+    format!("{:.1}%", 100.0 * fraction)
+}
+
 /// `None` if the operations are not known.
 pub fn gflops(operations: f64, seconds: f64) -> Option<f64> {
     (operations > 0.0).then(|| operations / seconds / 1e9)

@@ -51,7 +51,7 @@ pub use self::{
     measure::{Builder, Purpose, Runner},
     outcome::{Failure, FailureClass, Measurement, Outcome},
     queue::{Lineup, Queue, Returned},
-    record::{Effort, Key, LoggedTrial, Record, Trial, WrongAnswer},
+    record::{Confirmed, Effort, Key, LoggedTrial, Record, Trial, WrongAnswer, rounded},
     search::{Ending, Limits, Observer, Progress, Search, Verdict},
     stack::on_large_stack,
     text::{printable, read_text},

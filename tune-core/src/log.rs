@@ -42,6 +42,14 @@ struct Winner {
     effort: Option<Effort>,
 }
 
+/// The configurations that passed one final, each as the record that it would make.
+#[derive(Serialize, Deserialize)]
+struct Finalists {
+    #[serde(flatten)]
+    key: Key,
+    finalists: Vec<Record>,
+}
+
 /// As much of a trial as counting needs, which is read several times faster.
 #[derive(Deserialize)]
 struct LogLineHeader<'a> {
@@ -76,6 +84,16 @@ impl Log {
 
     pub fn add_winner(&self, kernel: &str, record: &Record, effort: &Effort) -> Result<()> {
         append(&self.winners_file(), kernel, Winner { record: record.clone(), effort: Some(effort.clone()) })
+    }
+
+    pub fn add_finalists(&self, kernel: &str, key: &Key, finalists: Vec<Record>) -> Result<()> {
+        append(&self.finalists_file(), kernel, Finalists { key: key.clone(), finalists })
+    }
+
+    /// Those of the latest search of each key, the winner first.
+    pub fn finalists(&self) -> BTreeMap<Key, Vec<Record>> {
+        let lines = read::<Finalists>(&self.finalists_file()).filter_map(|(_, line)| Some(line.ok()?.entry));
+        lines.map(|Finalists { key, finalists }| (key, finalists)).collect()
     }
 
     /// The trials of `key`, oldest first.
@@ -141,6 +159,10 @@ impl Log {
 
     pub fn winners_file(&self) -> PathBuf {
         self.folder.join("winners.jsonl")
+    }
+
+    fn finalists_file(&self) -> PathBuf {
+        self.folder.join("finalists.jsonl")
     }
 }
 

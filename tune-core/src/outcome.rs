@@ -38,7 +38,7 @@ pub struct Measurement {
     /// For one call: the mean of the fastest third of the samples, since noise only ever adds time.
     pub seconds: f64,
     pub samples: usize,
-    /// How far the median sample lies above the fastest, as a fraction.
+    /// How far the median sample lies above the fastest, as a fraction, or else what other programs added to each.
     pub spread: f64,
 }
 

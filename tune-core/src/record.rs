@@ -30,12 +30,40 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline_seconds: Option<f64>,
     pub trials: usize,
+    /// How far the samples behind those two times spread, or were delayed by other programs, as a fraction.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noise: Option<f64>,
+    /// The mean times of a call in the user's program, if `cargo tune confirm` has raced this winner there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmed: Option<Confirmed>,
     /// The largest sizes on which a knob kernel's winner was checked, where they exceed `sizes`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub checked_sizes: BTreeMap<String, i64>,
     /// Set if code that autotune generated for this case disagreed with the body as written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wrong_answer: Option<WrongAnswer>,
+}
+
+/// The times of one call or one run in the user's own program, tuned and as written.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Confirmed {
+    pub seconds: f64,
+    pub baseline_seconds: f64,
+}
+
+impl Confirmed {
+    pub fn new(seconds: f64, baseline_seconds: f64) -> Self {
+        Self { seconds: rounded(seconds), baseline_seconds: rounded(baseline_seconds) }
+    }
+
+    pub fn speed_up(&self) -> f64 {
+        self.baseline_seconds / self.seconds
+    }
+}
+
+/// With four digits, since more are noise to whoever reviews the file.
+pub fn rounded(number: f64) -> f64 {
+    format!("{number:.3e}").parse().unwrap_or(number)
 }
 
 /// A generated variant that gave other results than the body as written, which is a bug in autotune.
@@ -46,10 +74,14 @@ pub struct WrongAnswer {
 }
 
 impl Record {
-    /// With times of four digits, since more are noise to whoever reviews the file.
+    /// With its figures [`rounded`].
     pub fn rounded(self) -> Self {
-        let round = |seconds: f64| format!("{seconds:.3e}").parse().unwrap_or(seconds);
-        Self { seconds: round(self.seconds), baseline_seconds: self.baseline_seconds.map(round), ..self }
+        let (seconds, baseline_seconds) = (rounded(self.seconds), self.baseline_seconds.map(rounded));
+        Self { seconds, baseline_seconds, noise: self.noise.map(|noise| (noise * 1e3).round() / 1e3), ..self }
+    }
+
+    pub fn is_noisier_than(&self, limit: f64) -> bool {
+        self.noise.is_some_and(|noise| noise > limit)
     }
 }
 

@@ -24,6 +24,11 @@ pub struct Timing {
 pub trait Sampler {
     fn check(&mut self, candidate: usize) -> Result<Result<f64, Failure>>;
     fn sample(&mut self, candidate: usize, min_time: Duration) -> Result<Result<f64, Failure>>;
+
+    /// The fraction by which other programs made the latest of those calls longer, where that is known.
+    fn delay(&self) -> f64 {
+        0.0
+    }
 }
 
 /// A call this long is not distorted by cold caches or page faults, so its check serves as a sample.
@@ -35,9 +40,10 @@ const FIRST_CALL_EXTRA: f64 = 0.1;
 
 /// Checks `count` candidates, then times them in turns, so that a slow spell of the machine hits all alike.
 ///
-/// Those that fall clearly behind leave early.
+/// Those that fall clearly behind leave early, unless there are only two, whose ratio is then what is wanted.
 pub fn interleave(sampler: &mut dyn Sampler, count: usize, timing: &Timing) -> Result<Vec<Outcome>> {
-    let checks = (0..count).map(|candidate| sampler.check(candidate)).collect::<Result<Vec<_>>>()?;
+    let checks = (0..count).map(|candidate| Ok((sampler.check(candidate)?, sampler.delay())));
+    let (checks, mut delays): (Vec<_>, Vec<_>) = checks.collect::<Result<_>>()?;
     let quickest = checks.iter().flatten().copied().fold(f64::INFINITY, f64::min);
     let needs_no_warm_up = |seconds: f64| seconds > LONG_CALL || seconds > 2.0 * quickest + FIRST_CALL_EXTRA;
     let first_samples = |seconds: f64| if needs_no_warm_up(seconds) { vec![seconds] } else { vec![] };
@@ -56,20 +62,26 @@ pub fn interleave(sampler: &mut dyn Sampler, count: usize, timing: &Timing) -> R
             // One slow spell can span both, as when a process has just started. A second look at a short call is cheap.
             let is_doubtful = taken.len() == 1 && pace < SHORT_CALL;
             let margin = if is_doubtful { SECOND_LOOK_MARGIN } else { 1.03 + 0.25 / taken.len() as f64 };
-            if !taken.is_empty() && (taken.len() > round || pace > time_left.min(margin * best)) {
+            let limit = if count == 2 { time_left } else { time_left.min(margin * best) };
+            if !taken.is_empty() && (taken.len() > round || pace > limit) {
                 continue;
             }
             sleep(timing.cooldown);
             match sampler.sample(candidate, timing.min_time)? {
-                Ok(seconds) => taken.push(seconds),
+                Ok(seconds) => {
+                    delays[candidate] =
+                        sampler.delay().min(if taken.is_empty() { f64::MAX } else { delays[candidate] });
+                    taken.push(seconds)
+                }
                 Err(failure) => *state = Err(failure),
             }
         }
     }
-    let outcome = |state: Result<Vec<f64>, Failure>| {
-        state.map_or_else(Outcome::Failed, |taken| Outcome::Measured(Measurement::of(&taken)))
+    let outcome = |(state, least_delay): (Result<Vec<f64>, Failure>, f64)| match state.map(|it| Measurement::of(&it)) {
+        Ok(measured) => Outcome::Measured(Measurement { spread: measured.spread.max(least_delay), ..measured }),
+        Err(failure) => Outcome::Failed(failure),
     };
-    Ok(samples.into_iter().map(outcome).collect())
+    Ok(samples.into_iter().zip(delays).map(outcome).collect())
 }
 
 #[cfg(test)]
@@ -125,6 +137,26 @@ mod tests {
             }
         }
         assert_eq!(interleave(&mut Faulting, 2, &TIMING).unwrap()[0].seconds(), Some(0.008));
+    }
+
+    #[test]
+    fn samples_that_were_all_delayed_alike_are_not_taken_for_quiet() {
+        /// The delay of the check, and then of each sample.
+        struct Busy(Vec<f64>);
+        impl Sampler for Busy {
+            fn check(&mut self, _: usize) -> Result<Result<f64, Failure>> {
+                Ok(Ok(0.043))
+            }
+            fn sample(&mut self, _: usize, _: Duration) -> Result<Result<f64, Failure>> {
+                self.0.remove(0);
+                Ok(Ok(0.043))
+            }
+            fn delay(&self) -> f64 {
+                self.0[0]
+            }
+        }
+        let outcomes = interleave(&mut Busy(vec![0.0, 17.0, 16.0, 18.0]), 1, &TIMING).unwrap();
+        assert_eq!(outcomes, [Outcome::Measured(Measurement { seconds: 0.043, samples: 3, spread: 16.0 })]);
     }
 
     #[test]

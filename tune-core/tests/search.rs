@@ -200,6 +200,12 @@ fn neither_a_slowing_machine_nor_lucky_trials_decide_the_winner() {
     assert_eq!(point(&run(GRID, &mut Warped(lucky, 0)).0.config), [9, 4]);
 }
 
+#[test]
+fn a_baseline_that_was_first_timed_on_a_busy_machine_is_timed_again_beside_the_winner() {
+    let busy_at_first = |seconds: f64, _, batch| seconds * if batch == 0 { 17.0 } else { 1.0 };
+    assert_eq!(run(GRID, &mut Warped(busy_at_first, 0)).0.baseline_seconds, Some(9.0));
+}
+
 /// With warm caches, the points with `y` = 4 nearly tie. From memory, a lower `x` is much faster down to 6.
 struct Streaming;
 
@@ -248,7 +254,7 @@ fn a_noisy_final_is_timed_again_and_noise_that_lasts_is_reported() {
     for (noisy_finals, expected) in [(0, (1, false, 1.0)), (1, (2, false, 1.0)), (9, (2, true, 5.0))] {
         let mut machine = Busy { noisy_finals, finals: 0 };
         let (verdict, _) = run(GRID, &mut machine);
-        assert_eq!((machine.finals, verdict.noisy, verdict.seconds), expected);
+        assert_eq!((machine.finals, verdict.noise > 0.15, verdict.seconds), expected);
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tune_core::{Builder, Config, Failure, FailureClass, Purpose, Result};
-use tune_runner::{Artifact, Finished, MeasuringLock};
+use tune_runner::{Artifact, Finished};
 
 /// Makes libraries that can be loaded.
 pub trait Compile: Sync {
@@ -85,17 +85,5 @@ impl BatchBuilder<'_> {
             let jobs: Vec<_> = sources.map(|source| scope.spawn(move || compile(source))).collect();
             jobs.into_iter().map(|job| job.join().expect("compiling does not panic")).collect()
         })
-    }
-}
-
-/// Holds the measuring lock while it builds, for a tuner that measures elsewhere and so does not hold it throughout.
-pub(crate) struct LockingBuilder<'a>(pub Box<dyn Builder<Artifact = Artifact> + 'a>);
-
-impl Builder for LockingBuilder<'_> {
-    type Artifact = Artifact;
-
-    fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Built>> {
-        let _turn = MeasuringLock::take(|| ());
-        self.0.build(configs, purpose)
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tune_core::{Config, Error, Outcome, Purpose, Timing, Trial};
 
 use crate::backend::SearchSetup;
+use crate::turns::Turns;
 use crate::{Artifact, Event, Fault, Job, Tuner};
 
 /// The time that remeasuring took.
@@ -40,13 +41,13 @@ impl<'a> Tuner<'a> {
         let configs: BTreeMap<_, _> = wanted.iter().map(|(job, configs)| (job.key(target), configs)).collect();
         let work = self.prepare(&wanted.iter().map(|(job, _)| *job).collect::<Vec<_>>())?;
         let mut spent = Spent { building: start.elapsed(), running: Duration::ZERO };
-        let _lock = (!work.is_empty()).then(|| self.measuring_lock());
         for (job, workload) in work {
             let (start, built_before, settings) = (Instant::now(), spent.building, &job.kernel.settings);
             let variants = configs[&job.key(target)].iter().filter(|config| !config.is_empty()).cloned();
             let all: Vec<_> = [Config::new()].into_iter().chain(variants).collect();
             let (timing, mut trials) = (settings.timing(settings.budget), Vec::new());
-            let (mut search_setup, mut pacer) = (workload.search_setup(settings.budget)?, None);
+            let turns = Turns::new(job, self.executor, self.report);
+            let (mut search_setup, mut pacer) = (turns.search_setup(&*workload, settings.budget)?, None);
             for batch in all.chunks(search_setup.batch + 1) {
                 for trial in measure(&mut search_setup, batch, &timing, &mut pacer, &mut spent.building)? {
                     (self.report)(Event::Trial { job, trial: &trial });

@@ -25,6 +25,8 @@ pub struct Settings {
     pub repeat: usize,
     pub min_time: Duration,
     pub cooldown: Duration,
+    /// A record with more noise, as a fraction, is measured again.
+    pub max_noise: f64,
     pub build_timeout: Duration,
     pub run_timeout: Option<Duration>,
     pub jobs: Option<usize>,
@@ -42,6 +44,8 @@ pub struct Settings {
     pub priority: i64,
     /// The files that cases read, relative to the package.
     pub inputs: Vec<PathBuf>,
+    /// Whether workers get the inputs that `cargo tune record` has kept.
+    pub send_recorded_inputs: bool,
     pub measure_command: Option<String>,
 }
 
@@ -58,6 +62,7 @@ impl Default for Settings {
             repeat: 6,
             min_time: Duration::from_millis(2),
             cooldown: Duration::ZERO,
+            max_noise: 0.15,
             build_timeout: Duration::from_secs(60),
             run_timeout: None,
             jobs: None,
@@ -72,6 +77,7 @@ impl Default for Settings {
             on: None,
             priority: 0,
             inputs: Vec::new(),
+            send_recorded_inputs: false,
             measure_command: None,
         }
     }
@@ -79,11 +85,11 @@ impl Default for Settings {
 
 impl Settings {
     #[rustfmt::skip]
-    pub const KEYS: [&str; 25] = [
+    pub const KEYS: [&str; 27] = [
         "budget", "total-budget", "trials", "total-trials", "patience", "strategy", "seed",
-        "repeat", "min-time", "cooldown", "build-timeout", "run-timeout", "jobs", "threads",
+        "repeat", "min-time", "cooldown", "max-noise", "build-timeout", "run-timeout", "jobs", "threads",
         "cache", "machines", "c-include", "c-flags", "cuda-flags", "device",
-        "server", "on", "priority", "inputs", "measure-command",
+        "server", "on", "priority", "inputs", "send-recorded-inputs", "measure-command",
     ];
     /// The keys that make no sense for one kernel.
     pub const PACKAGE_KEYS: [&str; 7] =
@@ -114,6 +120,14 @@ impl Settings {
             "repeat" => self.repeat = count(1)?,
             "min-time" => self.min_time = time()?,
             "cooldown" => self.cooldown = time()?,
+            "max-noise" => {
+                let percent = text.strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+                self.max_noise =
+                    percent.filter(|&it| it >= 0.0).ok_or_else(|| invalid("a percentage, such as `15%`"))? / 100.0
+            }
+            "send-recorded-inputs" => {
+                self.send_recorded_inputs = text.parse().map_err(|_| invalid("`true` or `false`"))?
+            }
             "build-timeout" => self.build_timeout = time()?,
             "run-timeout" => self.run_timeout = Some(time()?),
             "jobs" => self.jobs = Some(count(1)?),

@@ -12,7 +12,7 @@ use tune_syntax::Part;
 use crate::event::Event;
 use crate::fault::Fault;
 use crate::within_crate::{CrateCompiler, Invocation};
-use crate::{Compiler, Executor, MeasuringLock, Plan, PlannedKernel, Toolchain, WorkDir};
+use crate::{Compiler, Executor, Plan, PlannedKernel, Toolchain, WorkDir};
 
 /// Gives the command that builds the crate with this first file once more. See `Invocation::record`.
 pub type Rebuild<'a> = dyn Fn(&Path) -> Result<Command, Error> + 'a;
@@ -144,10 +144,5 @@ impl<'a> Tuner<'a> {
             self.executor.ask(&self.plan.settings.harness(library), String::new()).ok()?.ok()
         };
         !self.executor.is_remote() && answer().is_some()
-    }
-
-    pub(crate) fn measuring_lock(&self) -> Option<MeasuringLock> {
-        let waiting = || (self.report)(Event::Waiting("waiting for another build to finish measuring"));
-        (!self.executor.is_remote()).then(|| MeasuringLock::take(waiting))
     }
 }

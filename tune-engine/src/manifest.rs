@@ -159,6 +159,7 @@ fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Integer(number) => number.to_string(),
+        Value::Boolean(flag) => flag.to_string(),
         Value::Float(number) => number.to_string(),
         Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
         other => format!("a {}", other.type_str()),

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use libloading::Library;
 use tune_core::{Error, Failure, FailureClass, OWN_HARNESS, Result};
 
+use crate::preemption::delay_of;
 use crate::{Artifact, Harness, Seconds, WorkDir, roles};
 
 /// Starts a reply, to tell it from whatever a variant prints.
@@ -39,11 +40,12 @@ pub(crate) fn serve(harness: &Path) -> ! {
     // Libraries stay loaded, since they may have threads and thread-local memory.
     let mut libraries = HashMap::new();
     for line in requests {
-        let reply = answer(&line, harness, &mut libraries).map_err(|error| {
+        let (reply, delay) = delay_of(|| answer(&line, harness, &mut libraries));
+        let reply = reply.map_err(|error| {
             // The loader's own words are the source.
             error.source().map_or_else(|| error.to_string(), ToString::to_string)
         });
-        println!("\n{MARK}{}", serde_json::json!(reply));
+        println!("\n{MARK}{}", serde_json::json!((reply, delay)));
     }
     std::process::exit(0)
 }
@@ -88,6 +90,8 @@ pub(crate) struct Measurer<'a> {
     lines: Receiver<String>,
     /// Whether the last request did.
     pub has_printed: bool,
+    /// The fraction by which other programs made the last request longer.
+    pub delay: f64,
     /// Makes printing a failure.
     pub must_be_silent: bool,
     /// A GPU's driver maps far more memory than it uses.
@@ -116,6 +120,7 @@ impl<'a> Measurer<'a> {
             process,
             lines,
             has_printed: false,
+            delay: 0.0,
             must_be_silent: false,
             is_unlimited: harness.device.is_some(),
         })
@@ -171,8 +176,9 @@ impl<'a> Measurer<'a> {
     }
 
     /// `printed` is what came before the reply.
-    fn read_reply(&self, json: &str, printed: &str) -> Result<Result<String, Failure>> {
-        let reply: Result<String, String> = serde_json::from_str(json).map_err(Error::new)?;
+    fn read_reply(&mut self, json: &str, printed: &str) -> Result<Result<String, Failure>> {
+        let reply: Result<String, String>;
+        (reply, self.delay) = serde_json::from_str(json).map_err(Error::new)?;
         let reply = reply.map_err(|cause| Error::new(format!("cannot load a library for measuring: {cause}")))?;
         Ok(match reply.split_once(' ') {
             Some(("ok", _)) if self.must_be_silent && !printed.is_empty() => {

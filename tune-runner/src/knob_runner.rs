@@ -150,6 +150,10 @@ impl Sampler for Batch<'_, '_> {
     fn sample(&mut self, candidate: usize, min_time: Duration) -> Result<Seconds> {
         self.runner.ask(&self.runner.timed.clone(), "time", min_time, &self.artifacts[candidate])
     }
+
+    fn delay(&self) -> f64 {
+        self.runner.measurer.as_ref().map_or(0.0, |(measurer, _)| measurer.delay)
+    }
 }
 
 impl Runner<Artifact> for KnobRunner<'_> {

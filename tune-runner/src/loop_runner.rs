@@ -26,6 +26,10 @@ pub(crate) struct LoopRunner<'a> {
     measurer: Option<Measurer<'a>>,
     /// What gives the expected results for the case, and how long it took.
     reference: (Artifact, f64),
+    /// That of the run which gave that time. Later processes read the time from `expected`.
+    reference_delay: Option<f64>,
+    /// That of the latest check or sample.
+    delay: f64,
     cut_short: Option<Duration>,
     /// What a check may take beyond the variant's run.
     handling: Duration,
@@ -39,6 +43,7 @@ impl CaseRunner for LoopRunner<'_> {
         let start = Instant::now();
         let opened = seconds(measurer.ask(&request, &self.reference.0, limit)?)?;
         if let Ok(seconds) = opened {
+            self.reference_delay.get_or_insert(measurer.delay);
             (self.measurer, self.reference.1) = (Some(measurer), seconds);
             // A GPU's cases are large, and copying and comparing them grows as making them does.
             let making = start.elapsed().saturating_sub(Duration::from_secs_f64(seconds));
@@ -64,6 +69,8 @@ impl<'a> LoopRunner<'a> {
             expected,
             measurer: None,
             reference: (reference, 0.0),
+            reference_delay: None,
+            delay: 0.0,
             cut_short,
             handling: Duration::ZERO,
         }
@@ -83,7 +90,9 @@ impl<'a> LoopRunner<'a> {
 
     fn ask(&mut self, request: &str, artifact: &Artifact, limit: Duration) -> Result<Seconds> {
         self.ensure_open()?;
-        let reply = self.measurer.as_mut().expect("just opened").ask(request, artifact, limit)?;
+        let measurer = self.measurer.as_mut().expect("just opened");
+        let reply = measurer.ask(request, artifact, limit)?;
+        self.delay = measurer.delay;
         if !is_unspoilt(&reply) {
             self.measurer = None;
         }
@@ -94,7 +103,10 @@ impl<'a> LoopRunner<'a> {
     fn check(&mut self, artifact: &Artifact, purpose: Purpose) -> Result<Seconds> {
         let reference = self.reference.1;
         let limit = match (artifact, self.cut_short) {
-            (Artifact::Original, None) if reference > SLOW_ORIGINAL => return Ok(Ok(reference)),
+            (Artifact::Original, None) if reference > SLOW_ORIGINAL => {
+                self.delay = self.reference_delay.unwrap_or(0.0);
+                return Ok(Ok(reference));
+            }
             (Artifact::Original, None) => Duration::MAX,
             (Artifact::Original, Some(ran)) if ran.as_secs_f64() > HOPELESS_FACTOR * reference => {
                 return Ok(Err(Failure::new(
@@ -132,6 +144,10 @@ impl Sampler for Batch<'_, '_> {
         let limit = if *artifact == Artifact::Original { Duration::MAX } else { 2 * (self.runner.limit() + min_time) };
         let verb = if self.purpose == Purpose::TieBreak { "stream" } else { "time" };
         self.runner.ask(&format!("{verb} {}", min_time.as_secs_f64()), artifact, limit)
+    }
+
+    fn delay(&self) -> f64 {
+        self.runner.delay
     }
 }
 

@@ -7,13 +7,13 @@ use crate::exit::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, object};
-use crate::status::{CaseStatus, RecordState, figures, speed_up};
+use crate::status::{CaseStatus, RecordState, as_shown, figures, speed_up};
 use crate::table::Table;
 use crate::units::{self, UNKNOWN, or_unknown};
 use crate::workspace::Workspace;
 use crate::{parallel, projects};
 
-const HEADINGS: [&str; 7] = ["kernel", "case", ">space", ">trials", ">best", ">speed-up", "state"];
+const HEADINGS: [&str; 8] = ["kernel", "case", ">space", ">trials", ">best", ">speed-up", ">noise", "state"];
 
 pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Result<Exit> {
     let projects = projects::to_show(workspace, selection, shell)?;
@@ -35,7 +35,7 @@ pub fn run(workspace: &Workspace, shell: &Shell, selection: &Selection) -> Resul
     Ok(Exit::Success)
 }
 
-fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Value)>> {
+fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 8], Value)>> {
     let known = project.known()?;
     let statuses: Vec<_> =
         project.jobs(selection).into_iter().map(|job| CaseStatus::of(job, project, &known)).collect();
@@ -56,8 +56,9 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
             job.short_label(),
             units::count(space),
             trials.to_string(),
-            or_unknown(record, |record| units::time(record.seconds)),
+            or_unknown(record, |record| units::time(as_shown(record).seconds)),
             or_unknown(record.and_then(speed_up), units::speed_up),
+            or_unknown(record.and_then(|record| record.noise), units::percent),
             status.words(),
         ];
         let key = job.kernel.key(job.case(), &project.plan.target, project.machine_of(job.kernel));
@@ -66,7 +67,7 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
         rows.push((cells, object([project.case_json(job), status.json(), figures, facts])));
     }
     for kernel in project.kernels(selection).into_iter().filter(|kernel| kernel.cases().is_empty()) {
-        let cells = [&kernel.name, UNKNOWN, UNKNOWN, "0", UNKNOWN, UNKNOWN, "has no case, so needs no record"];
+        let cells = [&kernel.name, UNKNOWN, UNKNOWN, "0", UNKNOWN, UNKNOWN, UNKNOWN, "has no case, so needs no record"];
         let (package, state) = (&project.member.name, RecordState::Current);
         let facts = json!({ "package": package, "kernel": kernel.name, "case": null, "state": state, "trials": 0 });
         rows.push((cells.map(str::to_owned), facts));
@@ -78,6 +79,7 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 7], Va
             &job.short_label(),
             UNKNOWN,
             "0",
+            UNKNOWN,
             UNKNOWN,
             UNKNOWN,
             "runs as written, so needs no record",

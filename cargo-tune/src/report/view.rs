@@ -10,7 +10,7 @@ use super::chart::{Chart, charts};
 use super::history::{FailureGroup, History, config_words};
 use crate::project::{KnownRecords, Project};
 use crate::source;
-use crate::status::{CaseStatus, RecordState, speed_up};
+use crate::status::{CaseStatus, RecordState, as_shown, speed_up};
 use crate::units::{self, or_unknown};
 
 const MAX_KNOBS: usize = 8;
@@ -55,6 +55,7 @@ struct MachineView {
     time: String,
     plain: String,
     speed_up: String,
+    noise: String,
     rate: String,
     schedule: String,
     seconds: f64,
@@ -132,7 +133,7 @@ impl CaseView {
         let job = status.job;
         let (kernel, (_, case)) = (job.kernel, job.identity());
         let own: Vec<_> = records.iter().map(|(record, _)| *record).filter(|it| it.key.case == case).collect();
-        let fastest = own.iter().map(|record| record.seconds).fold(f64::INFINITY, f64::min);
+        let fastest = own.iter().map(|record| as_shown(record).seconds).fold(f64::INFINITY, f64::min);
         let winner = status.record().map(|record| Winner {
             figures: MachineView::of(kernel, record, fastest),
             listing: source::listing(kernel, &record.config),
@@ -180,12 +181,14 @@ fn winning_code(project: &Project, kernel: &PlannedKernel, winners: Vec<&Record>
 
 impl MachineView {
     fn of(kernel: &PlannedKernel, record: &Record, fastest: f64) -> Self {
+        let record = &as_shown(record);
         Self {
             machine: record.key.machine.clone(),
             target: record.key.target.clone(),
             time: units::time(record.seconds),
             plain: or_unknown(record.baseline_seconds, units::time),
             speed_up: or_unknown(speed_up(record), units::speed_up),
+            noise: or_unknown(record.noise, units::percent),
             rate: units::rate(kernel.kernel.operations(&record.sizes), record.seconds),
             schedule: kernel.kernel.describe(&record.config),
             seconds: record.seconds,

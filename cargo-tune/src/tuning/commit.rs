@@ -25,7 +25,11 @@ pub fn commit(project: &Project, known: &KnownRecords, winners: &[(Job<'_>, &Rec
             let is_gain =
                 |old: &Record| if has_beaten(old) { new.config != old.config } else { is_clearly_better(new, old) };
             let old = database.get(&new.key).filter(|stored| job.kernel.owns_results_of(&stored.kernel));
-            let is_replaced = |old: &Record| is_gain(old) || known.committed.is_outgrown(&old.key);
+            // Times from a busy machine say nothing against the new winner.
+            let is_quieter = |old: &Record| {
+                old.is_noisier_than(job.kernel.settings.max_noise) && old.confirmed.is_none() && new.noise < old.noise
+            };
+            let is_replaced = |old: &Record| is_gain(old) || is_quieter(old) || known.committed.is_outgrown(&old.key);
             match old.map(|stored| &stored.record).filter(|old| !is_replaced(old)) {
                 None => database.put(&job.kernel.name, new.clone()),
                 Some(_) => database.set_wrong_answer(&new.key, new.wrong_answer.clone()),

@@ -186,7 +186,7 @@ impl<'a> ProgressDisplay<'a> {
         self.shell.status("", job.kernel.kernel.describe(&tuned.record.config));
         if tuned.noisy {
             self.shell.warning(format!(
-                "the machine was busy while `{}` was timed; tune it again with `--fresh`",
+                "the machine was busy while `{}` was timed; the next `cargo tune` measures it again",
                 job.kernel.name
             ));
         }

@@ -26,6 +26,10 @@ impl<'a> SearchFilter<'a> {
         let (settings, current) = (&job.kernel.settings, self.known.all.current(job.kernel, job.case()));
         let mut own = current.into_iter().filter(|(machine, _)| *machine == job.kernel.machine).map(|it| it.1);
         let Some(record) = own.next().filter(|record| !self.known.all.is_outgrown(&record.key)) else { return true };
+        // A program's own times outweigh those of trials.
+        if record.is_noisier_than(settings.max_noise) && record.confirmed.is_none() {
+            return true;
+        }
         // The committed record is first, and then the log's newest, whose search tells nothing of another winner's.
         let is_logged = own.next().is_none_or(|logged| logged.config == record.config);
         match self.efforts.get(&record.key).filter(|_| is_logged) {

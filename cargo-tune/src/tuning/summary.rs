@@ -9,7 +9,7 @@ use tune_driver::Job;
 use super::display::SearchProgress;
 use crate::project::{KnownRecords, Project};
 use crate::shell::{Shell, object};
-use crate::status::{figures, speed_up};
+use crate::status::{as_shown, figures, speed_up};
 use crate::table::Table;
 use crate::units::{self, UNKNOWN, class_name, or_unknown};
 
@@ -58,6 +58,7 @@ impl Summary {
             let (search, before) = (searches.get(&job.key(&project.plan.target)), known.all.own(job));
             let tuned = search.and_then(|search| search.tuned.as_ref());
             let Some(record) = tuned.map(|tuned| &tuned.record).or(before) else { continue };
+            let (record, before) = (&as_shown(record), before.map(as_shown));
 
             let (weight, plain) = (job.case().weight, record.baseline_seconds.unwrap_or(record.seconds));
             let earlier = before.map(|it| if it.config == record.config { record.seconds } else { it.seconds });

@@ -1,12 +1,13 @@
 //! Searching: what it writes, what it repeats, and what survives its end.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use autotune_tests::{Package, eventually, send_signal};
 use serde_json::{Value, json};
 
-use crate::{TWO_KERNELS, events, objects, program, records, states};
+use crate::{TWO_KERNELS, events, invented_winners, objects, program, records, states, with};
 
 /// The configurations of `kernel` in the log, with repeats, less the baseline.
 fn tried(package: &Package, kernel: &str) -> Vec<String> {
@@ -85,6 +86,46 @@ fn a_record_changes_only_for_a_clear_gain_and_failures_are_counted_by_class() {
     let before = package.read("autotune.json");
     package.exits(0, "tune --fresh --trials 0", &["Kept wait", "Unchanged"]);
     assert_eq!(package.read("autotune.json"), before);
+}
+
+#[test]
+fn a_noisy_record_is_shown_as_such_and_measured_again() {
+    let package = Package::new("cli-noisy", &program(&["sum"]));
+    let noisy = json!({ "seconds": 0.043, "baseline_seconds": 0.1, "noise": 2e6 });
+    package.commit(&[with(&invented_winners(&package, "")[0], noisy)]);
+    assert!(package.succeeds("tune list").stdout.contains("200000000.0%  current, noisy"));
+    package.exits(0, "tune --max-noise 1e9%", &["nothing was left to search"]);
+    package.exits(0, "AUTOTUNE_TRIALS=0 tune", &["Updated"]);
+    let record = records(&package).remove(0);
+    assert!(record["noise"].as_f64().unwrap() < 2e6 && record["seconds"] != 0.043, "{record}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_search_that_has_to_wait_for_the_lock_names_the_holder() {
+    // Its body waits for as long as the file is there.
+    let main = r#"#[autotune::autotune(knobs(A = [0, 1]), case(x = 1))]
+        fn held(x: usize) -> usize {
+            while std::fs::exists("hold").unwrap() { std::fs::write("holding", "").unwrap(); std::thread::sleep(std::time::Duration::from_millis(20)) }
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            x + A - A
+        }"#;
+    let package = Package::new("cli-turns", &(program(&["sum"]) + main));
+    let mut endless = package.command("tune held --repeat 300 --run-timeout 10m --strategy grid --json");
+    let mut endless = endless.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut printed = BufReader::new(endless.stdout.take().unwrap()).lines();
+    assert!(printed.any(|line| line.unwrap().contains("\"started\"")));
+    package.write("hold", "");
+    eventually("timed the kernel", &|| package.path("holding").exists());
+
+    let mut waiting =
+        package.command("tune sum --trials 0").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = BufReader::new(waiting.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let message = said.find(|line| line.contains("Waiting for")).unwrap();
+    assert!(message.contains(&format!("process {}, which is timing `held` in ", endless.id())), "{message}");
+    std::fs::remove_file(package.path("hold")).unwrap();
+    assert!(said.any(|line| line.contains("Updated")) && waiting.wait().unwrap().success());
+    assert!(printed.any(|line| line.unwrap().contains("\"summary\"")) && endless.wait().unwrap().success());
 }
 
 #[cfg(unix)]

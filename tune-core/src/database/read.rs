@@ -12,9 +12,9 @@ use crate::{Error, Record, Result, read_text};
 
 const CONFLICT_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 #[rustfmt::skip]
-const FIELDS: [&str; 11] = [
+const FIELDS: [&str; 13] = [
     "fingerprint", "case", "target", "machine", "sizes", "config", "seconds", "baseline_seconds", "trials",
-    "checked_sizes", "wrong_answer",
+    "noise", "confirmed", "checked_sizes", "wrong_answer",
 ];
 
 #[derive(Deserialize)]
@@ -75,7 +75,8 @@ impl<'a> Source<'a> {
 
     fn record(&self, kernel: &str, part: &'a str) -> Result<(Stored, Unknown)> {
         let record: Record = self.read(part)?;
-        if [record.seconds].into_iter().chain(record.baseline_seconds).any(|seconds| seconds <= 0.0) {
+        let confirmed = record.confirmed.iter().flat_map(|it| [it.seconds, it.baseline_seconds]);
+        if [record.seconds].into_iter().chain(record.baseline_seconds).chain(confirmed).any(|seconds| seconds <= 0.0) {
             return Err(self.damaged(part, 0, "a time must be above zero"));
         }
         let mut unknown = Unknown::new();

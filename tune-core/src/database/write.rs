@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Database, FORMAT, MAX_BYTES};
 use crate::{Error, Key, Record, Result, WrongAnswer, digest, open_lock_file};
@@ -60,6 +60,8 @@ impl Database {
         fields.push(("seconds", json!(record.seconds).to_string()));
         fields.extend(record.baseline_seconds.map(|seconds| ("baseline_seconds", json!(seconds).to_string())));
         fields.push(("trials", record.trials.to_string()));
+        fields.extend(record.noise.map(|noise| ("noise", json!(noise).to_string())));
+        fields.extend(record.confirmed.map(|confirmed| ("confirmed", spaced(&json!(confirmed)))));
         if !record.checked_sizes.is_empty() {
             fields.push(("checked_sizes", one_line(&record.checked_sizes)));
         }
@@ -75,8 +77,14 @@ impl Database {
 }
 
 fn one_line(object: &BTreeMap<String, impl Serialize>) -> String {
-    let members: Vec<_> = object.iter().map(|(name, value)| format!("{}: {}", json!(name), json!(value))).collect();
-    if members.is_empty() { "{}".into() } else { format!("{{ {} }}", members.join(", ")) }
+    spaced(&json!(object))
+}
+
+/// On one line, with spaces as people write them.
+fn spaced(value: &Value) -> String {
+    let Some(object) = value.as_object().filter(|object| !object.is_empty()) else { return value.to_string() };
+    let members: Vec<_> = object.iter().map(|(name, value)| format!("{}: {}", json!(name), spaced(value))).collect();
+    format!("{{ {} }}", members.join(", "))
 }
 
 /// Where `path` leads, so that a link stays a link.

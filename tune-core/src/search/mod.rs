@@ -5,7 +5,7 @@ mod limits;
 mod queued;
 mod race;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use self::leaderboard::Leaderboard;
 pub use self::limits::{Ending, Limits};
@@ -38,11 +38,13 @@ pub struct Verdict {
     pub seconds: f64,
     pub baseline_seconds: Option<f64>,
     pub trials: usize,
-    /// Whether the machine was too busy for the race to be trusted, twice.
-    pub noisy: bool,
+    /// The greater [spread](crate::Measurement::spread) of those two times.
+    pub noise: f64,
     pub ending: Ending,
     /// Whether `config` is the incumbent, which nothing beat clearly.
     pub kept_incumbent: bool,
+    /// All that passed the final, with their seconds, the winner first.
+    pub finalists: Vec<(Config, f64)>,
 }
 
 /// The parts of one search.
@@ -116,7 +118,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         if self.runner.queue().is_some() {
             return self.advance_queued(progress, most);
         }
-        let (start, count) = (Instant::now(), self.room(progress));
+        let (start, count) = (self.runner.now(), self.room(progress));
         if let Ok(count) = count.map(|count| count.min(most))
             && count > 0
         {
@@ -126,8 +128,9 @@ impl<Artifact: Clone> Search<'_, Artifact> {
             }
             progress.made.0 += configs.len();
             self.try_batch(configs, &mut progress.leaderboard)?;
-            progress.made.1 += start.elapsed();
-            progress.spent += start.elapsed();
+            let spent = self.runner.now() - start;
+            progress.made.1 += spent;
+            progress.spent += spent;
         }
         Ok(self.room(progress).err())
     }

@@ -54,21 +54,52 @@ impl<Artifact: Clone> Search<'_, Artifact> {
                 qualified.retain(|(config, _)| leaderboard.score(config).is_some());
                 continue;
             };
-            let raced_baseline = results.iter().find(|(config, _)| config.is_empty()).map(|(_, it)| it.seconds);
+            let (config, winner) = (config.clone(), *winner);
+            let baseline = match results.iter().find(|(config, _)| config.is_empty()) {
+                Some((_, raced)) => Some(*raced),
+                None if is_hurried => None,
+                None => self.baseline_beside(&config, winner.seconds, &built, &leaderboard)?,
+            };
             // This race may have run on a machine with another pace than the scores have.
             let pace =
-                leaderboard.score(config).filter(|_| self.runner.queue().is_some()).map(|it| winner.seconds / it);
+                leaderboard.score(&config).filter(|_| self.runner.queue().is_some()).map(|it| winner.seconds / it);
             let scored_baseline = leaderboard.score(&Config::new()).map(|score| score * pace.unwrap_or(1.0));
             return Ok(Verdict {
-                config: config.clone(),
                 seconds: winner.seconds,
-                baseline_seconds: raced_baseline.or(scored_baseline),
+                baseline_seconds: baseline.map(|it| it.seconds).or(scored_baseline),
                 trials: leaderboard.trials(),
-                noisy: is_noisy(&results),
+                noise: winner.spread.max(baseline.map_or(0.0, |it| it.spread)),
                 ending,
-                kept_incumbent: Some(config) == self.incumbent,
+                kept_incumbent: Some(&config) == self.incumbent,
+                config,
+                finalists: results.into_iter().map(|(config, it)| (config, it.seconds)).collect(),
             });
         }
+    }
+
+    /// The baseline at the pace at which the `winner` took `seconds`.
+    ///
+    /// Its score is from the start of the search, when the machine may have been busier. So the two take turns.
+    fn baseline_beside(
+        &mut self,
+        winner: &Config,
+        seconds: f64,
+        built: &[(Config, Artifact)],
+        leaderboard: &Leaderboard<Artifact>,
+    ) -> Result<Option<Measurement>> {
+        let baseline = leaderboard.score(&Config::new()).and(leaderboard.artifacts.get(&Config::new()));
+        let (Some(baseline), Some((_, winner))) = (baseline, built.iter().find(|(config, _)| config == winner)) else {
+            return Ok(None);
+        };
+        let timing = Timing { allowance: self.thorough(0).allowance, ..self.timing };
+        Ok(match self.runner.run(&[baseline.clone(), winner.clone()], Purpose::Trial, &timing)?[..] {
+            [Outcome::Measured(baseline), Outcome::Measured(again)] => {
+                // On one machine, a slower second time of the winner is only noise.
+                let pace = if self.runner.queue().is_some() { seconds / again.seconds } else { 1.0 };
+                Some(Measurement { seconds: baseline.seconds * pace, ..baseline })
+            }
+            _ => None,
+        })
     }
 
     fn thorough(&self, rounds: usize) -> Timing {

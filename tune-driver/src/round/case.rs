@@ -12,7 +12,7 @@ use super::context::{Context, Start};
 use super::history::EarlierTrials;
 use super::recorder::Recorder;
 use crate::backend::{PreparedCase, SearchSetup};
-use crate::builder::LockingBuilder;
+use crate::turns::Turns;
 use crate::{Artifact, Event, Fault, Job, Tuned};
 
 const MAX_BATCH: usize = 32;
@@ -81,13 +81,13 @@ impl<'a> CaseSearch<'a> {
         let operations = job.kernel.kernel.operations(&sizes);
         (context.report)(Event::Started { job, operations, budget, earlier: &past.own });
 
-        let mut search_setup = workload.search_setup(budget)?;
+        let turns = Turns::new(job, context.executor, context.report);
+        let mut search_setup = turns.search_setup(workload, budget)?;
         if let Some(queue) = search_setup.runner.queue() {
             queue.serve(
                 &digest(&format!("{:?}", job.key(&context.plan.target))),
                 context.conditions.start == Start::Known,
             );
-            search_setup.builder = Box::new(LockingBuilder(search_setup.builder));
         }
         let kind = if context.conditions.start == Start::Winner { StrategyKind::Droplet } else { settings.strategy };
         let runs_dry = matches!(kind, StrategyKind::Grid | StrategyKind::Random | StrategyKind::Droplet);
@@ -109,7 +109,8 @@ impl<'a> CaseSearch<'a> {
             parts.recheck(config)?;
         }
         let progress = parts.lend(|search| search.begin(&past.own))?;
-        Ok(Self { parts, workload, progress, sizes, spent: Duration::ZERO, unreported: start.elapsed() })
+        let unreported = start.elapsed().saturating_sub(turns.waited());
+        Ok(Self { parts, workload, progress, sizes, spent: Duration::ZERO, unreported })
     }
 
     /// Says that its trials come next.
@@ -143,9 +144,11 @@ impl<'a> CaseSearch<'a> {
     /// Gives the record and the time of the race, which is scaled to what the case has had of a total budget.
     pub fn conclude(self, ending: Ending, even_share: Option<Duration>) -> Result<(Record, Duration), Fault> {
         fail_point("search", &self.parts.recorder.job.kernel.name);
-        let (Self { mut parts, workload, progress, sizes, spent, .. }, start) = (self, Instant::now());
+        let Self { mut parts, workload, progress, sizes, spent, .. } = self;
+        let start = parts.search_setup.runner.now();
         parts.limits.budget = parts.limits.budget.min(even_share.map_or(Duration::MAX, |share| share.max(spent)));
         let verdict = parts.lend(|search| search.conclude(progress, ending))?;
+        let racing = parts.search_setup.runner.now() - start;
 
         let Parts { mut recorder, incumbent, .. } = parts;
         let refined = incumbent.filter(|_| recorder.context.conditions.start == Start::Winner);
@@ -160,11 +163,18 @@ impl<'a> CaseSearch<'a> {
             config: verdict.config,
             seconds: verdict.seconds,
             baseline_seconds: verdict.baseline_seconds,
+            noise: Some(verdict.noise),
+            confirmed: None,
             wrong_answer: recorder.wrong_answer.take(),
         };
-        let (noisy, kept_incumbent) = (verdict.noisy, verdict.kept_incumbent);
-        let tuned = Tuned { record: record.rounded(), elapsed: spent + start.elapsed(), ending, noisy, kept_incumbent };
-        recorder.finish(&tuned);
-        Ok((tuned.record, start.elapsed()))
+        let finalist = |(config, seconds): (Config, f64)| {
+            Record { checked_sizes: workload.checked_sizes(&config), config, seconds, ..record.clone() }.rounded()
+        };
+        let finalists = verdict.finalists.into_iter().map(finalist).collect();
+        let record = record.rounded();
+        let noisy = record.is_noisier_than(recorder.job.kernel.settings.max_noise);
+        let tuned = Tuned { record, elapsed: spent + racing, ending, noisy, kept_incumbent: verdict.kept_incumbent };
+        recorder.finish(&tuned, finalists);
+        Ok((tuned.record, racing))
     }
 }

@@ -46,13 +46,12 @@ impl<'a> Tuner<'a> {
         jobs.iter().for_each(|job| *weights.entry(job.identity()).or_default() += job.case().weight);
         let work = prepared.iter().map(|(job, workload)| (*job, &**workload, weights[&job.identity()])).collect();
 
-        let _lock = self.measuring_lock();
         let waiting = || (self.report)(Event::Waiting("waiting for Cargo's other jobs"));
         let _slots = conditions
             .slots
             .clone()
             .filter(|_| !self.executor.is_remote())
-            .and_then(|(client, jobs)| Slots::take(client, jobs, waiting));
+            .and_then(|(client, jobs)| Slots::take(client, jobs, &self.plan.runtime_folder, waiting));
         let (history, settings) = (SearchHistory::new(self.log, records, conditions.start), &self.plan.settings);
         let context =
             Context { plan: self.plan, executor: self.executor, log: self.log, report: self.report, conditions };

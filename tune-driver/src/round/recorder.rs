@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use tune_core::{Ending, Error, Key, LoggedTrial, Observer, Trial, WrongAnswer};
+use tune_core::{Ending, Error, Key, LoggedTrial, Observer, Record, Trial, WrongAnswer};
 
 use super::context::{Context, Start};
 use crate::{Event, Job, Tuned};
@@ -35,7 +35,7 @@ impl<'a> Recorder<'a> {
         self.latest = Instant::now();
     }
 
-    pub fn finish(&mut self, tuned: &Tuned) {
+    pub fn finish(&mut self, tuned: &Tuned, finalists: Vec<Record>) {
         let (log, kernel) = (self.context.log, self.job.kernel);
         // Refining says nothing of how far the case's own strategy has got.
         let effort = match self.context.conditions.start {
@@ -43,6 +43,7 @@ impl<'a> Recorder<'a> {
             Start::Known | Start::Nothing => kernel.settings.effort(tuned.ending),
         };
         self.note(log.add_winner(&kernel.name, &tuned.record, &effort));
+        self.note(log.add_finalists(&kernel.name, &self.key, finalists));
         (self.context.report)(Event::Finished { job: self.job, tuned });
     }
 

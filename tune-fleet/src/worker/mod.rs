@@ -9,7 +9,7 @@ mod perform;
 use std::convert::Infallible;
 
 use tune_core::{Error, Result};
-use tune_runner::{Artifact, Gpu, Harness, MeasuringLock, Reply, Request, RequestHandler, WorkDir};
+use tune_runner::{Activity, Artifact, Gpu, Harness, MeasuringLock, Reply, Request, RequestHandler, WorkDir};
 
 pub use self::membership::Worker;
 pub use self::perform::Perform;
@@ -37,7 +37,8 @@ struct LocalPerformer<'a> {
 
 impl Perform for LocalPerformer<'_> {
     fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply> {
-        let _turn = if self.options.shares_machine { Some(MeasuringLock::take(|| ())) } else { None };
+        let _turn =
+            self.options.shares_machine.then(|| MeasuringLock::take(Activity::Timing, "a job of a fleet", |_| ()));
         let device = harness.device.map(|_| self.options.device.unwrap_or(0));
         self.handler.perform(&Harness { device, ..harness.clone() }, request)
     }

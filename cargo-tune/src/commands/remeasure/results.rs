@@ -71,9 +71,23 @@ impl<'a> Results<'a> {
         let timed = trials.iter().filter_map(|trial| Some((trial.config.clone(), trial.outcome.seconds()?)));
         if let Some((config, seconds)) = timed.min_by(|a, b| a.1.total_cmp(&b.1)) {
             let wrong_answer = trials.iter().find_map(|trial| job.kernel.wrong_answer(trial));
+            let spread = |trial: &Trial| if let Outcome::Measured(it) = trial.outcome { Some(it.spread) } else { None };
+            let compared = trials.iter().filter(|trial| trial.config.is_empty() || trial.config == config);
+            let noise = compared.filter_map(spread).reduce(f64::max);
             let (baseline_seconds, trials) = (trials[0].outcome.seconds(), trials.len() - 1);
             let checked_sizes = checked_sizes[&config].clone();
-            let record = Record { key, sizes, checked_sizes, config, seconds, baseline_seconds, trials, wrong_answer };
+            let record = Record {
+                key,
+                sizes,
+                checked_sizes,
+                config,
+                seconds,
+                baseline_seconds,
+                trials,
+                noise,
+                confirmed: None,
+                wrong_answer,
+            };
             self.winners.put(&job.kernel.name, record.rounded());
         }
         let line = |trial: Trial| {
