@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use complete::{Model, Quantisation, Session};
 
 /// Completes a prompt with a Llama model.
@@ -29,13 +29,20 @@ struct Arguments {
     prompt: String,
 }
 
-fn main() -> Result<()> {
-    let arguments: Arguments = argh::from_env();
+fn main() {
+    if let Err(error) = run(argh::from_env()) {
+        eprintln!("error: {error:#}");
+        std::process::exit(1);
+    }
+}
+
+fn run(arguments: Arguments) -> Result<()> {
     // Within the pool, a kernel need not hand its work to another thread and wait.
     rayon_core::ThreadPoolBuilder::new().num_threads(arguments.threads).use_current_thread().build_global()?;
 
     let (checkpoint, text) = complete::open(&arguments.model)?;
     let prompt = if arguments.raw { text.encode_raw(&arguments.prompt) } else { text.encode_chat(&arguments.prompt) }?;
+    let spellings = text.into_spellings();
     let model = Model::load(&checkpoint, arguments.quantise)?;
     let (read, context) = (prompt.len(), model.context());
     ensure!(read < context, "the prompt has {read} tokens, but the model's context is {context}; shorten it");
@@ -45,12 +52,12 @@ fn main() -> Result<()> {
     let start = Instant::now();
     let mut token = session.feed(&prompt)?;
     let reading = start.elapsed();
-    let (mut decoder, mut out, mut written) = (text.decoder(&prompt), std::io::stdout(), 0);
-    while written < limit && !text.is_end(token) {
-        if let Some(piece) = decoder.step(&[token]).map_err(|error| anyhow!("cannot decode token {token}: {error}"))? {
-            out.write_all(piece.as_bytes())?;
-            out.flush()?;
-        }
+    let (mut out, mut written) = (std::io::stdout(), 0);
+    while written < limit
+        && let Some(bytes) = spellings.get(token)
+    {
+        out.write_all(bytes)?;
+        out.flush()?;
         token = session.feed(&[token])?;
         written += 1;
     }

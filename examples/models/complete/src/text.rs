@@ -7,8 +7,9 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, context};
 use model_files::{Settings, Source, unsupported};
 use serde_json::Value;
-use tokenizers::{DecodeOptions, DecodeStream, EncodeOptions, Tokenizer};
+use tokenizers::{EncodeOptions, Tokenizer};
 
+use crate::spellings::Spellings;
 use crate::vocabulary::gguf_tokenizer;
 
 pub struct Text {
@@ -93,12 +94,8 @@ impl Text {
         Ok(encodings.map_err(|error| anyhow!("cannot tokenize the prompt: {error}"))?[0].ids().to_vec())
     }
 
-    pub fn is_end(&self, token: u32) -> bool {
-        self.ends.contains(&token)
-    }
-
-    /// Turns the tokens after `prompt` into text, holding back characters that are not yet whole.
-    pub fn decoder(&self, prompt: &[u32]) -> DecodeStream {
-        self.tokenizer.decode_stream(prompt.to_vec(), DecodeOptions::default())
+    /// Keeps only what printing needs, which leaves the tokenizer's memory to the weights.
+    pub fn into_spellings(self) -> Spellings {
+        Spellings::new(&self.tokenizer, self.ends)
     }
 }

@@ -28,7 +28,10 @@ impl Encoder {
         if let Some(token) = tokens.iter().find(|&&token| token as usize >= vocabulary) {
             bail!("token {token} is beyond the model's {vocabulary}; use the tokenizer that came with the weights");
         }
-        self.run_layers(model, tokens);
+        for (row, &token) in self.hidden.write(m * width).chunks_exact_mut(width).zip(tokens) {
+            row.copy_from_slice(&model.words.read_row_of_floats(token as usize)?);
+        }
+        self.run_layers(model, m);
 
         let pooled_rows = match pooling {
             Pooling::Mean => m,
@@ -47,18 +50,15 @@ impl Encoder {
         Ok(embedding)
     }
 
-    fn run_layers(&mut self, model: &Model, tokens: &[u32]) {
+    /// Takes the embeddings of `m` words, which are in `hidden`, through the layers.
+    fn run_layers(&mut self, model: &Model, m: usize) {
         let Config { width, inner_width, heads, epsilon, .. } = model.config;
-        let m = tokens.len();
         let Self { hidden, inner, queries, keys, values, update } = self;
         let [queries, keys, values, update] = [queries, keys, values, update].map(|buffer| grown(buffer, m * width));
         let add_to = |hidden: &mut Activations, update: &[f32], norm: &Norm| {
             add_and_norm(m, width, epsilon, update, &norm.gain, &norm.bias, hidden.write(m * width));
         };
 
-        for (row, &token) in hidden.write(m * width).chunks_exact_mut(width).zip(tokens) {
-            row.copy_from_slice(&model.words[token as usize * width..][..width]);
-        }
         add_to(hidden, &model.positions, &model.embedding_norm);
         for layer in &model.layers {
             layer.query.run(m, hidden, queries);

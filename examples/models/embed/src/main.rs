@@ -30,8 +30,14 @@ struct Arguments {
     sentences: Vec<String>,
 }
 
-fn main() -> Result<()> {
-    let arguments: Arguments = argh::from_env();
+fn main() {
+    if let Err(error) = run(argh::from_env()) {
+        eprintln!("error: {error:#}");
+        std::process::exit(1);
+    }
+}
+
+fn run(arguments: Arguments) -> Result<()> {
     // Within the pool, a kernel need not hand its work to another thread and wait.
     rayon_core::ThreadPoolBuilder::new().num_threads(arguments.threads).use_current_thread().build_global()?;
 

@@ -1,14 +1,15 @@
 //! An encoder's weights, loaded one tensor at a time.
 
 use anyhow::Result;
-use model_files::{Source, Tensors, read_safetensors};
+use model_files::{Source, Tensor, Tensors, read_safetensors};
 
 use crate::config::Config;
 use crate::linear::{Linear, Precision};
 
 pub struct Model {
     pub(crate) config: Config,
-    pub(crate) words: Vec<f32>,
+    /// A token needs only one row, so these stay in the file.
+    pub(crate) words: Tensor,
     /// Each position's embedding, plus that of the first type of token, which is the only one in use.
     pub(crate) positions: Vec<f32>,
     pub(crate) embedding_norm: Norm,
@@ -36,10 +37,11 @@ impl Model {
         let (config, tensors) = (Config::read(source)?, read_safetensors(source)?);
         let prefix = if tensors.contains("bert.embeddings.word_embeddings.weight") { "bert." } else { "" };
         let loader = Loader { config, tensors, prefix, precision };
-        let table = |name, rows| loader.floats(&format!("embeddings.{name}_embeddings.weight"), &[rows, config.width]);
+        let table = |name, rows| loader.tensor(&format!("embeddings.{name}_embeddings.weight"), &[rows, config.width]);
         let words = table("word", config.vocabulary)?;
-        let (mut positions, types) = (table("position", config.positions)?, table("token_type", config.token_types)?);
-        for (position, ty) in positions.iter_mut().zip(types[..config.width].iter().cycle()) {
+        let mut positions = table("position", config.positions)?.read_floats()?;
+        let first_type = table("token_type", config.token_types)?.read_row_of_floats(0)?;
+        for (position, ty) in positions.iter_mut().zip(first_type.iter().cycle()) {
             *position += ty;
         }
         Ok(Self {
@@ -66,14 +68,14 @@ struct Loader {
 }
 
 impl Loader {
-    fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        self.tensors.get(&format!("{}{name}", self.prefix), shape)?.read_floats()
+    fn tensor(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
+        self.tensors.get(&format!("{}{name}", self.prefix), shape)
     }
 
     fn norm(&self, owner: &str) -> Result<Norm> {
         let has_old_names = self.tensors.contains(&format!("{}{owner}.LayerNorm.gamma", self.prefix));
         let [gain, bias] = if has_old_names { ["gamma", "beta"] } else { ["weight", "bias"] };
-        let read = |part| self.floats(&format!("{owner}.LayerNorm.{part}"), &[self.config.width]);
+        let read = |part| self.tensor(&format!("{owner}.LayerNorm.{part}"), &[self.config.width])?.read_floats();
         Ok(Norm { gain: read(gain)?, bias: read(bias)? })
     }
 
@@ -81,8 +83,8 @@ impl Loader {
         let Config { width, inner_width, .. } = self.config;
         let norm = |name| self.norm(&format!("encoder.layer.{number}.{name}"));
         let linear = |name, n, k| {
-            let weights = self.floats(&format!("encoder.layer.{number}.{name}.weight"), &[n, k])?;
-            let bias = self.floats(&format!("encoder.layer.{number}.{name}.bias"), &[n])?;
+            let weights = self.tensor(&format!("encoder.layer.{number}.{name}.weight"), &[n, k])?.read_floats()?;
+            let bias = self.tensor(&format!("encoder.layer.{number}.{name}.bias"), &[n])?.read_floats()?;
             anyhow::Ok(Linear::new(n, k, &weights, bias, self.precision))
         };
         Ok(Layer {

@@ -30,7 +30,9 @@ impl Source {
         if crate::hub::is_repository_name(name) {
             return Ok(Self { name: name.into(), repository: Some(crate::hub::Repository::open(name)?) });
         }
-        bail!("{name} does not exist; give the path of a model, or its name on the hub as OWNER/NAME")
+        let other_way =
+            if cfg!(feature = "hub") { "its OWNER/NAME on the hub" } else { "build with the feature `hub`" };
+        bail!("{name} does not exist; give the path of a model, or {other_way}")
     }
 
     /// The file at `name`, or else the one that the hub has as `OWNER/NAME/FILE`.

@@ -6,7 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use bytemuck::Pod;
 use half::{bf16, f16};
 
@@ -90,7 +90,8 @@ pub(crate) struct TensorFile {
 
 impl TensorFile {
     pub fn open(path: &Path) -> Result<Arc<Self>> {
-        let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+        let file =
+            File::open(path).map_err(|error| anyhow!("cannot open {}: {error}; check the path", path.display()))?;
         Ok(Arc::new(Self { path: path.into(), len: file.metadata()?.len(), file: Mutex::new(file) }))
     }
 
@@ -183,7 +184,16 @@ impl Tensor {
     }
 
     pub fn read_floats(&self) -> Result<Vec<f32>> {
-        let values = self.read()?;
+        self.floats(self.read()?)
+    }
+
+    pub fn read_row_of_floats(&self, row: usize) -> Result<Vec<f32>> {
+        let mut values = Values::zeros(self.format, self.columns);
+        self.read_rows(row, &mut values)?;
+        self.floats(values)
+    }
+
+    fn floats(&self, values: Values) -> Result<Vec<f32>> {
         match self.format {
             Format::F32 => Ok(bytemuck::cast_vec(values.words)),
             Format::F16 => Ok(values.blocks::<f16>().iter().map(|x| x.to_f32()).collect()),

@@ -22,7 +22,8 @@ fn main() -> Result<()> {
 }
 
 fn time_llama(path: &str) -> Result<()> {
-    let model = complete::Model::load(&complete::open(path)?.0, None)?;
+    let (checkpoint, _) = complete::open(path)?;
+    let model = complete::Model::load(&checkpoint, None)?;
     let mut session = complete::Session::new(&model, model.context())?;
     serve(|prompt, steps| {
         session.clear();
