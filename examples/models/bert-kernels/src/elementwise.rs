@@ -21,7 +21,11 @@ pub fn quantise(m: usize, n: usize, x: &[f32], y: &mut [i8], scales: &mut [f32])
 }
 
 /// Adds `update` to the `m` rows of `x`, gives each a mean of 0 and a variance of 1, and applies `gain` and `bias`.
-#[autotune(parallel, case(m = 16, n = 384, epsilon = 1e-12).weight(104), case(m = 128, n = 384, epsilon = 1e-12).weight(13))]
+#[autotune(
+    parallel,
+    case(m = 16, n = 384, epsilon = 1e-12).weight(104),
+    case(m = 128, n = 384, epsilon = 1e-12).weight(13)
+)]
 pub fn add_and_norm(m: usize, n: usize, epsilon: f32, update: &[f32], gain: &[f32], bias: &[f32], x: &mut [f32]) {
     for i in 0..m {
         let mut sum = 0.0;

@@ -12,7 +12,10 @@ const CONTROL: i32 = 3;
 const USER_DEFINED: i32 = 4;
 
 /// How Llama 3 cuts text into words.
-const LLAMA_3_WORDS: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
+const LLAMA_3_WORDS: &str = concat!(
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}",
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+);
 
 pub fn gguf_tokenizer(settings: &Settings) -> Result<Tokenizer> {
     let tokens: Vec<&str> = settings.get("tokenizer.ggml.tokens")?;
@@ -45,7 +48,8 @@ fn unknown(settings: &Settings, tokenizer: &str) -> anyhow::Error {
 }
 
 fn byte_level(settings: &Settings) -> Result<Value> {
-    let bytes = |cuts_words| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": cuts_words});
+    let bytes =
+        |regex| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": regex});
     let name = settings.optional("tokenizer.ggml.pre")?.unwrap_or("gpt-2");
     let steps = match name {
         "gpt-2" => json!([bytes(true)]),

@@ -22,7 +22,11 @@ pub fn quantise(blocks: usize, x: &[f32], y: &mut [Q8]) {
 }
 
 /// Divides each of `m` rows by its root mean square, and scales it by `gain`.
-#[autotune(parallel, case(m = 1, n = 576, epsilon = 1e-5).weight(7680), case(m = 128, n = 576, epsilon = 1e-5).weight(60))]
+#[autotune(
+    parallel,
+    case(m = 1, n = 576, epsilon = 1e-5).weight(7680),
+    case(m = 128, n = 576, epsilon = 1e-5).weight(60)
+)]
 pub fn rms_norm(m: usize, n: usize, epsilon: f32, x: &[f32], gain: &[f32], y: &mut [f32]) {
     for i in 0..m {
         let mut squares = 0.0;

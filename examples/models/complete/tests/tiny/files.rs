@@ -125,12 +125,20 @@ pub fn write_folder(tiny: &Tiny, folder: &Path, shards: usize, changes: Value) {
     });
     write("config.json", changed(config, changes));
     write("tokenizer_config.json", json!({"chat_template": TEMPLATE}));
-    let special = |id: usize| json!({"id": id, "content": tokens()[id], "special": true, "single_word": false, "lstrip": false, "rstrip": false, "normalized": false});
+    let special = |id: usize| {
+        json!({
+            "id": id, "content": tokens()[id], "special": true,
+            "single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
+        })
+    };
     let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": true});
     let model = json!({"type": "BPE", "vocab": Value::from_iter(tokens().into_iter().zip(0..)), "merges": MERGES});
     write(
         "tokenizer.json",
-        json!({"version": "1.0", "added_tokens": [special(0), special(1)], "pre_tokenizer": bytes, "decoder": bytes, "model": model}),
+        json!({
+            "version": "1.0", "added_tokens": [special(0), special(1)],
+            "pre_tokenizer": bytes, "decoder": bytes, "model": model,
+        }),
     );
 
     let mut weight_map = json!({});
