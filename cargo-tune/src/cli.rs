@@ -40,6 +40,15 @@ pub enum Command {
     /// It keeps comments, order and line endings. An existing build script gets the call at the end of `main`, or at
     /// the start if `main` may return early. A package that has kernels also gets an empty autotune.json.
     Init(commands::init::Arguments),
+    /// Run the program, and add the calls that mattered to autotune.json as cases
+    ///
+    /// It is built as `cargo run --release` would build it, with the kernels of all packages of the workspace that it
+    /// uses running as written. Recording again replaces what the same program and arguments recorded before.
+    Record(commands::record::Arguments),
+    /// Race each case's finalists and its body inside the program, and keep the fastest
+    ///
+    /// The program is built up to four times and run many times, without standard input. It has to succeed each time.
+    Confirm(commands::confirm::Arguments),
     /// List kernels and cases, the size of each space and the state of each record
     ///
     /// A record is borrowed if it is another machine's. The size of a knob kernel's space is exact, or estimated from

@@ -9,7 +9,7 @@ use crate::status::{CaseStatus, RecordState};
 
 /// Says which of the cases lack a committed record, and what to run.
 pub fn are_current(shell: &Shell, project: &Project, known: &KnownRecords, selection: &Selection) -> bool {
-    let failures = project.failures_in(selection);
+    let failures = Vec::from_iter(project.failures_in(selection).into_iter().chain(project.outdated_in(selection)));
     let mut are_current = failures.is_empty();
     failures.into_iter().for_each(|failure| shell.error(failure));
     let warnings = project.kernels(selection).into_iter().flat_map(|kernel| known.committed.warnings(kernel));

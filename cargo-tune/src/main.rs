@@ -7,7 +7,9 @@ mod committed;
 mod exit;
 mod features;
 mod flags;
+mod interrupt;
 mod parallel;
+mod program;
 mod project;
 mod projects;
 mod reasons;
@@ -39,6 +41,9 @@ fn main() -> ExitCode {
         print!("{}", env!("ENGINE_SOURCES"));
         return ExitCode::SUCCESS;
     }
+    if std::env::args_os().nth(1).is_some_and(|word| word == program::launch::RUNNER) {
+        return program::launch::print();
+    }
     if let Some(exit) = tune_engine::run_subcommand() {
         return exit;
     }
@@ -68,6 +73,8 @@ fn run(cli: Cli, config: cargo_config2::Config, shell: &Shell) -> Result<Exit> {
         None => tuning::run(&open()?, shell, &cli.tuning),
         Some(_) if cli.tuning.is_given() => Err(cli::misplaced_tuning_arguments()),
         Some(Command::Init(arguments)) => commands::init::run(&open()?, shell, &arguments),
+        Some(Command::Record(arguments)) => commands::record::run(&open()?, shell, &arguments),
+        Some(Command::Confirm(arguments)) => commands::confirm::run(&open()?, shell, &arguments),
         Some(Command::List(selection)) => commands::list::run(&open()?, shell, &selection),
         Some(Command::Show(arguments)) => commands::show::run(&open()?, shell, &arguments),
         Some(Command::Explain(selection)) => commands::explain::run(&open()?, shell, &selection),

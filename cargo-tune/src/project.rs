@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tune_core::{Database, Error, Log, Result, Stored};
+use tune_core::{Database, Error, Log, Recordings, Result, Stored};
 use tune_driver::{
     Event, Executor, Job, LocalExecutor, MachineName, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir,
 };
@@ -22,8 +22,10 @@ pub struct Project {
     pub in_macros: Vec<String>,
     /// The name and the error of each kernel on which the tuner itself failed, and which `plan` leaves out.
     pub failures: Vec<(String, Error)>,
+    /// The same for those whose recorded cases no longer fit their signatures.
+    pub outdated: Vec<(String, Error)>,
     pub log: Log,
-    package: Package,
+    pub package: Package,
     worker_group: WorkerGroup,
 }
 
@@ -47,8 +49,23 @@ pub struct TunerParts<'a> {
 
 impl Project {
     pub fn read(workspace: &Workspace, member: Member, triple: &str) -> Result<Self> {
-        let package = workspace.package(&member, triple)?;
-        let Survey { kernels, names, mut faults, in_macros } = package.survey(true)?;
+        Self::of(workspace.package(&member, triple)?, member)
+    }
+
+    /// The same package, as if `autotune.json` had these `recordings`.
+    pub fn with_recordings(&self, workspace: &Workspace, recordings: Recordings) -> Result<Self> {
+        let mut package = workspace.package(&self.member, &self.plan.target.triple)?;
+        package.recordings = Some(recordings);
+        Self::of(package, self.member.clone())
+    }
+
+    /// Those that its kernels have their cases from.
+    pub fn recordings(&self) -> Result<Recordings> {
+        self.package.recordings.clone().map_or_else(|| Ok(Database::open(&self.database_path())?.recordings), Ok)
+    }
+
+    fn of(package: Package, member: Member) -> Result<Self> {
+        let Survey { kernels, names, mut faults, in_macros, outdated } = package.survey(true)?;
         let ((mut plan, unplanned), mut failures) = (package.plan(kernels)?, Vec::new());
         for reason in unplanned {
             match reason {
@@ -68,6 +85,7 @@ impl Project {
             names,
             in_macros,
             failures,
+            outdated,
             log: package.log(),
             package,
             worker_group: WorkerGroup::default(),
@@ -85,6 +103,11 @@ impl Project {
     /// Why the tuner could not plan some of the selected kernels.
     pub fn failures_in(&self, selection: &Selection) -> Vec<&Error> {
         self.failures.iter().filter(|(name, _)| selection.has_name(name)).map(|(_, failure)| failure).collect()
+    }
+
+    /// What to say of the selected kernels whose recorded cases no longer fit.
+    pub fn outdated_in(&self, selection: &Selection) -> impl Iterator<Item = &Error> {
+        self.outdated.iter().filter(|(name, _)| selection.has_name(name)).map(|(_, error)| error)
     }
 
     /// Gives the selected GPU kernels their machine. If there are any, this starts the CUDA driver, which takes a second.

@@ -40,7 +40,11 @@ pub fn to_show(workspace: &Workspace, selection: &Selection, shell: &Shell) -> R
     for project in &mut projects {
         project.find_gpus(selection)?;
         project.lift(&|kernel| selection.has_kernel(kernel), true, shell)?;
-        project.failures_in(selection).into_iter().for_each(|failure| shell.warning(failure));
+        project
+            .failures_in(selection)
+            .into_iter()
+            .chain(project.outdated_in(selection))
+            .for_each(|failure| shell.warning(failure));
     }
     Ok(projects)
 }

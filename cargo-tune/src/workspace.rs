@@ -76,6 +76,35 @@ fn cargo(flags: &CargoFlags, start: &Path, subcommand: &str) -> Command {
     command
 }
 
+/// The packages that `command`, a `cargo tree`, lists, each with its depth. One from a registry has no folder.
+fn tree(command: &mut Command) -> Result<Vec<(usize, Member)>> {
+    let text =
+        output_of(command.args(["--prefix=depth", "--format=|{f}|{p}"]), "resolve the packages and their features")?;
+    let package = |line: &str| {
+        let [depth, features, package] = line.trim_end_matches(" (*)").splitn(3, '|').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let mut words = package.splitn(3, ' ');
+        let [name, version, source] = [(); 3].map(|()| words.next().unwrap_or_default());
+        let source = source.trim_start_matches("(proc-macro) ");
+        let folder = PathBuf::from(source.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(""));
+        let (name, version) = (name.to_owned(), version.trim_start_matches('v').to_owned());
+        let features = features.split_terminator(',').map(str::to_owned).collect();
+        Some((depth.parse().ok()?, Member { name, version, folder, features }))
+    };
+    Ok(text.lines().filter_map(package).collect())
+}
+
+fn demand_own_release(user: &str, Member { version, .. }: &Member) -> Result<()> {
+    if version == VERSION {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "`{user}` uses autotune {version} and this is cargo-tune {VERSION}, which may generate other code; \
+         install cargo-tune {version}"
+    )))
+}
+
 impl Workspace {
     pub fn open(flags: CargoFlags, settings: SettingFlags, command_names: Vec<String>, config: Config) -> Result<Self> {
         let start = config.current_dir().to_owned();
@@ -105,10 +134,18 @@ impl Workspace {
 
     /// A Cargo command with the flags that choose packages, features and the target.
     fn cargo_with_selection(&self, subcommand: &str) -> Command {
+        let mut command = self.cargo_for(subcommand, &self.flags.package);
+        command.args(self.flags.exclude.iter().map(|name| format!("--exclude={name}")));
+        command.args(self.flags.workspace.then_some("--workspace"));
+        command
+    }
+
+    /// The same for these `packages`, whichever the command line chooses.
+    pub fn cargo_for(&self, subcommand: &str, packages: &[String]) -> Command {
         let (flags, mut command) = (&self.flags, cargo(&self.flags, &self.start, subcommand));
-        let lists = [("package", &flags.package), ("exclude", &flags.exclude), ("features", &flags.features)];
+        let lists = [("package", packages), ("features", &flags.features)];
         command.args(lists.iter().flat_map(|(flag, values)| values.iter().map(move |it| format!("--{flag}={it}"))));
-        command.args(flags.workspace.then_some("--workspace")).args(flags.all_features.then_some("--all-features"));
+        command.args(flags.all_features.then_some("--all-features"));
         command.args(flags.no_default_features.then_some("--no-default-features"));
         command.args(self.named_target.iter().map(|triple| format!("--target={triple}")));
         command
@@ -117,29 +154,15 @@ impl Workspace {
     /// The selected packages that use autotune. Only `cargo tree` tells their features as a build resolves them.
     pub fn members(&self) -> Result<Vec<Member>> {
         let mut command = self.cargo_with_selection("tree");
-        command.args(["--depth=1", "--prefix=depth", "--edges=normal,build", "--no-dedupe", "--format=|{f}|{p}"]);
         let mut members = Vec::<(Member, bool)>::new();
-        for line in output_of(&mut command, "resolve the packages and their features")?.lines() {
-            let [depth, features, package] = line.splitn(3, '|').collect::<Vec<_>>()[..] else { continue };
-            let mut words = package.splitn(3, ' ');
-            let [name, version, source] = [(); 3].map(|()| words.next().unwrap_or_default());
-            let version = version.trim_start_matches('v').to_owned();
-            if depth == "0" {
-                let source = source.trim_start_matches("(proc-macro) ");
-                let folder = PathBuf::from(source.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(""));
-                let manifest = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
-                let is_user = folder.is_absolute() && manifest.contains("autotune");
-                let features = features.split_terminator(',').map(str::to_owned).collect();
-                members.push((Member { name: name.to_owned(), version, folder, features }, is_user));
-            } else if let Some((member, is_user)) = members.last_mut().filter(|_| name == "autotune") {
+        for (depth, package) in tree(command.args(["--depth=1", "--edges=normal,build", "--no-dedupe"]))? {
+            if depth == 0 {
+                let manifest = std::fs::read_to_string(package.folder.join("Cargo.toml")).unwrap_or_default();
+                let is_user = package.folder.is_absolute() && manifest.contains("autotune");
+                members.push((package, is_user));
+            } else if let Some((member, is_user)) = members.last_mut().filter(|_| package.name == "autotune") {
                 *is_user = member.folder.is_absolute();
-                if version != VERSION {
-                    return Err(Error::new(format!(
-                        "`{}` uses autotune {version} and this is cargo-tune {VERSION}, which may generate other code; \
-                         install cargo-tune {version}",
-                        member.name
-                    )));
-                }
+                demand_own_release(&member.name, &package)?;
             }
         }
         let mut users: Vec<_> = members.into_iter().filter(|(_, is_user)| *is_user).map(|(member, _)| member).collect();
@@ -149,6 +172,32 @@ impl Workspace {
             return Err(Error::new(format!("no selected package depends on `autotune`; {remedy}")));
         }
         Ok(users)
+    }
+
+    /// The packages of the workspace that use autotune and are part of `package`, with its tests if it `is_for_development`.
+    pub fn members_used_by(&self, package: &str, is_for_development: bool) -> Result<Vec<Member>> {
+        let edges =
+            if is_for_development { "--edges=normal,dev,no-proc-macro" } else { "--edges=normal,no-proc-macro" };
+        let all = tree(self.cargo_for("tree", &[package.to_owned()]).arg(edges))?.into_iter().map(|(_, member)| member);
+        let mut members = Vec::from_iter(
+            BTreeMap::from_iter(all.map(|it| ((it.name.clone(), it.version.clone()), it))).into_values(),
+        );
+        members
+            .iter()
+            .filter(|it| it.name == "autotune")
+            .try_for_each(|autotune| demand_own_release(package, autotune))?;
+        members.retain(|member| {
+            let listed =
+                self.metadata.packages.iter().find(|listed| listed.name == member.name && member.folder.is_absolute());
+            listed.is_some_and(|listed| listed.dependencies.iter().any(|dependency| dependency.name == "autotune"))
+        });
+        Ok(members)
+    }
+
+    /// What rustc calls the crate whose first file is `root`.
+    pub fn crate_name(&self, root: &Path) -> String {
+        let mut targets = self.metadata.packages.iter().flat_map(|package| &package.targets);
+        targets.find(|target| target.src_path == root).map(|target| target.name.replace('-', "_")).unwrap_or_default()
     }
 
     /// `member` as a release build for `triple` sees it.

@@ -10,6 +10,7 @@ mod outcome;
 mod product;
 mod queue;
 mod record;
+mod recording;
 mod search;
 mod stack;
 mod strategy;
@@ -52,6 +53,7 @@ pub use self::{
     outcome::{Failure, FailureClass, Measurement, Outcome},
     queue::{Lineup, Queue, Returned},
     record::{Confirmed, Effort, Key, LoggedTrial, Record, Trial, WrongAnswer, rounded},
+    recording::{RecordedCase, RecordedKernel, Recording, Recordings},
     search::{Ending, Limits, Observer, Progress, Search, Verdict},
     stack::on_large_stack,
     text::{printable, read_text},

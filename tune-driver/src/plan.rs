@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use proc_macro2::TokenStream;
 use tune_core::{Error, FailureClass, Key, Outcome, Result, Trial, WrongAnswer, digest};
 use tune_loops::StandaloneCopy;
+use tune_syntax::loops::Briefs;
 use tune_syntax::{Case, Home, Part, located_file};
 
 use crate::{AnyKernel, Executor, MachineName, Settings, Target, Toolchain};
@@ -102,8 +103,13 @@ impl PlannedKernel {
             && !trial.config.is_empty()
             && !tune_knobs::is_copy(&trial.config);
         let is_wrong = failure.class == FailureClass::WrongAnswer || failure.is_stray_access();
-        (is_generated && is_wrong)
-            .then(|| WrongAnswer { config: trial.config.clone(), message: failure.message.clone() })
+        // The message quotes results, which may tell of the program's data.
+        let message = if self.has_recorded_cases() { "the trial log has the details" } else { &failure.message };
+        (is_generated && is_wrong).then(|| WrongAnswer { config: trial.config.clone(), message: message.to_owned() })
+    }
+
+    pub fn has_recorded_cases(&self) -> bool {
+        self.cases().iter().any(|case| case.recorded.is_some())
     }
 
     pub fn cases(&self) -> &[Case] {
@@ -133,7 +139,8 @@ impl PlannedKernel {
     /// What records call this case.
     pub fn case_key(&self, case: &Case) -> String {
         let key = case.key();
-        self.reach.of_cases.get(&key).map_or(key.clone(), |reached| format!("{key} #{}", &reached[..16]))
+        let reached = self.reach.of_cases.get(&key).map(|reached| format!(" #{}", &reached[..16]));
+        key + &case.seen.suffix() + &reached.unwrap_or_default()
     }
 
     pub fn key(&self, case: &Case, target: &Target, machine: impl ToString) -> Key {
@@ -144,6 +151,12 @@ impl PlannedKernel {
     /// The file of generated code for this kernel alone, and for no other with the same tokens.
     pub fn located_file(&self, part: Part) -> String {
         located_file(&self.location.0, self.location.1, &self.kernel.syntax().located_name(part))
+    }
+
+    /// What the macro reads for a loop kernel that has this `brief`.
+    pub fn briefs_text(&self, brief: &str) -> String {
+        let home = self.home.header().unwrap_or_default().to_string();
+        Briefs::text(&home, &self.kernel.syntax().recorded_outlines(), brief)
     }
 
     /// A loop kernel's copy, with `opening` at the start of its body.

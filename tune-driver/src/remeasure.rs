@@ -29,6 +29,15 @@ pub struct Remeasured<'a> {
 }
 
 impl<'a> Tuner<'a> {
+    /// Makes the inputs of each job, and runs the body as written on them.
+    pub fn try_cases(&'a self, jobs: &[Job<'a>]) -> Result<(), Fault> {
+        // Preparing a knob kernel has run it already.
+        for (job, case) in self.prepare(jobs)?.iter().filter(|(job, _)| job.kernel.kernel.loops().is_some()) {
+            case.search_setup(job.kernel.settings.budget)?;
+        }
+        Ok(())
+    }
+
     /// Measures the body as written and each job's configurations, which must be legal here. It logs nothing.
     ///
     /// Each is built whole and checked on other sizes too, since it may become a record.

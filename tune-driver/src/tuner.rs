@@ -125,6 +125,12 @@ impl<'a> Tuner<'a> {
             Ok(Ok(done)) => return Ok(Some(done)),
             Err(error) | Ok(Err(Fault::Internal(error))) => error,
             Ok(Err(Fault::Setup(error))) if kernel.settings.measure_command.is_none() && self.can_measure() => error,
+            // A recorded case may need inputs that were kept on another machine, which is no reason to end a build.
+            Ok(Err(Fault::Case(error))) if kernel.has_recorded_cases() && !is_of_written_case(kernel, &error) => {
+                let remedy = "its recorded cases may need the program's data, which `cargo tune record` keeps";
+                (self.report)(Event::Unbuilt(Error::new(format!("{error}\n{remedy}"))));
+                return Ok(None);
+            }
             Ok(Err(fault)) => return Err(fault),
         };
         let is_placed = error.to_string().starts_with(&kernel.heading());
@@ -145,4 +151,9 @@ impl<'a> Tuner<'a> {
         };
         !self.executor.is_remote() && answer().is_some()
     }
+}
+
+fn is_of_written_case(kernel: &PlannedKernel, error: &Error) -> bool {
+    let mut written = kernel.cases().iter().filter(|case| case.recorded.is_none());
+    written.any(|case| error.to_string().starts_with(&kernel.mention(case)))
 }

@@ -15,6 +15,7 @@ mod output;
 mod package;
 mod progress;
 mod reach;
+mod recorded;
 mod reuse;
 mod scan;
 mod script;
@@ -28,6 +29,7 @@ use tune_core::on_large_stack;
 pub use crate::cargo::{Cargo, CommandLine};
 pub use crate::manifest::is_called;
 pub use crate::package::{Package, Survey, Unplanned};
+pub use crate::recorded::KeptInputs;
 pub use crate::worker_group::WorkerGroup;
 
 /// Runs the subcommand that this process was started with, or wraps rustc for Cargo. `None` if it is to do neither.

@@ -3,9 +3,9 @@
 //! It needs a target folder of its own, since the first Cargo holds the lock of the usual one.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tune_base::ENGINE;
@@ -45,15 +45,17 @@ pub fn command_variables(cargo: &Cargo) -> Vec<(OsString, Option<OsString>)> {
         .collect()
 }
 
-/// The command that builds the crate whose first file is `root`, with this build's features and profile.
-pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: bool) -> Result<Command> {
-    let remedy = "run Cargo from the folder of the workspace that uses this package";
-    let lock =
-        LockFile::find(cargo).ok_or_else(|| Error::new(format!("cannot find this build's Cargo.lock; {remedy}")))?;
-    let (outer, folder) = (cargo.target_folder(), cargo.target_folder().join("autotune-build"));
+/// The name of the profile's folder, and the target if the build names one.
+fn profile_and_triple(cargo: &Cargo) -> (&OsStr, Option<&String>) {
     let built = cargo.profile_folder().unwrap_or(&cargo.out);
-    let profile_folder = built.file_name().filter(|_| cargo.is_optimised).unwrap_or("release".as_ref());
-    let triple = (built.parent() != Some(outer)).then_some(&cargo.target.triple);
+    let profile = built.file_name().filter(|_| cargo.is_optimised).unwrap_or("release".as_ref());
+    (profile, (built.parent() != Some(cargo.target_folder())).then_some(&cargo.target.triple))
+}
+
+/// Gives `command`, which is a second Cargo, the target folder `name` with what the first has built. Returns that folder.
+pub fn aside(cargo: &Cargo, command: &mut Command, name: &str) -> Result<PathBuf> {
+    let (outer, folder) = (cargo.target_folder(), cargo.target_folder().join(name));
+    let (profile_folder, triple) = profile_and_triple(cargo);
     // Several runs of `cargo tune` may be here at once.
     let turn = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join(".reuse-lock")));
     if let Ok(file) = &turn {
@@ -63,7 +65,17 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: boo
         // What cannot be reused is compiled.
         let _ = reuse::units(&outer.join(&relative), &folder.join(&relative));
     }
+    command.env(NESTED, outer).env(ENGINE, executable()?);
+    command.env("CARGO_TARGET_DIR", &folder).env("CARGO_BUILD_BUILD_DIR", &folder);
+    Ok(folder)
+}
 
+/// The command that builds the crate whose first file is `root`, with this build's features and profile.
+pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: bool) -> Result<Command> {
+    let remedy = "run Cargo from the folder of the workspace that uses this package";
+    let lock =
+        LockFile::find(cargo).ok_or_else(|| Error::new(format!("cannot find this build's Cargo.lock; {remedy}")))?;
+    let (profile_folder, triple) = profile_and_triple(cargo);
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     for name in own_variables() {
         command.env_remove(name);
@@ -71,12 +83,7 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: boo
     if for_workers {
         command.env("CARGO_ENCODED_RUSTFLAGS", cargo.rustflags(true).join("\x1f"));
     }
-    command
-        .current_dir(&lock.folder)
-        .env(NESTED, outer)
-        .env(ENGINE, executable()?)
-        .env("CARGO_TARGET_DIR", &folder)
-        .env("CARGO_BUILD_BUILD_DIR", &folder);
+    aside(cargo, command.current_dir(&lock.folder), "autotune-build")?;
     let profile = if profile_folder == "debug" { "dev".into() } else { profile_folder.to_string_lossy() };
     // With link-time optimisation, dependencies would hold no machine code for a trial to link.
     command.env(format!("CARGO_PROFILE_{}_LTO", profile.to_uppercase().replace('-', "_")), "false");

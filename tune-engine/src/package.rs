@@ -4,21 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tune_core::{Error, Log, Result, catch_panic, digest, fail_point};
+use tune_core::{Database, Error, Log, Recordings, Result, catch_panic, digest, fail_point};
 use tune_driver::{AnyKernel, Loops, MachineName, Plan, PlannedKernel, Reach, Settings};
 use tune_knobs::KnobKernel;
 use tune_syntax::{Home, spelling};
 
 use crate::cargo::Cargo;
 use crate::manifest::Manifest;
-use crate::nested;
 use crate::reach::ReachFinder;
 use crate::scan::{self, ScannedKernel};
+use crate::{nested, recorded};
 
 pub struct Package {
     pub cargo: Cargo,
     pub(crate) manifest: Manifest,
     pub settings: Settings,
+    /// Stands in for those of `autotune.json`, while new ones are being tried.
+    pub recordings: Option<Recordings>,
 }
 
 /// A kernel with its key, before its body is analysed.
@@ -48,6 +50,8 @@ pub struct Survey {
     pub faults: Vec<Error>,
     /// `file:line` of each macro that seems to make a kernel.
     pub in_macros: Vec<String>,
+    /// The name of each kernel whose recorded cases no longer fit its signature, with what to say of it.
+    pub outdated: Vec<(String, Error)>,
 }
 
 impl Package {
@@ -55,7 +59,7 @@ impl Package {
         let manifest = Manifest::read(&cargo)?;
         let mut settings = manifest.settings(None)?;
         settings.jobs.get_or_insert(cargo.jobs);
-        Ok(Self { cargo, manifest, settings })
+        Ok(Self { cargo, manifest, settings, recordings: None })
     }
 
     pub fn database(&self) -> PathBuf {
@@ -65,6 +69,16 @@ impl Package {
     pub fn log(&self) -> Log {
         let target = self.cargo.first_target_folder();
         Log::at(self.settings.cache.as_ref().map_or(target.join("autotune"), |it| self.cargo.package.join(it)))
+    }
+
+    /// Where `cargo tune record` keeps the inputs of this package's cases.
+    pub fn inputs_folder(&self) -> PathBuf {
+        self.cargo.first_target_folder().join("autotune-inputs").join(&self.cargo.name)
+    }
+
+    /// Has `cargo` build without measuring, in a target folder of its own with this `name`, which it returns.
+    pub fn build_aside(&self, cargo: &mut Command, name: &str) -> Result<PathBuf> {
+        nested::aside(&self.cargo, cargo, name)
     }
 
     /// The command that builds the crate whose first file is `root` once more, for measuring within it.
@@ -78,9 +92,16 @@ impl Package {
         let scan = scan::scan(&self.manifest.roots, &cargo.package, &|predicate| cargo.cfg(predicate));
         scan.files.iter().for_each(|file| cargo.watch(file));
         self.manifest.check_kernel_names(&scan.names)?;
-        let keyed = |found: ScannedKernel| {
+        let read = || if needs_keys { Database::recordings_at(&self.database()) } else { Recordings::new() };
+        let (recordings, mut outdated) = (self.recordings.clone().unwrap_or_else(read), Vec::new());
+        let keyed = |mut found: ScannedKernel| {
             let mut settings = self.manifest.settings(Some(&found.name))?;
             settings.jobs.get_or_insert(cargo.jobs);
+            if !recorded::add_cases(&mut found, &recordings, &self.inputs_folder(), &settings) {
+                let reason = "cases that were recorded for it no longer fit its signature; run `cargo tune record` \
+                              again, or `cargo tune prune`";
+                outdated.push((found.name.clone(), Error::new(reason).at(found.mention())));
+            }
             let needs_key = needs_keys || found.kernel.attribute.needs_script();
             let reach = catch_panic(|| if needs_key { finder.reach(&found, &settings) } else { Ok(Reach::default()) });
             let (failure, reach) = (reach.as_ref().err().cloned(), reach.unwrap_or(Ok(Reach::default()))?);
@@ -88,7 +109,7 @@ impl Package {
         };
         let mut kernels = scan.kernels.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
         tell_apart(&mut kernels, &scan.disabled);
-        Ok(Survey { kernels, names: scan.names, faults: scan.faults, in_macros: scan.in_macros })
+        Ok(Survey { kernels, names: scan.names, faults: scan.faults, in_macros: scan.in_macros, outdated })
     }
 
     /// Analyses `kernels`, and says why any is left out.

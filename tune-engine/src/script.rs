@@ -13,7 +13,7 @@ use crate::code_cache::{CacheInputs, CacheKey};
 use crate::measuring::BuildMeasurer;
 use crate::mode::{self, BuildPolicy, Mode};
 use crate::output::Output;
-use crate::package::{KeyedKernel, Package, Unplanned};
+use crate::package::{KeyedKernel, Package, Survey, Unplanned};
 use crate::progress::{Progress, warn_of_failure};
 
 pub fn run() -> Result<()> {
@@ -23,7 +23,10 @@ pub fn run() -> Result<()> {
     let policy = BuildPolicy::decide(&cargo)?;
     let package = Package::read(cargo)?;
     let (cargo, log) = (&package.cargo, package.log());
-    let kernels = package.survey(policy.mode != Mode::Off)?.kernels;
+    let Survey { kernels, outdated, .. } = package.survey(policy.mode != Mode::Off)?;
+    for (_, error) in outdated {
+        if policy.mode == Mode::Frozen { return Err(error) } else { cargo::warning(error) }
+    }
     kernels.iter().for_each(|kernel| warn_if_unmeasured(kernel, &policy));
     let (mut committed, mut logged) = (committed(&package, &policy)?, winners(&log, &policy));
     if let Some(pin) = pin(cargo, &kernels, &policy)? {
@@ -152,7 +155,8 @@ fn plan(
 fn warn_if_unmeasured(KeyedKernel { found, .. }: &KeyedKernel, policy: &BuildPolicy) {
     let attribute = &found.kernel.attribute;
     if policy.measures && attribute.cases.is_empty() && attribute.knobs.as_ref().is_some_and(|it| !it.is_empty()) {
-        let reason = "has nothing to be measured on, so it keeps its default knobs; add a `case(…)`";
+        let reason =
+            "has nothing to be measured on, so it keeps its default knobs; add a `case(…)`, or run `cargo tune record`";
         cargo::warning(format!("{} {reason}", found.mention()));
     }
 }

@@ -6,14 +6,24 @@ use std::path::{Path, PathBuf};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use tune_syntax::{
-    BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, Kernel, Part, RUNTIME, SHIPPED_FOLDER, TRIAL_FOLDER, is_mode,
-    is_of_this_release, located_file,
+    BAKED_DIGEST, BAKED_FOLDER, BAKED_FROZEN, HOOK_FOLDER, Kernel, Part, RUNTIME, SHIPPED_FOLDER, TRIAL_FOLDER,
+    is_mode, is_of_this_release, located_file,
 };
 
 /// The file for this very kernel, where another has the same tokens. Editors may not know a span's file.
 fn own_file(kernel: &Kernel, part: Part) -> Option<String> {
     let name = kernel.function.sig.ident.span().unwrap();
     Some(located_file(&name.local_file()?, name.line(), &kernel.located_name(part)))
+}
+
+/// Where `cargo tune record` or `confirm` may have left a part of the kernel's code, if one of them is building it.
+pub fn from_command(kernel: &Kernel, part: Part) -> Option<PathBuf> {
+    Some(Path::new(&env::var_os(HOOK_FOLDER)?).join(own_file(kernel, part)?))
+}
+
+/// What is inside each block of `tokens`.
+pub fn blocks(tokens: TokenStream) -> impl Iterator<Item = TokenStream> {
+    tokens.into_iter().filter_map(|block| if let TokenTree::Group(block) = block { Some(block.stream()) } else { None })
 }
 
 pub fn parse(text: &str, runtime: &syn::Path) -> syn::Result<TokenStream> {
@@ -24,7 +34,8 @@ pub fn parse(text: &str, runtime: &syn::Path) -> syn::Result<TokenStream> {
 /// Reading a variable in the expansion is what makes Cargo and compiler caches watch it.
 pub fn watched_variables() -> TokenStream {
     quote! {
-        const _: [::core::option::Option<&str>; 2] = [::core::option_env!("AUTOTUNE"), ::core::option_env!(#BAKED_DIGEST)];
+        const _: [::core::option::Option<&str>; 3] =
+            [::core::option_env!("AUTOTUNE"), ::core::option_env!(#BAKED_DIGEST), ::core::option_env!(#HOOK_FOLDER)];
     }
 }
 
@@ -41,8 +52,7 @@ pub fn trial(kernel: &Kernel, runtime: &syn::Path) -> syn::Result<Option<[TokenS
     let path =
         env::var_os(TRIAL_FOLDER).and_then(|folder| Some(Path::new(&folder).join(own_file(kernel, Part::Code)?)));
     let Some(text) = path.and_then(|path| std::fs::read_to_string(path).ok()) else { return Ok(None) };
-    let inside = |block| if let TokenTree::Group(block) = block { Some(block.stream()) } else { None };
-    Ok(parse(&text, runtime)?.into_iter().filter_map(inside).collect::<Vec<_>>().try_into().ok())
+    Ok(blocks(parse(&text, runtime)?).collect::<Vec<_>>().try_into().ok())
 }
 
 /// What the build script or `cargo tune bake` has left for one part of a kernel.
@@ -90,6 +100,9 @@ pub fn script_folder() -> Option<PathBuf> {
 }
 
 pub fn handed(kernel: &Kernel, part: Part) -> syn::Result<Handed> {
+    if let Some(text) = from_command(kernel, part).and_then(|file| std::fs::read_to_string(file).ok()) {
+        return Ok(Handed::Built(text));
+    }
     let folder = script_folder();
     let read = |file: String| std::fs::read_to_string(folder.as_ref()?.join(file)).ok();
     if let Some(text) = own_file(kernel, part).and_then(read).or_else(|| read(kernel.baked_file(part))) {

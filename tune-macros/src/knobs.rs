@@ -10,6 +10,7 @@ use tune_syntax::{Kernel, Part, spelling};
 use crate::baked::{self, watched_variables};
 use crate::dependency;
 use crate::functions::{self, verbatim, with_body};
+use crate::hook::Hook;
 
 pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
     // Clippy sees the default alone, and takes for needless what other values of the knobs need.
@@ -23,10 +24,12 @@ pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
     let [harness, dispatch] = baked::harness_and_code(syntax, &runtime)?;
     let (watched, checks, harness) =
         (watched_variables(), kernel.type_checks(&runtime), hide_arguments(harness, &function.sig));
+    let hook = Hook::of(syntax);
+    let start = hook.as_ref().map(|hook| hook.start(|_| true, TokenStream::new()));
     // The body's items stay in a block of their own, where the cases' expressions cannot see them.
     let mut inner = (*function.block).clone();
-    inner.stmts = vec![verbatim(kernel.body(kernel.fill(dispatch), &runtime))];
-    let tuned = with_body(function, quote!(#watched #checks #harness #inner));
+    inner.stmts = vec![verbatim(kernel.body(Hook::guard(hook.as_ref(), kernel.fill(dispatch)), &runtime))];
+    let tuned = with_body(function, quote!(#watched #checks #harness #start #inner));
 
     let original = syntax.attribute.original.clone().map(|name| {
         let mut plain = with_body(function, kernel.body(TokenStream::new(), &runtime));

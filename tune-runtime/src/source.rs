@@ -66,6 +66,7 @@ pub const FILES: &[(&str, &str)] = files![
     "trial/memory.rs",
     "trial/pool.rs",
     "trial/problem.rs",
+    "trial/recorded.rs",
     "trial/region.rs",
     "trial/session.rs",
     "trial/slice.rs",

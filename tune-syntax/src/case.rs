@@ -6,6 +6,7 @@ use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{BinOp, Error, Expr, Ident, Lit, LitStr, Token, Type, UnOp, parenthesized, token};
 
+use crate::recorded::{Recorded, Seen};
 use crate::{spelling, suggestion};
 
 /// One workload to tune for.
@@ -15,6 +16,9 @@ pub struct Case {
     pub arguments: Vec<CaseArgument>,
     pub weight: f64,
     pub name: Option<String>,
+    pub seen: Seen,
+    /// `None` if it stands in the attribute.
+    pub recorded: Option<Recorded>,
 }
 
 #[derive(Clone)]
@@ -28,7 +32,8 @@ impl Case {
         if !input.peek(token::Paren) {
             return Err(Error::new(word.span(), "`case` takes arguments in parentheses: `case(n = 1024)`"));
         }
-        let mut case = Self { span: word.span(), arguments: Vec::new(), weight: 1.0, name: None };
+        let (arguments, name, seen, recorded) = Default::default();
+        let mut case = Self { span: word.span(), arguments, weight: 1.0, name, seen, recorded };
         let list;
         parenthesized!(list in input);
         for argument in list.parse_terminated(CaseArgument::parse, Token![,])? {
@@ -66,6 +71,9 @@ impl Case {
 
     /// What records call this case: its arguments by name, whatever their order and spelling.
     pub fn key(&self) -> String {
+        if let Some(recorded) = &self.recorded {
+            return recorded.key.clone();
+        }
         let spell = |argument: &CaseArgument| {
             let value = argument.integer().map_or_else(|| spelling(&argument.value), |value| value.to_string());
             format!("{}={value}", argument.name.unraw())
@@ -77,7 +85,7 @@ impl Case {
 
     /// What people call this case.
     pub fn label(&self) -> String {
-        self.name.clone().unwrap_or_else(|| self.key())
+        self.name.clone().unwrap_or_else(|| self.key() + &self.seen.suffix())
     }
 }
 
@@ -119,8 +127,11 @@ fn written_length(expr: &Expr) -> Option<i128> {
             let elements = &call.mac.tokens;
             written_length(&syn::parse2(quote::quote!([#elements])).ok()?)
         }
-        Expr::Call(call) if matches!(&*call.func, Expr::Path(it) if it.path.segments.last()?.ident.to_string().trim_end_matches("_in") == "random") => {
-            fold(call.args.first()?)
+        Expr::Call(call) => {
+            let Expr::Path(function) = &*call.func else { return None };
+            let name = function.path.segments.last()?.ident.to_string();
+            let is_kept = name == "kept" && function.path.segments[0].ident == "tune_runtime";
+            fold(call.args.first().filter(|_| is_kept || name.trim_end_matches("_in") == "random")?)
         }
         _ => None,
     }

@@ -184,9 +184,26 @@ impl Kernel {
         lines.chain(launched).map(|line| format!("\n{}", line.trim_end_matches(','))).collect()
     }
 
+    /// The [outlines](crate::Recorded::outline) of its recorded cases.
+    pub fn recorded_outlines(&self) -> String {
+        self.attribute.cases.iter().filter_map(|case| Some(format!("{},", case.recorded.as_ref()?.outline))).collect()
+    }
+
+    /// The same kernel with the cases of those `outlines` after its own.
+    pub fn with_outlines(&self, outlines: &str) -> Self {
+        let mut kernel = self.clone();
+        kernel.attribute.cases.extend(syn::parse_str::<Attribute>(outlines).unwrap_or_default().cases);
+        kernel
+    }
+
+    /// The keys of the cases in its attribute, which are all that the macro knows by itself.
+    pub(crate) fn written_keys(&self) -> Vec<String> {
+        self.attribute.cases.iter().filter(|case| case.recorded.is_none()).map(Case::key).collect()
+    }
+
     /// The file through which the build script hands this part of the generated code to the macro.
     pub fn baked_file(&self, part: Part) -> String {
-        let cases: Vec<_> = self.attribute.cases.iter().map(Case::key).collect();
+        let cases = self.written_keys();
         let suffix = if part == Part::Words { "-words" } else { "" };
         // One C file may hold several functions of one signature.
         let name = self.attribute.c.as_ref().map(|_| &self.function.sig.ident);

@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 
 use tune_base::digest;
 
-use crate::{Case, Kernel, Part, spelling};
+use crate::{Kernel, Part, spelling};
 
 /// Beside `Cargo.toml`.
 pub const SHIPPED_FOLDER: &str = "autotune-baked";
@@ -30,7 +30,7 @@ impl Kernel {
 
     /// That of a loop kernel under another attribute, which may have changed the body before the macro sees it.
     pub fn shipped_file_for_any_body(&self) -> String {
-        let (sig, cases) = (&self.function.sig, Vec::from_iter(self.attribute.cases.iter().map(Case::key)));
+        let (sig, cases) = (&self.function.sig, self.written_keys());
         format!("{}-{}.brief", sig.ident.unraw(), digest(&format!("{}\n{}", spelling(&sig.inputs), cases.join("\n"))))
     }
 }

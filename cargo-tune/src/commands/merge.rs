@@ -86,6 +86,9 @@ fn add(database: &mut Database, other: &Database, changes: &mut Changes) {
         let verdict = old.and_then(|old| old.wrong_answer).or(stored.record.wrong_answer.clone());
         database.set_wrong_answer(&stored.record.key, verdict);
     }
+    for (command, recording) in &other.recordings {
+        database.recordings.entry(command.clone()).or_insert_with(|| recording.clone());
+    }
     database.entries.extend(other.entries.iter().cloned());
 }
 

@@ -3,6 +3,7 @@
 pub mod bake;
 pub mod check;
 pub mod completions;
+pub mod confirm;
 pub mod explain;
 pub mod export;
 pub mod fleet;
@@ -10,6 +11,7 @@ pub mod init;
 pub mod list;
 pub mod merge;
 pub mod prune;
+pub mod record;
 pub mod refine;
 pub mod remeasure;
 pub mod replay;

@@ -68,16 +68,18 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
                 Err(error) => shell.warning(format!("{error}; the records for `{triple}` are kept")),
             }
         }
-        let mut dropped = Vec::new();
+        let (mut dropped, mut forgotten) = (Vec::new(), BTreeSet::new());
+        let mut change = |database: &mut Database| {
+            (dropped, forgotten) = (prune(database, &live, &project.names), prune_recordings(database, &project));
+            Ok(())
+        };
         if arguments.dry_run || !path.exists() {
-            dropped = prune(&mut database, &live, &project.names);
+            change(&mut database)?;
         } else {
-            Database::update(&path, |database| {
-                dropped = prune(database, &live, &project.names);
-                Ok(())
-            })?;
+            Database::update(&path, change)?;
         }
         let verb = if arguments.dry_run { "Would drop" } else { "Dropped" };
+        forgotten.iter().for_each(|kernel| shell.status(verb, format!("the recorded cases of {kernel}")));
         for Stored { kernel, record, .. } in &dropped {
             shell.status(verb, format!("{kernel} ({}) on {}", record.key.case, record.key.machine));
             shell.event("dropped", [json!({ "package": project.member.name, "kernel": kernel }), json!(record)]);
@@ -88,6 +90,18 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
         );
     }
     Ok(Exit::Success)
+}
+
+/// Drops the recorded cases of kernels that have gone or have another signature, and returns the names of those.
+fn prune_recordings(database: &mut Database, project: &Project) -> BTreeSet<String> {
+    let is_dead = |name: &String| !project.names.contains(name) || project.outdated.iter().any(|(own, _)| own == name);
+    let recordings = database.recordings.values();
+    let dropped = recordings.flat_map(|it| it.kernels.keys()).filter(|name| is_dead(name)).cloned().collect();
+    database.recordings.retain(|_, recording| {
+        recording.kernels.retain(|name, _| !is_dead(name));
+        !recording.kernels.is_empty()
+    });
+    dropped
 }
 
 /// Returns what it drops: stale records, and repeats of a key. Those of a renamed kernel move to its new name.

@@ -5,6 +5,7 @@
 mod chart;
 mod history;
 mod importance;
+mod programs;
 mod view;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::json;
 use tune_core::{Error, Result, write_atomically};
 
+use self::programs::ProgramView;
 use self::view::{KernelView, Totals};
 use crate::exit::Exit;
 use crate::project::Project;
@@ -116,8 +118,10 @@ fn stamps(projects: &[Project]) -> Stamps {
 impl PageWriter<'_> {
     fn write(&mut self, projects: &[Project], is_live: bool) -> Result<()> {
         let (mut earlier, mut order) = (std::mem::take(&mut self.views), Vec::new());
+        let mut programs = Vec::new();
         for project in projects {
             let known = project.known()?;
+            programs.extend(programs::of(&project.member.name, &known.database.recordings));
             for kernel in project.kernels(self.selection) {
                 let (jobs, records) = (self.selection.jobs_of(kernel), view::records(kernel, &known));
                 let cases: Vec<_> = jobs.iter().map(|job| (job.identity(), job.title(), job.case().weight)).collect();
@@ -136,6 +140,7 @@ impl PageWriter<'_> {
             version: VERSION,
             has_packages: projects.len() > 1,
             totals: Totals::of(&kernels),
+            programs,
             kernels,
             is_live,
         };
@@ -153,6 +158,7 @@ struct Page<'a> {
     version: &'a str,
     has_packages: bool,
     totals: Totals,
+    programs: Vec<ProgramView>,
     kernels: Vec<&'a KernelView>,
     is_live: bool,
 }

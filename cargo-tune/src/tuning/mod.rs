@@ -3,7 +3,6 @@
 mod commit;
 mod display;
 mod filter;
-mod interrupt;
 mod summary;
 
 use std::cell::{Cell, RefCell};
@@ -16,9 +15,9 @@ use self::commit::commit;
 pub use self::commit::is_clearly_better;
 use self::display::ProgressDisplay;
 use self::filter::SearchFilter;
-use self::interrupt::Interrupt;
 use self::summary::Summary;
 use crate::exit::Exit;
+use crate::interrupt::Interrupt;
 use crate::project::{KnownRecords, Project};
 use crate::selection::Selection;
 use crate::shell::{Shell, shown};
@@ -50,7 +49,7 @@ pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start
     let known = projects.iter().map(Project::known).collect::<Result<Vec<_>>>()?;
     let mut run = TuningRun {
         shell,
-        interrupt: Interrupt::catch(shell)?,
+        interrupt: Interrupt::catch(shell, "after checking the best so far")?,
         summary: Summary::default(),
         failures: 0,
         lacks_gpu: false,
@@ -60,9 +59,12 @@ pub fn search(workspace: &Workspace, shell: &Shell, selection: &Selection, start
             break;
         }
         for kernel in project.kernels(selection).into_iter().filter(|kernel| kernel.cases().is_empty()) {
-            shell
-                .warning(format!("{}: `{}` has nothing to be measured on; add a `case(…)`", kernel.place, kernel.name));
+            shell.warning(format!(
+                "{}: `{}` has nothing to be measured on; add a `case(…)`, or run `cargo tune record`",
+                kernel.place, kernel.name
+            ));
         }
+        project.outdated_in(selection).for_each(|error| shell.warning(error));
         for kernel in project.kernels(selection) {
             if let Some(reason) = reasons::of_kernel(kernel) {
                 shell.warning(format!("{}: {reason}", kernel.place));

@@ -12,6 +12,7 @@ mod init;
 mod measure_command;
 mod output;
 mod packages;
+mod program;
 #[cfg(target_os = "linux")]
 mod published;
 mod remeasure;

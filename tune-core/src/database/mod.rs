@@ -6,7 +6,8 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::write::write_atomically;
-use crate::{Key, Record, WrongAnswer};
+use crate::recording::Unknown;
+use crate::{Confirmed, Key, Record, Recordings, WrongAnswer};
 
 const FORMAT: u64 = 1;
 const MAX_BYTES: u64 = 64 << 20;
@@ -20,15 +21,13 @@ pub struct Stored {
     pub place: String,
 }
 
-/// Fields that a later release added. They are written back as they were read.
-type Unknown = BTreeMap<String, serde_json::Value>;
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Database {
     /// Where several have one key, the first counts.
     pub records: Vec<Stored>,
     /// The kernels that have an entry, even an empty one.
     pub entries: BTreeSet<String>,
+    pub recordings: Recordings,
     unknown: Unknown,
     unknown_by_record: BTreeMap<Key, Unknown>,
 }
@@ -49,6 +48,13 @@ impl Database {
     pub fn set_wrong_answer(&mut self, key: &Key, verdict: Option<WrongAnswer>) {
         if let Some(stored) = self.records.iter_mut().find(|stored| stored.record.key == *key) {
             stored.record.wrong_answer = verdict;
+        }
+    }
+
+    /// Changes only the times in the program of the record with `key`.
+    pub fn set_confirmed(&mut self, key: &Key, times: Confirmed) {
+        if let Some(stored) = self.records.iter_mut().find(|stored| stored.record.key == *key) {
+            stored.record.confirmed = Some(times);
         }
     }
 

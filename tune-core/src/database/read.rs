@@ -8,7 +8,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Database, FORMAT, MAX_BYTES, Stored, Unknown};
-use crate::{Error, Record, Result, read_text};
+use crate::{Error, Record, Recordings, Result, read_text};
 
 const CONFLICT_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 #[rustfmt::skip]
@@ -95,6 +95,12 @@ impl Database {
         Self::text_at(path)?.map_or(Ok(Self::default()), |text| Self::parse(&text, &path.display().to_string()))
     }
 
+    /// The recordings in the file at `path`. A damaged one has none, and is reported by whoever opens it.
+    pub fn recordings_at(path: &Path) -> Recordings {
+        let text = Self::text_at(path).ok().flatten().filter(|text| text.contains("\"recordings\""));
+        text.and_then(|text| Self::parse(&text, "").ok()).unwrap_or_default().recordings
+    }
+
     pub(super) fn text_at(path: &Path) -> Result<Option<String>> {
         match path.metadata() {
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
@@ -123,8 +129,12 @@ impl Database {
         }
 
         let mut database = Self::default();
-        for (name, value) in members.iter().filter(|(name, _)| name != "format" && name != "kernels") {
+        for (name, value) in members.iter().filter(|(name, _)| !["format", "kernels", "recordings"].contains(&&**name))
+        {
             database.unknown.insert(name.clone(), source.read(value.get())?);
+        }
+        for recordings in named("recordings") {
+            database.recordings.extend(source.read::<Recordings>(recordings)?);
         }
         for kernels in named("kernels") {
             for (kernel, records) in source.read::<OrderedMembers<'_>>(kernels)?.0 {

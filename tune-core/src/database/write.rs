@@ -49,7 +49,13 @@ impl Database {
         let entries: Vec<_> = kernels.into_iter().map(entry).collect();
         let unknown: String =
             self.unknown.iter().map(|(name, value)| format!("\n  {}: {value},", json!(name))).collect();
-        format!("{{\n  \"format\": {FORMAT},{unknown}\n  \"kernels\": {{{}\n  }}\n}}\n", entries.join("\n    ,"))
+        let recordings = Some(json!(self.recordings)).filter(|_| !self.recordings.is_empty());
+        let recordings =
+            recordings.map(|all| format!("\n  \"recordings\": {},", indented(&all, 1))).unwrap_or_default();
+        format!(
+            "{{\n  \"format\": {FORMAT},{unknown}{recordings}\n  \"kernels\": {{{}\n  }}\n}}\n",
+            entries.join("\n    ,")
+        )
     }
 
     fn record_text(&self, record: &Record) -> String {
@@ -85,6 +91,20 @@ fn spaced(value: &Value) -> String {
     let Some(object) = value.as_object().filter(|object| !object.is_empty()) else { return value.to_string() };
     let members: Vec<_> = object.iter().map(|(name, value)| format!("{}: {}", json!(name), spaced(value))).collect();
     format!("{{ {} }}", members.join(", "))
+}
+
+/// With a line for each member of an object and for each element of an array, such as a recorded case.
+fn indented(value: &Value, depth: usize) -> String {
+    let (brackets, lines): (_, Vec<_>) = match value {
+        Value::Object(members) => {
+            let line = |(name, value)| format!("{}: {}", json!(name), indented(value, depth + 1));
+            (['{', '}'], members.iter().map(line).collect())
+        }
+        Value::Array(elements) if !elements.is_empty() => (['[', ']'], elements.iter().map(spaced).collect()),
+        _ => return value.to_string(),
+    };
+    let margin = "  ".repeat(depth);
+    format!("{}\n{margin}  {}\n{margin}{}", brackets[0], lines.join(&format!(",\n{margin}  ")), brackets[1])
 }
 
 /// Where `path` leads, so that a link stays a link.

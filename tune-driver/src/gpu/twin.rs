@@ -77,7 +77,7 @@ impl Backend for Twin {
         _: &Tuner<'_>,
     ) -> Result<Vec<(Part, String)>, Error> {
         let brief = serde_json::to_string(&TwinBrief::new(planned, records)).map_err(Error::new)?;
-        Ok(vec![(Part::Code, Briefs::text("", &brief))])
+        Ok(vec![(Part::Code, Briefs::text("", "", &brief))])
     }
 }
 

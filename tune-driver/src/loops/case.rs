@@ -67,6 +67,9 @@ fn given(
     case: usize,
     tuner: &Tuner<'_>,
 ) -> Result<Vec<Option<i64>>, Fault> {
+    if let Some(given) = kernel.recorded_sizes(case) {
+        return Ok(given);
+    }
     kernel
         .check_case(case)
         .map_err(|reason| Fault::Case(Error::new(reason).at(planned.mention(&planned.cases()[case]))))?;
@@ -197,6 +200,7 @@ impl PreparedCase for LoopCase<'_> {
         let space =
             kernel.space(sizes, machine::modelled(tuner.executor.host(), planned.machine.isa, settings.threads));
         let jobs = settings.jobs();
+        let sizes = Some(sizes).filter(|_| !case.seen.varies);
         let mut builder =
             VariantBuilder { kernel, sizes, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
         let has_schedules = is_tunable && !space.best_guess().is_empty();
@@ -218,7 +222,8 @@ impl PreparedCase for LoopCase<'_> {
 #[derive(Clone, Copy)]
 struct VariantBuilder<'a> {
     kernel: &'a LoopKernel,
-    sizes: &'a Sizes,
+    /// Those that its variants may take for constants.
+    sizes: Option<&'a Sizes>,
     compiler: &'a dyn crate::Compile,
     jobs: usize,
     timeout: Duration,
@@ -229,10 +234,10 @@ impl Builder for VariantBuilder<'_> {
 
     fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Result<Artifact, Failure>>, Error> {
         let Self { kernel, sizes, compiler, jobs, timeout } = *self;
-        let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(sizes), purpose);
+        let source = |configs: &[Config], purpose| kernel.variants_source(configs, sizes, purpose);
         // In order of size, the jobs get equal shares, and no core waits for the others.
         let mut order = Vec::from_iter(0..configs.len());
-        order.sort_by_cached_key(|&at| Reverse(kernel.code_size(&configs[at], Some(sizes))));
+        order.sort_by_cached_key(|&at| Reverse(kernel.code_size(&configs[at], sizes)));
         let sorted = Vec::from_iter(order.iter().map(|&at| configs[at].clone()));
         let built = BatchBuilder { compiler, source: &source, jobs, timeout }.build(&sorted, purpose)?;
         Ok(BTreeMap::from_iter(order.into_iter().zip(built)).into_values().collect())

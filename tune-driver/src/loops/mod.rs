@@ -10,7 +10,6 @@ use std::collections::BTreeMap;
 use tune_core::Error;
 use tune_loops::{Brief, LoopKernel, Machine, Sizes};
 use tune_syntax::Part;
-use tune_syntax::loops::Briefs;
 
 pub(crate) use self::case::{GivenCase, LoopCase};
 pub use self::problem::Problem;
@@ -103,7 +102,7 @@ impl Backend for Loops {
     ) -> Result<Vec<(Part, String)>, Error> {
         let Some(records) = records else { return Ok(vec![(Part::Code, String::new())]) };
         let brief = serde_json::to_string(&self.brief(planned, records, &tuner.plan.target)?).map_err(Error::new)?;
-        Ok(vec![(Part::Code, Briefs::text(&planned.home.header().unwrap_or_default().to_string(), &brief))])
+        Ok(vec![(Part::Code, planned.briefs_text(&brief))])
     }
 }
 

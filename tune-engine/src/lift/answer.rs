@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use proc_macro2::TokenStream;
 use tune_core::{Error, Result, catch_panic, digest};
 use tune_loops::{Baked, Brief};
-use tune_syntax::loops::{Code, Probes, Reply, Request, Seal};
+use tune_syntax::loops::{Briefs, Code, Probes, Reply, Request, Seal};
 use tune_syntax::{Home, Kernel};
 
 use super::compilation::{Compilation, Replay};
@@ -73,13 +73,18 @@ impl<'a, 'b> Answer<'a, 'b> {
     }
 
     pub fn draft(self) -> Draft<'a, 'b> {
-        let Some(brief) = self.brief() else { return Draft::of(Reply::default(), self) };
+        let Briefs { is_observed, targets, .. } = &self.request.briefs;
+        let observers = is_observed.then(|| self.generated(Replay::default(), |generator| generator.observers()));
+        let mut reply = Reply { observers: observers.and_then(Result::ok).unwrap_or_default(), ..Reply::default() };
+        let Some(brief) = self.brief().filter(|_| !(*is_observed && targets.is_empty())) else {
+            return Draft::of(reply, self);
+        };
         let name = self.unique_name(&brief.name);
         let file = KeptFile::new(&self.compilation().rustc, &name, "reply");
         if let Some(reply) = self.kept(&file) {
             return Draft::of(reply, self);
         }
-        let (mut reply, mut linked) = (Reply::default(), None);
+        let mut linked = None;
         let reasons = match self.generated(Replay::default(), |generator| generator.run(&brief, &name)) {
             Ok(generated) => {
                 linked = self.linked(&generated.instances, &name);
@@ -150,7 +155,10 @@ impl<'a, 'b> Answer<'a, 'b> {
         let parse = |text: &str| text.parse::<TokenStream>().map_err(Error::new);
         let kernel =
             Kernel::parse(parse(&self.request.attribute)?, parse(&self.request.function)?).map_err(Error::new)?;
-        Ok(kernel.gpu_twin().filter(|_| self.request.is_twin).unwrap_or(kernel))
+        Ok(kernel
+            .gpu_twin()
+            .filter(|_| self.request.is_twin)
+            .unwrap_or_else(|| kernel.with_outlines(&self.request.briefs.cases)))
     }
 
     /// The error has no reason if the crate itself is at fault, which rustc is about to say.

@@ -7,7 +7,7 @@ use tune_base::ir_digest::{IrDigests, Subject};
 use tune_core::{Error, Result, digest, fail_point};
 use tune_lift::Lifter;
 use tune_loops::{Baked, Brief, Instances, LoopKernel};
-use tune_syntax::loops::{Probes, Request};
+use tune_syntax::loops::{Code, Probes, Request};
 
 use super::compilation::{Compilation, Replay};
 use super::kept::CodeFile;
@@ -79,6 +79,15 @@ impl Generator<'_, '_> {
         Ok(Generated { instances, obstacles: lifted.obstacles.iter().map(ToString::to_string).collect() })
     }
 
+    /// The observer of each instance that needs one.
+    pub fn observers(&self) -> Result<Vec<Code>> {
+        let observer = |kernel: &LoopKernel| {
+            let (instance, _) = self.probes.all.iter().find(|(instance, _)| instance.cases == kernel.cases())?;
+            Some(Code { instance: instance.number, region: None, parts: vec![kernel.observer()?] })
+        };
+        Ok(self.lift(false)?.all.iter().filter_map(observer).collect())
+    }
+
     fn lift(&self, is_repeat: bool) -> Result<Instances> {
         let replay = Replay { is_repeat, ..Replay::default() };
         let mut lifted = self.modules.lifter(replay)?.ok_or_else(|| Error::new(UNSTEADY))?.lift(&self.probes, &Some);
@@ -94,7 +103,8 @@ impl Generator<'_, '_> {
     /// The file for the code that `name` tells from all other code of the crate.
     pub fn file(&self, name: &str, brief: &dyn Debug, essence: &str) -> CodeFile {
         let (compilation, Request { attribute, function, briefs, .. }) = (self.modules.compilation, self.request);
-        let inputs = (engine_identity(), compilation.dependencies(), attribute, function, &briefs.home, brief);
+        let inputs =
+            (engine_identity(), compilation.dependencies(), attribute, function, &briefs.home, &briefs.cases, brief);
         CodeFile::new(&compilation.rustc, name, digest(&format!("{inputs:?} {essence}")))
     }
 }

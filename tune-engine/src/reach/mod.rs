@@ -16,7 +16,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use tune_core::{Error, Result, digest, fail_point};
 use tune_driver::{Reach, Settings};
-use tune_syntax::{Case, Home, is_primitive, spelling};
+use tune_syntax::{Case, CaseArgument, Home, is_primitive, spelling};
 
 use self::index::{Index, Resolution};
 use self::mentions::Mentions;
@@ -192,7 +192,10 @@ impl<'a> ReachFinder<'a> {
 
 /// The case's expressions, unless they plainly name nothing of the crate's.
 fn crate_expressions(case: &Case) -> Option<TokenStream> {
-    let values = case.arguments.iter().map(|argument| &argument.value);
+    // Of a recorded case, only the generic parameters can name anything.
+    let may_name =
+        |argument: &&CaseArgument| case.recorded.is_none() || argument.name.to_string().starts_with(char::is_uppercase);
+    let values = case.arguments.iter().filter(may_name).map(|argument| &argument.value);
     let tokens = quote!(#(#values;)*);
     tune_syntax::mentions(&tokens, &|word| !is_primitive(word) && !PLAIN_WORDS.contains(&word)).then_some(tokens)
 }

@@ -367,7 +367,8 @@ impl CaseCode<'_> {
         let measures = self.measures(&runtime);
         let sizes =
             measures.iter().zip(&kernel.signature.measures).filter(|(_, it)| it.size_name.is_some()).map(|it| it.0);
-        let cold = (kernel.syntax.attribute.cold && kernel.is_for_cpu()).then(|| quote!(__session.make_cold();));
+        let is_cold = kernel.syntax.attribute.cold || !self.case.seen.from_memory.is_empty();
+        let cold = (is_cold && kernel.is_for_cpu()).then(|| quote!(__session.make_cold();));
         let [typing, reference, trial] =
             [VariableSet::Input, VariableSet::Expected, VariableSet::Found].map(|set| self.call(set));
         let ([expected, found], (vetting, verdict)) =

@@ -12,6 +12,7 @@ mod harness;
 mod inspection;
 mod linkage;
 mod memory;
+mod observer;
 mod operations;
 mod pack;
 mod plain;

@@ -76,6 +76,7 @@ fn copies(function: &Function) -> [String; 2] {
 }
 
 /// A library that exports `variant0`, `variant1` and so on. Each has a copy for `case`, and for a final one for any sizes.
+/// Without a `case`, it has only the latter.
 pub fn variants(
     kernel: &LoopKernel,
     variants: &[Variant<'_>],
@@ -89,7 +90,7 @@ pub fn variants(
     let ([before, after], mut shared) = (copies(function), SharedStages::default());
     for (number, each) in variants.iter().enumerate() {
         let mut call = "return false".to_owned();
-        if purpose == Purpose::Final {
+        if purpose == Purpose::Final || case.is_none() {
             variant::module(&mut code, &mut shared, kernel, &format!("any{number}"), each, None)?;
             call = format!("any{number}::run(&context)");
         }

@@ -19,7 +19,7 @@ use tune_base::digest;
 use tune_base::replay::{REQUESTS, Rustc};
 use tune_base::wire::Wire;
 use tune_syntax::knobs::{KnobFunction, hide_arguments};
-use tune_syntax::loops::regions::{RegionOrder, has_loops, with_regions};
+use tune_syntax::loops::regions::{RegionOrder, as_written_if, has_loops, with_regions};
 use tune_syntax::loops::{
     Briefs, Code, Place, Probe, Probes, Reply, Request, Round, check_cases, inline_always, type_checks,
 };
@@ -28,6 +28,7 @@ use tune_syntax::{Home, Kernel, PROBE_ROUND, Part, SHIPPING, is_mode, mentions};
 use crate::baked::{self, Handed, watched_variables};
 use crate::dependency;
 use crate::functions::{self, verbatim};
+use crate::hook::Hook;
 
 /// What is added to a kernel.
 #[derive(Default)]
@@ -40,13 +41,15 @@ struct Openings {
     order: Option<RegionOrder>,
     /// Whether it is compiled for the lifter.
     is_probed: bool,
+    /// What shows a hook the insides of the arguments.
+    observers: TokenStream,
 }
 
 impl Openings {
     /// For a compilation that is not the program's.
     fn of(code: TokenStream, order: Option<RegionOrder>) -> Self {
         let is_probed = mentions(&code, &|word| word.starts_with(Probe::MARKER));
-        Self { statements: [code, TokenStream::new()], regions: Vec::new(), order, is_probed }
+        Self { statements: [code, TokenStream::new()], order, is_probed, ..Self::default() }
     }
 }
 
@@ -56,16 +59,18 @@ struct Expansion<'a> {
     found: &'a Kernel,
     kernel: &'a Kernel,
     runtime: syn::Path,
+    hook: Option<Hook>,
     /// A digest of the function, which only a build that makes code needs.
     tokens: OnceCell<String>,
 }
 
 pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::Result<TokenStream> {
     let expansion = Expansion::new(arguments, found, kernel);
-    let (checks, Openings { statements: [code, words], regions, order, is_probed }) = match check_cases(kernel) {
-        Err(_) if is_mode("off") => Default::default(),
-        checked => (checked.map(|()| expansion.compile_time_checks())?, expansion.openings()?),
-    };
+    let (checks, Openings { statements: [code, words], regions, order, is_probed, observers }) =
+        match check_cases(kernel) {
+            Err(_) if is_mode("off") => Default::default(),
+            checked => (checked.map(|()| expansion.compile_time_checks())?, expansion.openings()?),
+        };
     let (mut function, attribute, watched) = (kernel.function.clone(), kernel.attribute.clone(), watched_variables());
     let original = attribute.original.map(|name| functions::original(&function, name));
     let schedule = attribute.schedule.map(|name| functions::schedule(&function, name, words));
@@ -77,7 +82,8 @@ pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::
     } else if !regions.is_empty() {
         *function.block = with_regions(&function.block, &|candidate| regions.contains(&candidate.number));
     }
-    function.block.stmts.insert(0, verbatim(quote!(#watched #checks #code)));
+    let start = expansion.hook.as_ref().map(|hook| hook.start(|_| true, observers));
+    function.block.stmts.insert(0, verbatim(quote!(#watched #checks #start #code)));
     Ok(quote!(#function #original #schedule))
 }
 
@@ -96,7 +102,14 @@ pub fn twin_code(arguments: &TokenStream, twin: &Kernel, kernel: &Kernel) -> syn
 
 impl<'a> Expansion<'a> {
     fn new(arguments: &'a TokenStream, found: &'a Kernel, kernel: &'a Kernel) -> Self {
-        Self { arguments, found, kernel, runtime: dependency::runtime(), tokens: OnceCell::new() }
+        Self {
+            arguments,
+            found,
+            kernel,
+            runtime: dependency::runtime(),
+            hook: Hook::of(found),
+            tokens: OnceCell::new(),
+        }
     }
 
     fn hide(&self, tokens: TokenStream) -> TokenStream {
@@ -175,7 +188,7 @@ impl<'a> Expansion<'a> {
     }
 
     fn probes(&self, briefs: &Briefs) -> Result<Probes, String> {
-        Probes::new(self.kernel, &Home::parse(&briefs.home), &self.identity())
+        Probes::new(&self.kernel.with_outlines(&briefs.cases), &Home::parse(&briefs.home), &self.identity())
     }
 
     /// Tells the engine what the program's compilation is going to ask. Without that it only takes longer.
@@ -201,10 +214,11 @@ impl<'a> Expansion<'a> {
             return shipped.map_or(Ok(()), |file| self.ship(rustc, &request, file)).map(|()| Openings::default());
         }
         let kept = shipped.and_then(|file| shipped::read(rustc, &request, file));
-        let Reply { code, copies, .. } = kept.map_or_else(|| self.ask(rustc, &request), Ok)?;
-        let mut openings = probes.map_or(Ok(Openings::default()), |probes| self.spliced(&code, &probes))?;
-        for (statements, dispatch) in openings.statements.iter_mut().zip(copies) {
-            statements.extend(self.with_copies(baked::parse(&dispatch, &self.runtime)?));
+        let Reply { code, copies, observers, .. } = kept.map_or_else(|| self.ask(rustc, &request), Ok)?;
+        let mut openings = probes.map_or(Ok(Openings::default()), |probes| self.spliced(&code, &observers, &probes))?;
+        for ((statements, dispatch), part) in openings.statements.iter_mut().zip(copies).zip(self.kernel.parts()) {
+            statements
+                .extend(Hook::guard(self.hook_of(part), self.with_copies(baked::parse(&dispatch, &self.runtime)?)));
         }
         Ok(openings)
     }
@@ -246,8 +260,13 @@ impl<'a> Expansion<'a> {
         reply.error.clone().map_or(Ok(reply), |message| Err(syn::Error::new(name.span(), message)))
     }
 
-    /// The modules of `all`, with what calls them.
-    fn spliced(&self, all: &[Code], probes: &Probes) -> syn::Result<Openings> {
+    /// A `schedule` function has none.
+    fn hook_of(&self, part: Part) -> Option<&Hook> {
+        self.hook.as_ref().filter(|_| part == Part::Code)
+    }
+
+    /// The modules of `all` and of `observers`, with what calls them.
+    fn spliced(&self, all: &[Code], observers: &[Code], probes: &Probes) -> syn::Result<Openings> {
         let (runtime, hide) = (self.runtime.to_token_stream(), |tokens| self.hide(tokens));
         let served = Vec::from_iter(all.iter().filter_map(|code| Some((code.instance, code.region?))));
         let mut openings =
@@ -255,9 +274,17 @@ impl<'a> Expansion<'a> {
         for (at, (part, statements)) in self.kernel.parts().zip(&mut openings.statements).enumerate() {
             for code in all {
                 statements.extend(baked::parse(&code.parts[at], &self.runtime)?);
-                statements.extend(code.region.is_none().then(|| probes.entry(code.instance, part, &runtime, &hide)));
+                let entry = code.region.is_none().then(|| probes.entry(code.instance, part, &runtime, &hide));
+                statements.extend(entry.map(|entry| Hook::guard(self.hook_of(part), entry)));
             }
-            statements.extend((!served.is_empty()).then(|| probes.region_entry(&served, part, &runtime, &hide)));
+            if !served.is_empty() {
+                statements.extend(probes.region_entry(&served, part, &runtime, &hide));
+                statements.extend(self.hook_of(part).map(|_| as_written_if(Hook::is_plain())));
+            }
+        }
+        for Code { instance, parts, .. } in observers {
+            openings.observers.extend(baked::parse(&parts[0], &self.runtime)?);
+            openings.observers.extend(probes.observation(*instance, Hook::observer_callback(), &runtime, &hide));
         }
         Ok(openings)
     }

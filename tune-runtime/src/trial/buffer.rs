@@ -2,6 +2,8 @@
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 
+use super::interface::Kernel;
+
 /// A multiple of every system's page size.
 const GUARD: usize = 1 << 16;
 /// Filler around the slice. As floats it is NaN, so reading it spoils a result.
@@ -15,10 +17,20 @@ const OWN_PAGES: usize = 128 << 10;
 pub(super) enum Placement {
     AtStart,
     AtEnd,
-    /// Two words past a cache line, as allocators do. A large slice starts a page, a small one lies this many lines in.
-    LikeVec(usize),
+    /// `offset` bytes past a cache line. A large slice starts a page, and a small one lies this many `lines` in.
+    LikeVec {
+        lines: usize,
+        offset: usize,
+    },
     /// This many bytes into a page.
     At(usize),
+}
+
+impl Placement {
+    /// That of a slice of a case: as in the program where that was seen, and else as allocators place a `Vec`.
+    pub fn of(kernel: &Kernel, case: usize, position: usize) -> Self {
+        Self::LikeVec { lines: 5 * position, offset: kernel.seen(case, position).map_or(16, |seen| seen.offset) }
+    }
 }
 
 pub(super) struct Buffer {
@@ -36,8 +48,8 @@ impl Buffer {
             Placement::AtStart => 0,
             Placement::AtEnd => room - bytes,
             Placement::At(bytes) => bytes % 4096,
-            Placement::LikeVec(_) if bytes >= OWN_PAGES => 16,
-            Placement::LikeVec(lines) => lines * 64 % 4096 + 16,
+            Placement::LikeVec { offset, .. } if bytes >= OWN_PAGES => offset,
+            Placement::LikeVec { lines, offset } => lines * 64 % 4096 + offset,
         };
         let offset = offset - offset % alignment;
         // SAFETY: the layout is not empty, and the room between the guards is filled.

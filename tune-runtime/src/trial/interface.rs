@@ -184,9 +184,19 @@ pub enum Fill {
     Units,
 }
 
+/// How a program's calls with the sizes of one case met the slice at `position`.
+pub struct Seen {
+    pub case: usize,
+    pub position: usize,
+    /// Of its start in a cache line.
+    pub offset: usize,
+    pub is_from_memory: bool,
+}
+
 /// All that the harness knows of a kernel.
 pub struct Kernel {
     pub arguments: &'static [Kind],
+    pub seen: &'static [Seen],
     /// Evaluates a case. What it borrows lives until `hand` returns.
     pub given: fn(case: usize, hand: &dyn Fn(Vec<Given>)),
     /// Whether `given` must not go on after `hand`, since it is in the middle of a call or has moved rows.
@@ -208,4 +218,10 @@ pub struct Kernel {
     pub cold: bool,
     /// The user's bound, which replaces the harness's own.
     pub tolerance: Option<f64>,
+}
+
+impl Kernel {
+    pub(super) fn seen(&self, case: usize, position: usize) -> Option<&Seen> {
+        self.seen.iter().find(|seen| (seen.case, seen.position) == (case, position))
+    }
 }

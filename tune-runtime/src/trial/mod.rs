@@ -12,6 +12,7 @@ mod memory;
 #[cfg(not(feature = "rayon"))]
 pub(crate) mod pool;
 mod problem;
+pub mod recorded;
 mod region;
 mod session;
 mod slice;
@@ -21,7 +22,7 @@ use std::sync::Mutex;
 use std::vec;
 use std::vec::Vec;
 
-pub use self::interface::{Argument, Element, Entry, Fill, Given, Kernel, Kind, Leaf, Role, array, leak, place};
+pub use self::interface::{Argument, Element, Entry, Fill, Given, Kernel, Kind, Leaf, Role, Seen, array, leak, place};
 pub use self::memory::Capped;
 pub use self::region::{Reached, reach, run_to_region, takes_any_sizes};
 pub use self::session::answer;

@@ -41,9 +41,10 @@ pub(super) struct Problem {
 
 impl Problem {
     /// The case itself, laid out as a program's vectors would be. `sizes` starts with the number of terms.
-    pub fn for_timing(kernel: &'static Kernel, sizes: &[i64], given: Vec<Given>, seed: u64) -> Self {
-        let problem = Self::new(kernel, sizes, given, seed, |argument| Placement::LikeVec(5 * argument));
-        let streamed = (0..problem.slices.len()).filter(|_| kernel.cold).collect();
+    pub fn for_timing(kernel: &'static Kernel, case: usize, sizes: &[i64], given: Vec<Given>, seed: u64) -> Self {
+        let problem = Self::new(kernel, sizes, given, seed, |position| Placement::of(kernel, case, position));
+        let is_streamed = |position| kernel.cold || kernel.seen(case, position).is_some_and(|seen| seen.is_from_memory);
+        let streamed = problem.positions().enumerate().filter(|it| is_streamed(it.1)).map(|(at, _)| at).collect();
         Self { is_case: true, streamed, ..problem }
     }
 
@@ -133,6 +134,12 @@ impl Problem {
         self.slices.iter_mut().for_each(Slice::restore);
     }
 
+    /// The position among the arguments of each slice.
+    fn positions(&self) -> impl Iterator<Item = usize> + use<> {
+        let kinds = self.kernel.arguments.iter().enumerate();
+        kinds.filter(|(_, kind)| matches!(kind, Kind::Slice { .. })).map(|(position, _)| position)
+    }
+
     fn flush(&mut self, places: &[usize]) {
         flush(self.slices.iter_mut().enumerate().filter(|(at, _)| places.contains(at)).map(|(_, it)| &*it.bytes()));
     }
@@ -203,9 +210,7 @@ impl Problem {
         if let Some((_, ring)) = self.ring.take_if(|(known, _)| known == places) {
             return ring;
         }
-        let kinds = self.kernel.arguments.iter().enumerate();
-        let positions = kinds.filter(|(_, kind)| matches!(kind, Kind::Slice { .. })).map(|(position, _)| position);
-        let chosen = positions.zip(&mut self.slices).enumerate().filter(|(at, _)| places.contains(at));
+        let chosen = self.positions().zip(&mut self.slices).enumerate().filter(|(at, _)| places.contains(at));
         Ring::new(&Vec::from_iter(chosen.map(|(_, (position, slice))| (position, &*slice.bytes()))))
     }
 

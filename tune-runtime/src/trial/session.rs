@@ -44,7 +44,13 @@ pub unsafe fn answer(kernel: &'static Kernel, request: &str, entry: Option<Entry
         ("sizes", _) => Ok(sizes(kernel, &numbers(rest))),
         ("fits", _) => {
             let numbers = numbers(rest);
-            let mut problem = Problem::for_timing(kernel, &numbers[2..], given(kernel, numbers[0]), numbers[1] as u64);
+            let mut problem = Problem::for_timing(
+                kernel,
+                numbers[0] as usize,
+                &numbers[2..],
+                given(kernel, numbers[0]),
+                numbers[1] as u64,
+            );
             Ok(u8::from(problem.is_accepted()).to_string())
         }
         ("open", session) => {
@@ -92,7 +98,7 @@ impl Session {
             Some(problem)
         });
         let odd = odd.collect();
-        let mut case = Problem::for_timing(kernel, sizes, given, seed as u64);
+        let mut case = Problem::for_timing(kernel, case as usize, sizes, given, seed as u64);
         let seconds = case.expect(reference, Some(file.as_ref()).filter(|_| !file.is_empty()));
         case.nudge_early();
         (Self { case, odd }, seconds)

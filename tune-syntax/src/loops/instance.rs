@@ -9,6 +9,7 @@ use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, FnArg, GenericParam, Generics, Pat, Type};
 
+use crate::knobs::generics::all_names;
 use crate::{Case, Home, Kernel, mentions, spelling, substitute};
 
 /// The function through which the lifter sees an instance. It takes the address of the result and of each argument.
@@ -112,20 +113,8 @@ pub fn argument_name(input: &FnArg) -> String {
     argument_ident(input).map(|ident| ident.unraw().to_string()).unwrap_or_default()
 }
 
-/// The generic parameters of a kernel's block and its own. In a trait, `Self` is one.
 fn all_generics(kernel: &Kernel, home: &Home) -> Vec<String> {
-    let (outer, own) = match home {
-        Home::Module => (None, None),
-        Home::Impl { generics, .. } => (Some(generics), None),
-        Home::Trait { generics, .. } => (Some(generics), Some("Self".to_owned())),
-    };
-    outer
-        .into_iter()
-        .chain([&kernel.function.sig.generics])
-        .flat_map(generic_names)
-        .map(ToString::to_string)
-        .chain(own)
-        .collect()
+    all_names(kernel, home).into_iter().map(|(name, _)| name).collect()
 }
 
 /// `tokens` outside the kernel, with each generic parameter as `case` gives it, or else left to inference.
@@ -309,6 +298,11 @@ impl Instance {
     /// The name of the module with the generated code of an instance, or of one of its regions.
     pub fn module(number: usize, region: Option<usize>) -> String {
         format!("__autotune{number}{}", region.map(|region| format!("_{region}")).unwrap_or_default())
+    }
+
+    /// The name of the module that shows a recorder what lies in the arguments of an instance.
+    pub fn observer(number: usize) -> String {
+        format!("__autotune_observer{number}")
     }
 
     /// `identity` tells the kernel from all others of its crate.

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::instance::{Instance, Probe};
+use super::instance::{Instance, Probe, argument_ident};
 use super::{call, regions};
 use crate::{Home, Kernel, Part};
 
@@ -49,7 +49,21 @@ impl Probes {
         call::site(&self.syntax, &self.all[number].0, part, runtime, hide)
     }
 
-    /// The same for regions, which the body then offers to their code. Each of `served` is an instance and a region.
+    /// A statement that has the observer of instance `number` call `see`, if that is the one that is running.
+    pub fn observation(
+        &self,
+        number: usize,
+        see: TokenStream,
+        runtime: &TokenStream,
+        hide: &dyn Fn(TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        let module = format_ident!("{}", Instance::observer(number));
+        let is_running = call::is_running(&self.syntax, &self.all[number].0, runtime, hide);
+        let arguments = self.syntax.function.sig.inputs.iter().filter_map(argument_ident);
+        quote!(if #is_running { unsafe { #module::observe(#((&raw const #arguments).cast_mut().cast(),)* #see) } })
+    }
+
+    /// The same as [`Self::entry`] for regions, which the body then offers to their code. Each of `served` is an instance and a region.
     pub fn region_entry(
         &self,
         served: &[(usize, usize)],

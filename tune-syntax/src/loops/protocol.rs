@@ -35,6 +35,10 @@ wire_structs! {
     pub struct Briefs {
         /// The kernel's `impl` or trait, without its members.
         pub home: String,
+        /// The outlines of its recorded cases.
+        pub cases: String,
+        /// Whether a recorder wants to see into its arguments. Then it gets code only if it has `targets`.
+        pub is_observed: bool,
         /// JSON that only the engine reads, for each kind of target. Empty if the script did not find the kernel.
         pub targets: Vec<String>,
     }
@@ -46,6 +50,8 @@ wire_structs! {
         pub copies: Vec<String>,
         /// The names of the static libraries that the code calls.
         pub libraries: Vec<String>,
+        /// For each instance that is observed, the item with its observer.
+        pub observers: Vec<Code>,
         pub warnings: Vec<String>,
         pub error: Option<String>,
     }
@@ -85,15 +91,24 @@ impl Place {
 
 impl Briefs {
     const HOME: &str = "home:";
+    const CASES: &str = "cases:";
+    /// The line that is added for a kernel that [is observed](Self::is_observed).
+    pub const OBSERVED: &str = "observed";
 
     /// The text of a file. That of several targets is theirs one after another.
-    pub fn text(home: &str, brief: &str) -> String {
-        format!("{} {home}", Self::HOME).trim_end().to_owned() + "\n" + brief + "\n"
+    pub fn text(home: &str, cases: &str, brief: &str) -> String {
+        let cases = if cases.is_empty() { String::new() } else { format!("{} {cases}\n", Self::CASES) };
+        format!("{} {home}", Self::HOME).trim_end().to_owned() + "\n" + &cases + brief + "\n"
     }
 
     /// `None` if the kernel is to run as written.
     pub fn parse(text: &str) -> Option<Self> {
-        let home = text.lines().find_map(|line| line.strip_prefix(Self::HOME))?.to_owned();
-        Some(Self { home, targets: text.lines().filter(|line| line.starts_with('{')).map(str::to_owned).collect() })
+        let after = |start: &str| text.lines().find_map(|line| line.strip_prefix(start)).map(str::to_owned);
+        Some(Self {
+            home: after(Self::HOME)?,
+            cases: after(Self::CASES).unwrap_or_default(),
+            is_observed: after(Self::OBSERVED).is_some(),
+            targets: text.lines().filter(|line| line.starts_with('{')).map(str::to_owned).collect(),
+        })
     }
 }

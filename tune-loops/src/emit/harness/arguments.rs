@@ -60,12 +60,9 @@ impl Harness<'_> {
 
     /// The function that evaluates a case's expressions, and hands them on in the order of [`Self::kinds`].
     pub(super) fn given(&self) -> String {
-        let arms = self
-            .kernel
-            .instance
-            .cases
-            .iter()
-            .map(|&number| format!("{number} => unsafe {{ {} }}\n", self.case(number)));
+        let arms = self.kernel.instance.cases.iter().map(|&number| {
+            format!("{number} => unsafe {{ {} }}\n", self.recorded_case(number).unwrap_or_else(|| self.case(number)))
+        });
         format!(
             "fn __given(__case: usize, __hand: &dyn Fn({RT}::inputs::Vec<{RT}::trial::Given>)) {{ match __case {{\n{}_ => ::core::unreachable!() }} }}\n",
             String::from_iter(arms)

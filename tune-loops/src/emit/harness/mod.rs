@@ -4,6 +4,7 @@
 
 mod arguments;
 mod inputs;
+mod recorded;
 
 use self::inputs::RT;
 use super::code::{Code, emit};
@@ -41,6 +42,7 @@ pub fn harness(kernel: &LoopKernel) -> String {
     let parameters = trial::ENTRY_PARAMETERS;
     emit!(code, "unsafe extern \"C\" fn __accepts({parameters}) -> bool {{ __entry::enter(arguments).is_some() }}");
     emit!(code, "static __KERNEL: {RT}::trial::Kernel = {RT}::trial::Kernel {{\narguments: &[\n{}],", harness.kinds());
+    emit!(code, "seen: &[{}],", harness.seen());
     let must_stay = kernel.region().is_some() || function.parameters.iter().any(Parameter::is_copied);
     emit!(
         code,

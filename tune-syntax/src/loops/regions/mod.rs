@@ -19,6 +19,12 @@ fn instance_variable() -> Ident {
     Ident::new("__autotune_instance", Span::mixed_site())
 }
 
+/// A statement, after those of a program, that leaves all regions as written if `condition` holds.
+pub fn as_written_if(condition: TokenStream) -> TokenStream {
+    let variable = instance_variable();
+    quote!(let #variable = if #condition { usize::MAX } else { #variable };)
+}
+
 /// `done` stands at the end of each closure, and `offer` is the body of `__autotune_offer`.
 ///
 /// No other code can make the value that a closure returns, so a `return` or a `?` that a macro hides does not compile.

@@ -18,7 +18,9 @@ pub struct Interrupt(Arc<SignalState>);
 
 impl Interrupt {
     /// Ending at once is safe at any time: files are written whole, and the children follow.
-    pub fn catch(shell: &Shell) -> Result<Self> {
+    ///
+    /// `stopping` goes on from that word, and says what a signal leads to while it is deferred.
+    pub fn catch(shell: &Shell, stopping: &'static str) -> Result<Self> {
         let (flags, shell) = (Arc::new(SignalState::default()), shell.clone());
         let interrupt = Self(flags.clone());
         let handle = move || {
@@ -26,13 +28,13 @@ impl Interrupt {
                 let _ = shell.bars.clear();
                 std::process::exit(Exit::Interrupted as i32);
             }
-            shell.status("Stopping", "after checking the best so far; press Ctrl-C again to stop now");
+            shell.status("Stopping", format!("{stopping}; press Ctrl-C again to stop now"));
         };
         ctrlc::set_handler(handle).map_err(|cause| Error::new(format!("cannot catch Ctrl-C: {cause}")))?;
         Ok(interrupt)
     }
 
-    /// While a search has something to keep, the first signal only sets the flag.
+    /// While a command has something to keep, the first signal only sets the flag.
     pub fn defer(&self, is_deferred: bool) {
         self.0.is_deferred.store(is_deferred, Relaxed);
     }
