@@ -1,7 +1,7 @@
 //! What counts and times a kernel's calls under `cargo tune record` and `confirm`. Other builds have none.
 //!
-//! `cargo tune` writes each kernel's hook to a file, as blocks: the recorder's items, a statement that shows the recorder
-//! the generic parameters, and one for each argument.
+//! `cargo tune` writes each kernel's hook to a file, as blocks. The first has the recorder and starts a list of arguments,
+//! and each of the others adds one argument to that.
 
 use std::env;
 
@@ -12,8 +12,7 @@ use tune_syntax::{HOOK_EXTENSION, Kernel, PROBE_ROUND, Part};
 use crate::baked;
 
 pub struct Hook {
-    items: TokenStream,
-    generics: TokenStream,
+    opening: TokenStream,
     arguments: Vec<TokenStream>,
 }
 
@@ -23,26 +22,26 @@ impl Hook {
         let file = baked::from_command(kernel, Part::Code).filter(|_| env::var_os(PROBE_ROUND).is_none())?;
         let mut blocks =
             baked::blocks(std::fs::read_to_string(file.with_extension(HOOK_EXTENSION)).ok()?.parse().ok()?);
-        Some(Self { items: blocks.next()?, generics: blocks.next()?, arguments: blocks.collect() })
+        Some(Self { opening: blocks.next()?, arguments: blocks.collect() })
     }
 
     /// A statement that counts a call of the kernel, and times the rest of its block.
     ///
     /// It reads the arguments at the positions that `is_in_scope`, by their names. `observers` show what lies in structs.
     pub fn start(&self, is_in_scope: impl Fn(usize) -> bool, observers: TokenStream) -> TokenStream {
-        let Self { items, generics, arguments } = self;
+        let Self { opening, arguments } = self;
         let arguments = (0..arguments.len()).filter(|&position| is_in_scope(position)).map(|at| &arguments[at]);
         quote! {
             let __autotune_call = {
-                #items
-                __AUTOTUNE_SITE.start(&|__autotune_see| { #generics #(#arguments)* #observers })
+                #opening #(#arguments)* #observers
+                __AUTOTUNE_SITE.start(__autotune_arguments.as_slice())
             };
         }
     }
 
     /// The closure that an observer calls with each parameter.
     pub fn observer_callback() -> TokenStream {
-        quote!(__autotune_recorder::Argument::from_observer(__autotune_see))
+        quote!(__autotune_arguments.for_observer())
     }
 
     /// The expression, after [`Self::start`], for whether the call is to run as written.

@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn threads_that_call_with_ever_new_sizes_lose_no_call_and_fill_no_memory() {
         let (calls, _folder) = recorded(false, |site| {
-            let call = |n: usize| assert!(site.start(&|see| see(&Argument::value("n", &n, true))).is_plain);
+            let call = |n: usize| assert!(site.start(&[Argument::value("n", &n, true)]).is_plain);
             std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| (1..=20_000).for_each(call)))));
         });
         assert_eq!(calls.count(), 80_000);
@@ -165,14 +165,14 @@ mod tests {
     #[test]
     fn instances_and_sizes_tell_calls_apart_and_data_does_not() {
         fn call<T>(site: &Site, scale: f32, x: &[T]) {
-            let _call = site.start(&|see| {
-                see(&Argument::generic::<T>("T"));
-                see(&Argument::constant("N", -3i32));
-                see(&Argument::value("scale", &scale, true));
-                see(&Argument::slice("x", x, true));
-            });
+            let _call = site.start(&[
+                Argument::generic::<T>("T"),
+                Argument::constant("N", -3i32),
+                Argument::value("scale", &scale, true),
+                Argument::slice("x", x, true),
+            ]);
             // A recursive call does not count.
-            site.start(&|see| see(&Argument::value("inner", &1usize, true)));
+            site.start(&[Argument::value("inner", &1usize, true)]);
         }
         let (calls, _folder) = recorded(true, |site| {
             call(site, 0.5, &[1u8, 2]);

@@ -45,14 +45,18 @@ pub fn text(kernel: &PlannedKernel, file: &str) -> String {
     let recorder = MODULES.into_iter().fold(include_str!("recorder/mod.rs").to_owned(), inline);
     let site = format!("static __AUTOTUNE_SITE: __autotune_recorder::Site = __autotune_recorder::Site::new({file:?});");
     let generic = |(name, is_constant): (String, bool)| match is_constant {
-        true => format!("__autotune_see(&{ARGUMENT}::constant({name:?}, {name}));"),
-        false => format!("__autotune_see(&{ARGUMENT}::generic::<{name}>({name:?}));"),
+        true => format!("__autotune_arguments.add({ARGUMENT}::constant({name:?}, {name}));"),
+        false => format!("__autotune_arguments.add({ARGUMENT}::generic::<{name}>({name:?}));"),
     };
-    let generics: String = all_names(kernel.kernel.syntax(), &kernel.home).into_iter().map(generic).collect();
+    let generics = all_names(kernel.kernel.syntax(), &kernel.home);
+    let observed = lifted(kernel).iter().map(|body| body.function.parameters.len()).max().unwrap_or(0);
+    let room = generics.len() + kernel.kernel.syntax().function.sig.inputs.len() + observed;
+    let list = format!("let mut __autotune_arguments = __autotune_recorder::Arguments::<{room}>::new();");
+    let generics: String = generics.into_iter().map(generic).collect();
     let inputs = kernel.kernel.syntax().function.sig.inputs.iter();
     let arguments: String =
         inputs.map(|input| format!("{{ {} }}\n", show(input, kernel).unwrap_or_default())).collect();
-    format!("{{\nmod __autotune_recorder {{\n{recorder}}}\n{site}\n}}\n{{ {generics} }}\n{arguments}")
+    format!("{{\nmod __autotune_recorder {{\n{recorder}}}\n{site}\n{list}\n{generics}\n}}\n{arguments}")
 }
 
 /// The statement that shows the recorder one argument.
@@ -69,5 +73,5 @@ fn show(input: &FnArg, kernel: &PlannedKernel) -> Option<String> {
         Some(_) => ("slice", format!("&{variable}[..]")),
         None => ("value", format!("&{variable}")),
     };
-    Some(format!("__autotune_see(&{ARGUMENT}::{constructor}({name:?}, {value}, {is_size}));"))
+    Some(format!("__autotune_arguments.add({ARGUMENT}::{constructor}({name:?}, {value}, {is_size}));"))
 }

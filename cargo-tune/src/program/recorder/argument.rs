@@ -1,12 +1,11 @@
-//! One thing that the recorder is shown of a call.
+//! What the recorder is shown of a call.
 
 use super::layout::{CONSTANT, GENERIC, NUMBER, OTHER, OWNERS, SLICE};
 use super::std::any::type_name;
-use super::std::{mem, ptr};
+use super::std::mem::{self, MaybeUninit};
+use super::std::{ptr, slice};
 
-/// Shows all arguments of a call to its parameter, as often as it is called.
-pub type Arguments<'a> = &'a dyn Fn(&mut dyn FnMut(&Argument));
-
+#[derive(Clone, Copy)]
 pub struct Argument {
     pub kind: char,
     pub name: &'static str,
@@ -67,13 +66,41 @@ impl Argument {
         Self { start: slice.as_ptr().cast(), element_bytes: mem::size_of::<T>(), ..bare }
     }
 
-    /// What a loop kernel's observer calls, so that `see` is shown its parameters.
+    pub fn is_slice(&self) -> bool {
+        self.kind == SLICE || self.kind == OWNERS
+    }
+
+    /// Of all its elements.
+    pub fn bytes(&self) -> usize {
+        (self.value as usize).saturating_mul(self.element_bytes)
+    }
+}
+
+/// Copies of up to `N` arguments. If the recorder saw the variables themselves, the body could not keep them in registers.
+pub struct Arguments<const N: usize> {
+    all: [MaybeUninit<Argument>; N],
+    count: usize,
+}
+
+impl<const N: usize> Arguments<N> {
     #[inline(always)]
-    pub fn from_observer(
-        see: &mut dyn FnMut(&Self),
-    ) -> impl FnMut(&'static str, &'static str, u64, *const u8, usize, bool) + '_ {
+    pub fn new() -> Self {
+        Self { all: [MaybeUninit::uninit(); N], count: 0 }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, argument: Argument) {
+        if let Some(place) = self.all.get_mut(self.count) {
+            place.write(argument);
+            self.count += 1;
+        }
+    }
+
+    /// What a loop kernel's observer calls with each parameter.
+    #[inline(always)]
+    pub fn for_observer(&mut self) -> impl FnMut(&'static str, &'static str, u64, *const u8, usize, bool) + '_ {
         move |name, ty, value, start, element_bytes, is_size| {
-            see(&Self {
+            self.add(Argument {
                 kind: if ty.is_empty() { SLICE } else { NUMBER },
                 name,
                 ty,
@@ -85,33 +112,30 @@ impl Argument {
         }
     }
 
-    pub fn is_slice(&self) -> bool {
-        self.kind == SLICE || self.kind == OWNERS
-    }
-
-    /// Of all its elements.
-    pub fn bytes(&self) -> usize {
-        (self.value as usize).saturating_mul(self.element_bytes)
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[Argument] {
+        // SAFETY: so many were written.
+        unsafe { slice::from_raw_parts(self.all.as_ptr().cast(), self.count) }
     }
 }
 
 /// A hash of the instance, and of the leading `bits` of each size.
 #[inline]
-pub fn hash(arguments: Arguments<'_>, bits: u32) -> u64 {
+pub fn hash(arguments: &[Argument], bits: u32) -> u64 {
     let mut hash = bits as u64 + 1;
     let mut add = |word: u64| hash = (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    arguments(&mut |argument| match argument.kind {
-        GENERIC => argument
-            .ty
-            .as_bytes()
-            .chunks(8)
-            .for_each(|word| add(word.iter().fold(0, |all, &byte| all << 8 | byte as u64))),
-        CONSTANT => add(argument.value),
-        _ if argument.is_size && bits > 0 => {
-            let dropped = (u64::BITS - argument.value.leading_zeros()).saturating_sub(bits);
-            add(argument.value >> dropped << dropped)
+    for &Argument { kind, ty, value, is_size, .. } in arguments {
+        match kind {
+            GENERIC => {
+                ty.as_bytes().chunks(8).for_each(|word| add(word.iter().fold(0, |all, &byte| all << 8 | byte as u64)))
+            }
+            CONSTANT => add(value),
+            _ if is_size && bits > 0 => {
+                let dropped = (u64::BITS - value.leading_zeros()).saturating_sub(bits);
+                add(value >> dropped << dropped)
+            }
+            _ => {}
         }
-        _ => {}
-    });
+    }
     hash ^ hash >> 32
 }

@@ -12,5 +12,5 @@ mod probe;
 mod site;
 mod table;
 
-pub use self::argument::Argument;
+pub use self::argument::{Argument, Arguments};
 pub use self::site::Site;

@@ -1,6 +1,6 @@
 //! What a kernel's hook calls: it counts the call, now and then looks at its slices, and times it.
 
-use super::argument::{Arguments, hash};
+use super::argument::{Argument, hash};
 use super::layout::*;
 use super::std::cell::Cell;
 use super::std::sync::OnceLock;
@@ -46,7 +46,7 @@ impl Site {
     }
 
     #[inline(never)]
-    pub fn start(&self, arguments: Arguments<'_>) -> Call {
+    pub fn start(&self, arguments: &[Argument]) -> Call {
         let Some(table) = *self.table.get_or_init(|| mapping::words(self.path).map(Table)) else {
             return Call { is_plain: false, timer: None };
         };
@@ -76,12 +76,11 @@ impl Site {
 
     /// Writes each slice to a file, which is named after the table, the entry and the line of the argument.
     #[cold]
-    fn keep_inputs(&self, Table(words): Table, entry: usize, arguments: Arguments<'_>) {
+    fn keep_inputs(&self, Table(words): Table, entry: usize, arguments: &[Argument]) {
         let (start, magnitude) = (Instant::now(), hash(arguments, 1) as usize);
         let (word, bit) = (&words[KEPT_HASHES + magnitude / 64 % KEPT_HASH_WORDS], 1 << (magnitude % 64));
         let is_new = word.fetch_or(bit, Relaxed) & bit == 0;
-        let mut bytes = 0;
-        arguments(&mut |argument| bytes += argument.bytes() as u64);
+        let bytes: u64 = arguments.iter().map(|argument| argument.bytes() as u64).sum();
         if words[KEPT_CALLS].load(Relaxed) >= if is_new { MAX_KEPT_CALLS } else { FIRST_KEPT_CALLS }
             || words[KEPT_BYTES].load(Relaxed) + bytes > MAX_KEPT_BYTES
         {
@@ -89,31 +88,25 @@ impl Site {
         }
         words[KEPT_CALLS].fetch_add(1, Relaxed);
         words[KEPT_BYTES].fetch_add(bytes, Relaxed);
-        let mut line = 0;
-        arguments(&mut |argument| {
-            if argument.kind == SLICE && argument.bytes() > 0 {
-                // SAFETY: the slice is that long, and its bytes are only copied. A file that is cut short is not used.
-                let contents = unsafe { slice::from_raw_parts(argument.start, argument.bytes()) };
-                let _ = fs::write(format!("{}.{entry}.{line}", self.path), contents);
-            }
-            line += 1;
-        });
+        for (line, argument) in arguments.iter().enumerate().filter(|(_, it)| it.kind == SLICE && it.bytes() > 0) {
+            // SAFETY: the slice is that long, and its bytes are only copied. A file that is cut short is not used.
+            let contents = unsafe { slice::from_raw_parts(argument.start, argument.bytes()) };
+            let _ = fs::write(format!("{}.{entry}.{line}", self.path), contents);
+        }
         words[KEEPING_NANOS].fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
     }
 }
 
 #[cold]
-fn probe_slices(entry: &[AtomicU64], arguments: Arguments<'_>) {
+fn probe_slices(entry: &[AtomicU64], arguments: &[Argument]) {
     entry[PROBES].fetch_add(1, Relaxed);
-    let mut words = entry[SLICES..SLICES + MAX_SLICES].iter();
-    arguments(&mut |argument| {
-        if let Some(word) = argument.is_slice().then(|| words.next()).flatten() {
-            // SAFETY: the slice is that long.
-            let is_in_memory = unsafe { probe::is_in_memory(argument.start, argument.bytes()) };
-            word.fetch_or(argument.start.addr() as u64 % (1 << OFFSET_BITS), Relaxed);
-            word.fetch_add((is_in_memory as u64) << OFFSET_BITS, Relaxed);
-        }
-    });
+    for (word, argument) in entry[SLICES..COUNTERS].iter().zip(arguments.iter().filter(|argument| argument.is_slice()))
+    {
+        // SAFETY: the slice is that long.
+        let is_in_memory = unsafe { probe::is_in_memory(argument.start, argument.bytes()) };
+        word.fetch_or(argument.start.addr() as u64 % (1 << OFFSET_BITS), Relaxed);
+        word.fetch_add((is_in_memory as u64) << OFFSET_BITS, Relaxed);
+    }
 }
 
 impl Drop for Call {

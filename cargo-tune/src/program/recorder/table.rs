@@ -1,6 +1,6 @@
 //! Finds the entry of a call without a lock, and makes it if need be. The table never grows.
 
-use super::argument::{Arguments, hash};
+use super::argument::{Argument, hash};
 use super::layout::*;
 use super::std::fmt::Write;
 use super::std::string::String;
@@ -18,7 +18,7 @@ pub struct Table(pub &'static [AtomicU64]);
 impl Table {
     /// Where the call's entry starts, and whether it is new. `None` if there is no room.
     #[inline]
-    pub fn entry(self, arguments: Arguments<'_>) -> Option<(usize, bool)> {
+    pub fn entry(self, arguments: &[Argument]) -> Option<(usize, bool)> {
         for (level, (bits, most)) in PRECISIONS.into_iter().enumerate() {
             let hash = hash(arguments, bits);
             match self.find(hash) {
@@ -48,11 +48,11 @@ impl Table {
 
     /// An entry is whole before the index names it, so that a process may end at any moment.
     #[cold]
-    fn insert(self, hash: u64, level: usize, arguments: Arguments<'_>) -> Option<(usize, bool)> {
+    fn insert(self, hash: u64, level: usize, arguments: &[Argument]) -> Option<(usize, bool)> {
         let mut text = String::with_capacity(256);
-        arguments(&mut |it| {
-            let _ = writeln!(text, "{}\t{}\t{}\t{}\t{}", it.kind, it.name, it.ty, it.value, it.element_bytes);
-        });
+        for Argument { kind, name, ty, value, element_bytes, .. } in arguments {
+            let _ = writeln!(text, "{kind}\t{name}\t{ty}\t{value}\t{element_bytes}");
+        }
         self.0[ENTRY_COUNTS + level].fetch_add(1, Relaxed);
         let length = (TEXT + text.len().div_ceil(8)).next_multiple_of(LINE_WORDS);
         let start = FIRST_ENTRY + self.0[USED].fetch_add(length as u64, Relaxed) as usize;
