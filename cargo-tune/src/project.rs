@@ -1,5 +1,6 @@
 //! One package with its kernels, its records and the means to measure them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -7,7 +8,7 @@ use tune_core::{Database, Error, Log, Recordings, Result, Stored};
 use tune_driver::{
     Event, Executor, Job, LocalExecutor, MachineName, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir,
 };
-use tune_engine::{Package, Survey, Unplanned, WorkerGroup};
+use tune_engine::{Outdated, Package, Survey, Unplanned, WorkerGroup};
 
 use crate::selection::Selection;
 use crate::shell::Shell;
@@ -22,8 +23,8 @@ pub struct Project {
     pub in_macros: Vec<String>,
     /// The name and the error of each kernel on which the tuner itself failed, and which `plan` leaves out.
     pub failures: Vec<(String, Error)>,
-    /// The same for those whose recorded cases no longer fit their signatures.
-    pub outdated: Vec<(String, Error)>,
+    /// By the name of the kernel.
+    pub outdated: BTreeMap<String, Outdated>,
     pub log: Log,
     pub package: Package,
     worker_group: WorkerGroup,
@@ -107,7 +108,7 @@ impl Project {
 
     /// What to say of the selected kernels whose recorded cases no longer fit.
     pub fn outdated_in(&self, selection: &Selection) -> impl Iterator<Item = &Error> {
-        self.outdated.iter().filter(|(name, _)| selection.has_name(name)).map(|(_, error)| error)
+        self.outdated.iter().filter(|(name, _)| selection.has_name(name)).map(|(_, outdated)| &outdated.error)
     }
 
     /// Gives the selected GPU kernels their machine. If there are any, this starts the CUDA driver, which takes a second.

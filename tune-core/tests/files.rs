@@ -162,3 +162,18 @@ fn checked_sizes_and_a_wrong_answer_are_stored() {
     assert_eq!(open(&database.text()).unwrap(), [record]);
     assert_eq!(Database::parse(&database.text(), "it").unwrap().text(), database.text());
 }
+
+#[test]
+fn recordings_are_written_back_with_the_fields_of_later_releases() {
+    let case = r#"{ "calls": 3, "from_memory": ["w"], "later": 1, "sizes": { "n": 8 } }"#;
+    let kernel = format!(r#"{{"calls": 3, "share": 0.5, "digest": "d", "later": 2, "cases": [{case}]}}"#);
+    let text = format!(
+        r#"{{"format": 1, "kernels": {{}}, "recordings": {{"run": {{"later": 3, "kernels": {{"f": {kernel}}}}}}}}}"#
+    );
+    let database = Database::parse(&text, "file").unwrap();
+    let written = database.text();
+    assert!([case, "\"later\": 2", "\"later\": 3"].iter().all(|part| written.contains(part)), "{written}");
+    assert_eq!(Database::parse(&written, "file").unwrap(), database);
+    let damaged = Database::parse(&written.replace("\"n\": 8", "\"n\": []"), "file").unwrap_err().to_string();
+    assert!(damaged.starts_with("file:9: "), "{damaged}");
+}

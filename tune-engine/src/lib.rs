@@ -29,7 +29,7 @@ use tune_core::on_large_stack;
 pub use crate::cargo::{Cargo, CommandLine};
 pub use crate::manifest::is_called;
 pub use crate::package::{Package, Survey, Unplanned};
-pub use crate::recorded::KeptInputs;
+pub use crate::recorded::{KeptInputs, Outdated};
 pub use crate::worker_group::WorkerGroup;
 
 /// Runs the subcommand that this process was started with, or wraps rustc for Cargo. `None` if it is to do neither.

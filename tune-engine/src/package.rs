@@ -11,9 +11,10 @@ use tune_syntax::{Home, spelling};
 
 use crate::cargo::Cargo;
 use crate::manifest::Manifest;
+use crate::nested;
 use crate::reach::ReachFinder;
+use crate::recorded::{self, Outdated};
 use crate::scan::{self, ScannedKernel};
-use crate::{nested, recorded};
 
 pub struct Package {
     pub cargo: Cargo,
@@ -50,8 +51,8 @@ pub struct Survey {
     pub faults: Vec<Error>,
     /// `file:line` of each macro that seems to make a kernel.
     pub in_macros: Vec<String>,
-    /// The name of each kernel whose recorded cases no longer fit its signature, with what to say of it.
-    pub outdated: Vec<(String, Error)>,
+    /// By the name of the kernel.
+    pub outdated: BTreeMap<String, Outdated>,
 }
 
 impl Package {
@@ -93,15 +94,14 @@ impl Package {
         scan.files.iter().for_each(|file| cargo.watch(file));
         self.manifest.check_kernel_names(&scan.names)?;
         let read = || if needs_keys { Database::recordings_at(&self.database()) } else { Recordings::new() };
-        let (recordings, mut outdated) = (self.recordings.clone().unwrap_or_else(read), Vec::new());
+        let (recordings, mut outdated) = (self.recordings.clone().unwrap_or_else(read), BTreeMap::new());
         let keyed = |mut found: ScannedKernel| {
             let mut settings = self.manifest.settings(Some(&found.name))?;
             settings.jobs.get_or_insert(cargo.jobs);
-            if !recorded::add_cases(&mut found, &recordings, &self.inputs_folder(), &settings) {
-                let reason = "cases that were recorded for it no longer fit its signature; run `cargo tune record` \
-                              again, or `cargo tune prune`";
-                outdated.push((found.name.clone(), Error::new(reason).at(found.mention())));
-            }
+            let misfits = recorded::add_cases(&mut found, &recordings, &self.inputs_folder(), &settings);
+            // Targets may have kernels of one name, and a case has to fit only one.
+            let known = outdated.entry(found.name.clone()).or_insert_with(|| Outdated::new(&found, misfits.clone()));
+            known.cases.retain(|key| misfits.contains(key));
             let needs_key = needs_keys || found.kernel.attribute.needs_script();
             let reach = catch_panic(|| if needs_key { finder.reach(&found, &settings) } else { Ok(Reach::default()) });
             let (failure, reach) = (reach.as_ref().err().cloned(), reach.unwrap_or(Ok(Reach::default()))?);
@@ -109,6 +109,7 @@ impl Package {
         };
         let mut kernels = scan.kernels.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
         tell_apart(&mut kernels, &scan.disabled);
+        outdated.retain(|_, outdated| !outdated.cases.is_empty());
         Ok(Survey { kernels, names: scan.names, faults: scan.faults, in_macros: scan.in_macros, outdated })
     }
 

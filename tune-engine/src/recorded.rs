@@ -2,10 +2,10 @@
 //!
 //! The file is only data. Names come from the signature, and a type is taken only if it is nothing else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use tune_core::{RecordedCase, Recordings, digest};
+use tune_core::{Error, RecordedCase, Recordings, digest};
 use tune_driver::Settings;
 use tune_syntax::knobs::generics::all_names;
 use tune_syntax::loops::{argument_name, argument_type};
@@ -16,6 +16,21 @@ use crate::scan::ScannedKernel;
 /// As many as an attribute may have.
 const MAX_CASES: usize = 64;
 const RUNTIME: &str = "::tune_runtime::trial";
+
+/// The recorded cases of one kernel that no longer fit its signature.
+pub struct Outdated {
+    /// Their keys.
+    pub cases: BTreeSet<String>,
+    pub error: Error,
+}
+
+impl Outdated {
+    pub(crate) fn new(found: &ScannedKernel, cases: BTreeSet<String>) -> Self {
+        let reason = "cases that were recorded for it no longer fit its signature; run the same `cargo tune record` \
+                      again, or `cargo tune prune`";
+        Self { cases, error: Error::new(reason).at(found.mention()) }
+    }
+}
 
 /// The folder with the inputs of one call, which are the program's data.
 pub struct KeptInputs(pub PathBuf);
@@ -54,8 +69,13 @@ impl KeptInputs {
     }
 }
 
-/// Gives `found` its recorded cases, and their calls as weights. False if any no longer fits its signature.
-pub fn add_cases(found: &mut ScannedKernel, recordings: &Recordings, inputs: &Path, settings: &Settings) -> bool {
+/// Gives `found` its recorded cases, and their calls as weights. Returns the keys of those that do not fit it.
+pub fn add_cases(
+    found: &mut ScannedKernel,
+    recordings: &Recordings,
+    inputs: &Path,
+    settings: &Settings,
+) -> BTreeSet<String> {
     let all = recordings.values().filter_map(|recording| recording.kernels.get(&found.name));
     let mut all = Vec::from_iter(all.flat_map(|kernel| &kernel.cases));
     all.sort_by_key(|case| std::cmp::Reverse(case.calls));
@@ -63,7 +83,7 @@ pub fn add_cases(found: &mut ScannedKernel, recordings: &Recordings, inputs: &Pa
     let mut merged = BTreeMap::<_, (&RecordedCase, f64)>::new();
     all.iter().for_each(|case| merged.entry(case.key()).or_insert((case, 0.0)).1 += case.calls.max(1) as f64);
 
-    let mut all_fit = true;
+    let mut misfits = BTreeSet::new();
     for (key, (recorded, weight)) in merged {
         let RecordedCase { offsets, from_memory, varies, .. } = recorded.clone();
         let seen = Seen { offsets, from_memory, varies };
@@ -73,11 +93,11 @@ pub fn add_cases(found: &mut ScannedKernel, recordings: &Recordings, inputs: &Pa
             (written.weight, written.seen) = (weight, seen);
         } else if recorded.written.is_none() && count < MAX_CASES {
             let case = new_case(found, recorded, weight, &KeptInputs::new(inputs, &found.name, recorded), settings);
-            all_fit &= case.is_some();
+            misfits.extend(case.is_none().then_some(key));
             found.kernel.attribute.cases.extend(case.map(|case| Case { seen, ..case }));
         }
     }
-    all_fit
+    misfits
 }
 
 /// Whether `text` has only the characters of a type or a literal, and so can neither end a case nor hold a macro.
@@ -157,4 +177,63 @@ fn number(written: &str, name: &str, case: &RecordedCase, values: &Recorded) -> 
         (None | Some("usize"), None) => return None,
         (Some(_), None) => "1".into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use tune_core::{RecordedKernel, Recording};
+    use tune_syntax::{Home, Kernel};
+
+    use super::*;
+
+    /// The cases that a generic kernel gets from `case`, and whether that fits.
+    fn cases_from(case: &RecordedCase, inputs: &Path, settings: &Settings) -> (Vec<Case>, bool) {
+        let function = "fn f<T>(scale: f32, x: &[T]) {}".parse().unwrap();
+        let (place, location, root, module, source) = Default::default();
+        let kernel = Kernel::parse(Default::default(), function).unwrap();
+        let mut found =
+            ScannedKernel { name: "f".into(), place, location, root, module, home: Home::Module, kernel, source };
+        let kernels =
+            [("f".to_owned(), RecordedKernel { cases: vec![case.clone()], ..RecordedKernel::default() })].into();
+        let recordings = [(String::new(), Recording { kernels, ..Recording::default() })].into();
+        let fits = add_cases(&mut found, &recordings, inputs, settings).is_empty();
+        (found.kernel.attribute.cases, fits)
+    }
+
+    fn case(ty: &str) -> RecordedCase {
+        RecordedCase {
+            generics: [("T".into(), ty.into())].into(),
+            sizes: [("x".into(), 4)].into(),
+            ..RecordedCase::default()
+        }
+    }
+
+    #[test]
+    fn only_a_type_is_taken_for_one() {
+        let fits = |ty| cases_from(&case(ty), Path::new(""), &Settings::default()).1;
+        assert_eq!(["u8", "half::f16", "Pair<[u8; 4], (f32, f32)>"].map(fits), [true; 3]);
+        assert_eq!(["u8, x = evil()", "evil!()", "[u8; { evil() }]", "u8), case(", "u8\n", ""].map(fits), [false; 6]);
+    }
+
+    #[test]
+    fn the_programs_data_reaches_a_worker_only_if_asked_and_the_macro_never() {
+        let folder = std::env::temp_dir().join(format!("autotune-test-inputs-{}", std::process::id()));
+        let inputs = KeptInputs::new(&folder, "f", &case("u8"));
+        std::fs::create_dir_all(&inputs.0).unwrap();
+        std::fs::write(inputs.slice("x"), "data").unwrap();
+        std::fs::write(inputs.numbers(), r#"{"scale": 4242}"#).unwrap();
+        let texts = [(None, false), (Some("arm"), false), (Some("arm"), true)].map(|(on, send_recorded_inputs)| {
+            let settings = Settings { on: on.map(String::from), send_recorded_inputs, ..Settings::default() };
+            let case = cases_from(&case("u8"), &folder, &settings).0.remove(0);
+            let Recorded { outline, numbers, contents, .. } = case.recorded.unwrap();
+            assert!(!outline.contains("4242") && !outline.contains("kept"), "{outline}");
+            format!(
+                "{numbers:?} {contents:?} {}",
+                String::from_iter(case.arguments.iter().map(|it| spelling(&it.value)))
+            )
+        });
+        std::fs::remove_dir_all(folder).unwrap();
+        let signs = texts.map(|text| ["4242", "::read", "include_bytes"].map(|sign| text.contains(sign)));
+        assert_eq!(signs, [[true, true, false], [false; 3], [true, false, true]]);
+    }
 }

@@ -24,7 +24,7 @@ pub fn run() -> Result<()> {
     let package = Package::read(cargo)?;
     let (cargo, log) = (&package.cargo, package.log());
     let Survey { kernels, outdated, .. } = package.survey(policy.mode != Mode::Off)?;
-    for (_, error) in outdated {
+    for error in outdated.into_values().map(|outdated| outdated.error) {
         if policy.mode == Mode::Frozen { return Err(error) } else { cargo::warning(error) }
     }
     kernels.iter().for_each(|kernel| warn_if_unmeasured(kernel, &policy));

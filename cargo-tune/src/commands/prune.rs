@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clap::Args;
 use serde_json::json;
-use tune_core::{Database, Result, Stored};
+use tune_core::{Database, RecordedCase, Result, Stored};
 use tune_driver::PlannedKernel;
 
 use crate::exit::Exit;
@@ -92,13 +92,17 @@ pub fn run(workspace: &Workspace, shell: &Shell, arguments: &Arguments) -> Resul
     Ok(Exit::Success)
 }
 
-/// Drops the recorded cases of kernels that have gone or have another signature, and returns the names of those.
+/// Drops the recorded cases of kernels that have gone, and those that no longer fit. Returns the names of their kernels.
 fn prune_recordings(database: &mut Database, project: &Project) -> BTreeSet<String> {
-    let is_dead = |name: &String| !project.names.contains(name) || project.outdated.iter().any(|(own, _)| own == name);
-    let recordings = database.recordings.values();
-    let dropped = recordings.flat_map(|it| it.kernels.keys()).filter(|name| is_dead(name)).cloned().collect();
+    let mut dropped = BTreeSet::new();
     database.recordings.retain(|_, recording| {
-        recording.kernels.retain(|name, _| !is_dead(name));
+        recording.kernels.retain(|name, kernel| {
+            let is_misfit =
+                |case: &RecordedCase| project.outdated.get(name).is_some_and(|it| it.cases.contains(&case.key()));
+            let is_dead = !project.names.contains(name) || kernel.cases.iter().any(is_misfit);
+            dropped.extend(is_dead.then(|| name.clone()));
+            !is_dead
+        });
         !recording.kernels.is_empty()
     });
     dropped

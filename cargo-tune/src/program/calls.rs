@@ -85,7 +85,7 @@ impl Calls {
         let mut starts = Vec::from_iter(words[INDEX..FIRST_ENTRY].iter().map(|&start| start as usize));
         starts.retain(|&start| start != 0);
         starts.sort_unstable();
-        let shapes = starts.into_iter().filter_map(|start| shape(words.get(start..)?, path, start));
+        let shapes = starts.into_iter().filter_map(|start| shape(words.get(start..)?, path, start, words[CLOCK_NANOS]));
         let shapes = shapes.filter(|shape| shape.calls > 0).collect();
         Ok(Self { shapes, keeping_seconds: words[KEEPING_NANOS] as f64 / 1e9 })
     }
@@ -100,7 +100,7 @@ impl Calls {
 }
 
 /// `entry` begins at the word `start` of the file at `path`.
-fn shape(entry: &[u64], path: &Path, start: usize) -> Option<Shape> {
+fn shape(entry: &[u64], path: &Path, start: usize, clock_nanos: u64) -> Option<Shape> {
     let length = *entry.get(TEXT_BYTES)? as usize;
     let text = Vec::from_iter(entry.get(TEXT..)?.iter().flat_map(|word| word.to_ne_bytes()).take(length));
     let sum = |word: usize| entry[COUNTERS + word..TEXT].iter().step_by(LINE_WORDS).sum::<u64>();
@@ -124,7 +124,7 @@ fn shape(entry: &[u64], path: &Path, start: usize) -> Option<Shape> {
         }
     }
     // A call that never ended has no time.
-    let seconds = sum(1).max(sum(0)) as f64 / 1e9;
+    let seconds = sum(1).saturating_sub(sum(0) * clock_nanos).max(sum(0)) as f64 / 1e9;
     Some(Shape {
         generics,
         arguments,

@@ -56,9 +56,13 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn kernel_seconds(&self) -> f64 {
+        self.calls.values().map(Calls::seconds).sum()
+    }
+
     /// The part of the run that a kernel took. Threads may spend more time in kernels than the run takes.
     pub fn share(&self, kernel: &KernelId) -> f64 {
-        let whole = self.seconds.max(self.calls.values().map(Calls::seconds).sum());
+        let whole = self.seconds.max(self.kernel_seconds());
         self.calls.get(kernel).map_or(0.0, |calls| calls.seconds() / whole)
     }
 }

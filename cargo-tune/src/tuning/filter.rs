@@ -31,7 +31,8 @@ impl<'a> SearchFilter<'a> {
             return true;
         }
         // The committed record is first, and then the log's newest, whose search tells nothing of another winner's.
-        let is_logged = own.next().is_none_or(|logged| logged.config == record.config);
+        // One that `confirm` has picked is a finalist of that search.
+        let is_logged = record.confirmed.is_some() || own.next().is_none_or(|logged| logged.config == record.config);
         match self.efforts.get(&record.key).filter(|_| is_logged) {
             Some(spent) => goes_further(&settings.effort(Ending::Budget), spent),
             None => self.is_asked && settings.trials.is_none_or(|limit| limit > record.trials),

@@ -98,10 +98,8 @@ fn confirming_keeps_what_is_fastest_in_the_program_and_for_the_whole_of_it() {
     let all = records(&package);
     let configs = Vec::from_iter(all.iter().map(|record| &record["config"]));
     assert_eq!(configs[..3], [&knobs(1, 1)["config"], &json!({}), &json!({})], "{}", printed.stderr);
-    assert!(
-        all.iter()
-            .all(|record| record["confirmed"]["seconds"].as_f64() <= record["confirmed"]["baseline_seconds"].as_f64())
-    );
+    let [seconds, body] = ["seconds", "baseline_seconds"].map(|time| all[0]["confirmed"][time].as_f64().unwrap());
+    assert!((0.001..body).contains(&seconds) && body >= 0.06, "{}", all[0]);
     assert!(events(&printed, "summary")[0]["speed_up"].as_f64().unwrap() > 1.0);
     assert_eq!(package.succeeds("tune list").stdout.matches("current, confirmed").count(), 4);
 

@@ -73,10 +73,9 @@ impl Entrant<'_> {
     }
 
     /// Picks the winner, given the mean time of each finalist and that of the body.
-    pub fn decide(&mut self, finalists: &[Option<f64>], body: f64) {
+    pub fn decide(&mut self, finalists: &[f64], body: f64) {
         let cost = |at: usize, seconds: f64| if Some(at) == self.winner { CLEAR_GAIN * seconds } else { seconds };
-        let timed = finalists.iter().enumerate().filter_map(|(at, seconds)| Some((at, (*seconds)?)));
-        let best = timed.min_by(|a, b| cost(a.0, a.1).total_cmp(&cost(b.0, b.1)));
+        let best = finalists.iter().copied().enumerate().min_by(|a, b| cost(a.0, a.1).total_cmp(&cost(b.0, b.1)));
         let limit = if self.winner.is_none() { CLEAR_GAIN * body } else { body };
         self.winner = best.filter(|&(_, seconds)| seconds < limit).map(|(at, _)| at);
     }

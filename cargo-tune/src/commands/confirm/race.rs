@@ -130,13 +130,16 @@ impl Race<'_> {
                 self.once(&builds[0], &Plain::All, entrants, &mut plain)?;
             }
         }
-        let mut is_first_right = true;
+        // A test or a benchmark may start the package's binaries, which are those of the last build.
+        let mut is_first_right = count <= 1 || self.program.target.subcommand() == "run";
         for (at, entrant) in entrants.iter_mut().enumerate() {
             let Some(body) = best_mean(&plain.times, at) else { continue };
             // Only its own build counts for a finalist, lest the first get more tries than the others.
             let times =
                 Vec::from_iter(series.iter().take(entrant.finalists.len()).map(|own| best_mean(&own.times, at)));
-            entrant.decide(&times, body);
+            if let Some(times) = times.into_iter().collect::<Option<Vec<_>>>() {
+                entrant.decide(&times, body);
+            }
             is_first_right &= entrant.winner == entrant.in_build(0);
         }
         if is_first_right {

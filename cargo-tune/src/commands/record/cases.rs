@@ -7,12 +7,14 @@ use tune_driver::PlannedKernel;
 use tune_loops::LoopKernel;
 use tune_syntax::Case;
 
-use super::clusters::{Point, clusters};
+use super::clusters::{Cluster, Point, clusters};
 use super::describe::{Described, describe};
 use super::instances::{Generics, Spellings};
 use crate::program::matching::{distance, is_of_instance, nearest, written_sizes};
 use crate::program::{Calls, Shape};
 
+/// A case with less than this part of all kernels' time is not worth a search, unless it is its instance's first.
+const NEGLIGIBLE: f64 = 0.001;
 /// An earlier recording stays while its sizes and its numbers of calls are within this ratio of the new ones.
 const STEADY: f64 = 1.25;
 
@@ -38,8 +40,8 @@ pub fn needs_inputs(body: Option<&LoopKernel>) -> bool {
     body.is_none_or(|body| !body.can_be_forged() || body.is_steered_by_data())
 }
 
-/// `kernel` has been lifted for each instance that has one of `spellings`.
-pub fn choose<'a>(kernel: &PlannedKernel, calls: &'a Calls, spellings: &Spellings) -> Choice<'a> {
+/// `kernel` has been lifted for each instance that has one of `spellings`. All kernels took `all_seconds`.
+pub fn choose<'a>(kernel: &PlannedKernel, calls: &'a Calls, spellings: &Spellings, all_seconds: f64) -> Choice<'a> {
     let (mut choice, mut counts, mut by_instance) =
         (Choice::default(), BTreeMap::<_, u64>::new(), BTreeMap::<_, Vec<_>>::new());
     calls.shapes.iter().for_each(|shape| by_instance.entry(&shape.generics).or_default().push(shape));
@@ -48,7 +50,7 @@ pub fn choose<'a>(kernel: &PlannedKernel, calls: &'a Calls, spellings: &Spelling
     let (mut unrecorded, digested) =
         (Vec::new(), |size: i64| if has_rounded { size.leading_zeros().into() } else { size });
     for (generics, shapes) in by_instance {
-        match of_instance(kernel, &shapes, spellings.of(generics)) {
+        match of_instance(kernel, &shapes, spellings.of(generics), all_seconds) {
             Ok((described, cases)) => {
                 for Described { case, shape, .. } in described {
                     *counts
@@ -83,6 +85,7 @@ fn of_instance<'a>(
     kernel: &PlannedKernel,
     shapes: &[&'a Shape],
     generics: Result<Generics, String>,
+    all_seconds: f64,
 ) -> Result<InstanceCases<'a>, String> {
     let generics = generics?;
     let instances = kernel.kernel.loops().and_then(|loops| loops.instances());
@@ -108,7 +111,11 @@ fn of_instance<'a>(
         seconds: group.iter().map(|it| it.shape.seconds).sum(),
         is_preferred: needs_inputs && group.iter().any(|it| it.shape.has_kept_inputs()),
     };
-    let cases = clusters(&Vec::from_iter(groups.iter().map(point))).into_iter().map(|cluster| {
+    let points = Vec::from_iter(groups.iter().map(point));
+    let matters = |(rank, cluster): &(usize, Cluster)| {
+        *rank == 0 || cluster.members.iter().map(|&at| points[at].seconds).sum::<f64>() >= NEGLIGIBLE * all_seconds
+    };
+    let cases = clusters(&points).into_iter().enumerate().filter(matters).map(|(_, cluster)| {
         let (own, members) = (groups[cluster.representative], cluster.members.iter().flat_map(|&at| groups[at]));
         let first = own.iter().find(|it| it.shape.has_kept_inputs()).unwrap_or(&own[0]);
         let mut case = RecordedCase { generics: generics.clone(), ..with_traits(first, &Vec::from_iter(members)) };

@@ -49,9 +49,9 @@ fn candidates(seen: &Generics, own: &str) -> Vec<Generics> {
         _ => full(path),
     };
     let imported = |path: &[&str]| path[path.len() - 1].to_owned();
-    let ways: [&dyn Fn(&[&str]) -> String; 3] = [&exported, &full, &imported];
-    let mut all =
-        ways.map(|way| Generics::from_iter(seen.iter().map(|(name, ty)| (name.clone(), respelt(ty, way))))).to_vec();
+    let spelt =
+        |way: &dyn Fn(&[&str]) -> String| seen.iter().map(|(name, ty)| (name.clone(), respelt(ty, way))).collect();
+    let mut all = vec![spelt(&exported), spelt(&full), spelt(&imported)];
     all.dedup();
     all
 }

@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use clap::Args;
-use tune_core::{Database, Error, Recording, Recordings, Result, rounded};
+use tune_core::{Database, Error, RecordedCase, Recording, Recordings, Result, rounded};
 use tune_driver::{Event, PlannedKernel};
 
 use self::cases::Choice;
@@ -125,14 +125,13 @@ impl<'a> ProjectRecorder<'a, '_> {
         for kernel in &self.project.plan.kernels {
             let id = self.id(&kernel.name);
             let Some(calls) = self.run.calls.get(&id).filter(|calls| calls.count() > 0) else { continue };
-            let mut choice = cases::choose(kernel, calls, &spellings[&kernel.name]);
+            let mut choice = cases::choose(kernel, calls, &spellings[&kernel.name], self.run.kernel_seconds());
             choice.recorded.share = rounded(self.run.share(&id));
-            let is_outdated = self.project.outdated.iter().any(|(name, _)| *name == kernel.name);
-            earlier
-                .kernels
-                .get(&kernel.name)
-                .filter(|_| !is_outdated)
-                .inspect(|earlier| choice.keep_if_steady(earlier));
+            let misfits = self.project.outdated.get(&kernel.name).map(|outdated| &outdated.cases);
+            let fits = |case: &RecordedCase| misfits.is_none_or(|misfits| !misfits.contains(&case.key()));
+            if let Some(earlier) = earlier.kernels.get(&kernel.name).filter(|earlier| earlier.cases.iter().all(fits)) {
+                choice.keep_if_steady(earlier);
+            }
             // Targets may have kernels of one name, of which the program has only one.
             if choices.get(&kernel.name).is_none_or(|other: &Choice<'_>| !other.obstacles.is_empty()) {
                 choices.insert(kernel.name.clone(), choice);
@@ -145,7 +144,10 @@ impl<'a> ProjectRecorder<'a, '_> {
         }
         self.drop_unmeasurable(&mut choices, &earlier, recordings)?;
 
-        let mut kernels = if is_whole { BTreeMap::new() } else { earlier.kernels.clone() };
+        // A kernel that these features turn off was no part of the run.
+        let is_off = |name: &String| self.project.names.contains(name) && !self.run.calls.contains_key(&self.id(name));
+        let mut kernels = earlier.kernels.clone();
+        kernels.retain(|name, _| !is_whole || is_off(name));
         kernels.extend(choices.iter().map(|(name, choice)| (name.clone(), choice.recorded.clone())));
         let confirmed = earlier.confirmed.filter(|_| kernels == earlier.kernels);
         Ok((Recording { kernels, confirmed, ..earlier }, choices))

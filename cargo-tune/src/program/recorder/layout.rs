@@ -5,6 +5,8 @@ pub const WORDS: usize = 1 << 19;
 /// Set by `cargo tune`, for calls to run as written and for their inputs to be kept.
 pub const IS_PLAIN: usize = 0;
 pub const KEEPS_INPUTS: usize = 1;
+/// What reading the clock adds to the time of each call.
+pub const CLOCK_NANOS: usize = 2;
 /// The words that entries have taken.
 pub const USED: usize = 8;
 pub const KEPT_CALLS: usize = 9;

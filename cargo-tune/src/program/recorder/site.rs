@@ -13,6 +13,7 @@ use super::{mapping, probe};
 
 /// Probing takes about a microsecond for each slice, so a thread does it no more often than this.
 const PROBE_PERIOD: Duration = Duration::from_micros(200);
+const CLOCK_SAMPLES: usize = 16;
 /// Inputs are kept for the first few shapes, and then for one of each order of magnitude, within these limits.
 const FIRST_KEPT_CALLS: u64 = 16;
 const MAX_KEPT_CALLS: u64 = 64;
@@ -45,9 +46,16 @@ impl Site {
         Self { path, table: OnceLock::new() }
     }
 
+    #[cold]
+    fn open(&self) -> Option<Table> {
+        let (words, idle) = (mapping::words(self.path)?, (0..CLOCK_SAMPLES).map(|_| Instant::now().elapsed()));
+        words[CLOCK_NANOS].store(idle.min()?.as_nanos() as u64, Relaxed);
+        Some(Table(words))
+    }
+
     #[inline(never)]
     pub fn start(&self, arguments: &[Argument]) -> Call {
-        let Some(table) = *self.table.get_or_init(|| mapping::words(self.path).map(Table)) else {
+        let Some(table) = *self.table.get_or_init(|| self.open()) else {
             return Call { is_plain: false, timer: None };
         };
         let is_plain = table.0[IS_PLAIN].load(Relaxed) != 0;
