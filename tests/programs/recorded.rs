@@ -77,7 +77,7 @@ fn main() {
         }
         _ => {}
     }
-    let indices = Vec::from_iter((0..512).map(|i| 7_654_321 + i % 100));
+    let indices: Vec<_> = (0..512).map(|i| 7_654_321 + i % 100).collect();
     (0..5).for_each(|_| gather(&indices, &cache[..100], &mut out));
     layers::Layer { rows: 300, weights: vec![layers::Pair(2.0, 3.0); 300], bias: Some([1.0; 300].into()) }.apply(&mut out);
     assert_eq!(out[299], 7.0);

@@ -15,6 +15,8 @@ fn recordings(package: &Package) -> Value {
 #[test]
 fn a_recording_gives_every_kind_of_kernel_its_cases_and_none_of_the_data() {
     let package = Package::new("cli-record", include_str!("../../../tests/programs/recorded.rs"));
+    // The recorder is compiled in the edition of the package.
+    package.edit("Cargo.toml", "edition = \"2024\"", "edition = \"2018\"");
     package.exits(2, "tune record --bin other", &["there is no bin target `other`"]);
     let unrecordable = "`longest`: its arguments cannot be recorded: the elements of `names` are no numbers";
     let table = package.exits(0, "tune record", &[unrecordable, "Updated"]).stdout;

@@ -15,6 +15,8 @@ use crate::program::{Calls, Shape};
 
 /// A case with less than this part of all kernels' time is not worth a search, unless it is its instance's first.
 const NEGLIGIBLE: f64 = 0.001;
+/// A case is tuned for its exact sizes only if this part of its calls has them.
+const EXACT: f64 = 0.75;
 /// An earlier recording stays while its sizes and its numbers of calls are within this ratio of the new ones.
 const STEADY: f64 = 1.25;
 
@@ -119,8 +121,8 @@ fn of_instance<'a>(
         let (own, members) = (groups[cluster.representative], cluster.members.iter().flat_map(|&at| groups[at]));
         let first = own.iter().find(|it| it.shape.has_kept_inputs()).unwrap_or(&own[0]);
         let mut case = RecordedCase { generics: generics.clone(), ..with_traits(first, &Vec::from_iter(members)) };
-        case.varies =
-            2 * own.iter().filter(|it| !it.shape.is_rounded).map(|it| it.shape.calls).sum::<u64>() < case.calls;
+        let exact: u64 = own.iter().filter(|it| !it.shape.is_rounded).map(|it| it.shape.calls).sum();
+        case.varies = (exact as f64) < EXACT * case.calls as f64;
         (as_written(kernel, case), Source { shape: first.shape, needs_inputs })
     });
     let cases = cases.collect();

@@ -56,13 +56,13 @@ fn cover(points: &[Point], radius: f64) -> Option<Vec<Vec<usize>>> {
     Some(balls)
 }
 
-/// A member with half of all calls, or else the one nearest to the median call. It follows from counts, and not from times.
+/// The member nearest to the median call. It follows from counts, since times differ from run to run.
 fn representative(points: &[Point], members: &[usize]) -> usize {
     let all: u64 = members.iter().map(|&at| points[at].calls).sum();
     let mut so_far = 0;
     let median = members.iter().position(|&at| {
         so_far += points[at].calls;
-        2 * so_far >= all
+        2 * so_far > all
     });
     let median = median.unwrap_or(0);
     let rank = |place: &usize| (!points[members[*place]].is_preferred, place.abs_diff(median));
@@ -101,6 +101,12 @@ mod tests {
 
         points[1023].is_preferred = true;
         assert_eq!(chosen(&points)[0], [1, 1024]);
+    }
+
+    #[test]
+    fn the_smallest_size_does_not_stand_for_larger_ones_with_as_many_calls() {
+        let points = [point(&[8], 48), point(&[11], 24), point(&[22], 24)];
+        assert_eq!(representative(&points, &[0, 1, 2]), 1);
     }
 
     #[test]

@@ -19,7 +19,7 @@ impl Table {
     /// Where the call's entry starts, and whether it is new. `None` if there is no room.
     #[inline]
     pub fn entry(self, arguments: &[Argument]) -> Option<(usize, bool)> {
-        for (level, (bits, most)) in PRECISIONS.into_iter().enumerate() {
+        for (level, &(bits, most)) in PRECISIONS.iter().enumerate() {
             let hash = hash(arguments, bits);
             match self.find(hash) {
                 Ok(entry) => return Some((entry, false)),
