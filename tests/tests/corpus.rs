@@ -7,9 +7,10 @@ use tune_core::{Builder, Config, Outcome, Purpose, Timing};
 use tune_driver::{
     BatchBuilder, Compiler, Executor, LocalExecutor, MachineName, Problem, Settings, Toolchain, WorkDir,
 };
-use tune_loops::{LoopKernel, Machine, Sizes};
+use tune_loops::{Isa, LoopKernel, Machine, Sizes};
 
 /// `CORPUS=a,b` picks kernels by name, and `CORPUS_FILE` names a file to take them from.
+/// `CORPUS_ISA` names a level, and `CORPUS_FORM` a word that picks forms.
 fn analysed() -> impl Iterator<Item = Lifted> {
     let chosen = std::env::var("CORPUS").ok();
     let file = std::env::var_os("CORPUS_FILE").map(|path| lift_all(&std::fs::read_to_string(path).unwrap()));
@@ -23,7 +24,7 @@ fn every_kernel_has_a_schedule() {
     let reason = |lifted: Lifted| {
         let lack = |kernel: &LoopKernel| {
             let sizes = kernel.guessed_sizes(Some(0));
-            kernel.lack_of_schedules(&sizes, tune_loops::Isa::Avx2).filter(|_| kernel.accepts(&sizes))
+            kernel.lack_of_schedules(&sizes, Isa::Avx2).filter(|_| kernel.accepts(&sizes))
         };
         Some(format!("{}: {}", lifted.name, lifted.obstacle().or_else(|| lack(lifted.kernel()))?))
     };
@@ -52,8 +53,10 @@ fn measure(
     let mut tries =
         [kernel.sizes(&given)].into_iter().chain((4..24).map_while(|bits| kernel.sizes_for_data(&given, 1 << bits)));
     let Some(sizes) = tries.find(fits) else { return Ok(vec![Ok("the entry check refuses the case".into())]) };
-    let isa = MachineName::of_host().isa;
+    let isa = std::env::var("CORPUS_ISA").ok().and_then(|name| Isa::named(&name)).unwrap_or(MachineName::of_host().isa);
     let forms = kernel.space(&sizes, Machine::typical(isa)).each_form().into_iter().map(|form| form.0);
+    let word = std::env::var("CORPUS_FORM").unwrap_or_default();
+    let forms = forms.filter(|config| kernel.describe(config).contains(&word));
     let configs = Vec::from_iter([Config::new(), kernel.unmeasured_config(case, isa)].into_iter().chain(forms));
     let source = |configs: &[Config], purpose| kernel.variants_source(configs, Some(&sizes), purpose);
     let built = BatchBuilder { compiler, source: &source, jobs: 2, timeout: Duration::from_secs(40) }

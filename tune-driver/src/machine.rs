@@ -48,7 +48,7 @@ impl MachineName {
             }
             _ => return None,
         };
-        Some(Self { isa: Isa::named(isa)?, model, gpu: None })
+        Some(Self { isa: Isa::named(isa).filter(|isa| isa.base() == *isa)?, model, gpu: None })
     }
 }
 
@@ -75,7 +75,8 @@ impl Display for MachineName {
 
 /// `host`, for the model. Where its system does not say, its caches are typical ones.
 pub fn modelled(host: &Host, isa: Isa, threads: Option<usize>) -> Machine {
-    let typical = Machine::typical(isa);
+    let extension = host.extension.as_deref().and_then(Isa::named).filter(|level| level.base() == isa);
+    let typical = Machine::typical(extension.unwrap_or(isa));
     let caches = std::array::from_fn(|level| host.caches[level].unwrap_or(typical.caches[level]));
     Machine { threads: threads.unwrap_or(host.cores), caches, ..typical }
 }
@@ -91,6 +92,6 @@ mod tests {
         {
             assert_eq!(MachineName::parse(name).unwrap().to_string(), name);
         }
-        assert_eq!(["sve", "avx2-amd", "avx2-amd-1-999", "sm90", "a GPU"].map(MachineName::parse), [None; 5]);
+        assert_eq!(["sve", "i8mm", "avx2-amd", "avx2-amd-1-999", "sm90", "a GPU"].map(MachineName::parse), [None; 6]);
     }
 }

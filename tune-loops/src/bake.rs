@@ -14,6 +14,8 @@ use crate::{Branch, Isa, LoopKernel, Machine, Sizes, emit};
 
 /// The [code](crate::schedule::size) of one kernel, for all its CPUs and cases. It compiles in about two seconds.
 const CODE_BUDGET: i64 = 215_000;
+/// That of the function beside a type with panels, which is what its program calls most.
+const PLAIN_BUDGET: i64 = 100_000;
 /// That code together with its stand-in for a runtime without `std`. Only one of the two is compiled.
 const SOURCE_BUDGET: i64 = 265_000;
 const MIN_STAND_IN_BUDGET: i64 = 40_000;
@@ -56,6 +58,7 @@ pub struct Baked {
     /// The number of the region, if the code is only that of one.
     pub region: Option<usize>,
     /// For each part, an item that defines the instance's module. Empty if every CPU runs the body as written.
+    /// The module that reads prepared panels comes after those.
     pub modules: Vec<String>,
     /// For each of those, how to compile it apart, unless it is too small for that.
     pub linkages: Vec<Option<Linkage>>,
@@ -63,6 +66,13 @@ pub struct Baked {
     pub outgrown: BTreeSet<String>,
     /// Why no schedule can be used, if so.
     pub obstacle: Option<String>,
+}
+
+impl Baked {
+    /// The module that reads prepared panels, or else that of the function.
+    pub fn main_module(self, kernel: &LoopKernel) -> Option<String> {
+        self.modules.get(kernel.syntax.parts().count()).or(self.modules.first()).cloned()
+    }
 }
 
 impl Brief {
@@ -86,15 +96,15 @@ impl WeighedCase {
     fn wish(&self, kernel: &LoopKernel, isa: Isa, model: Option<[u8; 3]>) -> Wish {
         let Winners { current, older } = &self.winners;
         let first = |winners: &[Winner], test: &dyn Fn(&Winner) -> bool| {
-            let usable = winners.iter().find(|winner| test(winner) && kernel.check(&winner.config, isa).is_ok());
-            usable.map(|winner| winner.config.clone())
+            let runs = |config: &Config| kernel.check(config, isa).is_ok() && isa.includes(kernel.level(config));
+            winners.iter().find(|winner| test(winner) && runs(&winner.config)).map(|winner| winner.config.clone())
         };
-        let recorded =
-            first(current, &|it| (it.isa, it.model) == (isa, model)).or_else(|| first(current, &|it| it.isa == isa));
+        let is_alike = |winner: &Winner| winner.isa == isa.base();
+        let recorded = first(current, &|it| is_alike(it) && it.model == model).or_else(|| first(current, &is_alike));
         let lower = first(current, &|_| true);
         // Where no schedule ever beat the body as written, an unmeasured one is no better bet.
         let is_unbeaten = !current.is_empty() && current.iter().all(|winner| winner.config.is_empty());
-        match (recorded, first(older, &|it| it.isa == isa).filter(|config| !config.is_empty())) {
+        match (recorded, first(older, &is_alike).filter(|config| !config.is_empty())) {
             (Some(config), _) => Wish::Measured(config),
             _ if !self.is_trusted || is_unbeaten => Wish::Borrowed(lower.unwrap_or_default()),
             (None, Some(inherited)) => Wish::Borrowed(inherited),
@@ -137,14 +147,44 @@ impl LoopKernel {
     pub fn bake(&self, brief: &Brief) -> Result<Baked, String> {
         let cases = self.instance.cases.iter().filter_map(|&number| brief.cases.get(number));
         let first = cases.flat_map(|case| case.current.iter().chain(&case.older)).next();
-        first.map_or(self, |winner| self.for_layout(&winner.sizes)).bake_layout(brief)
+        let kernel = first.map_or(self, |winner| self.for_layout(&winner.sizes));
+        if kernel.is_prepared() { kernel.bake_prepared(brief) } else { kernel.bake_function(brief, CODE_BUDGET) }
     }
 
-    fn bake_layout(&self, brief: &Brief) -> Result<Baked, String> {
+    /// The code of the function, which gets the winners without panels, and then that of the type.
+    fn bake_prepared(&self, brief: &Brief) -> Result<Baked, String> {
+        let mut outgrown = BTreeSet::new();
+        let cases = self.known(brief, &mut outgrown);
+        let budget = Budget { size: CODE_BUDGET, may_overdraw: true, may_guess: !brief.is_distrusted };
+        let load = |&case: &usize| cases[case].weight * self.operations(&cases[case].sizes);
+        let lead = (0..cases.len()).max_by(|a, b| load(a).total_cmp(&load(b))).expect("there is a case");
+        let (mut prepared, _) = branches(self, &cases, &brief.levels, budget);
+        prepared.iter_mut().for_each(|branch| self.share_layout(branch, lead));
+        let has_panels = prepared.iter().any(|branch| !branch.cases.is_empty());
+
+        let (plain, mut own) = (self.unprepared(), brief.clone());
+        for winners in own.cases.iter_mut().flat_map(|case| [&mut case.current, &mut case.older]) {
+            winners.retain(|winner| self.check(&winner.config, winner.isa).is_ok() && !self.has_panels(&winner.config));
+        }
+        let mut baked =
+            Baked { outgrown, ..plain.bake_function(&own, if has_panels { PLAIN_BUDGET } else { CODE_BUDGET })? };
+        if has_panels {
+            for part in self.syntax.parts().skip(baked.modules.len()) {
+                baked.modules.push(emit::refusing(self, &self.module(), part));
+                baked.linkages.push(None);
+            }
+            baked.modules.push(self.baked_source(&prepared, Part::Code)?);
+            baked.linkages.push(Some(Linkage::new(self, &prepared, Part::Code, None)));
+            baked.obstacle = None;
+        }
+        Ok(baked)
+    }
+
+    fn bake_function(&self, brief: &Brief, size: i64) -> Result<Baked, String> {
         let (region, module) = (self.region().map(|region| region.number), &self.module());
         let mut baked = Baked { instance: self.instance.number, region, ..Baked::default() };
         let cases = self.known(brief, &mut baked.outgrown);
-        let budget = Budget { size: CODE_BUDGET, may_overdraw: true, may_guess: !brief.is_distrusted };
+        let budget = Budget { size, may_overdraw: true, may_guess: !brief.is_distrusted };
         let (with_std, spent) = branches(self, &cases, &brief.levels, budget);
         let configs = |branches: &[Branch]| {
             let all = branches.iter().flat_map(|branch| branch.configs().map(|config| (config.clone(), branch.isa)));
@@ -194,10 +234,26 @@ fn branches(kernel: &LoopKernel, cases: &[WeighedCase], levels: &[Isa], budget: 
         // Few x86-64 CPUs lack AVX2.
         Group { is_rare: isa == Isa::Portable && levels.len() > 1 && !group.is_measured(), ..group }
     };
-    let of_levels: Vec<_> = levels.iter().map(|&isa| group(isa, None)).collect();
+    let has_dots = kernel.has_byte_dots();
+    let groups = |isa: Isa, model: Option<[u8; 3]>| {
+        let mut all = Vec::from_iter(
+            isa.with_extensions().filter(|&level| has_dots || level == isa).map(|level| group(level, model)),
+        );
+        // A level whose records need none of its extensions serves their CPUs too.
+        while matches!(&all[..], [.., higher, lower] if higher.is_measured() && higher.wishes == lower.wishes) {
+            all.remove(all.len() - 2);
+        }
+        // Few CPUs have AVX-512 without VNNI, and the code for AVX2 serves them.
+        all.retain(|group| {
+            group.is_measured()
+                || (model.is_none() && !(has_dots && group.isa == Isa::Avx512 && levels.contains(&Isa::Avx2)))
+        });
+        all
+    };
+    let of_levels: Vec<_> = levels.iter().flat_map(|&isa| groups(isa, None)).collect();
     let current = cases.iter().flat_map(|case| &case.winners.current);
     let models = BTreeSet::from_iter(current.filter_map(|winner| Some((winner.isa, winner.model?))));
-    let mut all: Vec<_> = models.into_iter().map(|(isa, model)| group(isa, Some(model))).collect();
+    let mut all: Vec<_> = models.into_iter().flat_map(|(isa, model)| groups(isa, Some(model))).collect();
     all.retain(|model| of_levels.iter().all(|level| (level.isa, &level.wishes) != (model.isa, &model.wishes)));
     all.extend(of_levels);
     spend(kernel, &Vec::from_iter(cases.iter().map(|case| (case.sizes.clone(), case.weight))), &all, budget)

@@ -7,6 +7,7 @@ use crate::poly::{Compound, Data, LowerBounds, Origin, Poly, Symbol};
 
 /// Each clamp and each fact doubles the cases to weigh.
 const MAX_STEPS: usize = 2000;
+const MAX_TRIED_TURNS: i64 = 32;
 /// The greatest index in data that the harness makes up.
 const MADE_UP_INDEX: i64 = 7;
 
@@ -87,6 +88,9 @@ impl<'a> Bounds<'a> {
         }
         if let Some(symbol) = outermost(value.symbols().filter(|it| it.compound().is_some() && it.moves_with(axis.id)))
         {
+            if let Some(greatest) = at_greatest_turn(value, axis) {
+                return self.over(&greatest, depth - 1, facts);
+            }
             return self.by_first_turn(value, depth, facts).or_else(|| self.without(symbol, value, depth, facts));
         }
         let at = |counter: &Poly| self.over(&value.at(axis.id, counter), depth - 1, facts);
@@ -159,6 +163,16 @@ impl<'a> Bounds<'a> {
             }
         }
     }
+}
+
+/// `value` where it is greatest, if the loop is short and all its turns differ by constants.
+///
+/// That sees what the bounds of each symbol do not, such as that `32 * i - 64 * (i / 2)` is 0 or 32.
+fn at_greatest_turn(value: &Poly, axis: &Axis) -> Option<Poly> {
+    let (count, first) =
+        (axis.extent.constant().filter(|&count| count <= MAX_TRIED_TURNS)?, value.at(axis.id, &0.into()));
+    let gain = |turn: i64| (&value.at(axis.id, &turn.into()) - &first).constant();
+    Some(&first + (1..count).try_fold(0, |most, turn| Some(gain(turn)?.max(most)))?)
 }
 
 /// A symbol that lies inside no other.

@@ -6,7 +6,8 @@
 //! 4. While nothing is measured, a variant for each case that the first would serve badly, then a copy for each case.
 //! 5. The model's variants for the other cases, and beyond them, where it finds those clearly better.
 //!
-//! A case that gets no variant of its own shares another's. Only the first two may overdraw the budget.
+//! A case that gets no variant of its own shares another's. Only the first two may overdraw the budget, and the
+//! fourth where sharing would be ruinous.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -24,6 +25,8 @@ const MIN_GUESS: i64 = 28_000;
 const CLEAR_LOSS: f64 = 1.04;
 /// One that would lose this much gets it before any copy is made.
 const GREAT_LOSS: f64 = 1.3;
+/// One that would lose this much gets a small one whatever is left.
+const RUINOUS_LOSS: f64 = 3.0;
 
 /// What a group of CPUs would run for one case if code cost nothing.
 #[derive(Clone, PartialEq)]
@@ -230,9 +233,13 @@ impl<'a> Spender<'a> {
         let space = self.space(share, case);
         let own = space.unmeasured_choice(MAX_GUESS);
         let Some(cost) = space.estimate(&own) else { return };
-        let is_needed = share.schedules().filter_map(|shared| space.estimate(shared)).all(|it| it > GREAT_LOSS * cost);
-        if is_needed && !own.is_empty() && self.buy(&own, None, self.left) {
+        let shared = share.schedules().filter_map(|shared| space.estimate(shared)).fold(f64::INFINITY, f64::min);
+        if shared > GREAT_LOSS * cost && self.buy(&own, None, self.left) {
             share.variants[case] = Some(own);
+        } else if self.may_overdraw && shared > RUINOUS_LOSS * cost {
+            let small = space.unmeasured_choice(MIN_GUESS);
+            self.buy(&small, None, i64::MAX);
+            share.variants[case] = Some(small);
         }
     }
 

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use tune_core::Config;
-use tune_syntax::Kernel;
 use tune_syntax::loops::Instance;
+use tune_syntax::{Kernel, Prepare, mentions};
 
 use crate::expr::Op;
 use crate::ir::{Function, Parameter, ParameterId};
@@ -45,7 +45,16 @@ impl LoopKernel {
         Self { other_layouts, ..Self::with(syntax, instance, region, function, true) }
     }
 
-    fn with(syntax: Kernel, instance: Instance, region: Option<Region>, function: Function, has_std: bool) -> Self {
+    fn with(mut syntax: Kernel, instance: Instance, region: Option<Region>, function: Function, has_std: bool) -> Self {
+        // The rest of a region's body reads slices as they lie, and `new` cannot know what an `impl` will stand for.
+        let is_open = region.is_some() || mentions(&syntax.function.sig.inputs, &|word| word == "impl");
+        let has_slice = |prepare: &Prepare| {
+            function
+                .parameters
+                .iter()
+                .any(|it| it.is_argument() && it.slice().is_some() && prepare.is_slice(it.source.argument))
+        };
+        syntax.attribute.prepare.take_if(|prepare| is_open || !has_slice(prepare));
         let exactness = match Exactness::of(&function, &syntax.attribute) {
             Exactness::Loose if region.as_ref().is_some_and(|region| region.may_decide) => Exactness::Deciding,
             own => own,
@@ -148,7 +157,18 @@ impl LoopKernel {
         let units = self.units(sizes);
         let fused = if units == 0 { Some(&self.fused) } else { None };
         let all = fused.into_iter().chain(&self.others(units).0);
-        all.filter(|form| form.fault.is_none() && sizes.are_valid(&form.program.function)).collect()
+        let mut forms =
+            Vec::from_iter(all.filter(|form| form.fault.is_none() && sizes.are_valid(&form.program.function)));
+        // Where one stage does a whole block, the forms that take blocks apart are slow to rank and far slower to run.
+        let is_split = |form: &Form| form.program.name.contains("split");
+        if forms.iter().any(|form| form.has_byte_dots && !is_split(form)) {
+            forms.retain(|form| form.has_byte_dots || !is_split(form));
+        }
+        // All cases have to share one layout, and an operand that is converted or packed in each call gains from none.
+        if forms.iter().any(|form| form.lays_out(sizes)) {
+            forms.retain(|form| form.lays_out(sizes));
+        }
+        forms
     }
 
     /// The sizes that case `number` gives, by parameter, if that takes no more than arithmetic on literals.
@@ -249,6 +269,23 @@ impl LoopKernel {
         Self::with(syntax, self.instance.clone(), self.region.clone(), self.function.clone(), false)
     }
 
+    /// The same kernel for calls of the function itself, whose slices lie as the caller has them.
+    pub(crate) fn unprepared(&self) -> Self {
+        let mut syntax = self.syntax.clone();
+        syntax.attribute.prepare = None;
+        Self::with(syntax, self.instance.clone(), self.region.clone(), self.function.clone(), self.has_std)
+    }
+
+    /// Whether any schedule may have dot products of bytes.
+    pub(crate) fn has_byte_dots(&self) -> bool {
+        normalise::has_blocks(&self.function) && self.others(0).0.iter().any(|form| form.has_byte_dots)
+    }
+
+    /// The lowest level that runs a legal configuration.
+    pub fn level(&self, config: &Config) -> Isa {
+        self.variant(config).ok().flatten().map_or(Isa::Portable, |variant| variant.isa)
+    }
+
     /// `None` is the body as written.
     pub(crate) fn variant(&self, config: &Config) -> Result<Option<Variant<'_>>, String> {
         let config = &schedule::without_default_form(config);
@@ -265,10 +302,10 @@ impl LoopKernel {
         form.fault.clone().map_or_else(|| Variant::read(config, form).map(Some), Err)
     }
 
-    /// Says why `config` is illegal on a CPU of level `isa`, if it is.
+    /// Says why `config` is illegal on every CPU of the base level `isa`, if it is.
     pub fn check(&self, config: &Config, isa: Isa) -> Result<(), String> {
         match self.variant(config)? {
-            Some(variant) if !isa.includes(variant.isa) => {
+            Some(variant) if !isa.includes(variant.isa.base()) => {
                 Err(format!("its machine cannot run `{}`", variant.isa.name()))
             }
             Some(variant) => variant.layouts().map(drop),
@@ -279,7 +316,7 @@ impl LoopKernel {
     /// The configuration nearest to `config` that is legal for `sizes` on a CPU of level `isa`.
     pub fn nearest(&self, config: &Config, sizes: &Sizes, isa: Isa) -> Config {
         let recorded = config.get(schedule::ISA).and_then(|name| Isa::named(&name.to_string()));
-        self.space(sizes, Machine::typical(recorded.filter(|&level| isa.includes(level)).unwrap_or(isa)))
+        self.space(sizes, Machine::typical(recorded.filter(|&level| isa.includes(level.base())).unwrap_or(isa)))
             .nearest(config)
     }
 

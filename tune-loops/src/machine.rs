@@ -13,7 +13,7 @@ pub struct Machine {
 impl Machine {
     /// A modest processor of this level. What is baked without measuring assumes it, and so is the same on any host.
     pub fn typical(isa: Isa) -> Self {
-        let second = if isa == Isa::Avx512 { 1 << 20 } else { 512 << 10 };
+        let second = if isa.base() == Isa::Avx512 { 1 << 20 } else { 512 << 10 };
         Self { isa, caches: [32 << 10, second, 16 << 20], threads: 4 }
     }
 }

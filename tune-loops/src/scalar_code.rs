@@ -113,6 +113,7 @@ impl<'a> Printer<'a> {
         };
         match (&declared.storage, declared.element) {
             (Storage::Pairs(_), _) => pair(&element(index), &element(&(index + 1))),
+            (Storage::Quads(_), _) => format!("rt::tiles::quad(array{array}.offset({}))", locate(index)),
             (_, Scalar::Bool) => format!("{} != 0", element(index)),
             _ => element(index),
         }
@@ -213,6 +214,11 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[&str], approximates: boo
         (Op::Select, _) => format!("if {} {{ {} }} else {{ {} }}", operands[0], operands[1], operands[2]),
         (Op::Pair, _) => pair(operands[0], operands[1]),
         (Op::Dot, _) => format!("rt::tiles::dot_pairs({list}) as {own}"),
+        (Op::DotBytes { .. }, _) => {
+            let add = |sum: String, quads: &[&str]| format!("rt::tiles::dot_bytes({sum}, {})", quads.join(", "));
+            format!("{} as {own}", operands[1..].chunks(2).fold(format!("{} as i32", operands[0]), add))
+        }
+        (Op::LookUp(table), _) => format!("rt::tiles::look_up_nibbles({list}, {table:#x})"),
         (
             Op::Constant(_)
             | Op::Parameter(_)

@@ -140,7 +140,7 @@ impl Sizes {
         negative.or_else(|| Some(function.spelt(function.conditions.iter().find(|condition| !self.meet(condition))?)))
     }
 
-    fn meet(&self, condition: &Condition) -> bool {
+    pub(crate) fn meet(&self, condition: &Condition) -> bool {
         condition.holds(&|value| self.of(value))
     }
 

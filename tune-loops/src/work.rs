@@ -65,15 +65,6 @@ fn is_easy(statement: &Statement, function: &Function) -> bool {
     })
 }
 
-/// How many loops have no loop in them.
-pub fn innermost_loops(statements: &[Statement]) -> usize {
-    let count = |statement: &Statement| match statement {
-        Statement::Loop(axis, body) => innermost_loops(body).max(usize::from(!axis.is_branch())),
-        _ => 0,
-    };
-    statements.iter().map(count).sum()
-}
-
 /// The turns of the entry check's loops over data, unless data decides that.
 pub fn inspection_turns(function: &Function) -> Option<Poly> {
     turns(&function.inspection, &[], &function.lower_bounds)

@@ -11,6 +11,7 @@ use crate::baked::{self, watched_variables};
 use crate::dependency;
 use crate::functions::{self, verbatim, with_body};
 use crate::hook::Hook;
+use crate::prepared::{self, PanelCode};
 
 pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
     // Clippy sees the default alone, and takes for needless what other values of the knobs need.
@@ -47,7 +48,8 @@ pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
         }
         None => None,
     };
-    Ok(quote!(#tuned #original #schedule))
+    let prepared = prepared::expand(syntax, PanelCode::default());
+    Ok(quote!(#tuned #original #schedule #prepared))
 }
 
 /// Makes the untuned copy of a recursive kernel call itself.

@@ -3,12 +3,14 @@
 use std::fs::read_to_string;
 
 use serde::{Deserialize, Serialize};
-use tune_runtime::cpu::{Cpu, Level, VENDORS};
+use tune_runtime::cpu::{Cpu, Extension, Level, VENDORS};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Host {
     /// As records name it.
     pub machine: String,
+    /// The level that adds this CPU's dot products of bytes to that of `machine`, as a schedule names it.
+    pub extension: Option<String>,
     /// The bytes of data cache at each level, where the system says.
     pub caches: [Option<i64>; 3],
     pub cores: usize,
@@ -18,7 +20,7 @@ pub struct Host {
 
 impl Host {
     pub fn detect() -> Self {
-        Self { machine: machine_name(), caches: caches(), cores: cores(), memory: memory() }
+        Self { machine: machine_name(), extension: extension(), caches: caches(), cores: cores(), memory: memory() }
     }
 }
 
@@ -33,6 +35,16 @@ pub fn machine_name() -> String {
     } else {
         level.into()
     }
+}
+
+fn extension() -> Option<String> {
+    let all = [
+        (Extension::Avx512Vnni, "avx512vnni"),
+        (Extension::Avx2Vnni, "avxvnni"),
+        (Extension::NeonI8mm, "i8mm"),
+        (Extension::NeonDotprod, "dotprod"),
+    ];
+    all.into_iter().find(|(extension, _)| extension.is_present()).map(|(_, name)| name.to_owned())
 }
 
 pub fn cores() -> usize {

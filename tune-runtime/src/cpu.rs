@@ -11,6 +11,43 @@ pub enum Level {
     Avx512 = 4,
 }
 
+/// Dot products of four bytes, which a CPU may have beyond its [`Level`].
+#[derive(Clone, Copy, Debug)]
+pub enum Extension {
+    NeonDotprod,
+    NeonI8mm,
+    Avx2Vnni,
+    Avx512Vnni,
+}
+
+/// Whether the CPU has a feature of this architecture. Without `std`, only the target's own features count.
+macro_rules! has_feature {
+    ($arch:literal, $detect:ident, $feature:tt) => {{
+        #[cfg(all(any(feature = "std", feature = "source"), target_arch = $arch))]
+        {
+            extern crate std;
+            std::arch::$detect!($feature)
+        }
+        #[cfg(not(all(any(feature = "std", feature = "source"), target_arch = $arch)))]
+        {
+            cfg!(target_feature = $feature)
+        }
+    }};
+}
+
+impl Extension {
+    #[inline(always)]
+    pub fn is_present(self) -> bool {
+        let has_dotprod = || has_feature!("aarch64", is_aarch64_feature_detected, "dotprod");
+        match self {
+            Self::NeonDotprod => has_dotprod(),
+            Self::NeonI8mm => has_dotprod() && has_feature!("aarch64", is_aarch64_feature_detected, "i8mm"),
+            Self::Avx2Vnni => has_feature!("x86_64", is_x86_feature_detected, "avxvnni"),
+            Self::Avx512Vnni => has_feature!("x86_64", is_x86_feature_detected, "avx512vnni"),
+        }
+    }
+}
+
 /// A level and a model in one word, so that dispatch costs one load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cpu(u32);

@@ -27,7 +27,9 @@ impl Scratch {
             KEPT.try_with(|kept| kept.try_borrow_mut().ok().and_then(|mut kept| Some((kept.pop()?, kept.len()))));
         let (buffer, depth) = kept.ok().flatten().unwrap_or_default();
         let needed = bytes + LINE + 3 * STAGGER;
-        Self { buffer: if buffer.len() >= needed { buffer } else { std::vec![0; needed] }, offset: depth % 4 * STAGGER }
+        // A need that grows a little in each call, as with a cache of keys, must not allocate in each.
+        let grown = needed.max(MAX_KEPT.min(buffer.len() + buffer.len() / 2));
+        Self { buffer: if buffer.len() >= needed { buffer } else { std::vec![0; grown] }, offset: depth % 4 * STAGGER }
     }
 
     /// The first cache line of the memory.

@@ -112,6 +112,28 @@ pub fn dot_pairs(a: i32, b: i32) -> i32 {
     (i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16))
 }
 
+/// The four bytes at `from`, with the first in the lowest bits.
+///
+/// # Safety
+/// They may be read.
+#[inline(always)]
+pub unsafe fn quad<T>(from: *const T) -> u32 {
+    u32::from_le(unsafe { from.cast::<u32>().read_unaligned() })
+}
+
+/// `sum`, plus the four products of a byte of `unsigned` as a `u8` and one of `signed` as an `i8`.
+#[inline(always)]
+pub fn dot_bytes(sum: i32, unsigned: u32, signed: u32) -> i32 {
+    let product = |shift: u32| i32::from((unsigned >> shift) as u8) * i32::from((signed >> shift) as i8);
+    sum.wrapping_add(product(0) + product(8) + product(16) + product(24))
+}
+
+/// For each byte of `indices`, which is below 16, the byte of `table` at that place.
+#[inline(always)]
+pub fn look_up_nibbles(indices: u32, table: u128) -> u32 {
+    u32::from_le_bytes(indices.to_le_bytes().map(|index| table.to_le_bytes()[usize::from(index & 15)]))
+}
+
 /// A local array that starts a cache line.
 #[repr(align(64))]
 pub struct OnLine<T>(pub T);

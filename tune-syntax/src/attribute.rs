@@ -6,7 +6,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, ExprPath, Ident, LitStr, Token, parenthesized, token};
 
 use crate::case::{Case, positive_number};
-use crate::{Knob, Launch, suggestion};
+use crate::{Knob, Launch, Prepare, suggestion};
 
 /// The most cases of one kernel. Each adds code to the program.
 const MAX_CASES: usize = 64;
@@ -14,11 +14,12 @@ const MAX_CASES: usize = 64;
 const MAX_KNOBS: usize = 64;
 
 #[rustfmt::skip]
-const OPTIONS: [&str; 18] = [
+const OPTIONS: [&str; 19] = [
     "case", "knobs", "require", "check", "c", "cuda", "block", "grid", "shared_bytes", "gpu",
-    "parallel", "exact", "relaxed", "no_alloc", "tolerance", "cold", "original", "schedule",
+    "parallel", "exact", "relaxed", "no_alloc", "tolerance", "cold", "original", "schedule", "prepare",
 ];
-const CONTRADICTIONS: [[&str; 2]; 8] = [
+const CONTRADICTIONS: [[&str; 2]; 9] = [
+    ["cuda", "prepare"],
     ["c", "cuda"],
     ["cuda", "parallel"],
     ["cuda", "no_alloc"],
@@ -54,6 +55,7 @@ pub struct Attribute {
     pub tolerance: Option<f64>,
     pub original: Option<Ident>,
     pub schedule: Option<Ident>,
+    pub prepare: Option<Prepare>,
 }
 
 impl Parse for Attribute {
@@ -170,6 +172,7 @@ impl Attribute {
                 let slot = if option == "c" { &mut self.c } else { &mut self.cuda };
                 *slot = Some(input.parse().map_err(unquoted)?);
             }
+            "prepare" => self.prepare = Some(Prepare::parse(option, input)?),
             "parallel" => self.parallel = Some(option.clone()),
             "exact" => self.exact = true,
             "relaxed" => self.relaxed = true,

@@ -1,5 +1,6 @@
 //! A function with its attribute.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
@@ -88,7 +89,7 @@ impl Kernel {
     /// Parses what is between the attribute's parentheses, and the item below it.
     pub fn parse(arguments: TokenStream, item: TokenStream) -> syn::Result<Self> {
         check_size(arguments.clone())?;
-        let attribute: Attribute = syn::parse2(arguments)?;
+        let mut attribute: Attribute = syn::parse2(arguments)?;
         let (mut item, mut oversized) = (Vec::from_iter(item), None);
         match (attribute.foreign_file(), item.last_mut()) {
             (Some(_), Some(last @ TokenTree::Punct(_))) => {
@@ -117,6 +118,7 @@ impl Kernel {
             |error: syn::Error| syn::Error::new(error.span(), "`#[autotune]` belongs on a function with a body");
         let (mut function, (body, excess)): (ItemFn, _) = (syn::parse2(item).map_err(misplaced)?, oversized.unzip());
         function.block.stmts.extend(body.map(|body| syn::Stmt::Item(syn::Item::Verbatim(body))));
+        attribute.prepare.iter_mut().try_for_each(|prepare| prepare.resolve(&function.sig))?;
         let paths = Vec::from_iter(function.attrs.iter().map(|attribute| attribute.path().clone()));
         Ok(Self { attribute, function, excess, has_macros: false }.beside(&paths))
     }
@@ -129,8 +131,9 @@ impl Kernel {
 
     /// The same loops as a kernel of their own for the GPU, if `gpu = name` asks for that.
     pub fn gpu_twin(&self) -> Option<Self> {
-        let (parallel, original, schedule, no_alloc) = Default::default();
-        let attribute = Attribute { is_twin: true, parallel, original, schedule, no_alloc, ..self.attribute.clone() };
+        let (parallel, original, schedule, no_alloc, prepare) = Default::default();
+        let attribute =
+            Attribute { is_twin: true, parallel, original, schedule, no_alloc, prepare, ..self.attribute.clone() };
         attribute.gpu.is_some().then(|| Self { attribute, ..self.clone() })
     }
 
@@ -147,7 +150,9 @@ impl Kernel {
             ("relaxed", self.may_be_relaxed()),
             ("gpu", self.attribute.is_twin),
         ];
-        let flags: Vec<_> = flags.into_iter().filter_map(|(name, set)| set.then_some(name)).collect();
+        let mut flags: Vec<_> = flags.into_iter().filter(|(_, set)| *set).map(|(name, _)| name.to_owned()).collect();
+        let prepared = self.attribute.prepare.iter().filter(|_| self.has_brief()).flat_map(|it| &it.arguments);
+        flags.extend(BTreeSet::from_iter(prepared.map(|(position, _)| format!("prepare {position}"))));
         let ItemFn { sig, block, .. } = &self.function;
         let inputs = spelling(&sig.inputs);
         let text =

@@ -12,6 +12,7 @@ mod libraries;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod machines;
 mod modes;
+mod prepared;
 mod promises;
 mod regions;
 mod setups;

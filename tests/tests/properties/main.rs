@@ -17,6 +17,7 @@ mod odometers;
 mod order;
 mod ordered;
 mod platform;
+mod quantised;
 mod sample;
 mod semantics;
 mod siblings;
@@ -35,8 +36,10 @@ use tune_loops::Isa;
 use self::platform::Platform;
 use self::sample::{Baked, Effort, Sample, sample};
 
-const FULL: Effort = Effort { schedules: 3, siblings: 0, awkward_sizes: 16, points: 1e6, is_lean: false, baked: None };
-const LEAN: Effort = Effort { schedules: 3, siblings: 3, awkward_sizes: 5, points: 2e4, is_lean: true, baked: None };
+const FULL: Effort =
+    Effort { schedules: 3, siblings: 0, awkward_sizes: 16, points: 1e6, is_lean: false, baked: None, words: &[] };
+const LEAN: Effort =
+    Effort { schedules: 3, siblings: 3, awkward_sizes: 5, points: 2e4, is_lean: true, baked: None, words: &[] };
 const KERNELS_PER_PROGRAM: usize = 6;
 
 fn seeds(default: Range<u64>) -> Range<u64> {

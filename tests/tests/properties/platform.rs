@@ -7,6 +7,7 @@ use std::{env, fs};
 use autotune_tests::made_once;
 use tune_driver::MachineName;
 use tune_loops::Isa;
+use tune_runtime::cpu::Extension;
 
 use crate::sample::Sample;
 
@@ -35,13 +36,23 @@ fn run(words: &[String]) -> Result<String, String> {
 
 impl Platform {
     pub fn native(isa: Isa) -> Self {
-        let launcher = MachineName::of_host().isa.includes(isa).then(Vec::new);
+        let is_present = match isa {
+            Isa::Avx2Vnni => Extension::Avx2Vnni.is_present(),
+            Isa::Avx512Vnni => Extension::Avx512Vnni.is_present(),
+            _ => true,
+        };
+        let launcher = (is_present && MachineName::of_host().isa.includes(isa.base())).then(Vec::new);
         Self { isa, rustc: vec!["rustc".into()], launcher, is_emulated: false, is_optimised: true }
     }
 
     /// The tiles, tails and panels of 16 lanes and 32 registers, on any CPU.
     pub fn wide_arrays() -> Self {
-        Self { launcher: Some(Vec::new()), is_emulated: true, is_optimised: false, ..Self::native(Isa::Avx512) }
+        Self::arrays(Isa::Avx512)
+    }
+
+    /// The code of a level of x86-64, on any CPU.
+    pub fn arrays(isa: Isa) -> Self {
+        Self { launcher: Some(Vec::new()), is_emulated: true, is_optimised: false, ..Self::native(isa) }
     }
 
     pub fn neon() -> Self {
@@ -106,10 +117,15 @@ impl Platform {
             + &format!("fn main() {{ unsafe {{ {calls} }} }} {}", crate::siblings::PRELUDE);
         if self.is_emulated {
             program = program
-                .replace("avx512 as isa}", "portable}; use crate::wide as isa")
+                .replace(&format!("{} as isa}}", self.isa.base().name()), "portable}; use crate::wide as isa")
                 .replace("#[target_feature", "// ");
-            program += "mod wide { pub use tune_runtime::simd::portable::{Lanes, NarrowOperations, Operations, pack_f32, pack_f64};
-                pub type F32 = Lanes<f32, 16>; pub type F64 = Lanes<f64, 8>; }";
+            program += &format!(
+                "mod wide {{ pub use tune_runtime::simd::portable::{{Lanes, NarrowOperations, Operations, pack_f32, pack_f64}};
+                pub type F32 = Lanes<f32, {}>; pub type F64 = Lanes<f64, {}>;
+                pub unsafe fn dot_bytes(sum: F32, a: F32, b: F32) -> F32 {{ Operations::dot_bytes(sum, a, b) }} }}",
+                self.isa.lanes(4),
+                self.isa.lanes(8)
+            );
         }
         let (input, output): (PathBuf, _) = (folder.join("program.rs"), folder.join("program"));
         fs::write(&input, program).unwrap();

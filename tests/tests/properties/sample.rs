@@ -14,7 +14,7 @@ use crate::generate::Source;
 use crate::siblings;
 
 /// What [`at_any_size`] leaves in a module that uses threads, and in one that streams its stores.
-pub const FORCED_THREADS: &str = "let worth = 9 + ";
+pub const FORCED_THREADS: &str = "let worth = 99 + ";
 pub const FORCED_STREAMING: &str = "let stream = true || ";
 
 pub struct Sample {
@@ -36,6 +36,8 @@ pub struct Effort {
     /// Whether tiles are small, and variants have no copy for their case. That compiles ten times as fast.
     pub is_lean: bool,
     pub baked: Option<Baked>,
+    /// If there are any, only the forms that one of them describes are tried, and at the case's own sizes too.
+    pub words: &'static [&'static str],
 }
 
 /// What is also baked into a copy of the kernel, as in a user's program.
@@ -70,8 +72,9 @@ pub fn sample_under(
     let mut awkward = kernel.awkward_sizes_within(&case, effort.awkward_sizes, effort.points, seed);
     // A lean variant knows no case, so the largest of the other sizes can stand in for it.
     awkward.sort_by(|a, b| kernel.operations(a).total_cmp(&kernel.operations(b)));
-    let sizes = effort.is_lean.then(|| awkward.pop()).flatten().unwrap_or(case);
-    let forms = kernel.space(&sizes, Machine::typical(isa)).each_form();
+    let sizes = (effort.is_lean && effort.words.is_empty()).then(|| awkward.pop()).flatten().unwrap_or(case);
+    let mut forms = kernel.space(&sizes, Machine::typical(isa)).each_form();
+    forms.retain(|form| effort.words.is_empty() || effort.words.iter().any(|it| kernel.describe(&form.0).contains(it)));
     let mut rng = Rng::with_seed(seed);
     let configs = configs.unwrap_or_else(|| schedules(kernel, &forms, isa, effort, &mut rng));
     if configs.is_empty() {

@@ -84,7 +84,7 @@ impl<'a> CCompiler<'a> {
             let level = match unit.isa {
                 Isa::Avx2 => Some("-arch:AVX2"),
                 Isa::Avx512 => Some("-arch:AVX512"),
-                Isa::Portable | Isa::Neon => None,
+                _ => None,
             };
             command.args(level).arg(format!("-Fo{}", object.display()));
         } else {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use tune_core::{Builder, Config, Error, Failure, FailureClass, Outcome, Purpose, Runner, Timing, fail_point};
-use tune_loops::{LoopKernel, Sizes};
+use tune_loops::{Isa, LoopKernel, Sizes};
 use tune_runner::{Executor, Harness, Setup};
 
 use super::{Problem, harness};
@@ -197,12 +197,11 @@ impl PreparedCase for LoopCase<'_> {
     fn search_setup(&self, budget: Duration) -> Result<SearchSetup<'_>, Fault> {
         let Self { kernel, planned, tuner, sizes, .. } = self;
         let (case, settings, is_tunable) = (&planned.cases()[self.case], &planned.settings, self.is_accepted);
-        let space =
-            kernel.space(sizes, machine::modelled(tuner.executor.host(), planned.machine.isa, settings.threads));
-        let jobs = settings.jobs();
+        let machine = machine::modelled(tuner.executor.host(), planned.machine.isa, settings.threads);
+        let (space, level, jobs) = (kernel.space(sizes, machine), machine.isa, settings.jobs());
         let sizes = Some(sizes).filter(|_| !case.seen.varies);
         let mut builder =
-            VariantBuilder { kernel, sizes, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
+            VariantBuilder { kernel, sizes, level, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
         let has_schedules = is_tunable && !space.best_guess().is_empty();
         let mut plain = || Ok(builder.build(&[space.plainest()], Purpose::Final)?.remove(0));
         let runner = self.runner(has_schedules.then_some(budget), &mut plain)?;
@@ -224,6 +223,8 @@ struct VariantBuilder<'a> {
     kernel: &'a LoopKernel,
     /// Those that its variants may take for constants.
     sizes: Option<&'a Sizes>,
+    /// That of the CPU which measures.
+    level: Isa,
     compiler: &'a dyn crate::Compile,
     jobs: usize,
     timeout: Duration,
@@ -233,8 +234,15 @@ impl Builder for VariantBuilder<'_> {
     type Artifact = Artifact;
 
     fn build(&mut self, configs: &[Config], purpose: Purpose) -> Result<Vec<Result<Artifact, Failure>>, Error> {
-        let Self { kernel, sizes, compiler, jobs, timeout } = *self;
-        let source = |configs: &[Config], purpose| kernel.variants_source(configs, sizes, purpose);
+        let Self { kernel, sizes, level, compiler, jobs, timeout } = *self;
+        // A record of the same machine may come from a system that showed more of the CPU's features.
+        let source = |configs: &[Config], purpose| {
+            let lacking = configs.iter().map(|it| kernel.level(it)).find(|&it| !level.includes(it));
+            match lacking {
+                Some(needed) => Err(format!("this CPU lacks `{}`", needed.name())),
+                None => kernel.variants_source(configs, sizes, purpose),
+            }
+        };
         // In order of size, the jobs get equal shares, and no core waits for the others.
         let mut order = Vec::from_iter(0..configs.len());
         order.sort_by_cached_key(|&at| Reverse(kernel.code_size(&configs[at], sizes)));

@@ -60,7 +60,7 @@ impl Loops {
 impl Backend for Loops {
     fn code(&self, planned: &PlannedKernel, records: &Records, target: &Target) -> Result<String, Error> {
         let brief = self.brief(planned, records, target)?;
-        Ok(self.all().iter().filter_map(|kernel| kernel.bake(&brief).ok()?.modules.into_iter().next()).collect())
+        Ok(self.all().iter().filter_map(|kernel| kernel.bake(&brief).ok()?.main_module(kernel)).collect())
     }
 
     fn prepare<'a>(

@@ -94,11 +94,13 @@ impl Fleet {
                     .push(format!("the worker {name} is of release {version}, not {VERSION}; install {VERSION} there"));
                 continue;
             };
-            let (cores, memory) = (hardware.host.cores, hardware.host.memory);
+            let (cores, memory, extension) =
+                (hardware.host.cores, hardware.host.memory, hardware.host.extension.clone());
             let new =
                 AlikeWorkers { fleet: self.clone(), key: key.to_owned(), queue: queue.clone(), workers: 0, hardware };
             let AlikeWorkers { workers, hardware: Hardware { host, .. }, .. } = groups.entry(queue).or_insert(new);
             (*workers, host.cores, host.memory) = (*workers + 1, host.cores.min(cores), host.memory.min(memory));
+            host.extension.take_if(|own| extension.as_ref() != Some(own));
         }
         if groups.is_empty() {
             return Err(outdated.first().map_or_else(|| self.no_worker(key), Error::new));

@@ -18,10 +18,10 @@ use crate::kernel::KnobKernel;
 pub fn features(isa: Isa) -> &'static [&'static str] {
     const ALL: [&str; 10] =
         ["avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt", "avx512f", "avx512dq", "avx512vl", "avx512bw"];
-    match isa {
-        Isa::Portable | Isa::Neon => &[],
+    match isa.base() {
         Isa::Avx2 => &ALL[..6],
         Isa::Avx512 => &ALL,
+        _ => &[],
     }
 }
 

@@ -73,10 +73,15 @@ impl LiftingPass<'_> {
         object
     }
 
-    fn lowest(&self, offset: &Poly) -> i64 {
-        let least = offset
-            .constant()
-            .or_else(|| Bounds::new(&self.axes, &self.function.lower_bounds).lower(offset)?.constant());
+    /// The least that `offset` can be on this path. Under `if i >= 4`, `field[i - 4]` is no byte of the field before.
+    fn lowest(&mut self, offset: &Poly) -> i64 {
+        let least = offset.constant().or_else(|| {
+            let facts = self.facts();
+            let mut bounds = Bounds::new(&self.axes, &self.function.lower_bounds);
+            let anywhere = bounds.lower(offset).and_then(|least| least.constant());
+            bounds.facts = facts;
+            anywhere.max(bounds.lower(offset).and_then(|least| least.constant()))
+        });
         least.unwrap_or(offset.constant_term())
     }
 
@@ -358,7 +363,8 @@ impl LiftingPass<'_> {
                 (Shape::Number(_) | Shape::Code(_), Some(skip)) => break skip,
                 (Shape::Number(_) | Shape::Code(_), None) => return Err(MISALIGNED.into()),
                 (Shape::Struct(fields), _) => {
-                    let Some(field) = fields.iter().find(|field| field.contains(self.lowest(&rest))) else {
+                    let lowest = self.lowest(&rest);
+                    let Some(field) = fields.iter().find(|field| field.contains(lowest)) else {
                         return padding(fields, layout, &rest);
                     };
                     (rest, start) = (&rest + -field.offset, start + field.offset);

@@ -66,7 +66,10 @@ pub fn operation(exprs: &Exprs, expr: Expr, operands: &[String]) -> String {
         (Op::Compare(Test::Equal), _) => infix("=="),
         (Op::Select, _) => format!("{} ? {} : {}", operands[0], operands[1], operands[2]),
         (Op::FromHalf | Op::ToHalf, _) => unreachable!("no kernel with those is accepted"),
-        (Op::Pair | Op::Dot | Op::Gather(_) | Op::MulHigh | Op::Reciprocal, _) => {
+        (
+            Op::Pair | Op::Dot | Op::DotBytes { .. } | Op::LookUp(_) | Op::Gather(_) | Op::MulHigh | Op::Reciprocal,
+            _,
+        ) => {
             unreachable!("only forms for a CPU have these")
         }
         (Op::Constant(_) | Op::Parameter(_) | Op::Integer(_) | Op::Holds(_) | Op::Load(_) | Op::Accumulator(_), _) => {

@@ -194,7 +194,10 @@ pub fn define(code: &mut Code, kernel: &LoopKernel, branches: &[Branch], part: P
         emit!(code, "let ({names}) = {};", read(function, parameter));
         inputs += &format!("{names}, ");
     }
-    refuse_tiny_calls(code, function, branches);
+    // The body as written cannot read panels.
+    if !kernel.is_prepared() {
+        refuse_tiny_calls(code, function, branches);
+    }
     let [before, after] = copies(function, |number| format!("(start{number}, length{number})"));
     code.lines(&if before.is_empty() { before } else { format!("fits({inputs})?;\n{before}") });
     emit!(code, "let parts = run({inputs}&[{}])?;", read_places(kernel).join(", "));

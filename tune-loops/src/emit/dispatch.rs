@@ -8,7 +8,7 @@ use tune_syntax::{Part, RUNTIME};
 use super::code::{Code, emit};
 use super::stages::SharedStages;
 use super::variant::{self, is_case};
-use super::{call, context, entry};
+use super::{call, context, cpu, entry, panels};
 use crate::ir::{ParameterId, Position, Slice};
 use crate::poly::Symbol;
 use crate::sizes::Sizes;
@@ -19,6 +19,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     let (function, mut code) = (&kernel.function, Code::default());
     emit!(code, "mod {module} {{\nuse {RUNTIME} as rt;");
     call::define(&mut code, kernel, branches, part);
+    panels::for_program(&mut code, kernel, branches);
     entry::check(&mut code, function);
     let mut shared = SharedStages::default();
     let outcome = |name: &str, config: &Config| match part {
@@ -55,7 +56,7 @@ pub fn baked(kernel: &LoopKernel, branches: &[Branch], module: &str, part: Part)
     code.line("let cpu = rt::cpu::Cpu::current();");
     let mut specialised = Vec::new();
     for branch @ Branch { cases, copies, .. } in branches {
-        emit!(code, "if {} {{", is_cpu(branch));
+        emit!(code, "if {} {{", cpu::is_cpu(branch));
         for case @ (sizes, config) in copies {
             let number = specialised.iter().position(|&known| known == case).unwrap_or_else(|| {
                 specialised.push(case);
@@ -88,19 +89,10 @@ pub fn region_words(kernel: &LoopKernel, branches: &[Branch], module: &str, posi
         let first = branch.cases.first().map(|case| branch.copies.iter().find(|copy| copy.0 == case.0).unwrap_or(case));
         let config = first.map(|case| &case.1).filter(|config| !config.is_empty());
         let words = config.map(|config| format!("the loops at line {}: {}", position.line, kernel.describe(config)));
-        emit!(code, "if {} {{ return {words:?}; }}", is_cpu(branch));
+        emit!(code, "if {} {{ return {words:?}; }}", cpu::is_cpu(branch));
     }
     code.lines("None\n}\n}");
     code.finish()
-}
-
-/// Rust for whether `cpu` is one of the branch's.
-fn is_cpu(Branch { isa, model, .. }: &Branch) -> String {
-    let level = format!("rt::cpu::Level::{isa:?}");
-    match model {
-        Some([vendor, family, model]) => format!("cpu == rt::cpu::Cpu::new({level}, {vendor}, {family}, {model})"),
-        None => format!("cpu.has({level})"),
-    }
 }
 
 /// The parameters, in the order in which they tell cases apart: those in loop bounds, then the rest.

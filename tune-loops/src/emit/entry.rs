@@ -49,7 +49,7 @@ fn overlap_tests(code: &mut Code, function: &Function) {
     }
 }
 
-fn conditions<'a>(code: &mut Code, all: impl Iterator<Item = &'a Condition>) {
+pub fn conditions<'a>(code: &mut Code, all: impl Iterator<Item = &'a Condition>) {
     for condition in all {
         match condition {
             Condition::NotNegative(margin) => emit!(code, "if {} {{ return None; }}", is_negative(margin)),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tune_syntax::{Part, RUNTIME};
 
 use super::code::{Code, emit};
-use super::{call, context, entry};
+use super::{call, context, entry, panels};
 use crate::{Branch, LoopKernel};
 
 /// The two sides of a module's function `run`.
@@ -24,6 +24,7 @@ impl Linkage {
     pub(crate) fn new(kernel: &LoopKernel, branches: &[Branch], part: Part, refusal: Option<String>) -> Self {
         let mut caller = Code::default();
         call::define(&mut caller, kernel, branches, part);
+        panels::for_program(&mut caller, kernel, branches);
         entry::fits(&mut caller, &kernel.function);
         let arguments = context::inputs(&kernel.function).into_iter().map(|(name, _)| name + ", ");
         let (signature, arguments) = (call::run_signature(kernel, part), String::from_iter(arguments) + "_places");

@@ -40,10 +40,9 @@ impl Values<'_> {
             None => format!("*{base}.offset({index})"),
         };
         let index = address.of_lane();
-        let (each, ty) = match (address.is_paired, element) {
-            (true, _) => {
-                (format!("{} as u16 as i32 | ({} as i32) << 16", one(&index), one(&(&index + 1))), Scalar::I32)
-            }
+        let (each, ty) = match (address.run, element) {
+            (4, _) => (format!("rt::tiles::quad({base}.offset({index}))"), Scalar::U32),
+            (2, _) => (format!("{} as u16 as i32 | ({} as i32) << 16", one(&index), one(&(&index + 1))), Scalar::I32),
             (_, Scalar::Bool) => (format!("{} != 0", one(&index)), *element),
             _ => (one(&index), *element),
         };
@@ -55,16 +54,12 @@ impl Values<'_> {
         let load = match (self.whole_load(address, lanes), &address.length) {
             (Some(fast), None) => fast,
             (Some(fast), Some(length)) if !stride.is_zero() => {
-                let span =
-                    format!("({} - 1) * {stride} + {}", lanes.count.unwrap_or("V::LANES"), u8::from(address.is_paired));
+                let span = format!("({} - 1) * {stride} + {}", lanes.count.unwrap_or("V::LANES"), address.run - 1);
                 format!("if rt::tiles::spans({}, {span}, {length}) {{ {fast} }} else {{ {slow} }}", address.index)
             }
             _ => slow,
         };
-        if self.prefetch > 0
-            && stride.constant() == Some(1 + i64::from(address.is_paired))
-            && address.gather_index.is_none()
-        {
+        if self.prefetch > 0 && stride.constant() == Some(address.run) && address.gather_index.is_none() {
             self.prefetch(address, self.prefetch);
         }
         self.bind(load)
@@ -74,7 +69,7 @@ impl Values<'_> {
     fn channel(&mut self, address: &Address, lanes: &Lanes) -> Option<String> {
         let (Address { base, index, element, .. }, length) = (address, address.readable.as_ref()?);
         let (stride, size) = (address.stride.constant()?, element.bytes());
-        if address.is_paired
+        if address.run > 1
             || address.gather_index.is_some()
             || lanes.axis.is_none()
             || !is_channel(*element, stride, self.lane)
@@ -88,7 +83,7 @@ impl Values<'_> {
 
     /// Rust that loads all lanes at once, if there is a way.
     fn whole_load(&mut self, address: &Address, lanes: &Lanes) -> Option<String> {
-        let Address { element, stride, is_paired, .. } = address;
+        let Address { element, stride, run, .. } = address;
         if address.gather_index.is_some() {
             return None;
         }
@@ -96,16 +91,20 @@ impl Values<'_> {
             let bytes = self.whole_load(&Address { element: Scalar::U8, ..address.clone() }, lanes)?;
             return Some(format!("{0}::int_less({0}::int_splat(0), {bytes})", lanes.rust_type()));
         }
-        if stride.constant() == Some(-1) && lanes.count.is_none() && !*is_paired {
+        if stride.constant() == Some(-1) && lanes.count.is_none() && *run == 1 {
             return Some(format!("V::reverse({})", self.whole_load(&self.reversed(address), lanes)?));
         }
         let (v, at, fills_lane) =
             (lanes.rust_type(), self.pointer(&address.base, &address.index), element.bytes() == self.lane.bytes());
-        let is_short_pair = *is_paired && self.lane == Scalar::F32;
+        let is_short_pair = *run == 2 && self.lane == Scalar::F32;
         Some(match (stride.constant(), lanes.count, element.is_float()) {
             (Some(2), None, _) if is_short_pair => format!("{v}::load_pairs({at})"),
             (Some(2), Some(count), _) if is_short_pair => format!("{v}::load_pairs_part({at}, {count})"),
-            _ if *is_paired => return None,
+            (Some(0), ..) if *run == 4 => format!("{v}::splat_quad({at})"),
+            (Some(4), None, _) if *run == 4 => format!("{v}::load_quads({at})"),
+            (Some(4), Some(count), _) if *run == 4 => format!("{v}::load_quads_part({at}, {count})"),
+            (_, count, _) if *run == 4 => format!("V::gather_quads({at}, {stride}, {})", count.unwrap_or("V::LANES")),
+            _ if *run == 2 => return None,
             (Some(0), ..) if fills_lane => format!("{v}::splat_at({at})"),
             (Some(1), None, _) if fills_lane => format!("{v}::load({at})"),
             (Some(1), Some(count), _) if fills_lane => format!("{v}::load_part({at}, {count})"),

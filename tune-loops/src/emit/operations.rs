@@ -189,6 +189,7 @@ impl Values<'_> {
             Op::Pair if self.lane == Scalar::F32 => {
                 return Some(format!("{v}::or({v}::and({a}, {}), {v}::shift_left({b}, 16))", splat(0xffff)));
             }
+            Op::LookUp(table) => return Some(format!("{v}::look_up_nibbles({a}, {table:#x})")),
             Op::Dot if self.lane == Scalar::F32 => "dot_pairs",
             Op::Compare(Test::Equal) => "int_equal",
             Op::Min if is_ordered => "int_min",

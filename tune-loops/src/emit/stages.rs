@@ -56,7 +56,7 @@ impl SharedStages {
         let variables = String::from_iter(arrays.iter().map(|array| format!("array{array}, ")));
         let counters = String::from_iter(stage.around.iter().map(|axis| format!("axis{}, ", axis.id)));
 
-        let (isa, schedule, is_compact) = (layout.isa, layout.schedule, tiling.is_compact);
+        let (isa, schedule, is_compact) = (layout.level, layout.schedule, tiling.is_compact);
         let key =
             Key { form: form.program.name.clone(), stage: number, isa, schedule, is_compact, case: case.cloned() };
         let position = self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
@@ -77,7 +77,11 @@ impl SharedStages {
 /// Opens a module `name`, its function `run`, and an `unsafe` block.
 pub fn open_module(code: &mut Code, name: &str, isa: Isa, signature: &str) {
     emit!(code, "pub(super) mod {name} {{\nuse super::{{Context, Math, rt}};");
-    emit!(code, "use self::rt::simd::{{Functions, Vector, {} as isa}};\nuse self::rt::tiles::lesser;", isa.name());
+    emit!(
+        code,
+        "use self::rt::simd::{{Functions, Vector, {} as isa}};\nuse self::rt::tiles::lesser;",
+        isa.base().name()
+    );
     code.line(isa.attribute());
     emit!(code, "#[inline(never)]\npub(crate) unsafe fn run{signature} {{\nunsafe {{");
 }

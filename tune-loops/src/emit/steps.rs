@@ -106,7 +106,9 @@ impl Steps<'_> {
             let start = if array.guard == Guard::Never && !array.is_zeroed { "uninit" } else { "zeroed" };
             let (value, pointer) = match (&array.storage, result) {
                 (Storage::Input(_) | Storage::Table(_), _) => continue,
-                (Storage::Alias(other) | Storage::Pairs(other), _) => (None, format!("array{}", function.root(*other))),
+                (Storage::Alias(other) | Storage::Pairs(other) | Storage::Quads(other), _) => {
+                    (None, format!("array{}", function.root(*other)))
+                }
                 (Storage::Variable, _) => (Some(format!("0 as {element}")), format!("&raw mut {variable}")),
                 (_, Some(result)) if result.is_vector => (
                     Some(format!("rt::scratch::zeroed::<{element}>({})", array.length)),

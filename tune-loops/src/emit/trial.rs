@@ -8,9 +8,10 @@ use tune_core::Purpose;
 use super::code::{Code, emit};
 use super::stages::SharedStages;
 use super::variant::{self, is_case};
-use super::{call, entry};
+use super::{call, entry, panels};
 use crate::LoopKernel;
 use crate::ir::{Filled, Function, ParameterId, ParameterType, Returned};
+use crate::prepared::PanelLayout;
 use crate::scalar::Scalar;
 use crate::schedule::Variant;
 use crate::sizes::Sizes;
@@ -106,6 +107,9 @@ pub fn variants(
             "let Some(context) = enter(arguments).filter(|it| {}(it).is_some()) else {{ return false }};",
             entry::holds(each.form)
         );
+        if kernel.is_prepared() {
+            panels::for_trial(&mut code, function, &PanelLayout::of([each.clone()]));
+        }
         let part = |number: usize, result: &Returned| match result.is_vector {
             true => format!("value.{number}.as_ptr().cast()"),
             false => format!("(&raw const value.{number}).cast()"),

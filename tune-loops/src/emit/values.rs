@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use super::code::{Code, emit};
 use super::stage_code::{StageCode, numbered};
 use crate::expr::{Access, Expr, Exprs, Op};
-use crate::ir::{AxisId, Function, Storage};
+use crate::ir::{AxisId, Function};
 use crate::machine::Isa;
 use crate::normalise::{Stage, is_positional};
 use crate::poly::{Poly, Symbol};
 use crate::scalar::Scalar;
 use crate::scalar_code::Printer;
+use crate::schedule::Layout;
 
 /// The name of the counters of reducing loops. Addresses are split into what moves with them and what does not.
 pub const STEP: &str = "step";
@@ -43,8 +44,8 @@ pub struct Address {
     pub element: Scalar,
     /// Whether lanes past those in use may be read and written too.
     pub is_padded: bool,
-    /// Whether each lane holds an element and the next.
-    pub is_paired: bool,
+    /// How many neighbours each lane holds.
+    pub run: i64,
     /// Whether all bytes between the lanes' elements are numbers of the same slice, and so may be read too.
     pub is_dense: bool,
     /// The length of the array, if any of it may be read at any time.
@@ -63,7 +64,7 @@ impl Address {
             stride,
             element,
             is_padded,
-            is_paired: false,
+            run: 1,
             is_dense: false,
             readable: None,
             gather_index: None,
@@ -95,7 +96,7 @@ impl Point {
         Self { lanes, counters: Vec::new(), accumulators: Vec::new(), packed: Vec::new(), numbers: Vec::new() }
     }
 
-    fn locate(&self, index: &Poly) -> Poly {
+    pub fn locate(&self, index: &Poly) -> Poly {
         self.counters.iter().fold(index.clone(), |index, (axis, counter)| index.at(*axis, counter))
     }
 
@@ -109,11 +110,12 @@ impl Point {
     pub fn address(&self, Access { array, index }: &Access, stage: &Stage, function: &Function) -> Address {
         let declared = &function.arrays[*array];
         Address {
-            is_paired: matches!(declared.storage, Storage::Pairs(_)),
+            run: declared.storage.run(),
             is_dense: function.is_dense(*array),
             readable: function.is_readable(*array).then(|| declared.length.clone()),
             gather_index: self.lanes.axis.filter(|&axis| index.bends_with(axis)).map(|_| self.of_lane(index)),
-            length: stage.guards(*array, function).then(|| declared.length.clone()),
+            // Quads are made only of bytes that every step reads.
+            length: (stage.guards(*array, function) && declared.storage.run() < 4).then(|| declared.length.clone()),
             ..Address::plain(
                 format!("array{array}"),
                 self.locate(index),
@@ -127,15 +129,14 @@ impl Point {
 
 pub struct Values<'a> {
     pub function: &'a Function,
-    stage: &'a Stage,
+    pub stage: &'a Stage,
+    pub layout: &'a Layout<'a>,
     pub lane: Scalar,
     pub isa: Isa,
     pub exact: bool,
-    fused_products: BTreeMap<Expr, Expr>,
+    pub fused_products: BTreeMap<Expr, Expr>,
     /// How many bytes ahead of contiguous loads to prefetch.
     pub prefetch: i64,
-    /// The loads whose lines another has fetched before.
-    trailing: Vec<Expr>,
     /// Pointers that stay the same throughout the tile. They go in front of `code`.
     head: Code,
     pub code: Code,
@@ -151,12 +152,12 @@ impl<'a> Values<'a> {
         Self {
             function,
             stage,
+            layout,
             lane: stage.lane,
             isa: layout.isa,
             exact,
             fused_products: stage.fused_products(&function.exprs),
             prefetch: 0,
-            trailing: layout.rules.operands.iter().filter(|it| it.is_trailing).map(|it| it.load).collect(),
             head,
             code,
             pointers,
@@ -226,18 +227,12 @@ impl<'a> Values<'a> {
         if let Some(name) = done.get(&expr) {
             return name.clone();
         }
-        let (function, stage, v) = (self.function, self.stage, point.lanes.rust_type());
+        let (function, v) = (self.function, point.lanes.rust_type());
         let node = &function.exprs[expr];
         let name = match (point.packed.iter().find(|(packed, _)| *packed == expr), &node.op) {
             (Some((_, address)), _) => self.load(address, &point.lanes),
-            (_, Op::Load(access)) => {
-                // Of a stencil's rows, only the last comes from memory.
-                let own = if self.trailing.contains(&expr) { 0 } else { self.prefetch };
-                let usual = std::mem::replace(&mut self.prefetch, own);
-                let name = self.load(&point.address(access, stage, function), &point.lanes);
-                self.prefetch = usual;
-                name
-            }
+            (_, Op::Load(access)) => self.operand(expr, access, point),
+            (_, Op::DotBytes { .. }) => self.across(expr, &mut [(point.clone(), done.clone())]).remove(0),
             (_, Op::Gather(access)) => {
                 let offsets = self.value(node.operands[0], point, done);
                 self.gather(access, &offsets, &point.lanes)

@@ -74,6 +74,14 @@ pub enum Op {
     Pair,
     /// The sum of the products of two pairs' halves.
     Dot,
+    /// The first operand, plus the dot products of the others two by two: a quad of `u8`s and a quad of `i8`s. A quad is
+    /// four bytes in a `u32`. No byte of either side is greater in size than the limit of that side.
+    DotBytes {
+        unsigned: u8,
+        signed: u8,
+    },
+    /// For each byte of a quad, which is below 16, the byte at that place in this table.
+    LookUp(u128),
 }
 
 impl Op {
@@ -231,6 +239,14 @@ impl Exprs {
     pub fn load(&self, expr: Expr) -> Option<&Access> {
         match &self[expr].op {
             Op::Load(access) => Some(access),
+            _ => None,
+        }
+    }
+
+    /// What a load or a gather reads.
+    pub fn access(&self, expr: Expr) -> Option<&Access> {
+        match &self[expr].op {
+            Op::Load(access) | Op::Gather(access) => Some(access),
             _ => None,
         }
     }

@@ -116,6 +116,16 @@ fn of_integers(op: &Op, operands: &[i128], ty: Scalar) -> Option<i128> {
         (Op::MulHigh, &[a, b]) => tune_runtime::division::mul_high(a as u64, b as u64, bits).into(),
         (Op::Reciprocal, &[a]) => tune_runtime::division::reciprocal(a as u64, bits).into(),
         (Op::Dot, &[a, b]) => tune_runtime::tiles::dot_pairs(a as i32, b as i32).into(),
+        (&Op::DotBytes { unsigned, signed }, &[start, ref quads @ ..]) => {
+            let add = |sum: i32, quads: &[i128]| {
+                let [left, right] = [quads[0] as u32, quads[1] as u32];
+                let is_within = left.to_le_bytes().iter().all(|&byte| byte <= unsigned)
+                    && right.to_le_bytes().iter().all(|&byte| (byte as i8).unsigned_abs() <= signed);
+                is_within.then(|| tune_runtime::tiles::dot_bytes(sum, left, right))
+            };
+            quads.chunks(2).try_fold(start as i32, add)?.into()
+        }
+        (&Op::LookUp(table), &[a]) => tune_runtime::tiles::look_up_nibbles(a as u32, table).into(),
         (Op::Call("saturating_add"), &[a, b]) => (a + b).clamp(least, greatest),
         (Op::Call("saturating_sub"), &[a, b]) => (a - b).clamp(least, greatest),
         (Op::Call("rotate_left"), &[a, b]) => rotated(a, count(b)),

@@ -133,6 +133,14 @@ impl State<'_> {
                     _ => None,
                 })
             }
+            Op::Load(Access { array, .. }) if matches!(self.function.arrays[array].storage, Storage::Quads(_)) => {
+                let mut quad = 0;
+                for byte in 0..4 {
+                    let Some(Number::Integer(value)) = self.load(array, position + byte)? else { return Ok(None) };
+                    quad |= (value & 255) << (8 * byte);
+                }
+                Ok(Some(Number::Integer(quad)))
+            }
             Op::Load(Access { array, .. }) => self.load(array, position),
             Op::Holds(_) => Ok(Some(Number::Integer((position >= 0).into()))),
             _ => Ok(Some(Number::Integer(position.into()).cast(node.ty))),

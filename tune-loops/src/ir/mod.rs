@@ -77,6 +77,19 @@ pub enum Storage {
     Alias(ArrayId),
     /// This array, read two neighbours at a time into an [`Op::Pair`](crate::expr::Op::Pair).
     Pairs(ArrayId),
+    /// This array of bytes, read four neighbours at a time into a `u32`, with the first in the lowest bits.
+    Quads(ArrayId),
+}
+
+impl Storage {
+    /// How many neighbours one load reads.
+    pub fn run(&self) -> i64 {
+        match self {
+            Self::Pairs(_) => 2,
+            Self::Quads(_) => 4,
+            _ => 1,
+        }
+    }
 }
 
 /// When an index may be out of bounds, because only a guard keeps the body from using it.
@@ -333,7 +346,7 @@ impl Function {
     /// The array whose memory this one is.
     pub fn root(&self, array: ArrayId) -> ArrayId {
         match self.arrays[array].storage {
-            Storage::Alias(other) | Storage::Pairs(other) => self.root(other),
+            Storage::Alias(other) | Storage::Pairs(other) | Storage::Quads(other) => self.root(other),
             _ => array,
         }
     }

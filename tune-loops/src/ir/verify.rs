@@ -52,7 +52,7 @@ impl<'a> Scope<'a> {
     fn access(&self, Access { array, index }: &Access, ty: Scalar) -> Verdict {
         let declared = &self.function.arrays[*array];
         let (name, is_own) = (&declared.name, matches!(declared.storage, Storage::Variable | Storage::Local));
-        ensure(declared.element == ty || matches!(declared.storage, Storage::Pairs(_)), || {
+        ensure(declared.element == ty || declared.storage.run() > 1, || {
             format!("`{name}` is used as `{}`", ty.name())
         })?;
         ensure(declared.storage != Storage::Variable || index.is_zero(), || {
@@ -88,6 +88,10 @@ impl<'a> Scope<'a> {
                 (Op::MulHigh, &[a, b]) => a == ty && b == ty,
                 (Op::Reciprocal, &[a]) => a == ty,
                 (Op::Pair | Op::Dot, [_, _]) => ty.is_integer(),
+                (Op::DotBytes { .. }, [start, quads @ ..]) => {
+                    *start == ty && ty.bytes() == 4 && quads.len() % 2 == 0 && quads.iter().all(|&it| it == Scalar::U32)
+                }
+                (Op::LookUp(_), [Scalar::U32]) => ty == Scalar::U32,
                 _ => false,
             };
             ensure(is_typed, || format!("{:?} of {operands:?} cannot give {ty:?}", node.op))?;

@@ -42,6 +42,9 @@ fn regroups_terms(exprs: &Exprs, expr: Expr, number: usize, combine: Combine, is
         }
         (Op::Sub, Combine::Sum, &[a, b]) => leads(a, b),
         (Op::MulAdd, Combine::Sum, &[a, b, c]) => is_term(a) && leads(c, b),
+        (Op::DotBytes { .. }, Combine::Sum, &[start, ref quads @ ..]) => {
+            quads.iter().all(|&quad| is_term(quad)) && leads(start, quads[0])
+        }
         // A step that is skipped.
         (Op::Select, _, &[condition, a, b]) if is_term(condition) => {
             (is_own(b) && leads(a, condition)) || (is_own(a) && leads(b, condition))

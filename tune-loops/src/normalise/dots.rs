@@ -1,16 +1,19 @@
 //! Sums of products of narrow integers take two terms at a time, and operands that are used often are converted once.
 //!
-//! On x86 each pair is one `pmaddwd`. VNNI and NEON's `sdot` are not used.
+//! On x86 each pair is one `pmaddwd`. Factors that fit in a byte also have the forms of [`quads`](super::quads).
 
 use std::collections::BTreeMap;
 
 use super::Stage;
 use super::program::Step;
 use super::strips::MAX_TEMPORARY_BYTES;
-use crate::expr::{Access, Expr, Op};
+use crate::expr::{Access, Expr, Node, Op};
 use crate::ir::{Axis, AxisId, Condition, Function, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
+
+/// More copies than this, as of each byte of a block, cost more than they save.
+const MAX_WIDENED: usize = 12;
 
 /// The stage with a dot product of pairs as each fold's step, and the stage as it is for an odd number of terms.
 pub(super) fn pair(stage: Stage, function: &mut Function) -> Vec<Step<Stage>> {
@@ -76,10 +79,14 @@ pub(super) fn widen(mut stage: Stage, function: &mut Function) -> Vec<Step<Stage
         if loads.contains_key(&expr) {
             continue;
         }
-        let made = shared_axes(expr, &stage, function).map(|axes| precomputed(expr, axes, &stage, function));
+        let axes = shared_axes(expr, &stage, function).filter(|_| is_costly(expr, function));
+        let made = axes.map(|axes| precomputed(expr, axes, &stage, function));
         open.extend(made.is_none().then(|| &function.exprs[expr].operands).into_iter().flatten());
         loads.insert(expr, made.as_ref().map(|(_, load)| *load));
         steps.extend(made.map(|(stage, _)| Step::Stage(stage)));
+    }
+    if steps.len() > MAX_WIDENED {
+        return vec![Step::Stage(stage)];
     }
     for fold in &mut stage.folds {
         fold.update = function.exprs.rewrite(fold.update, |_, part| *loads.get(&part)?);
@@ -88,15 +95,19 @@ pub(super) fn widen(mut stage: Stage, function: &mut Function) -> Vec<Step<Stage
     steps
 }
 
-/// The axes that `expr` moves with, if it is worth computing for those alone.
-fn shared_axes(expr: Expr, stage: &Stage, function: &Function) -> Option<Vec<Axis>> {
-    let exprs = &function.exprs;
-    let is_costly = |node: &crate::expr::Node| match &node.op {
+fn is_costly(expr: Expr, function: &Function) -> bool {
+    let is_slow = |node: &Node| match &node.op {
         Op::Load(access) => function.arrays[access.array].element.bytes() < 4,
         Op::Pair | Op::Call(_) | Op::Div | Op::Sqrt => node.reads,
         _ => false,
     };
-    let is_tied = |node: &crate::expr::Node| {
+    function.exprs[expr].ty.bytes() >= 4 && function.exprs.any([expr], is_slow)
+}
+
+/// The axes that `expr` moves with, if several outputs share it and it can be computed for those axes alone.
+pub(super) fn shared_axes(expr: Expr, stage: &Stage, function: &Function) -> Option<Vec<Axis>> {
+    let exprs = &function.exprs;
+    let is_tied = |node: &Node| {
         matches!(node.op, Op::Accumulator(_)) || matches!(&node.op, Op::Load(it) if stage.writes(it.array))
     };
     let (moving, still): (Vec<_>, Vec<_>) = stage.axes().cloned().partition(|axis| exprs.moves_with(expr, axis.id));
@@ -105,23 +116,26 @@ fn shared_axes(expr: Expr, stage: &Stage, function: &Function) -> Option<Vec<Axi
     // Were one of the other loops empty, the body would not have made these loads.
     let is_safe =
         still.iter().all(|axis| function.is_sure(&axis.extent)) && moving.iter().all(|axis| axis.extent.is_fixed());
-    (is_shared && is_safe && exprs[expr].ty.bytes() >= 4 && exprs.any([expr], is_costly) && !exprs.any([expr], is_tied))
-        .then_some(moving)
+    (is_shared && is_safe && !exprs.any([expr], is_tied)).then_some(moving)
+}
+
+/// The first of `slots` elements that a new array has for each point of `axes`.
+pub(super) fn temporary(name: &str, ty: Scalar, axes: &[Axis], slots: i64, function: &mut Function) -> Access {
+    let (mut index, mut length) = (Poly::default(), Poly::from(slots));
+    for axis in axes.iter().rev() {
+        index = &index + &(&length * &Poly::axis(axis.id));
+        length = &length * &function.lower_bounds.positive(&axis.extent);
+    }
+    function.assume([Condition::NotNegative(&(&length * -ty.bytes()) + MAX_TEMPORARY_BYTES)]);
+    Access { array: function.new_array(name, ty, Storage::Local, length), index }
 }
 
 /// The stage that stores `expr` for each point of `axes`, and the load that replaces it.
 fn precomputed(expr: Expr, mut axes: Vec<Axis>, stage: &Stage, function: &mut Function) -> (Stage, Expr) {
     let (ty, source) = (function.exprs[expr].ty, function.exprs.loads([expr]).remove(0));
     // It is laid out like its source, so that both are contiguous along one axis.
-    axes.sort_by_key(|axis| source.index.stride(axis.id).constant().is_some_and(|stride| (1..=2).contains(&stride)));
-    let (mut index, mut length) = (Poly::default(), Poly::from(1));
-    for axis in axes.iter().rev() {
-        index = &index + &(&length * &Poly::axis(axis.id));
-        length = &length * &function.lower_bounds.positive(&axis.extent);
-    }
-    function.assume([Condition::NotNegative(&(&length * -ty.bytes()) + MAX_TEMPORARY_BYTES)]);
-    let name = format!("widened {}", function.array_name(source.array));
-    let to = Access { array: function.new_array(&name, ty, Storage::Local, length), index };
+    axes.sort_by_key(|axis| source.index.stride(axis.id).constant().is_some_and(|stride| (1..=4).contains(&stride)));
+    let to = temporary(&format!("widened {}", function.array_name(source.array)), ty, &axes, 1, function);
     let load = function.exprs.make(Op::Load(to.clone()), &[], ty);
     (Stage { spatial: axes, stores: vec![(to, expr)], ..Stage::empty(&stage.around) }, load)
 }

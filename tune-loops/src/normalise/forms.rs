@@ -1,8 +1,10 @@
 //! The forms of a kernel: the ways to cut it into stages, among which the search chooses.
 //!
 //! In `fused`, the default, outer loops stay whole, with temporaries private to an iteration. In `split` and `split-N`
-//! they are distributed, in strips of N iterations. `-inlined` computes temporaries where they are read. `-paired` and
-//! `-widened` sum narrow integer products two at a time, from operands as they lie or widened once. `unitN-` is for
+//! they are distributed, in strips of N iterations. `inner-split-N` keeps the loops over a batch, such as heads, around
+//! those strips. `-inlined` computes temporaries where they are read. `-paired` and
+//! `-widened` sum narrow integer products two at a time, from operands as they lie or widened once. `-quads` and
+//! `-quads-32` sum products of bytes four at a time, and `-hoisted` computes once what all columns share. `unitN-` is for
 //! calls in which certain strides behind raw pointers are one. `swept` gives vectors to loops that keep their order, and
 //! the forms named after a [`Reshape`] do that too.
 
@@ -12,8 +14,8 @@ use super::exactness::Exactness;
 use super::program::{Dependence, Program, Step, each_stage};
 use super::recipe::Reshape;
 use super::reshape;
-use super::{Normaliser, Recipe, Stage, borders, dots, fma, private, subtotals, temporaries};
-use crate::ir::Function;
+use super::{Normaliser, Recipe, Stage, borders, dots, fma, private, quads, subtotals, temporaries};
+use crate::ir::{Function, Statement};
 use crate::scalar_code::Printer;
 
 pub const FUSED: &str = "fused";
@@ -36,6 +38,9 @@ impl FormBuilder {
         fma::mark_shared_products(&mut body, &mut function);
         subtotals::flatten(&mut body, &mut function.exprs, exactness == Exactness::Relaxed);
         private::localise(&mut body, &mut function);
+        if recipe.unrolls_blocks {
+            quads::unroll_blocks(&mut body, &mut function);
+        }
         // Wavefronts deal with a swap of rows themselves.
         let may_alternate = recipe.has_sweeps && !matches!(recipe.reshape, Some(Reshape::Wavefronts(_)));
         let has_swept = may_alternate && reshape::alternate(&mut body, &mut function);
@@ -49,6 +54,7 @@ impl FormBuilder {
             (_, None) if recipe.has_sweeps => SWEPT.into(),
             (_, Some(_)) if recipe.has_sweeps => format!("split-{SWEPT}"),
             (_, None) => FUSED.into(),
+            (_, Some(strip)) if recipe.keeps_batches => format!("inner-split-{strip}"),
             (_, Some(strip)) if normaliser.has_strips => format!("split-{strip}"),
             (_, Some(_)) => "split".into(),
         };
@@ -129,8 +135,15 @@ pub fn other_forms(
         [paired, widened]
     };
     drafts.extend([narrow(&drafts[0]), narrow(&drafts[1])].into_iter().flatten());
+    drafts.extend(quad_forms(function, exactness, is_threaded));
     if has_strips {
         drafts.extend(STRIPS[1..].iter().map(|&strip| draft(Some(strip)).with_borders()));
+    }
+    let is_batch = |it: &Statement| matches!(it, Statement::Loop(_, body) if matches!(body[..], [Statement::Loop(..)]));
+    for strip in STRIPS[..2].iter().filter(|_| has_strips && function.body.iter().any(is_batch)) {
+        let recipe = Recipe { strip: Some(*strip), keeps_batches: true, is_threaded, ..Recipe::default() };
+        let inner = Some(FormBuilder::new(function, recipe, exactness)).filter(|inner| inner.normaliser.has_strips);
+        drafts.extend(inner.map(FormBuilder::with_borders));
     }
 
     let ordered = ordered_forms(function, exactness, is_threaded, has_strips, !dependences.is_empty());
@@ -139,6 +152,31 @@ pub fn other_forms(
     let mut seen = BTreeSet::from([signature(known)]);
     let forms = drafts.into_iter().map(|draft| draft.finish(exactness)).filter(|form| seen.insert(signature(form)));
     (forms.collect(), Vec::from_iter(dependences))
+}
+
+/// The forms that read bytes four at a time.
+fn quad_forms(function: &Function, exactness: Exactness, is_threaded: bool) -> Vec<FormBuilder> {
+    let mut drafts = Vec::new();
+    for strip in [None, Some(STRIPS[0])].into_iter().filter(|_| quads::has_blocks(function)) {
+        let recipe = Recipe { strip, is_threaded, unrolls_blocks: true, ..Recipe::default() };
+        let unrolled = FormBuilder::new(function, recipe, exactness).with_borders();
+        for (suffix, steps) in quads::STRIPS {
+            let draft = unrolled.named(suffix).change(|stage, function| quads::with_quads(stage, steps, function));
+            let count = |draft: &FormBuilder| draft.steps.iter().flat_map(Step::stages).count();
+            let is_stripped = count(&draft) > count(&unrolled);
+            if draft.steps.iter().flat_map(Step::stages).any(|stage| stage.has_quads(&draft.normaliser.function)) {
+                let hoisted = draft.named("hoisted").change(quads::hoist);
+                // A tile packs few operands, so only steps of one quad gain from a copy that can be packed.
+                let has_widened = is_stripped && steps == quads::STRIPS[0].1;
+                let widened = FormBuilder { name: format!("{}-widened", draft.name), ..hoisted.clone() };
+                drafts.extend([draft, hoisted].into_iter().chain(has_widened.then(|| widened.change(dots::widen))));
+            }
+        }
+        if unrolled.steps.iter().all(|step| matches!(step, Step::Stage(_))) {
+            break;
+        }
+    }
+    drafts
 }
 
 /// The forms for loops that keep their order, as far as they do anything that the others do not.
@@ -152,7 +190,7 @@ fn ordered_forms(
     let draft = |strip, reshape| {
         FormBuilder::new(
             function,
-            Recipe { strip, is_threaded, is_for_gpu: false, has_sweeps: true, reshape },
+            Recipe { strip, is_threaded, has_sweeps: true, reshape, ..Recipe::default() },
             exactness,
         )
     };

@@ -19,6 +19,7 @@ mod overlap;
 mod pivots;
 mod private;
 mod program;
+mod quads;
 mod recipe;
 mod recognise;
 mod reshape;
@@ -35,6 +36,7 @@ pub use self::exactness::{Exactness, loses_leeway};
 pub use self::forms::{FUSED, SWEPT, fused_form, other_forms};
 pub use self::lanes::is_positional;
 pub use self::program::{Dependence, Program, Step};
+pub use self::quads::has_blocks;
 use self::recipe::Recipe;
 pub use self::stage::{Combine, Fold, Stage};
 pub use self::sweep::{Carry, Compaction, Scan, Sweep, VectorPlan};
@@ -129,7 +131,8 @@ impl Normaliser {
         };
         let has_inner = body.iter().any(|statement| matches!(statement, Statement::Loop(..)));
         let is_outermost = self.around.iter().all(Axis::is_branch);
-        let stays_whole = is_poor || (self.recipe.strip.is_none() && is_outermost && has_inner);
+        let stays_whole =
+            is_poor || ((self.recipe.strip.is_none() || self.recipe.keeps_batches) && is_outermost && has_inner);
         if !stays_whole && let Some(nests) = self.distribute(axis, body, false) {
             return self.add(&nests, steps, may_strip);
         }
@@ -140,7 +143,8 @@ impl Normaliser {
             return self.add_sweep(swept, axis, body, steps);
         }
         let independence = self.independence(axis, body);
-        let strip = self.recipe.strip.filter(|_| may_strip && !is_poor && has_inner && !nest.has_bind());
+        let is_batch = self.recipe.keeps_batches && independence.is_ok() && matches!(body, [Statement::Loop(..)]);
+        let strip = self.recipe.strip.filter(|_| may_strip && !is_poor && !is_batch && has_inner && !nest.has_bind());
         if independence.is_err()
             && strip.is_some()
             && let Some(nests) = self.distribute(axis, body, true)

@@ -16,7 +16,7 @@ pub(super) fn localise(body: &mut Vec<Statement>, function: &mut Function) {
 }
 
 /// How many assignments read each array.
-fn readers(statements: &[Statement], function: &Function) -> BTreeMap<ArrayId, usize> {
+pub(super) fn readers(statements: &[Statement], function: &Function) -> BTreeMap<ArrayId, usize> {
     let mut counts = BTreeMap::new();
     for statement in statements {
         statement.each_assignment(&mut |_, assignment| {
@@ -80,7 +80,7 @@ fn is_overwritten(array: ArrayId, body: &[Statement], around: &[Axis], function:
 }
 
 /// Gives `body` an array of its own in place of `array`.
-fn declare(array: ArrayId, body: &mut Vec<Statement>, function: &mut Function) {
+pub(super) fn declare(array: ArrayId, body: &mut Vec<Statement>, function: &mut Function) {
     let own = rename(array, body, function);
     let first = body.iter().position(|statement| statement.arrays(&function.exprs).contains(&own)).unwrap_or_default();
     match (&function.arrays[own].storage, &mut body[first]) {

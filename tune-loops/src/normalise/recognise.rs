@@ -42,15 +42,20 @@ impl SymbolicMemory {
 }
 
 /// The statements as a flat list, if all their loops are of constant length, and none is longer than `longest`.
-fn unrolled(statements: &[Statement], longest: i64, exprs: &mut Exprs) -> Option<Vec<Assignment>> {
+pub(super) fn unrolled(
+    statements: &[Statement],
+    longest: i64,
+    max_count: usize,
+    exprs: &mut Exprs,
+) -> Option<Vec<Assignment>> {
     let mut flat = Vec::new();
     for statement in statements {
         match statement {
             Statement::Assign(assignment) => flat.push(assignment.clone()),
             Statement::Loop(axis, body) => {
                 let count = axis.extent.constant().filter(|&count| count <= longest)?;
-                let body = unrolled(body, longest, exprs)?;
-                let room = (MAX_UNROLLED.saturating_sub(flat.len()) / body.len().max(1)) as i64;
+                let body = unrolled(body, longest, max_count, exprs)?;
+                let room = (max_count.saturating_sub(flat.len()) / body.len().max(1)) as i64;
                 if count > room {
                     return None;
                 }
@@ -115,9 +120,8 @@ impl Normaliser {
         }
         let longest = if self.recipe.strip.is_some() { MIN_KEPT_WHOLE - 1 } else { i64::MAX };
         splits.into_iter().find_map(|(before, reducing, step, after)| {
-            let exprs = &mut self.function.exprs;
-            let mut parts =
-                [unrolled(before, longest, exprs)?, unrolled(step, longest, exprs)?, unrolled(after, longest, exprs)?];
+            let mut flat = |part| unrolled(part, longest, MAX_UNROLLED, &mut self.function.exprs);
+            let mut parts = [flat(before)?, flat(step)?, flat(after)?];
             let mut stage = Stage { spatial: spatial.clone(), reducing, ..Stage::empty(&self.around) };
             let assumed = stage.assumptions(&mut parts, &mut self.function)?;
             stage.execute(&parts, flag, &mut self.function)?;

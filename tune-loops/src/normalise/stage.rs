@@ -5,7 +5,7 @@
 use super::Exactness;
 use super::sweep::Sweep;
 use crate::expr::{Access, Expr, Exprs, Op};
-use crate::ir::{ArrayId, Assignment, Axis, Function, Guard, Statement};
+use crate::ir::{ArrayId, Assignment, Axis, Function, Guard, Statement, Storage};
 use crate::poly::Poly;
 use crate::scalar::Scalar;
 
@@ -93,7 +93,7 @@ impl Stage {
     }
 
     /// The loops that have been entered wherever `value` is computed. A fold's start and end lie outside its loops.
-    pub(super) fn loops_around(&self, value: &Poly) -> Vec<Axis> {
+    pub fn loops_around(&self, value: &Poly) -> Vec<Axis> {
         let reducing = self.reducing.iter().filter(|axis| value.moves_with(axis.id));
         self.around.iter().chain(&self.spatial).chain(reducing).cloned().collect()
     }
@@ -136,6 +136,26 @@ impl Stage {
 
     pub(super) fn tests_positions(&self, exprs: &Exprs) -> bool {
         exprs.any(self.roots(), |node| matches!(node.op, Op::Holds(_)))
+    }
+
+    /// The spatial axis along which its output is contiguous, or else the innermost.
+    pub fn column(&self) -> Option<&Axis> {
+        let is_contiguous = |axis: &&Axis| self.stores[0].0.index.stride(axis.id).constant() == Some(1);
+        self.spatial.iter().find(is_contiguous).or(self.spatial.last())
+    }
+
+    pub fn reads_quads(&self, function: &Function) -> bool {
+        let is_quad = |load: &Access| matches!(function.arrays[load.array].storage, Storage::Quads(_));
+        function.exprs.loads(self.roots()).iter().any(is_quad)
+    }
+
+    /// Whether it reads or multiplies four bytes at a time.
+    pub fn has_quads(&self, function: &Function) -> bool {
+        self.reads_quads(function) || self.has_byte_dots(&function.exprs)
+    }
+
+    pub fn has_byte_dots(&self, exprs: &Exprs) -> bool {
+        exprs.any(self.roots(), |node| matches!(node.op, Op::DotBytes { .. }))
     }
 
     pub fn writes(&self, array: ArrayId) -> bool {

@@ -14,7 +14,7 @@ pub fn describe(variant: &Variant<'_>) -> String {
         .collect();
     words.extend(words.is_empty().then(|| "plain loops".to_owned()));
     let form = if program.name == FUSED { String::new() } else { format!(", {}", program.name) };
-    format!("{}{form}: {}", variant.isa.name(), words.join(". Then "))
+    format!("{}{form}: {}", variant.form.level(variant.isa).name(), words.join(". Then "))
 }
 
 fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Option<String> {
@@ -61,6 +61,10 @@ fn of_stage(layout: &Layout<'_>, stage: &Stage, function: &Function) -> Option<S
     packed.dedup();
     if !packed.is_empty() {
         parts.push(format!("{} packed", packed.join(" and ")));
+    }
+    if let Some(panels) = layout.rules.panels.as_ref().filter(|_| schedule.panel > 0) {
+        let names = Vec::from_iter(panels.matrices.iter().map(|matrix| function.parameters[matrix.parameter].name()));
+        parts.push(format!("{} prepared in panels of {}", names.join(" and "), schedule.panel));
     }
     if schedule.unroll > 1 && along.is_none() {
         parts.push(format!("unrolled {} times", schedule.unroll));

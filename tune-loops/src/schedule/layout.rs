@@ -2,7 +2,8 @@
 
 use tune_runtime::pack::SLACK;
 
-use super::{Operand, Role, Rules, Schedule, Side, Store};
+use super::panels::WIDTHS;
+use super::{Operand, Place, Role, Rules, Schedule, Side, Store};
 use crate::expr::Expr;
 use crate::machine::Isa;
 
@@ -48,7 +49,9 @@ pub enum Sharing {
 pub struct Layout<'a> {
     pub rules: &'a Rules,
     pub schedule: Schedule,
+    /// The base of `level`, which decides all but how bytes are multiplied.
     pub isa: Isa,
+    pub level: Isa,
     pub lanes: i64,
     /// The columns in one vector: `lanes`, or 1 where lanes run along a reducing axis.
     pub column_lanes: i64,
@@ -75,11 +78,13 @@ fn round_up(value: i64, multiple: i64) -> i64 {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(rules: &'a Rules, schedule: Schedule, isa: Isa) -> Result<Self, &'static str> {
+    pub fn new(rules: &'a Rules, schedule: Schedule, level: Isa) -> Result<Self, &'static str> {
+        let isa = level.base();
         let (looped, fixed) = rules.depth_axes(&schedule);
         let steps: i64 = fixed.iter().map(|&(_, extent)| extent).product();
         let lanes = if schedule.vector.is_some() { isa.lanes(rules.lane.bytes()) } else { 1 };
         match &rules.sweep {
+            Some(_) if schedule.panel > 0 => return Err("a loop that keeps its order has no panels"),
             Some(sweep) => sweep.check(&schedule, isa, lanes)?,
             None => check(rules, &schedule, isa, looped.len(), steps)?,
         }
@@ -97,6 +102,7 @@ impl<'a> Layout<'a> {
             rules,
             schedule,
             isa,
+            level,
             lanes,
             column_lanes,
             column_granule,
@@ -138,12 +144,20 @@ impl<'a> Layout<'a> {
         layout
     }
 
+    /// Whether `load` is read in one run, from scratch memory or from prepared panels.
     pub fn packs(&self, load: Expr) -> bool {
-        self.packed.iter().any(|packed| packed.operand.load == load)
+        self.packed.iter().any(|packed| packed.operand.load == load) || self.place_in_panels(load).is_some()
+    }
+
+    pub fn place_in_panels(&self, load: Expr) -> Option<&'a Place> {
+        self.rules.place_in_panels(load, &self.schedule)
     }
 
     pub fn sharing(&self) -> Sharing {
         let Self { rules, schedule, .. } = self;
+        if rules.has_quads {
+            return Sharing::None;
+        }
         if let Some(&(last, _)) = self.fixed.last() {
             let slides = !schedule.pack_rows && rules.overlap(schedule.rows, last) == Some(1);
             return if slides { Sharing::Rows } else { Sharing::None };
@@ -233,8 +247,10 @@ fn check(rules: &Rules, schedule: &Schedule, isa: Isa, loops: usize, fixed_steps
     let reduces_lanes = rules.reduces_lanes(schedule);
     let tile = tile_rows * tile_columns;
     let accumulators = rules.folds.max(1) * tile * if reduces_lanes { unroll } else { 1 };
-    let is_small =
-        accumulators <= isa.registers() && tile * unroll * fixed_steps * rules.operations <= MAX_TILE_OPERATIONS;
+    // A block's unpacking is shared by the rows, so it is not repeated for each cell.
+    let operations = if rules.has_quads { rules.operations / 3 } else { rules.operations };
+    let is_small = accumulators <= isa.registers() && tile * unroll * fixed_steps * operations <= MAX_TILE_OPERATIONS;
+    let has_panels = rules.panels.as_ref().is_some_and(|panels| schedule.vector == Some(panels.axis));
     let faults = [
         (
             [rows, columns, split].iter().flatten().any(|&axis| axis >= rules.spatial),
@@ -261,6 +277,10 @@ fn check(rules: &Rules, schedule: &Schedule, isa: Isa, loops: usize, fixed_steps
         ),
         (!rules.allows(schedule.store, schedule, isa), "the stores cannot be aligned or streamed"),
         (*schedule != schedule.effective(), "plain loops have no blocks, packing or prefetching"),
+        (
+            schedule.panel > 0 && !(has_panels && WIDTHS.contains(&schedule.panel)),
+            "only prepared slices have panels, of 16, 32 or 64 of the rows that vectors run across",
+        ),
         (split.is_some() && !rules.may_split, "threads need `parallel`"),
     ];
     faults.into_iter().find(|fault| fault.0).map_or(Ok(()), |fault| Err(fault.1))

@@ -14,6 +14,8 @@ mod layout;
 mod model;
 mod nearest;
 mod outline;
+mod pair_sums;
+mod panels;
 mod point_code;
 mod rules;
 mod shrink;
@@ -30,6 +32,8 @@ pub use describe::describe;
 pub use layout::{LINE, Layout, Level, Packed, Sharing};
 pub use model::points_per_thread;
 pub use outline::outline;
+pub use pair_sums::PairSums;
+pub use panels::{Matrix, Place};
 pub use rules::{Operand, Role, Rules, is_channel};
 pub use space::LoopSpace;
 pub use tiling::{Extent, Shape, Tiling};
@@ -67,6 +71,8 @@ pub struct Schedule {
     pub tile_columns: i64,
     /// Steps in one turn of the innermost reducing loop. Along the lanes, each has its own accumulators.
     pub unroll: i64,
+    /// The rows of a panel of the prepared slices, or 0 if they stay as they lie.
+    pub panel: i64,
     pub pack_rows: bool,
     pub pack_columns: bool,
     pub block_depth: i64,
@@ -119,6 +125,7 @@ impl Schedule {
         tile_rows: 1,
         tile_columns: 1,
         unroll: 1,
+        panel: 0,
         pack_rows: false,
         pack_columns: false,
         block_depth: 0,
@@ -149,7 +156,7 @@ impl Schedule {
     }
 
     /// The names are stored in records. Whether a knob matters depends only on those before it.
-    fn fields(&mut self) -> [(&'static str, Field<'_>); 23] {
+    fn fields(&mut self) -> [(&'static str, Field<'_>); 24] {
         [
             ("vector", Field::Axis(&mut self.vector)),
             ("rows", Field::Axis(&mut self.rows)),
@@ -157,6 +164,7 @@ impl Schedule {
             ("tile-rows", Field::Number(&mut self.tile_rows, TILE_ROWS)),
             ("tile-columns", Field::Number(&mut self.tile_columns, TILE_COLUMNS)),
             ("unroll", Field::Number(&mut self.unroll, &[1, 2, 4, 8])),
+            ("panel", Field::Number(&mut self.panel, &[0, 16, 32, 64])),
             ("pack-rows", Field::Flag(&mut self.pack_rows)),
             ("pack-columns", Field::Flag(&mut self.pack_columns)),
             ("block-depth", Field::Number(&mut self.block_depth, BLOCKS)),
@@ -169,7 +177,7 @@ impl Schedule {
             ("store", Field::Store(&mut self.store)),
             ("delay-stores", Field::Flag(&mut self.delay_stores)),
             ("shuffle-loads", Field::Flag(&mut self.shuffle_loads)),
-            ("prefetch", Field::Number(&mut self.prefetch, &[0, 128, 256, 512, 1024, 2048])),
+            ("prefetch", Field::Number(&mut self.prefetch, &[0, 128, 256, 512, 1024, 2048, 4096])),
             ("prefetch-output", Field::Flag(&mut self.prefetch_output)),
             ("prefetch-packed", Field::Flag(&mut self.prefetch_packed)),
             ("split", Field::Axis(&mut self.split)),

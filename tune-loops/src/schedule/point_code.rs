@@ -61,7 +61,7 @@ impl PointCode {
         };
         let transfer = |Access { array, index }: &Access, load, in_loop| {
             let stride = |id| index.stride(id).constant().filter(|_| !index.bends_with(id));
-            let unit = 1 + i64::from(function.root(*array) != *array && function.arrays[*array].element.bytes() < 4);
+            let unit = function.arrays[*array].storage.run();
             Transfer {
                 load,
                 in_loop,
@@ -96,6 +96,7 @@ impl PointCode {
                     _ if is_positional(exprs, expr) => (3 * STATEMENT + exprs.position(expr).map_or(0, text_of), 1),
                     Op::Call(name) if VECTOR_FUNCTIONS.contains(&(name, true)) => (2 * STATEMENT, 0),
                     Op::Call(name) if VECTOR_FUNCTIONS.contains(&(name, false)) => (FUNCTION, 0),
+                    Op::DotBytes { .. } => (node.operands.len() as i64 * 2 * STATEMENT / 3, 0),
                     Op::Call(_) | Op::Rem => (3 * STATEMENT, 1),
                     Op::Div if !node.ty.is_float() => (3 * STATEMENT, 1),
                     // It may have to be brought back to its type's width.

@@ -1,10 +1,11 @@
 //! The facts about a stage that decide what its schedules may do.
 
+use super::panels::{Panels, Place};
 use super::point_code::PointCode;
 use super::sweep::SweepRules;
 use super::{Schedule, Side, Store};
 use crate::expr::{Access, Expr, Op};
-use crate::ir::{AxisId, Function, Storage};
+use crate::ir::{AxisId, Function};
 use crate::machine::Isa;
 use crate::normalise::{Combine, Exactness, Stage};
 use crate::scalar::Scalar;
@@ -34,7 +35,10 @@ pub struct Operand {
     pub is_written: bool,
     /// Whether it is a plain box of whole lanes, which can be packed.
     pub is_regular: bool,
-    pub is_paired: bool,
+    /// How many neighbours it reads into one lane.
+    pub run: i64,
+    /// Its position among four integer loads that read sixteen bytes in a row.
+    quartet: Option<i64>,
     /// Whether the gaps between its elements may be read too, and the array beyond them.
     pub is_dense: bool,
     pub is_readable: bool,
@@ -51,6 +55,26 @@ impl Operand {
 
     pub fn is_contiguous(&self, axis: Option<usize>) -> bool {
         axis.is_some_and(|axis| self.contiguous >> axis & 1 == 1)
+    }
+
+    /// Its [position](Self::quartet), if lanes along `axis` are best loaded with those of the three others and transposed.
+    pub fn place_in_quartet(&self, axis: Option<usize>) -> Option<i64> {
+        self.quartet.filter(|_| self.moves_with(axis) && !self.is_contiguous(axis))
+    }
+}
+
+/// Gives each of `words` that has three such neighbours its position among them.
+fn find_quartets<'a>(words: impl Iterator<Item = &'a mut Operand>) {
+    let origin = |word: &Operand| (word.access.array, &word.access.index + -word.access.index.constant_term());
+    let mut words = Vec::from_iter(words);
+    words.sort_by_cached_key(|word| (origin(word), word.access.index.constant_term()));
+    let mut rest = &mut words[..];
+    while let [first, _, _, last, ..] = rest {
+        let gap = &last.access.index - &first.access.index;
+        let count = if origin(first) == origin(last) && gap == (3 * first.run).into() { 4 } else { 1 };
+        let four;
+        (four, rest) = rest.split_at_mut(count);
+        four.iter_mut().zip(0..).for_each(|(word, position)| word.quartet = (count == 4).then_some(position));
     }
 }
 
@@ -88,6 +112,12 @@ pub struct Rules {
     /// See [`Self::overlap`].
     overlaps: Vec<(usize, usize, i64)>,
     pub folds: i64,
+    /// Whether it reads or multiplies four bytes at a time.
+    pub has_quads: bool,
+    /// The registers that a cell needs for sums that a step starts afresh.
+    pub partial_sums: i64,
+    /// How it may read prepared slices.
+    pub panels: Option<Panels>,
     pub operations: i64,
     pub point_code: PointCode,
     pub lane: Scalar,
@@ -122,14 +152,11 @@ impl Rules {
         let mask = |test: &dyn Fn(AxisId) -> bool| {
             stage.axes().enumerate().map(|(position, axis)| u32::from(test(axis.id)) << position).sum::<u32>()
         };
-        let is_paired = |access: &Access| matches!(function.arrays[access.array].storage, Storage::Pairs(_));
+        let run = |access: &Access| function.arrays[access.array].storage.run();
         let irregular =
             |access: &Access| mask(&|id| access.index.bends_with(id) || stage.guards(access.array, function));
         let contiguous = |access: &Access| {
-            mask(&|id| {
-                access.index.stride(id).constant() == Some(1 + i64::from(is_paired(access)))
-                    && !access.index.bends_with(id)
-            })
+            mask(&|id| access.index.stride(id).constant() == Some(run(access)) && !access.index.bends_with(id))
         };
         let all = exprs.reachable(stage.roots());
         let loads = exprs.loads(stage.roots());
@@ -151,7 +178,8 @@ impl Rules {
                 contiguous: contiguous(&access),
                 is_written: stage.writes(access.array),
                 is_regular: irregular(&access) == 0 && function.arrays[access.array].element.bytes() >= 4,
-                is_paired: is_paired(&access),
+                run: run(&access),
+                quartet: None,
                 is_dense: function.is_dense(access.array),
                 is_readable: function.is_readable(access.array),
                 is_trailing: stage.folds.is_empty() && loads.iter().any(|other| is_row_ahead(other, &access)),
@@ -163,6 +191,12 @@ impl Rules {
         for number in (0..operands.len()).filter(|_| stage.folds.is_empty()) {
             operands[number].centre = centre(&operands[number].access, &operands);
         }
+        let has_quads = stage.has_quads(function);
+        let is_word = |it: &Operand| {
+            let is_quad = it.element.is_integer() && it.element.bytes() * it.run == 4 && it.run != 2;
+            has_quads && is_quad && irregular(&it.access) == 0
+        };
+        find_quartets(operands.iter_mut().filter(|operand| is_word(operand)));
         let (output, stored) = stage.all_stores().next().expect("a stage stores something");
         let late_loads = exprs.loads(stage.updates().chain([*stored]));
         let is_integer = |expr: Expr| !exprs[expr].ty.is_float();
@@ -185,6 +219,9 @@ impl Rules {
             spatial: stage.spatial.len(),
             constant_extents: stage.reducing.iter().map(|axis| axis.extent.constant()).collect(),
             folds: stage.folds.len() as i64,
+            has_quads,
+            partial_sums: partial_sums(stage, function),
+            panels: None,
             operations: all.len() as i64
                 + IRREGULAR_OPERATIONS * stage.accesses(exprs).iter().filter(|it| irregular(it) != 0).count() as i64,
             point_code: PointCode::new(stage, function),
@@ -219,7 +256,7 @@ impl Rules {
     pub fn depth_axes(&self, schedule: &Schedule) -> (Vec<usize>, Vec<(usize, i64)>) {
         let mut looped: Vec<_> = (self.spatial..self.axes()).collect();
         let mut fixed = Vec::new();
-        if self.reduces_lanes(schedule) || self.sweep.is_some() || self.diverges {
+        if self.reduces_lanes(schedule) || self.sweep.is_some() || self.diverges || self.has_quads {
             looped.sort_by_key(|&axis| Some(axis) == schedule.vector);
             return (looped, fixed);
         }
@@ -245,6 +282,10 @@ impl Rules {
         self.overlaps.iter().find(|it| (Some(it.0), it.1) == (spatial, reducing)).map(|it| it.2)
     }
 
+    pub fn place_in_panels(&self, load: Expr, schedule: &Schedule) -> Option<&Place> {
+        self.panels.as_ref().filter(|_| schedule.panel > 0)?.places.get(&load)
+    }
+
     /// The operands that packing this side would copy.
     pub fn packable(&self, schedule: &Schedule, side: Side) -> Vec<(&Operand, Role)> {
         let role = |operand: &Operand| {
@@ -258,7 +299,9 @@ impl Rules {
                 _ => None,
             }
         };
-        let unwritten = self.operands.iter().filter(|operand| !operand.is_written && operand.is_regular);
+        let unwritten = self.operands.iter().filter(|operand| {
+            !operand.is_written && operand.is_regular && self.place_in_panels(operand.load, schedule).is_none()
+        });
         let found: Vec<_> = unwritten.filter_map(|operand| Some((operand, role(operand)?))).collect();
         let is_allowed =
             self.may_allocate && !self.diverges && schedule.vector.is_some() && !self.reduces_lanes(schedule);
@@ -268,7 +311,7 @@ impl Rules {
     /// The [`Operand::centre`] from whose vectors a shift gives those of `operand`.
     pub fn centre_of(&self, operand: &Operand, schedule: &Schedule, lanes: i64) -> Option<(&Operand, i64)> {
         let (centre, distance) = operand.centre.filter(|(_, distance)| distance.abs() < lanes)?;
-        let is_plain = operand.is_regular && operand.is_contiguous(schedule.vector) && !operand.is_paired;
+        let is_plain = operand.is_regular && operand.is_contiguous(schedule.vector) && operand.run == 1;
         is_plain.then(|| (&self.operands[centre], distance))
     }
 
@@ -277,7 +320,7 @@ impl Rules {
         let is_crossed = operand.is_contiguous(schedule.rows)
             && operand.moves_with(schedule.vector)
             && !operand.is_contiguous(schedule.vector);
-        let is_whole = operand.is_regular && operand.element.bytes() == self.lane.bytes() && !operand.is_paired;
+        let is_whole = operand.is_regular && operand.element.bytes() == self.lane.bytes() && operand.run == 1;
         self.folds == 0 && is_crossed && is_whole && schedule.tile_rows == lanes && !schedule.pack_columns
     }
 
@@ -297,13 +340,27 @@ impl Rules {
     /// Whether a short first tile can align the stores, and whether they can be streamed.
     pub fn allows(&self, store: Store, schedule: &Schedule, isa: Isa) -> bool {
         let is_contiguous = schedule.vector.is_some_and(|axis| self.store_contiguous >> axis & 1 == 1);
-        let may_align = is_contiguous && schedule.block_depth == 0 && !(schedule.pack_columns && self.folds > 0);
+        let may_align = is_contiguous
+            && schedule.panel == 0
+            && schedule.block_depth == 0
+            && !(schedule.pack_columns && self.folds > 0);
         match store {
             Store::Plain => true,
             Store::Aligned => may_align,
             Store::Streamed => may_align && self.may_stream && isa.has_cache_hints(),
         }
     }
+}
+
+/// One for the dot product at hand, and one more for the total of several.
+fn partial_sums(stage: &Stage, function: &Function) -> i64 {
+    let exprs = &function.exprs;
+    let is_fresh = |&expr: &Expr| {
+        matches!(exprs[expr].op, Op::DotBytes { .. })
+            && stage.column().is_none_or(|axis| exprs.moves_with(expr, axis.id))
+            && !exprs.any([expr], |node| matches!(node.op, Op::Accumulator(_)))
+    };
+    exprs.reachable(stage.updates()).into_iter().filter(is_fresh).take(2).count() as i64
 }
 
 /// Each spatial and reducing axis along which one of `operands` has equal strides, with 1, or opposite ones, with -1.

@@ -84,7 +84,9 @@ impl Layout<'_> {
                 && !shape.clamped
                 && transfer.load.is_some()
                 && has(transfer.contiguous, schedule.rows);
-            let is_whole = !transfer.is_guarded && (has(transfer.contiguous, schedule.vector) || is_square);
+            let operand = rules.operands.iter().filter(|_| rules.has_quads).find(|it| Some(it.load) == transfer.load);
+            let is_transposed = is_square || operand.is_some_and(|it| it.place_in_quartet(schedule.vector).is_some());
+            let is_whole = !transfer.is_guarded && (has(transfer.contiguous, schedule.vector) || is_transposed);
             let extra = match transfer.load {
                 Some(_) => schedule.prefetch > 0 && has(axes, schedule.vector),
                 None => shape.clamped || schedule.store == Store::Streamed || schedule.prefetch_output,

@@ -1,8 +1,7 @@
 //! The schedules of one stage for one case.
 
-use super::model::{SizedStage, points_per_thread};
+use super::model::SizedStage;
 use super::{BLOCKS, Layout, Role, Rules, Schedule, Shape, Side, Store, TILE_COLUMNS, TILE_ROWS};
-use crate::ir::Function;
 use crate::machine::{Isa, Machine};
 use crate::normalise::Stage;
 
@@ -17,9 +16,10 @@ const AMPLE_BLOCK: i64 = 256;
 /// One stage at the sizes of the case.
 pub(super) struct StageSpace<'a> {
     pub stage: &'a Stage,
-    pub function: &'a Function,
     pub rules: &'a Rules,
     pub workload: SizedStage,
+    /// Those that its prepared slices may have.
+    pub panel_widths: Vec<i64>,
     pub machine: Machine,
 }
 
@@ -28,7 +28,7 @@ impl StageSpace<'_> {
     pub fn simplified(&self, mut schedule: Schedule, isa: Isa) -> Option<Layout<'_>> {
         let (rules, s) = (self.rules, &mut schedule);
         if let Some(sweep) = &rules.sweep {
-            return Layout::new(rules, sweep.restricted(*s, isa), isa).ok();
+            return Layout::new(rules, sweep.restricted(*s, isa.base()), isa).ok();
         }
         if s.vector.is_none() {
             let can_vectorise = rules.spatial > 0 || (rules.may_regroup && rules.folds > 0);
@@ -44,13 +44,15 @@ impl StageSpace<'_> {
         s.tile_rows = s.tile_rows.min(at_least(TILE_ROWS, rows));
         s.tile_columns = s.tile_columns.min(at_least(TILE_COLUMNS, (columns + lanes - 1) / lanes));
         let (looped, fixed) = rules.depth_axes(s);
-        if looped.is_empty() || !fixed.is_empty() || rules.irregular != 0 || rules.diverges {
+        if looped.is_empty() || !fixed.is_empty() || rules.irregular != 0 || rules.diverges || rules.partial_sums > 0 {
             s.unroll = 1;
         }
         // Code that goes lane by lane is slow to compile, and a larger tile does not speed it up.
         if s.vector.is_some_and(|axis| rules.irregular >> axis & 1 == 1) {
             (s.tile_rows, s.tile_columns) = (1, s.tile_columns.min(MAX_IRREGULAR_VECTORS));
         }
+
+        s.panel = self.panel(s, s.tile_columns * lanes)?;
 
         let roles = |side, wanted: bool| if wanted { rules.packable(s, side).first().map(|it| it.1) } else { None };
         let roles = [roles(Side::Rows, s.pack_rows), roles(Side::Columns, s.pack_columns)];
@@ -100,7 +102,19 @@ impl StageSpace<'_> {
         }
         let shape = Shape::full(s);
         let is_least = shape.rows * shape.vectors * shape.unroll == 1;
-        Layout::new(rules, schedule, isa).ok().filter(|layout| is_least || layout.tile_size(shape) <= MAX_TILE_SIZE)
+        // A large block takes this much code for a few rows, and still gains from sharing its unpacking among them.
+        let max_size = if rules.has_quads { 2 * MAX_TILE_SIZE } else { MAX_TILE_SIZE };
+        Layout::new(rules, schedule, isa).ok().filter(|layout| is_least || layout.tile_size(shape) <= max_size)
+    }
+
+    /// The width of the panels for tiles of `width` columns. Where there can be panels, only schedules with them are tried,
+    /// so that the winners of all cases can share one layout.
+    fn panel(&self, schedule: &Schedule, width: i64) -> Option<i64> {
+        let (Some(panels), Some(&narrowest)) = (&self.rules.panels, self.panel_widths.first()) else { return Some(0) };
+        let most = if schedule.panel == 0 { width } else { schedule.panel };
+        let fitting =
+            self.panel_widths.iter().copied().rfind(|&panel| panel <= most && width % panel == 0).or(Some(narrowest));
+        fitting.filter(|_| schedule.vector == Some(panels.axis))
     }
 
     pub fn simplified_plain(&self, from: Schedule, isa: Isa) -> Option<Layout<'_>> {
@@ -113,13 +127,7 @@ impl StageSpace<'_> {
     }
 
     fn threads(&self, layout: &Layout<'_>) -> usize {
-        if layout.rules.may_split {
-            let worth = self.workload.points(0..self.rules.axes())
-                / points_per_thread(self.stage, self.function, layout) as f64;
-            self.machine.threads.min(worth as usize)
-        } else {
-            1
-        }
+        if layout.rules.may_split { self.machine.threads.min(self.workload.worth(layout)) } else { 1 }
     }
 
     pub fn cycles(&self, layout: &Layout<'_>) -> f64 {

@@ -97,7 +97,7 @@ impl StageSpace<'_> {
         let reduces_lanes = self.rules.reduces_lanes(&axes);
         let room = match self.rules.folds {
             0 => (AMPLE_OPERATIONS / self.rules.operations).clamp(2, 8),
-            folds => (isa.registers() - 1) / folds,
+            folds => (isa.registers() - 1) / (folds + self.rules.partial_sums),
         };
         let mut scored = Vec::new();
         for &unroll in if reduces_lanes { &[1, 2, 4, 8][..] } else { &[4] } {
@@ -147,7 +147,7 @@ impl StageSpace<'_> {
         let mut plans = vec![tile];
         if self.rules.depth_axes(&tile).0.is_empty() {
             plans.extend([
-                Schedule { prefetch: 2048, shuffle_loads: isa == Isa::Avx512, ..tile },
+                Schedule { prefetch: 2048, shuffle_loads: isa.base() == Isa::Avx512, ..tile },
                 Schedule { prefetch: 512, ..tile },
                 Schedule { block_columns: near(first / 8), ..tile },
             ]);
@@ -190,6 +190,11 @@ impl StageSpace<'_> {
         // Few long rows at once suit an operand that is read once.
         plans.push(Schedule { block_depth: 16, block_columns: near(first / 2), ..tile });
         plans.push(Schedule { inner_tile: Side::Rows, ..tile });
+        // Weights that are read in one run, and seldom again, mostly come from memory.
+        if self.rules.has_quads || self.rules.panels.is_some() {
+            let sides = [Side::Rows, Side::Columns];
+            plans.extend(sides.map(|inner_tile| Schedule { inner_tile, prefetch: 2048, ..tile }));
+        }
         for block_depth in [shallow, 2 * shallow, 4 * shallow].map(|depth| at_least(BLOCKS, depth.min(deep))) {
             let half_cache = near(second / 2 / block_depth);
             // Tiles sweep either a block of columns or a block of rows, which then stays in the second cache.

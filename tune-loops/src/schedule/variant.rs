@@ -3,9 +3,10 @@
 use tune_core::{Config, Value};
 use tune_syntax::Attribute;
 
+use super::panels::Prepared;
 use super::{Layout, Rules, Schedule, Tiling};
 use crate::expr::{Node, Op};
-use crate::ir::{ArrayId, Function, Storage};
+use crate::ir::{ArrayId, Function, Statement, Storage};
 use crate::machine::Isa;
 use crate::normalise::{Exactness, FUSED, Program, Stage};
 use crate::sizes::Sizes;
@@ -26,6 +27,7 @@ pub struct Form {
     pub on_heap: Vec<ArrayId>,
     /// The ample size of the copy for one case.
     pub case_size: i64,
+    pub has_byte_dots: bool,
     /// How many innermost loops the body has.
     pub written_loops: usize,
     /// Why it cannot be used.
@@ -42,7 +44,10 @@ impl Form {
         has_std: bool,
     ) -> Self {
         let function = &program.function;
-        let rules = program.stages.iter().map(|stage| Rules::new(stage, function, attribute, exactness)).collect();
+        let mut rules =
+            Vec::from_iter(program.stages.iter().map(|stage| Rules::new(stage, function, attribute, exactness)));
+        let panels = attribute.prepare.iter().flat_map(|prepare| Prepared::new(function, prepare).panels(&program));
+        rules.iter_mut().zip(panels).for_each(|(rules, panels)| rules.panels = panels);
         let needs_heap = |&array: &ArrayId| {
             let declared = &function.arrays[array];
             let is_small =
@@ -63,7 +68,18 @@ impl Form {
             _ => None,
         };
         let case_size = AMPLE_SIZE.min(AMPLE_SIZE_OF_CASES / attribute.cases.len().clamp(1, 4) as i64);
-        Self { program, rules, on_heap, case_size, written_loops: crate::work::innermost_loops(&written.body), fault }
+        let has_byte_dots = program.stages.iter().any(|stage| stage.has_byte_dots(&function.exprs));
+        Self { program, rules, on_heap, case_size, has_byte_dots, written_loops: innermost_loops(&written.body), fault }
+    }
+
+    /// Whether a program would have prepared slices of these sizes in panels for it.
+    pub fn lays_out(&self, sizes: &Sizes) -> bool {
+        self.rules.iter().flat_map(|rules| &rules.panels).any(|panels| !panels.widths(sizes).is_empty())
+    }
+
+    /// The lowest level that runs its code as `isa` does.
+    pub fn level(&self, isa: Isa) -> Isa {
+        if self.has_byte_dots { isa } else { isa.base() }
     }
 
     /// What the knobs of stage `number` start with: the form's name unless that is the default, and the stage's number if
@@ -77,6 +93,15 @@ impl Form {
             _ => format!("{form}{}.", number + 1),
         }
     }
+}
+
+/// How many loops have no loop in them.
+fn innermost_loops(statements: &[Statement]) -> usize {
+    let count = |statement: &Statement| match statement {
+        Statement::Loop(axis, body) => innermost_loops(body).max(usize::from(!axis.is_branch())),
+        _ => 0,
+    };
+    statements.iter().map(count).sum()
 }
 
 /// `config` as it is written now. Format 1 also lets a record spell out the default form, in each of its knobs.
@@ -111,7 +136,8 @@ impl<'a> Variant<'a> {
     pub(super) fn take(config: &mut Config, form: &'a Form) -> Result<Self, String> {
         config.remove(FORM);
         let isa = config.remove(ISA).and_then(|name| Isa::named(&name.to_string()));
-        let isa = isa.ok_or("`isa` must be `avx512`, `avx2`, `neon` or `portable`")?;
+        let isa = form
+            .level(isa.ok_or("`isa` must name an instruction set, such as `avx512`, `avx2`, `neon` or `portable`")?);
         let take = |(number, stage): (usize, &Stage)| match stage.axes().next() {
             Some(_) => Schedule::take(config, &form.prefix(number), stage),
             None => Ok(Schedule::SCALAR),
@@ -121,7 +147,7 @@ impl<'a> Variant<'a> {
 
     pub fn config(&self) -> Config {
         let (program, word) = (&self.form.program, |word: &str| Value::Word(word.to_owned()));
-        let mut config = Config::from([(ISA.to_owned(), word(self.isa.name()))]);
+        let mut config = Config::from([(ISA.to_owned(), word(self.form.level(self.isa).name()))]);
         config.extend((program.name != FUSED).then(|| (FORM.to_owned(), word(&program.name))));
         for (number, (schedule, stage)) in
             self.schedules.iter().zip(&program.stages).enumerate().filter(|it| *it.1.0 != Schedule::SCALAR)

@@ -29,6 +29,7 @@ use crate::baked::{self, Handed, watched_variables};
 use crate::dependency;
 use crate::functions::{self, verbatim};
 use crate::hook::Hook;
+use crate::prepared::{self, PanelCode};
 
 /// What is added to a kernel.
 #[derive(Default)]
@@ -43,6 +44,7 @@ struct Openings {
     is_probed: bool,
     /// What shows a hook the insides of the arguments.
     observers: TokenStream,
+    panels: PanelCode,
 }
 
 impl Openings {
@@ -66,7 +68,7 @@ struct Expansion<'a> {
 
 pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::Result<TokenStream> {
     let expansion = Expansion::new(arguments, found, kernel);
-    let (checks, Openings { statements: [code, words], regions, order, is_probed, observers }) =
+    let (checks, Openings { statements: [code, words], regions, order, is_probed, observers, panels }) =
         match check_cases(kernel) {
             Err(_) if is_mode("off") => Default::default(),
             checked => (checked.map(|()| expansion.compile_time_checks())?, expansion.openings()?),
@@ -84,7 +86,8 @@ pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::
     }
     let start = expansion.hook.as_ref().map(|hook| hook.start(|_| true, observers));
     function.block.stmts.insert(0, verbatim(quote!(#watched #checks #start #code)));
-    Ok(quote!(#function #original #schedule))
+    let prepared = prepared::expand(kernel, panels);
+    Ok(quote!(#function #original #schedule #prepared))
 }
 
 /// The statements of `twin`, which is that of `kernel` as the build script sees it. `None` where no code is wanted.
@@ -285,6 +288,12 @@ impl<'a> Expansion<'a> {
         for Code { instance, parts, .. } in observers {
             openings.observers.extend(baked::parse(&parts[0], &self.runtime)?);
             openings.observers.extend(probes.observation(*instance, Hook::observer_callback(), &runtime, &hide));
+        }
+        for (code, module) in all.iter().filter_map(|code| Some((code, code.parts.get(self.kernel.parts().count())?))) {
+            let [layout, call] = probes.prepared_entries(code.instance, &runtime, &hide);
+            openings.panels.modules.extend(baked::parse(module, &self.runtime)?);
+            openings.panels.layouts.extend(layout);
+            openings.panels.calls.extend(call);
         }
         Ok(openings)
     }

@@ -13,6 +13,7 @@ pub mod neon;
 mod operations;
 pub mod pack;
 pub mod portable;
+mod quads;
 mod shuffles;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod x86;
@@ -22,6 +23,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 pub use self::functions::Functions;
 pub use self::integers::{Integer, Integers};
 pub use self::narrow::NarrowLanes;
+pub use self::quads::Quads;
 pub use self::shuffles::Shuffles;
 use crate::tiles::lesser;
 

@@ -13,7 +13,7 @@ macro_rules! operations {
         #[allow(clippy::missing_safety_doc, reason = "stated once, for the type")]
         mod operations {
             use $crate::simd::operations::{folds, forward, functions};
-            use $crate::simd::{Float, Functions, Integer, Shuffles, shuffles};
+            use $crate::simd::{Float, Functions, Integer, Quads, Shuffles, shuffles};
 
             /// The methods of `V`. An address is a pointer and an offset in its elements.
             ///
@@ -21,7 +21,7 @@ macro_rules! operations {
             /// As for the method of that name.
             pub struct Operations<V>(V);
 
-            impl<V: Functions + Shuffles> Operations<V> {
+            impl<V: Functions + Quads + Shuffles> Operations<V> {
                 pub const LANES: isize = V::LANES;
 
                 forward! {
@@ -29,8 +29,8 @@ macro_rules! operations {
                     (a): neg abs pin int_to_float float_to_int float_to_small_int float_to_unsigned;
                     (a, b): add sub mul div lesser greater min max min_number max_number less at_most equal
                         int_add int_sub int_mul int_min int_max int_less int_equal and or xor dot_pairs
-                        unsigned_min unsigned_max mul_high;
-                    (a, b, c): mul_add blend;
+                        unsigned_min unsigned_max mul_high dot_byte_pairs add_pairs;
+                    (a, b, c): mul_add blend dot_bytes;
                     (a, b, c, d): if_less if_at_most if_equal;
                 }
                 forward! { extern $abi [#[$inline] $(#[$narrow])?] (a): half_to_float float_to_half; }
@@ -79,6 +79,13 @@ macro_rules! operations {
                     fn load<T>(from: *const T, at: isize) -> V = V::load(from.wrapping_offset(at).cast());
                     fn int_load<T: Integer>(from: *const T, at: isize) -> V = V::int_load(from.wrapping_offset(at));
                     fn load_pairs<T: Integer>(from: *const T, at: isize) -> V = V::load_pairs(from.wrapping_offset(at));
+                    fn load_quads<T>(from: *const T, at: isize) -> V = V::load_quads(from.wrapping_offset(at).cast());
+                    fn load_quads_part<T>(from: *const T, at: isize, count: isize) -> V =
+                        V::load_quads_part(from.wrapping_offset(at).cast(), count);
+                    fn splat_quad<T>(from: *const T, at: isize) -> V =
+                        V::int_splat($crate::tiles::quad(from.wrapping_offset(at)).into());
+                    fn gather_quads<T>(from: *const T, at: isize, stride: isize, count: isize) -> V =
+                        V::gather_quads(from.wrapping_offset(at).cast(), stride, count);
                     fn load_part<T>(from: *const T, at: isize, count: isize) -> V =
                         V::load_part(from.wrapping_offset(at).cast(), count);
                     fn gather_part<T: Float>(from: *const T, at: isize, stride: isize, count: isize) -> V =
@@ -139,6 +146,9 @@ macro_rules! operations {
                     extern "Rust" [#[inline(always)]]
                     fn sin(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.sin(scalar);
                     fn cos(a: V, scalar: impl Fn(V::Element) -> V::Element) -> V = a.cos(scalar);
+                    fn look_up_nibbles(a: V, table: u128) -> V = a.look_up_nibbles(table);
+                    fn gather_four_quads<T>(from: *const T, at: isize, stride: isize, count: isize) -> [V; 4] =
+                        V::gather_four_quads(from.wrapping_offset(at).cast(), stride * size_of::<T>() as isize, count);
                     fn erf(a: V) -> V = a.erf();
                     fn powf(a: V, b: V, scalar: impl Fn(V::Element, V::Element) -> V::Element) -> V =
                         a.powf(b, scalar);

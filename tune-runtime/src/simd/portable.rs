@@ -1,6 +1,6 @@
 //! Vectors as arrays, which the compiler maps to whatever the target has. One lane makes a scalar.
 
-use super::{Float, Functions, Integers, NarrowLanes, Shuffles, Transpose, Vector, methods};
+use super::{Float, Functions, Integers, NarrowLanes, Quads, Shuffles, Transpose, Vector, methods};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -56,6 +56,7 @@ impl<T: Float, const N: usize> Vector for Lanes<T, N> {
 impl<T: Float, const N: usize> Integers for Lanes<T, N> {}
 impl<T: Float, const N: usize> Functions for Lanes<T, N> {}
 
+impl<T: Float, const N: usize> Quads for Lanes<T, N> {}
 impl<T: Float, const N: usize> Shuffles for Lanes<T, N> {}
 impl<const N: usize> NarrowLanes for Lanes<f32, N> {}
 impl Transpose for F32 {}

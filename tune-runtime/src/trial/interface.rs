@@ -3,6 +3,8 @@
 use std::boxed::Box;
 use std::vec::Vec;
 
+use crate::panels::Panels;
+
 /// An argument as a variant receives it. Only the fields of its kind are set.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -11,10 +13,26 @@ pub struct Argument {
     /// A slice's length or an integer's value.
     pub size: i64,
     pub float: f64,
+    /// Where to say which panels a slice is to have. Only a call that asks for nothing else has it.
+    pub wish: *mut Option<Panels<'static>>,
 }
 
 impl Argument {
-    pub(super) const NOTHING: Self = Self { start: core::ptr::null_mut(), size: 0, float: 0.0 };
+    pub(super) const NOTHING: Self =
+        Self { start: core::ptr::null_mut(), size: 0, float: 0.0, wish: core::ptr::null_mut() };
+
+    /// Answers with `panels`, each after its slice's position, if the call only asks for those.
+    ///
+    /// # Safety
+    /// `arguments` are those of a variant, and have these positions.
+    #[inline(always)]
+    pub unsafe fn are_asked(arguments: *const Self, panels: &[(usize, Panels<'static>)]) -> bool {
+        let is_asked = unsafe { !(*arguments).wish.is_null() };
+        for &(position, layout) in panels.iter().filter(|_| is_asked) {
+            unsafe { (*arguments.add(position)).wish.write(Some(layout)) };
+        }
+        is_asked
+    }
 
     /// The words of a slice or of a full `Vec`, whose pointer is at the offset `pointer`.
     #[inline(always)]
@@ -216,6 +234,8 @@ pub struct Kernel {
     pub exact: bool,
     pub relaxed: bool,
     pub cold: bool,
+    /// Whether its variants say how their slices are to be laid out.
+    pub is_prepared: bool,
     /// The user's bound, which replaces the harness's own.
     pub tolerance: Option<f64>,
 }

@@ -11,6 +11,7 @@ mod interface;
 mod memory;
 #[cfg(not(feature = "rayon"))]
 pub(crate) mod pool;
+mod prepared;
 mod problem;
 pub mod recorded;
 mod region;

@@ -1,13 +1,14 @@
-//! Stands in for rayon in trial libraries, which are built without Cargo.
+//! Stands in for rayon's `spawn` in trial libraries, which are built without Cargo.
 //!
-//! Like rayon's, its threads yield for a moment and then sleep, so waking them costs about the same.
+//! Rayon only starts a [helper](crate::parallel), about once in two milliseconds. All else that a timed call does is the
+//! program's own code. Like rayon's, these threads yield for a moment and then sleep.
 
+use std::boxed::Box;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
-use std::vec::Vec;
 
-type Work = &'static (dyn Fn() + Sync);
+type Job = Box<dyn FnOnce() + Send>;
 
 const YIELDS: usize = 32;
 
@@ -19,26 +20,20 @@ pub(crate) fn threads() -> usize {
     *THREADS
 }
 
-pub(crate) fn with_helpers(helpers: usize, work: &(dyn Fn() + Sync)) {
-    static POOL: Mutex<Vec<(Sender<Work>, Receiver<()>)>> = Mutex::new(Vec::new());
-    let mut pool = POOL.lock().expect("a panic ends the process");
-    while pool.len() < helpers {
-        let ((give, jobs), (finish, finished)) = (channel::<Work>(), channel());
-        thread::spawn(move || {
-            while let Some(work) = receive(&jobs) {
-                work();
-                let _ = finish.send(());
-            }
-        });
-        pool.push((give, finished));
-    }
-    // SAFETY: every helper is waited for before the borrow ends.
-    let shared = unsafe { core::mem::transmute::<&(dyn Fn() + Sync), Work>(work) };
-    pool[..helpers].iter().for_each(|(give, _)| give.send(shared).expect("helpers never exit"));
-    work();
-    pool[..helpers].iter().for_each(|(_, finished)| finished.recv().expect("helpers never exit"));
+pub(crate) fn spawn(job: impl FnOnce() + Send + 'static) {
+    static POOL: LazyLock<Sender<Job>> = LazyLock::new(|| {
+        let (give, jobs) = channel();
+        let jobs = Arc::new(Mutex::new(jobs));
+        for _ in 1..threads().max(2) {
+            let jobs = jobs.clone();
+            thread::spawn(move || std::iter::from_fn(|| receive(&jobs)).for_each(|job| job()));
+        }
+        give
+    });
+    POOL.send(Box::new(job)).expect("its threads never exit");
 }
 
-fn receive(jobs: &Receiver<Work>) -> Option<Work> {
+fn receive(jobs: &Mutex<Receiver<Job>>) -> Option<Job> {
+    let jobs = jobs.lock().ok()?;
     (0..YIELDS).find_map(|_| jobs.try_recv().inspect_err(|_| thread::yield_now()).ok()).or_else(|| jobs.recv().ok())
 }

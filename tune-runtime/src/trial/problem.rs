@@ -10,6 +10,7 @@ use std::vec::Vec;
 
 use super::buffer::Placement;
 use super::compare::{Noise, Output, POISON};
+use super::prepared::{LaidOut, Wishes};
 use super::slice::Slice;
 use super::stream::{Ring, flush};
 use super::{Argument, Entry, Given, Kernel, Kind, Role};
@@ -37,6 +38,8 @@ pub(super) struct Problem {
     streamed: Vec<usize>,
     /// The copies of the slices with these places.
     ring: Option<(Vec<usize>, Ring)>,
+    /// The slices of each layout that timed calls have asked for, the latest last.
+    layouts: Vec<(String, Vec<LaidOut>)>,
 }
 
 impl Problem {
@@ -105,10 +108,11 @@ impl Problem {
             is_case: false,
             streamed: vec![],
             ring: None,
+            layouts: vec![],
         }
     }
 
-    /// Puts a NaN or an infinity into about one result in three.
+    /// Puts a NaN or an infinity into about one result in three, and the extremes of bytes into many.
     pub fn add_special_values(&mut self, seed: u64) {
         let (mut generator, rarity) = (Generator(seed), 4.0 * self.terms);
         for slice in self.slices.iter_mut().filter(|slice| slice.is_owned()) {
@@ -117,6 +121,7 @@ impl Problem {
                 ..1.0 => f64::INFINITY.copysign(value),
                 _ => value,
             });
+            slice.saturate_bytes(&mut generator);
             slice.save();
         }
     }
@@ -127,7 +132,7 @@ impl Problem {
 
     /// Whether the entry check passes, data and all.
     pub fn is_accepted(&mut self) -> bool {
-        self.call(self.kernel.accepts, false).0
+        self.bare_call(self.kernel.accepts, false).0
     }
 
     pub fn restore(&mut self) {
@@ -145,17 +150,38 @@ impl Problem {
     }
 
     /// Returns whether the call ran, and its seconds. With `keeps`, the returned value is stored.
+    ///
+    /// Such a call also finds its streamed slices in memory, since a check may serve as a sample.
     pub fn call(&mut self, entry: Entry, keeps: bool) -> (bool, f64) {
+        let mut slices =
+            Wishes::of(self.kernel, entry, &self.arguments).grant(self.kernel, &mut self.slices, !self.is_case);
+        self.with_slices(&mut slices, |problem| {
+            if keeps {
+                problem.flush(&problem.streamed.clone());
+            }
+            problem.bare_call(entry, keeps)
+        })
+    }
+
+    /// Does `work` with `slices` in the places of its own.
+    fn with_slices<T>(&mut self, slices: &mut [LaidOut], work: impl FnOnce(&mut Self) -> T) -> T {
+        let mut swap = |problem: &mut Self| {
+            for LaidOut { position, place, slice } in &mut *slices {
+                problem.arguments[*position].start = slice.start;
+                core::mem::swap(&mut problem.slices[*place], slice);
+            }
+        };
+        swap(self);
+        let result = work(self);
+        swap(self);
+        result
+    }
+
+    fn bare_call(&mut self, entry: Entry, keeps: bool) -> (bool, f64) {
         let start = Instant::now();
         // SAFETY: the arguments are of the kinds that the entry was generated for.
         let ran = unsafe { black_box(entry)(self.arguments.as_ptr(), keeps) };
         (ran, start.elapsed().as_secs_f64())
-    }
-
-    /// A [`Self::call`] whose time counts, since a check may serve as a sample, and decides who leaves early.
-    fn timed_call(&mut self, entry: Entry) -> (bool, f64) {
-        self.flush(&self.streamed.clone());
-        self.call(entry, true)
     }
 
     /// The largest input and those near it in size, as the weights of a network's layer are.
@@ -167,6 +193,19 @@ impl Problem {
 
     /// The seconds for each call of `entry`, over at least `least`. With `streams_weights`, those come from memory too.
     pub fn time(&mut self, entry: Entry, least: f64, streams_weights: bool) -> f64 {
+        let wishes = Wishes::of(self.kernel, entry, &self.arguments);
+        let key = wishes.key();
+        if self.layouts.last().is_none_or(|latest| latest.0 != key) {
+            self.ring = None;
+        }
+        let known = self.layouts.extract_if(.., |known| known.0 == key).next();
+        let mut slices = known.map_or_else(|| wishes.grant(self.kernel, &mut self.slices, false), |known| known.1);
+        let seconds = self.with_slices(&mut slices, |problem| problem.bare_time(entry, least, streams_weights));
+        self.layouts.push((key, slices));
+        seconds
+    }
+
+    fn bare_time(&mut self, entry: Entry, least: f64, streams_weights: bool) -> f64 {
         let streamed = if streams_weights && self.streamed.is_empty() { self.weights() } else { self.streamed.clone() };
         // The body finds a slice in a struct by its own pointer, and one that it updates has to be restored.
         let (copied, flushed): (Vec<_>, Vec<_>) =
@@ -232,7 +271,7 @@ impl Problem {
             }
             return self.reference_seconds;
         }
-        self.reference_seconds = self.timed_call(reference).1;
+        self.reference_seconds = self.call(reference, true).1;
         self.expected = self.outputs();
         // Problems share the structs of their case.
         self.restore();
@@ -259,7 +298,7 @@ impl Problem {
     /// Runs `entry` once from the initial state, and returns its seconds if its results are right. `None` if it refuses.
     pub fn check(&mut self, entry: Entry) -> Result<Option<f64>, String> {
         self.restore();
-        let (ran, seconds) = self.timed_call(entry);
+        let (ran, seconds) = self.call(entry, true);
         if !ran {
             return Ok(None);
         }

@@ -137,6 +137,19 @@ impl Slice {
         }
     }
 
+    /// Gives the bytes in its first half one of their extreme values. Long sums of those are the first to overflow.
+    pub fn saturate_bytes(&mut self, generator: &mut Generator) {
+        for (number, leaf) in self.leaves.iter().enumerate().filter(|(_, it)| it.role == Role::Read) {
+            let extreme = match leaf.element {
+                Element::Unsigned(1) => u8::MAX,
+                Element::Signed(1) => i8::MAX.cast_unsigned() + (generator.bits() & 1) as u8,
+                _ => continue,
+            };
+            let middle = self.start.addr() + self.count * self.element_bytes / 2;
+            self.each(number, |byte| byte[0] = if byte.as_ptr().addr() < middle { extreme } else { byte[0] });
+        }
+    }
+
     /// Moves some of the 16-bit floats that the kernel reads by one unit. A nudge would round back.
     pub fn step_halves(&mut self, generator: &mut Generator) {
         for (number, _) in self.leaves.iter().enumerate().filter(|(_, leaf)| is_half(leaf)) {

@@ -14,9 +14,34 @@ pub fn site(
     runtime: &TokenStream,
     hide: &dyn Fn(TokenStream) -> TokenStream,
 ) -> TokenStream {
+    site_if(hide(instance.test(syntax, runtime)), syntax, instance, part, runtime)
+}
+
+/// See [`Probes::prepared_entries`](super::Probes::prepared_entries).
+pub fn prepared_sites(
+    syntax: &Kernel,
+    instance: &Instance,
+    runtime: &TokenStream,
+    hide: &dyn Fn(TokenStream) -> TokenStream,
+) -> [TokenStream; 2] {
+    let (module, addresses) = (format_ident!("{}", Instance::module(instance.number, None)), instance.addresses());
+    // Neither method has all arguments with their own types, but the type's parameters say which instance it is.
+    let test = instance.test(syntax, runtime);
+    let test = hide(if instance.is_generic {
+        quote!({ #(let #addresses = ::core::ptr::null();)* #test })
+    } else {
+        quote!(true)
+    });
+    let kept = syntax.attribute.prepare.iter().flat_map(|prepare| &prepare.arguments);
+    let kept = kept.filter_map(|(position, _)| argument_ident(&syntax.function.sig.inputs[*position]));
+    let layout =
+        quote!(if #test { return unsafe { #module::panels(__position, #((&raw const #kept).cast_mut().cast()),*) }; });
+    [layout, site_if(test, syntax, instance, Part::Code, runtime)]
+}
+
+fn site_if(test: TokenStream, syntax: &Kernel, instance: &Instance, part: Part, runtime: &TokenStream) -> TokenStream {
     let (module, addresses) = (format_ident!("{}", Instance::module(instance.number, None)), instance.addresses());
     let arguments: Vec<_> = syntax.function.sig.inputs.iter().filter_map(argument_ident).collect();
-    let test = hide(instance.test(syntax, runtime));
     let addresses = addresses.iter().map(|address| hide_like(address, &test)).collect::<Vec<_>>();
     let call = quote!(#module::call((&raw mut __result).cast(), #(#addresses.cast_mut().cast()),*));
     // Generated code has done all that the body does with its arguments, dropping them included.

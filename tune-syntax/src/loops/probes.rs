@@ -63,7 +63,18 @@ impl Probes {
         quote!(if #is_running { unsafe { #module::observe(#((&raw const #arguments).cast_mut().cast(),)* #see) } })
     }
 
-    /// The same as [`Self::entry`] for regions, which the body then offers to their code. Each of `served` is an instance and a region.
+    /// Statements for the type of `prepare(…)`. The first return the panels of the slice at `__position`, and the second
+    /// are an [entry](Self::entry) for slices that lie in those.
+    pub fn prepared_entries(
+        &self,
+        number: usize,
+        runtime: &TokenStream,
+        hide: &dyn Fn(TokenStream) -> TokenStream,
+    ) -> [TokenStream; 2] {
+        call::prepared_sites(&self.syntax, &self.all[number].0, runtime, hide)
+    }
+
+    /// An entry for regions, which the body then offers to their code. Each of `served` is an instance and a region.
     pub fn region_entry(
         &self,
         served: &[(usize, usize)],

@@ -61,7 +61,7 @@ wire_structs! {
     pub struct Code {
         pub instance: usize,
         pub region: Option<usize>,
-        /// One for each part of the kernel.
+        /// One for each part of the kernel, and then that which reads prepared panels, if there is such code.
         pub parts: Vec<String>,
     }
 

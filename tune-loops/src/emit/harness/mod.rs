@@ -49,6 +49,7 @@ pub fn harness(kernel: &LoopKernel) -> String {
         "given: __given,\nmust_stay: {must_stay},\noriginal: __original,\naccepts: __accepts,\n{}",
         inputs::fields(kernel)
     );
+    emit!(code, "is_prepared: {},", kernel.is_prepared());
     emit!(
         code,
         "exact: {},\nrelaxed: {},\ncold: {},\ntolerance: {:?},\n}};",

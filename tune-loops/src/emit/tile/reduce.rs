@@ -1,9 +1,10 @@
 //! The reducing loops of a tile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Tile, accumulator};
 use crate::emit::code::pairwise;
+use crate::emit::dots::Cell;
 use crate::emit::stage_code::{local, numbered};
 use crate::emit::values::{Lanes, Point, STEP, is_number};
 use crate::expr::Op;
@@ -243,37 +244,53 @@ impl Tile<'_, '_> {
         let is_subtotal = self.of.stage.has_subtotals() && !fixed.is_empty();
         let zero = is_subtotal.then(|| vec![self.values.bind(ZERO.into())]);
         let mut current = BTreeMap::new();
-        for (cell, step) in order {
-            let names = self.accumulators(cell, self.reduces_lanes.then_some(step));
-            let mut point = self.step_point(cell, step, masked);
-            point.accumulators = current.get(&names).or(zero.as_ref()).unwrap_or(&names).clone();
-            point.numbers = numbers.to_vec();
-            if let [fold] = &self.of.stage.folds[..]
-                && is_crowded
-                && !masked
-                && let Some(value) = self.values.pinned_sum(fold.update, &point)
-            {
-                current.insert(names, vec![value]);
-                continue;
+        let is_joint = self.of.layout.rules.has_quads;
+        for group in order.chunks(if is_joint { self.cells.len() } else { 1 }) {
+            let (mut names, mut cells) = (Vec::new(), Vec::new());
+            for &(cell, step) in group {
+                let (own, mut point) =
+                    (self.accumulators(cell, self.reduces_lanes.then_some(step)), self.step_point(cell, step, masked));
+                point.accumulators = current.get(&own).or(zero.as_ref()).unwrap_or(&own).clone();
+                point.numbers = numbers.to_vec();
+                names.push(own);
+                cells.push((point, HashMap::new()));
             }
-            let mut next = self.values.evaluate(self.of.stage.updates(), &point);
-            for ((value, old), update) in next.iter_mut().zip(&point.accumulators).zip(self.of.stage.updates()) {
-                if masked {
-                    *value = self.values.bind(format!("V::first({value}, count, {old})"));
-                } else if matches!(self.of.function.exprs[update].op, Op::Accumulator(_)) {
-                    // A copy, lest it name an accumulator that is assigned before this one.
-                    *value = self.values.bind(value.clone());
-                }
+            for update in self.of.stage.updates().filter(|_| is_joint) {
+                self.values.across(update, &mut cells);
             }
-            if is_crowded {
-                next.iter_mut().for_each(|value| *value = self.values.bind(format!("V::pin({value})")));
-            }
-            current.insert(names, next);
+            let values = cells.into_iter().map(|cell| self.next_values(cell, masked, is_crowded));
+            current.extend(names.into_iter().zip(values));
         }
         for (name, value) in current.iter().flat_map(|(names, values)| names.iter().zip(values)) {
             let value = if is_subtotal { self.sum(name, value) } else { value.clone() };
             self.values.barrier(format!("{name} = {value};"));
         }
+    }
+
+    /// The accumulators of one cell after one step.
+    fn next_values(&mut self, (point, mut done): Cell, masked: bool, is_crowded: bool) -> Vec<String> {
+        if let [fold] = &self.of.stage.folds[..]
+            && is_crowded
+            && !masked
+            && done.is_empty()
+            && let Some(value) = self.values.pinned_sum(fold.update, &point)
+        {
+            return vec![value];
+        }
+        let mut next =
+            Vec::from_iter(self.of.stage.updates().map(|update| self.values.value(update, &point, &mut done)));
+        for ((value, old), update) in next.iter_mut().zip(&point.accumulators).zip(self.of.stage.updates()) {
+            if masked {
+                *value = self.values.bind(format!("V::first({value}, count, {old})"));
+            } else if matches!(self.of.function.exprs[update].op, Op::Accumulator(_)) {
+                // A copy, lest it name an accumulator that is assigned before this one.
+                *value = self.values.bind(value.clone());
+            }
+        }
+        if is_crowded {
+            next.iter_mut().for_each(|value| *value = self.values.bind(format!("V::pin({value})")));
+        }
+        next
     }
 
     /// A cell at one of a turn's steps.

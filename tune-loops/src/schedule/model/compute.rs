@@ -64,7 +64,10 @@ impl SizedStage {
             {
                 0.8
             }
-            0 if layout.rules.operands.get(number).is_some_and(|it| it.element.bytes() < 4) => 3.0,
+            0 if rules.operands.get(number).is_some_and(|it| it.element.bytes() < 4 && it.run != 4) => 3.0,
+            _ if rules.operands.get(number).is_some_and(|it| it.place_in_quartet(schedule.vector).is_some()) => {
+                *lanes as f64 / 4.0 + 2.0
+            }
             0 => 1.0,
             // Slices are rarely aligned, so some vectors straddle two lines.
             1 => 1.0 + (layout.lanes * layout.rules.lane.bytes()) as f64 / LINE * 0.8,
@@ -95,7 +98,9 @@ impl SizedStage {
         let packed = |expr: Expr| layout.packed.iter().any(|it| it.operand.whole == expr);
         let looping = || self.operations.iter().filter(|it| it.in_loop && !packed(it.expr));
         let unfused = f64::from(u8::from(layout.isa == Isa::Portable));
-        let cost = |it: &Operation| (it.cost + if it.fuses { unfused } else { 0.0 }) * copies(layout, it.axes, tile);
+        let cost = |it: &Operation| {
+            (it.slots(layout.level) + if it.fuses { unfused } else { 0.0 }) * copies(layout, it.axes, tile)
+        };
         let arithmetic: f64 = looping().map(cost).sum();
 
         let mut conflicts = 0.0;
@@ -131,7 +136,12 @@ impl SizedStage {
         let chains = if rules.reduces_lanes(schedule) { schedule.unroll as f64 } else { 1.0 };
         let is_simple =
             looping().count() <= 2 && (looping().any(|it| it.fuses) || rules.reduces_integers) && unfused == 0.0;
-        let registers = rules.folds as f64 * tile[0] * tile[1] * chains
+        // The quads of a block take turns, but four that are transposed arrive together.
+        if rules.has_quads {
+            let is_transposed = |it: &Operand| it.place_in_quartet(schedule.vector).is_some() && !layout.packs(it.load);
+            held = [tile[1] * if rules.operands.iter().any(is_transposed) { 4.0 } else { 1.0 }; 2];
+        }
+        let registers = (rules.folds + rules.partial_sums) as f64 * tile[0] * tile[1] * chains
             + if window > 1.0 { window } else { held[0].min(held[1]) }
             + if is_simple { 1.0 + f64::from(u8::from(rules.reduces_integers)) } else { 4.0 };
         // The compiler wants room for temporaries, and spills a little before it must.
@@ -141,7 +151,7 @@ impl SizedStage {
         // Without a loop, neighbouring tiles overlap and hide the latency.
         let latency = if layout.looped.is_empty() {
             0.0
-        } else if rules.reduces_integers {
+        } else if rules.reduces_integers && layout.level == layout.isa {
             1.0
         } else {
             self.latency / chains
@@ -156,7 +166,7 @@ impl SizedStage {
     fn end_cycles(&self, layout: &Layout<'_>, tile: [f64; 2]) -> f64 {
         let (rules, vectors) = (layout.rules, tile[0] * tile[1]);
         let once = self.operations.iter().filter(|it| !it.in_loop);
-        let arithmetic: f64 = once.map(|it| it.cost * copies(layout, it.axes, tile)).sum();
+        let arithmetic: f64 = once.map(|it| it.slots(layout.level) * copies(layout, it.axes, tile)).sum();
         let load = |(number, operand): (usize, &Operand)| {
             let is_packed = layout.packs(operand.load);
             copies(layout, operand.axes, tile) * if is_packed { 1.0 } else { self.load_cost(layout, number) }

@@ -1,7 +1,10 @@
 //! What one operation costs.
 
 use crate::expr::{Expr, Exprs, Op};
+use crate::machine::Isa;
+use crate::scalar::Scalar;
 use crate::scalar_code::VECTOR_FUNCTIONS;
+use crate::schedule::PairSums;
 
 /// The cost of a vector operation that goes lane by lane.
 pub const LANE_BY_LANE: f64 = 200.0;
@@ -25,14 +28,40 @@ pub fn slots(exprs: &Exprs, expr: Expr) -> Option<(f64, f64)> {
         // On single numbers it stands for the division that the body has.
         (Op::MulHigh, _) => (if node.ty.bytes() == 8 { 14.0 } else { 6.0 }, 12.0),
         (Op::Cast, _) if !is_float && exprs.fits(node.operands[0], node.ty) => (0.3, 0.0),
+        (Op::Cast, _) if !is_float && exprs[node.operands[0]].ty.signed() == Scalar::I32 && node.ty.bytes() == 4 => {
+            (0.0, 0.0)
+        }
         (Op::Cast, _) if !is_float && exprs[node.operands[0]].ty.is_float() => (4.0, 6.0),
         (Op::Call(_) | Op::Holds(_), _) => (3.0, 2.0),
         (Op::Mul, _) if !is_float => (3.0, 1.0),
         (Op::FromHalf | Op::ToHalf, _) => (1.0, 12.0),
         (Op::Dot, _) => (1.0, 5.0),
+        (Op::DotBytes { .. }, _) => (6.0 * node.operands.len() as f64, 6.0 * node.operands.len() as f64),
+        (Op::LookUp(_), _) => (1.0, 12.0),
         (Op::Integer(_) | Op::Cast | Op::Pair, _) => (2.0, 1.0),
         _ => (1.0, 1.0),
     })
+}
+
+/// The slots of a dot product of so many quads, whose bytes have these limits.
+pub fn dot_slots(quads: usize, limits: [u8; 2], level: Isa) -> f64 {
+    let PairSums { takes_nibbles, batch } = PairSums::new(limits);
+    match level {
+        Isa::Avx2 | Isa::Avx512 => 1.5 * (quads + quads.div_ceil(batch)) as f64 * if takes_nibbles { 2.0 } else { 1.0 },
+        Isa::NeonDotprod if limits[0] > 127 => 1.3 * quads as f64,
+        Isa::Neon => 7.0 * quads as f64,
+        Isa::Portable => 30.0 * quads as f64,
+        _ => quads as f64,
+    }
+}
+
+/// The cycles from one step of integer sums to the next. Only dot products that start from their accumulator take long.
+pub fn dot_latency(exprs: &Exprs, updates: impl Iterator<Item = Expr>) -> f64 {
+    let cycles = |update: Expr| match exprs[update].op {
+        Op::DotBytes { .. } => 4.0 * (exprs[update].operands.len() / 2) as f64,
+        _ => 1.0,
+    };
+    updates.map(cycles).fold(1.0, f64::max)
 }
 
 /// The cycles from the accumulators among `folds` to the latest of `roots`.

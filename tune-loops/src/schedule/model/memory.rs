@@ -26,14 +26,16 @@ impl SizedStage {
     /// How much slower than its bandwidth memory is, because the tile has too few lines in flight, or too many rows.
     fn starvation(&self, layout: &Layout<'_>) -> f64 {
         let Layout { rules, schedule, .. } = layout;
-        let direct =
-            self.streams.iter().filter_map(|it| rules.operands.get(it.operand?)).filter(|it| !layout.packs(it.load));
+        let operands = || self.streams.iter().filter_map(|it| rules.operands.get(it.operand?));
+        let direct = operands().filter(|it| !layout.packs(it.load));
+        let has_panels = operands().any(|it| layout.place_in_panels(it.load).is_some());
         let apart = |operand: &Operand, axis, count: i64| {
             if operand.moves_with(axis) && !operand.is_contiguous(axis) { count as f64 } else { 1.0 }
         };
         let runs =
             |it| apart(it, schedule.rows, schedule.tile_rows) * apart(it, schedule.columns, schedule.tile_columns);
         let runs = direct.filter(|it| it.axes.count_ones() > 1 || rules.axes() == 1).map(runs).sum::<f64>();
+        let runs = if has_panels { (layout.width() as f64 / schedule.panel as f64).ceil() } else { runs };
         if runs == 0.0 {
             return 1.0;
         }
@@ -49,7 +51,8 @@ impl SizedStage {
                 return footprint(stream, span, WAY[number]);
             }
             let moving = stream.strides.iter().zip(span).filter(|(stride, _)| **stride != 0);
-            let bytes = stream.bytes * moving.map(|(_, &span)| span as f64).product::<f64>();
+            let accesses = if layout.rules.has_quads { stream.accesses } else { 1.0 };
+            let bytes = accesses * stream.bytes * moving.map(|(_, &span)| span as f64).product::<f64>();
             Footprint { fetched: bytes, occupied: bytes, run: bytes }
         };
         let overflows = |span: &&Vec<i64>| {

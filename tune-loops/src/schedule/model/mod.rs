@@ -12,13 +12,15 @@ use self::sweep::SweepWork;
 use super::{Layout, Rules};
 use crate::expr::{Expr, Op};
 use crate::ir::Function;
-use crate::machine::Machine;
+use crate::machine::{Isa, Machine};
 use crate::normalise::Stage;
 use crate::poly::Poly;
 use crate::sizes::Sizes;
 
 /// Vector operations, and loads, that start in one cycle.
 const PORTS: f64 = 2.0;
+/// Scalar operations that start in one cycle.
+const SCALAR_RATE: f64 = 3.0;
 const LATENCY: f64 = 4.5;
 const LINE: f64 = 64.0;
 /// Addresses this far apart share a set of the first cache, and of the second.
@@ -31,8 +33,11 @@ const MAX_INTERLEAVED: i64 = 4;
 const MAX_TABLE_LENGTH: i64 = 4096;
 /// A stage that only other sizes reach counts for next to nothing, but its schedules are still told apart.
 const MIN_REPEATS: f64 = 1e-9;
-/// The work that pays for waking one more thread.
-const CYCLES_PER_THREAD: f64 = 150_000.0;
+/// The work that pays for one more thread that is awake, in a stage with folds and in one without. The data of the
+/// second is mostly in the caller's cache, and has to move to the other core and back.
+const CYCLES_PER_THREAD: [f64; 2] = [3_000.0, 25_000.0];
+/// Offering a call to other threads, and seeing them finish.
+const SHARING_CYCLES: f64 = 2_000.0;
 
 /// An arithmetic operation of a stage.
 struct Operation {
@@ -47,6 +52,15 @@ struct Operation {
     in_loop: bool,
     /// Whether it adds to a product, and so takes no register and no slot of its own.
     fuses: bool,
+    /// For a dot product of bytes, its quads on each side and their limits.
+    dot: Option<(usize, [u8; 2])>,
+}
+
+impl Operation {
+    /// Its cost in a tile.
+    fn slots(&self, level: Isa) -> f64 {
+        self.dot.map_or(self.cost, |(quads, limits)| costs::dot_slots(quads, limits, level))
+    }
 }
 
 /// Accesses to one array with the same strides, such as a stencil's neighbours.
@@ -54,6 +68,7 @@ struct Stream {
     /// In bytes, by axis.
     strides: Vec<i64>,
     bytes: f64,
+    accesses: f64,
     /// The first of [`Rules::operands`] in it, unless it is only stored to.
     operand: Option<usize>,
     is_stored: bool,
@@ -95,6 +110,10 @@ fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
             is_scalar: cost >= costs::LANE_BY_LANE,
             in_loop: looping.contains(&expr) && mask >> stage.spatial.len() != 0,
             fuses,
+            dot: match node.op {
+                Op::DotBytes { unsigned, signed } => Some((node.operands.len() / 2, [unsigned, signed])),
+                _ => None,
+            },
         });
     }
     found
@@ -102,12 +121,17 @@ fn operations(stage: &Stage, function: &Function) -> Vec<Operation> {
 
 /// The points of a stage's axes that pay for one thread. It does not depend on the sizes.
 pub fn points_per_thread(stage: &Stage, function: &Function, layout: &Layout<'_>) -> i64 {
-    let counted = operations(stage, function).into_iter().filter(|it| it.in_loop || stage.folds.is_empty());
-    let all_axes = (1 << layout.rules.axes()) - 1;
-    let unshared = layout.rules.operands.iter().filter(|operand| operand.axes == all_axes).count();
-    let traffic = 4.0 * (unshared + usize::from(stage.folds.is_empty())) as f64;
-    let slots = counted.map(|operation| operation.cost).sum::<f64>().max(1.0) + traffic;
-    (CYCLES_PER_THREAD * PORTS * layout.isa.lanes(layout.rules.lane.bytes()) as f64 / slots) as i64
+    points_paying(&operations(stage, function), layout)
+}
+
+fn points_paying(operations: &[Operation], layout: &Layout<'_>) -> i64 {
+    let (rules, has_no_folds) = (layout.rules, layout.rules.folds == 0);
+    let counted = operations.iter().filter(|it| it.in_loop || has_no_folds);
+    let all_axes = (1 << rules.axes()) - 1;
+    let unshared = rules.operands.iter().filter(|operand| operand.axes == all_axes).count();
+    let traffic = 4.0 * (unshared + usize::from(has_no_folds)) as f64;
+    let slots = counted.map(|operation| operation.slots(layout.level)).sum::<f64>().max(1.0) + traffic;
+    (CYCLES_PER_THREAD[usize::from(has_no_folds)] * PORTS * layout.isa.lanes(rules.lane.bytes()) as f64 / slots) as i64
 }
 
 impl SizedStage {
@@ -118,7 +142,7 @@ impl SizedStage {
         let is_small_table = |array| value(&function.arrays[array].length) <= MAX_TABLE_LENGTH;
         let (mut streams, mut all_strides) = (BTreeMap::new(), Vec::new());
         for (number, access) in accesses.enumerate() {
-            let pair = 1 + i64::from(rules.operands.get(number).is_some_and(|operand| operand.is_paired));
+            let run = rules.operands.get(number).map_or(1, |operand| operand.run);
             let stride = |axis: &crate::ir::Axis| match access.index.bends_with(axis.id) {
                 true if stage.sweep.is_some() && is_small_table(access.array) => 0,
                 true if stage.sweep.is_some() && access.index.has_bound_index() => 1,
@@ -126,20 +150,22 @@ impl SizedStage {
                 false => match (value(&access.index.stride(axis.id)), access.index.stride(axis.id).constant()) {
                     // Only a stride that is known beforehand can be picked apart by shuffles.
                     (2..=MAX_INTERLEAVED, None) => MAX_INTERLEAVED + 1,
-                    (odd, _) if odd % pair != 0 => odd,
-                    (whole, _) => whole / pair,
+                    (odd, _) if odd % run != 0 && odd.abs() < 2 * run => 2 * odd,
+                    (whole, _) => whole / run,
                 },
             };
             let strides: Vec<_> = stage.axes().map(stride).collect();
             let (bytes, is_stored) =
-                (pair * function.arrays[access.array].element.bytes(), number >= rules.operands.len());
+                (run * function.arrays[access.array].element.bytes(), number >= rules.operands.len());
             let stream = streams.entry((access.array, strides.clone())).or_insert_with(|| Stream {
                 strides: strides.iter().map(|stride| stride.abs() * bytes).collect(),
                 bytes: bytes as f64,
+                accesses: 0.0,
                 operand: (!is_stored).then_some(number),
                 is_stored,
             });
             stream.is_stored |= is_stored;
+            stream.accesses += 1.0;
             all_strides.push(strides);
         }
         Self {
@@ -155,11 +181,17 @@ impl SizedStage {
                     &Vec::from_iter(stage.updates()),
                     &Vec::from_iter(0..stage.folds.len()),
                 ),
+                None if rules.reduces_integers => costs::dot_latency(&function.exprs, stage.updates()),
                 None => LATENCY,
             },
             streams: streams.into_values().collect(),
             strides: all_strides,
         }
+    }
+
+    /// How many threads its work pays for.
+    pub fn worth(&self, layout: &Layout<'_>) -> usize {
+        (self.points(0..layout.rules.axes()) / points_paying(&self.operations, layout) as f64) as usize
     }
 
     /// Whether it stores to fields of structs, or to every few elements.
@@ -193,6 +225,6 @@ impl SizedStage {
             tasks = (tasks + parts - 1) / parts;
         }
         let busiest = layout.schedule.tasks_per_thread as f64 * self.task_cycles(layout, machine, &extents);
-        self.repeats * (busiest + CYCLES_PER_THREAD / 2.0)
+        self.repeats * (busiest + SHARING_CYCLES)
     }
 }

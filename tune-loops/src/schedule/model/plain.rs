@@ -1,11 +1,9 @@
 //! The cycles of a stage as plain loops, which the compiler vectorises where it can.
 
-use super::{MAX_INTERLEAVED, PORTS, SizedStage};
+use super::{MAX_INTERLEAVED, PORTS, SCALAR_RATE, SizedStage};
 use crate::machine::Isa;
 use crate::schedule::Layout;
 
-/// Scalar operations that start in one cycle.
-const SCALAR_RATE: f64 = 3.0;
 /// What the compiler's own vector code costs over a register tile's.
 const SLACK: f64 = 1.2;
 /// Entering a vector loop, with its checks for overlap and its remainder.

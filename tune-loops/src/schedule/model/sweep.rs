@@ -1,5 +1,6 @@
 //! The cycles of a sweep, with all data in the first cache.
 
+use super::SCALAR_RATE;
 use super::costs::{latency, slots};
 use crate::expr::{Expr, Exprs, Op};
 use crate::ir::{AxisId, Function};
@@ -10,7 +11,6 @@ use crate::schedule::{Layout, Store};
 
 /// Vector operations, and operations on single numbers, that start in one cycle.
 const VECTOR_RATE: f64 = 2.5;
-const SCALAR_RATE: f64 = 3.0;
 /// The cycles from one vector of a scan to the next, and from one term of a float sum to the next.
 const SCAN_LATENCY: f64 = 4.0;
 const SUM_LATENCY: f64 = 4.0;

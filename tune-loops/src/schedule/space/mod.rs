@@ -11,7 +11,7 @@ use super::nearest::{is_renaming, knobs_by_stage, paired};
 use super::shrink::shrink;
 use super::stage_space::StageSpace;
 use super::variant::{FORM, ISA};
-use super::{Form, Layout, Schedule, Tiling, Variant};
+use super::{Form, Layout, Rules, Schedule, Tiling, Variant};
 use crate::machine::{Isa, Machine};
 use crate::normalise::FUSED;
 use crate::sizes::Sizes;
@@ -51,11 +51,11 @@ struct FormSpace<'a> {
 impl<'a> FormSpace<'a> {
     fn new(form: &'a Form, sizes: &Sizes, machine: Machine) -> Self {
         let function = &form.program.function;
-        let space = |(stage, rules)| StageSpace {
+        let space = |(stage, rules): (_, &'a Rules)| StageSpace {
             stage,
-            function,
             rules,
             workload: SizedStage::new(stage, function, rules, sizes),
+            panel_widths: rules.panels.as_ref().map(|panels| panels.widths(sizes)).unwrap_or_default(),
             machine,
         };
         let stages: Vec<_> = form.program.stages.iter().zip(&form.rules).map(space).collect();
@@ -131,7 +131,9 @@ impl<'a> FormSpace<'a> {
 
     fn knobs(&self, number: usize) -> Vec<Knob> {
         let (mut schedule, prefix, stage) = (Schedule::SCALAR, self.form.prefix(number), self.stages[number].stage);
-        let fields = schedule.fields().into_iter().filter(|_| stage.axes().next().is_some());
+        let has_panels = self.stages[number].rules.panels.is_some();
+        let is_knob = |(name, _): &(&str, _)| stage.axes().next().is_some() && (has_panels || *name != "panel");
+        let fields = schedule.fields().into_iter().filter(is_knob);
         fields.map(|(name, field)| Knob { name: format!("{prefix}{name}"), values: field.values(stage) }).collect()
     }
 
@@ -177,6 +179,10 @@ pub struct LoopSpace<'a> {
 
 impl<'a> LoopSpace<'a> {
     pub(crate) fn new(forms: Vec<&'a Form>, sizes: &Sizes, machine: Machine) -> Self {
+        let machine = Machine {
+            isa: forms.iter().map(|form| form.level(machine.isa)).fold(machine.isa.base(), Isa::max),
+            ..machine
+        };
         let mut forms: Vec<_> = forms.into_iter().map(|form| FormSpace::new(form, sizes, machine)).collect();
         forms.sort_by(|a, b| a.searched.is_empty().cmp(&b.searched.is_empty()).then(a.cycles.total_cmp(&b.cycles)));
         let is_close =
@@ -184,8 +190,11 @@ impl<'a> LoopSpace<'a> {
         let offered = forms.iter().take(MAX_FORMS).take_while(is_close).count();
 
         let word = |word: &str| Value::Word(word.to_owned());
-        let levels = [machine.isa].into_iter().chain((machine.isa == Isa::Avx512).then_some(Isa::Avx2));
-        let mut knobs = vec![Knob { name: ISA.into(), values: levels.map(|isa| word(isa.name())).collect() }];
+        let mut levels = vec![machine.isa, machine.isa.base()];
+        levels.extend((machine.isa.base() == Isa::Avx512).then_some(Isa::Avx2));
+        levels.dedup();
+        let mut knobs =
+            vec![Knob { name: ISA.into(), values: levels.into_iter().map(|isa| word(isa.name())).collect() }];
         let mut names: Vec<_> = forms[..offered].iter().map(FormSpace::name).collect();
         // A configuration without this knob has the default form.
         names.sort_by_key(|&name| name != FUSED);
@@ -229,7 +238,8 @@ impl<'a> LoopSpace<'a> {
 
     /// The model's register tiles without blocks or packing: fast enough, with no code that only large sizes reach.
     pub fn plainest(&self) -> Config {
-        let plain = |&Schedule { vector, rows, columns, tile_rows, tile_columns, .. }: &Schedule| Schedule {
+        let plain = |&Schedule { vector, rows, columns, tile_rows, tile_columns, panel, .. }: &Schedule| Schedule {
+            panel,
             vector,
             rows,
             columns,
@@ -355,7 +365,7 @@ impl Space for LoopSpace<'_> {
                     ranked.filter_map(|(at, it)| Some((rank(at), form.with(form.first(self.isa), stage, it.0)?))),
                 );
                 // Narrower vectors sometimes win where memory is the limit.
-                if self.isa == Isa::Avx512 {
+                if form.form.level(self.isa) == Isa::Avx512 {
                     let narrow = form.with(form.first(Isa::Avx2), stage, form.stages[stage].ranked(Isa::Avx2)[0].0);
                     found.extend(narrow.map(|config| (rank(8), config)));
                 }

@@ -47,10 +47,12 @@ impl LoopSpace<'_> {
         let cycles = |form: &FormSpace<'_>| {
             // Only a sweep knows how long a step waits for the one before, and that the compiler cannot vectorise it.
             let waits = form.sweeps().any(|sweep| sweep.has_recurrence() || sweep.is_rewritten);
+            if !(form.name() == FUSED || (form.name() == SWEPT && (waits || self.inspection > 0.0))) {
+                return None;
+            }
             let schedules = vec![Schedule::SCALAR; form.stages.len()];
             let cycles = form.cycles(&Variant { isa: Isa::Portable, form: form.form, schedules })?;
-            let counts = form.name() == FUSED || (form.name() == SWEPT && (waits || self.inspection > 0.0));
-            counts.then_some(cycles * if form.spares_reloads() { RELOADING } else { 1.0 })
+            Some(cycles * if form.spares_reloads() { RELOADING } else { 1.0 })
         };
         // The body tests indices in passing, which costs it next to nothing.
         self.forms.iter().filter_map(cycles).reduce(if self.inspection > 0.0 { f64::min } else { f64::max })

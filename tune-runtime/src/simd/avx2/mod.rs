@@ -2,10 +2,12 @@
 
 mod integers;
 mod narrow;
+mod quads;
 mod shuffles;
 
 use core::arch::x86_64::*;
 
+pub use self::quads::dot_bytes;
 use super::{MAX_PACKED_LANES, Transpose, Vector, methods};
 
 crate::simd::pack::packers!(

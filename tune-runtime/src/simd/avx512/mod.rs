@@ -2,10 +2,12 @@
 
 mod integers;
 mod narrow;
+mod quads;
 mod shuffles;
 
 use core::arch::x86_64::*;
 
+pub use self::quads::dot_bytes;
 // Packing is bound by memory, and panels are often narrower than these registers.
 pub use super::avx2::{pack_f32, pack_f64};
 use super::{Vector, methods};

@@ -2,9 +2,11 @@
 
 mod integers;
 mod narrow;
+mod quads;
 
 use core::arch::aarch64::*;
 
+pub use self::quads::{dot_bytes, dot_signed_bytes};
 pub use super::portable::{NarrowOperations, Operations};
 use super::{Functions, Shuffles, Transpose, Vector, methods};
 

@@ -1,25 +1,15 @@
 //! Splits a stage's independent axes among threads.
 
+mod helpers;
+
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+#[cfg(feature = "rayon")]
+use rayon_core::current_num_threads as threads;
+
+use self::helpers::with_helpers;
 #[cfg(not(feature = "rayon"))]
-use crate::trial::pool::{threads, with_helpers};
-
-#[cfg(feature = "rayon")]
-fn threads() -> usize {
-    rayon_core::current_num_threads()
-}
-
-/// Runs `work` here and on `helpers` threads of the pool. The caller joins in, since waking a thread is slow.
-#[cfg(feature = "rayon")]
-fn with_helpers(helpers: usize, work: &(dyn Fn() + Sync)) {
-    rayon_core::in_place_scope(|scope| {
-        for _ in 0..helpers {
-            scope.spawn(|_| work());
-        }
-        work();
-    });
-}
+use crate::trial::pool::threads;
 
 /// Carries a kernel's pointers to other threads.
 #[derive(Clone, Copy)]
@@ -45,7 +35,7 @@ impl<T: Copy> Shared<T> {
 /// Calls `task` with disjoint boxes, as `(start, end)` for each axis, that together cover `axes`.
 ///
 /// Each axis is `(extent, granule)`, and is cut only when those before it give too few boxes.
-/// `worth` is the number of threads that the work pays for, and `per_thread` the boxes wanted for each.
+/// `worth` is the number of threads that the work pays for if they are awake, and `per_thread` the boxes wanted for each.
 #[inline(always)]
 pub fn split<const N: usize>(
     axes: [(isize, isize); N],
@@ -55,12 +45,13 @@ pub fn split<const N: usize>(
 ) {
     // Asking for the pool's size would start it.
     let threads = if worth < 2 { 1 } else { threads().min(worth) };
-    if threads == 1 { task(axes.map(|(extent, _)| (0, extent))) } else { share(axes, threads, per_thread, task) }
+    if threads == 1 { task(axes.map(|(extent, _)| (0, extent))) } else { share(axes, threads, worth, per_thread, task) }
 }
 
 fn share<const N: usize>(
     axes: [(isize, isize); N],
     threads: usize,
+    worth: usize,
     per_thread: usize,
     task: &(dyn Fn([(isize, isize); N]) + Sync),
 ) {
@@ -73,7 +64,7 @@ fn share<const N: usize>(
     });
     let boxes: usize = cuts.iter().map(|(_, parts)| parts).product();
     let next = AtomicUsize::new(0);
-    with_helpers(threads.min(boxes) - 1, &|| {
+    let take_boxes = || {
         while let mut index = next.fetch_add(1, Relaxed)
             && index < boxes
         {
@@ -85,5 +76,6 @@ fn share<const N: usize>(
                 (edge(part), edge(part + 1).min(extent))
             }));
         }
-    });
+    };
+    with_helpers(threads.min(boxes) - 1, worth, &take_boxes, &|| task(axes.map(|(extent, _)| (0, extent))));
 }

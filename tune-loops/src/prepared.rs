@@ -1,0 +1,71 @@
+//! Gives all schedules that one CPU runs for `prepare(…)` the same layout, since one copy has to serve them all.
+
+use std::collections::BTreeSet;
+
+use tune_core::Config;
+
+use crate::ir::Condition;
+use crate::schedule::{Matrix, Variant};
+use crate::{Branch, LoopKernel};
+
+/// How the prepared slices are laid out.
+#[derive(Default)]
+pub struct PanelLayout {
+    /// Each with the width of its panels.
+    pub matrices: Vec<(Matrix, i64)>,
+    /// What must hold of the prepared sizes. Otherwise all slices stay as they lie.
+    pub conditions: BTreeSet<Condition>,
+}
+
+impl PanelLayout {
+    /// What `variants` need. They differ only in their conditions.
+    pub fn of<'a>(variants: impl IntoIterator<Item = Variant<'a>>) -> Self {
+        let mut layout = Self::default();
+        for variant in variants {
+            layout.matrices.clear();
+            for (rules, schedule) in variant.form.rules.iter().zip(&variant.schedules) {
+                let Some(panels) = rules.panels.as_ref().filter(|_| schedule.panel > 0) else { continue };
+                layout.matrices.extend(panels.matrices.iter().map(|matrix| (matrix.clone(), schedule.panel)));
+                layout.conditions.extend(panels.conditions.iter().cloned());
+            }
+        }
+        layout.matrices.sort_by_key(|(matrix, _)| matrix.parameter);
+        layout
+    }
+}
+
+impl LoopKernel {
+    /// Whether its code is that of the type which `prepare(…)` makes. That takes a slice which could be laid out.
+    pub fn is_prepared(&self) -> bool {
+        self.syntax.attribute.prepare.is_some()
+    }
+
+    pub(crate) fn panel_layout<'a>(&self, configs: impl IntoIterator<Item = &'a Config>) -> PanelLayout {
+        PanelLayout::of(configs.into_iter().filter_map(|config| self.variant(config).ok()?))
+    }
+
+    pub(crate) fn has_panels(&self, config: &Config) -> bool {
+        !self.panel_layout([config]).matrices.is_empty()
+    }
+
+    /// Keeps the matrices of the case at position `lead`, whose schedule also replaces those that read others.
+    ///
+    /// The narrowest panels win. A tile that is wider than its panels only reads several runs at once, whereas one that
+    /// is narrower wastes part of each cache line that it fetches.
+    pub(crate) fn share_layout(&self, branch: &mut Branch, lead: usize) {
+        let layout = |config: &Config| -> (Vec<_>, Vec<_>) { self.panel_layout([config]).matrices.into_iter().unzip() };
+        let config = branch.cases[lead].1.clone();
+        let (matrices, _) = layout(&config);
+        if matrices.is_empty() {
+            (branch.cases, branch.copies) = Default::default();
+        }
+        branch.copies.retain(|(_, own)| layout(own).0 == matrices);
+        branch.cases.iter_mut().filter(|(_, own)| layout(own).0 != matrices).for_each(|case| case.1 = config.clone());
+        let width = branch.configs().flat_map(|config| layout(config).1).min().unwrap_or(0);
+        for (_, config) in branch.cases.iter_mut().chain(&mut branch.copies) {
+            let mut variant = self.variant(config).ok().flatten().expect("it has panels");
+            variant.schedules.iter_mut().for_each(|schedule| schedule.panel = schedule.panel.min(width));
+            *config = variant.config();
+        }
+    }
+}
