@@ -4,6 +4,7 @@ use autotune::autotune;
 
 #[autotune(
     parallel,
+    prepare(F32Layer = [n, k, w, bias]),
     case(m = 16, n = 384, k = 384).weight(192),
     case(m = 16, n = 1536, k = 384).weight(48),
     case(m = 16, n = 384, k = 1536).weight(48),
@@ -26,6 +27,7 @@ pub fn product_f32(m: usize, n: usize, k: usize, x: &[f32], w: &[f32], bias: &[f
 /// Each row of `x` and of `w` has a scale.
 #[autotune(
     parallel,
+    prepare(I8Layer = [n, k, w, w_scales, bias]),
     case(m = 16, n = 384, k = 384).weight(192),
     case(m = 16, n = 1536, k = 384).weight(48),
     case(m = 16, n = 384, k = 1536).weight(48),

@@ -1,7 +1,7 @@
 //! A matrix of weights in either precision, and the activations that it multiplies.
 
 use bert_kernels::elementwise::quantise;
-use bert_kernels::products::{product_f32, product_i8};
+use bert_kernels::products::{F32Layer, I8Layer};
 
 #[derive(Clone, Copy)]
 pub enum Precision {
@@ -45,40 +45,32 @@ pub fn grown<T: Copy + Default>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
     &mut buffer[..len]
 }
 
-/// A layer with `n` outputs and `k` inputs.
-pub struct Linear {
-    n: usize,
-    k: usize,
-    weights: Weights,
-    bias: Vec<f32>,
-}
-
-enum Weights {
-    F32(Vec<f32>),
-    I8 { bytes: Vec<i8>, scales: Vec<f32> },
+pub enum Linear {
+    F32(F32Layer),
+    /// With the number of its inputs.
+    I8(I8Layer, usize),
 }
 
 impl Linear {
+    /// A layer with `n` outputs and `k` inputs.
     pub fn new(n: usize, k: usize, w: &[f32], bias: Vec<f32>, precision: Precision) -> Self {
-        let weights = match precision {
-            Precision::F32 => Weights::F32(w.to_vec()),
+        match precision {
+            Precision::F32 => Self::F32(F32Layer::new(n, k, w, &bias)),
             Precision::I8 => {
                 let (mut bytes, mut scales) = (vec![0; n * k], vec![0.0; n]);
                 quantise(n, k, w, &mut bytes, &mut scales);
-                Weights::I8 { bytes, scales }
+                Self::I8(I8Layer::new(n, k, &bytes, &scales, &bias), k)
             }
-        };
-        Self { n, k, weights, bias }
+        }
     }
 
     /// Writes a row of `y` for each of the `m` rows of `x`.
     pub fn run(&self, m: usize, x: &mut Activations, y: &mut [f32]) {
-        let Self { n, k, .. } = *self;
-        match &self.weights {
-            Weights::F32(w) => product_f32(m, n, k, &x.floats, w, &self.bias, y),
-            Weights::I8 { bytes, scales } => {
-                let (x, x_scales) = x.quantised(m, k);
-                product_i8(m, n, k, x, x_scales, bytes, scales, &self.bias, y);
+        match self {
+            Self::F32(layer) => layer.run(m, &x.floats, y),
+            Self::I8(layer, k) => {
+                let (bytes, scales) = x.quantised(m, *k);
+                layer.run(m, bytes, scales, y);
             }
         }
     }

@@ -4,7 +4,11 @@ use autotune::autotune;
 
 use crate::blocks::{Q4K, Q4Min, Q5, Q5Min, Q6K, Q8, five_bits, nibbles};
 
-#[autotune(parallel, case(m = 1, n = 1536, k = 576).weight(1000))]
+#[autotune(
+    parallel,
+    prepare(Q4MinLayer = [n, k, w]),
+    case(m = 1, n = 1536, k = 576).weight(1000)
+)]
 pub fn product_q4_min(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q4Min], y: &mut [f32]) {
     let blocks = k / 32;
     for i in 0..m {
@@ -25,7 +29,11 @@ pub fn product_q4_min(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q4Min], y: &m
     }
 }
 
-#[autotune(parallel, case(m = 1, n = 1536, k = 576).weight(1000))]
+#[autotune(
+    parallel,
+    prepare(Q5Layer = [n, k, w]),
+    case(m = 1, n = 1536, k = 576).weight(1000)
+)]
 pub fn product_q5(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q5], y: &mut [f32]) {
     let blocks = k / 32;
     for i in 0..m {
@@ -45,7 +53,11 @@ pub fn product_q5(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q5], y: &mut [f32
     }
 }
 
-#[autotune(parallel, case(m = 1, n = 1536, k = 576).weight(1000))]
+#[autotune(
+    parallel,
+    prepare(Q5MinLayer = [n, k, w]),
+    case(m = 1, n = 1536, k = 576).weight(1000)
+)]
 pub fn product_q5_min(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q5Min], y: &mut [f32]) {
     let blocks = k / 32;
     for i in 0..m {
@@ -66,7 +78,11 @@ pub fn product_q5_min(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q5Min], y: &m
     }
 }
 
-#[autotune(parallel, case(m = 1, n = 576, k = 1536).weight(1000))]
+#[autotune(
+    parallel,
+    prepare(Q4KLayer = [n, k, w]),
+    case(m = 1, n = 576, k = 1536).weight(1000)
+)]
 pub fn product_q4k(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q4K], y: &mut [f32]) {
     let blocks = k / 256;
     for i in 0..m {
@@ -90,7 +106,11 @@ pub fn product_q4k(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q4K], y: &mut [f
     }
 }
 
-#[autotune(parallel, case(m = 1, n = 576, k = 1536).weight(1000))]
+#[autotune(
+    parallel,
+    prepare(Q6KLayer = [n, k, w]),
+    case(m = 1, n = 576, k = 1536).weight(1000)
+)]
 pub fn product_q6k(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q6K], y: &mut [f32]) {
     let blocks = k / 256;
     for i in 0..m {

@@ -7,6 +7,7 @@ use crate::blocks::{Q4, Q8, nibbles};
 
 #[autotune(
     parallel,
+    prepare(Q4Layer = [n, k, w]),
     case(m = 1, n = 576, k = 576).weight(10000),
     case(m = 1, n = 1536, k = 576).weight(7680),
     case(m = 1, n = 576, k = 1536).weight(3840),
@@ -34,6 +35,7 @@ pub fn product_q4(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q4], y: &mut [f32
 
 #[autotune(
     parallel,
+    prepare(Q8Layer = [n, k, w]),
     case(m = 1, n = 576, k = 576).weight(10000),
     case(m = 1, n = 1536, k = 576).weight(7680),
     case(m = 1, n = 576, k = 1536).weight(3840),
@@ -61,6 +63,7 @@ pub fn product_q8(m: usize, n: usize, k: usize, x: &[Q8], w: &[Q8], y: &mut [f32
 
 #[autotune(
     parallel,
+    prepare(F16Layer = [n, k, w]),
     case(m = 1, n = 1536, k = 576).weight(11000),
     case(m = 1, n = 576, k = 1536).weight(3840),
     case(m = 128, n = 1536, k = 576).weight(120)
@@ -79,6 +82,7 @@ pub fn product_f16(m: usize, n: usize, k: usize, x: &[f32], w: &[f16], y: &mut [
 
 #[autotune(
     parallel,
+    prepare(BF16Layer = [n, k, w]),
     case(m = 1, n = 1536, k = 576).weight(11000),
     case(m = 1, n = 576, k = 1536).weight(3840),
     case(m = 128, n = 1536, k = 576).weight(120)
@@ -95,7 +99,12 @@ pub fn product_bf16(m: usize, n: usize, k: usize, x: &[f32], w: &[bf16], y: &mut
     }
 }
 
-#[autotune(parallel, case(m = 1, n = 1536, k = 576).weight(100), case(m = 128, n = 1536, k = 576))]
+#[autotune(
+    parallel,
+    prepare(F32Layer = [n, k, w]),
+    case(m = 1, n = 1536, k = 576).weight(100),
+    case(m = 128, n = 1536, k = 576)
+)]
 pub fn product_f32(m: usize, n: usize, k: usize, x: &[f32], w: &[f32], y: &mut [f32]) {
     for i in 0..m {
         for j in 0..n {
