@@ -49,6 +49,12 @@ impl Hook {
         quote!(__autotune_call.is_plain)
     }
 
+    /// The expression for whether all calls of this run are to be as written. It counts none.
+    pub fn is_plain_run(&self) -> TokenStream {
+        let opening = &self.opening;
+        quote!({ #opening __autotune_arguments.as_slice(); __AUTOTUNE_SITE.is_plain() })
+    }
+
     /// `statements` that run generated code, under the hook's control if there is one.
     pub fn guard(hook: Option<&Self>, statements: TokenStream) -> TokenStream {
         let is_plain = Self::is_plain();

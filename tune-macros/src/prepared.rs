@@ -8,6 +8,7 @@ use tune_syntax::loops::{argument_ident, argument_type, generic_names};
 use tune_syntax::{Kept, Kernel, Prepare};
 
 use crate::dependency;
+use crate::hook::Hook;
 
 /// The generated code that reads panels.
 #[derive(Default)]
@@ -17,6 +18,18 @@ pub struct PanelCode {
     pub layouts: TokenStream,
     /// Statements that return the kernel's result, if generated code serves the call.
     pub calls: TokenStream,
+    /// The statement of a hook that counts those calls.
+    start: Option<TokenStream>,
+}
+
+impl PanelCode {
+    /// A run that is to be as written keeps plain copies, and the kernel's own hook then counts its calls.
+    pub fn with_hook(self, hook: Option<&Hook>, observers: &TokenStream) -> Self {
+        let Some(hook) = hook else { return self };
+        let (is_plain, layouts) = (hook.is_plain_run(), &self.layouts);
+        let start = Some(hook.start(|_| true, observers.clone()));
+        Self { layouts: quote!(if !#is_plain { #layouts }), start, ..self }
+    }
 }
 
 struct Expansion<'a> {
@@ -68,7 +81,7 @@ impl Expansion<'_> {
         (generics, lifetimes)
     }
 
-    fn items(&self, PanelCode { modules, layouts, calls }: PanelCode) -> TokenStream {
+    fn items(&self, PanelCode { modules, layouts, calls, start }: PanelCode) -> TokenStream {
         let (Self { rt, .. }, name, function) = (self, &self.prepare.name, &self.kernel.function);
         let ((generics, lifetimes), visibility) = (self.generics(), &function.vis);
         let (declared, given, bounds) = generics.split_for_impl();
@@ -81,7 +94,7 @@ impl Expansion<'_> {
         let list = Vec::from_iter(self.kept().map(|(name, ..)| format!("`{name}`"))).join(", ");
         let summary =
             format!("`{}` with {list} given once, and kept in the layout that suits its loops.", function.sig.ident);
-        let (new, run) = (self.constructor(&lifetimes, layouts), self.run(&lifetimes, calls));
+        let (new, run) = (self.constructor(&lifetimes, layouts), self.run(&lifetimes, start, calls));
         quote! {
             #[doc = #summary]
             #[allow(clippy::type_complexity)]
@@ -133,7 +146,7 @@ impl Expansion<'_> {
         }
     }
 
-    fn run(&self, lifetimes: &[GenericParam], calls: TokenStream) -> TokenStream {
+    fn run(&self, lifetimes: &[GenericParam], start: Option<TokenStream>, calls: TokenStream) -> TokenStream {
         let (Self { rt, names, .. }, function, (slices, _)) = (self, &self.kernel.function, self.slices());
         let (visibility, syn::Signature { ident, safety, output, generics, .. }) = (&function.vis, &function.sig);
         let parameters = (0..names.len()).filter(|&position| !self.prepare.has(position)).map(|at| self.parameter(at));
@@ -147,6 +160,8 @@ impl Expansion<'_> {
         });
         let (generics, summary) =
             (generic_names(generics), format!("Does what `{ident}` does, given the other arguments."));
+        // The recorder only takes the lengths, and times reads of the memory.
+        let start = start.map(|start| quote!(#(let #slices = unsafe { &*#slices };)* #start));
         let callee = hide_arguments(quote!(#ident::<#(#generics),*>), &function.sig);
         quote! {
             #[doc = #summary]
@@ -160,6 +175,7 @@ impl Expansion<'_> {
                 #(#copies)*
                 if false #(|| #slices.is_in_panels())* {
                     #(#[allow(unused_variables)] let #slices = #slices.raw();)*
+                    #start
                     #calls
                 }
                 #(let #slices = &*#slices.elements();)*

@@ -17,6 +17,9 @@ pub type Cell = (Point, HashMap<Expr, String>);
 const NIBBLES: &str = "V::int_splat(0x0f0f0f0f)";
 const SIGNS: &str = "V::int_splat(0x80808080)";
 
+/// Makes the expression for a sum, if it has begun, plus the products of two quads.
+type Step<'a, Emitter> = dyn Fn(&mut Emitter, Option<&str>, &str, &str) -> String + 'a;
+
 impl Values<'_> {
     /// The name of the value of `expr` in each cell. Each operation is done for all of them before the next.
     pub fn across(&mut self, expr: Expr, cells: &mut [Cell]) -> Vec<String> {
@@ -73,7 +76,7 @@ impl Values<'_> {
         quads: &[Expr],
         mut sums: Option<Vec<String>>,
         cells: &mut [Cell],
-        step: &dyn Fn(&mut Self, Option<&str>, &str, &str) -> String,
+        step: &Step<'_, Self>,
     ) -> Vec<String> {
         for pair in quads.chunks(2) {
             let [left, right] = [pair[0], pair[1]].map(|quad| self.across(quad, cells));

@@ -49,6 +49,9 @@ pub struct Panels {
     pub conditions: BTreeSet<Condition>,
 }
 
+/// Where each load of a slice lies in its matrix.
+type Places = Vec<(Expr, Place)>;
+
 impl Panels {
     /// The widths in which a program would lay out slices of these sizes.
     pub fn widths(&self, sizes: &Sizes) -> Vec<i64> {
@@ -167,12 +170,7 @@ impl<'a> Prepared<'a> {
         Some((&(&load.index * array.element.bytes()) + leaf.offset, array.element.bytes() * array.storage.run()))
     }
 
-    fn matrix(
-        &self,
-        stage: &Stage,
-        column: &Axis,
-        parameter: ParameterId,
-    ) -> Option<(Matrix, Vec<(Expr, Place)>, Vec<Condition>)> {
+    fn matrix(&self, stage: &Stage, column: &Axis, parameter: ParameterId) -> Option<(Matrix, Places, Vec<Condition>)> {
         let (loads, element) = (self.loads(stage, parameter), self.function.parameters[parameter].slice()?.bytes);
         let is_plain = |load: &Access| {
             !stage.guards(load.array, self.function) && stage.loops().iter().all(|axis| !load.index.bends_with(axis.id))

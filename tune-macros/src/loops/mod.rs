@@ -84,9 +84,9 @@ pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::
     } else if !regions.is_empty() {
         *function.block = with_regions(&function.block, &|candidate| regions.contains(&candidate.number));
     }
+    let prepared = prepared::expand(kernel, panels.with_hook(expansion.hook.as_ref(), &observers));
     let start = expansion.hook.as_ref().map(|hook| hook.start(|_| true, observers));
     function.block.stmts.insert(0, verbatim(quote!(#watched #checks #start #code)));
-    let prepared = prepared::expand(kernel, panels);
     Ok(quote!(#function #original #schedule #prepared))
 }
 

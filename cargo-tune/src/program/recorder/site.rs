@@ -82,6 +82,12 @@ impl Site {
         Call { is_plain, timer: Some((&counters[1], now)) }
     }
 
+    /// Whether the calls of this run are to be as written.
+    pub fn is_plain(&self) -> bool {
+        let table = self.table.get_or_init(|| mapping::words(self.path).map(Table));
+        table.is_some_and(|table| table.0[IS_PLAIN].load(Relaxed) != 0)
+    }
+
     /// Writes each slice to a file, which is named after the table, the entry and the line of the argument.
     #[cold]
     fn keep_inputs(&self, Table(words): Table, entry: usize, arguments: &[Argument]) {

@@ -71,11 +71,11 @@ fn hoist_total(stage: &mut Stage, number: usize, function: &mut Function) -> Opt
 fn hoist_parts(stage: &mut Stage, function: &mut Function) -> Option<Stage> {
     let (mut parts, mut open) = (BTreeMap::new(), Vec::from_iter(stage.updates()));
     while let Some(expr) = open.pop() {
-        if !parts.contains_key(&expr) {
+        parts.entry(expr).or_insert_with(|| {
             let axes = axes_of(expr, stage, function);
             open.extend(if axes.is_none() { &function.exprs[expr].operands[..] } else { &[] });
-            parts.insert(expr, axes);
-        }
+            axes
+        });
     }
     parts.retain(|_, axes| axes.is_some());
     let mut spatial = Vec::from_iter(stage.axes().cloned());
