@@ -160,7 +160,7 @@ fn an_illegal_record_keeps_what_it_can() {
         (format!("{kept}, 'retired': true"), kept.clone()),
         (kept.replace("avx2", "avx512"), kept.clone()),
         (kept.replace("'j'", "'x*j'"), kept.clone()),
-        (format!("{kept}, 'prefetch': 9999"), format!("{kept}, 'prefetch': 2048")),
+        (format!("{kept}, 'prefetch': 9999"), format!("{kept}, 'prefetch': 4096")),
         (format!("{tile}, 'tile-rows': 12"), format!("{tile}, 'tile-rows': 8")),
         (kept.replace(", '", ", 'old.2.") + ", 'form': 'old'", kept.clone()),
     ] {

@@ -256,5 +256,11 @@ fn branches(kernel: &LoopKernel, cases: &[WeighedCase], levels: &[Isa], budget: 
     let mut all: Vec<_> = models.into_iter().flat_map(|(isa, model)| groups(isa, Some(model))).collect();
     all.retain(|model| of_levels.iter().all(|level| (level.isa, &level.wishes) != (model.isa, &model.wishes)));
     all.extend(of_levels);
-    spend(kernel, &Vec::from_iter(cases.iter().map(|case| (case.sizes.clone(), case.weight))), &all, budget)
+    let weighed = Vec::from_iter(cases.iter().map(|case| (case.sizes.clone(), case.weight)));
+    let (branches, size) = spend(kernel, &weighed, &all, budget);
+    // Where the budget leaves an extension without code, its CPUs take that of their level.
+    let is_kept = |(group, branch): &(&Group, Branch)| {
+        group.is_measured() || branch.isa == branch.isa.base() || branch.configs().any(|config| !config.is_empty())
+    };
+    (all.iter().zip(branches).filter(is_kept).map(|(_, branch)| branch).collect(), size)
 }

@@ -7,7 +7,7 @@
 //! 5. The model's variants for the other cases, and beyond them, where it finds those clearly better.
 //!
 //! A case that gets no variant of its own shares another's. Only the first two may overdraw the budget, and the
-//! fourth where sharing would be ruinous.
+//! next two by a small variant where sharing would cost much.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -226,17 +226,23 @@ impl<'a> Spender<'a> {
         }
     }
 
+    /// How much slower than with `own` the model finds `case` with the best variant that has code.
+    fn loss_by_sharing(&self, share: &Share<'a>, case: usize, own: &Config) -> f64 {
+        let space = self.space(share, case);
+        let shared = share.schedules().filter_map(|shared| space.estimate(shared)).fold(f64::INFINITY, f64::min);
+        space.estimate(own).map_or(1.0, |cost| shared / cost)
+    }
+
     fn needed_variant(&mut self, share: &mut Share<'a>, case: usize) {
         if share.variants[case].is_some() || !matches!(share.group.wishes[case], Wish::Modelled(_)) {
             return;
         }
         let space = self.space(share, case);
         let own = space.unmeasured_choice(MAX_GUESS);
-        let Some(cost) = space.estimate(&own) else { return };
-        let shared = share.schedules().filter_map(|shared| space.estimate(shared)).fold(f64::INFINITY, f64::min);
-        if shared > GREAT_LOSS * cost && self.buy(&own, None, self.left) {
+        let loss = self.loss_by_sharing(share, case, &own);
+        if loss > GREAT_LOSS && self.buy(&own, None, self.left) {
             share.variants[case] = Some(own);
-        } else if self.may_overdraw && shared > RUINOUS_LOSS * cost {
+        } else if self.may_overdraw && loss > RUINOUS_LOSS {
             let small = space.unmeasured_choice(MIN_GUESS);
             self.buy(&small, None, i64::MAX);
             share.variants[case] = Some(small);
@@ -258,7 +264,8 @@ impl<'a> Spender<'a> {
         }
         share.variants[case] = match &share.group.wishes[case] {
             Wish::Measured(config) | Wish::Borrowed(config) => {
-                self.buy(config, None, self.left).then(|| config.clone())
+                let is_needed = self.may_overdraw && self.loss_by_sharing(share, case, config) > GREAT_LOSS;
+                self.buy(config, None, self.left.max(if is_needed { MIN_GUESS } else { 0 })).then(|| config.clone())
             }
             Wish::Modelled(_) => {
                 let space = self.space(share, case);

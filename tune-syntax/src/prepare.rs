@@ -3,7 +3,7 @@
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, FnArg, Ident, Signature, Token, Type, bracketed, parenthesized};
 
-use crate::loops::{argument_ident, argument_type};
+use crate::arguments::{argument_ident, argument_type};
 use crate::suggestion;
 
 const EXAMPLE: &str = "`prepare(Linear = [n, k, w])`";

@@ -3,7 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::instance::{Instance, argument_ident};
+use super::instance::Instance;
+use crate::arguments::argument_ident;
 use crate::{Kernel, Part};
 
 /// See [`Probes::entry`](super::Probes::entry).

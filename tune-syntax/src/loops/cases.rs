@@ -7,7 +7,8 @@ use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{Error, Signature, Type};
 
-use super::instance::{Elided, argument_name, argument_type, generic_names};
+use super::instance::{Elided, generic_names};
+use crate::arguments::{argument_name, argument_type};
 use crate::{Case, Errors, Kernel, is_primitive, mentions, spelling, substitute, suggestion};
 
 /// Reports the first fault of each case that its text shows.

@@ -5,10 +5,10 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
-use syn::{Expr, FnArg, GenericParam, Generics, Pat, Type};
+use syn::{Expr, GenericParam, Generics, Type};
 
+use crate::arguments::{argument_ident, argument_name, argument_type};
 use crate::knobs::generics::all_names;
 use crate::{Case, Home, Kernel, mentions, spelling, substitute};
 
@@ -80,37 +80,6 @@ pub fn generic_names(generics: &Generics) -> impl Iterator<Item = &Ident> {
         GenericParam::Const(parameter) => Some(&parameter.ident),
         GenericParam::Lifetime(_) => None,
     })
-}
-
-/// An argument's type as it is written.
-pub fn argument_type(input: &FnArg) -> Type {
-    let receiver = match input {
-        FnArg::Typed(typed) => return (*typed.ty).clone(),
-        FnArg::Receiver(receiver) => spelling(syn::Receiver { attrs: Vec::new(), ..receiver.clone() }),
-    };
-    let written = match receiver.split_once("self:") {
-        Some((_, written)) => written,
-        None if !receiver.starts_with('&') => "Self",
-        None if receiver.contains("mut ") => "&mut Self",
-        None => "&Self",
-    };
-    syn::parse_str(written).unwrap_or_else(|_| syn::parse_quote!(Self))
-}
-
-/// The name by which the body knows all of an argument. `None` if it is a pattern.
-pub fn argument_ident(input: &FnArg) -> Option<Ident> {
-    match input {
-        FnArg::Receiver(receiver) => Some(Ident::new("self", receiver.self_token.span)),
-        FnArg::Typed(typed) => match &*typed.pat {
-            Pat::Ident(named) if named.by_ref.is_none() && named.subpat.is_none() => Some(named.ident.clone()),
-            _ => None,
-        },
-    }
-}
-
-/// Empty if the argument is a pattern.
-pub fn argument_name(input: &FnArg) -> String {
-    argument_ident(input).map(|ident| ident.unraw().to_string()).unwrap_or_default()
 }
 
 fn all_generics(kernel: &Kernel, home: &Home) -> Vec<String> {

@@ -9,9 +9,8 @@ pub mod regions;
 mod seal;
 
 pub use self::cases::{check_cases, lacking, type_checks};
-pub use self::instance::{
-    Elided, Instance, Probe, argument_ident, argument_name, argument_type, borrowed, generic_names,
-};
+pub use self::instance::{Elided, Instance, Probe, borrowed, generic_names};
 pub use self::probes::{Probes, inline_always};
 pub use self::protocol::{Briefs, Code, CompileError, Place, Reply, Request, Round};
 pub use self::seal::Seal;
+pub use crate::arguments::{argument_ident, argument_name, argument_type};

@@ -3,8 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::instance::{Instance, Probe, argument_ident};
+use super::instance::{Instance, Probe};
 use super::{call, regions};
+use crate::arguments::argument_ident;
 use crate::{Home, Kernel, Part};
 
 /// A probe for each instance of one kernel.

@@ -6,6 +6,9 @@ use crate::scalar::Scalar;
 use crate::scalar_code::VECTOR_FUNCTIONS;
 use crate::schedule::PairSums;
 
+/// Scalar operations that start in one cycle.
+pub const SCALAR_RATE: f64 = 3.0;
+
 /// The cost of a vector operation that goes lane by lane.
 pub const LANE_BY_LANE: f64 = 200.0;
 

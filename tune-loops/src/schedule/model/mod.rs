@@ -19,8 +19,6 @@ use crate::sizes::Sizes;
 
 /// Vector operations, and loads, that start in one cycle.
 const PORTS: f64 = 2.0;
-/// Scalar operations that start in one cycle.
-const SCALAR_RATE: f64 = 3.0;
 const LATENCY: f64 = 4.5;
 const LINE: f64 = 64.0;
 /// Addresses this far apart share a set of the first cache, and of the second.

@@ -1,6 +1,7 @@
 //! The cycles of a stage as plain loops, which the compiler vectorises where it can.
 
-use super::{MAX_INTERLEAVED, PORTS, SCALAR_RATE, SizedStage};
+use super::costs::SCALAR_RATE;
+use super::{MAX_INTERLEAVED, PORTS, SizedStage};
 use crate::machine::Isa;
 use crate::schedule::Layout;
 

@@ -1,7 +1,6 @@
 //! The cycles of a sweep, with all data in the first cache.
 
-use super::SCALAR_RATE;
-use super::costs::{latency, slots};
+use super::costs::{SCALAR_RATE, latency, slots};
 use crate::expr::{Expr, Exprs, Op};
 use crate::ir::{AxisId, Function};
 use crate::machine::Isa;
