@@ -5,6 +5,9 @@ use tune_core::{Config, Space};
 use tune_loops::{Brief, Isa, LoopKernel, Machine, Winner, Winners};
 
 const MAX_BYTES: usize = 300_000;
+/// Winners that take more than this keep their code all the same, and the rest is then cut to the second.
+const MAX_WINNER_BYTES: usize = 215_000;
+const MAX_BYTES_BESIDE_WINNERS: usize = 180_000;
 const LEVELS: [Isa; 3] = [Isa::Avx512, Isa::Avx2, Isa::Portable];
 
 fn four_cases() -> Vec<Lifted> {
@@ -23,8 +26,12 @@ fn assert_bounded(name: &str, source: &str) {
 
 /// Whether the branch for `level` runs generated code for some sizes besides those of the cases.
 fn serves(source: &str, level: Isa) -> bool {
-    let branch = source.split(&format!("if cpu.has(rt::cpu::Level::{level:?}) {{")).nth(1).unwrap();
-    branch.split("if cpu.has(").next().unwrap().split("\nNone\n}").next().unwrap().contains("variant")
+    let start = format!("if cpu.has(rt::cpu::Level::{level:?})");
+    let mut branches = source.split(&start).skip(1).peekable();
+    let has_variant = |branch: &str| {
+        branch.split("if cpu.has(").next().unwrap().split("\nNone\n}").next().unwrap().contains("variant")
+    };
+    branches.peek().is_some() && branches.all(has_variant)
 }
 
 #[test]
@@ -61,8 +68,16 @@ fn the_four_bulkiest_winners_stay_within_the_bound_and_keep_the_copies_that_were
                 Winner { isa: Isa::Avx512, model: None, sizes: kernel.named_sizes(&sizes), config: config.unwrap() };
             Winners { current: vec![winner], older: Vec::new() }
         };
-        let source = source(kernel, kernel.cases().iter().map(winners).collect());
-        assert_bounded(&lifted.name, &source);
+        let cases = Vec::from_iter(kernel.cases().iter().map(winners));
+        let size =
+            |Winner { config, sizes, .. }: &Winner| kernel.code_size(config, Some(&kernel.sizes(sizes))) as usize;
+        let copies: usize = cases.iter().map(|case| size(&case.current[0])).sum();
+        let source = source(kernel, cases);
+        if copies < MAX_WINNER_BYTES {
+            assert_bounded(&lifted.name, &source);
+        } else {
+            assert!(source.len() <= copies + MAX_BYTES_BESIDE_WINNERS, "`{}` has {} bytes", lifted.name, source.len());
+        }
         assert!((0..4).all(|case| source.contains(&format!("mod case{case} "))), "{}", lifted.name);
         assert!(serves(&source, Isa::Avx512) && serves(&source, Isa::Avx2), "{}", lifted.name);
     }

@@ -64,7 +64,9 @@ impl LoopKernel {
         let width = branch.configs().flat_map(|config| layout(config).1).min().unwrap_or(0);
         for (_, config) in branch.cases.iter_mut().chain(&mut branch.copies) {
             let mut variant = self.variant(config).ok().flatten().expect("it has panels");
-            variant.schedules.iter_mut().for_each(|schedule| schedule.panel = schedule.panel.min(width));
+            for (rules, schedule) in variant.form.rules.iter().zip(&mut variant.schedules) {
+                *schedule = schedule.on_panels(schedule.panel.min(width), variant.isa.lanes(rules.lane.bytes()));
+            }
             *config = variant.config();
         }
     }

@@ -145,6 +145,23 @@ impl Schedule {
         tasks_per_thread: 1,
     };
 
+    /// Whether its tile is so low that it reads panels as fast as memory gives them.
+    ///
+    /// That takes few long runs. With four at once, or with blocks of depth, a Zen 5 gets two thirds of its bandwidth,
+    /// which no trial with warm caches shows.
+    fn streams_panels(&self) -> bool {
+        self.panel > 0 && self.tile_rows <= 2
+    }
+
+    /// This schedule on panels of `width` rows, given the `lanes` of a vector.
+    pub fn on_panels(mut self, width: i64, lanes: i64) -> Self {
+        self.panel = width;
+        if self.streams_panels() {
+            self.tile_columns = self.tile_columns.min(2 * width / lanes);
+        }
+        self
+    }
+
     /// This schedule, without the knobs that plain loops ignore.
     fn effective(self) -> Self {
         let Self { rows, columns, tile_rows, split, tasks_per_thread, .. } = self;

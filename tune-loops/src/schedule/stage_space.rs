@@ -12,6 +12,8 @@ pub(super) const MAX_PLAIN_ROWS: i64 = 4;
 const MAX_TILE_SIZE: i64 = 32_000;
 /// A block that is needed but covers the whole case is at least this large, to serve larger calls too.
 const AMPLE_BLOCK: i64 = 256;
+/// A shorter prefetch only disturbs the core's own, which follows a run to the end of its page.
+const PAGE: i64 = 4096;
 
 /// One stage at the sizes of the case.
 pub(super) struct StageSpace<'a> {
@@ -52,7 +54,10 @@ impl StageSpace<'_> {
             (s.tile_rows, s.tile_columns) = (1, s.tile_columns.min(MAX_IRREGULAR_VECTORS));
         }
 
-        s.panel = self.panel(s, s.tile_columns * lanes)?;
+        *s = s.on_panels(self.panel(s, s.tile_columns * lanes)?, lanes);
+        if s.streams_panels() {
+            (s.block_depth, s.prefetch) = (0, if s.prefetch > 0 { PAGE } else { 0 });
+        }
 
         let roles = |side, wanted: bool| if wanted { rules.packable(s, side).first().map(|it| it.1) } else { None };
         let roles = [roles(Side::Rows, s.pack_rows), roles(Side::Columns, s.pack_columns)];

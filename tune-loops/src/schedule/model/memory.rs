@@ -28,14 +28,17 @@ impl SizedStage {
         let Layout { rules, schedule, .. } = layout;
         let operands = || self.streams.iter().filter_map(|it| rules.operands.get(it.operand?));
         let direct = operands().filter(|it| !layout.packs(it.load));
-        let has_panels = operands().any(|it| layout.place_in_panels(it.load).is_some());
+        // A panel is one long run, which the core prefetches unasked until a page ends.
+        if operands().any(|it| layout.place_in_panels(it.load).is_some()) {
+            let runs = (layout.width() as f64 / schedule.panel as f64).ceil();
+            return (if schedule.prefetch > 0 { 0.8 } else { 0.9 }) + 0.05 * runs;
+        }
         let apart = |operand: &Operand, axis, count: i64| {
             if operand.moves_with(axis) && !operand.is_contiguous(axis) { count as f64 } else { 1.0 }
         };
         let runs =
             |it| apart(it, schedule.rows, schedule.tile_rows) * apart(it, schedule.columns, schedule.tile_columns);
         let runs = direct.filter(|it| it.axes.count_ones() > 1 || rules.axes() == 1).map(runs).sum::<f64>();
-        let runs = if has_panels { (layout.width() as f64 / schedule.panel as f64).ceil() } else { runs };
         if runs == 0.0 {
             return 1.0;
         }
