@@ -84,8 +84,7 @@ impl Site {
 
     /// Whether the calls of this run are to be as written.
     pub fn is_plain(&self) -> bool {
-        let table = self.table.get_or_init(|| mapping::words(self.path).map(Table));
-        table.is_some_and(|table| table.0[IS_PLAIN].load(Relaxed) != 0)
+        self.table.get_or_init(|| self.open()).is_some_and(|table| table.0[IS_PLAIN].load(Relaxed) != 0)
     }
 
     /// Writes each slice to a file, which is named after the table, the entry and the line of the argument.
