@@ -69,9 +69,10 @@ fn the_four_bulkiest_winners_stay_within_the_bound_and_keep_the_copies_that_were
             Winners { current: vec![winner], older: Vec::new() }
         };
         let cases = Vec::from_iter(kernel.cases().iter().map(winners));
-        let size =
-            |Winner { config, sizes, .. }: &Winner| kernel.code_size(config, Some(&kernel.sizes(sizes))) as usize;
-        let copies: usize = cases.iter().map(|case| size(&case.current[0])).sum();
+        let size = |(case, winners): (usize, &Winners)| {
+            kernel.code_size(&winners.current[0].config, Some(&kernel.guessed_sizes(Some(case)))) as usize
+        };
+        let copies: usize = cases.iter().enumerate().map(size).sum();
         let source = source(kernel, cases);
         if copies < MAX_WINNER_BYTES {
             assert_bounded(&lifted.name, &source);

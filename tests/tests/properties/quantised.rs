@@ -144,7 +144,7 @@ fn kernel(seed: u64) -> Source {
     let mut rng = Rng::with_seed(seed);
     let (bits, length) = ([1, 2, 3, 4, 4, 5, 6, 8][rng.usize(..8)], [16, 32, 32, 64][rng.usize(..4)]);
     let mut generator = Generator { rng, bits, length };
-    let (input, is_flat, is_prepared) = (generator.pick(&["i8", "i8", "u8"]), seed % 4 == 3, seed % 3 != 0);
+    let (input, is_flat, is_prepared) = (generator.pick(&["i8", "i8", "u8"]), seed % 4 == 3, !seed.is_multiple_of(3));
     let (items, slices, body) =
         if is_flat { generator.of_slices(&input, is_prepared) } else { generator.of_blocks(&input) };
     let (i, j) = match generator.rng.u8(..6) {
