@@ -50,22 +50,26 @@ impl LoopKernel {
 
     /// Keeps the matrices of the case at position `lead`, whose schedule also replaces those that read others.
     ///
-    /// The narrowest panels win. A tile that is wider than its panels only reads several runs at once, whereas one that
-    /// is narrower wastes part of each cache line that it fetches.
+    /// The narrowest panels win, since a tile that is narrower than its panels skips part of each run. Where tiles stream
+    /// them from memory, only those count, because the others hardly mind.
     pub(crate) fn share_layout(&self, branch: &mut Branch, lead: usize) {
-        let layout = |config: &Config| -> (Vec<_>, Vec<_>) { self.panel_layout([config]).matrices.into_iter().unzip() };
+        let layout = |config: &Config| Vec::from_iter(self.panel_layout([config]).matrices.into_iter().map(|it| it.0));
         let config = branch.cases[lead].1.clone();
-        let (matrices, _) = layout(&config);
+        let matrices = layout(&config);
         if matrices.is_empty() {
             (branch.cases, branch.copies) = Default::default();
         }
-        branch.copies.retain(|(_, own)| layout(own).0 == matrices);
-        branch.cases.iter_mut().filter(|(_, own)| layout(own).0 != matrices).for_each(|case| case.1 = config.clone());
-        let width = branch.configs().flat_map(|config| layout(config).1).min().unwrap_or(0);
+        branch.copies.retain(|(_, own)| layout(own) == matrices);
+        branch.cases.iter_mut().filter(|(_, own)| layout(own) != matrices).for_each(|case| case.1 = config.clone());
+        let read = |config: &Config| self.variant(config).ok().flatten().expect("it has panels");
+        let schedules = branch.configs().flat_map(|config| read(config).schedules).filter(|it| it.panel > 0);
+        let Some((_, width)) = schedules.map(|it| (!it.streams_panels(), it.panel)).min() else { return };
         for (_, config) in branch.cases.iter_mut().chain(&mut branch.copies) {
-            let mut variant = self.variant(config).ok().flatten().expect("it has panels");
+            let mut variant = read(config);
             for (rules, schedule) in variant.form.rules.iter().zip(&mut variant.schedules) {
-                *schedule = schedule.on_panels(schedule.panel.min(width), variant.isa.lanes(rules.lane.bytes()));
+                if schedule.panel > 0 {
+                    *schedule = schedule.on_panels(width, variant.isa.lanes(rules.lane.bytes()));
+                }
             }
             *config = variant.config();
         }

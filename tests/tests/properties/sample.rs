@@ -76,7 +76,11 @@ pub fn sample_under(
     let mut forms = kernel.space(&sizes, Machine::typical(isa)).each_form();
     forms.retain(|form| effort.words.is_empty() || effort.words.iter().any(|it| kernel.describe(&form.0).contains(it)));
     let mut rng = Rng::with_seed(seed);
-    let configs = configs.unwrap_or_else(|| schedules(kernel, &forms, isa, effort, &mut rng));
+    let mut configs = configs.unwrap_or_else(|| schedules(kernel, &forms, isa, effort, &mut rng));
+    // A program's cases share one layout, so any tile may meet panels of any width.
+    for (_, width) in configs.iter_mut().flatten().filter(|(knob, _)| knob.ends_with("panel")) {
+        *width = tune_core::Value::Number(16 << rng.u32(..3));
+    }
     if configs.is_empty() {
         return None;
     }

@@ -149,7 +149,7 @@ impl Schedule {
     ///
     /// That takes few long runs. With four at once, or with blocks of depth, a Zen 5 gets two thirds of its bandwidth,
     /// which no trial with warm caches shows.
-    fn streams_panels(&self) -> bool {
+    pub fn streams_panels(&self) -> bool {
         self.panel > 0 && self.tile_rows <= 2
     }
 

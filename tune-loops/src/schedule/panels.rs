@@ -53,6 +53,11 @@ pub struct Panels {
 type Places = Vec<(Expr, Place)>;
 
 impl Panels {
+    pub fn bytes(&self, sizes: &Sizes) -> f64 {
+        let value = |size: &Poly| sizes.typical(size, &[]) as f64;
+        self.matrices.iter().map(|matrix| value(&matrix.rows) * value(&matrix.row_bytes)).sum()
+    }
+
     /// The widths in which a program would lay out slices of these sizes.
     pub fn widths(&self, sizes: &Sizes) -> Vec<i64> {
         let is_compact = |width: i64| {

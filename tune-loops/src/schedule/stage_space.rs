@@ -22,6 +22,7 @@ pub(super) struct StageSpace<'a> {
     pub workload: SizedStage,
     /// Those that its prepared slices may have.
     pub panel_widths: Vec<i64>,
+    pub panel_bytes: f64,
     pub machine: Machine,
 }
 
@@ -56,7 +57,9 @@ impl StageSpace<'_> {
 
         *s = s.on_panels(self.panel(s, s.tile_columns * lanes)?, lanes);
         if s.streams_panels() {
-            (s.block_depth, s.prefetch) = (0, if s.prefetch > 0 { PAGE } else { 0 });
+            // Prefetching costs a few percent with warm caches, and gains a third where the weights come from memory.
+            let prefetches = s.prefetch > 0 || self.panel_bytes > 2.0 * self.machine.caches[0] as f64;
+            (s.block_depth, s.prefetch) = (0, if prefetches { PAGE } else { 0 });
         }
 
         let roles = |side, wanted: bool| if wanted { rules.packable(s, side).first().map(|it| it.1) } else { None };

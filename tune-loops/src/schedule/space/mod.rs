@@ -56,6 +56,7 @@ impl<'a> FormSpace<'a> {
             rules,
             workload: SizedStage::new(stage, function, rules, sizes),
             panel_widths: rules.panels.as_ref().map(|panels| panels.widths(sizes)).unwrap_or_default(),
+            panel_bytes: rules.panels.as_ref().map_or(0.0, |panels| panels.bytes(sizes)),
             machine,
         };
         let stages: Vec<_> = form.program.stages.iter().zip(&form.rules).map(space).collect();
