@@ -15,8 +15,8 @@ jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      # The checkout that Cargo.toml depends on.
+      - uses: actions/checkout@v5
+      # The checkout that Cargo.toml depends on. A `[workspace]` there needs `exclude = ["vendor"]`.
       - run: cargo install --locked --path vendor/autotune/cargo-tune
       - run: cargo tune check --workspace --locked
       - run: cargo build --release --workspace --locked

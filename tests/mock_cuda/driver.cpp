@@ -4,6 +4,7 @@
 // use of CUDA, and handles belong to contexts. Its clock is made up, so that a test knows the winner.
 //
 // MOCK_GPUS       such as `90/Mock_H100/227,75/Mock_T4/64`: the capability, name and KiB of shared memory of each
+// MOCK_FULL       makes it refuse memory, as if other programs had just taken all
 // MOCK_OLD        makes it refuse PTX, as a driver that is older than NVRTC does
 // MOCK_STARTS     names a file that gets a byte whenever a process starts it
 // MOCK_TRACE      makes it print each load, each launch and each wait for launches
@@ -25,7 +26,7 @@ using std::string;
 using Address = unsigned long long;
 
 enum Status {
-    SUCCESS = 0, INVALID_VALUE = 1, NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201,
+    SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201,
     NO_BINARY_FOR_GPU = 209, UNSUPPORTED_PTX_VERSION = 222, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600,
     ILLEGAL_ADDRESS = 700, LAUNCH_OUT_OF_RESOURCES = 701,
 };
@@ -127,6 +128,7 @@ EXPORT int cuDevicePrimaryCtxRetain(Device** context, int id) { return *context 
 EXPORT int cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
 EXPORT int cuCtxGetCurrent(Device** context) { return *context = current, SUCCESS; }
 EXPORT int cuCtxSetCurrent(Device* context) { return current = context, SUCCESS; }
+EXPORT int cuMemGetInfo_v2(size_t* free, size_t* total) { IN_CONTEXT; return *free = 1 << 29, *total = 1 << 30, SUCCESS; }
 EXPORT int cuCtxSynchronize() { IN_CONTEXT; return drain(); }
 
 EXPORT int cuStreamCreate(Stream** stream, unsigned) { IN_CONTEXT; return *stream = new Stream{current}, SUCCESS; }
@@ -152,6 +154,7 @@ EXPORT int cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
 EXPORT int cuMemAlloc_v2(Address* address, size_t bytes) {
     IN_CONTEXT;
     REQUIRE(bytes, INVALID_VALUE);
+    REQUIRE(!getenv("MOCK_FULL"), OUT_OF_MEMORY);
     size_t room = (bytes + GUARD - 1) / GUARD * GUARD;
     char* start = (char*)mmap(nullptr, room + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + GUARD;
     mprotect(start, room, PROT_READ | PROT_WRITE);

@@ -10,7 +10,7 @@ pub mod sources;
 mod text;
 pub mod wire;
 
-pub use crate::rustc::Arguments;
+pub use crate::rustc::{Arguments, own_words};
 pub use crate::text::{digest, digest_bytes, is_slip, nearest};
 
 /// The description of the empty configuration.

@@ -1,5 +1,7 @@
 //! rustc's command line.
 
+use std::{env, fs, io};
+
 use crate::wire::Wire;
 
 /// rustc's arguments, in which each option is one word, as `--emit=link` and `-Copt-level=3` are.
@@ -12,6 +14,22 @@ const WITH_VALUE: [&str; 17] = [
     "--crate-type", "--emit", "--out-dir", "--error-format", "--json", "--cap-lints", "--color", "--print", "--target",
     "--diagnostic-width", "--extern", "--sysroot", "--remap-path-prefix", "-o", "-C", "-L", "-Z",
 ];
+
+/// The words of this process's command after the program, with those of each `@file`, as Cargo passes a long command.
+pub fn own_words() -> io::Result<Vec<String>> {
+    expanded(env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()))
+}
+
+fn expanded(given: impl IntoIterator<Item = String>) -> io::Result<Vec<String>> {
+    let mut words = Vec::new();
+    for word in given {
+        match word.strip_prefix('@') {
+            Some(file) => words.extend(fs::read_to_string(file)?.lines().map(str::to_owned)),
+            None => words.push(word),
+        }
+    }
+    Ok(words)
+}
 
 impl Arguments {
     pub fn new(words: impl IntoIterator<Item = String>) -> Self {
@@ -124,4 +142,13 @@ fn options_are_read_in_each_spelling() {
         ["src/lib.rs", "-Copt-level=0", "-Coverflow_checks=off", "--cfg=test"]
     );
     assert!(arguments.has_debug_assertions());
+}
+
+#[test]
+fn a_file_of_arguments_has_one_on_each_line() {
+    let file = env::temp_dir().join(format!("autotune-arguments-{}", std::process::id()));
+    fs::write(&file, "--cfg\r\na b\n").unwrap();
+    let words = expanded(["rustc".into(), format!("@{}", file.display()), "-O".into()]);
+    fs::remove_file(file).unwrap();
+    assert_eq!(words.unwrap(), ["rustc", "--cfg", "a b", "-O"]);
 }

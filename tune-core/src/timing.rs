@@ -33,6 +33,8 @@ pub trait Sampler {
 
 /// A call this long is not distorted by cold caches or page faults, so its check serves as a sample.
 const LONG_CALL: f64 = 0.25;
+/// One call that seems shorter than this may be off by a tick of the clock, which is 100 ns on Windows.
+const RESOLUTION: f64 = 2e-6;
 const SHORT_CALL: f64 = 0.005;
 const SECOND_LOOK_MARGIN: f64 = 2.5;
 /// Ample time for the page faults of a first call. In a virtual machine a few megabytes can take 40 ms.
@@ -47,13 +49,14 @@ pub fn interleave(sampler: &mut dyn Sampler, count: usize, timing: &Timing) -> R
     let quickest = checks.iter().flatten().copied().fold(f64::INFINITY, f64::min);
     let needs_no_warm_up = |seconds: f64| seconds > LONG_CALL || seconds > 2.0 * quickest + FIRST_CALL_EXTRA;
     let first_samples = |seconds: f64| if needs_no_warm_up(seconds) { vec![seconds] } else { vec![] };
-    let checked: Vec<_> = checks.iter().map(|check| *check.as_ref().unwrap_or(&f64::INFINITY)).collect();
+    let resolved = |check: &Result<f64, Failure>| check.as_ref().map_or(f64::INFINITY, |it| it.max(RESOLUTION));
+    let checked: Vec<_> = checks.iter().map(resolved).collect();
     let mut samples: Vec<_> = checks.into_iter().map(|check| check.map(first_samples)).collect();
 
     let start = Instant::now();
     let fastest = |samples: &[f64]| samples.iter().copied().fold(f64::INFINITY, f64::min);
     for round in 0..timing.repeat.max(1) {
-        let best = samples.iter().flatten().map(|taken| fastest(taken)).fold(quickest, f64::min);
+        let best = samples.iter().flatten().map(|taken| fastest(taken)).fold(quickest.max(RESOLUTION), f64::min);
         let time_left = timing.allowance.saturating_sub(start.elapsed()).as_secs_f64();
         for (candidate, state) in samples.iter_mut().enumerate() {
             let Ok(taken) = state else { continue };
@@ -137,6 +140,21 @@ mod tests {
             }
         }
         assert_eq!(interleave(&mut Faulting, 2, &TIMING).unwrap()[0].seconds(), Some(0.008));
+    }
+
+    #[test]
+    fn a_check_within_one_tick_of_the_clock_puts_nobody_out() {
+        struct Coarse;
+        impl Sampler for Coarse {
+            fn check(&mut self, candidate: usize) -> Result<Result<f64, Failure>> {
+                Ok(Ok([0.0, 100e-9, 100e-9][candidate]))
+            }
+            fn sample(&mut self, _: usize, _: Duration) -> Result<Result<f64, Failure>> {
+                Ok(Ok(30e-9))
+            }
+        }
+        let has_all_samples = |outcome: &Outcome| matches!(outcome, Outcome::Measured(it) if it.samples == 3);
+        assert!(interleave(&mut Coarse, 3, &TIMING).unwrap().iter().all(has_all_samples));
     }
 
     #[test]

@@ -51,10 +51,7 @@ pub fn wrap_rustc() -> Option<ExitCode> {
         return None;
     }
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let mut words: Vec<_> = std::env::args_os().skip(1).map(text).collect();
-    if words.is_empty() {
-        return None;
-    }
+    let mut words = tune_base::own_words().ok().filter(|words| !words.is_empty())?;
     if words.iter().any(|word| word == RECORDED) {
         let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
         let folder = std::env::current_dir().unwrap_or_default();
@@ -62,7 +59,7 @@ pub fn wrap_rustc() -> Option<ExitCode> {
         let _ = serde_json::to_vec(&invocation).map(|json| fs::write(file, json));
         return Some(ExitCode::FAILURE);
     }
-    let mut words = users_wrapper.into_iter().chain(words);
+    let mut words = users_wrapper.map(Into::into).into_iter().chain(std::env::args_os().skip(1));
     let mut command = Command::new(words.next().unwrap_or_default());
     let code = command.args(words).status().ok().and_then(|status| u8::try_from(status.code()?).ok());
     Some(code.map_or(ExitCode::FAILURE, ExitCode::from))

@@ -73,7 +73,7 @@ pub fn run() -> Result<()> {
         let digests = output.add(planned.kernel.syntax(), &planned.location, parts.iter().map(|(_, code)| &**code))?;
         // What could not be tuned is to be tried again, and what was warned of is to be warned of again.
         let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.own(job).is_some());
-        if is_settled && is_as_asked && warnings.is_empty() && is_storable(planned, &policy) {
+        if is_settled && is_as_asked && warnings.is_empty() && is_storable(planned) {
             output.store.remember(&cache_inputs, identity, digests);
         }
     }
@@ -190,11 +190,7 @@ fn watch_gpu_tools(cargo: &Cargo, plan: &Plan) {
     }
 }
 
-/// A C kernel's libraries are not stored, and the store knows neither which GPU there is nor whether NVRTC has come.
-fn is_storable(planned: &PlannedKernel, _conduct: &BuildPolicy) -> bool {
-    #[cfg(feature = "cuda")]
-    if planned.is_for_gpu() {
-        return !_conduct.measures && tune_driver::has_nvrtc();
-    }
-    planned.kernel.syntax().attribute.c.is_none()
+/// A C kernel's libraries are not stored, and the store knows neither which GPU there is nor which NVRTC.
+fn is_storable(planned: &PlannedKernel) -> bool {
+    !planned.is_for_gpu() && planned.kernel.syntax().attribute.c.is_none()
 }

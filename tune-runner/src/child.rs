@@ -187,6 +187,10 @@ impl<'a> Measurer<'a> {
             }
             Some(("ok", numbers)) => Ok(numbers.to_owned()),
             Some(("unfit", reason)) => Err(Failure::new(FailureClass::BuildError, reason)),
+            Some(("unable", reason)) => {
+                let remedy = "no variant is blamed, so free the GPU or mend its set-up, and tune again";
+                return Err(Error::new(format!("the GPU cannot measure now: {reason}; {remedy}")));
+            }
             Some(("crashed", reason)) => Err(Failure::new(FailureClass::Crash, reason)),
             _ => Err(Failure::new(FailureClass::WrongAnswer, reply.trim_start_matches("wrong "))),
         })

@@ -23,6 +23,7 @@ pub struct Gpu {
     pub shared_per_block: u32,
     pub shared_per_multiprocessor: u32,
     pub l2: u32,
+    /// What was free when it was found.
     pub memory: u64,
 }
 
@@ -54,7 +55,9 @@ pub(crate) fn describe(index: usize) -> ! {
 
 #[cfg(feature = "cuda")]
 fn find(index: usize) -> FoundGpu {
-    let device = tune_runtime::gpu::Gpu::at(index).map_err(|error| error.to_string())?.device;
+    let gpu = tune_runtime::gpu::Gpu::at(index).map_err(|error| error.to_string())?;
+    // Where it has no room even for a context, measuring says so.
+    let (memory, device) = (gpu.free_memory().unwrap_or(gpu.device.memory), gpu.device);
     Ok(Gpu {
         model: device.model,
         capability: device.capability,
@@ -62,7 +65,7 @@ fn find(index: usize) -> FoundGpu {
         shared_per_block: device.shared_per_block,
         shared_per_multiprocessor: device.shared_per_multiprocessor,
         l2: device.l2,
-        memory: device.memory,
+        memory,
     })
 }
 

@@ -74,8 +74,9 @@ impl WorkDir {
 
     /// Starts a child whose standard output and error both go to the returned pipe.
     pub fn spawn(&self, mut command: Command) -> Result<(Child, PipeReader)> {
+        let _janitor = self.open()?;
         #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, self.open()? as i32);
+        std::os::unix::process::CommandExt::process_group(&mut command, _janitor as i32);
         for name in SECRETS {
             command.env_remove(name);
         }

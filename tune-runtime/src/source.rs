@@ -90,6 +90,7 @@ pub const GPU_FILES: &[(&str, &str)] = files![
     "gpu/driver.rs",
     "gpu/error.rs",
     "gpu/launch.rs",
+    "gpu/library.rs",
     "gpu/module.rs",
     "gpu/number.rs",
     "gpu/plan.rs",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use autotune_tests::Package;
 use serde_json::json;
 
-use crate::{PRELUDE, package, records};
+use crate::{NEWER, PRELUDE, package, records};
 
 const MAIN: &str = r#"
 #[autotune(
@@ -40,6 +40,14 @@ extern "C" __global__ void __launch_bounds__(256) pick(size_t n, const float* x,
 fn each_fault_is_blamed_on_its_own_variant() {
     let package = package("cuda-faults", &[PRELUDE, MAIN].concat());
     package.write("src/pick.cu", PICK);
+    package.exits(2, "MOCK_FULL=1 tune", &["the GPU cannot measure now: cuMemAlloc", "no variant is blamed"]);
+    package.exits(
+        2,
+        &format!("MOCK_GPUS={NEWER} MOCK_OLD=1 tune"),
+        &["the GPU cannot measure now: the driver refuses"],
+    );
+    assert!(package.logged("trials").is_empty());
+
     package.succeeds("tune --trials 20 --strategy grid --run-timeout 6s");
     let verdict = |trial: &serde_json::Value| {
         let words =

@@ -93,6 +93,11 @@ impl Server {
         server
     }
 
+    pub fn minor_version() -> u32 {
+        let printed = Command::new("nats-server").arg("--version").output().unwrap().stdout;
+        String::from_utf8(printed).unwrap().split('.').nth(1).unwrap().parse().unwrap()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -155,8 +155,10 @@ fn tls_works_with_a_private_authority_and_client_certificates() {
 #[test]
 fn the_documented_rights_let_a_client_tune_and_keep_a_worker_from_sending_code() {
     let documented = fs::read_to_string(repository().join("docs/nats-server.conf")).unwrap();
-    let server =
-        Server::start(&format!("CLIENT_PASSWORD: \"c{SECRET}\"\nWORKER_PASSWORD: \"w{SECRET}\"\n{documented}"));
+    let passwords = format!("CLIENT_PASSWORD: \"c{SECRET}\"\nWORKER_PASSWORD: \"w{SECRET}\"");
+    // The other tests have the subjects that the server uses by default.
+    let flags = if Server::minor_version() >= 14 { "feature_flags { js_ack_fc_v2: true }" } else { "" };
+    let server = Server::start(&format!("{passwords}\n{flags}\n{documented}"));
     let login = |user: &str| format!("NATS_USER={user} NATS_PASSWORD={}{SECRET}", &user[..1]);
     let worker = server.worker(&login("worker"));
     let package = Package::new(

@@ -92,6 +92,20 @@ fn a_higher_priority_goes_first_and_the_lower_is_not_charged_for_the_wait() {
 }
 
 #[test]
+fn the_server_soon_removes_the_consumer_of_a_client_that_has_left() {
+    let server = Server::start("");
+    start_worker(&server, hardware(), |_| ());
+    wait_for(&server, 1);
+    drop(Probes::new().connect(&server, 0));
+    let list = server.directly(async_nats::ConnectOptions::new(), async |nats| {
+        nats.request("$JS.API.CONSUMER.LIST.AUTOTUNE_REPORTS", "".into()).await.unwrap().payload
+    });
+    let list: serde_json::Value = serde_json::from_slice(&list).unwrap();
+    let nanoseconds = list["consumers"][0]["config"]["inactive_threshold"].as_u64().unwrap();
+    assert!(Duration::from_nanos(nanoseconds) < Duration::from_secs(600), "{list}");
+}
+
+#[test]
 fn machines_that_differ_never_share_a_queue() {
     let (server, warnings) = (Server::start(""), Mutex::new(Vec::new()));
     let kinds = [("neon", "big", 8), ("neon", "big", 2), ("neon", "little", 4), ("avx2-intel-6-1", "", 4)];

@@ -79,6 +79,32 @@ fn every_spelling_of_a_landscape_gives_the_same_curve() {
     let (header, body) = plain.split_once('\n').unwrap();
     let reversed = body.lines().rev().fold(header.to_owned(), |text, line| text + "\n" + line);
 
+    let t4 = |(tile, scale, way, time): (i64, f64, &str, Option<f64>)| {
+        let (configuration, value) =
+            (json!({ "tile": tile.to_string(), "scale": scale, "way": way }), time.unwrap_or(0.01));
+        let (invalidity, correctness) =
+            if time.is_some() { ("correct", 1) } else { [("compile", 1), ("correct", 0)][tile as usize % 2] };
+        let mut result =
+            json!({ "configuration": configuration, "invalidity": invalidity, "correctness": correctness });
+        match tile % 2 {
+            0 => result["times"] = json!({ "runtimes": [value + 0.5, value - 0.5] }),
+            _ => result["measurements"] = json!([{ "name": "power", "value": 7 }, { "name": "time", "value": value }]),
+        }
+        result
+    };
+    let ktt = |(tile, scale, way, time): (i64, f64, &str, Option<f64>)| {
+        let pairs = [("tile", json!(tile)), ("scale", json!(scale)), ("way", json!(way))];
+        json!({
+            "KernelName": "NaN \"one\"",
+            "Configuration": pairs.map(|(name, value)| json!({ "Name": name, "Value": value })),
+            "Status": if time.is_some() { "Ok" } else { "ValidationFailed" },
+            "TotalDuration": 1024.0 * time.unwrap_or(0.01),
+        })
+    };
+    let t4 =
+        json!({ "metadata": { "timeunit": "milliseconds" }, "results": Vec::from_iter(rows(9).into_iter().map(t4)) });
+    let ktt = json!({ "Results": Vec::from_iter(rows(9).into_iter().map(ktt)) });
+
     let curve = |name: &str, bytes: &[u8]| {
         replay(&[(name, bytes)], &format!("{name} --trials 12 --seeds 3")).unwrap().pop().unwrap()["curve"].clone()
     };
@@ -91,8 +117,14 @@ fn every_spelling_of_a_landscape_gives_the_same_curve() {
         plain.replace("\n3,", "\n3.0,"),
         reversed,
         cache.replace("\"RuntimeFailedConfig\"", "1e20"),
+        cache.replace("\"RuntimeFailedConfig\"", "NaN").replace("[1]", "[NaN, -Infinity]"),
         cache,
         cut_off,
+        plain.replace(",\n", ",NaN\n"),
+        plain.replace(",\n", ",n/a\n"),
+        format!("{t4:#}"),
+        t4.to_string(),
+        format!("{ktt:#}"),
     ];
     spellings.iter().for_each(|text| assert_eq!(curve("a.txt", text.as_bytes()), expected, "{text}"));
     assert_eq!(curve("a.json.gz", &packer.finish().unwrap()), expected);
@@ -100,7 +132,7 @@ fn every_spelling_of_a_landscape_gives_the_same_curve() {
 
 #[test]
 fn bad_files_and_flags_name_the_place_and_the_remedy() {
-    let refusals: [(&[u8], &str, &str); 13] = [
+    let refusals: [(&[u8], &str, &str); 16] = [
         (b"", "", "a.csv: it has no column `time_ms`"),
         (b"x,seconds\n1,2\n", "", "names each knob and `time_ms`"),
         (b"x,time_ms\n1,\n", "", "a.csv: no row has both"),
@@ -111,6 +143,13 @@ fn bad_files_and_flags_name_the_place_and_the_remedy() {
         (b"x,time_ms\n\"1,024\",2\n", "", "`1,024` may be a fraction or a grouped number"),
         (b"\xff\xfex\0", "", "not UTF-8"),
         (b"{\"tune_params_keys\": [\"x\"], \"cache\": {\"1\": {\"x\": 1}}}", "", "the entry `1` has no `time`"),
+        (b"{\n\"results\": [", "", "a.csv: its JSON is damaged"),
+        (
+            br#"{"results": [{"configuration": {}, "invalidity": "correct"}]}"#,
+            "",
+            "result 1: it has no measurement `time`",
+        ),
+        (br#"{"Results": [{"Status": "Ok"}]}"#, "", "result 1: it is damaged (missing field `KernelName`"),
         (b"{\"format\": 1}", "", "a.csv:1: this is no trial"),
         (b"x,time_ms\n1,2\n", " --budget 1s", "`--budget` has no effect"),
         (b"x,time_ms\n1,2\n", " --only sum", "`--only` matches no search"),

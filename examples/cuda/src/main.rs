@@ -38,7 +38,7 @@ fn matmul(m: usize, n: usize, k: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
     }
 }
 
-/// The largest difference between the CPU's product and the GPU's.
+/// The largest difference between the CPU's product and the GPU's. It is NaN if any is.
 fn compare(m: usize, n: usize, k: usize) -> Result<f32> {
     let (a, b, mut expected) = (random(m * k), random(k * n), vec![0.0; m * n]);
     matmul(m, n, k, &a, &b, &mut expected);
@@ -53,10 +53,19 @@ fn compare(m: usize, n: usize, k: usize) -> Result<f32> {
         println!("transpose ran {}", transpose_schedule(&stream, m as u32, n as u32, &product, &mut turned));
     }
     let found = stream.clone_dtoh(&turned)?;
-    Ok((0..m * n).map(|at| (found[at % n * m + at / n] - expected[at]).abs()).fold(0.0, f32::max))
+    Ok((0..m * n).map(|at| (found[at % n * m + at / n] - expected[at]).abs()).max_by(f32::total_cmp).unwrap_or(0.0))
 }
 
 fn main() -> ExitCode {
-    let compared = compare(130, 70, 50).inspect(|gap| println!("the CPU and the GPU differ by at most {gap:e}"));
-    compared.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS)
+    match compare(130, 70, 50) {
+        Ok(gap) => {
+            println!("the CPU and the GPU differ by at most {gap:e}");
+            // Each sums 50 products of numbers below 1, in its own order.
+            if gap <= 1e-4 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        }
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
 }

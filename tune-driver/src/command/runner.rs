@@ -76,10 +76,24 @@ fn cost_of(finished: Finished) -> Cost {
     }
 }
 
+#[cfg(unix)]
+fn in_shell(line: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]);
+    command
+}
+
+/// `cmd` knows no escapes for quotes. With `/S` it takes off the outer two, and leaves the rest as it is.
+#[cfg(windows)]
+fn in_shell(line: &str) -> Command {
+    let mut command = Command::new("cmd");
+    std::os::windows::process::CommandExt::raw_arg(command.args(["/S", "/C"]), format!("\"{line}\""));
+    command
+}
+
 impl CommandRunner<'_> {
     fn command(&self, pin: &Pin) -> Result<Command> {
-        let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-        command.args([if cfg!(windows) { "/C" } else { "-c" }, self.line]);
+        let mut command = in_shell(self.line);
         for (name, value) in &self.tuner.plan.command_variables {
             match value {
                 Some(value) => command.env(name, value),

@@ -19,10 +19,6 @@ use self::program::Programs;
 pub use self::twin_code::TwinBrief;
 use crate::{Fault, PlannedKernel, Tuner};
 
-pub fn has_nvrtc() -> bool {
-    tune_runtime::cuda::nvrtc::capabilities().is_ok()
-}
-
 /// The GPU on which a kernel is measured, and what NVRTC makes for it.
 #[derive(Clone)]
 struct GpuSetup<'a> {

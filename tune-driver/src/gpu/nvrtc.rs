@@ -55,7 +55,7 @@ pub(super) type Outcome = std::result::Result<Compiled, Failure>;
 
 pub(super) struct Nvrtc<'a> {
     work_dir: &'a WorkDir,
-    /// Keeps what was compiled, under a digest of its request.
+    /// Keeps what was compiled, under a digest of its request and NVRTC's version.
     pub folder: PathBuf,
     timeout: Duration,
     pub jobs: usize,
@@ -91,7 +91,8 @@ impl<'a> Nvrtc<'a> {
         let (Output::Cubin(capability) | Output::Ptx(capability)) = output;
         let request = CompileRequest { unit: unit.clone(), is_cubin: output == Output::Cubin(capability), capability };
         let request = serde_json::to_string(&request).map_err(Error::new)?;
-        let (draft, kept) = (self.folder.join(format!("draft{number}")), self.folder.join(digest(&request)));
+        let key = digest(&format!("{:?} {request}", nvrtc::version().ok()));
+        let (draft, kept) = (self.folder.join(format!("draft{number}")), self.folder.join(key));
         if !kept.exists() {
             fs::write(&draft, request).map_err(Error::io("write", &draft))?;
             if let Some(failure) = self.run(&draft)? {

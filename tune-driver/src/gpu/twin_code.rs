@@ -12,7 +12,6 @@ use tune_runner::WorkDir;
 use tune_syntax::RUNTIME;
 
 use super::bake::{self, Baker, CaseWinners, Embedding};
-use super::has_nvrtc;
 use super::nvrtc::{Nvrtc, Unit};
 use super::program::Program;
 use crate::kernel::twin::{nearest, sizes};
@@ -25,8 +24,8 @@ pub struct TwinBrief {
     pub name: String,
     place: String,
     build_timeout: Duration,
-    /// So that a compiler cache sees NVRTC come or go.
-    has_nvrtc: bool,
+    /// So that a compiler cache sees NVRTC come, go or change.
+    nvrtc_version: Option<[i32; 2]>,
     /// Whether code that was not measured may run, beside the baseline.
     may_guess: bool,
     cases: Vec<CaseRecords>,
@@ -62,7 +61,7 @@ impl TwinBrief {
         let (name, place, build_timeout) =
             (planned.name.clone(), planned.place.clone(), planned.settings.build_timeout);
         let cases = planned.cases().iter().map(of_case).collect();
-        Self { name, place, build_timeout, has_nvrtc: has_nvrtc(), may_guess, cases }
+        Self { name, place, build_timeout, nvrtc_version: tune_runtime::cuda::nvrtc::version().ok(), may_guess, cases }
     }
 
     /// The model's choice for a typical GPU.

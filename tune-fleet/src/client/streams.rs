@@ -14,6 +14,8 @@ use crate::names;
 const LIFETIME: Duration = Duration::from_secs(3 * 24 * 3600);
 /// A file that is needed for longer is uploaded again.
 const FILE_LIFETIME: Duration = Duration::from_secs(6 * 3600);
+/// How long a client's consumer may lie unused. Each checkout has its own, and a stream allows only a thousand.
+const MAILBOX_LIFETIME: Duration = Duration::from_secs(60);
 /// For a message's headers.
 const HEADROOM: usize = 1024;
 
@@ -53,7 +55,7 @@ pub async fn ensure(jetstream: &Context) -> Result<bool, Cause> {
     Ok(is_new)
 }
 
-/// The durable consumer `name` of one subject. It is removed after lying unused as long as its messages last.
+/// The durable consumer `name` of one subject. Its messages outlast it.
 pub async fn consumer(jetstream: &Context, stream: &str, name: &str, subject: String) -> Result<PullConsumer, Cause> {
     let config = pull::Config {
         durable_name: Some(name.to_owned()),
@@ -61,7 +63,7 @@ pub async fn consumer(jetstream: &Context, stream: &str, name: &str, subject: St
         ack_wait: SILENCE,
         max_ack_pending: -1,
         max_waiting: 8192,
-        inactive_threshold: LIFETIME,
+        inactive_threshold: if stream == names::REPORTS { MAILBOX_LIFETIME } else { LIFETIME },
         ..Default::default()
     };
     Ok(jetstream.get_stream(stream).await?.get_or_create_consumer(name, config).await?)

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use tune_base::replay::Rustc;
 use tune_base::wire::Wire;
-use tune_base::{Arguments, ENGINE_FILE, subcommand};
+use tune_base::{Arguments, ENGINE_FILE, own_words, subcommand};
 use tune_build::__private::Engine;
 use tune_syntax::SHIPPING;
 use tune_syntax::loops::{Reply, Request};
@@ -26,14 +26,7 @@ pub fn rustc() -> Option<&'static Rustc> {
 
 fn read_command() -> Option<Rustc> {
     let program = env::current_exe().ok().filter(|program| program.file_stem().is_some_and(|name| name == "rustc"))?;
-    let mut words = Vec::new();
-    for word in env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()) {
-        match word.strip_prefix('@') {
-            Some(file) => words.extend(fs::read_to_string(file).ok()?.lines().map(str::to_owned)),
-            None => words.push(word),
-        }
-    }
-    let (program, arguments) = (program.to_string_lossy().into_owned(), Arguments::new(words));
+    let (program, arguments) = (program.to_string_lossy().into_owned(), Arguments::new(own_words().ok()?));
     let needs_code = arguments.makes_code() || env::var_os(SHIPPING).is_some();
     needs_code.then(|| Rustc { program, arguments, dependency: dependency::name() })
 }

@@ -3,6 +3,7 @@
 mod call;
 mod context;
 pub mod nvrtc;
+mod nvrtc_api;
 mod variant;
 
 use std::string::ToString;

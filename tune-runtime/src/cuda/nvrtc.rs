@@ -8,8 +8,7 @@ use std::sync::LazyLock;
 use std::vec::Vec;
 use std::{format, vec};
 
-use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
-
+use super::nvrtc_api::{Api, Handle, Status};
 use super::{Error, ErrorKind, Result};
 
 /// All that one compilation reads.
@@ -46,24 +45,23 @@ pub struct Compiled {
 /// The capabilities that NVRTC compiles for, the oldest first.
 pub fn capabilities() -> Result<&'static [u32]> {
     static KNOWN: LazyLock<Result<Vec<u32>>> = LazyLock::new(|| {
-        // SAFETY: without the library, any other call would panic. The list has the length that NVRTC gave.
+        let (api, mut count) = (Api::get()?, 0);
+        // SAFETY: the list has the length that NVRTC gave.
         unsafe {
-            if !sys::is_culib_present() {
-                let message = "NVRTC (libnvrtc) was not found; install the CUDA 12 toolkit or NVIDIA's \
-                               `nvidia-cuda-nvrtc-cu12` wheel, and put its library's folder on the library path";
-                return Err(Error::new(ErrorKind::Missing, message));
-            }
-            let mut count = 0;
-            if sys::culib().get::<fn()>(b"nvrtcGetNumSupportedArchs").is_err() {
-                return Err(Error::new(ErrorKind::Missing, "NVRTC is older than 11.2; install that of CUDA 12"));
-            }
-            checked(sys::nvrtcGetNumSupportedArchs(&mut count))?;
+            checked((api.count_capabilities)(&mut count))?;
             let mut known = vec![0u32; count as usize];
-            checked(sys::nvrtcGetSupportedArchs(known.as_mut_ptr().cast()))?;
+            checked((api.capabilities)(known.as_mut_ptr().cast()))?;
             Ok(known)
         }
     });
     KNOWN.as_deref().map_err(Error::clone)
+}
+
+/// The major and the minor version.
+pub fn version() -> Result<[c_int; 2]> {
+    let [mut major, mut minor] = [0; 2];
+    // SAFETY: it writes two integers.
+    checked(unsafe { (Api::get()?.version)(&mut major, &mut minor) }).map(|()| [major, minor])
 }
 
 /// A cubin for a GPU of this capability, or PTX if it is newer than NVRTC.
@@ -74,8 +72,8 @@ pub fn output_for(capability: u32) -> Result<Output> {
     Ok(if Output::Cubin(older).runs_on(capability) { Output::Cubin(older) } else { Output::Ptx(older) })
 }
 
-fn checked(status: nvrtcResult) -> Result<()> {
-    status.result().map_err(|_| Error::new(ErrorKind::Code, format!("NVRTC failed with {status:?}")))
+fn checked(status: Status) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(Error::new(ErrorKind::Code, format!("NVRTC failed with status {status}"))) }
 }
 
 fn terminated<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Vec<CString>> {
@@ -87,14 +85,14 @@ fn pointers(texts: &[CString]) -> Vec<*const c_char> {
     texts.iter().map(|text| text.as_ptr()).collect()
 }
 
-struct Program(nvrtcProgram);
+struct Program(Handle, &'static Api);
 
 impl Program {
     /// One of its results, through the calls for its size and its contents.
     fn take(
         &self,
-        size: unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult,
-        copy: unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
+        size: unsafe extern "C" fn(Handle, *mut usize) -> Status,
+        copy: unsafe extern "C" fn(Handle, *mut c_char) -> Status,
     ) -> Result<Vec<u8>> {
         let mut length = 0;
         // SAFETY: the buffer has the size that NVRTC asked for.
@@ -109,37 +107,39 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         // SAFETY: it was created, and is used no more.
-        unsafe { sys::nvrtcDestroyProgram(&mut self.0) };
+        unsafe { (self.1.destroy)(&mut self.0) };
     }
 }
 
 /// An error of the kind `Code` holds the compiler's messages.
 pub fn compile(unit: &Unit<'_>, output: Output) -> Result<Compiled> {
-    capabilities()?;
+    let api = Api::get()?;
+    // From this version on, its cache would start the driver in every process that compiles.
+    let no_cache = (version()? >= [12, 9]).then_some("--no-cache");
     let architecture = match output {
         Output::Cubin(capability) => format!("--gpu-architecture=sm_{capability}"),
         Output::Ptx(capability) => format!("--gpu-architecture=compute_{capability}"),
     };
     let (names, texts) = (terminated(unit.files.iter().map(|it| it.0))?, terminated(unit.files.iter().map(|it| it.1))?);
-    let options = terminated(unit.options.iter().copied().chain([&*architecture]))?;
+    let options = terminated(unit.options.iter().copied().chain([&*architecture]).chain(no_cache))?;
     let function = terminated([unit.function].into_iter().filter(|name| !name.is_empty()))?;
     let (names, texts, options, mut handle) = (pointers(&names), pointers(&texts), pointers(&options), null_mut());
     // SAFETY: every list has the length given, and outlives the program's use of it.
     unsafe {
         let (count, headers, included) = (texts.len() as c_int - 1, texts[1..].as_ptr(), names[1..].as_ptr());
-        checked(sys::nvrtcCreateProgram(&mut handle, texts[0], names[0], count, headers, included))?;
-        let (program, mut symbol) = (Program(handle), null());
-        function.iter().try_for_each(|name| checked(sys::nvrtcAddNameExpression(handle, name.as_ptr())))?;
-        if let Err(error) = checked(sys::nvrtcCompileProgram(handle, options.len() as c_int, options.as_ptr())) {
-            let log = program.take(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog)?;
+        checked((api.create)(&mut handle, texts[0], names[0], count, headers, included))?;
+        let (program, mut symbol) = (Program(handle, api), null());
+        function.iter().try_for_each(|name| checked((api.add_name)(handle, name.as_ptr())))?;
+        if let Err(error) = checked((api.compile)(handle, options.len() as c_int, options.as_ptr())) {
+            let log = program.take(api.log_size, api.log)?;
             let log = String::from_utf8_lossy(&log);
             let log = log.trim_end_matches(['\0', '\n']);
             return Err(if log.is_empty() { error } else { Error::new(ErrorKind::Code, log) });
         }
-        function.iter().try_for_each(|name| checked(sys::nvrtcGetLoweredName(handle, name.as_ptr(), &mut symbol)))?;
+        function.iter().try_for_each(|name| checked((api.lowered_name)(handle, name.as_ptr(), &mut symbol)))?;
         let image = match output {
-            Output::Cubin(_) => program.take(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN)?,
-            Output::Ptx(_) => program.take(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)?,
+            Output::Cubin(_) => program.take(api.cubin_size, api.cubin)?,
+            Output::Ptx(_) => program.take(api.ptx_size, api.ptx)?,
         };
         let symbol = if symbol.is_null() { String::new() } else { CStr::from_ptr(symbol).to_string_lossy().into() };
         Ok(Compiled { image, symbol })

@@ -55,6 +55,18 @@ impl Gpu {
         Self::with_id(id)
     }
 
+    /// The bytes that other programs leave. This makes a context, which the process keeps.
+    pub fn free_memory(&self) -> Result<u64> {
+        let (mut context, mut free) = Default::default();
+        // SAFETY: each call writes only what it is given.
+        unsafe {
+            self.driver.retain_context(&mut context, self.id)?;
+            self.driver.set_context(context)?;
+            self.driver.memory_info(&mut free, &mut 0)?;
+        }
+        Ok(free as u64)
+    }
+
     /// `id` is a `CUdevice`.
     pub(crate) fn with_id(id: c_int) -> Result<Self> {
         let (driver, mut name, mut memory) = (Driver::get()?, [0; 256], 0);

@@ -5,6 +5,7 @@ use core::ptr::null;
 use std::format;
 use std::sync::OnceLock;
 
+use super::library::Library;
 use super::{Error, ErrorKind, Result};
 
 /// A context, stream, module, function, event or pool.
@@ -33,7 +34,7 @@ macro_rules! driver {
         #[allow(dead_code, reason = "some calls serve the harness alone")]
         #[allow(clippy::too_many_arguments, clippy::missing_transmute_annotations)]
         impl Driver {
-            fn bind(library: *mut c_void) -> Result<Self> {
+            fn bind(library: Library) -> Result<Self> {
                 // SAFETY: each symbol has the type that `cuda.h` gives it.
                 Ok(Self { $($name: unsafe { core::mem::transmute(symbol(library, $symbol)?) },)* })
             }
@@ -57,6 +58,7 @@ driver! {
     device_name = c"cuDeviceGetName" (name: *mut u8, length: c_int, device: c_int);
     device_attribute = c"cuDeviceGetAttribute" (value: &mut c_int, attribute: c_int, device: c_int);
     device_memory = c"cuDeviceTotalMem_v2" (bytes: &mut usize, device: c_int);
+    memory_info = c"cuMemGetInfo_v2" (free: &mut usize, total: &mut usize);
     retain_context = c"cuDevicePrimaryCtxRetain" (context: &mut Handle, device: c_int);
     set_context = c"cuCtxSetCurrent" (context: Handle);
     load_module = c"cuModuleLoadData" (module: &mut Handle, image: *const c_void);
@@ -85,46 +87,12 @@ driver! {
     elapsed = c"cuEventElapsedTime" (milliseconds: &mut f32, start: Handle, end: Handle);
 }
 
-#[cfg(unix)]
-mod system {
-    use core::ffi::{CStr, c_char, c_int, c_void};
+/// A toolkit's `libcuda.so` may be a stub for linking, so it comes last.
+const NAMES: &[&CStr] = if cfg!(windows) { &[c"nvcuda.dll"] } else { &[c"libcuda.so.1", c"libcuda.so"] };
 
-    /// A toolkit's `libcuda.so` may be a stub for linking, so it comes last.
-    pub const NAMES: &[&CStr] = &[c"libcuda.so.1", c"libcuda.so"];
-
-    unsafe extern "C" {
-        fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
-        #[link_name = "dlsym"]
-        pub fn find(library: *mut c_void, name: *const c_char) -> *mut c_void;
-    }
-
-    pub unsafe fn open(name: *const c_char) -> *mut c_void {
-        const LAZY: c_int = 1;
-        unsafe { dlopen(name, LAZY) }
-    }
-}
-
-#[cfg(windows)]
-mod system {
-    use core::ffi::{CStr, c_char, c_void};
-
-    pub const NAMES: &[&CStr] = &[c"nvcuda.dll"];
-
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        #[link_name = "LoadLibraryA"]
-        pub fn open(name: *const c_char) -> *mut c_void;
-        #[link_name = "GetProcAddress"]
-        pub fn find(library: *mut c_void, name: *const c_char) -> *mut c_void;
-    }
-}
-
-fn symbol(library: *mut c_void, name: &CStr) -> Result<*mut c_void> {
+fn symbol(library: Library, name: &CStr) -> Result<*mut c_void> {
     let lacking = || format!("the CUDA driver lacks `{}`; install version 525 or later", name.to_string_lossy());
-    // SAFETY: the library is open.
-    Some(unsafe { system::find(library, name.as_ptr()) })
-        .filter(|address| !address.is_null())
-        .ok_or_else(|| Error::new(ErrorKind::Missing, lacking()))
+    library.find(name).ok_or_else(|| Error::new(ErrorKind::Missing, lacking()))
 }
 
 impl Driver {
@@ -137,9 +105,8 @@ impl Driver {
     fn load() -> Result<Self> {
         let missing = |message| Error::new(ErrorKind::Missing, message);
         // SAFETY: loading the driver runs only its own initialisers.
-        let mut opened = system::NAMES.iter().map(|name| unsafe { system::open(name.as_ptr()) });
-        let library = opened.find(|library| !library.is_null()).ok_or_else(|| {
-            let name = system::NAMES[0].to_string_lossy();
+        let library = unsafe { Library::open(NAMES) }.ok_or_else(|| {
+            let name = NAMES[0].to_string_lossy();
             missing(format!("the CUDA driver ({name}) was not found; install NVIDIA's driver, version 525 or later"))
         })?;
         let driver = Self::bind(library)?;

@@ -39,6 +39,13 @@ impl Error {
         self.kind
     }
 
+    /// Whether the machine is at fault, so that the same variant may run another time.
+    #[doc(hidden)]
+    pub fn is_of_the_machine(&self) -> bool {
+        // Out of memory, a driver or device that is away or busy, damaged hardware, and a system that is not set up.
+        matches!(self.kind, ErrorKind::Missing | ErrorKind::Driver(2..=4 | 34 | 46 | 100..=102 | 214 | 220 | 802..=812))
+    }
+
     /// Whether nothing was launched, and another variant might run.
     #[doc(hidden)]
     pub fn is_refusal(&self) -> bool {

@@ -6,6 +6,7 @@ mod device;
 pub(crate) mod driver;
 mod error;
 mod launch;
+pub(crate) mod library;
 mod module;
 mod number;
 mod plan;

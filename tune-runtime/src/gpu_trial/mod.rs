@@ -47,11 +47,17 @@ enum Fault {
     Refused(String),
     Strayed(String),
     Crashed(String),
+    /// The machine's fault, which says nothing of the variant.
+    Unable(String),
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        if error.is_refusal() { Self::Refused(error.to_string()) } else { Self::Crashed(error.to_string()) }
+        match error.to_string() {
+            reason if error.is_of_the_machine() => Self::Unable(reason),
+            reason if error.is_refusal() => Self::Refused(reason),
+            reason => Self::Crashed(reason),
+        }
     }
 }
 
@@ -66,15 +72,21 @@ pub(crate) fn is_on() -> bool {
     std::env::var_os(DEVICE_VARIABLE).is_some()
 }
 
+fn enter() -> Result<&'static GpuTimer, Fault> {
+    GpuTimer::enter().map_err(|error| Fault::Unable(error.to_string()))
+}
+
 /// Loads the [`TrialFile`] that `read` gives, unless one of this name is loaded.
-fn load(name: &str, read: impl FnOnce() -> Vec<u8>) -> Result<&'static Program> {
+///
+/// NVRTC has made it for this GPU, so only the machine can be at fault, as with a driver that is too old.
+fn load(name: &str, read: impl FnOnce() -> Vec<u8>) -> Result<&'static Program, Fault> {
     static LOADED: Mutex<BTreeMap<String, &Program>> = Mutex::new(BTreeMap::new());
     let mut loaded = LOADED.lock().expect("a panic ends the process");
     if !loaded.contains_key(name) {
         let bytes = read();
         let TrialFile { words, entry, cubin } = TrialFile::read(&bytes).expect("the tuner wrote it");
         // SAFETY: the timer has made its context current.
-        let module = unsafe { Module::load(GpuTimer::enter()?.gpu, cubin)? };
+        let module = unsafe { Module::load(enter()?.gpu, cubin).map_err(|error| Fault::Unable(error.to_string()))? };
         loaded.insert(name.into(), Box::leak(Box::new(Program { module, words: words.into(), entry: entry.into() })));
     }
     Ok(loaded[name])
@@ -82,13 +94,13 @@ fn load(name: &str, read: impl FnOnce() -> Vec<u8>) -> Result<&'static Program> 
 
 /// Has a harness `answer` the request proper, given the variant that it names.
 ///
-/// Beyond `ok` and `wrong`, a reply may be `unfit`, if nothing was launched, or `crashed`.
+/// Beyond `ok` and `wrong`, a reply may be `unfit`, if nothing was launched, `crashed`, or `unable`.
 pub(crate) fn around(request: &str, answer: impl FnOnce(&str, Option<&'static Program>) -> String) -> String {
     let named = request.strip_prefix("with ").and_then(|rest| rest.split_once('\n'));
     let (path, request) = named.map_or((None, request), |(path, rest)| (Some(path), rest));
     let read = |path| load(path, || std::fs::read(path).expect("the variant's file is there"));
     let words: Vec<_> = request.split(' ').collect();
-    let (fault, reply) = match GpuTimer::enter().and_then(|_| path.map(read).transpose()) {
+    let (fault, reply) = match enter().and_then(|_| path.map(read).transpose()) {
         Ok(variant) => {
             let timing = words.last().filter(|_| words[0] == "time").and_then(|least| least.parse().ok());
             let case = words.get(1).and_then(|case| case.parse().ok());
@@ -96,12 +108,13 @@ pub(crate) fn around(request: &str, answer: impl FnOnce(&str, Option<&'static Pr
             let reply = answer(request, variant);
             (current().fault.take(), reply)
         }
-        Err(error) => (Some(error.into()), String::new()),
+        Err(fault) => (Some(fault), String::new()),
     };
     match fault {
         Some(Fault::Refused(reason)) => format!("unfit {reason}"),
         Some(Fault::Strayed(reason)) => format!("wrong {reason}"),
         Some(Fault::Crashed(reason)) => format!("crashed {reason}"),
+        Some(Fault::Unable(reason)) => format!("unable {reason}"),
         None if reply.starts_with("ok") && ["check", "time"].contains(&words[0]) => format!("ok {}", current().seconds),
         None => reply,
     }
@@ -109,7 +122,7 @@ pub(crate) fn around(request: &str, answer: impl FnOnce(&str, Option<&'static Pr
 
 /// Notes how `work` ends, and says whether it succeeded. After more than a refusal nothing else is tried.
 fn attempt(work: impl FnOnce() -> Result<(), Fault>) -> bool {
-    if matches!(current().fault, Some(Fault::Strayed(_) | Fault::Crashed(_))) {
+    if matches!(current().fault, Some(Fault::Strayed(_) | Fault::Crashed(_) | Fault::Unable(_))) {
         return false;
     }
     let fault = work().err();
@@ -123,7 +136,7 @@ fn attempt(work: impl FnOnce() -> Result<(), Fault>) -> bool {
 /// `cold` is `None` where the time is not wanted.
 unsafe fn perform(arguments: &[Argument], cold: Option<bool>, enqueue: &Enqueue<'_>) -> Result<(), Fault> {
     static TIMED: Mutex<Option<Resident>> = Mutex::new(None);
-    let (timer, timing) = (GpuTimer::enter()?, current().timing);
+    let (timer, timing) = (enter()?, current().timing);
     let seconds = if let (Some(least), Some(cold)) = (timing, cold) {
         let mut kept = TIMED.lock().expect("a panic ends the process");
         let resident = match kept.take().filter(|resident| resident.is_of(arguments)) {

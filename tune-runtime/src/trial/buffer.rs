@@ -78,7 +78,22 @@ impl Buffer {
         }
     }
 
-    #[cfg(not(unix))]
+    #[cfg(windows)]
+    fn protect_guards(&self, protected: bool) {
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            fn VirtualProtect(start: *mut u8, length: usize, protection: u32, earlier: &mut u32) -> i32;
+        }
+        const NO_ACCESS: u32 = 1;
+        const READ_AND_WRITE: u32 = 4;
+        let protection = if protected { NO_ACCESS } else { READ_AND_WRITE };
+        for offset in [0, self.layout.size() - GUARD] {
+            // SAFETY: these whole pages belong to this buffer and hold nothing.
+            unsafe { VirtualProtect(self.memory.add(offset), GUARD, protection, &mut 0) };
+        }
+    }
+
+    #[cfg(not(any(unix, windows)))]
     fn protect_guards(&self, _: bool) {}
 
     pub fn start(&self) -> *mut u8 {

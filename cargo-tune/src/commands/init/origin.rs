@@ -19,7 +19,8 @@ impl Origin {
             let message = "this is no checkout of autotune; name the folder that holds `tune-build`";
             return Err(Error::new(message).at(folder.display()));
         }
-        Ok(Self::Checkout(folder.canonicalize().map_err(Error::io("read", folder))?))
+        // Cargo mishandles the `\\?\` with which the standard library would start it on Windows.
+        Ok(Self::Checkout(dunce::canonicalize(folder).map_err(Error::io("read", folder))?))
     }
 
     /// Git comes first: Cargo builds from a checkout of its own then, which it may remove and no other machine has.

@@ -3,7 +3,7 @@
 use csv::{ReaderBuilder, StringRecord, Trim};
 use tune_core::{Error, Result};
 
-use super::recording::Recordings;
+use super::recording::{Recordings, is_no_time};
 use crate::shell::Shell;
 use crate::trial_file::{LEADING, TRAILING};
 
@@ -90,7 +90,7 @@ fn add(recordings: &mut Recordings, header: &Header, row: &StringRecord, has_dec
     }
     let cell = |column: usize| plain(&row[column], has_decimal_commas);
     let time = match cell(header.time)?.as_str() {
-        "" => None,
+        text if is_no_time(text) => None,
         text => Some(text.parse::<f64>().ok().filter(|time| *time > 0.0 && time.is_finite()).ok_or_else(|| {
             Error::new(format!("`{TIME}` cannot be `{text}`; write a positive number, or nothing for a failure"))
         })?),

@@ -1,30 +1,41 @@
-//! Reads trials as JSON Lines, and the cache files of Kernel Tuner.
+//! Tells the kinds of JSON file apart, and reads trials as JSON Lines.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
 use tune_core::{Error, LogLine, LoggedTrial, Result};
 
+use super::kernel_tuner;
 use super::recording::Recordings;
-
-/// Old releases of Kernel Tuner give this as the time of a failure.
-const FAILED_TIME: f64 = 1e20;
-
-#[derive(Deserialize)]
-struct KernelTunerCache<'a> {
-    tune_params_keys: Vec<String>,
-    #[serde(borrow)]
-    cache: BTreeMap<String, &'a RawValue>,
-}
+use super::results_file::ResultsFile;
 
 pub fn read(text: &str, place: &str) -> Result<Recordings> {
+    let text = &with_quoted_words(text);
     if text.contains("\"tune_params_keys\"") {
-        cache(text).map_err(|error| error.at(place))
-    } else {
-        trials(text, place)
+        return kernel_tuner::read(text).map_err(|error| error.at(place));
     }
+    match serde_json::Deserializer::from_str(text).into_iter::<ResultsFile<'_>>().next() {
+        Some(Ok(file)) if file.has_results() => file.read().map_err(|error| error.at(place)),
+        Some(Err(cause)) => {
+            Err(Error::new(format!("its JSON is damaged: {cause}; mend it, or save it again")).at(place))
+        }
+        _ => trials(text, place),
+    }
+}
+
+/// Python writes `NaN` and `Infinity` without quotes, which JSON does not allow.
+fn with_quoted_words(text: &str) -> String {
+    let (mut quoted, mut copied) = (String::with_capacity(text.len()), 0);
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    for (at, letter) in text.char_indices() {
+        if is_in_string || letter == '"' {
+            is_in_string ^= letter == '"' && !is_escaped;
+            is_escaped = letter == '\\' && !is_escaped;
+        } else if at >= copied
+            && let Some(word) = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| text[at..].starts_with(word))
+        {
+            quoted.extend([&text[copied..at], "\"", word, "\""]);
+            copied = at + word.len();
+        }
+    }
+    quoted + &text[copied..]
 }
 
 fn trials(text: &str, place: &str) -> Result<Recordings> {
@@ -34,7 +45,7 @@ fn trials(text: &str, place: &str) -> Result<Recordings> {
             let LogLine { kernel, entry: LoggedTrial { key, trial, .. }, .. } =
                 serde_json::from_str(line).map_err(|cause| {
                     Error::new(format!(
-                        "this is no trial ({cause}); give what `export` writes, or a cache file of Kernel Tuner"
+                        "this is no trial ({cause}); give what `export` writes, or a file of Kernel Tuner, KTT or T4"
                     ))
                 })?;
             let settings = trial.config.iter().map(|(knob, value)| (knob.as_str(), value.to_string()));
@@ -44,50 +55,4 @@ fn trials(text: &str, place: &str) -> Result<Recordings> {
         add().map_err(|error| error.at(format!("{place}:{number}")))?;
     }
     Ok(recordings)
-}
-
-fn cache(text: &str) -> Result<Recordings> {
-    // A run that was cut off leaves the last two braces out.
-    let closed;
-    let parsed = match serde_json::from_str::<KernelTunerCache<'_>>(text) {
-        Err(cause) if cause.is_eof() => {
-            closed = format!("{}}}}}", text.trim_end().trim_end_matches(','));
-            serde_json::from_str(&closed).map_err(|_| cause)
-        }
-        parsed => parsed,
-    };
-    let KernelTunerCache { tune_params_keys: knobs, cache } =
-        parsed.map_err(|cause| Error::new(format!("this cache file is damaged: {cause}; mend or drop that entry")))?;
-
-    let mut recordings = Recordings::default();
-    for (key, entry) in cache {
-        let entry: Value = serde_json::from_str(entry.get()).map_err(Error::new)?;
-        let lacks = |what: &str| Error::new(format!("the entry `{key}` has no {what}; mend or drop it"));
-        let time = match &entry["time"] {
-            _ if entry.get("__error__").is_some_and(|error| !error.is_null()) => None,
-            Value::Number(time) => {
-                Some(time.as_f64().filter(|time| *time > 0.0).ok_or_else(|| lacks("positive `time`"))?)
-            }
-            // A failure's name stands in place of the objective, which need not be the time.
-            _ if is_failure(&entry) => None,
-            _ => return Err(lacks("`time` in milliseconds")),
-        };
-        let setting = |knob: &'_ String| match entry.get(knob) {
-            Some(Value::String(word)) => Ok(word.clone()),
-            Some(other) => Ok(other.to_string()),
-            None => Err(lacks(&format!("`{knob}`"))),
-        };
-        let texts = knobs.iter().map(setting).collect::<Result<Vec<_>>>()?;
-        recordings.add(
-            Vec::new(),
-            knobs.iter().map(String::as_str).zip(texts),
-            time.filter(|time| *time < FAILED_TIME),
-        )?;
-    }
-    Ok(recordings)
-}
-
-fn is_failure(entry: &Value) -> bool {
-    let mut words = entry.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-    words.any(|word| word.ends_with("FailedConfig") || ["InvalidConfig", "ErrorConfig"].contains(&word))
 }

@@ -2,9 +2,11 @@
 
 mod csv_file;
 mod json_file;
+mod kernel_tuner;
 mod landscape;
 mod read;
 mod recording;
+mod results_file;
 mod score;
 
 use std::path::PathBuf;
@@ -29,7 +31,7 @@ const SETTINGS: [&str; 4] = ["trials", "strategy", "seed", "jobs"];
 #[derive(Args)]
 #[command(after_help = "Of the settings, --trials [default: 100], --strategy, --seed (the first) and --jobs apply.")]
 pub struct Arguments {
-    /// CSV with a column for each knob and `time_ms`, what `export` writes, or a cache file of Kernel Tuner
+    /// CSV with a column for each knob and `time_ms`, what `export` writes, or the results of Kernel Tuner, KTT or T4
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Searches of each landscape, each with another seed

@@ -26,6 +26,17 @@ pub struct Recording {
     rows: Vec<(Vec<u32>, Option<f64>)>,
 }
 
+/// Whether `text` is one of the ways in which programs and spreadsheets write that a trial has no time.
+pub fn is_no_time(text: &str) -> bool {
+    let words = ["", "nan", "-nan", "n/a", "#n/a", "na", "null", "none", "inf", "infinity"];
+    words.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+/// A knob's value as a table would spell it.
+pub fn spelling(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 impl Recordings {
     /// A row that sets no knob is the body as written, which costs a search no trial.
     pub fn add<'a>(
