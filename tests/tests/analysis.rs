@@ -279,3 +279,15 @@ fn an_unmeasured_schedule_is_used_only_where_it_has_something_to_gain() {
         assert_eq!(!kernel("", body).unmeasured_config(0, Isa::Avx512).is_empty(), is_scheduled, "{body}");
     }
 }
+
+#[test]
+fn a_nan_from_bf16_is_made_quiet_only_where_its_bits_are_kept() {
+    let quiets = |limit: &str, result: &str| {
+        let widened = format!("f32::from_bits(u32::from(if h & 0x7fff > {limit} {{ h | 0x40 }} else {{ h }}) << 16)");
+        let body = format!("for (c, &h) in c.iter_mut().zip(a) {{ let x = {widened}; *c = {result}; }}");
+        let lifted = lift(&format!("#[autotune] fn f(a: &[u16], c: &mut [f32]) {{ {body} }}"));
+        lifted.kernel().function.to_string().contains("select")
+    };
+    assert!(!quiets("0x7f80", "x * 3.0"));
+    assert!(quiets("0x7f80", "x") && quiets("0x7f7f", "x * 3.0"));
+}

@@ -283,13 +283,17 @@ impl Exprs {
 
     /// Rebuilds `root` with each part for which `replace` has an answer replaced.
     pub fn rewrite(&mut self, root: Expr, mut replace: impl FnMut(&mut Self, Expr) -> Option<Expr>) -> Expr {
+        self.rebuild(root, |exprs, expr, operands| {
+            replace(exprs, expr).unwrap_or_else(|| exprs.with_operands(expr, operands))
+        })
+    }
+
+    /// Rebuilds `root` from its leaves up. `make` is given each part with its rebuilt operands.
+    pub fn rebuild(&mut self, root: Expr, mut make: impl FnMut(&mut Self, Expr, &[Expr]) -> Expr) -> Expr {
         let mut done = HashMap::new();
         for expr in self.reachable([root]) {
-            let new = replace(self, expr).unwrap_or_else(|| {
-                let operands: Vec<_> = self[expr].operands.iter().map(|operand| done[operand]).collect();
-                self.with_operands(expr, &operands)
-            });
-            done.insert(expr, new);
+            let operands: Vec<_> = self[expr].operands.iter().map(|operand| done[operand]).collect();
+            done.insert(expr, make(self, expr, &operands));
         }
         done[&root]
     }

@@ -2,7 +2,7 @@
 //!
 //! In `sin(position * base.powf(x))`, a large position turns the power's last bit into the sine's fifth digit.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::expr::{Expr, Op};
 use crate::ir::{ArrayId, Function, Statement};
@@ -32,17 +32,12 @@ pub fn keep_angles_exact(statements: &mut [Statement], function: &mut Function) 
     let parts = exprs.reachable(angles.into_iter().chain(assignments.into_iter().map(|(_, value)| value)));
     for statement in statements.iter_mut().filter(|_| !parts.is_empty()) {
         statement.change(&mut |assignment| {
-            let mut done = BTreeMap::new();
-            for expr in exprs.reachable([assignment.value]) {
-                let node = exprs[expr].clone();
-                let operands = Vec::from_iter(node.operands.iter().map(|operand| done[operand]));
-                let new = match EXPONENTIALS.iter().find(|(method, _)| node.op == Op::Call(method)) {
-                    Some((_, exact)) if parts.contains(&expr) => exprs.make(Op::Call(exact), &operands, node.ty),
-                    _ => exprs.with_operands(expr, &operands),
-                };
-                done.insert(expr, new);
-            }
-            assignment.value = done[&assignment.value];
+            assignment.value = exprs.rebuild(assignment.value, |exprs, expr, operands| {
+                match EXPONENTIALS.iter().find(|(method, _)| exprs[expr].op == Op::Call(method)) {
+                    Some((_, exact)) if parts.contains(&expr) => exprs.make(Op::Call(exact), operands, exprs[expr].ty),
+                    _ => exprs.with_operands(expr, operands),
+                }
+            });
         });
     }
 }

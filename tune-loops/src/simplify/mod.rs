@@ -7,6 +7,7 @@
 mod angles;
 mod arrays;
 mod division;
+mod nans;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,6 +49,7 @@ pub fn simplify_for_cpu(function: &mut Function) {
     let mut body = std::mem::take(&mut function.body);
     division::divide_by_reciprocals(&mut body, function);
     angles::keep_angles_exact(&mut body, function);
+    nans::drop_quieting(&mut body, function);
     function.body = body;
     function.verify("simplify_for_cpu");
 }

@@ -365,6 +365,12 @@ impl Space for LoopSpace<'_> {
                 found.extend(
                     ranked.filter_map(|(at, it)| Some((rank(at), form.with(form.first(self.isa), stage, it.0)?))),
                 );
+                // The model cannot see what rustc makes of plain loops, nor what a late store spares.
+                if form.stages[stage].rules.folds == 0 {
+                    let delayed = Schedule { delay_stores: true, ..form.ranked[stage][0].0 };
+                    let blind = [form.stages[stage].plain(self.isa)[0].0, delayed].into_iter();
+                    found.extend(blind.filter_map(|it| Some((rank(2), form.with(form.first(self.isa), stage, it)?))));
+                }
                 // Narrower vectors sometimes win where memory is the limit.
                 if form.form.level(self.isa) == Isa::Avx512 {
                     let narrow = form.with(form.first(Isa::Avx2), stage, form.stages[stage].ranked(Isa::Avx2)[0].0);
