@@ -10,7 +10,10 @@ impl Values<'_> {
     pub fn operand(&mut self, load: Expr, access: &Access, point: &Point) -> String {
         let (layout, address) = (self.layout, point.address(access, self.stage, self.function));
         if let Some(place) = layout.place_in_panels(load) {
-            return self.load(&self.in_panels(place, address, point), &point.lanes);
+            // Vectors that share a cache line need one prefetch.
+            let lane = point.locate(&place.row).constant_term() % layout.schedule.panel;
+            let starts_line = lane * address.element.bytes() * address.run % LINE == 0;
+            return self.load_with(&self.in_panels(place, address, point), point, starts_line);
         }
         let operand = layout.rules.operands.iter().find(|operand| operand.load == load);
         let lanes = self.stage.axes().position(|axis| Some(axis.id) == point.lanes.axis);
@@ -18,9 +21,13 @@ impl Values<'_> {
             return self.one_of_four(address, position, point);
         }
         // Of a stencil's rows, only the last comes from memory.
-        let own = if matches!(operand, Some(Operand { is_trailing: true, .. })) { 0 } else { self.prefetch };
+        self.load_with(&address, point, !matches!(operand, Some(Operand { is_trailing: true, .. })))
+    }
+
+    fn load_with(&mut self, address: &Address, point: &Point, may_prefetch: bool) -> String {
+        let own = if may_prefetch { self.prefetch } else { 0 };
         let usual = std::mem::replace(&mut self.prefetch, own);
-        let name = self.load(&address, &point.lanes);
+        let name = self.load(address, &point.lanes);
         self.prefetch = usual;
         name
     }

@@ -147,7 +147,7 @@ impl Schedule {
 
     /// Whether its tile is so low that it reads panels as fast as memory gives them.
     ///
-    /// That takes few long runs. With four at once, or with blocks of depth, a Zen 5 gets two thirds of its bandwidth,
+    /// That takes one long run. With four at once, or with blocks of depth, a Zen 5 gets two thirds of its bandwidth,
     /// which no trial with warm caches shows.
     pub fn streams_panels(&self) -> bool {
         self.panel > 0 && self.tile_rows <= 2
@@ -157,7 +157,7 @@ impl Schedule {
     pub fn on_panels(mut self, width: i64, lanes: i64) -> Self {
         self.panel = width;
         if self.streams_panels() {
-            self.tile_columns = self.tile_columns.min(2 * width / lanes);
+            self.tile_columns = self.tile_columns.min((width / lanes).max(2));
         }
         self
     }
