@@ -4,7 +4,7 @@ It copies the program's workspace to target/recording, and tunes it afresh. Then
 `record`, `cargo tune` with a `total-budget` of half that time, and `confirm`. At last it times both builds in turns.
 
     python3 benches/recording.py examples/pipeline --time 'end to end +\\S+ ms +(\\S+) ms'
-    python3 benches/recording.py examples/models/complete --kernels llama-kernels -- ARGUMENTS
+    python3 benches/recording.py examples/models/embed --kernels bert-kernels --rate 'at (\\S+) a' -- QUERY SENTENCES
 """
 
 import argparse
@@ -68,8 +68,8 @@ def copy_workspace(root: Path) -> None:
 class Copy:
     """The copied workspace, with a trial log of its own."""
 
-    def __init__(self, engine: str, package: str, name: str) -> None:
-        self.engine, self.package, self.name = engine, package, name
+    def __init__(self, engine: str, program: list[str], name: str) -> None:
+        self.engine, self.program, self.name = engine, program, name
         log = FOLDER / f"{name}-log"
         shutil.rmtree(log, ignore_errors=True)
         own = {"CARGO_TARGET_DIR": FOLDER / "target", "AUTOTUNE_CACHE": log, "AUTOTUNE_ENGINE": engine}
@@ -84,18 +84,19 @@ class Copy:
         return float(sum(case["tuning_seconds"] or 0 for case in json.loads(printed.splitlines()[-1])["cases"]))
 
     def build(self) -> Path:
-        printed = self.run("cargo", "build", "--release", "--quiet", "--message-format=json", "-p", self.package)
+        printed = self.run("cargo", "build", "--release", "--quiet", "--message-format=json", *self.program)
         (program,) = filter(None, (json.loads(line).get("executable") for line in printed.splitlines()))
         return Path(shutil.copy(program, FOLDER / self.name))
 
 
-def time_of(program: Path, arguments: list[str], pattern: str | None) -> float:
+def time_of(program: Path, arguments: list[str], pattern: str | None, is_rate: bool) -> float:
     start = time.perf_counter()
     ran = subprocess.run([program, *arguments], cwd=COPY, check=True, capture_output=True, text=True)
     if pattern is None:
         return time.perf_counter() - start
     found = re.search(pattern, ran.stdout + ran.stderr)
-    return float(found[1]) if found else sys.exit(f"nothing that {program} printed matches `--time`")
+    figure = float(found[1]) if found else sys.exit(f"nothing that {program} printed matches `{pattern}`")
+    return 1 / figure if is_rate else figure
 
 
 def main() -> None:
@@ -104,6 +105,8 @@ def main() -> None:
     parser.add_argument("--kernels", nargs="+", metavar="PACKAGE", help="the packages to tune, if they are others")
     parser.add_argument("--total-budget", help="for the cases that the author wrote")
     parser.add_argument("--time", metavar="REGEX", help="finds a time in what the program prints, to replace the clock")
+    parser.add_argument("--rate", metavar="REGEX", help="the same for a rate")
+    parser.add_argument("--no-default-features", action="store_true", help="of the program")
     parser.add_argument("--rounds", type=int, default=15)
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     options, arguments = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]
@@ -117,8 +120,9 @@ def main() -> None:
         subprocess.run(["cargo", "build", "--quiet", "--release", "-p", "cargo-tune"], cwd=ROOT, check=True)
         engine = str(ROOT / "target/release/cargo-tune")
     copy_workspace(root)
+    selection = ["-p", package, *(["--no-default-features"] if options.no_default_features else [])]
 
-    written = Copy(engine, package, "written")
+    written = Copy(engine, selection, "written")
     searches = [written.tune(packages, *([f"--total-budget={options.total_budget}"] if options.total_budget else []))]
     programs = [written.build()]
 
@@ -126,13 +130,14 @@ def main() -> None:
         (folder / "autotune.json").unlink()
         for file in folder.rglob("*.rs"):
             file.write_text(without_cases(file.read_text()))
-    recorded = Copy(engine, package, "recorded")
-    print(recorded.run(engine, "record", "-p", package, "--", *arguments))
+    recorded = Copy(engine, selection, "recorded")
+    print(recorded.run(engine, "record", *selection, "--", *arguments))
     searches.append(recorded.tune(packages, f"--total-budget={searches[0] / 2 / len(packages):.3f}"))
-    print(recorded.run(engine, "confirm", "-p", package, "--", *arguments))
+    print(recorded.run(engine, "confirm", *selection, "--", *arguments))
     programs.append(recorded.build())
 
-    rounds = [[time_of(program, arguments, options.time) for program in programs] for _ in range(options.rounds)]
+    clock = (options.rate or options.time, bool(options.rate))
+    rounds = [[time_of(program, arguments, *clock) for program in programs] for _ in range(options.rounds)]
     print("| Cases | Searching | Least time | Median time |\n|---|--:|--:|--:|")
     for program, seconds, times in zip(programs, searches, zip(*rounds)):
         print(f"| {program.name} | {seconds:.1f} s | {min(times):.4g} | {statistics.median(times):.4g} |")

@@ -56,6 +56,13 @@ fn longest(names: &[String]) -> usize {
     names.chunks(STEP).flatten().map(String::len).max().unwrap_or(0)
 }
 
+#[autotune(prepare(Mixer = [n, w]))]
+fn mix(n: usize, w: &[[f32; 2]], x: [f32; 2], y: &mut [f32]) {
+    for j in 0..n {
+        y[j] = (0..2).map(|p| w[j][p] * x[p]).sum();
+    }
+}
+
 #[autotune]
 pub fn idle(x: &mut [f32]) {
     x.iter_mut().for_each(|x| *x += 1.0);
@@ -81,6 +88,9 @@ fn main() {
     (0..5).for_each(|_| gather(&indices, &cache[..100], &mut out));
     layers::Layer { rows: 300, weights: vec![layers::Pair(2.0, 3.0); 300], bias: Some([1.0; 300].into()) }.apply(&mut out);
     assert_eq!(out[299], 7.0);
+    let mixer = Mixer::new(512, &[[1.0, 2.0]; 512]);
+    (0..3).for_each(|_| mixer.run([3.0, 4.0], &mut out));
+    assert_eq!(out[511], 11.0);
     assert_eq!(count(b'e', &"secret".repeat(100)), 200);
     (0..7).for_each(|_| assert_eq!(longest(&vec!["abc".into(); 400]), 3));
     println!("{}", attend_schedule(1400, 1.0, &cache));

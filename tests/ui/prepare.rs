@@ -31,4 +31,11 @@ impl Layer {
     }
 }
 
-fn main() {}
+#[autotune(prepare(Kept = [x]), unknown)]
+fn beside_an_error(x: &[f32], at: usize) -> f32 {
+    x[at]
+}
+
+fn main() {
+    Kept::new(&[1.0]).run(0);
+}

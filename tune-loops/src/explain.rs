@@ -62,9 +62,19 @@ impl LoopKernel {
         let config = self.space(sizes, Machine::typical(isa)).best_guess();
         let Some(variant) = self.variant(&config).ok().flatten() else { return Vec::from_iter(notes) };
         let place = |id: &AxisId| self.function.positions.get(id);
-        let in_order = self.others(self.units(sizes)).1.iter();
-        let mut explained =
-            BTreeSet::from_iter(in_order.map(|dependence| (place(&dependence.axis), &*dependence.name)));
+        // The chosen form may have freed a loop that the usual ones keep in order.
+        let all = &variant.form.program.stages;
+        let is_free = |id: AxisId| {
+            all.iter().any(|stage| stage.sweep.is_none() && stage.spatial.iter().any(|axis| axis.id == id))
+                && all.iter().all(|stage| stage.around.iter().all(|axis| axis.id != id))
+                && all.iter().all(|stage| stage.sweep.is_none() || stage.axes().all(|axis| axis.id != id))
+        };
+        let (freed, in_order): (Vec<_>, Vec<_>) =
+            self.others(self.units(sizes)).1.iter().partition(|dependence| is_free(dependence.axis));
+        notes.retain(|note| {
+            freed.iter().all(|it| (place(&it.axis), &it.reason) != (note.position.as_ref(), &note.text))
+        });
+        let mut explained = BTreeSet::from_iter(in_order.iter().map(|it| (place(&it.axis), &*it.name)));
         let mut loops = Vec::new();
         self.function.body.iter().for_each(|statement| collect_loops(statement, &mut loops));
         for (id, name) in loops {

@@ -6,6 +6,8 @@ use syn::{FnArg, ItemFn, Pat, Stmt, parse_quote};
 use tune_base::AS_WRITTEN;
 use tune_syntax::{Kernel, mentions, name_after};
 
+use crate::prepared::{self, PanelCode};
+
 pub fn verbatim(statements: TokenStream) -> Stmt {
     Stmt::Item(syn::Item::Verbatim(statements))
 }
@@ -52,7 +54,10 @@ pub fn beside_error(arguments: &TokenStream, item: TokenStream) -> TokenStream {
     let Ok(Kernel { function, .. }) = Kernel::parse(quote!(), item.clone()) else { return item };
     let original = name_after("original", arguments.clone()).map(|name| original(&function, name));
     let schedule = name_after("schedule", arguments.clone()).map(|name| schedule(&function, name, quote!()));
-    quote!(#item #original #schedule)
+    let option = Vec::from_iter(arguments.clone().into_iter().skip_while(|it| it.to_string() != "prepare").take(2));
+    let kernel = Kernel::parse(quote!(#(#option)*), item.clone()).ok();
+    let prepared = kernel.map(|kernel| prepared::expand(&kernel, PanelCode::default()));
+    quote!(#item #original #schedule #prepared)
 }
 
 /// A body would lack its knobs, and a C kernel has none: either would add errors.

@@ -30,6 +30,7 @@ fn a_recording_gives_every_kind_of_kernel_its_cases_and_none_of_the_data() {
     assert_eq!((&cases("gather")[0]["calls"], &cases("gather")[0]["lengths"]["table"]), (&json!(5), &json!(100)));
     let apply = &cases("layers::Layer::apply")[0];
     assert_eq!((&apply["generics"]["T"], &apply["sizes"]["self.rows"]), (&json!("crate::layers::Pair"), &json!(300)));
+    assert_eq!((&cases("mix")[0]["calls"], &cases("mix")[0]["sizes"]["n"]), (&json!(3), &json!(512)));
     assert_eq!(cases("count")[0]["sizes"], json!({ "text": 600 }));
     assert_eq!(cases("longest")[..], [json!({ "calls": 7, "written": "names=vec![String::new();500]" })]);
 

@@ -190,7 +190,8 @@ fn the_documented_rights_let_a_client_tune_and_keep_a_worker_from_sending_code()
             jetstream.set_timeout(std::time::Duration::from_millis(200));
             assert!(jetstream.publish(subject, "{}".into()).await.unwrap().await.is_err());
         });
-        let violation = format!("User \"{user}\", Subject \"{subject}\"");
-        autotune_tests::eventually(&violation, &|| server.log().contains(&violation));
+        // Servers differ in how they name the user.
+        let is_violation = |line: &str| ["Violation", &format!("{user}\""), subject].iter().all(|it| line.contains(it));
+        autotune_tests::eventually(subject, &|| server.log().lines().any(is_violation));
     }
 }

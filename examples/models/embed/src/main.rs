@@ -1,6 +1,7 @@
 //! The command line: prints sentences in the order of their likeness to a query.
 
 use std::io::Write;
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use embed::{Encoder, Model, Precision};
@@ -57,7 +58,7 @@ fn run(arguments: Arguments) -> Result<()> {
         sentences.retain(|line| !line.trim().is_empty());
     }
     let query = embed(&arguments.query)?;
-    let mut ranking = Vec::new();
+    let (mut ranking, start) = (Vec::new(), Instant::now());
     for sentence in &sentences {
         let embedding = embed(sentence)?;
         let similarity: f32 = query.iter().zip(&embedding).map(|(q, e)| q * e).sum();
@@ -68,6 +69,8 @@ fn run(arguments: Arguments) -> Result<()> {
         };
         ranking.push((similarity, line));
     }
+    let rate = sentences.len() as f64 / start.elapsed().as_secs_f64();
+    eprintln!("Embedded {} sentences at {rate:.1} a second.", sentences.len());
     ranking.sort_by(|(left, _), (right, _)| right.total_cmp(left));
     let mut out = std::io::stdout().lock();
     Ok(ranking.iter().try_for_each(|(_, line)| writeln!(out, "{line}"))?)

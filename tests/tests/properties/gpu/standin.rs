@@ -22,6 +22,7 @@ pub struct Argument {
     start: *mut u8,
     size: i64,
     float: f64,
+    _wish: *mut (),
 }
 
 /// Several programs as one source, each with its plan.
