@@ -2,7 +2,7 @@
 
 use autotune_tests::lifting::{brief, lift};
 use tune_core::Config;
-use tune_loops::{AS_WRITTEN, Isa, LoopKernel, Machine};
+use tune_loops::{AS_WRITTEN, Brief, Isa, LoopKernel, Machine, Winner, Winners};
 
 const PARAMETERS: &str =
     "m: usize, n: usize, k: usize, ld: usize, alpha: f32, a: &[f32], b: &[f32], c: &mut [f32], d: &mut [f32]";
@@ -290,4 +290,32 @@ fn a_nan_from_bf16_is_made_quiet_only_where_its_bits_are_kept() {
     };
     assert!(!quiets("0x7f80", "x * 3.0"));
     assert!(quiets("0x7f80", "x") && quiets("0x7f7f", "x * 3.0"));
+}
+
+#[test]
+fn most_of_the_cases_that_stream_weights_decide_the_width_of_panels() {
+    let cases = "case(m = 1, n = 128, k = 64), case(m = 1, n = 256, k = 64), case(m = 1, n = 512, k = 64), case(m = 64, n = 128, k = 64)";
+    let lifted = lift(&format!(
+        "#[autotune(prepare(Layer = [n, k, w]), {cases})] fn f(m: usize, n: usize, k: usize, x: &[f32], w: &[f32], y: &mut [f32]) {{
+            for i in 0..m {{ for j in 0..n {{ y[i * n + j] = (0..k).map(|p| x[i * k + p] * w[j * k + p]).sum(); }} }}
+        }}"
+    ));
+    let (kernel, isa) = (lifted.kernel(), Isa::Avx2);
+    let widths = |panels: [i64; 4]| {
+        let winners = |(case, panel): (usize, i64)| {
+            let (rows, columns) = if case < 3 { (1, panel / 8) } else { (4, 2) };
+            let config = serde_json::json!({
+                "isa": "avx2", "vector": "j", "rows": "i", "tile-rows": rows, "tile-columns": columns, "panel": panel
+            });
+            let (config, sizes) =
+                (serde_json::from_value(config).unwrap(), kernel.named_sizes(&kernel.guessed_sizes(Some(case))));
+            Winners { current: vec![Winner { isa, model: None, sizes, config }], older: Vec::new() }
+        };
+        let cases = panels.into_iter().enumerate().map(winners).collect();
+        let source =
+            kernel.bake(&Brief { levels: vec![isa], cases, ..Brief::default() }).unwrap().main_module(kernel).unwrap();
+        [16, 32, 64].map(|width| source.contains(&format!("Panels {{ width: {width},")))
+    };
+    assert_eq!(widths([16, 64, 64, 16]), [false, false, true]);
+    assert_eq!(widths([32, 64, 32, 16]), [false, true, false]);
 }

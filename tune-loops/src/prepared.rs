@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tune_core::Config;
 
 use crate::ir::Condition;
-use crate::schedule::{Matrix, Variant};
+use crate::schedule::{Matrix, Schedule, Variant};
 use crate::{Branch, LoopKernel};
 
 /// How the prepared slices are laid out.
@@ -50,8 +50,8 @@ impl LoopKernel {
 
     /// Keeps the matrices of the case at position `lead`, whose schedule also replaces those that read others.
     ///
-    /// The narrowest panels win, since a tile that is narrower than its panels skips part of each run. Where tiles stream
-    /// them from memory, only those count, because the others hardly mind.
+    /// Where tiles stream panels from memory, the median of their widths wins, lest one noisy case decide for all. The
+    /// other tiles hardly mind, and among themselves take the narrowest, of which none skips a part.
     pub(crate) fn share_layout(&self, branch: &mut Branch, lead: usize) {
         let layout = |config: &Config| Vec::from_iter(self.panel_layout([config]).matrices.into_iter().map(|it| it.0));
         let config = branch.cases[lead].1.clone();
@@ -63,15 +63,28 @@ impl LoopKernel {
         branch.cases.iter_mut().filter(|(_, own)| layout(own) != matrices).for_each(|case| case.1 = config.clone());
         let read = |config: &Config| self.variant(config).ok().flatten().expect("it has panels");
         let schedules = branch.configs().flat_map(|config| read(config).schedules).filter(|it| it.panel > 0);
-        let Some((_, width)) = schedules.map(|it| (!it.streams_panels(), it.panel)).min() else { return };
-        for (_, config) in branch.cases.iter_mut().chain(&mut branch.copies) {
+        let (mut streaming, others): (Vec<_>, Vec<_>) = schedules.partition(Schedule::streams_panels);
+        streaming.sort_by_key(|schedule| schedule.panel);
+        let leader = streaming.get(streaming.len() / 2).or(others.iter().min_by_key(|schedule| schedule.panel));
+        let Some(width) = leader.map(|schedule| schedule.panel) else { return };
+        let on_panels = |config: &Config, widens: bool| {
             let mut variant = read(config);
             for (rules, schedule) in variant.form.rules.iter().zip(&mut variant.schedules) {
                 if schedule.panel > 0 {
-                    *schedule = schedule.on_panels(width, variant.isa.lanes(rules.lane.bytes()));
+                    let lanes = variant.isa.lanes(rules.lane.bytes());
+                    if widens && schedule.streams_panels() {
+                        schedule.tile_columns = width / lanes;
+                    }
+                    *schedule = schedule.on_panels(width, lanes);
                 }
             }
-            *config = variant.config();
+            variant.config()
+        };
+        let isa = branch.isa;
+        for (_, config) in branch.cases.iter_mut().chain(&mut branch.copies) {
+            let is_narrow = |it: &Schedule| it.streams_panels() && it.panel < width;
+            let widened = read(config).schedules.iter().any(is_narrow).then(|| on_panels(config, true));
+            *config = widened.filter(|it| self.check(it, isa).is_ok()).unwrap_or_else(|| on_panels(config, false));
         }
     }
 }
