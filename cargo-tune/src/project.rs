@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tune_core::{Database, Error, Log, Recordings, Result, Stored};
 use tune_driver::{
-    Event, Executor, Job, LocalExecutor, MachineName, Plan, PlannedKernel, Rebuild, Records, Tuner, WorkDir,
+    Event, Executor, Job, LocalExecutor, MachineName, Plan, PlannedKernel, Rebuild, Records, TargetRunner, Tuner, WorkDir,
 };
 use tune_engine::{Outdated, Package, Survey, Unplanned, WorkerGroup};
+use tune_loops::Isa;
 
 use crate::selection::Selection;
 use crate::shell::Shell;
@@ -28,6 +29,8 @@ pub struct Project {
     pub log: Log,
     pub package: Package,
     worker_group: WorkerGroup,
+    /// What measures here for another target.
+    target_runner: Option<TargetRunner>,
 }
 
 /// A project's records at one moment.
@@ -90,6 +93,7 @@ impl Project {
             log: package.log(),
             package,
             worker_group: WorkerGroup::default(),
+            target_runner: None,
         })
     }
 
@@ -173,14 +177,14 @@ impl Project {
     }
 
     /// This project with only the kernels that `worker_group` measures.
-    pub fn measured_by(mut self, worker_group: WorkerGroup, selection: &Selection) -> Result<Self> {
+    pub fn measured_by(mut self, worker_group: WorkerGroup, workspace: &Workspace, selection: &Selection, shell: &Shell) -> Result<Self> {
         self.plan.kernels.retain(|kernel| worker_group.serves(kernel));
         match &worker_group.executor {
             Some(executor) => self.plan.locate(&**executor, |_| true)?,
-            None => {
-                self.demand_host()?;
-                self.find_gpus(selection)?;
+            None if self.plan.target.is_cross() && self.plan.kernels.iter().any(|it| it.settings.measure_command.is_none()) => {
+                self.find_runner(workspace, shell)?
             }
+            None => self.find_gpus(selection)?,
         }
         Ok(Self { worker_group, ..self })
     }
@@ -193,16 +197,31 @@ impl Project {
             .map(|executor| format!("{} ({})", executor.host().machine, self.plan.target.triple))
     }
 
-    fn demand_host(&self) -> Result<()> {
+    fn find_runner(&mut self, workspace: &Workspace, shell: &Shell) -> Result<()> {
         let target = &self.plan.target;
-        if !target.is_cross() || self.plan.kernels.iter().all(|kernel| kernel.settings.measure_command.is_some()) {
-            return Ok(());
+        // The runner of a target without a system flashes a board, and has no `std` to run a trial with.
+        let configured = workspace.runner(&target.triple)?.filter(|_| !target.triple.contains("-none"));
+        if configured.is_none() && !target.is_wasm() {
+            return Err(Error::new(format!(
+                "`{}` cannot be measured on this machine, which is `{}`; run `cargo tune` on one of that target and \
+                 commit autotune.json, name workers with `--on`, give the target a `runner`, set `measure-command`, \
+                 or pass `--target {1}`",
+                target.triple, target.host
+            )));
         }
-        Err(Error::new(format!(
-            "`{}` cannot be measured on this machine, which is `{}`; run `cargo tune` on one of that target and \
-             commit autotune.json, name workers with `--on`, set `measure-command`, or pass `--target {1}`",
-            target.triple, target.host
-        )))
+        if target.has_turned_off(Isa::Simd128) {
+            shell.warning(format!(
+                "`{0}` is built without vectors; add `-Ctarget-feature=+simd128` to `target.{0}.rustflags` in \
+                 .cargo/config.toml",
+                target.triple
+            ));
+        }
+        shell.activity("preparing to measure");
+        let work_dir = WorkDir::new(own_folder(&self.plan));
+        let runner = tune_driver::find_runner(&self.plan, configured, &work_dir, &|warning| shell.warning(warning))?;
+        self.plan.locate(&LocalExecutor::through(&runner, &work_dir), |_| true)?;
+        self.target_runner = Some(runner);
+        Ok(())
     }
 
     /// The members by which JSON output names a case.
@@ -215,9 +234,13 @@ impl Project {
         let enter = |folder: &Path| std::env::set_current_dir(folder).map_err(Error::io("enter", folder));
         let start = std::env::current_dir().map_err(Error::new)?;
         enter(&self.member.folder)?;
-        let rebuild = Box::new(|root: &Path| self.package.rebuild(root, self.worker_group.executor.is_some()));
+        let is_elsewhere = self.worker_group.executor.is_some() || self.target_runner.is_some();
+        let rebuild = Box::new(move |root: &Path| self.package.rebuild(root, is_elsewhere));
         let work_dir = WorkDir::new(own_folder(&self.plan));
-        let local = LocalExecutor::new(&work_dir);
+        let local = match &self.target_runner {
+ Some(runner) => LocalExecutor::through(runner, &work_dir),
+ None => LocalExecutor::new(&work_dir),
+ };
         let executor = self.worker_group.executor.as_deref().unwrap_or(&local);
         let result = work(&TunerParts { project: self, work_dir: &work_dir, executor, rebuild });
         enter(&start).and(result)

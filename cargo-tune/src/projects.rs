@@ -61,7 +61,7 @@ pub fn to_measure(workspace: &Workspace, selection: &Selection, shell: &Shell) -
             if workspace.flags.target.is_none() || triple == workspace.target() {
                 let read = || Project::read(workspace, member.clone(), &triple);
                 let project = unused.take_if(|_| triple == workspace.target()).map_or_else(read, Ok)?;
-                let mut project = project.measured_by(worker_group, selection)?;
+                let mut project = project.measured_by(worker_group, workspace, selection, shell)?;
                 project.lift(&|kernel| selection.has_kernel(kernel), true, shell)?;
                 assigned.push(project);
             }

@@ -6,21 +6,39 @@ use std::path::Path;
 
 use tune_core::{Database, Error, Result, digest, read_text};
 use tune_driver::{PlannedKernel, Records};
+use tune_loops::Isa;
 use tune_syntax::{Part, RELEASE, SHIPPED_TITLE};
 
 use crate::features;
 use crate::project::Project;
 use crate::workspace::{Member, Workspace};
 
-/// Each kind of target that gets code of its own: its `cfg`, and the triple that stands for it if no record names one.
-const KINDS: [(&str, &str); 3] = [
-    (r#"all(target_arch = "x86_64", target_feature = "sse2")"#, "x86_64-unknown-linux-gnu"),
-    (r#"all(target_arch = "aarch64", target_feature = "neon")"#, "aarch64-unknown-linux-gnu"),
-    (
-        r#"not(any(all(target_arch = "x86_64", target_feature = "sse2"), all(target_arch = "aarch64", target_feature = "neon")))"#,
-        "riscv64gc-unknown-linux-gnu",
-    ),
+/// A kind of target that gets code of its own.
+struct Kind {
+    arch: &'static str,
+    /// The target feature that gives it vectors.
+    feature: &'static str,
+    /// What stands for it if no record names a triple.
+    triple: &'static str,
+}
+
+/// The last is for all other targets.
+const KINDS: [Kind; 4] = [
+    Kind { arch: "x86_64", feature: "sse2", triple: "x86_64-unknown-linux-gnu" },
+    Kind { arch: "aarch64", feature: "neon", triple: "aarch64-unknown-linux-gnu" },
+    Kind { arch: "wasm32", feature: "simd128", triple: "wasm32-unknown-unknown" },
+    Kind { arch: "riscv64", feature: "", triple: "riscv64gc-unknown-linux-gnu" },
 ];
+
+impl Kind {
+    fn cfg(&self) -> String {
+        if self.feature.is_empty() {
+            let others = KINDS.iter().filter(|kind| !kind.feature.is_empty());
+            return format!("not(any({}))", Vec::from_iter(others.map(Self::cfg)).join(", "));
+        }
+        format!("all(target_arch = {:?}, target_feature = {:?})", self.arch, self.feature)
+    }
+}
 
 /// The package for one kind of target and one set of features.
 struct View {
@@ -45,12 +63,15 @@ impl Views {
         let levels = |triple: &str| workspace.package(member, triple).map(|package| package.cargo.target.levels);
 
         let mut views = Vec::new();
-        for (kind, (_, typical)) in KINDS.into_iter().enumerate() {
-            let own = levels(typical)?;
-            let recorded = counts.iter().filter(|(triple, _)| levels(triple).is_ok_and(|levels| levels == own));
+        for (kind, Kind { arch, feature, triple: typical }) in KINDS.into_iter().enumerate() {
+            let own = Isa::levels(arch, &[feature]);
+            // Whoever builds the package decides whether WebAssembly has vectors.
+            let is_own = |triple: &str| (arch == "wasm32" && triple.starts_with(arch)) || levels(triple).is_ok_and(|levels| levels == own);
+            let recorded = counts.iter().filter(|(triple, _)| is_own(triple));
             let triple = recorded.max_by_key(|(_, count)| **count).map_or(typical, |(triple, _)| triple);
             for features in features::common_sets(&member.folder)? {
-                let project = Project::read(workspace, Member { features, ..member.clone() }, triple)?;
+                let mut project = Project::read(workspace, Member { features, ..member.clone() }, triple)?;
+                project.plan.target.levels = own.clone();
                 views.push(View { kind, records: project.records(&database, Vec::new())?, project });
             }
         }
@@ -148,7 +169,7 @@ impl File<'_> {
                     let _ = writeln!(
                         code,
                         "#[cfg(all(not(debug_assertions), {}))]\n{{\n{}\n}}",
-                        KINDS[kind].0,
+                        KINDS[kind].cfg(),
                         text.trim_end()
                     );
                 }

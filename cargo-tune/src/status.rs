@@ -58,7 +58,7 @@ impl<'a> CaseStatus<'a> {
             _ if records.is_empty() && known.database.records.iter().chain(logged).any(is_older) => RecordState::Stale,
             _ => RecordState::Missing,
         };
-        let is_borrowed = records.first().is_some_and(|(machine, _)| *machine != here && !target.is_cross());
+        let is_borrowed = records.first().is_some_and(|(machine, _)| !machine.stands_for(here) && !target.is_cross());
         let committed = records.first().and_then(|(_, record)| known.database.get(&record.key));
         let is_committed = committed.is_some_and(|stored| job.kernel.owns_results_of(&stored.kernel));
         Self { job, state, records, is_borrowed, is_committed, lacking }

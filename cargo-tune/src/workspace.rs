@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
-use cargo_config2::Config;
+use cargo_config2::{Config, PathAndArgs};
 use cargo_metadata::{Message, Metadata};
 use tune_core::{Error, Result};
 use tune_engine::{Cargo, CommandLine, Package};
@@ -130,6 +130,15 @@ impl Workspace {
 
     pub fn target(&self) -> &str {
         self.named_target.as_ref().unwrap_or(&self.host)
+    }
+
+    /// The command with which `cargo run` would run a program of `triple`.
+    pub fn runner(&self, triple: &str) -> Result<Option<Vec<String>>> {
+        let words = |runner: PathAndArgs| {
+            let words = [runner.path.into_os_string()].into_iter().chain(runner.args);
+            words.map(|word| word.to_string_lossy().into_owned()).collect()
+        };
+        Ok(self.config.runner(triple).map_err(with_causes)?.map(words))
     }
 
     /// A Cargo command with the flags that choose packages, features and the target.

@@ -12,7 +12,7 @@ use tune_runtime::cpu::VENDORS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MachineName {
     pub isa: Isa,
-    /// Known only on x86-64.
+    /// Known on x86-64, and on Arm under Linux and macOS.
     pub model: Option<[u8; 3]>,
     /// The whole name of a GPU, such as `sm90-nvidia-h100-80gb-hbm3`. The other fields then say nothing.
     pub gpu: Option<&'static str>,
@@ -25,6 +25,11 @@ impl MachineName {
     /// Any CPU of this level.
     pub const fn level(isa: Isa) -> Self {
         Self { isa, model: None, gpu: None }
+    }
+
+    /// Whether a record of one counts as a record of the other. Plain `neon` is any Arm CPU.
+    pub fn stands_for(self, other: Self) -> bool {
+        self == other || (self.isa == other.isa && [self, other].contains(&Self::level(Isa::Neon)))
     }
 
     /// A GPU's compute capability: ten times the major version, plus the minor one.
@@ -86,9 +91,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn plain_neon_stands_for_every_arm_cpu() {
+        let stands_for = |[a, b]: [&str; 2]| MachineName::parse(a).unwrap().stands_for(MachineName::parse(b).unwrap());
+        assert!([["neon", "neon-arm-13-64"], ["neon-apple-27-88", "neon"], ["avx2", "avx2"]].into_iter().all(stands_for));
+        assert!(![["neon-apple-27-88", "neon-arm-13-64"], ["avx2", "avx2-amd-25-1"], ["neon", "portable"]].into_iter().any(stands_for));
+    }
+
+    #[test]
     fn names_read_back() {
         for name in
-            ["avx512-intel-6-143", "avx2-amd-25-1", "neon", "sm90-nvidia-h100", &MachineName::of_host().to_string()]
+            ["avx512-intel-6-143", "avx2-amd-25-1", "neon", "neon-arm-13-64", "simd128", "sm90-nvidia-h100", &MachineName::of_host().to_string()]
         {
             assert_eq!(MachineName::parse(name).unwrap().to_string(), name);
         }

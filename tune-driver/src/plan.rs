@@ -18,7 +18,7 @@ pub struct Plan {
     pub kernels: Vec<PlannedKernel>,
     pub target: Target,
     pub toolchain: Toolchain,
-    /// For libraries that workers run.
+    /// For libraries that workers or a target's runner run.
     pub worker_toolchain: Toolchain,
     /// What a `measure-command` gets set, or unset.
     pub command_variables: Vec<(OsString, Option<OsString>)>,

@@ -41,7 +41,8 @@ impl Records {
                 records.verdicts.push(stored.clone());
             }
             // A later release may know more kinds of machine.
-            let Some(machine) = MachineName::parse(&key.machine).filter(|_| key.target == target.triple) else {
+            let is_of_target = |machine: &MachineName| key.target == target.triple && !target.has_turned_off(machine.isa);
+            let Some(machine) = MachineName::parse(&key.machine).filter(is_of_target) else {
                 continue;
             };
             if let Some(kernel) = kernels.get(&key.fingerprint) {
@@ -136,6 +137,11 @@ impl Records {
         current.find(|(machine, _)| *machine == job.kernel.machine).map(|(_, record)| record)
     }
 
+    /// Whether a build on the machine that measures `job` has nothing to measure.
+    pub fn has_own(&self, job: Job<'_>) -> bool {
+        self.current(job.kernel, job.case()).iter().any(|(machine, _)| machine.stands_for(job.kernel.machine))
+    }
+
     /// The machines that `machines` names and that have no record of `job`. Without that setting, the target if none has.
     pub fn lacking(&self, job: Job<'_>, target: &Target) -> Vec<String> {
         if !job.kernel.kernel.needs_record(job.number) {
@@ -147,7 +153,7 @@ impl Records {
         if wanted.is_empty() && current.is_empty() {
             return vec![if job.kernel.is_for_gpu() { MachineName::NO_GPU.to_string() } else { target.triple.clone() }];
         }
-        let lacking = wanted.iter().filter(|wanted| current.iter().all(|(machine, _)| machine != *wanted));
+        let lacking = wanted.iter().filter(|wanted| !current.iter().any(|(machine, _)| machine.stands_for(**wanted)));
         lacking.map(ToString::to_string).collect()
     }
 

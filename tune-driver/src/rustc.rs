@@ -1,21 +1,24 @@
-//! Calls rustc to make libraries for measuring.
+//! Calls rustc to make libraries for measuring. For Cargo's `runner`, it links each into a program.
 //!
 //! The engine is unoptimised, so trials link their own optimised copy of `tune-runtime`, which all packages share in
 //! `target/autotune-runtime`.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use tune_core::{Error, Failure, Result, digest};
+use tune_core::{Error, Failure, OWN_HARNESS, Result, digest};
 use tune_runner::{Finished, WorkDir};
 
 use crate::builder::{Compile, compiled};
 
 /// How much of a compiler's output is kept.
 const MAX_OUTPUT: usize = 2000;
+pub const DYNAMIC_C_RUNTIME: &str = "-Ctarget-feature=-crt-static";
 
 #[derive(Clone, Debug)]
 pub struct Toolchain {
@@ -29,6 +32,14 @@ impl Toolchain {
         self.flags.iter().find_map(|flag| flag.strip_prefix("--target="))
     }
 
+    fn program_extension(&self) -> &'static str {
+        match self.foreign_target().unwrap_or_default() {
+            triple if triple.starts_with("wasm") => "wasm",
+            triple if triple.contains("windows") => "exe",
+            _ => "",
+        }
+    }
+
     /// Stripping misaligns a library's string pool for Apple's targets, and macOS 27 refuses to load that.
     fn strip_argument(&self) -> &'static str {
         let is_apple = self.foreign_target().map_or(cfg!(target_vendor = "apple"), |triple| triple.contains("-apple-"));
@@ -36,11 +47,25 @@ impl Toolchain {
     }
 }
 
+/// A Rust library that exports a harness.
+#[derive(Clone)]
+pub(crate) struct HarnessCrate {
+    pub library: PathBuf,
+    /// Whether it is a knob kernel's, and so has its variants in it.
+    pub has_variants: bool,
+    /// The arguments by which rustc finds what it depends on.
+    pub search: Vec<String>,
+}
+
 /// A toolchain with the runtime built.
 pub struct Compiler<'a> {
     toolchain: &'a Toolchain,
     pub work_dir: &'a WorkDir,
     runtime: PathBuf,
+    /// Whether each library is linked into a program, for Cargo's `runner`.
+    pub(crate) makes_programs: bool,
+    /// That of each program.
+    pub(crate) harnesses: Mutex<BTreeMap<PathBuf, HarnessCrate>>,
 }
 
 impl<'a> Compiler<'a> {
@@ -54,13 +79,17 @@ impl<'a> Compiler<'a> {
         Self::with_runtime(toolchain, work_dir, folder, true)
     }
 
+    pub(crate) fn for_programs(toolchain: &'a Toolchain, work_dir: &'a WorkDir, folder: &Path) -> Result<Self> {
+        Ok(Self { makes_programs: true, ..Self::new(toolchain, work_dir, folder)? })
+    }
+
     fn with_runtime(toolchain: &'a Toolchain, work_dir: &'a WorkDir, folder: &Path, has_gpu: bool) -> Result<Self> {
         work_dir.open()?;
         let version = Command::new(&toolchain.rustc).arg("-vV").output().map_err(Error::io("run", &toolchain.rustc))?;
         let sources: String = runtime_files(has_gpu).map(|(_, text)| *text).collect();
         let identity = digest(&format!("{:?}{:?}{sources}", version.stdout, toolchain.flags));
         let runtime = folder.join(format!("libtune_runtime-{identity}.rlib"));
-        let compiler = Self { toolchain, work_dir, runtime };
+        let compiler = Self { toolchain, work_dir, runtime, makes_programs: false, harnesses: Mutex::default() };
         // Packages that share the folder wait for the first to build it. Where locks fail, each builds its own.
         let lock = folder.join("runtime.lock");
         let turn = fs::create_dir_all(folder).and_then(|()| File::create(&lock)).map_err(Error::io("create", &lock))?;
@@ -99,7 +128,7 @@ impl<'a> Compiler<'a> {
     fn unfit(&self, action: &str, failure: &Failure) -> Error {
         let remedy = |target: &str| {
             format!(
-                " for the workers' target; run `rustup target add {target}`, and name a linker for it in \
+                " for `{target}`; run `rustup target add {target}`, and name a linker for it in \
                  `.cargo/config.toml` under `[target.{target}]`"
             )
         };
@@ -107,16 +136,62 @@ impl<'a> Compiler<'a> {
         Error::new(format!("cannot {action}{remedy}: {}", failure.message))
     }
 
-    /// Builds `source` into a library that can be loaded.
+    /// Builds `source` into a library that can be loaded, or into a program if it exports a harness.
     pub fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
+        match self.compile(source, timeout)? {
+            Ok(library) if self.makes_programs => {
+                self.link(HarnessCrate { library, has_variants: false, search: Vec::new() }, None, timeout)
+            }
+            library => Ok(library),
+        }
+    }
+
+    /// One whose harness answers `ok` to everything.
+    pub(crate) fn least_library(&self) -> Result<PathBuf> {
+        let source = r#"#[unsafe(no_mangle)]
+            extern "C" fn serve(_: *const u8, length: &mut usize, _: usize) -> *const u8 {
+                *length = 3;
+                b"ok ".as_ptr()
+            }"#;
+        self.library(source, None)?.map_err(|failure| self.unfit("link a trial", &failure))
+    }
+
+    pub(crate) fn compile(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
         let name = self.new_name();
         let input = self.work_dir.path(&format!("{name}.rs"));
-        let output = input.with_extension(std::env::consts::DLL_EXTENSION);
+        let (crate_type, output) = self.output(&self.work_dir.path(""), &name);
         fs::write(&input, source).map_err(Error::io("write", &input))?;
         let mut command = self.command(&input, &output);
-        command.args(["--crate-type=cdylib", "--edition=2021", "-Ccodegen-units=1", self.strip_argument()]);
+        command.args([crate_type, "--edition=2021", "-Ccodegen-units=1", self.strip_argument()]);
         command.arg(self.runtime_argument());
         Ok(self.finish(command, timeout)?.map(|()| output))
+    }
+
+    /// The argument that chooses a library's type, and its file.
+    pub(crate) fn output(&self, folder: &Path, name: &str) -> (&'static str, PathBuf) {
+        match self.makes_programs {
+            true => ("--crate-type=rlib", folder.join(format!("lib{name}.rlib"))),
+            false => ("--crate-type=cdylib", folder.join(name).with_extension(std::env::consts::DLL_EXTENSION)),
+        }
+    }
+
+    /// The program with `harness`, and with any `variants` of its loop kernel.
+    pub(crate) fn link(
+        &self,
+        harness: HarnessCrate,
+        variants: Option<&Path>,
+        timeout: Option<Duration>,
+    ) -> Result<Result<PathBuf, Failure>> {
+        let input = self.work_dir.path(&format!("{}.rs", self.new_name()));
+        let output = input.with_extension(self.toolchain.program_extension());
+        fs::write(&input, main_source(&harness, variants.is_some())).map_err(Error::io("write", &input))?;
+        let mut command = self.command(&input, &output);
+        command.args(["--edition=2021", self.strip_argument()]).arg(self.runtime_argument()).args(&harness.search);
+        command.arg(format!("--extern=harness={}", harness.library.display()));
+        command.args(variants.map(|library| format!("--extern=variants={}", library.display())));
+        let linked = self.finish(command, timeout)?;
+        self.harnesses.lock().expect("linking does not panic").insert(output.clone(), harness);
+        Ok(linked.map(|()| output))
     }
 
     pub(crate) fn new_name(&self) -> String {
@@ -137,7 +212,9 @@ impl<'a> Compiler<'a> {
 
     fn command(&self, input: &Path, output: &Path) -> Command {
         let mut command = Command::new(&self.toolchain.rustc);
-        command.arg(input).arg("-o").arg(output).args(&self.toolchain.flags);
+        // A program keeps the static C runtime that its target may have, and that a library cannot.
+        let flags = self.toolchain.flags.iter().filter(|flag| !self.makes_programs || *flag != DYNAMIC_C_RUNTIME);
+        command.arg(input).arg("-o").arg(output).args(flags);
         command.args([
             "-Copt-level=3",
             "-Cpanic=abort",
@@ -159,6 +236,24 @@ impl<'a> Compiler<'a> {
     }
 }
 
+/// The crate that hands a harness and its variants to `tune_runtime::program`.
+fn main_source(harness: &HarnessCrate, has_loop_variants: bool) -> String {
+    let (serve, variant) = match (harness.has_variants, has_loop_variants) {
+        (true, _) => (OWN_HARNESS, "|number| Box::into_raw(Box::new(number)).cast()"),
+        (_, true) => ("serve", "|number| variants::kernel::VARIANTS[number] as _"),
+        _ => ("serve", "|_| std::ptr::null()"),
+    };
+    format!(
+        r#"extern crate tune_runtime;
+        extern crate harness;
+        extern "C" {{ fn {serve}(_: *const u8, _: &mut usize, _: *const std::ffi::c_void) -> *const u8; }}
+        fn main() {{ unsafe {{ tune_runtime::program::run({serve}, {variant}) }} }}
+        #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+        #[no_mangle]
+        extern "C" fn _start() {{ main() }}"#
+    )
+}
+
 fn runtime_files(has_gpu: bool) -> impl Iterator<Item = &'static (&'static str, &'static str)> {
     use tune_runtime::source::{FILES, GPU_FILES};
     FILES.iter().chain(GPU_FILES.iter().filter(move |_| has_gpu))
@@ -167,6 +262,23 @@ fn runtime_files(has_gpu: bool) -> impl Iterator<Item = &'static (&'static str, 
 impl Compile for Compiler<'_> {
     fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
         self.library(source, timeout)
+    }
+}
+
+/// Builds the variants of the loop kernel that has this `harness`, which a program must have in it too.
+#[derive(Clone, Copy)]
+pub(crate) struct VariantCompiler<'a> {
+    pub compiler: &'a Compiler<'a>,
+    pub harness: &'a Path,
+}
+
+impl Compile for VariantCompiler<'_> {
+    fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
+        let harness = self.compiler.harnesses.lock().expect("linking does not panic").get(self.harness).cloned();
+        match (self.compiler.compile(source, timeout)?, harness) {
+            (Ok(variants), Some(harness)) => self.compiler.link(harness, Some(&variants), timeout),
+            (library, _) => Ok(library),
+        }
     }
 }
 

@@ -26,7 +26,16 @@ impl Target {
         MachineName::level(self.levels[(self.levels.len() - 1) / 2])
     }
 
-    /// Only workers or a command can measure for such a target.
+    pub fn is_wasm(&self) -> bool {
+        self.triple.starts_with("wasm32")
+    }
+
+    /// Whether `isa` is a level of its triple that this build's flags leave off.
+    pub fn has_turned_off(&self, isa: Isa) -> bool {
+        self.is_wasm() && isa == Isa::Simd128 && !self.levels.contains(&isa)
+    }
+
+    /// Only workers, a runner or a command can measure for such a target.
     pub fn is_cross(&self) -> bool {
         self.triple != self.host
     }

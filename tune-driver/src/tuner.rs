@@ -75,14 +75,17 @@ impl<'a> Tuner<'a> {
             return Err(Error::new("it needs rustc"));
         }
         (self.report)(Event::Waiting("preparing to measure"));
-        let new =
-            if self.plan.kernels.iter().any(PlannedKernel::is_for_gpu) { Compiler::for_gpu } else { Compiler::new };
+        let new = match self.plan.kernels.iter().any(PlannedKernel::is_for_gpu) {
+            _ if self.executor.runs_programs() => Compiler::for_programs,
+            true => Compiler::for_gpu,
+            false => Compiler::new,
+        };
         let compiler = new(self.toolchain(), self.work_dir, &self.plan.runtime_folder)?;
         Ok(self.compiler.get_or_init(|| compiler))
     }
 
     pub(crate) fn toolchain(&self) -> &'a Toolchain {
-        if self.executor.is_remote() { &self.plan.worker_toolchain } else { &self.plan.toolchain }
+        if self.executor.is_remote() || self.executor.runs_programs() { &self.plan.worker_toolchain } else { &self.plan.toolchain }
     }
 
     pub(crate) fn may_rebuild(&self) -> bool {
@@ -140,13 +143,8 @@ impl<'a> Tuner<'a> {
 
     /// Whether this machine builds and loads the least of libraries. What goes wrong with workers is the fleet's fault.
     fn can_measure(&self) -> bool {
-        let source =
-            "#[unsafe(no_mangle)] extern \"C\" fn serve(_: *const u8, length: &mut usize, _: usize) -> *const u8 {
-            *length = 3;
-            b\"ok \".as_ptr()
-        }";
         let answer = || {
-            let library = self.compiler().ok()?.library(source, None).ok()?.ok()?;
+            let library = self.compiler().ok()?.least_library().ok()?;
             self.executor.ask(&self.plan.settings.harness(library), String::new()).ok()?.ok()
         };
         !self.executor.is_remote() && answer().is_some()

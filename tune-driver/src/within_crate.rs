@@ -14,7 +14,8 @@ use tune_core::{Error, Failure, Result};
 use tune_runner::{Finished, WorkDir, roles};
 use tune_syntax::{BAKED_FOLDER, PROBE_ROUND, SHIPPING, TRIAL_FOLDER};
 
-use crate::{Compile, Compiler, Fault};
+use crate::rustc::HarnessCrate;
+use crate::{Compile, Compiler, DYNAMIC_C_RUNTIME, Fault};
 
 /// The argument that marks the rustc command to record.
 pub const RECORDED: &str = "--cfg=autotune_trial";
@@ -114,9 +115,9 @@ impl Invocation {
 fn for_loading(arguments: Arguments) -> Vec<String> {
     // A library is compiled against its dependencies' metadata alone, and this one is linked.
     let linked = |word: String| word.strip_suffix(".rmeta").map_or(word.clone(), |library| format!("{library}.rlib"));
-    let mut words: Vec<_> = arguments.without_outputs().without(&["-Cpanic"]).0.into_iter().map(linked).collect();
+    let mut words: Vec<_> = arguments.without_outputs().without(&["-Cpanic", "-Zembed-metadata"]).0.into_iter().map(linked).collect();
     // It cannot have a static C runtime.
-    words.extend(words.iter().any(|word| word.contains("+crt-static")).then(|| "-Ctarget-feature=-crt-static".into()));
+    words.extend(words.iter().any(|word| word.contains("+crt-static")).then(|| DYNAMIC_C_RUNTIME.into()));
     words
 }
 
@@ -138,9 +139,9 @@ impl CrateCompiler<'_> {
         self.compiler.work_dir.path("native")
     }
 
-    fn command(&self, output: &Path) -> Command {
+    fn command(&self, crate_type: &str, output: &Path) -> Command {
         let mut command = self.invocation.command(for_loading);
-        command.args(["--crate-type=cdylib", "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"]);
+        command.args([crate_type, "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"]);
         command.arg(self.compiler.strip_argument());
         if self.is_for_loops {
             command.args(tune_lift::UNCHECKED).env(PROBE_ROUND, "");
@@ -156,7 +157,7 @@ impl CrateCompiler<'_> {
             Ok(path) => return Ok(path),
             Err(failure) => failure,
         };
-        let mut plain = self.command(&self.compiler.work_dir.path("plain.rmeta"));
+        let mut plain = self.command("--crate-type=cdylib", &self.compiler.work_dir.path("plain.rmeta"));
         plain.arg("--emit=metadata");
         Err(match self.compiler.finish(plain, None)? {
             // The build itself is about to show these errors, and better.
@@ -172,11 +173,17 @@ impl CrateCompiler<'_> {
 impl Compile for CrateCompiler<'_> {
     fn library(&self, source: &str, timeout: Option<Duration>) -> Result<Result<PathBuf, Failure>> {
         let folder = self.compiler.work_dir.path(&self.compiler.new_name());
-        let (input, output) =
-            (folder.join(&self.file), folder.join("trial").with_extension(std::env::consts::DLL_EXTENSION));
+        let (input, (crate_type, library)) = (folder.join(&self.file), self.compiler.output(&folder, "trial"));
         fs::create_dir_all(&folder).and_then(|()| fs::write(&input, source)).map_err(Error::io("write", &input))?;
-        let mut command = self.command(&output);
+        let mut command = self.command(crate_type, &library);
         command.env(TRIAL_FOLDER, &folder);
-        Ok(self.compiler.finish(command, timeout)?.map(|()| output))
+        match self.compiler.finish(command, timeout)? {
+            Ok(()) if self.compiler.makes_programs => {
+                let mut search = Arguments::new(self.invocation.arguments.clone()).0;
+                search.retain(|word| word.starts_with("-L"));
+                self.compiler.link(HarnessCrate { library, has_variants: !self.is_for_loops, search }, None, timeout)
+            }
+            result => Ok(result.map(|()| library)),
+        }
     }
 }

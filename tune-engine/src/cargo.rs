@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use tune_base::folders;
 use tune_core::{Error, Result};
-use tune_driver::{Target, Toolchain};
+use tune_driver::{DYNAMIC_C_RUNTIME, Target, Toolchain};
 
 use crate::cfg::Predicate;
 
@@ -167,7 +167,7 @@ impl Cargo {
             (false, _) => {}
         }
         if for_workers && self.target.triple.contains("musl") {
-            flags.push("-Ctarget-feature=-crt-static".into());
+            flags.push(DYNAMIC_C_RUNTIME.into());
         }
         Toolchain { rustc: self.given("RUSTC").unwrap_or("rustc").into(), flags }
     }

@@ -55,7 +55,7 @@ impl BuildMeasurer<'_> {
     /// Points out the kernels that lack a record only because this build does not run their `measure-command`.
     fn warn_of_commands(&self, plan: &Plan, records: &Records) {
         for kernel in plan.kernels.iter().filter(|it| self.policy.measures && it.settings.measure_command.is_some()) {
-            if !self.covers(kernel) && kernel.jobs().any(|job| records.own(job).is_none()) {
+            if !self.covers(kernel) && kernel.jobs().any(|job| !records.has_own(job)) {
                 let (heading, name) = (kernel.heading(), &kernel.name);
                 cargo::warning(format!("{heading} has no record from its `measure-command`; run `cargo tune {name}`"));
             }
@@ -92,7 +92,7 @@ impl BuildMeasurer<'_> {
         // Without a GPU, another's records are all that there can be, and need no warning.
         let is_missing = |&job: &Job<'_>| match job.kernel.machine {
             MachineName::NO_GPU => records.current(job.kernel, job.case()).is_empty(),
-            _ => records.own(job).is_none(),
+            _ => !records.has_own(job),
         };
         let missing: Vec<_> = kernels.flat_map(PlannedKernel::jobs).filter(is_missing).collect();
         if missing.is_empty() {

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use tune_core::{Error, RecordedCase, Recordings, digest};
-use tune_driver::Settings;
 use tune_syntax::knobs::generics::all_names;
 use tune_syntax::loops::{argument_name, argument_type};
 use tune_syntax::{Attribute, Case, Container, Recorded, Seen, is_primitive, spelling};
@@ -32,6 +31,15 @@ impl Outdated {
     }
 }
 
+/// How the machine that measures gets the inputs that were kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum InputAccess {
+    Files,
+    /// Another machine gets only the library.
+    Embedded,
+    Withheld,
+}
+
 /// The folder with the inputs of one call, which are the program's data.
 pub struct KeptInputs(pub PathBuf);
 
@@ -51,16 +59,14 @@ impl KeptInputs {
     }
 
     /// `recorded` with what is here, as far as the machine that measures may see it.
-    fn add_to(&self, recorded: Recorded, settings: &Settings) -> Recorded {
-        let is_remote = settings.on.is_some();
-        if is_remote && !settings.send_recorded_inputs {
+    fn add_to(&self, recorded: Recorded, access: InputAccess) -> Recorded {
+        if access == InputAccess::Withheld {
             return recorded;
         }
         let contents = |name: &String| {
             let path = Some(self.slice(name)).filter(|path| path.is_file())?;
-            // A worker gets only the library.
             let reader =
-                if is_remote { "::core::include_bytes!".into() } else { format!("&{RUNTIME}::recorded::read") };
+                if access == InputAccess::Embedded { "::core::include_bytes!".into() } else { format!("&{RUNTIME}::recorded::read") };
             Some((name.clone(), format!("{reader}({:?})", path.to_str()?)))
         };
         let numbers = std::fs::read(self.numbers()).ok().and_then(|json| serde_json::from_slice(&json).ok());
@@ -74,7 +80,7 @@ pub fn add_cases(
     found: &mut ScannedKernel,
     recordings: &Recordings,
     inputs: &Path,
-    settings: &Settings,
+    access: InputAccess,
 ) -> BTreeSet<String> {
     let all = recordings.values().filter_map(|recording| recording.kernels.get(&found.name));
     let mut all = Vec::from_iter(all.flat_map(|kernel| &kernel.cases));
@@ -92,7 +98,7 @@ pub fn add_cases(
         if let Some(written) = found.kernel.attribute.cases.iter_mut().find(|case| case.key() == key) {
             (written.weight, written.seen) = (weight, seen);
         } else if recorded.written.is_none() && count < MAX_CASES {
-            let case = new_case(found, recorded, weight, &KeptInputs::new(inputs, &found.name, recorded), settings);
+            let case = new_case(found, recorded, weight, &KeptInputs::new(inputs, &found.name, recorded), access);
             misfits.extend(case.is_none().then_some(key));
             found.kernel.attribute.cases.extend(case.map(|case| Case { seen, ..case }));
         }
@@ -110,7 +116,7 @@ fn new_case(
     case: &RecordedCase,
     weight: f64,
     inputs: &KeptInputs,
-    settings: &Settings,
+    access: InputAccess,
 ) -> Option<Case> {
     let (signature, mut generics) = (&found.kernel.function.sig, all_names(&found.kernel, &found.home));
     let names = Vec::from_iter(signature.inputs.iter().map(argument_name));
@@ -143,7 +149,7 @@ fn new_case(
         }
         Some(format!("case({}).weight({weight})", arguments.join(", ")))
     };
-    let recorded = inputs.add_to(Recorded { outline: text(&bare)?, ..bare }, settings);
+    let recorded = inputs.add_to(Recorded { outline: text(&bare)?, ..bare }, access);
     let parsed = syn::parse_str::<Attribute>(&text(&recorded)?).ok()?.cases.pop()?;
     Some(Case { recorded: Some(recorded), ..parsed })
 }
@@ -187,7 +193,7 @@ mod tests {
     use super::*;
 
     /// The cases that a generic kernel gets from `case`, and whether that fits.
-    fn cases_from(case: &RecordedCase, inputs: &Path, settings: &Settings) -> (Vec<Case>, bool) {
+    fn cases_from(case: &RecordedCase, inputs: &Path, access: InputAccess) -> (Vec<Case>, bool) {
         let function = "fn f<T>(scale: f32, x: &[T]) {}".parse().unwrap();
         let (place, location, root, module, source) = Default::default();
         let kernel = Kernel::parse(Default::default(), function).unwrap();
@@ -196,7 +202,7 @@ mod tests {
         let kernels =
             [("f".to_owned(), RecordedKernel { cases: vec![case.clone()], ..RecordedKernel::default() })].into();
         let recordings = [(String::new(), Recording { kernels, ..Recording::default() })].into();
-        let fits = add_cases(&mut found, &recordings, inputs, settings).is_empty();
+        let fits = add_cases(&mut found, &recordings, inputs, access).is_empty();
         (found.kernel.attribute.cases, fits)
     }
 

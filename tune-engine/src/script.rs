@@ -72,7 +72,7 @@ pub fn run() -> Result<()> {
         let parts = tuned.map_or_else(|| planned.bake(None, &tuner), Ok)?;
         let digests = output.add(planned.kernel.syntax(), &planned.location, parts.iter().map(|(_, code)| &**code))?;
         // What could not be tuned is to be tried again, and what was warned of is to be warned of again.
-        let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.own(job).is_some());
+        let is_settled = !measuring.covers(planned) || planned.jobs().all(|job| records.has_own(job));
         if is_settled && is_as_asked && warnings.is_empty() && is_storable(planned) {
             output.store.remember(&cache_inputs, identity, digests);
         }

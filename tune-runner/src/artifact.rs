@@ -26,6 +26,12 @@ impl Artifact {
     /// That of a variant which is no library but code for a GPU, and which the harness loads itself.
     pub const GPU_EXTENSION: &str = "gpu";
 
+    /// A variant's place in its library, which ends its symbol.
+    pub(crate) fn number(&self) -> Option<&str> {
+        let Self::Variant { symbol, .. } = self else { return None };
+        symbol.strip_prefix("variant")
+    }
+
     pub(crate) fn gpu_file(&self) -> Option<&Path> {
         let Self::Variant { library, .. } = self else { return None };
         library.extension().is_some_and(|extension| extension == Self::GPU_EXTENSION).then_some(library)

@@ -1,19 +1,29 @@
-//! Where a tuner measures: on this machine, or on the workers of a fleet.
+//! Where a tuner measures: on this machine, through Cargo's `runner`, or on the workers of a fleet.
 
 use std::cell::RefCell;
+use std::path::Path;
 use std::time::Duration;
 
-use tune_core::{Error, Failure, Outcome, Purpose, Result, Runner, Timing};
+use tune_core::{Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Timing};
 
+use crate::measurer::{ChildContext, Measurer};
 use crate::{
     Artifact, FoundGpu, Gpu, Harness, Host, Reference, Reply, Request, RequestHandler, Seconds, Setup, Stress,
     StressPlan, Task, WorkDir,
 };
 
+/// An emulator may have to set itself up first.
+const RUNNER_START_TIMEOUT: Duration = Duration::from_secs(60);
+
 pub trait Executor {
     fn host(&self) -> &Host;
 
     fn is_remote(&self) -> bool;
+
+    /// Whether it takes whole programs for another target, in place of libraries.
+    fn runs_programs(&self) -> bool {
+        false
+    }
 
     /// The GPU on which a harness with this `device` measures.
     fn gpu(&self, device: usize) -> Result<FoundGpu>;
@@ -78,9 +88,31 @@ fn unfitting(reply: &Reply) -> Error {
     Error::new(format!("the measuring machine answered another question: {reply:?}"))
 }
 
+/// A command that runs the programs of another target, and the machine that they find themselves on.
+pub struct TargetRunner {
+    words: Vec<String>,
+    host: Host,
+}
+
+impl TargetRunner {
+    /// Has the command `words` run `program`, which is any trial for its target.
+    pub fn try_out(words: Vec<String>, program: &Path, work_dir: &WorkDir) -> Result<Self> {
+        let context = ChildContext { work_dir, watch: &|_| (), target_runner: Some(&words) };
+        let mut measurer = Measurer::start(context, &Harness { library: program.into(), ..Harness::default() })?;
+        let reply = measurer.exchange("host", RUNNER_START_TIMEOUT)?.map_err(|failure| match failure.class {
+            FailureClass::RunTimeout => Error::new(format!("no answer came within {RUNNER_START_TIMEOUT:?}")),
+            _ => Error::new(failure.message),
+        })?;
+        let host = Host::of_program(&reply).ok_or_else(|| Error::new(format!("the program answered `{reply}`")))?;
+        drop(measurer);
+        Ok(Self { words, host })
+    }
+}
+
 /// This machine.
 pub struct LocalExecutor<'a> {
     host: Host,
+    runs_programs: bool,
     work_dir: &'a WorkDir,
     handler: RefCell<RequestHandler<'a>>,
 }
@@ -88,7 +120,12 @@ pub struct LocalExecutor<'a> {
 impl<'a> LocalExecutor<'a> {
     pub fn new(work_dir: &'a WorkDir) -> Self {
         let handler = RefCell::new(RequestHandler::new(work_dir, &|_| (), usize::MAX));
-        Self { host: Host::detect(), work_dir, handler }
+        Self { host: Host::detect(), runs_programs: false, work_dir, handler }
+    }
+
+    pub fn through(runner: &'a TargetRunner, work_dir: &'a WorkDir) -> Self {
+        let handler = RefCell::new(RequestHandler::new(work_dir, &|_| (), usize::MAX).through(&runner.words));
+        Self { host: runner.host.clone(), runs_programs: true, work_dir, handler }
     }
 }
 
@@ -101,7 +138,14 @@ impl Executor for LocalExecutor<'_> {
         false
     }
 
+    fn runs_programs(&self) -> bool {
+        self.runs_programs
+    }
+
     fn gpu(&self, device: usize) -> Result<FoundGpu> {
+        if self.runs_programs {
+            return Ok(Err("a target's `runner` does not measure GPU kernels".into()));
+        }
         Gpu::detect(self.work_dir, device)
     }
 

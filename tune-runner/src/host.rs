@@ -3,7 +3,7 @@
 use std::fs::read_to_string;
 
 use serde::{Deserialize, Serialize};
-use tune_runtime::cpu::{Cpu, Extension, Level, VENDORS};
+use tune_runtime::cpu::{Cpu, Extension};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Host {
@@ -20,31 +20,26 @@ pub struct Host {
 
 impl Host {
     pub fn detect() -> Self {
-        Self { machine: machine_name(), extension: extension(), caches: caches(), cores: cores(), memory: memory() }
+        let extension = Extension::best().map(str::to_owned);
+        Self { machine: machine_name(), extension, caches: caches(), cores: cores(), memory: memory() }
+    }
+
+    /// From what a program of another target says. It is taken to run on this machine's memory.
+    pub(crate) fn of_program(reply: &str) -> Option<Self> {
+        let [machine, extension, cores, bits] = reply.split(' ').collect::<Vec<_>>()[..] else { return None };
+        Some(Self {
+            machine: machine.to_owned(),
+            extension: Some(extension.to_owned()),
+            caches: [None; 3],
+            cores: cores.parse().ok()?,
+            memory: memory().min(2f64.powi(bits.parse::<i32>().ok()? - 1)),
+        })
     }
 }
 
-/// This CPU's level, and on x86-64 its vendor, family and model, such as `avx2-amd-25-1`.
+/// This CPU's level, vendor, family and model, such as `avx2-amd-25-1`.
 pub fn machine_name() -> String {
-    let cpu = Cpu::detect();
-    let levels = [(Level::Avx512, "avx512"), (Level::Avx2, "avx2"), (Level::Neon, "neon")];
-    let level = levels.into_iter().find(|(level, _)| cpu.has(*level)).map_or("portable", |(_, name)| name);
-    let [vendor, family, model] = cpu.model();
-    if cfg!(target_arch = "x86_64") {
-        format!("{level}-{}-{family}-{model}", VENDORS[vendor as usize])
-    } else {
-        level.into()
-    }
-}
-
-fn extension() -> Option<String> {
-    let all = [
-        (Extension::Avx512Vnni, "avx512vnni"),
-        (Extension::Avx2Vnni, "avxvnni"),
-        (Extension::NeonI8mm, "i8mm"),
-        (Extension::NeonDotprod, "dotprod"),
-    ];
-    all.into_iter().find(|(extension, _)| extension.is_present()).map(|(_, name)| name.to_owned())
+    Cpu::detect().to_string()
 }
 
 pub fn cores() -> usize {
@@ -81,8 +76,16 @@ fn installed_memory() -> f64 {
     unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as f64 * libc::sysconf(libc::_SC_PAGESIZE) as f64 }
 }
 
-/// What a machine that compiles Rust can be trusted to have.
-#[cfg(not(unix))]
+#[cfg(windows)]
 fn installed_memory() -> f64 {
-    8e9
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+    let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: the struct states its length.
+    unsafe { GlobalMemoryStatusEx(&mut status) };
+    status.ullTotalPhys as f64
+}
+
+#[test]
+fn the_machine_has_memory() {
+    assert!((1e8..1e15).contains(&installed_memory()));
 }

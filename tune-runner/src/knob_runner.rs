@@ -10,7 +10,7 @@ use std::time::Duration;
 use tune_core::{Failure, Outcome, Purpose, Result, Runner, Sampler, Timing, interleave};
 
 use crate::case_runner::CaseRunner;
-use crate::child::{ChildContext, Measurer, is_unspoilt, seconds};
+use crate::measurer::{ChildContext, Idle, Measurer, is_unspoilt, seconds};
 use crate::reference::{MIN_TIMEOUT, memory_limit, opening_limit};
 use crate::{Artifact, Harness, Input, Reference, Seconds, StressCheck, Task};
 
@@ -27,8 +27,10 @@ pub(crate) struct KnobRunner<'a> {
     stress: Vec<StressCheck>,
     /// Those that have passed all of `stress`. A race may be run many times.
     proven: Vec<Artifact>,
-    /// With the tasks that each of its libraries has open.
-    measurer: Option<(Measurer<'a>, BTreeSet<(PathBuf, Task)>)>,
+    /// Each with the tasks that its libraries have open.
+    measurers: Idle<(Measurer<'a>, BTreeSet<(PathBuf, Task)>)>,
+    /// That of the latest request.
+    delay: f64,
 }
 
 impl CaseRunner for KnobRunner<'_> {
@@ -45,14 +47,15 @@ impl<'a> KnobRunner<'a> {
         others: Vec<Reference>,
         stress: Vec<StressCheck>,
     ) -> Self {
-        Self { child_context, harness, timed, others, stress, proven: Vec::new(), measurer: None }
+        Self { child_context, harness, timed, others, stress, proven: Vec::new(), measurers: Idle::new(), delay: 0.0 }
     }
 
     fn ask(&mut self, on: &Reference, verb: &str, duration: Duration, artifact: &Artifact) -> Result<Seconds> {
-        let (mut measurer, mut opened) = match self.measurer.take() {
+        let process = self.child_context.process_for(&self.harness, artifact);
+        let (mut measurer, mut opened) = match self.measurers.take(process) {
             Some(running) => running,
             None => {
-                let measurer = Measurer::start(self.child_context, &self.harness)?;
+                let measurer = Measurer::start_for(self.child_context, &self.harness, artifact)?;
                 let stressed = self.stress.iter().map(|check| &check.reference);
                 let all = self.others.iter().chain([&self.timed]).chain(stressed);
                 measurer.limit_memory(memory_limit(all.map(|reference| reference.memory).max().unwrap_or(0)));
@@ -63,8 +66,10 @@ impl<'a> KnobRunner<'a> {
         let holder = if artifact.gpu_file().is_some() { &Artifact::Original } else { artifact };
         let library = if let Artifact::Variant { library, .. } = holder { library } else { &self.harness.library };
         if opened.insert((library.to_owned(), on.task.clone())) {
-            // A library keeps only its latest stress input.
-            opened.retain(|(of, task)| !(on.task.is_stress() && of == library && task.is_stress() && *task != on.task));
+            // A library keeps only its latest stress input, and a program without threads its latest of any kind.
+            let is_program = self.child_context.target_runner.is_some();
+            let is_replaced = |task: &Task| *task != on.task && (is_program || (on.task.is_stress() && task.is_stress()));
+            opened.retain(|(of, task)| !(of == library && is_replaced(task)));
             measurer.must_be_silent = false;
             let limit = opening_limit(&self.harness) + spare;
             if let Err(failure) = measurer.ask(&on.task.request("open", on.stack), holder, limit)? {
@@ -75,7 +80,10 @@ impl<'a> KnobRunner<'a> {
         let call = self.harness.run_limit(MIN_TIMEOUT + 3 * on.checking, on.seconds) + spare;
         let limit = if verb == "time" { 2 * (call + duration) } else { call };
         let reply = measurer.ask(&on.task.request(verb, duration.as_secs_f64()), artifact, limit)?;
-        self.measurer = is_unspoilt(&reply).then_some((measurer, opened));
+        self.delay = measurer.delay;
+        if is_unspoilt(&reply) {
+            self.measurers.put(process, (measurer, opened));
+        }
         seconds(reply)
     }
 
@@ -152,7 +160,7 @@ impl Sampler for Batch<'_, '_> {
     }
 
     fn delay(&self) -> f64 {
-        self.runner.measurer.as_ref().map_or(0.0, |(measurer, _)| measurer.delay)
+        self.runner.delay
     }
 }
 
@@ -163,7 +171,7 @@ impl Runner<Artifact> for KnobRunner<'_> {
             self.others.iter().filter(|it| purpose == Purpose::Final && !self.is_cheap(it)).cloned().collect();
         // Libraries are never unloaded, so only a new process frees their inputs.
         for other in &costly {
-            self.measurer = None;
+            self.measurers.clear();
             for (artifact, failure) in artifacts.iter().zip(&mut failures) {
                 if failure.is_none() && *artifact != Artifact::Original {
                     *failure = self.check_on(other, artifact)?.err();
@@ -172,10 +180,10 @@ impl Runner<Artifact> for KnobRunner<'_> {
         }
         // A race that a finalist fails in is run again, so it is not worth timing one that will.
         if purpose == Purpose::Final {
-            self.measurer = None;
+            self.measurers.clear();
             self.check_stress(artifacts, purpose, &mut failures)?;
         }
-        self.measurer = None;
+        self.measurers.clear();
         let outcomes = interleave(&mut Batch { runner: self, artifacts, failures }, artifacts.len(), timing)?;
         if purpose == Purpose::Final {
             return Ok(outcomes);
@@ -193,6 +201,6 @@ impl Runner<Artifact> for KnobRunner<'_> {
     }
 
     fn rest(&mut self) {
-        self.measurer = None;
+        self.measurers.clear();
     }
 }

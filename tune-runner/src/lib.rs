@@ -10,9 +10,12 @@ mod child;
 mod executor;
 mod gpu;
 mod host;
+#[cfg(windows)]
+mod job_object;
 mod knob_runner;
 mod lock;
 mod loop_runner;
+mod measurer;
 mod preemption;
 mod reference;
 mod request;
@@ -22,11 +25,11 @@ mod stress;
 mod work_dir;
 
 pub use artifact::{Artifact, Harness, Seconds};
-pub use child::Watch;
-pub use executor::{Executor, LocalExecutor};
+pub use executor::{Executor, LocalExecutor, TargetRunner};
 pub use gpu::{FoundGpu, Gpu};
 pub use host::{Host, cores, machine_name};
 pub use lock::{Activity, MeasuringLock};
+pub use measurer::Watch;
 pub use reference::{Input, Reference, Task};
 pub use request::{Reply, Request, Setup, stays_inside};
 pub use request_handler::RequestHandler;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tune_core::{Error, Failure, FailureClass, Outcome, Purpose, Result, Runner, Sampler, Timing, digest, interleave};
 
 use crate::case_runner::CaseRunner;
-use crate::child::{ChildContext, Measurer, is_unspoilt, seconds};
+use crate::measurer::{ChildContext, Idle, Measurer, is_unspoilt, seconds};
 use crate::{Artifact, Harness, Seconds};
 
 /// The default limit on a request is at least this.
@@ -23,7 +23,9 @@ pub(crate) struct LoopRunner<'a> {
     opening: String,
     /// Where the expected results are kept for the next process.
     expected: PathBuf,
-    measurer: Option<Measurer<'a>>,
+    /// The same for programs, which may share no files with this machine.
+    kept: String,
+    measurers: Idle<Measurer<'a>>,
     /// What gives the expected results for the case, and how long it took.
     reference: (Artifact, f64),
     /// That of the run which gave that time. Later processes read the time from `expected`.
@@ -37,17 +39,10 @@ pub(crate) struct LoopRunner<'a> {
 
 impl CaseRunner for LoopRunner<'_> {
     fn open(&mut self, limit: Duration) -> Result<Seconds> {
-        self.measurer = None;
-        let mut measurer = Measurer::start(self.child_context, &self.harness)?;
-        let request = format!("{}\n{}", self.opening, self.expected.display());
-        let start = Instant::now();
-        let opened = seconds(measurer.ask(&request, &self.reference.0, limit)?)?;
-        if let Ok(seconds) = opened {
-            self.reference_delay.get_or_insert(measurer.delay);
-            (self.measurer, self.reference.1) = (Some(measurer), seconds);
-            // A GPU's cases are large, and copying and comparing them grows as making them does.
-            let making = start.elapsed().saturating_sub(Duration::from_secs_f64(seconds));
-            self.handling = self.harness.device.map_or(Duration::ZERO, |_| HANDLING_FACTOR * making);
+        self.measurers.clear();
+        let (measurer, opened) = self.start(&Artifact::Original, limit)?;
+        if opened.is_ok() {
+            self.measurers.put(&self.harness.library, measurer);
         }
         Ok(opened)
     }
@@ -67,7 +62,8 @@ impl<'a> LoopRunner<'a> {
             harness,
             opening,
             expected,
-            measurer: None,
+            kept: String::new(),
+            measurers: Idle::new(),
             reference: (reference, 0.0),
             reference_delay: None,
             delay: 0.0,
@@ -80,21 +76,39 @@ impl<'a> LoopRunner<'a> {
         self.harness.run_limit(MIN_TIMEOUT + self.handling, self.reference.1)
     }
 
-    fn ensure_open(&mut self) -> Result<()> {
-        if self.measurer.is_none() {
-            let failed = |it: Failure| Error::new(format!("cannot start the measuring process: {}", it.message));
-            self.open(Duration::MAX)?.map_err(failed)?;
+    /// A new process for `artifact`, with the case open.
+    fn start(&mut self, artifact: &Artifact, limit: Duration) -> Result<(Measurer<'a>, Seconds)> {
+        let mut measurer = Measurer::start_for(self.child_context, &self.harness, artifact)?;
+        measurer.send(&self.kept);
+        let request = format!("{}\n{}", self.opening, self.expected.display());
+        let start = Instant::now();
+        let opened = seconds(measurer.ask(&request, &self.reference.0, limit)?)?;
+        if let Ok(seconds) = opened {
+            self.kept += &std::mem::take(&mut measurer.kept);
+            self.reference_delay.get_or_insert(measurer.delay);
+            self.reference.1 = seconds;
+            // A GPU's cases are large, and copying and comparing them grows as making them does.
+            let making = start.elapsed().saturating_sub(Duration::from_secs_f64(seconds));
+            self.handling = self.harness.device.map_or(Duration::ZERO, |_| HANDLING_FACTOR * making);
         }
-        Ok(())
+        Ok((measurer, opened))
+    }
+
+    /// Takes the process for `artifact`, which is started if there is none.
+    fn measurer(&mut self, artifact: &Artifact) -> Result<Measurer<'a>> {
+        if let Some(measurer) = self.measurers.take(self.child_context.process_for(&self.harness, artifact)) {
+            return Ok(measurer);
+        }
+        let (measurer, opened) = self.start(artifact, Duration::MAX)?;
+        opened.map(|_| measurer).map_err(|it| Error::new(format!("cannot start the measuring process: {}", it.message)))
     }
 
     fn ask(&mut self, request: &str, artifact: &Artifact, limit: Duration) -> Result<Seconds> {
-        self.ensure_open()?;
-        let measurer = self.measurer.as_mut().expect("just opened");
+        let mut measurer = self.measurer(artifact)?;
         let reply = measurer.ask(request, artifact, limit)?;
         self.delay = measurer.delay;
-        if !is_unspoilt(&reply) {
-            self.measurer = None;
+        if is_unspoilt(&reply) {
+            self.measurers.put(self.child_context.process_for(&self.harness, artifact), measurer);
         }
         seconds(reply)
     }
@@ -153,11 +167,13 @@ impl Sampler for Batch<'_, '_> {
 
 impl Runner<Artifact> for LoopRunner<'_> {
     fn run(&mut self, artifacts: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<Vec<Outcome>> {
-        self.ensure_open()?;
+        // The limits follow from the reference's time, which opening tells.
+        let measurer = self.measurer(&Artifact::Original)?;
+        self.measurers.put(&self.harness.library, measurer);
         interleave(&mut Batch { runner: self, artifacts, purpose }, artifacts.len(), timing)
     }
 
     fn rest(&mut self) {
-        self.measurer = None;
+        self.measurers.clear();
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tune_core::{Failure, FailureClass, Result};
 use tune_runtime::stress::Argument;
 
-use crate::child::{ChildContext, Measurer, seconds};
+use crate::measurer::{ChildContext, Measurer, seconds};
 use crate::{Artifact, Harness, host};
 
 /// The default limit on a call is at least this.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tune_core::Result;
 
 use crate::case_runner::CaseRunner;
-use crate::child::{ChildContext, Measurer, Watch};
+use crate::measurer::{ChildContext, Measurer, Watch};
 use crate::knob_runner::KnobRunner;
 use crate::loop_runner::LoopRunner;
 use crate::{Artifact, Harness, Reference, Reply, Request, Setup, Stress, WorkDir};
@@ -23,7 +23,13 @@ impl<'a> RequestHandler<'a> {
     pub fn new(work_dir: &'a WorkDir, watch: &'a Watch<'a>, max_cases: usize) -> Self {
         // Were the linker to drop the hook, a child would run `main` and start children of its own.
         std::hint::black_box(&crate::before_main::TAKE_ROLE);
-        Self { child_context: ChildContext { work_dir, watch }, runners: Vec::new(), max_cases }
+        Self { child_context: ChildContext { work_dir, watch, target_runner: None }, runners: Vec::new(), max_cases }
+    }
+
+    /// One that has `target_runner` run each library as a program.
+    pub(crate) fn through(mut self, target_runner: &'a [String]) -> Self {
+        self.child_context.target_runner = Some(target_runner);
+        self
     }
 
     pub fn perform(&mut self, harness: &Harness, request: &Request) -> Result<Reply> {

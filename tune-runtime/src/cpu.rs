@@ -1,14 +1,20 @@
 //! Which instructions this CPU has, and which model it is.
 
+#[cfg(all(any(feature = "std", feature = "source"), target_arch = "aarch64"))]
+mod arm;
+
+use core::fmt::{self, Display};
+
 /// An instruction-set level. On one architecture, each level includes those below it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     Portable = 1,
-    Neon = 2,
+    Simd128 = 2,
+    Neon = 3,
     /// AVX2, FMA and F16C. Every processor with the first two has the third.
-    Avx2 = 3,
+    Avx2 = 4,
     /// AVX-512 F, DQ, VL and BW.
-    Avx512 = 4,
+    Avx512 = 5,
 }
 
 /// Dot products of four bytes, which a CPU may have beyond its [`Level`].
@@ -36,6 +42,17 @@ macro_rules! has_feature {
 }
 
 impl Extension {
+    /// What schedules call the highest that this CPU has.
+    pub fn best() -> Option<&'static str> {
+        let all = [
+            (Self::Avx512Vnni, "avx512vnni"),
+            (Self::Avx2Vnni, "avxvnni"),
+            (Self::NeonI8mm, "i8mm"),
+            (Self::NeonDotprod, "dotprod"),
+        ];
+        all.into_iter().find(|(extension, _)| extension.is_present()).map(|(_, name)| name)
+    }
+
     #[inline(always)]
     pub fn is_present(self) -> bool {
         let has_dotprod = || has_feature!("aarch64", is_aarch64_feature_detected, "dotprod");
@@ -53,7 +70,8 @@ impl Extension {
 pub struct Cpu(u32);
 
 /// The vendors that [`Cpu::model`] tells apart, by index.
-pub const VENDORS: [&str; 3] = ["other", "intel", "amd"];
+pub const VENDORS: [&str; 11] =
+    ["other", "intel", "amd", "ampere", "apple", "arm", "fujitsu", "hisilicon", "microsoft", "nvidia", "qualcomm"];
 
 impl Cpu {
     /// The CPU with this level, index into [`VENDORS`], family and model.
@@ -65,6 +83,12 @@ impl Cpu {
     #[cfg(all(feature = "std", target_arch = "x86_64"))]
     #[inline(always)]
     pub fn current() -> Self {
+        Self::detected()
+    }
+
+    #[cfg(all(feature = "std", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    #[inline(always)]
+    fn detected() -> Self {
         use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
         static DETECTED: AtomicU32 = AtomicU32::new(0);
 
@@ -91,6 +115,8 @@ impl Cpu {
             Level::Avx2
         } else if cfg!(all(target_arch = "aarch64", target_feature = "neon")) {
             Level::Neon
+        } else if cfg!(all(target_arch = "wasm32", target_feature = "simd128")) {
+            Level::Simd128
         } else {
             Level::Portable
         };
@@ -124,10 +150,26 @@ impl Cpu {
         Self::new(level, vendor, family as u8, model as u8)
     }
 
-    /// Only x86-64 has levels and models to ask for.
-    #[cfg(all(feature = "source", not(target_arch = "x86_64")))]
+    /// Asks the system.
+    #[cfg(all(any(feature = "std", feature = "source"), target_arch = "aarch64"))]
+    pub fn detect() -> Self {
+        let [vendor, family, model] = arm::model();
+        Self(Self::current().0 | u32::from_be_bytes([0, vendor, family, model]))
+    }
+
+    /// No other architecture has levels or models to ask for.
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     pub fn detect() -> Self {
         Self::current()
+    }
+
+    /// Whether it has this level and model. On Arm, only code that differs between models pays for finding out.
+    #[inline(always)]
+    pub fn is(self, other: Self) -> bool {
+        #[cfg(all(feature = "std", target_arch = "aarch64"))]
+        return Self::detected() == other;
+        #[cfg(not(all(feature = "std", target_arch = "aarch64")))]
+        return self == other;
     }
 
     /// Whether code for `level`, which is of this architecture, runs here.
@@ -140,5 +182,18 @@ impl Cpu {
     pub const fn model(self) -> [u8; 3] {
         let [_, vendor, family, model] = self.0.to_be_bytes();
         [vendor, family, model]
+    }
+}
+
+/// As records name it, such as `avx2-amd-25-1`, or `neon` where the model is not known.
+impl Display for Cpu {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let levels =
+            [(Level::Avx512, "avx512"), (Level::Avx2, "avx2"), (Level::Neon, "neon"), (Level::Simd128, "simd128")];
+        formatter.write_str(levels.into_iter().find(|(level, _)| self.has(*level)).map_or("portable", |(_, name)| name))?;
+        match self.model() {
+            [0, 0, 0] => Ok(()),
+            [vendor, family, model] => write!(formatter, "-{}-{family}-{model}", VENDORS[usize::from(vendor)]),
+        }
     }
 }

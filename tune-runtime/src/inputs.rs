@@ -172,3 +172,10 @@ std::thread_local! {
 pub fn steer(steering: Steering) {
     STEERING.set(Some(steering));
 }
+
+/// Gives this thread the values that a new one would see, where there can be no new one.
+#[cfg(all(feature = "trial", target_family = "wasm"))]
+pub(crate) fn restart() {
+    STATE.set(0);
+    STEERING.set(None);
+}

@@ -7,6 +7,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Isa {
     Portable,
+    Simd128,
     Neon,
     NeonDotprod,
     NeonI8mm,
@@ -17,8 +18,9 @@ pub enum Isa {
 }
 
 impl Isa {
-    const NAMED: [(&str, Self); 8] = [
+    const NAMED: [(&str, Self); 9] = [
         ("portable", Self::Portable),
+        ("simd128", Self::Simd128),
         ("neon", Self::Neon),
         ("dotprod", Self::NeonDotprod),
         ("i8mm", Self::NeonI8mm),
@@ -42,6 +44,8 @@ impl Isa {
         match arch {
             "x86_64" if features.contains(&"sse2") => vec![Self::Avx512, Self::Avx2, Self::Portable],
             "aarch64" if features.contains(&"neon") => vec![Self::Neon],
+            // An engine refuses a whole module that has an instruction which it lacks, so nothing is left to detect.
+            "wasm32" if features.contains(&"simd128") => vec![Self::Simd128],
             _ => vec![Self::Portable],
         }
     }
@@ -85,6 +89,11 @@ impl Isa {
         if matches!(self.base(), Self::Neon | Self::Avx512) { 32 } else { 16 }
     }
 
+    /// Whether it has a multiply-add that rounds once.
+    pub fn has_fma(self) -> bool {
+        !matches!(self, Self::Portable | Self::Simd128)
+    }
+
     /// Whether it has prefetches and streaming stores that stable Rust can name.
     pub fn has_cache_hints(self) -> bool {
         matches!(self.base(), Self::Avx2 | Self::Avx512)
@@ -92,7 +101,7 @@ impl Isa {
 
     pub fn attribute(self) -> &'static str {
         match self {
-            Self::Portable | Self::Neon => "",
+            Self::Portable | Self::Simd128 | Self::Neon => "",
             Self::NeonDotprod => r#"#[target_feature(enable = "dotprod")]"#,
             Self::NeonI8mm => r#"#[target_feature(enable = "dotprod,i8mm")]"#,
             Self::Avx2 => r#"#[target_feature(enable = "avx2,fma,f16c")]"#,

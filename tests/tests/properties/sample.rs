@@ -96,7 +96,7 @@ pub fn sample_under(
         let (source, rows) = siblings::shared(&family.iter().map(|config| source(config).unwrap()).collect::<Vec<_>>());
         let source = at_any_size(&source, &kernel.describe(config));
         let source = source.replace("unsafe extern \"C\" fn variant", "pub unsafe extern \"C\" fn variant");
-        module += &format!("mod schedule{number} {{ pub {source} }}\n");
+        module += &format!("mod schedule{number} {{ {source} }}\n");
         for (sibling, row) in rows {
             calls += &format!("(\"{number}.{sibling}\", schedule{number}::kernel::variant0, &{row:?}), ");
             description += &format!("\nvariant {number}.{sibling}: {:?}", family[sibling]);

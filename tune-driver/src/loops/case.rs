@@ -10,6 +10,7 @@ use tune_runner::{Executor, Harness, Setup};
 
 use super::{Problem, harness};
 use crate::backend::{PreparedCase, SearchSetup};
+use crate::rustc::VariantCompiler;
 use crate::{Artifact, BatchBuilder, Event, Fault, PlannedKernel, Tuner, machine};
 
 /// Measuring keeps this many copies of a case's slices at most.
@@ -150,6 +151,8 @@ impl<'a> LoopCase<'a> {
     ) -> Result<Box<dyn Runner<Artifact> + 'a>, Fault> {
         let Self { kernel, planned, tuner, case, .. } = *self;
         let problem = self.problem(self.ends_elsewhere);
+        // A stand-in would have to be in every program.
+        let budget = budget.filter(|_| !tuner.executor.runs_programs());
         let patience = budget.map_or(Duration::MAX, |budget| budget.max(MIN_PATIENCE_WITH_ORIGINAL));
         let setup = match tuner.executor.open(&self.harness, &problem.setup(), patience)? {
             Ok(_) => problem.setup(),
@@ -200,8 +203,8 @@ impl PreparedCase for LoopCase<'_> {
         let machine = machine::modelled(tuner.executor.host(), planned.machine.isa, settings.threads);
         let (space, level, jobs) = (kernel.space(sizes, machine), machine.isa, settings.jobs());
         let sizes = Some(sizes).filter(|_| !case.seen.varies);
-        let mut builder =
-            VariantBuilder { kernel, sizes, level, compiler: tuner.compiler()?, jobs, timeout: settings.build_timeout };
+        let compiler = VariantCompiler { compiler: tuner.compiler()?, harness: &self.harness.library };
+        let mut builder = VariantBuilder { kernel, sizes, level, compiler, jobs, timeout: settings.build_timeout };
         let has_schedules = is_tunable && !space.best_guess().is_empty();
         let mut plain = || Ok(builder.build(&[space.plainest()], Purpose::Final)?.remove(0));
         let runner = self.runner(has_schedules.then_some(budget), &mut plain)?;
@@ -225,7 +228,7 @@ struct VariantBuilder<'a> {
     sizes: Option<&'a Sizes>,
     /// That of the CPU which measures.
     level: Isa,
-    compiler: &'a dyn crate::Compile,
+    compiler: VariantCompiler<'a>,
     jobs: usize,
     timeout: Duration,
 }
@@ -247,7 +250,7 @@ impl Builder for VariantBuilder<'_> {
         let mut order = Vec::from_iter(0..configs.len());
         order.sort_by_cached_key(|&at| Reverse(kernel.code_size(&configs[at], sizes)));
         let sorted = Vec::from_iter(order.iter().map(|&at| configs[at].clone()));
-        let built = BatchBuilder { compiler, source: &source, jobs, timeout }.build(&sorted, purpose)?;
+        let built = BatchBuilder { compiler: &compiler, source: &source, jobs, timeout }.build(&sorted, purpose)?;
         Ok(BTreeMap::from_iter(order.into_iter().zip(built)).into_values().collect())
     }
 }

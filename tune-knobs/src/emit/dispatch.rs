@@ -50,7 +50,7 @@ impl KnobKernel {
                 let level = quote!(#runtime::cpu::Level::#level);
                 let is_cpu = match model {
                     Some([vendor, family, model]) => {
-                        quote!(== #runtime::cpu::Cpu::new(#level, #vendor, #family, #model))
+                        quote!(.is(#runtime::cpu::Cpu::new(#level, #vendor, #family, #model)))
                     }
                     None => quote!(.has(#level)),
                 };

@@ -6,7 +6,7 @@ use crate::Branch;
 pub fn is_cpu(Branch { isa, model, .. }: &Branch) -> String {
     let level = format!("rt::cpu::Level::{:?}", isa.base());
     let test = match model {
-        Some([vendor, family, model]) => format!("cpu == rt::cpu::Cpu::new({level}, {vendor}, {family}, {model})"),
+        Some([vendor, family, model]) => format!("cpu.is(rt::cpu::Cpu::new({level}, {vendor}, {family}, {model}))"),
         None => format!("cpu.has({level})"),
     };
     if *isa == isa.base() { test } else { format!("{test} && rt::cpu::Extension::{isa:?}.is_present()") }

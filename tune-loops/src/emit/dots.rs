@@ -66,7 +66,7 @@ impl Values<'_> {
                 sums.iter().zip(excess).map(|(sum, excess)| self.bind(format!("V::int_sub({sum}, {excess})"))).collect()
             }
             Isa::Avx2 | Isa::Avx512 => self.pair_sums(quads, PairSums::new(limits), sums, cells),
-            Isa::Neon | Isa::Portable => chain(self, sums, &call("V::dot_bytes")),
+            Isa::Neon | Isa::Simd128 | Isa::Portable => chain(self, sums, &call("V::dot_bytes")),
         }
     }
 

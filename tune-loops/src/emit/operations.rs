@@ -4,7 +4,6 @@
 
 use super::values::{Point, Values, is_number};
 use crate::expr::{Expr, Op, Test};
-use crate::machine::Isa;
 use crate::scalar::Scalar;
 use crate::scalar_code::{VECTOR_FUNCTIONS, operation};
 
@@ -98,12 +97,12 @@ impl Values<'_> {
                     known == *name && (is_exact || (!self.exact && node.ty == self.lane))
                 };
                 let is_native = node.ty == self.lane && VECTOR_FUNCTIONS.iter().any(is_allowed);
-                // Portable vectors lose to the library there.
-                let is_slow = *name == "powf" && self.isa == Isa::Portable;
+                // Without a fused multiply-add, vectors lose to the library there.
+                let is_slow = *name == "powf" && !self.isa.has_fma();
                 let scalar = if *name == "erf" { String::new() } else { format!(", Math::{name}_{lane}") };
                 return (is_native && !is_slow).then(|| format!("{v}::{name}({}{scalar})", operands.join(", ")));
             }
-            (Op::MulAdd, _) if self.isa == Isa::Portable || v == "S" || node.ty != self.lane => return None,
+            (Op::MulAdd, _) if !self.isa.has_fma() || v == "S" || node.ty != self.lane => return None,
             (Op::Min | Op::Max, &[left, right]) => {
                 let (method, second) = (if node.op == Op::Min { "min" } else { "max" }, &operands[1]);
                 return Some(match [left, right].map(|operand| is_number(exprs, operand, &point.numbers)) {

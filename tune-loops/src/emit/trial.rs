@@ -76,8 +76,8 @@ fn copies(function: &Function) -> [String; 2] {
     [before, after]
 }
 
-/// A library that exports `variant0`, `variant1` and so on. Each has a copy for `case`, and for a final one for any sizes.
-/// Without a `case`, it has only the latter.
+/// A library that exports `variant0`, `variant1` and so on, and lists them in `kernel::VARIANTS`. Each has a copy for
+/// `case`, and for a final one for any sizes. Without a `case`, it has only the latter.
 pub fn variants(
     kernel: &LoopKernel,
     variants: &[Variant<'_>],
@@ -85,7 +85,7 @@ pub fn variants(
     purpose: Purpose,
 ) -> Result<String, String> {
     let (function, mut code) = (&kernel.function, Code::default());
-    code.lines("mod kernel {\nuse ::tune_runtime as rt;");
+    code.lines("pub mod kernel {\nuse ::tune_runtime as rt;");
     entrance(&mut code, function);
     entry::form_checks(&mut code, function, variants.iter().map(|variant| variant.form));
     let ([before, after], mut shared) = (copies(function), SharedStages::default());
@@ -116,6 +116,7 @@ pub fn variants(
         };
         emit!(code, "{}\n{after}true\n}}", keep_results(function, &call, part));
     }
-    code.line("}");
+    let names = String::from_iter((0..variants.len()).map(|number| format!("variant{number}, ")));
+    emit!(code, "pub static VARIANTS: &[rt::trial::Entry] = &[{names}];\n}}");
     Ok(code.finish())
 }

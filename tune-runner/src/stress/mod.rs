@@ -15,7 +15,7 @@ use tune_runtime::stress::{Argument, Change, Fill};
 use self::growth::{Growth, growths};
 pub use self::inputs::StressPlan;
 use self::inputs::{Inputs, Pattern, Sizes};
-use crate::child::{ChildContext, Measurer};
+use crate::measurer::{ChildContext, Measurer};
 use crate::reference::{Input, Reference, Task, memory_limit, opening_limit};
 use crate::{Artifact, Harness};
 

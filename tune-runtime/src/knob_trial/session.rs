@@ -1,13 +1,14 @@
 //! What the generated function of one case asks and tells.
 
+use std::boxed::Box;
 use std::hint::black_box;
 use std::string::String;
-use std::sync::mpsc::{Receiver, Sender};
-use std::time::Instant;
 use std::vec::Vec;
 use std::{format, vec};
 
+use super::request::{Link, Request};
 use super::{Input, Judge, Tolerance, notes};
+use crate::program::Instant;
 
 /// Calls are timed in rounds of at least this many seconds, against which reading the clock is cheap.
 const MIN_ROUND: f64 = 50e-6;
@@ -19,15 +20,8 @@ const MAX_STRESS_TERMS: f64 = (1 << 24) as f64;
 /// More than a last-level cache holds.
 const EVICTION_BYTES: usize = 128 << 20;
 
-pub(super) enum Request {
-    Check,
-    /// For at least these seconds.
-    Time(f64),
-}
-
 pub struct Session {
-    requests: Receiver<Request>,
-    replies: Sender<String>,
+    link: Box<dyn Link>,
     pub input: Input,
     /// The largest of the case's sizes.
     largest: f64,
@@ -51,11 +45,10 @@ struct Rounds {
 }
 
 impl Session {
-    pub(super) fn new(requests: Receiver<Request>, replies: Sender<String>, input: Input) -> Self {
+    pub(super) fn new(link: Box<dyn Link>, input: Input) -> Self {
         let (started, eviction) = (Instant::now(), Vec::new());
         Self {
-            requests,
-            replies,
+            link,
             input,
             largest: 1.0,
             eviction,
@@ -67,7 +60,7 @@ impl Session {
     }
 
     fn reply(&self, text: String) {
-        self.replies.send(text).expect("the tuner waits for a reply");
+        self.link.send(text);
     }
 
     pub fn make_cold(&mut self) {
@@ -105,7 +98,7 @@ impl Session {
 
     /// Waits for a request. True asks for [`Self::checked`] and false for each [`Self::round`]. `None` ends the case.
     pub fn is_asked_to_check(&mut self) -> Option<bool> {
-        let Request::Time(least) = self.requests.recv().ok()? else { return Some(true) };
+        let Request::Time(least) = self.link.receive()? else { return Some(true) };
         let began = Instant::now();
         self.rounds = Some(Rounds { least, began, calls: 0, is_warm: false, all_calls: 0, all_seconds: 0.0 });
         Some(false)
@@ -164,7 +157,7 @@ impl Session {
 #[test]
 fn each_call_of_a_cold_kernel_follows_an_eviction() {
     let ((ask, requests), (replies, _answers)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel());
-    let mut session = Session::new(requests, replies, Input::default());
+    let mut session = Session::new(Box::new((requests, replies)), Input::default());
     // So small that evicting takes no time, which would itself keep rounds from growing.
     session.eviction = vec![0; 256];
     ask.send(Request::Time(0.0)).unwrap();

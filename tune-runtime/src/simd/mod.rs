@@ -15,6 +15,8 @@ pub mod pack;
 pub mod portable;
 mod quads;
 mod shuffles;
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+pub mod simd128;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod x86;
 

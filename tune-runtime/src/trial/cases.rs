@@ -1,18 +1,29 @@
-//! Evaluates a case's expressions.
+//! Evaluates a case's expressions on a thread of their own.
 
+use std::string::String;
 use std::sync::mpsc;
 use std::vec::Vec;
 use std::{process, thread};
 
-use super::{Given, Kernel, Kind, Role};
+use super::{Given, Kernel, Kind, Role, region};
 
 /// A case may build large arrays on the stack, as a program's main thread could.
 const STACK_BYTES: usize = 64 << 20;
 
+/// The reply that `answer` makes of a case's values. With `are_kept`, what they borrow outlives it.
+pub(super) fn with_values(
+    kernel: &'static Kernel,
+    case: i64,
+    are_kept: bool,
+    answer: impl Fn(Vec<Given>) -> String,
+) -> String {
+    answer(if are_kept { given(kernel, case) } else { evaluate(kernel, case, false) })
+}
+
 /// The values are the same each time, as each thread sees the same seeded numbers.
 ///
 /// A case may give a view of a temporary. So with `keeps_borrowed`, the thread that holds it stays for good.
-pub(super) fn evaluate(kernel: &'static Kernel, case: i64, keeps_borrowed: bool) -> Vec<Given> {
+fn evaluate(kernel: &'static Kernel, case: i64, keeps_borrowed: bool) -> Vec<Given> {
     let (sender, receiver) = mpsc::channel();
     let hand = move |given: Vec<Given>| {
         let stays =
@@ -25,16 +36,7 @@ pub(super) fn evaluate(kernel: &'static Kernel, case: i64, keeps_borrowed: bool)
         }
     };
     let thread = thread::Builder::new().name("case".into()).stack_size(STACK_BYTES);
-    let work = move || {
-        (kernel.given)(case as usize, &hand);
-        // The call has ended, and its region never had sizes that suit.
-        if kernel.must_stay {
-            super::region::take_any_sizes();
-            (kernel.given)(case as usize, &hand);
-            panic!("the call never gets to them");
-        }
-    };
-    let thread = thread.spawn(work).expect("a thread starts");
+    let thread = thread.spawn(move || region::evaluate(kernel, case, &hand)).expect("a thread starts");
     // The case has panicked, and said why.
     let given = receiver.recv().unwrap_or_else(|_| process::abort());
     if !keeps_borrowed && !kernel.must_stay {
@@ -44,7 +46,7 @@ pub(super) fn evaluate(kernel: &'static Kernel, case: i64, keeps_borrowed: bool)
 }
 
 /// A case's values, for a problem.
-pub(super) fn given(kernel: &'static Kernel, case: i64) -> Vec<Given> {
+fn given(kernel: &'static Kernel, case: i64) -> Vec<Given> {
     let mut all = evaluate(kernel, case, true);
     let is_nudged = |(kind, given): (&Kind, &Given)| match (kind, given) {
         (Kind::Slice { leaves, is_written: false, .. }, Given::Borrowed(_)) => {

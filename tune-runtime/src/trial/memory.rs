@@ -25,9 +25,6 @@ unsafe impl GlobalAlloc for Capped {
     }
 }
 
-pub(super) fn within<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+pub(super) fn set_limit(bytes: usize) {
     LIMIT.store(bytes, Relaxed);
-    let result = work();
-    LIMIT.store(usize::MAX, Relaxed);
-    result
 }

@@ -3,6 +3,7 @@
 //! It lives here because the process that loads the library is an unoptimised build script.
 
 mod buffer;
+#[cfg_attr(target_family = "wasm", path = "cases_in_place.rs")]
 mod cases;
 mod compare;
 #[cfg(feature = "gpu")]

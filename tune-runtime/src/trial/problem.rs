@@ -4,7 +4,6 @@ use std::fs;
 use std::hint::black_box;
 use std::path::Path;
 use std::string::String;
-use std::time::Instant;
 use std::vec;
 use std::vec::Vec;
 
@@ -14,8 +13,11 @@ use super::prepared::{LaidOut, Wishes};
 use super::slice::Slice;
 use super::stream::{Ring, flush};
 use super::{Argument, Entry, Given, Kernel, Kind, Role};
+use crate::program::{self, Instant};
 use crate::inputs::{Generator, Random};
 
+/// Expected results that take less to compute are not worth keeping through a pipe.
+const SECONDS_TO_SEND_A_BYTE: f64 = 20e-9;
 /// How far inputs are nudged to learn the noise, in units of rounding.
 const NUDGE: f64 = 16.0;
 /// Under `relaxed`, floats may decide one integer in this many otherwise.
@@ -259,10 +261,11 @@ impl Problem {
 
     /// Learns the expected results, and returns the seconds that they took.
     ///
-    /// They are kept in `file`, so that the process that replaces a crashed one need not compute them again.
+    /// They are kept in `file`, so that the process that replaces a crashed one need not compute them again. A
+    /// [program] may share no files with the tuner, which then keeps them itself.
     pub fn expect(&mut self, reference: Entry, file: Option<&Path>) -> f64 {
         self.reference = reference;
-        if let Some(kept) = file.and_then(|file| fs::read(file).ok()) {
+        if let Some(kept) = file.and_then(|file| if program::is_running() { program::take_kept() } else { fs::read(file).ok() }) {
             let (seconds, mut rest) = kept.split_first_chunk().expect("the file starts with a time");
             self.reference_seconds = f64::from_ne_bytes(*seconds);
             self.expected = self.outputs();
@@ -278,9 +281,13 @@ impl Problem {
         if let Some(file) = file {
             let mut kept = self.reference_seconds.to_ne_bytes().to_vec();
             self.expected.iter().for_each(|output| kept.extend(&output.bytes));
-            // Without the file the results are only computed again.
-            let partial = file.with_extension("partial");
-            let _ = fs::write(&partial, kept).and_then(|()| fs::rename(&partial, file));
+            if !program::is_running() {
+                // Without the file the results are only computed again.
+                let partial = file.with_extension("partial");
+                let _ = fs::write(&partial, kept).and_then(|()| fs::rename(&partial, file));
+            } else if self.reference_seconds > SECONDS_TO_SEND_A_BYTE * kept.len() as f64 {
+                program::keep(&kept);
+            }
         }
         self.reference_seconds
     }

@@ -2,6 +2,9 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::vec::Vec;
+
+use super::{Given, Kernel};
 
 type Take<'a> = &'a dyn Fn(&mut Reached);
 /// Is shown the address of a region's value.
@@ -39,8 +42,15 @@ pub fn takes_any_sizes() -> bool {
     TAKES_ANY_SIZES.load(Relaxed)
 }
 
-pub(super) fn take_any_sizes() {
-    TAKES_ANY_SIZES.store(true, Relaxed);
+/// Evaluates a case. If it is one of a region, `hand` does not return.
+pub(super) fn evaluate(kernel: &Kernel, case: i64, hand: &dyn Fn(Vec<Given>)) {
+    (kernel.given)(case as usize, hand);
+    // The call has ended, and its region never had sizes that suit.
+    if kernel.must_stay {
+        TAKES_ANY_SIZES.store(true, Relaxed);
+        (kernel.given)(case as usize, hand);
+        panic!("the call never gets to them");
+    }
 }
 
 /// Offers a region. `value` finds its value in what the closure returns.
@@ -48,5 +58,6 @@ pub fn reach<F: FnMut() -> D, D, R>(closure: &mut F, value: fn(&D) -> &R) {
     let closure = core::ptr::from_mut(closure);
     // SAFETY: the thread that made the closure waits while others call it, one at a time.
     let run = |keep: Keep<'_>| keep(core::ptr::from_ref(value(&unsafe { (*closure)() })).cast());
-    TAKE.get().inspect(|take| take(&mut Reached { closure: closure.cast(), run: &run }));
+    // Meanwhile the region may be run on this very thread, and call the kernel again.
+    TAKE.set(TAKE.take().inspect(|take| take(&mut Reached { closure: closure.cast(), run: &run })));
 }

@@ -1,11 +1,11 @@
 //! Answers the requests of the measuring process, and keeps the open case between them.
 
 use std::format;
-use std::string::{String, ToString};
+use std::string::String;
 use std::sync::Mutex;
 use std::vec::Vec;
 
-use super::cases::{self, given};
+use super::cases;
 use super::interface::{Entry, Given, Kernel, Kind};
 use super::memory;
 use super::problem::Problem;
@@ -39,32 +39,35 @@ pub static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 pub unsafe fn answer(kernel: &'static Kernel, request: &str, entry: Option<Entry>) -> String {
     let entry = entry.unwrap_or(kernel.original);
     let (verb, rest) = request.split_once(' ').unwrap_or((request, ""));
-    let mut session = SESSION.lock().expect("a panic ends the process");
-    let result = match (verb, &mut *session) {
-        ("sizes", _) => Ok(sizes(kernel, &numbers(rest))),
-        ("fits", _) => {
+    let session = || SESSION.lock().expect("a panic ends the process");
+    match verb {
+        "sizes" => sizes(kernel, &numbers(rest)),
+        "fits" => {
             let numbers = numbers(rest);
-            let mut problem = Problem::for_timing(
-                kernel,
-                numbers[0] as usize,
-                &numbers[2..],
-                given(kernel, numbers[0]),
-                numbers[1] as u64,
-            );
-            Ok(u8::from(problem.is_accepted()).to_string())
+            cases::with_values(kernel, numbers[0], true, |given| {
+                let mut problem = Problem::for_timing(kernel, numbers[0] as usize, &numbers[2..], given, numbers[1] as u64);
+                format!("ok {}", u8::from(problem.is_accepted()))
+            })
         }
-        ("open", session) => {
-            let (opened, seconds) = Session::open(kernel, rest, entry);
-            *session = Some(opened);
-            Ok(seconds.to_string())
+        "open" => {
+            let (problems, file) = rest.split_once('\n').expect("a file");
+            let problems: Vec<_> = problems.split('/').map(numbers).collect();
+            cases::with_values(kernel, problems[0][0], true, |given| {
+                let (opened, seconds) = Session::open(kernel, &problems, given, entry, file);
+                *session() = Some(opened);
+                format!("ok {seconds}")
+            })
         }
-        ("check", Some(session)) => session.check(entry, rest == "odd").map(|seconds| seconds.to_string()),
-        ("time" | "stream", Some(session)) => {
-            Ok(session.case.time(entry, rest.parse().expect("seconds"), verb == "stream").to_string())
+        "check" => match session().as_mut().expect("a case is open").check(entry, rest == "odd") {
+            Ok(seconds) => format!("ok {seconds}"),
+            Err(reason) => format!("wrong {reason}"),
+        },
+        "time" | "stream" => {
+            let least = rest.parse().expect("seconds");
+            format!("ok {}", session().as_mut().expect("a case is open").case.time(entry, least, verb == "stream"))
         }
         _ => panic!("unknown request `{request}`"),
-    };
-    result.map_or_else(|reason| format!("wrong {reason}"), |numbers| format!("ok {numbers}"))
+    }
 }
 
 fn numbers(text: &str) -> Vec<i64> {
@@ -77,16 +80,16 @@ fn sizes(kernel: &'static Kernel, request: &[i64]) -> String {
         (Kind::Slice { .. }, Given::Copied((_, length)) | Given::Borrowed((_, length))) => format!("{length} "),
         _ => "- ".into(),
     };
-    let given = memory::within(request[1] as usize, || cases::evaluate(kernel, request[0], false));
-    kernel.arguments.iter().zip(given).map(size).collect()
+    memory::set_limit(request[1] as usize);
+    cases::with_values(kernel, request[0], false, |given| {
+        memory::set_limit(usize::MAX);
+        format!("ok {}", String::from_iter(kernel.arguments.iter().zip(given).map(size)))
+    })
 }
 
 impl Session {
-    fn open(kernel: &'static Kernel, request: &str, reference: Entry) -> (Self, f64) {
-        let (problems, file) = request.split_once('\n').expect("a file");
-        let problems: Vec<_> = problems.split('/').map(numbers).collect();
+    fn open(kernel: &'static Kernel, problems: &[Vec<i64>], given: Vec<Given>, reference: Entry, file: &str) -> (Self, f64) {
         let (&[case, seed], sizes) = problems[0].split_first_chunk().expect("a case and a seed");
-        let given = given(kernel, case);
         let odd = problems[1..].iter().zip(1..).filter_map(|(sizes, number)| {
             let mut problem = Problem::guarded(kernel, sizes, &given, seed as u64 ^ number << 32, number % 3 == 0);
             if number % 4 == 0 && !kernel.may_not_end {

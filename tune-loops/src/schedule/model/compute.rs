@@ -97,7 +97,7 @@ impl SizedStage {
         let fixed: f64 = layout.fixed.iter().map(|&(_, extent)| extent as f64).product();
         let packed = |expr: Expr| layout.packed.iter().any(|it| it.operand.whole == expr);
         let looping = || self.operations.iter().filter(|it| it.in_loop && !packed(it.expr));
-        let unfused = f64::from(u8::from(layout.isa == Isa::Portable));
+        let unfused = f64::from(u8::from(!layout.isa.has_fma()));
         let cost = |it: &Operation| {
             (it.slots(layout.level) + if it.fuses { unfused } else { 0.0 }) * copies(layout, it.axes, tile)
         };

@@ -52,7 +52,7 @@ pub fn dot_slots(quads: usize, limits: [u8; 2], level: Isa) -> f64 {
     match level {
         Isa::Avx2 | Isa::Avx512 => 1.5 * (quads + quads.div_ceil(batch)) as f64 * if takes_nibbles { 2.0 } else { 1.0 },
         Isa::NeonDotprod if limits[0] > 127 => 1.3 * quads as f64,
-        Isa::Neon => 7.0 * quads as f64,
+        Isa::Neon | Isa::Simd128 => 7.0 * quads as f64,
         Isa::Portable => 30.0 * quads as f64,
         _ => quads as f64,
     }
