@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tune_core::{Database, Error, Log, Recordings, Result, Stored};
 use tune_driver::{
-    Event, Executor, Job, LocalExecutor, MachineName, Plan, PlannedKernel, Rebuild, Records, TargetRunner, Tuner, WorkDir,
+    Event, Executor, Job, LocalExecutor, MachineName, Plan, PlannedKernel, Rebuild, Records, TargetRunner, Tuner,
+    WorkDir,
 };
 use tune_engine::{Outdated, Package, Survey, Unplanned, WorkerGroup};
 use tune_loops::Isa;
@@ -177,11 +178,19 @@ impl Project {
     }
 
     /// This project with only the kernels that `worker_group` measures.
-    pub fn measured_by(mut self, worker_group: WorkerGroup, workspace: &Workspace, selection: &Selection, shell: &Shell) -> Result<Self> {
+    pub fn measured_by(
+        mut self,
+        worker_group: WorkerGroup,
+        workspace: &Workspace,
+        selection: &Selection,
+        shell: &Shell,
+    ) -> Result<Self> {
         self.plan.kernels.retain(|kernel| worker_group.serves(kernel));
         match &worker_group.executor {
             Some(executor) => self.plan.locate(&**executor, |_| true)?,
-            None if self.plan.target.is_cross() && self.plan.kernels.iter().any(|it| it.settings.measure_command.is_none()) => {
+            None if self.plan.target.is_cross()
+                && self.plan.kernels.iter().any(|it| it.settings.measure_command.is_none()) =>
+            {
                 self.find_runner(workspace, shell)?
             }
             None => self.find_gpus(selection)?,
@@ -238,9 +247,9 @@ impl Project {
         let rebuild = Box::new(move |root: &Path| self.package.rebuild(root, is_elsewhere));
         let work_dir = WorkDir::new(own_folder(&self.plan));
         let local = match &self.target_runner {
- Some(runner) => LocalExecutor::through(runner, &work_dir),
- None => LocalExecutor::new(&work_dir),
- };
+            Some(runner) => LocalExecutor::through(runner, &work_dir),
+            None => LocalExecutor::new(&work_dir),
+        };
         let executor = self.worker_group.executor.as_deref().unwrap_or(&local);
         let result = work(&TunerParts { project: self, work_dir: &work_dir, executor, rebuild });
         enter(&start).and(result)

@@ -66,7 +66,9 @@ impl Views {
         for (kind, Kind { arch, feature, triple: typical }) in KINDS.into_iter().enumerate() {
             let own = Isa::levels(arch, &[feature]);
             // Whoever builds the package decides whether WebAssembly has vectors.
-            let is_own = |triple: &str| (arch == "wasm32" && triple.starts_with(arch)) || levels(triple).is_ok_and(|levels| levels == own);
+            let is_own = |triple: &str| {
+                (arch == "wasm32" && triple.starts_with(arch)) || levels(triple).is_ok_and(|levels| levels == own)
+            };
             let recorded = counts.iter().filter(|(triple, _)| is_own(triple));
             let triple = recorded.max_by_key(|(_, count)| **count).map_or(typical, |(triple, _)| triple);
             for features in features::common_sets(&member.folder)? {

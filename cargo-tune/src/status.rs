@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 use tune_core::{Record, Stored};
-use tune_driver::{Job, MachineName, Records};
+use tune_driver::{Job, MachineName, PlannedKernel, Records};
 
 use crate::project::{KnownRecords, Project};
 use crate::units;
@@ -109,7 +109,9 @@ impl<'a> CaseStatus<'a> {
 /// `record` with the times of a call in the program, if those are known.
 pub fn as_shown(record: &Record) -> Record {
     match record.confirmed {
-        Some(it) => Record { seconds: it.seconds, baseline_seconds: Some(it.baseline_seconds), ..record.clone() },
+        Some(it) => {
+            Record { seconds: it.seconds, baseline_seconds: Some(it.baseline_seconds), unit: None, ..record.clone() }
+        }
         None => record.clone(),
     }
 }
@@ -117,6 +119,19 @@ pub fn as_shown(record: &Record) -> Record {
 pub fn speed_up(record: &Record) -> Option<f64> {
     let Record { seconds, baseline_seconds, .. } = as_shown(record);
     baseline_seconds.map(|plain| plain / seconds)
+}
+
+pub fn cost(record: &Record) -> String {
+    units::cost(record.seconds, record.unit.as_deref())
+}
+
+/// `None` if the cost is no time.
+pub fn rate(kernel: &PlannedKernel, record: &Record) -> Option<String> {
+    if record.unit.is_some() {
+        None
+    } else {
+        Some(units::rate(kernel.kernel.operations(&record.sizes), record.seconds))
+    }
 }
 
 /// A record's figures, for JSON output.
@@ -128,7 +143,8 @@ pub fn figures(job: Job<'_>, record: &Record) -> Value {
         "seconds": record.seconds,
         "baseline_seconds": record.baseline_seconds,
         "speed_up": speed_up(record),
-        "gflops": units::gflops(job.kernel.kernel.operations(&record.sizes), record.seconds),
+        "gflops": units::gflops(job.kernel.kernel.operations(&record.sizes), record.seconds).filter(|_| record.unit.is_none()),
+        "unit": record.unit,
         "trials": record.trials,
         "noise": record.noise,
         "confirmed": record.confirmed.is_some(),
@@ -138,7 +154,7 @@ pub fn figures(job: Job<'_>, record: &Record) -> Value {
 /// A record's figures in words, less the trials.
 pub fn figures_in_words(job: Job<'_>, record: &Record) -> String {
     let record = &as_shown(record);
-    let rate = units::rate(job.kernel.kernel.operations(&record.sizes), record.seconds);
+    let rate = rate(job.kernel, record).map(|rate| format!(", {rate}")).unwrap_or_default();
     let gain = speed_up(record).map(|ratio| format!(", {} the plain body", units::speed_up(ratio)));
-    format!("{}, {rate}{}", units::time(record.seconds), gain.unwrap_or_default())
+    format!("{}{rate}{}", cost(record), gain.unwrap_or_default())
 }

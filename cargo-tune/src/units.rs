@@ -1,6 +1,6 @@
 //! Numbers and names as people read them.
 
-use tune_core::FailureClass;
+use tune_core::{FailureClass, printable};
 
 /// What stands for a number that is not known.
 pub const UNKNOWN: &str = "-";
@@ -18,6 +18,12 @@ pub fn time(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")].into_iter();
     let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 0.9995 * size).unwrap_or((1e-9, "ns"));
     format!("{} {unit}", number(seconds / size))
+}
+
+/// A time, or else what a `measure-command` counts in `unit`.
+pub fn cost(value: f64, unit: Option<&str>) -> String {
+    let digits = || if (0.1..1e9).contains(&value) { number(value) } else { format!("{value:.2e}") };
+    unit.map_or_else(|| time(value), |unit| format!("{} {}", digits(), printable(unit)).trim_end().to_owned())
 }
 
 pub fn count(value: f64) -> String {
@@ -63,5 +69,9 @@ pub fn or_unknown<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String
 fn numbers_keep_three_digits_across_units() {
     assert_eq!([2.5e-6, 0.99999e-3, 0.0123, 150.0].map(time), ["2.50 µs", "1.00 ms", "12.3 ms", "2.50 min"]);
     assert_eq!([rate(2e9, 0.025), rate(0.0, 0.0005)], ["80.0 GFLOP/s", "2.00k calls/s"]);
+    assert_eq!(
+        [(1500.0, "cycles"), (0.002, "J"), (7.0, "")].map(|it| cost(it.0, Some(it.1))),
+        ["1500 cycles", "2.00e-3 J", "7.00"]
+    );
     assert_eq!([4608.0, 3.4e9].map(count), ["4608", "3.4e9"]);
 }

@@ -17,6 +17,7 @@ use tune_syntax::loops::regions::{RegionOrder, with_regions};
 use tune_syntax::loops::{CompileError, Probes, inline_always};
 use tune_syntax::{Home, Kernel, Part, RUNTIME, with_lines};
 
+pub const WASM_FLAGS: [&str; 2] = ["--target=wasm32-unknown-unknown", "-Ctarget-feature=+simd128"];
 /// Kernels as people write them: PolyBench's algorithms, and image, audio and inference code.
 pub const CORPUS: [&str; 6] = [
     "benches/wider/src/kernels.rs",
@@ -99,7 +100,8 @@ fn compile(source: String, options: &[String]) -> Result<String, String> {
     let folder = tempfile::tempdir().expect("a temporary folder");
     fs::write(folder.path().join(FILE), source + tune_lift::INPUTS).expect("room for a file");
     let (output, words) = (folder.path().join("kernel.ll"), [FILE, "--edition=2024", "-Copt-level=3"]);
-    let mut command = Command::new(std::env::var_os("LIFT_RUSTC").unwrap_or("rustc".into()));
+    let variable = if options.iter().any(|option| option == WASM_FLAGS[0]) { "CROSS_RUSTC" } else { "LIFT_RUSTC" };
+    let mut command = Command::new(std::env::var_os(variable).unwrap_or("rustc".into()));
     command.args(lifting_arguments(Arguments::new(words.map(str::to_owned)), &output)).args(options);
     let finished = command.current_dir(folder.path()).output().expect("rustc runs");
     let errors = || String::from_utf8_lossy(&finished.stderr).into_owned();
@@ -151,6 +153,11 @@ pub fn lift_all_with(file: &str, flags: &[String]) -> Vec<Lifted> {
 /// The one kernel of `file`.
 pub fn lift(file: &str) -> Lifted {
     lift_all(file).remove(0)
+}
+
+/// The same, as code of the level `isa` needs it. WebAssembly has other layouts.
+pub fn lift_for(isa: Isa, file: &str) -> Lifted {
+    if isa == Isa::Simd128 { lift_all_with(file, &WASM_FLAGS.map(str::to_owned)).remove(0) } else { lift(file) }
 }
 
 /// What the macro is told, with a record for the first case if there is a `winner`.

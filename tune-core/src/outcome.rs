@@ -28,7 +28,8 @@ impl Failure {
     /// Whether the variant's process died of touching memory that was not its own.
     pub fn is_stray_access(&self) -> bool {
         // After the signals come the exit status of Windows, and the traps of V8 and Wasmtime.
-        let signs = ["(SIGSEGV)", "(SIGBUS)", "0xc0000005", "memory access out of bounds", "out of bounds memory access"];
+        let signs =
+            ["(SIGSEGV)", "(SIGBUS)", "0xc0000005", "memory access out of bounds", "out of bounds memory access"];
         self.class == FailureClass::Crash && signs.iter().any(|sign| self.message.contains(sign))
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, Outcome, Result, Timing};
+use crate::{Config, Outcome, Purpose, Result, Timing};
 
 /// What a batch holds, in its order. It travels with the batch, so that a later run can learn from the results.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ pub trait Queue<Artifact> {
     /// How many machines have no batch.
     fn idle(&self) -> usize;
 
-    fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()>;
+    fn submit(&mut self, lineup: Lineup, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<()>;
 
     /// The batches that have finished. If there are none and it `waits`, it does so for a moment at most.
     fn collect(&mut self, waits: bool) -> Result<Vec<Returned>>;

@@ -29,6 +29,9 @@ pub struct Record {
     /// Absent if the baseline was cut short.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline_seconds: Option<f64>,
+    /// What those two count, if a `measure-command` gave something else than a time. Empty for a bare number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
     pub trials: usize,
     /// How far the samples behind those two times spread, or were delayed by other programs, as a fraction.
     #[serde(default, skip_serializing_if = "Option::is_none")]

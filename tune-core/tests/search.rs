@@ -291,7 +291,7 @@ impl Queue<Config> for Machines {
         self.vacancies()
     }
 
-    fn submit(&mut self, lineup: Lineup, batch: &[Config], timing: &Timing) -> Result<()> {
+    fn submit(&mut self, lineup: Lineup, batch: &[Config], _: Purpose, timing: &Timing) -> Result<()> {
         let outcomes = self.run(batch, Purpose::Trial, timing)?;
         self.out.push(Returned { lineup, outcomes, machine: (self.batches % 4).to_string() });
         self.most_out = self.most_out.max(self.out.len());

@@ -93,15 +93,27 @@ mod tests {
     #[test]
     fn plain_neon_stands_for_every_arm_cpu() {
         let stands_for = |[a, b]: [&str; 2]| MachineName::parse(a).unwrap().stands_for(MachineName::parse(b).unwrap());
-        assert!([["neon", "neon-arm-13-64"], ["neon-apple-27-88", "neon"], ["avx2", "avx2"]].into_iter().all(stands_for));
-        assert!(![["neon-apple-27-88", "neon-arm-13-64"], ["avx2", "avx2-amd-25-1"], ["neon", "portable"]].into_iter().any(stands_for));
+        assert!(
+            [["neon", "neon-arm-13-64"], ["neon-apple-27-88", "neon"], ["avx2", "avx2"]].into_iter().all(stands_for)
+        );
+        assert!(
+            ![["neon-apple-27-88", "neon-arm-13-64"], ["avx2", "avx2-amd-25-1"], ["neon", "portable"]]
+                .into_iter()
+                .any(stands_for)
+        );
     }
 
     #[test]
     fn names_read_back() {
-        for name in
-            ["avx512-intel-6-143", "avx2-amd-25-1", "neon", "neon-arm-13-64", "simd128", "sm90-nvidia-h100", &MachineName::of_host().to_string()]
-        {
+        for name in [
+            "avx512-intel-6-143",
+            "avx2-amd-25-1",
+            "neon",
+            "neon-arm-13-64",
+            "simd128",
+            "sm90-nvidia-h100",
+            &MachineName::of_host().to_string(),
+        ] {
             assert_eq!(MachineName::parse(name).unwrap().to_string(), name);
         }
         assert_eq!(["sve", "i8mm", "avx2-amd", "avx2-amd-1-999", "sm90", "a GPU"].map(MachineName::parse), [None; 6]);

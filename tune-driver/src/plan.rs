@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use proc_macro2::TokenStream;
 use tune_core::{Error, FailureClass, Key, Outcome, Result, Trial, WrongAnswer, digest};
@@ -70,6 +71,8 @@ pub struct PlannedKernel {
     pub settings: Settings,
     /// The one on which it is measured.
     pub machine: MachineName,
+    /// Set by the first cost from its `measure-command`. See [`Self::cost_unit`].
+    pub command_unit: OnceLock<Option<String>>,
 }
 
 /// Digests of the items, files and dependencies that a kernel uses.
@@ -106,6 +109,11 @@ impl PlannedKernel {
         // The message quotes results, which may tell of the program's data.
         let message = if self.has_recorded_cases() { "the trial log has the details" } else { &failure.message };
         (is_generated && is_wrong).then(|| WrongAnswer { config: trial.config.clone(), message: message.to_owned() })
+    }
+
+    /// What this run's measurements count, if not seconds.
+    pub fn cost_unit(&self) -> Option<&str> {
+        self.command_unit.get()?.as_deref()
     }
 
     pub fn has_recorded_cases(&self) -> bool {

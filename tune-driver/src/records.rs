@@ -41,7 +41,8 @@ impl Records {
                 records.verdicts.push(stored.clone());
             }
             // A later release may know more kinds of machine.
-            let is_of_target = |machine: &MachineName| key.target == target.triple && !target.has_turned_off(machine.isa);
+            let is_of_target =
+                |machine: &MachineName| key.target == target.triple && !target.has_turned_off(machine.isa);
             let Some(machine) = MachineName::parse(&key.machine).filter(is_of_target) else {
                 continue;
             };

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use tune_core::{Config, Error, Outcome, Purpose, Timing, Trial};
+use tune_core::{Config, Error, Lineup, Measurement, Outcome, Purpose, Trial, digest};
 
-use crate::backend::SearchSetup;
+use crate::backend::{PreparedCase, SearchSetup};
 use crate::turns::Turns;
 use crate::{Artifact, Event, Fault, Job, Tuner};
+
+/// A record and the body as written belong in one batch, and so on one worker.
+const MIN_BATCH: usize = 2;
 
 /// The time that remeasuring took.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,53 +53,123 @@ impl<'a> Tuner<'a> {
         let configs: BTreeMap<_, _> = wanted.iter().map(|(job, configs)| (job.key(target), configs)).collect();
         let work = self.prepare(&wanted.iter().map(|(job, _)| *job).collect::<Vec<_>>())?;
         let mut spent = Spent { building: start.elapsed(), running: Duration::ZERO };
-        for (job, workload) in work {
-            let (start, built_before, settings) = (Instant::now(), spent.building, &job.kernel.settings);
-            let variants = configs[&job.key(target)].iter().filter(|config| !config.is_empty()).cloned();
-            let all: Vec<_> = [Config::new()].into_iter().chain(variants).collect();
-            let (timing, mut trials) = (settings.timing(settings.budget), Vec::new());
-            let turns = Turns::new(job, self.executor, self.report);
-            let (mut search_setup, mut pacer) = (turns.search_setup(&*workload, settings.budget)?, None);
-            for batch in all.chunks(search_setup.batch + 1) {
-                for trial in measure(&mut search_setup, batch, &timing, &mut pacer, &mut spent.building)? {
-                    (self.report)(Event::Trial { job, trial: &trial });
-                    trials.push(trial);
-                }
+        let (mut unopened, mut open) = (work.iter(), Vec::<OpenCase<'a, '_>>::new());
+        let (start, built_before) = (Instant::now(), spent.building);
+        loop {
+            let has_room = open.first_mut().is_none_or(|case| case.vacancies() > 0);
+            let is_blocked = !has_room || (unopened.len() == 0 && !open.iter().any(OpenCase::may_send));
+            for (number, case) in open.iter_mut().enumerate() {
+                case.collect(is_blocked && number == 0)?;
             }
-            spent.running += start.elapsed().saturating_sub(spent.building - built_before);
-            let checked_sizes = all.iter().map(|config| (config.clone(), workload.checked_sizes(config))).collect();
-            finished(Remeasured { job, sizes: workload.sizes(), checked_sizes, trials });
+            for OpenCase { job, workload, trials, .. } in open.extract_if(.., |case| case.is_done()) {
+                trials.iter().for_each(|trial| (self.report)(Event::Trial { job, trial }));
+                let checked_sizes = trials.iter().map(|it| (it.config.clone(), workload.checked_sizes(&it.config)));
+                finished(Remeasured { job, sizes: workload.sizes(), checked_sizes: checked_sizes.collect(), trials });
+            }
+            if !has_room {
+                continue;
+            }
+            if let Some(case) = open.iter_mut().find(|case| case.may_send()) {
+                case.send(&mut spent.building)?;
+            } else if let Some((job, workload)) = unopened.next() {
+                let turns = Turns::new(*job, self.executor, self.report);
+                let setup = turns.search_setup(&**workload, job.kernel.settings.budget)?;
+                open.push(OpenCase::new(*job, &**workload, setup, configs[&job.key(target)]));
+            } else if open.is_empty() {
+                spent.running = start.elapsed().saturating_sub(spent.building - built_before);
+                return Ok(spent);
+            }
         }
-        Ok(spent)
     }
 }
 
-/// `pacer` is the fastest of the first batch, with its time. It runs in every later one, to show the drift.
-fn measure(
-    search_setup: &mut SearchSetup<'_>,
-    configs: &[Config],
-    timing: &Timing,
-    pacer: &mut Option<(Artifact, f64)>,
-    building: &mut Duration,
-) -> Result<Vec<Trial>, Error> {
-    let start = Instant::now();
-    let built = search_setup.builder.build(configs, Purpose::Final)?;
-    *building += start.elapsed();
+/// A case that is being measured. On a fleet, its batches and those of other cases run side by side.
+struct OpenCase<'a, 'b> {
+    job: Job<'a>,
+    workload: &'b dyn PreparedCase,
+    setup: SearchSetup<'b>,
+    /// The body as written is first.
+    unsent: Vec<Config>,
+    /// The artifacts of the batches that are out, by configuration.
+    sent: BTreeMap<Config, Artifact>,
+    /// The fastest of the first batch, with its time. It runs in every later one, to show the drift or the other worker's pace.
+    pacer: Option<(Config, Artifact, f64)>,
+    trials: Vec<Trial>,
+}
 
-    let batch: Vec<_> = built.iter().flatten().chain(pacer.iter().map(|(artifact, _)| artifact)).cloned().collect();
-    let outcomes = search_setup.runner.run(&batch, Purpose::Final, timing)?;
-    let drift = pacer.as_ref().and_then(|(_, then)| Some(then / outcomes.last()?.seconds()?)).unwrap_or(1.0);
-    if pacer.is_none() {
-        let timed = batch.into_iter().zip(&outcomes).filter_map(|(artifact, it)| Some((artifact, it.seconds()?)));
-        *pacer = timed.min_by(|a, b| a.1.total_cmp(&b.1));
-    }
-    let mut outcomes = outcomes.into_iter();
-    let trial = |(config, built): (&Config, Result<_, _>)| {
-        let mut outcome = built.map_or_else(Outcome::Failed, |_| outcomes.next().expect("one for each artifact"));
-        if let Outcome::Measured(measurement) = &mut outcome {
-            measurement.seconds *= drift;
+impl<'a, 'b> OpenCase<'a, 'b> {
+    fn new(job: Job<'a>, workload: &'b dyn PreparedCase, mut setup: SearchSetup<'b>, configs: &[Config]) -> Self {
+        if let Some(queue) = setup.runner.queue() {
+            queue.serve(&digest(&format!("remeasure {:?}", job.identity())), false);
         }
-        Trial { config: config.clone(), outcome }
-    };
-    Ok(configs.iter().zip(built).map(trial).collect())
+        let variants = configs.iter().filter(|config| !config.is_empty()).cloned();
+        let unsent = [Config::new()].into_iter().chain(variants).collect();
+        Self { job, workload, setup, unsent, sent: BTreeMap::new(), pacer: None, trials: Vec::new() }
+    }
+
+    /// How many more batches, of any case, the workers have room for.
+    fn vacancies(&mut self) -> usize {
+        self.setup.runner.queue().map_or(1, |queue| queue.vacancies())
+    }
+
+    fn may_send(&self) -> bool {
+        !self.unsent.is_empty() && (self.pacer.is_some() || self.sent.is_empty())
+    }
+
+    fn is_done(&self) -> bool {
+        self.unsent.is_empty() && self.sent.is_empty()
+    }
+
+    /// Builds the next batch, and measures it or hands it in.
+    fn send(&mut self, building: &mut Duration) -> Result<(), Error> {
+        let (start, settings) = (Instant::now(), &self.job.kernel.settings);
+        let idle = self.setup.runner.queue().map_or(1, |queue| queue.idle().max(1));
+        let count = self.unsent.len().div_ceil(idle).max(MIN_BATCH).min(self.setup.batch + 1).min(self.unsent.len());
+        let configs = Vec::from_iter(self.unsent.drain(..count));
+        let built = self.setup.builder.build(&configs, Purpose::Final)?;
+        *building += start.elapsed();
+
+        let (mut new, mut batch) = (Vec::new(), Vec::new());
+        for (config, built) in configs.into_iter().zip(built) {
+            match built {
+                Ok(artifact) => {
+                    self.sent.insert(config.clone(), artifact.clone());
+                    new.push(config);
+                    batch.push(artifact);
+                }
+                Err(failure) => self.trials.push(Trial { config, outcome: Outcome::Failed(failure) }),
+            }
+        }
+        batch.extend(self.pacer.iter().map(|(_, artifact, _)| artifact.clone()));
+        let leaders = self.pacer.iter().map(|(config, _, seconds)| (config.clone(), *seconds)).collect();
+        let (lineup, timing) = (Lineup { new, leaders }, settings.timing(settings.budget));
+        match self.setup.runner.queue() {
+            _ if lineup.new.is_empty() => Ok(()),
+            Some(queue) => queue.submit(lineup, &batch, Purpose::Final, &timing),
+            None => self.setup.runner.run(&batch, Purpose::Final, &timing).map(|outcomes| self.learn(lineup, outcomes)),
+        }
+    }
+
+    fn collect(&mut self, waits: bool) -> Result<(), Error> {
+        let Some(queue) = self.setup.runner.queue() else { return Ok(()) };
+        let returned = queue.collect(waits)?;
+        queue.confirm();
+        returned.into_iter().for_each(|batch| self.learn(batch.lineup, batch.outcomes));
+        Ok(())
+    }
+
+    fn learn(&mut self, Lineup { new, leaders }: Lineup, outcomes: Vec<Outcome>) {
+        let drift = leaders.first().and_then(|(_, then)| Some(then / outcomes.last()?.seconds()?)).unwrap_or(1.0);
+        for (config, mut outcome) in new.into_iter().zip(outcomes) {
+            let artifact = self.sent.remove(&config).expect("it was sent");
+            if let Outcome::Measured(Measurement { seconds, .. }) = &mut outcome {
+                *seconds *= drift;
+                if leaders.is_empty() && self.pacer.as_ref().is_none_or(|(.., best)| *seconds < *best) {
+                    self.pacer = Some((config.clone(), artifact, *seconds));
+                }
+            }
+            let place = if config.is_empty() { 0 } else { self.trials.len() };
+            self.trials.insert(place, Trial { config, outcome });
+        }
+    }
 }

@@ -22,6 +22,10 @@ try {
 /// V8 would time its quick first compilation. Its fast calls into WASI can crash when the memory grows.
 const NODE_OPTIONS: [&str; 3] = ["--no-liftoff", "--no-turbo-fast-api-calls", "--no-warnings"];
 
+pub fn node_runner() -> Vec<String> {
+    ["node"].into_iter().chain(NODE_OPTIONS).chain(["--eval", NODE_SCRIPT]).map(str::to_owned).collect()
+}
+
 /// What runs the programs of the plan's target: Cargo's `configured` runner, or else Node for WebAssembly.
 pub fn find_runner(
     plan: &Plan,
@@ -38,14 +42,16 @@ pub fn find_runner(
             Err(cause) => format!("the runner of `{triple}`, `{name}`, does not run a trial: {cause}"),
         };
         if !plan.target.is_wasm() {
-            return Err(Error::new(format!("{fault}; it must pass standard input and output on, or else set `measure-command`")));
+            return Err(Error::new(format!(
+                "{fault}; it must pass standard input and output on, or else set `measure-command`"
+            )));
         }
         // Most runners of `wasm32-unknown-unknown` are for the tests of wasm-bindgen, and know no WASI.
         warn(format!("{fault}; measuring under Node instead"));
     }
-    let node = ["node"].into_iter().chain(NODE_OPTIONS).chain(["--eval", NODE_SCRIPT]).map(str::to_owned).collect();
-    TargetRunner::try_out(node, &program, work_dir).map_err(|cause| {
-        let remedy = format!("install Node 20 or later, or set `target.{triple}.runner` to a WASI engine such as `wasmtime`");
+    TargetRunner::try_out(node_runner(), &program, work_dir).map_err(|cause| {
+        let remedy =
+            format!("install Node 20 or later, or set `target.{triple}.runner` to a WASI engine such as `wasmtime`");
         Error::new(format!("cannot measure `{triple}` under Node: {cause}; {remedy}"))
     })
 }

@@ -85,7 +85,11 @@ impl<'a> Tuner<'a> {
     }
 
     pub(crate) fn toolchain(&self) -> &'a Toolchain {
-        if self.executor.is_remote() || self.executor.runs_programs() { &self.plan.worker_toolchain } else { &self.plan.toolchain }
+        if self.executor.is_remote() || self.executor.runs_programs() {
+            &self.plan.worker_toolchain
+        } else {
+            &self.plan.toolchain
+        }
     }
 
     pub(crate) fn may_rebuild(&self) -> bool {

@@ -115,7 +115,8 @@ impl Invocation {
 fn for_loading(arguments: Arguments) -> Vec<String> {
     // A library is compiled against its dependencies' metadata alone, and this one is linked.
     let linked = |word: String| word.strip_suffix(".rmeta").map_or(word.clone(), |library| format!("{library}.rlib"));
-    let mut words: Vec<_> = arguments.without_outputs().without(&["-Cpanic", "-Zembed-metadata"]).0.into_iter().map(linked).collect();
+    let mut words: Vec<_> =
+        arguments.without_outputs().without(&["-Cpanic", "-Zembed-metadata"]).0.into_iter().map(linked).collect();
     // It cannot have a static C runtime.
     words.extend(words.iter().any(|word| word.contains("+crt-static")).then(|| DYNAMIC_C_RUNTIME.into()));
     words

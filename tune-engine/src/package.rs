@@ -99,7 +99,8 @@ impl Package {
             let mut settings = self.manifest.settings(Some(&found.name))?;
             settings.jobs.get_or_insert(cargo.jobs);
             // A target's runner may be another machine too.
-            let is_remote = settings.on.is_some() || (self.cargo.target.is_cross() && settings.measure_command.is_none());
+            let is_remote =
+                settings.on.is_some() || (self.cargo.target.is_cross() && settings.measure_command.is_none());
             let access = match (is_remote, settings.send_recorded_inputs) {
                 (false, _) => InputAccess::Files,
                 (true, true) => InputAccess::Embedded,
@@ -155,7 +156,19 @@ impl Package {
             ..
         } = keyed;
         let machine = if kernel.syntax().attribute.is_for_gpu() { MachineName::NO_GPU } else { MachineName::of_host() };
-        Ok(Ok(PlannedKernel { name, place, location, root, home, kernel, fingerprint, reach, settings, machine }))
+        Ok(Ok(PlannedKernel {
+            name,
+            place,
+            location,
+            root,
+            home,
+            kernel,
+            fingerprint,
+            reach,
+            settings,
+            machine,
+            command_unit: Default::default(),
+        }))
     }
 
     pub(crate) fn plan_of(&self, kernels: Vec<PlannedKernel>) -> Plan {

@@ -33,11 +33,15 @@ struct CaseProgress {
     trials: usize,
     failures: usize,
     best: f64,
+    unit: Option<String>,
 }
 
-/// A `measure-command` may give a cost that no duration holds.
-fn time(seconds: f64) -> String {
-    Duration::try_from_secs_f64(seconds).map_or_else(|_| format!("{seconds:.1e}s"), |time| format!("{time:.1?}"))
+/// A `measure-command` may give another unit than seconds, or a time that no duration holds.
+fn cost(value: f64, unit: Option<&str>) -> String {
+    match (unit, Duration::try_from_secs_f64(value)) {
+        (None, Ok(time)) => format!("{time:.1?}"),
+        _ => format!("{value} {}", unit.unwrap_or("s")).trim_end().to_owned(),
+    }
 }
 
 /// `error` names a kernel on which the tuner itself failed.
@@ -55,15 +59,20 @@ impl CaseProgress {
 
     fn status(&self) -> String {
         let left = self.budget.saturating_sub(self.start.map_or(Duration::ZERO, |start| start.elapsed())).as_secs();
-        let best = if self.best.is_finite() { format!(", best {}", time(self.best)) } else { String::new() };
+        let best = if self.best.is_finite() {
+            format!(", best {}", cost(self.best, self.unit.as_deref()))
+        } else {
+            String::new()
+        };
         let title: String = self.title.chars().take(WIDTH / 2 - 8).collect();
         format!("{title}: {} trials{best}, {left}s left", self.trials)
     }
 
     fn summary(&self, Tuned { record, elapsed, noisy, .. }: &Tuned) -> String {
         let facts = [
-            Some(time(record.seconds)),
-            (self.operations > 0.0).then(|| format!("{:.1} GFLOP/s", self.operations / record.seconds / 1e9)),
+            Some(cost(record.seconds, record.unit.as_deref())),
+            (self.operations > 0.0 && record.unit.is_none())
+                .then(|| format!("{:.1} GFLOP/s", self.operations / record.seconds / 1e9)),
             record.baseline_seconds.map(|plain| format!("{:.1}× the plain body", plain / record.seconds)),
             Some(format!("{} trials in {:.1}s", record.trials, elapsed.as_secs_f64())),
             (self.failures > 0).then(|| format!("{} failed", self.failures)),
@@ -107,10 +116,12 @@ impl Progress {
                         trials: 0,
                         failures: 0,
                         best: f64::INFINITY,
+                        unit: None,
                     },
                 );
             }
-            (Event::Trial { trial, .. }, Some(case)) => {
+            (Event::Trial { job, trial }, Some(case)) => {
+                case.unit = job.kernel.cost_unit().map(str::to_owned);
                 case.note(trial);
                 self.status(&case.status());
             }

@@ -65,8 +65,11 @@ impl KeptInputs {
         }
         let contents = |name: &String| {
             let path = Some(self.slice(name)).filter(|path| path.is_file())?;
-            let reader =
-                if access == InputAccess::Embedded { "::core::include_bytes!".into() } else { format!("&{RUNTIME}::recorded::read") };
+            let reader = if access == InputAccess::Embedded {
+                "::core::include_bytes!".into()
+            } else {
+                format!("&{RUNTIME}::recorded::read")
+            };
             Some((name.clone(), format!("{reader}({:?})", path.to_str()?)))
         };
         let numbers = std::fs::read(self.numbers()).ok().and_then(|json| serde_json::from_slice(&json).ok());

@@ -32,7 +32,9 @@ impl JobObject {
         limits.BasicLimitInformation.LimitFlags = flags;
         let (job, bytes) = (self.0.as_raw_handle(), size_of_val(&limits) as u32);
         // SAFETY: the limits are of the class that is named, and are read during the call only.
-        checked(unsafe { SetInformationJobObject(job, JobObjectExtendedLimitInformation, (&raw const limits).cast(), bytes) })
+        checked(unsafe {
+            SetInformationJobObject(job, JobObjectExtendedLimitInformation, (&raw const limits).cast(), bytes)
+        })
     }
 
     pub fn add(&self, child: &Child) -> io::Result<()> {

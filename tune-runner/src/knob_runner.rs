@@ -68,7 +68,8 @@ impl<'a> KnobRunner<'a> {
         if opened.insert((library.to_owned(), on.task.clone())) {
             // A library keeps only its latest stress input, and a program without threads its latest of any kind.
             let is_program = self.child_context.target_runner.is_some();
-            let is_replaced = |task: &Task| *task != on.task && (is_program || (on.task.is_stress() && task.is_stress()));
+            let is_replaced =
+                |task: &Task| *task != on.task && (is_program || (on.task.is_stress() && task.is_stress()));
             opened.retain(|(of, task)| !(of == library && is_replaced(task)));
             measurer.must_be_silent = false;
             let limit = opening_limit(&self.harness) + spare;

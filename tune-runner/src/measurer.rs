@@ -60,7 +60,8 @@ impl<'a> Measurer<'a> {
         if let Some(folder) = &harness.folder {
             command.current_dir(folder);
         }
-        let ((process, output), (sender, lines)) = (own_group.as_ref().unwrap_or(work_dir).spawn(command)?, mpsc::sync_channel(64));
+        let ((process, output), (sender, lines)) =
+            (own_group.as_ref().unwrap_or(work_dir).spawn(command)?, mpsc::sync_channel(64));
         thread::spawn(move || {
             let (mut output, mut line) = (BufReader::new(output), Vec::new());
             while output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|count| count > 0)

@@ -5,9 +5,9 @@ use std::time::Duration;
 use tune_core::Result;
 
 use crate::case_runner::CaseRunner;
-use crate::measurer::{ChildContext, Measurer, Watch};
 use crate::knob_runner::KnobRunner;
 use crate::loop_runner::LoopRunner;
+use crate::measurer::{ChildContext, Measurer, Watch};
 use crate::{Artifact, Harness, Reference, Reply, Request, Setup, Stress, WorkDir};
 
 const ASKING_TIMEOUT: Duration = Duration::from_secs(600);

@@ -45,7 +45,10 @@ fn set_group(command: &mut Command, _leader: u32) {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, _leader as i32);
     #[cfg(windows)]
-    std::os::windows::process::CommandExt::creation_flags(command, windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP);
+    std::os::windows::process::CommandExt::creation_flags(
+        command,
+        windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP,
+    );
 }
 
 pub enum Finished {
@@ -273,7 +276,8 @@ mod tests {
     #[test]
     fn the_folder_goes_when_its_owner_ends_without_dropping_it() {
         let printed = String::from_utf8(helper("owner").output().unwrap().stdout).unwrap();
-        let (folder, start) = (Path::new(printed.lines().find_map(|line| line.strip_prefix('@')).unwrap()), Instant::now());
+        let (folder, start) =
+            (Path::new(printed.lines().find_map(|line| line.strip_prefix('@')).unwrap()), Instant::now());
         while folder.exists() {
             assert!(start.elapsed() < PATIENCE);
             thread::sleep(Duration::from_millis(10));

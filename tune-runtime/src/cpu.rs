@@ -190,7 +190,8 @@ impl Display for Cpu {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let levels =
             [(Level::Avx512, "avx512"), (Level::Avx2, "avx2"), (Level::Neon, "neon"), (Level::Simd128, "simd128")];
-        formatter.write_str(levels.into_iter().find(|(level, _)| self.has(*level)).map_or("portable", |(_, name)| name))?;
+        formatter
+            .write_str(levels.into_iter().find(|(level, _)| self.has(*level)).map_or("portable", |(_, name)| name))?;
         match self.model() {
             [0, 0, 0] => Ok(()),
             [vendor, family, model] => write!(formatter, "-{}-{family}-{model}", VENDORS[usize::from(vendor)]),

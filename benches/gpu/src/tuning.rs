@@ -83,6 +83,7 @@ pub fn tune(folder: &Path, assignments: &[&str]) -> Result<()> {
     let (twins, triple) = (twins(&folder)?, format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
     let harnesses: Vec<_> = twins.iter().map(|(name, _, source)| (source.clone(), harness(&folder, name))).collect();
     let planned = |(name, twin, _): (String, Twin, String)| PlannedKernel {
+        command_unit: Default::default(),
         name,
         place: "kernels.rs".into(),
         location: Default::default(),

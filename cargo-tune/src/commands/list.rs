@@ -7,7 +7,7 @@ use crate::exit::Exit;
 use crate::project::Project;
 use crate::selection::Selection;
 use crate::shell::{Shell, object};
-use crate::status::{CaseStatus, RecordState, as_shown, figures, speed_up};
+use crate::status::{self, CaseStatus, RecordState, as_shown, figures, speed_up};
 use crate::table::Table;
 use crate::units::{self, UNKNOWN, or_unknown};
 use crate::workspace::Workspace;
@@ -56,7 +56,7 @@ fn rows(project: &Project, selection: &Selection) -> Result<Vec<([String; 8], Va
             job.short_label(),
             units::count(space),
             trials.to_string(),
-            or_unknown(record, |record| units::time(as_shown(record).seconds)),
+            or_unknown(record, |record| status::cost(&as_shown(record))),
             or_unknown(record.and_then(speed_up), units::speed_up),
             or_unknown(record.and_then(|record| record.noise), units::percent),
             status.words(),

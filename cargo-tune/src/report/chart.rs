@@ -84,34 +84,35 @@ impl Scale {
     }
 }
 
-/// A time without the zeros that keep a table's columns even.
-fn short_time(seconds: f64) -> String {
-    let text = units::time(seconds);
+/// A cost without the zeros that keep a table's columns even.
+fn short_cost(value: f64, unit: Option<&str>) -> String {
+    let text = units::cost(value, unit);
     let (number, unit) = text.split_once(' ').unwrap_or((&text, ""));
-    if seconds == 0.0 { "0".into() } else { format!("{} {unit}", number.parse::<f64>().unwrap_or(0.0)) }
+    if value == 0.0 { "0".into() } else { format!("{} {unit}", number.parse::<f64>().unwrap_or(0.0)) }
 }
 
 /// The charts for which the history has enough trials.
-pub fn charts(history: &History) -> Vec<Chart> {
+pub fn charts(history: &History, unit: Option<&str>) -> Vec<Chart> {
     let Some(last) = history.points.last().filter(|_| history.times().next().is_some()) else { return Vec::new() };
     let trials = Scale::linear(history.points.len() as f64, [LEFT, RIGHT]);
     let by_trial = Chart {
         title: "Progress by trial",
         x_label: "trials",
         x_ticks: trials.ticks(1.0, units::count),
-        ..progress(history, |number, _| trials.place(number as f64 + 1.0))
+        ..progress(history, unit, |number, _| trials.place(number as f64 + 1.0))
     };
     let clock = Scale::linear(last.elapsed, [LEFT, RIGHT]);
     let by_time = (last.elapsed > 0.0).then(|| Chart {
         title: "Progress by time",
         x_label: "time spent tuning",
-        x_ticks: clock.ticks(0.0, |seconds| if seconds < 1.0 { short_time(seconds) } else { format!("{seconds} s") }),
-        ..progress(history, |_, point| clock.place(point.elapsed))
+        x_ticks: clock
+            .ticks(0.0, |seconds| if seconds < 1.0 { short_cost(seconds, None) } else { format!("{seconds} s") }),
+        ..progress(history, unit, |_, point| clock.place(point.elapsed))
     });
-    [by_trial].into_iter().chain(by_time).chain([spread(history)]).collect()
+    [by_trial].into_iter().chain(by_time).chain([spread(history, unit)]).collect()
 }
 
-fn progress(history: &History, x_of: impl Fn(usize, &TrialPoint) -> f64) -> Chart {
+fn progress(history: &History, unit: Option<&str>, x_of: impl Fn(usize, &TrialPoint) -> f64) -> Chart {
     let times = Scale::log(history.times().chain(history.baseline), [BOTTOM, TOP]);
     let on_grid = |place: f64| ((place / GRID).round() * GRID) as i32;
     let (mut dots, mut failures, mut line, mut best) = (BTreeSet::new(), BTreeSet::new(), String::new(), f64::INFINITY);
@@ -134,7 +135,7 @@ fn progress(history: &History, x_of: impl Fn(usize, &TrialPoint) -> f64) -> Char
         best = best.min(seconds);
     }
     Chart {
-        y_ticks: times.ticks(0.0, short_time),
+        y_ticks: times.ticks(0.0, |value| short_cost(value, unit)),
         dots: dots.into_iter().map(|(x, y)| format!("M{x} {y}h0")).collect(),
         best: format!("{line}H{RIGHT}"),
         failures: failures.into_iter().map(|x| format!("M{x} {BOTTOM}v-7")).collect(),
@@ -143,7 +144,7 @@ fn progress(history: &History, x_of: impl Fn(usize, &TrialPoint) -> f64) -> Char
     }
 }
 
-fn spread(history: &History) -> Chart {
+fn spread(history: &History, unit: Option<&str>) -> Chart {
     let (times, mut counts) = (Scale::log(history.times(), [LEFT, RIGHT]), [0usize; BINS]);
     history.times().for_each(|seconds| counts[((times.share(seconds) * BINS as f64) as usize).min(BINS - 1)] += 1);
     let (heights, width) =
@@ -158,8 +159,8 @@ fn spread(history: &History) -> Chart {
     };
     Chart {
         title: "Spread of the trials",
-        x_label: "time of one call",
-        x_ticks: times.ticks(0.0, short_time),
+        x_label: if unit.is_some() { "cost" } else { "time of one call" },
+        x_ticks: times.ticks(0.0, |value| short_cost(value, unit)),
         y_ticks: heights.ticks(1.0, units::count),
         bars: counts.into_iter().enumerate().filter(|(_, count)| *count > 0).map(bar).collect(),
         ..Chart::default()

@@ -10,7 +10,7 @@ use super::chart::{Chart, charts};
 use super::history::{FailureGroup, History, config_words};
 use crate::project::{KnownRecords, Project};
 use crate::source;
-use crate::status::{CaseStatus, RecordState, as_shown, speed_up};
+use crate::status::{self, CaseStatus, RecordState, as_shown, speed_up};
 use crate::units::{self, or_unknown};
 
 const MAX_KNOBS: usize = 8;
@@ -60,6 +60,7 @@ struct MachineView {
     schedule: String,
     seconds: f64,
     baseline_seconds: Option<f64>,
+    unit: Option<String>,
     /// Its speed, in percent of the fastest machine's.
     percent: u32,
 }
@@ -141,8 +142,15 @@ impl CaseView {
         });
         let keys: Vec<_> =
             histories.keys().filter(|key| key.case.split(" by #").next() == Some(&case)).cloned().collect();
+        // Only the trials of a command can have another unit than seconds.
+        let unit = |key: &Key| {
+            let record = own.iter().find(|record| {
+                key.case != case && (&record.key.target, &record.key.machine) == (&key.target, &key.machine)
+            });
+            record?.unit.as_deref()
+        };
         let searches: Vec<_> =
-            keys.iter().filter_map(|key| Some(SearchView::of(key, histories.remove(key)?))).collect();
+            keys.iter().filter_map(|key| Some(SearchView::of(key, histories.remove(key)?, unit(key)))).collect();
         let logged = searches.iter().map(|search| search.trials).sum::<usize>();
         Self {
             label: job.case().label(),
@@ -185,30 +193,32 @@ impl MachineView {
         Self {
             machine: record.key.machine.clone(),
             target: record.key.target.clone(),
-            time: units::time(record.seconds),
-            plain: or_unknown(record.baseline_seconds, units::time),
+            time: status::cost(record),
+            plain: or_unknown(record.baseline_seconds, |plain| units::cost(plain, record.unit.as_deref())),
             speed_up: or_unknown(speed_up(record), units::speed_up),
             noise: or_unknown(record.noise, units::percent),
-            rate: units::rate(kernel.kernel.operations(&record.sizes), record.seconds),
+            rate: or_unknown(status::rate(kernel, record), |rate| rate),
             schedule: kernel.kernel.describe(&record.config),
             seconds: record.seconds,
             baseline_seconds: record.baseline_seconds,
+            unit: record.unit.clone(),
             percent: (100.0 * fastest / record.seconds).round() as u32,
         }
     }
 }
 
 impl SearchView {
-    fn of(key: &Key, history: History) -> Self {
+    fn of(key: &Key, history: History, unit: Option<&str>) -> Self {
+        let cost = |value| units::cost(value, unit);
         let mut times: Vec<_> = history.times().collect();
         times.sort_by(f64::total_cmp);
         let knobs = history.effects.ranked().into_iter().take(MAX_KNOBS);
         Self {
             machine: key.machine.clone(),
             trials: history.trials(),
-            best: or_unknown(times.first().copied(), units::time),
-            median: or_unknown(times.get(times.len() / 2).copied(), units::time),
-            charts: charts(&history),
+            best: or_unknown(times.first().copied(), cost),
+            median: or_unknown(times.get(times.len() / 2).copied(), cost),
+            charts: charts(&history, unit),
             knobs: knobs
                 .map(|it| KnobView { name: it.knob, percent: (100.0 * it.share).round() as u32, best: it.best })
                 .collect(),
@@ -224,13 +234,16 @@ impl Totals {
         let winners = || cases().filter_map(|case| Some((case.weight, &case.winner.as_ref()?.figures)));
         let timed =
             || winners().filter_map(|(weight, it)| Some([it.baseline_seconds?, it.seconds].map(|it| it * weight)));
-        let sums = timed().reduce(|a, b| [a[0] + b[0], a[1] + b[1]]);
+        // Costs in several units have no total.
+        let unit = winners().next().and_then(|(_, it)| it.unit.as_deref());
+        let is_alike = winners().all(|(_, it)| it.unit.as_deref() == unit);
+        let sums = timed().reduce(|a, b| [a[0] + b[0], a[1] + b[1]]).filter(|_| is_alike);
         Self {
             cases: cases().count(),
             tuned: winners().count(),
             trials: cases().map(|case| case.trials).sum(),
-            before: or_unknown(sums, |[before, _]| units::time(before)),
-            after: or_unknown(sums, |[_, after]| units::time(after)),
+            before: or_unknown(sums, |[before, _]| units::cost(before, unit)),
+            after: or_unknown(sums, |[_, after]| units::cost(after, unit)),
             speed_up: or_unknown(sums, |[before, after]| units::speed_up(before / after)),
             max_speed_up: timed().map(|[before, after]| before / after).fold(1.0, f64::max),
         }

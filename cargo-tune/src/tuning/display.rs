@@ -28,6 +28,8 @@ pub struct SearchProgress {
     pub failures: BTreeMap<FailureClass, usize>,
     pub tuned: Option<Tuned>,
     operations: f64,
+    /// What the costs count, if not seconds.
+    unit: Option<String>,
     best: Option<f64>,
     baseline: Option<f64>,
 }
@@ -58,9 +60,11 @@ impl SearchProgress {
         let Some(best) = self.best else { return "running the body as written".into() };
         let mut facts =
             vec![counted(self.tried.len(), "trial"), format!("{} failed", self.failures.values().sum::<usize>())];
-        facts.push(format!("best {}", units::time(best)));
+        facts.push(format!("best {}", units::cost(best, self.unit.as_deref())));
         facts.extend(self.baseline.map(|plain| units::speed_up(plain / best)));
-        facts.push(units::rate(self.operations, best));
+        if self.unit.is_none() {
+            facts.push(units::rate(self.operations, best));
+        }
         facts.join(", ")
     }
 }
@@ -167,7 +171,12 @@ impl<'a> ProgressDisplay<'a> {
     fn trial(&self, job: Job<'_>, trial: &Trial) {
         let (words, facts) = self.update(job, |search| {
             search.learn(trial, true);
-            let gflops = trial.outcome.seconds().and_then(|seconds| units::gflops(search.operations, seconds));
+            search.unit = job.kernel.cost_unit().map(str::to_owned);
+            let gflops = trial
+                .outcome
+                .seconds()
+                .filter(|_| search.unit.is_none())
+                .and_then(|seconds| units::gflops(search.operations, seconds));
             (search.words(), json!({ "trials": search.tried.len(), "best_seconds": search.best, "gflops": gflops }))
         });
         self.shell.event("trial", [self.project.case_json(job), json!(trial), facts]);

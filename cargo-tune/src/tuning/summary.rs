@@ -1,6 +1,6 @@
 //! The table with which tuning ends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use tune_core::{Ending, Key};
@@ -9,7 +9,7 @@ use tune_driver::Job;
 use super::display::SearchProgress;
 use crate::project::{KnownRecords, Project};
 use crate::shell::{Shell, object};
-use crate::status::{as_shown, figures, speed_up};
+use crate::status::{self, as_shown, figures, speed_up};
 use crate::table::Table;
 use crate::units::{self, UNKNOWN, class_name, or_unknown};
 
@@ -31,6 +31,8 @@ struct Totals {
 pub struct Summary {
     rows: Vec<([String; 10], Value)>,
     totals: Totals,
+    /// Those of the rows. Costs in several have no total.
+    units: BTreeSet<Option<String>>,
     searches: usize,
 }
 
@@ -62,6 +64,7 @@ impl Summary {
 
             let (weight, plain) = (job.case().weight, record.baseline_seconds.unwrap_or(record.seconds));
             let earlier = before.map(|it| if it.config == record.config { record.seconds } else { it.seconds });
+            self.units.insert(record.unit.clone());
             self.totals.plain += weight * plain;
             self.totals.is_plain_cut_short |= record.baseline_seconds.is_none();
             self.totals.before += weight * earlier.unwrap_or(plain);
@@ -80,9 +83,9 @@ impl Summary {
                 job.title(),
                 units::count(space),
                 record.trials.to_string(),
-                units::time(record.seconds),
+                status::cost(record),
                 or_unknown(speed_up(record), units::speed_up),
-                units::rate(kind.operations(&record.sizes), record.seconds),
+                or_unknown(status::rate(job.kernel, record), |rate| rate),
                 or_unknown(took, units::time),
                 or_unknown(per_trial, units::time),
                 early.map_or("not searched", |reason| reason.unwrap_or("no")).to_owned(),
@@ -116,17 +119,19 @@ impl Summary {
         }
         let mut table = Table::new(&HEADINGS);
         self.rows.iter().for_each(|(cells, _)| table.add(cells.clone()));
+        let [unit] = Vec::from_iter(&self.units)[..] else { return shell.print(format!("\n{table}")) };
+        let (cost, noun) = (|value| units::cost(value, unit.as_deref()), if unit.is_some() { "cost" } else { "time" });
         let over = if is_plain_cut_short { "over " } else { "" };
-        let as_written = format!("{over}{} as written", units::time(plain));
+        let as_written = format!("{over}{} as written", cost(plain));
         let start = if before == plain {
-            format!("{over}{} before", units::time(before))
+            format!("{over}{} before", cost(before))
         } else {
-            format!("{as_written}, {} before", units::time(before))
+            format!("{as_written}, {} before", cost(before))
         };
         let gain = units::speed_up(plain / after);
         shell.print(format!(
-            "\n{table}\n\nweighted total time: {start}, {} after ({over}{gain} the plain bodies)",
-            units::time(after)
+            "\n{table}\n\nweighted total {noun}: {start}, {} after ({over}{gain} the plain bodies)",
+            cost(after)
         ));
     }
 }

@@ -16,6 +16,8 @@ mod program;
 #[cfg(target_os = "linux")]
 mod published;
 mod remeasure;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod runner;
 mod tuning;
 
 use autotune_tests::{Package, Printed};

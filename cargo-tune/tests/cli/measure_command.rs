@@ -11,7 +11,7 @@ use crate::{records, states};
 const DISTANCE: &str = r#"
     #[autotune::autotune(knobs(AT: i32 = [1, 5, 8]), case(n = 1))]
     fn distance(n: i32) -> i32 { (AT - 5).abs() + n }
-    fn main() { println!("cost: {}", distance(1)); }"#;
+    fn main() { println!("cost: {} mJ", distance(1)); }"#;
 
 fn with_command(name: &str, script: &str) -> Package {
     let package = Package::new(name, DISTANCE);
@@ -25,15 +25,18 @@ fn the_command_builds_each_candidate_and_its_winner_is_baked() {
     let package = with_command("command-builds", "AUTOTUNE=frozen cargo run --release");
     let printed =
         package.exits(0, "run --release", &["has no record from its `measure-command`; run `cargo tune distance`"]);
-    assert_eq!(printed.stdout, "cost: 5\n");
+    assert_eq!(printed.stdout, "cost: 5 mJ\n");
     let printed = package.succeeds("tune --trials 20 --budget 1h");
     assert!(!printed.stderr.contains("warning"), "{}", printed.stderr);
+    assert!(printed.stdout.contains("total cost: 5.00 mJ before, 1.00 mJ after"), "{}", printed.stdout);
+    let shown = package.succeeds("tune show distance").stdout;
+    assert!(shown.contains("1.00 mJ, 5.00× the plain body"), "{shown}");
     let record = records(&package).remove(0);
     assert_eq!(
         [&record["config"]["AT"], &record["seconds"], &record["baseline_seconds"]],
         [&json!(5), &json!(1.0), &json!(5.0)]
     );
-    assert_eq!(package.succeeds("AUTOTUNE=frozen run --release").stdout, "cost: 1\n");
+    assert_eq!(package.succeeds("AUTOTUNE=frozen run --release").stdout, "cost: 1 mJ\n");
     assert_eq!(states(&package, ""), ["current"]);
     // Times must never be ranked beside these costs.
     assert!(package.logged("trials").iter().all(|trial| trial["case"] != record["case"]));

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use autotune_tests::{Package, eventually, repository};
+use autotune_tests::{AARCH64, AARCH64_LINKER, AARCH64_RUNNER, Package, cross_rustc, eventually, repository};
 use serde_json::{Value, json};
 
 use crate::processes::{KEY, Process, Server, tune};
 
 const TWO_KERNELS: &str = include_str!("../../../tests/programs/two_kernels.rs");
-const AARCH64: &str = "aarch64-unknown-linux-gnu";
 
 /// The target and the machine of each record.
 fn machines(package: &Package, file: &str) -> Vec<(String, String)> {
@@ -112,14 +111,36 @@ fn a_killed_client_resumes_and_logs_each_trial_once() {
 }
 
 #[test]
+fn remeasuring_keeps_all_workers_busy() {
+    // Once the folder is there, a call with the second value waits until another worker has got as far.
+    let source = r#"
+        #[autotune::autotune(knobs(WAITS = [false, true]), case(n = 0), case(n = 1))]
+        fn meet(n: usize) -> usize {
+            let folder = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/met"));
+            if WAITS && folder.exists() {
+                std::fs::write(folder.join(std::os::unix::process::parent_id().to_string()), "").unwrap();
+                while folder.read_dir().unwrap().count() < 2 { std::thread::sleep(std::time::Duration::from_millis(9)) }
+            }
+            n
+        }
+        fn main() { meet(0); }"#;
+    let (server, package) = (Server::start(""), Package::new("fleet-remeasure", source));
+    let _workers = [server.worker(""), server.worker("")];
+    let on = format!("--server {} --on {KEY}", server.url);
+    package.succeeds(&format!("tune {on}"));
+    std::fs::create_dir(package.path("met")).unwrap();
+    let printed = package.succeeds(&format!("tune remeasure --top 9 --run-timeout 1m {on}"));
+    assert_eq!(package.path("met").read_dir().unwrap().count(), 2);
+    assert!(!printed.stderr.contains("timeout"), "{}", printed.stderr);
+}
+
+#[test]
 #[cfg(target_arch = "x86_64")]
 #[ignore = "cross-compiling the worker takes minutes; scripts/try-release runs it"]
 fn aarch64_is_tuned_from_here_and_never_mixed_with_this_machine() {
-    let words =
-        |name| std::env::var(name).expect("scripts/test sets it").lines().map(str::to_owned).collect::<Vec<_>>();
-    let (rustc, runner) = (words("AARCH64_RUSTC").remove(0), words("AARCH64_RUNNER"));
+    let (rustc, runner) = (cross_rustc(), AARCH64_RUNNER);
     let folder = repository().join("target/aarch64");
-    let toolchain = [("RUSTC", &*rustc), ("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc")];
+    let toolchain = [("RUSTC", &*rustc), ("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", AARCH64_LINKER)];
     let mut build = Command::new(env!("CARGO"));
     build
         .args(["build", "--locked", "--offline", "--package=tune-worker", "--target", AARCH64, "--target-dir"])
@@ -128,11 +149,11 @@ fn aarch64_is_tuned_from_here_and_never_mixed_with_this_machine() {
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
 
     let server = Server::start("");
-    let mut emulated = Command::new(&runner[0]);
-    emulated.args(&runner[1..]).arg(folder.join(AARCH64).join("debug/tune-worker"));
+    let mut emulated = Command::new(runner[0]);
+    emulated.env("QEMU_CPU", "neoverse-n1").args(&runner[1..]).arg(folder.join(AARCH64).join("debug/tune-worker"));
     let mut emulated =
         Process::start(emulated.args(["--server", &server.url, "--key", KEY, "--launcher", &runner.join(" ")]));
-    emulated.says(&format!("neon, {AARCH64}, glibc"));
+    emulated.says(&format!("neon-arm-13-12, {AARCH64}, glibc"));
     let (_native, package) = (server.worker(""), Package::new("fleet-aarch64", TWO_KERNELS));
     let on = format!("--server {} --on {KEY}", server.url);
     let run = |line: String| {
@@ -144,7 +165,7 @@ fn aarch64_is_tuned_from_here_and_never_mixed_with_this_machine() {
 
     package.succeeds("tune product");
     let native = machines(&package, "autotune.json").remove(0);
-    let foreign = (AARCH64.to_owned(), "neon".to_owned());
+    let foreign = (AARCH64.to_owned(), "neon-arm-13-12".to_owned());
     run(format!("tune remeasure product {on} --target {AARCH64} --output ported.json"));
     assert_eq!(machines(&package, "ported.json"), std::slice::from_ref(&foreign));
     package.succeeds("tune merge ported.json");

@@ -3,6 +3,8 @@
 
 mod commands;
 mod faults;
+#[cfg(target_os = "linux")]
+mod network;
 mod probes;
 mod processes;
 mod security;

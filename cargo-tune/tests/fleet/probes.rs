@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use autotune_tests::{eventually, made_once};
 use tempfile::TempDir;
-use tune_core::{Config, Lineup, Outcome, Queue, Result, Returned, Runner, Timing, Value};
+use tune_core::{Config, Lineup, Outcome, Purpose, Queue, Result, Returned, Runner, Timing, Value};
 use tune_fleet::{ClientOptions, Fleet, Remote};
 use tune_runner::{Artifact, Executor, Harness, Setup};
 
@@ -114,7 +114,7 @@ impl Client<'_> {
         let new = symbols.iter().map(|it| Config::from([("symbol".into(), Value::Word(it.to_string()))])).collect();
         let batch: Vec<_> =
             symbols.iter().map(|it| Artifact::Variant { library: library.into(), symbol: it.to_string() }).collect();
-        self.queue().submit(Lineup { new, leaders: Vec::new() }, &batch, &TIMING).unwrap();
+        self.queue().submit(Lineup { new, leaders: Vec::new() }, &batch, Purpose::Trial, &TIMING).unwrap();
     }
 
     /// Waits for one batch. No other may come with it.

@@ -26,7 +26,7 @@ mod board {
 
         filter_plain(256, taps, &input, &mut plain);
         assert!(tuned == plain && checksum == 0xd43a_cc1a, "a result is wrong");
-        hprintln!("{}", ticks);
+        hprintln!("cost: {} ticks", ticks);
         exit(debug::EXIT_SUCCESS)
     }
 

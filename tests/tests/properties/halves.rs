@@ -81,7 +81,12 @@ fn sample(folder: &Path, value: &str, isa: Isa) -> Sample {
             x.into_iter().zip(y).for_each(|(v, found)| assert_eq!(found, {value}, \"{{v:#x}}\"));
         }}"
     );
-    Sample { description: value.into(), module: spliced(&file(value), &opening).0 + &check, variants: 1 }
+    Sample {
+        description: value.into(),
+        module: spliced(&file(value), &opening).0 + &check,
+        variants: 1,
+        ..Sample::default()
+    }
 }
 
 #[test]

@@ -135,6 +135,11 @@ fn neon_code_agrees_with_the_body() {
 }
 
 #[test]
+fn simd128_code_agrees_with_the_body() {
+    check(&Platform { is_optimised: false, ..Platform::wasm() }, 500..512);
+}
+
+#[test]
 fn loops_that_keep_their_order_agree_with_the_body() {
     let platform = Platform { is_optimised: false, ..Platform::native(tune_driver::MachineName::of_host().isa) };
     let seeds = seeds(ORDERED_SEEDS..ORDERED_SEEDS + 64);
@@ -170,6 +175,7 @@ fn a_long_run_finds_no_mismatch() {
         Ok("portable") => Platform::native(Isa::Portable),
         Ok("avx2") => Platform::native(Isa::Avx2),
         Ok("neon") => Platform::neon(),
+        Ok("simd128") => Platform::wasm(),
         _ => Platform::native(tune_driver::MachineName::of_host().isa),
     };
     platform.is_optimised = env::var_os("PROPERTY_OPTIMISED").is_some();

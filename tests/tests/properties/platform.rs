@@ -1,10 +1,11 @@
 //! Builds programs that compare variants with their kernels' bodies, and runs them.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
-use autotune_tests::made_once;
+use autotune_tests::lifting::WASM_FLAGS;
+use autotune_tests::{AARCH64, AARCH64_LINKER, AARCH64_RUNNER, made_once};
 use tune_driver::MachineName;
 use tune_loops::Isa;
 use tune_runtime::cpu::Extension;
@@ -56,15 +57,18 @@ impl Platform {
     }
 
     pub fn neon() -> Self {
-        let words = |variable: &str| {
-            let text = env::var(variable)
-                .unwrap_or_else(|_| panic!("{variable} is not set; run the tests through scripts/test"));
-            text.lines().map(str::to_owned).collect()
-        };
         if cfg!(target_arch = "aarch64") {
             return Self::native(Isa::Neon);
         }
-        Self { rustc: words("AARCH64_RUSTC"), launcher: Some(words("AARCH64_RUNNER")), ..Self::native(Isa::Neon) }
+        let rustc =
+            vec![autotune_tests::cross_rustc(), format!("--target={AARCH64}"), format!("-Clinker={AARCH64_LINKER}")];
+        Self { rustc, launcher: Some(AARCH64_RUNNER.map(str::to_owned).into()), ..Self::native(Isa::Neon) }
+    }
+
+    /// Its samples are lifted for it, and each is a program of its own.
+    pub fn wasm() -> Self {
+        let rustc = [autotune_tests::cross_rustc()].into_iter().chain(WASM_FLAGS.map(str::to_owned)).collect();
+        Self { rustc, launcher: Some(tune_driver::node_runner()), ..Self::native(Isa::Simd128) }
     }
 
     pub fn compile(&self, input: &Path, output: &Path, flags: &str) -> Result<String, String> {
@@ -110,7 +114,39 @@ impl Platform {
         }
     }
 
+    /// Without threads, a process holds one case for good.
+    fn try_as_program(&self, Sample { module, input, .. }: &Sample, folder: &Path) -> Result<usize, String> {
+        let start = "#[unsafe(no_mangle)] extern \"C\" fn _start() { unsafe { sample::as_program() } } fn main() {}";
+        let program =
+            self.build(&format!("mod sample {{\n{module}\n}}\n{start} {}", crate::siblings::PRELUDE), folder)?;
+        fs::write(folder.join("input"), input).unwrap();
+        let launcher = self.launcher.as_ref().unwrap();
+        let mut command = Command::new(&launcher[0]);
+        let output =
+            command.args(&launcher[1..]).arg(program).stdin(fs::File::open(folder.join("input")).unwrap()).output();
+        let printed = output
+            .map(|output| String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+            .unwrap();
+        let replies = Vec::from_iter(printed.lines().filter(|line| line.contains(r#"{"Ok": "ok "#)));
+        match replies.len() {
+            1.. if replies[0].contains("ok 0") => Ok(0),
+            count if count == input.lines().count() => Ok(count - 2),
+            _ => Err(printed),
+        }
+    }
+
+    fn build(&self, program: &str, folder: &Path) -> Result<PathBuf, String> {
+        let (input, output) = (folder.join("program.rs"), folder.join("program"));
+        fs::write(&input, program).unwrap();
+        let level =
+            if self.is_optimised { "-Copt-level=2 -Cdebug-assertions" } else { "-Copt-level=0 -Cdebug-assertions=off" };
+        self.compile(&input, &output, &format!("--extern=tune_runtime --cfg=checking {level}")).map(|_| output)
+    }
+
     pub fn try_together(&self, samples: &[Sample], folder: &Path) -> Result<usize, String> {
+        if self.isa == Isa::Simd128 {
+            return samples.iter().map(|sample| self.try_as_program(sample, folder)).sum();
+        }
         let module = |(number, sample): (usize, &Sample)| format!("mod sample{number} {{\n{}\n}}\n", sample.module);
         let calls: String = (0..samples.len()).map(|number| format!("sample{number}::check();")).collect();
         let mut program = samples.iter().enumerate().map(module).collect::<String>()
@@ -127,11 +163,7 @@ impl Platform {
                 self.isa.lanes(8)
             );
         }
-        let (input, output): (PathBuf, _) = (folder.join("program.rs"), folder.join("program"));
-        fs::write(&input, program).unwrap();
-        let level =
-            if self.is_optimised { "-Copt-level=2 -Cdebug-assertions" } else { "-Copt-level=0 -Cdebug-assertions=off" };
-        self.compile(&input, &output, &format!("--extern=tune_runtime --cfg=checking {level}"))?;
+        let output = self.build(&program, folder)?;
         let Some(launcher) = &self.launcher else { return Ok(samples.iter().map(|sample| sample.variants).sum()) };
         let printed = run(&[&launcher[..], &[output.display().to_string()]].concat())?;
         Ok(printed.lines().filter(|line| line.starts_with("variant")).count())

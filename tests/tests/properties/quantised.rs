@@ -201,3 +201,8 @@ fn on_arm_they_agree_with_their_bodies() {
         check(&Platform { isa, is_optimised: false, ..Platform::neon() }, seeds);
     }
 }
+
+#[test]
+fn on_webassembly_they_agree_with_their_bodies() {
+    check(&Platform { is_optimised: false, ..Platform::wasm() }, 400..403);
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use autotune_tests::lifting::{Lifted, brief, lift};
+use autotune_tests::lifting::{Lifted, brief, lift_for};
 use fastrand::Rng;
 use quote::quote;
 use tune_core::{Config, Knob, Purpose, Value};
@@ -17,11 +17,14 @@ use crate::siblings;
 pub const FORCED_THREADS: &str = "let worth = 99 + ";
 pub const FORCED_STREAMING: &str = "let stream = true || ";
 
+#[derive(Default)]
 pub struct Sample {
     pub description: String,
     /// It has `unsafe fn check()`.
     pub module: String,
     pub variants: usize,
+    /// What makes `as_program` in the module do as `check` does.
+    pub input: String,
 }
 
 /// How much of a kernel is tried.
@@ -63,7 +66,7 @@ pub fn sample_under(
     effort: Effort,
 ) -> Option<Sample> {
     let file = source.file();
-    let lifted = lift(&format!("// seed {seed}\n{file}"));
+    let lifted = lift_for(isa, &format!("// seed {seed}\n{file}"));
     if let Some(obstacle) = lifted.obstacle().filter(|_| std::env::var_os("PROPERTY_REASONS").is_some()) {
         eprintln!("seed {seed} runs as written: {obstacle}\n{file}");
     }
@@ -86,6 +89,7 @@ pub fn sample_under(
     }
     let (mut module, mut calls, mut description) =
         (lifted.harness_source(kernel), String::new(), format!("seed {seed}\n{file}"));
+    let mut count = 0;
     for (number, config) in configs.iter().enumerate() {
         let resized = (0..effort.siblings).map(|_| siblings::resized(config, &mut rng));
         let mut family = Vec::from_iter([config.clone()].into_iter().chain(resized.filter(|it| it != config)));
@@ -99,6 +103,7 @@ pub fn sample_under(
         module += &format!("mod schedule{number} {{ {source} }}\n");
         for (sibling, row) in rows {
             calls += &format!("(\"{number}.{sibling}\", schedule{number}::kernel::variant0, &{row:?}), ");
+            count += 1;
             description += &format!("\nvariant {number}.{sibling}: {:?}", family[sibling]);
         }
     }
@@ -109,16 +114,22 @@ pub fn sample_under(
     if let Some(copy) = copy {
         module += &copy;
         calls += "(\"baked\", baked::called, &[]), ";
+        count += 1;
     }
     let mut module = module.replace("#[unsafe(no_mangle)]", "");
 
     let fits = Problem { kernel, case: 0, sizes: sizes.clone(), awkward: Vec::new(), seed }.request("fits");
+    let open = Problem { kernel, case: 0, awkward, sizes, seed }.request("open");
     module += &format!(
-        "pub unsafe fn check() {{
+        "static VARIANTS: &[(&str, ::tune_runtime::trial::Entry, &[i64])] = &[{calls}];
+        pub unsafe fn as_program() {{
+            let serve = ::core::mem::transmute(serve as unsafe extern \"C\" fn(_, _, _) -> _);
+            ::tune_runtime::program::run(serve, |number| {{ crate::choose(VARIANTS[number].2); VARIANTS[number].1 as _ }})
+        }}
+        pub unsafe fn check() {{
             let ask = |request: &str, entry| ::tune_runtime::trial::answer(&__KERNEL, request, entry);
             if ask({fits:?}, None) != \"ok 1\" {{ return; }}
             ask({:?}, None);
-            static VARIANTS: &[(&str, ::tune_runtime::trial::Entry, &[i64])] = &[{calls}];
             for &(name, variant, row) in VARIANTS {{
                 println!(\"variant {{name}}\");
                 crate::choose(row);
@@ -126,9 +137,15 @@ pub fn sample_under(
                 assert!(reply.starts_with(\"ok\"), \"{{reply}}\");
             }}
         }}",
-        Problem { kernel, case: 0, awkward, sizes, seed }.request("open") + "\n",
+        format!("{open}\n"),
     );
-    Some(Sample { description, module, variants: configs.len() })
+    let checks = String::from_iter((0..count).map(|number| format!("ask {number} check odd\n")));
+    Some(Sample {
+        description,
+        module,
+        variants: configs.len(),
+        input: format!("ask - {fits}\nask - {open}\t\n{checks}"),
+    })
 }
 
 /// `source` with its threads and streamed stores in use, which are otherwise kept for sizes too large for a test.
@@ -156,7 +173,8 @@ fn baked(lifted: &Lifted, brief: &tune_loops::Brief) -> String {
 /// The same with code in its regions. `whole` is the kernel without that statement. `None` if no region has a schedule.
 fn baked_regions(source: &Source, whole: &LoopKernel, isa: Isa, effort: Effort, rng: &mut Rng) -> Option<String> {
     let function = source.function.replacen("{\n", "{\n::std::hint::black_box(());\n", 1);
-    let lifted = lift(&Source { function, attribute: source.attribute.clone(), items: source.items.clone() }.file());
+    let lifted =
+        lift_for(isa, &Source { function, attribute: source.attribute.clone(), items: source.items.clone() }.file());
     let mut bake = |region: &LoopKernel| {
         let sizes = region.guessed_sizes(Some(0));
         let forms = region.space(&sizes, Machine::typical(isa)).each_form();

@@ -74,7 +74,12 @@ fn baked(body: &str, is_tuned: bool) -> Option<Sample> {
         }}",
         source.function
     );
-    Some(Sample { description: body.into(), module: module.replace("#[unsafe(no_mangle)]", ""), variants: 1 })
+    Some(Sample {
+        description: body.into(),
+        module: module.replace("#[unsafe(no_mangle)]", ""),
+        variants: 1,
+        ..Sample::default()
+    })
 }
 
 /// The `tuned` bodies must run generated code. The `others` may run as written.
@@ -84,7 +89,8 @@ fn compare(opening: &str, tuned: &[&str], others: &[&str]) {
     let (folder, platform) =
         (tempfile::tempdir().unwrap(), Platform { is_optimised: false, ..Platform::native(Isa::Portable) });
     platform.prepare(folder.path());
-    let mut samples = vec![Sample { description: String::new(), module: ALLOCATOR.into(), variants: 0 }];
+    let mut samples =
+        vec![Sample { description: String::new(), module: ALLOCATOR.into(), variants: 0, ..Sample::default() }];
     samples.extend(tuned.iter().filter_map(|body| baked(body, true)));
     samples.extend(others.iter().filter_map(|body| baked(body, false)));
     platform.try_together(&samples, folder.path()).unwrap_or_else(|fault| panic!("{fault}"));

@@ -12,9 +12,9 @@ use crate::{Error, Record, Recordings, Result, read_text};
 
 const CONFLICT_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 #[rustfmt::skip]
-const FIELDS: [&str; 13] = [
+const FIELDS: [&str; 14] = [
     "fingerprint", "case", "target", "machine", "sizes", "config", "seconds", "baseline_seconds", "trials",
-    "noise", "confirmed", "checked_sizes", "wrong_answer",
+    "unit", "noise", "confirmed", "checked_sizes", "wrong_answer",
 ];
 
 #[derive(Deserialize)]

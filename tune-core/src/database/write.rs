@@ -65,6 +65,7 @@ impl Database {
         fields.extend([("sizes", one_line(sizes)), ("config", one_line(config))]);
         fields.push(("seconds", json!(record.seconds).to_string()));
         fields.extend(record.baseline_seconds.map(|seconds| ("baseline_seconds", json!(seconds).to_string())));
+        fields.extend(record.unit.as_ref().map(|unit| ("unit", json!(unit).to_string())));
         fields.push(("trials", record.trials.to_string()));
         fields.extend(record.noise.map(|noise| ("noise", json!(noise).to_string())));
         fields.extend(record.confirmed.map(|confirmed| ("confirmed", spaced(&json!(confirmed)))));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::leaderboard::Leaderboard;
 use super::limits::Ending;
 use super::{Progress, Search, TRIALS_PER_LEADER};
-use crate::{Config, Lineup, Queue, Result, Returned};
+use crate::{Config, Lineup, Purpose, Queue, Result, Returned};
 
 /// Batches that are built faster than this fill the machines by their number.
 const QUICK_BUILD: Duration = Duration::from_millis(50);
@@ -56,7 +56,7 @@ impl<Artifact: Clone> Search<'_, Artifact> {
         for new in new.chunks(share) {
             let (lineup, timing) = (Lineup { new: new.to_vec(), leaders: leaders.clone() }, self.timing);
             let batch = leaderboard.batch(&lineup);
-            self.queue().submit(lineup, &batch, &timing)?;
+            self.queue().submit(lineup, &batch, Purpose::Trial, &timing)?;
             leaderboard.pending.extend(new.iter().cloned());
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Cases that a command of the user's measures: see the setting `measure-command`.
 
+mod cost;
 mod pin;
 mod runner;
 

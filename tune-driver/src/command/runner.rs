@@ -10,6 +10,7 @@ use tune_core::{Config, Error, Failure, FailureClass, Measurement, Outcome, Purp
 use tune_runner::{Artifact, Finished, WorkDir};
 
 use super::Pin;
+use super::cost::Cost;
 use crate::{Event, Job, Tuner};
 
 /// Added to `build-timeout` where `run-timeout` is not set.
@@ -18,9 +19,6 @@ const RUN_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ROUNDS: usize = 3;
 /// How many of a failed command's last lines are kept.
 const LAST_LINES: usize = 12;
-const UNITS: [(&str, f64); 6] = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("", 1.0)];
-
-type Cost = Result<f64, Failure>;
 
 pub(super) struct CommandRunner<'a> {
     pub tuner: &'a Tuner<'a>,
@@ -43,28 +41,18 @@ fn config_in(artifact: &Artifact) -> Config {
     serde_json::from_str(symbol).unwrap_or_default()
 }
 
-/// The last line that is a positive number, perhaps after `cost:` and with a unit of time.
-fn cost_in(output: &str) -> Option<f64> {
-    let of_line = |line: &str| {
-        let line = line.trim_start_matches('\u{feff}').trim().to_lowercase();
-        let line = line.strip_prefix("cost").map_or(&*line, |rest| rest.trim_start_matches([':', '=', ' ']));
-        UNITS.iter().find_map(|(unit, factor)| Some(line.strip_suffix(unit)?.trim().parse::<f64>().ok()? * factor))
-    };
-    output.lines().rev().find_map(of_line).filter(|cost| cost.is_finite() && *cost > 0.0)
-}
-
 fn last_lines(output: &str) -> String {
     let lines: Vec<_> = output.trim_end().lines().map(|line| String::from_iter(line.chars().take(200))).collect();
     lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
 }
 
-fn cost_of(finished: Finished) -> Cost {
+fn cost_of(finished: Finished) -> Result<Cost, Failure> {
     match finished {
         Finished::TimedOut(limit) => {
             let message = format!("the command ran for more than {limit:.1?}; raise `run-timeout` to wait longer");
             Err(Failure::new(FailureClass::RunTimeout, message))
         }
-        Finished::Exited(status, output) if status.success() => cost_in(&output).ok_or_else(|| {
+        Finished::Exited(status, output) if status.success() => Cost::read(&output).ok_or_else(|| {
             let message = format!("the command printed no line with a positive number alone:\n{}", last_lines(&output));
             Failure::new(FailureClass::WrongAnswer, message)
         }),
@@ -104,7 +92,7 @@ impl CommandRunner<'_> {
         Ok(command)
     }
 
-    fn sample(&mut self, config: &Config) -> Result<Cost> {
+    fn sample(&mut self, config: &Config) -> Result<Result<f64, Failure>> {
         let (tuner, settings, start) = (self.tuner, &self.job.kernel.settings, Instant::now());
         tuner.work_dir.open()?;
         // With a process group of its own, all that the command started ends with it.
@@ -114,7 +102,10 @@ impl CommandRunner<'_> {
         let pin = Pin { kernel: self.job.kernel.name.clone(), record, receipt: work_dir.path("receipt") };
         let limit =
             self.first_run.map(|first| first + settings.build_timeout + settings.run_timeout.unwrap_or(RUN_TIMEOUT));
-        let cost = cost_of(work_dir.run(self.command(&pin)?, limit)?);
+        let cost = cost_of(work_dir.run(self.command(&pin)?, limit)?).map(|Cost { value, unit }| {
+            self.job.kernel.command_unit.get_or_init(|| unit);
+            value
+        });
         if self.first_run.is_none() {
             self.first_run = Some(start.elapsed());
             self.vet_first(&cost, &pin)?;
@@ -123,7 +114,7 @@ impl CommandRunner<'_> {
     }
 
     /// The first run is of the body as written, so a failure is the command's own.
-    fn vet_first(&self, cost: &Cost, pin: &Pin) -> Result<()> {
+    fn vet_first(&self, cost: &Result<f64, Failure>, pin: &Pin) -> Result<()> {
         if let Err(failure) = cost {
             return Err(Error::new(format!(
                 "`measure-command` fails on the body as written; mend it: {}",
@@ -169,14 +160,4 @@ impl Runner<Artifact> for CommandRunner<'_> {
         }
         Ok(configs.iter().map(|config| self.known[config].clone()).collect())
     }
-}
-
-#[test]
-fn the_cost_is_the_last_line_that_is_a_number() {
-    for output in
-        ["1500", "9\n  1500 \r\nFinished in 3s\n", "cost: 1.5e3", "Cost = 1500 s", "\u{feff}1500000ms", "1.5e9 µs"]
-    {
-        assert_eq!(cost_in(output), Some(1500.0), "{output}");
-    }
-    assert_eq!(["", "done", "5\n0", "-3", "NaN", "inf", "1,5", "3 apples"].map(cost_in), [None; 8]);
 }

@@ -163,6 +163,7 @@ impl<'a> CaseSearch<'a> {
             config: verdict.config,
             seconds: verdict.seconds,
             baseline_seconds: verdict.baseline_seconds,
+            unit: recorder.job.kernel.cost_unit().map(str::to_owned),
             noise: Some(verdict.noise),
             confirmed: None,
             wrong_answer: recorder.wrong_answer.take(),

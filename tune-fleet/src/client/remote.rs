@@ -111,9 +111,9 @@ impl Queue<Artifact> for FleetRunner<'_> {
         dispatcher.workers().saturating_sub(dispatcher.pending_jobs.len())
     }
 
-    fn submit(&mut self, lineup: Lineup, batch: &[Artifact], timing: &Timing) -> Result<()> {
+    fn submit(&mut self, lineup: Lineup, batch: &[Artifact], purpose: Purpose, timing: &Timing) -> Result<()> {
         let (setup, batch) = (self.setup.clone(), batch.to_vec());
-        let request = Request::Run { setup, batch, purpose: Purpose::Trial, timing: *timing };
+        let request = Request::Run { setup, batch, purpose, timing: *timing };
         self.remote.add(&self.harness, request, &self.search, Some(lineup)).map(drop)
     }
 

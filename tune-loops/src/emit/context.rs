@@ -36,6 +36,12 @@ pub fn bindings(function: &Function) -> String {
 
 /// Rust for whether `margin` is negative. It leaves through `?` on overflow.
 pub fn is_negative(margin: &Poly) -> String {
+    // On a 32-bit target, no `isize` holds such a constant.
+    let constant = margin.constant_term();
+    if i32::try_from(constant.unsigned_abs()).is_err() {
+        let rest = margin.only(|symbols| !symbols.is_empty());
+        return format!("({} as i64).saturating_add({constant}) < 0", rest.checked());
+    }
     let needed = -&Poly::collect(margin.terms().filter(|term| term.1 < 0).map(|(symbols, by)| (symbols.to_vec(), by)));
     format!("{} < {}", (margin + &needed).checked(), needed.checked())
 }

@@ -47,16 +47,7 @@ struct Rounds {
 impl Session {
     pub(super) fn new(link: Box<dyn Link>, input: Input) -> Self {
         let (started, eviction) = (Instant::now(), Vec::new());
-        Self {
-            link,
-            input,
-            largest: 1.0,
-            eviction,
-            started,
-            seconds: 0.0,
-            untimed_seconds: 0.0,
-            rounds: None,
-        }
+        Self { link, input, largest: 1.0, eviction, started, seconds: 0.0, untimed_seconds: 0.0, rounds: None }
     }
 
     fn reply(&self, text: String) {

@@ -13,8 +13,8 @@ use super::prepared::{LaidOut, Wishes};
 use super::slice::Slice;
 use super::stream::{Ring, flush};
 use super::{Argument, Entry, Given, Kernel, Kind, Role};
-use crate::program::{self, Instant};
 use crate::inputs::{Generator, Random};
+use crate::program::{self, Instant};
 
 /// Expected results that take less to compute are not worth keeping through a pipe.
 const SECONDS_TO_SEND_A_BYTE: f64 = 20e-9;
@@ -265,7 +265,9 @@ impl Problem {
     /// [program] may share no files with the tuner, which then keeps them itself.
     pub fn expect(&mut self, reference: Entry, file: Option<&Path>) -> f64 {
         self.reference = reference;
-        if let Some(kept) = file.and_then(|file| if program::is_running() { program::take_kept() } else { fs::read(file).ok() }) {
+        if let Some(kept) =
+            file.and_then(|file| if program::is_running() { program::take_kept() } else { fs::read(file).ok() })
+        {
             let (seconds, mut rest) = kept.split_first_chunk().expect("the file starts with a time");
             self.reference_seconds = f64::from_ne_bytes(*seconds);
             self.expected = self.outputs();

@@ -45,7 +45,8 @@ pub unsafe fn answer(kernel: &'static Kernel, request: &str, entry: Option<Entry
         "fits" => {
             let numbers = numbers(rest);
             cases::with_values(kernel, numbers[0], true, |given| {
-                let mut problem = Problem::for_timing(kernel, numbers[0] as usize, &numbers[2..], given, numbers[1] as u64);
+                let mut problem =
+                    Problem::for_timing(kernel, numbers[0] as usize, &numbers[2..], given, numbers[1] as u64);
                 format!("ok {}", u8::from(problem.is_accepted()))
             })
         }
@@ -88,7 +89,13 @@ fn sizes(kernel: &'static Kernel, request: &[i64]) -> String {
 }
 
 impl Session {
-    fn open(kernel: &'static Kernel, problems: &[Vec<i64>], given: Vec<Given>, reference: Entry, file: &str) -> (Self, f64) {
+    fn open(
+        kernel: &'static Kernel,
+        problems: &[Vec<i64>],
+        given: Vec<Given>,
+        reference: Entry,
+        file: &str,
+    ) -> (Self, f64) {
         let (&[case, seed], sizes) = problems[0].split_first_chunk().expect("a case and a seed");
         let odd = problems[1..].iter().zip(1..).filter_map(|(sizes, number)| {
             let mut problem = Problem::guarded(kernel, sizes, &given, seed as u64 ^ number << 32, number % 3 == 0);

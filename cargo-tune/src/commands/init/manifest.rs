@@ -1,6 +1,6 @@
 //! Adds the two dependencies to a manifest, keeping its comments and layout.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
 use tune_core::{Error, Result};
@@ -62,8 +62,9 @@ fn beside(present: &Item, package: &str) -> Value {
         return version.into();
     }
     let text = |key| Some((key, present.get(key)?.as_str()?.to_owned()));
-    let path =
-        text("path").map(|(key, path)| (key, Path::new(&path).with_file_name(package).to_string_lossy().into_owned()));
+    // Windows would join the name with a backslash, which Cargo reads only there.
+    let beside = |path: &str| Path::new(path).with_file_name(package).to_string_lossy().replace(MAIN_SEPARATOR, "/");
+    let path = text("path").map(|(key, path)| (key, beside(&path)));
     SOURCE_KEYS.into_iter().filter_map(text).chain(path).collect::<InlineTable>().into()
 }
 

@@ -83,6 +83,7 @@ impl<'a> Results<'a> {
                 config,
                 seconds,
                 baseline_seconds,
+                unit: job.kernel.cost_unit().map(str::to_owned),
                 trials,
                 noise,
                 confirmed: None,
@@ -118,11 +119,12 @@ impl<'a> Results<'a> {
             .event("record", [json!({ "kernel": kernel, "case": case, "config": config, "recorded": record }), facts]);
 
         let change = then.zip(now.as_ref().ok()).map(|(then, now)| format!("{:+.1}%", 100.0 * (now / then - 1.0)));
+        let cost = |value| units::cost(value, job.and_then(|job| job.kernel.cost_unit()));
         self.table.add([
             format!("{kernel} ({case})"),
             format!("{}, line {}", key.machine, place.rsplit(':').next().unwrap_or_default()),
-            or_unknown(*then, units::time),
-            now.map_or_else(|(class, _)| class, units::time),
+            or_unknown(*then, cost),
+            now.map_or_else(|(class, _)| class, cost),
             or_unknown(change, |text| text),
             job.map_or(UNKNOWN.to_owned(), |job| job.kernel.kernel.describe(config)),
         ]);
