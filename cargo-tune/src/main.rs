@@ -4,6 +4,7 @@ mod cargo_toml;
 mod cli;
 mod commands;
 mod committed;
+mod database_file;
 mod exit;
 mod features;
 mod flags;

@@ -4,6 +4,7 @@
 
 pub mod folders;
 pub mod ir_digest;
+pub mod lock_file;
 pub mod replay;
 mod rustc;
 pub mod sources;

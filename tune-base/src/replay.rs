@@ -54,8 +54,7 @@ impl Rustc {
     /// Compiles the crate with further `options`, and tells the macro `round`.
     pub fn replay(&self, round: &str, options: &[String]) -> io::Result<Replayed> {
         if self.arguments.0.is_empty() {
-            let reason = "this rustc does not show its command line to macros; use one that is linked with glibc";
-            return Err(io::Error::other(reason));
+            return Err(io::Error::other("this rustc does not show its command line to macros; use one from rustup"));
         }
         if self.arguments.0.iter().any(|word| word.contains("randomize-layout")) {
             return Err(io::Error::other(

@@ -17,7 +17,16 @@ const WITH_VALUE: [&str; 17] = [
 
 /// The words of this process's command after the program, with those of each `@file`, as Cargo passes a long command.
 pub fn own_words() -> io::Result<Vec<String>> {
-    expanded(env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()))
+    // Under musl, a library that a program has loaded is not told its arguments, and a macro is one.
+    let words = match cfg!(all(target_os = "linux", target_env = "musl")) {
+        true => listed_words()?,
+        false => env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+    };
+    expanded(words.into_iter().skip(1))
+}
+
+fn listed_words() -> io::Result<Vec<String>> {
+    Ok(String::from_utf8_lossy(&fs::read("/proc/self/cmdline")?).split_terminator('\0').map(str::to_owned).collect())
 }
 
 fn expanded(given: impl IntoIterator<Item = String>) -> io::Result<Vec<String>> {
@@ -151,4 +160,10 @@ fn a_file_of_arguments_has_one_on_each_line() {
     let words = expanded(["rustc".into(), format!("@{}", file.display()), "-O".into()]);
     fs::remove_file(file).unwrap();
     assert_eq!(words.unwrap(), ["rustc", "--cfg", "a b", "-O"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn linux_lists_the_words_that_a_program_is_given() {
+    assert_eq!(listed_words().unwrap(), Vec::from_iter(env::args()));
 }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use tune_base::folders::{cargo_folder, target_folder};
+use tune_base::lock_file::{self, LockFilePlace};
 use tune_base::{ENGINE, digest, sources, subcommand};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -116,6 +117,8 @@ impl Engine {
             "--manifest-path",
         ]);
         command.arg(&manifest).env("CARGO_TARGET_DIR", &folder).env("CARGO_BUILD_BUILD_DIR", &folder);
+        // A configuration that moves the lock file would have this Cargo overwrite the user's.
+        command.env(lock_file::PATH_VARIABLE, package.join("Cargo.lock"));
         command.args(env::var("NUM_JOBS").map(|jobs| format!("--jobs={jobs}")));
         if let Some(host) = &host {
             // As for a build script, the flags of a named target do not apply.
@@ -174,8 +177,7 @@ fn entry(lock: &str) -> Option<&str> {
 fn workspace(target: &Path) -> Option<(PathBuf, String)> {
     let starts = [cargo_folder(), Some(target.to_owned()), env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from)];
     starts.into_iter().flatten().find_map(|start| {
-        let mut locks = start.ancestors().filter_map(|folder| fs::read_to_string(folder.join("Cargo.lock")).ok());
-        let lock = locks.next()?.replace('\r', "");
+        let lock = fs::read_to_string(LockFilePlace::of_cargo_in(&start)?.path).ok()?.replace('\r', "");
         entry(&lock).is_some().then_some((start, lock))
     })
 }

@@ -40,10 +40,13 @@ impl Toolchain {
         }
     }
 
+    fn is_for_apple(&self) -> bool {
+        self.foreign_target().map_or(cfg!(target_vendor = "apple"), |triple| triple.contains("-apple-"))
+    }
+
     /// Stripping misaligns a library's string pool for Apple's targets, and macOS 27 refuses to load that.
     fn strip_argument(&self) -> &'static str {
-        let is_apple = self.foreign_target().map_or(cfg!(target_vendor = "apple"), |triple| triple.contains("-apple-"));
-        if is_apple { "-Cstrip=none" } else { "-Cstrip=symbols" }
+        if self.is_for_apple() { "-Cstrip=none" } else { "-Cstrip=symbols" }
     }
 }
 
@@ -198,6 +201,10 @@ impl<'a> Compiler<'a> {
         // Several compilers may use one work folder in turn.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         format!("trial{}", MADE.fetch_add(1, Relaxed))
+    }
+
+    pub(crate) fn is_for_apple(&self) -> bool {
+        self.toolchain.is_for_apple()
     }
 
     pub(crate) fn strip_argument(&self) -> &'static str {

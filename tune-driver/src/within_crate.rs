@@ -15,7 +15,7 @@ use tune_runner::{Finished, WorkDir, roles};
 use tune_syntax::{BAKED_FOLDER, PROBE_ROUND, SHIPPING, TRIAL_FOLDER};
 
 use crate::rustc::HarnessCrate;
-use crate::{Compile, Compiler, DYNAMIC_C_RUNTIME, Fault};
+use crate::{Compile, Compiler, DYNAMIC_C_RUNTIME, Fault, weak_imports};
 
 /// The argument that marks the rustc command to record.
 pub const RECORDED: &str = "--cfg=autotune_trial";
@@ -144,6 +144,10 @@ impl CrateCompiler<'_> {
         let mut command = self.invocation.command(for_loading);
         command.args([crate_type, "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"]);
         command.arg(self.compiler.strip_argument());
+        // Apple's linker would refuse the imports that only a plug-in's host has.
+        if self.compiler.is_for_apple() {
+            command.args(["-Clink-arg=-undefined", "-Clink-arg=dynamic_lookup"]);
+        }
         if self.is_for_loops {
             command.args(tune_lift::UNCHECKED).env(PROBE_ROUND, "");
         }
@@ -184,7 +188,8 @@ impl Compile for CrateCompiler<'_> {
                 search.retain(|word| word.starts_with("-L"));
                 self.compiler.link(HarnessCrate { library, has_variants: !self.is_for_loops, search }, None, timeout)
             }
-            result => Ok(result.map(|()| library)),
+            Ok(()) => weak_imports::weaken(&library).map(|()| Ok(library)),
+            Err(failure) => Ok(Err(failure)),
         }
     }
 }

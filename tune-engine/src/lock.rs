@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 use tune_base::folders::CARGO_FOLDER;
+use tune_base::lock_file::LockFilePlace;
 
 use crate::cargo::Cargo;
 
 pub struct LockFile {
-    /// The root of its workspace.
-    pub folder: PathBuf,
+    pub place: LockFilePlace,
     packages: Vec<Value>,
 }
 
@@ -29,22 +29,23 @@ impl LockFile {
     /// A fetched package keeps its own, so that the records which it ships stay current.
     pub fn find(cargo: &Cargo) -> Option<Self> {
         if let Some(command_line) = &cargo.command_line {
-            return Self::read(&command_line.workspace);
+            return Self::read(LockFilePlace::of_cargo_in(&command_line.workspace)?);
         }
-        let nearest = |start: &Path| start.ancestors().find_map(Self::read);
+        let nearest = |start: &Path| Self::read(LockFilePlace::of_cargo_in(start)?);
         let callers = [std::env::var_os(CARGO_FOLDER).map(PathBuf::from), Some(cargo.target_folder().to_owned())]
             .into_iter()
             .flatten();
         let mut outer = callers.filter(|_| !cargo.is_fetched()).filter_map(|folder| nearest(&folder));
         let is_ours = |entry: &str| entry.split(' ').next() == Some(&cargo.name);
-        let own = || nearest(&cargo.package).filter(|lock| lock.named(&cargo.name).next().is_some());
+        let find_own = if cargo.is_fetched() { LockFilePlace::usual } else { LockFilePlace::of_cargo_in };
+        let own = || Self::read(find_own(&cargo.package)?).filter(|lock| lock.named(&cargo.name).next().is_some());
         outer.find(|lock| lock.packages.iter().flat_map(dependencies).any(is_ours)).or_else(own)
     }
 
-    fn read(folder: &Path) -> Option<Self> {
-        let mut table: Table = std::fs::read_to_string(folder.join("Cargo.lock")).ok()?.parse().ok()?;
+    fn read(place: LockFilePlace) -> Option<Self> {
+        let mut table: Table = std::fs::read_to_string(&place.path).ok()?.parse().ok()?;
         let Value::Array(packages) = table.remove("package")? else { return None };
-        Some(Self { folder: folder.to_owned(), packages })
+        Some(Self { place, packages })
     }
 
     fn named<'a>(&'a self, entry: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -91,7 +92,7 @@ mod tests {
         ]"#;
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("Cargo.lock"), text).unwrap();
-        let releases = LockFile::read(folder.path()).unwrap().releases("app", "hash");
+        let releases = LockFile::read(LockFilePlace::usual(folder.path()).unwrap()).unwrap().releases("app", "hash");
         assert_eq!(Vec::from_iter(releases), ["bits 0.3.0 abc", "hash 2.0.0 "]);
     }
 }

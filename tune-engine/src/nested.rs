@@ -83,7 +83,7 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: boo
     if for_workers {
         command.env("CARGO_ENCODED_RUSTFLAGS", cargo.rustflags(true).join("\x1f"));
     }
-    aside(cargo, command.current_dir(&lock.folder), "autotune-build")?;
+    aside(cargo, command.current_dir(&lock.place.workspace), "autotune-build")?;
     let profile = if profile_folder == "debug" { "dev".into() } else { profile_folder.to_string_lossy() };
     // With link-time optimisation, dependencies would hold no machine code for a trial to link.
     command.env(format!("CARGO_PROFILE_{}_LTO", profile.to_uppercase().replace('-', "_")), "false");
@@ -93,7 +93,7 @@ pub fn command(cargo: &Cargo, manifest: &Manifest, root: &Path, for_workers: boo
     command.arg(format!("--jobs={}", cargo.jobs)).args(triple.map(|triple| format!("--target={triple}")));
     command.arg(format!("--package={}@{}", cargo.name, cargo.version)).arg(manifest.selection(cargo, root));
     // Cargo takes features only for a member. For another package it works out the same ones again.
-    if lock.folder == manifest.workspace {
+    if lock.place.workspace == manifest.workspace {
         command
             .arg("--no-default-features")
             .arg(format!("--features={}", cargo.given("CARGO_CFG_FEATURE").unwrap_or_default()));

@@ -98,14 +98,7 @@ impl Package {
         let keyed = |mut found: ScannedKernel| {
             let mut settings = self.manifest.settings(Some(&found.name))?;
             settings.jobs.get_or_insert(cargo.jobs);
-            // A target's runner may be another machine too.
-            let is_remote =
-                settings.on.is_some() || (self.cargo.target.is_cross() && settings.measure_command.is_none());
-            let access = match (is_remote, settings.send_recorded_inputs) {
-                (false, _) => InputAccess::Files,
-                (true, true) => InputAccess::Embedded,
-                (true, false) => InputAccess::Withheld,
-            };
+            let access = InputAccess::of(&settings, self.cargo.target.is_cross());
             let misfits = recorded::add_cases(&mut found, &recordings, &self.inputs_folder(), access);
             // Targets may have kernels of one name, and a case has to fit only one.
             let known = outdated.entry(found.name.clone()).or_insert_with(|| Outdated::new(&found, misfits.clone()));

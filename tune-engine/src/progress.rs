@@ -40,7 +40,8 @@ struct CaseProgress {
 fn cost(value: f64, unit: Option<&str>) -> String {
     match (unit, Duration::try_from_secs_f64(value)) {
         (None, Ok(time)) => format!("{time:.1?}"),
-        _ => format!("{value} {}", unit.unwrap_or("s")).trim_end().to_owned(),
+        (None, Err(_)) => format!("{value:.1e}s"),
+        (Some(unit), _) => format!("{value} {unit}").trim_end().to_owned(),
     }
 }
 
@@ -154,5 +155,6 @@ impl Progress {
 
 #[test]
 fn any_cost_can_be_shown() {
-    assert_eq!([0.0025, 3e20].map(time), ["2.5ms", "3.0e20s"]);
+    assert_eq!([0.0025, 3e20].map(|seconds| cost(seconds, None)), ["2.5ms", "3.0e20s"]);
+    assert_eq!(cost(12.5, Some("mJ")), "12.5 mJ");
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use tune_core::{Error, RecordedCase, Recordings, digest};
+use tune_driver::Settings;
 use tune_syntax::knobs::generics::all_names;
 use tune_syntax::loops::{argument_name, argument_type};
 use tune_syntax::{Attribute, Case, Container, Recorded, Seen, is_primitive, spelling};
@@ -38,6 +39,18 @@ pub enum InputAccess {
     /// Another machine gets only the library.
     Embedded,
     Withheld,
+}
+
+impl InputAccess {
+    pub fn of(settings: &Settings, is_cross: bool) -> Self {
+        // A target's runner may be another machine too.
+        let is_remote = settings.on.is_some() || (is_cross && settings.measure_command.is_none());
+        match (is_remote, settings.send_recorded_inputs) {
+            (false, _) => Self::Files,
+            (true, true) => Self::Embedded,
+            (true, false) => Self::Withheld,
+        }
+    }
 }
 
 /// The folder with the inputs of one call, which are the program's data.
@@ -219,7 +232,7 @@ mod tests {
 
     #[test]
     fn only_a_type_is_taken_for_one() {
-        let fits = |ty| cases_from(&case(ty), Path::new(""), &Settings::default()).1;
+        let fits = |ty| cases_from(&case(ty), Path::new(""), InputAccess::Files).1;
         assert_eq!(["u8", "half::f16", "Pair<[u8; 4], (f32, f32)>"].map(fits), [true; 3]);
         assert_eq!(["u8, x = evil()", "evil!()", "[u8; { evil() }]", "u8), case(", "u8\n", ""].map(fits), [false; 6]);
     }
@@ -231,9 +244,11 @@ mod tests {
         std::fs::create_dir_all(&inputs.0).unwrap();
         std::fs::write(inputs.slice("x"), "data").unwrap();
         std::fs::write(inputs.numbers(), r#"{"scale": 4242}"#).unwrap();
-        let texts = [(None, false), (Some("arm"), false), (Some("arm"), true)].map(|(on, send_recorded_inputs)| {
+        let places =
+            [(None, false, false), (Some("arm"), false, false), (None, true, false), (Some("arm"), false, true)];
+        let texts = places.map(|(on, is_cross, send_recorded_inputs)| {
             let settings = Settings { on: on.map(String::from), send_recorded_inputs, ..Settings::default() };
-            let case = cases_from(&case("u8"), &folder, &settings).0.remove(0);
+            let case = cases_from(&case("u8"), &folder, InputAccess::of(&settings, is_cross)).0.remove(0);
             let Recorded { outline, numbers, contents, .. } = case.recorded.unwrap();
             assert!(!outline.contains("4242") && !outline.contains("kept"), "{outline}");
             format!(
@@ -243,6 +258,6 @@ mod tests {
         });
         std::fs::remove_dir_all(folder).unwrap();
         let signs = texts.map(|text| ["4242", "::read", "include_bytes"].map(|sign| text.contains(sign)));
-        assert_eq!(signs, [[true, true, false], [false; 3], [true, false, true]]);
+        assert_eq!(signs, [[true, true, false], [false; 3], [false; 3], [true, false, true]]);
     }
 }

@@ -6,6 +6,7 @@ use clap::Args;
 use serde_json::json;
 use tune_core::{Database, Error, Result};
 
+use crate::database_file;
 use crate::exit::Exit;
 use crate::project::Project;
 use crate::shell::{Shell, shown};
@@ -48,7 +49,7 @@ pub fn run(open: impl FnOnce() -> Result<Workspace>, shell: &Shell, arguments: &
         None => only_project(&open()?).map(|project| (project.database_path(), Some(project)))?,
     };
     let mut changes = Changes::default();
-    Database::update(&path, |database| {
+    database_file::update(&path, |database| {
         if let Some(project) = &project {
             [&*database].into_iter().chain(&others).try_for_each(|it| project.records(it, Vec::new()).map(drop))?;
         }

@@ -1,8 +1,9 @@
 //! Decides whether a winner goes into `autotune.json`.
 
-use tune_core::{Database, Record, Result};
+use tune_core::{Record, Result};
 use tune_driver::Job;
 
+use crate::database_file;
 use crate::project::{KnownRecords, Project};
 
 /// Times from different runs differ by this much for no reason.
@@ -18,7 +19,7 @@ pub fn commit(project: &Project, known: &KnownRecords, winners: &[(Job<'_>, &Rec
     if winners.is_empty() {
         return Ok(false);
     }
-    Database::update(&project.database_path(), |database| {
+    database_file::update(&project.database_path(), |database| {
         project.records(database, Vec::new())?;
         for &(job, new) in winners {
             let has_beaten = |old: &Record| known.all.own(job).is_some_and(|raced| raced.config == old.config);

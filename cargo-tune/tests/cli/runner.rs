@@ -43,14 +43,15 @@ fn every_kind_of_kernel_is_tuned_for_webassembly() {
     package.succeeds(&format!("AUTOTUNE=frozen build --release --target {WASM}"));
     run_main();
 
-    // Without the feature, its records are another build's and no fault.
-    package.write(".cargo/config.toml", "");
-    package.exits(1, &format!("tune check --target {WASM}"), &["is missing from autotune.json"]);
-    package.succeeds("tune bake");
+    package.succeeds(&format!("tune bake --target {WASM}"));
     let baked = std::fs::read_dir(package.path("autotune-baked")).unwrap().map(|entry| entry.unwrap().path());
     let briefs = baked.filter(|path| path.extension().is_some_and(|extension| extension == "brief"));
     let has_winner = |path: &std::path::PathBuf| std::fs::read_to_string(path).unwrap().contains(r#""isa":"simd128""#);
     assert_eq!(briefs.filter(has_winner).count(), 3);
+
+    // Without the feature, its records are another build's and no fault.
+    package.write(".cargo/config.toml", "");
+    package.exits(1, &format!("tune check sum --target {WASM}"), &["is missing from autotune.json"]);
 }
 
 #[test]

@@ -117,7 +117,9 @@ fn remeasuring_keeps_all_workers_busy() {
         #[autotune::autotune(knobs(WAITS = [false, true]), case(n = 0), case(n = 1))]
         fn meet(n: usize) -> usize {
             let folder = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/met"));
-            if WAITS && folder.exists() {
+            if !WAITS {
+                std::thread::sleep(std::time::Duration::from_millis(3));
+            } else if folder.exists() {
                 std::fs::write(folder.join(std::os::unix::process::parent_id().to_string()), "").unwrap();
                 while folder.read_dir().unwrap().count() < 2 { std::thread::sleep(std::time::Duration::from_millis(9)) }
             }
@@ -127,9 +129,9 @@ fn remeasuring_keeps_all_workers_busy() {
     let (server, package) = (Server::start(""), Package::new("fleet-remeasure", source));
     let _workers = [server.worker(""), server.worker("")];
     let on = format!("--server {} --on {KEY}", server.url);
-    package.succeeds(&format!("tune {on}"));
+    package.succeeds(&format!("tune --trials 9 {on}"));
     std::fs::create_dir(package.path("met")).unwrap();
-    let printed = package.succeeds(&format!("tune remeasure --top 9 --run-timeout 1m {on}"));
+    let printed = package.succeeds(&format!("tune remeasure --run-timeout 1m {on}"));
     assert_eq!(package.path("met").read_dir().unwrap().count(), 2);
     assert!(!printed.stderr.contains("timeout"), "{}", printed.stderr);
 }

@@ -1,6 +1,8 @@
 //! The fleet, against a real `nats-server` on loopback.
 #![cfg(unix)]
 
+#[cfg(target_os = "linux")]
+mod apple;
 mod commands;
 mod faults;
 #[cfg(target_os = "linux")]

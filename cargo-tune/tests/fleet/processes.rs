@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use autotune_tests::{eventually, send_signal};
 use tempfile::TempDir;
+use tune_fleet::{Hardware, Perform, Worker};
 
 pub const KEY: &str = "bench";
 
@@ -130,6 +131,16 @@ impl Server {
         let mut worker = Process::start(&mut tune(variables, &format!("worker --server {} --key {KEY}", self.url)));
         worker.says("serving");
         worker
+    }
+
+    /// One on a thread, which ends when the server's folder is removed.
+    pub fn scripted_worker(&self, hardware: Hardware, mut script: impl Perform + Send + 'static) {
+        let (url, folder) = (self.url.clone(), self.path(&format!("worker{}", fastrand::u64(..))));
+        std::thread::spawn(move || {
+            fs::create_dir(&folder).unwrap();
+            let worker = Worker::join(&url, KEY, hardware, &|_| (), &|_| ()).unwrap();
+            worker.serve(&folder, &mut script, &|| !folder.exists()).unwrap();
+        });
     }
 
     /// Does `work` as a client that is not ours.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use autotune_tests::eventually;
 use tune_core::{Measurement, Outcome, Result};
-use tune_fleet::{Fleet, Hardware, Perform, Worker};
+use tune_fleet::{Fleet, Hardware, Perform};
 use tune_runner::{Artifact, Harness, Reply, Request};
 
 use crate::probes::Probes;
@@ -27,14 +27,8 @@ fn hardware() -> Hardware {
     Hardware::detect(Err(String::new()))
 }
 
-/// It ends when the server's folder is removed.
 fn start_worker(server: &Server, hardware: Hardware, script: impl FnMut(&str) + Send + 'static) {
-    let (url, folder) = (server.url.clone(), server.path(&format!("worker{}", fastrand::u64(..))));
-    std::thread::spawn(move || {
-        std::fs::create_dir(&folder).unwrap();
-        let worker = Worker::join(&url, KEY, hardware, &|_| (), &|_| ()).unwrap();
-        worker.serve(&folder, &mut Scripted(script), &|| !folder.exists()).unwrap();
-    });
+    server.scripted_worker(hardware, Scripted(script));
 }
 
 fn wait_for(server: &Server, count: usize) {

@@ -99,3 +99,18 @@ fn a_kernel_made_by_a_macro_gets_a_warning_or_under_frozen_an_error() {
     assert!(package.succeeds("build --release").stderr.contains("did not find `hidden`"));
     package.fails("AUTOTUNE=frozen build --release", &["did not find `hidden`"]);
 }
+
+/// As a Python extension does, it exports a function that calls into its host.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_plug_in_is_tuned_without_its_host() {
+    let plug_in = "unsafe extern \"C\" { static HOST_DATA: u8; fn host_function(data: &u8); }
+        #[unsafe(no_mangle)] unsafe extern \"C\" fn start() { main(); unsafe { host_function(&HOST_DATA) } }";
+    let package = Package::new("plug-in", "");
+    std::fs::remove_file(package.path("src/main.rs")).unwrap();
+    package.write("src/lib.rs", &(autotune_tests::BOTH_KINDS.to_owned() + plug_in));
+    package.append("Cargo.toml", "[lib]\ncrate-type = [\"cdylib\"]\n");
+    let printed = package.succeeds("build --release");
+    assert!(!printed.stderr.contains("warning"), "{}", printed.stderr);
+    assert_eq!(package.tuned(), ["sum", "wait"]);
+}

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Database, FORMAT, MAX_BYTES};
 use crate::{Error, Key, Record, Result, WrongAnswer, digest, open_lock_file};
+
+const REPLACE_PATIENCE: Duration = Duration::from_secs(10);
 
 impl Database {
     /// Applies `change` to the file at `path` as it is now, and says whether that changed the file.
@@ -124,6 +127,23 @@ fn lock_beside(path: &Path) -> io::Result<File> {
     })
 }
 
+/// Windows may refuse while an editor, a virus scanner or a build has the old file open.
+fn replace(new: &Path, old: &Path) -> io::Result<()> {
+    let start = Instant::now();
+    loop {
+        match fs::rename(new, old) {
+            Err(cause)
+                if cfg!(windows)
+                    && cause.kind() == ErrorKind::PermissionDenied
+                    && start.elapsed() < REPLACE_PATIENCE =>
+            {
+                std::thread::sleep(Duration::from_millis(1))
+            }
+            result => return result,
+        }
+    }
+}
+
 /// A reader, or a crash, sees the old text or the new. The next write takes over a draft that a crash left.
 pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
     let write = || {
@@ -139,7 +159,7 @@ pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
             path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
             file.sync_all()
         });
-        written.and_then(|()| fs::rename(&draft, &path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+        written.and_then(|()| replace(&draft, &path)).inspect_err(|_| drop(fs::remove_file(&draft)))
     };
     write().map_err(Error::io("write", path))
 }

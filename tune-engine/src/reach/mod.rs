@@ -184,9 +184,7 @@ impl<'a> ReachFinder<'a> {
     }
 
     fn lock(&self) -> &Option<LockFile> {
-        self.lock.get_or_init(|| {
-            LockFile::find(self.cargo).inspect(|lock| self.cargo.watch(&lock.folder.join("Cargo.lock")))
-        })
+        self.lock.get_or_init(|| LockFile::find(self.cargo).inspect(|lock| self.cargo.watch(&lock.place.path)))
     }
 }
 

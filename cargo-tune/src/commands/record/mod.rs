@@ -16,6 +16,7 @@ use tune_driver::{Event, PlannedKernel};
 
 use self::cases::Choice;
 use self::instances::Spellings;
+use crate::database_file;
 use crate::exit::Exit;
 use crate::interrupt::Interrupt;
 use crate::program::launch::Output;
@@ -213,7 +214,7 @@ fn write(project: &Project, command: &str, recording: Option<Recording>, shell: 
     if recording.is_none() && !path.exists() {
         return Ok(());
     }
-    let has_changed = Database::update(&path, |database| {
+    let has_changed = database_file::update(&path, |database| {
         database.recordings.remove(command);
         database.recordings.extend(recording.map(|recording| (command.to_owned(), recording)));
         inputs::remove_unused(project, &database.recordings);

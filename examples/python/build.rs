@@ -1,0 +1,3 @@
+fn main() {
+    tune_build::tune();
+}
