@@ -1,4 +1,6 @@
 //! Stands in for the static part of Microsoft's C runtime, which no package registry has. Wine brings all the rest.
+//!
+//! This is what programs and libraries share.
 
 #![no_std]
 
@@ -37,10 +39,7 @@ global_asm!(
     _fltused: .long 0
 
     .section .drectve,"yn"
-    .ascii " /DEFAULTLIB:ucrtbase /DEFAULTLIB:ntdll /INCLUDE:_tls_used /ALTERNATENAME:main=no_main"
-    .text
-    .globl no_main
-    no_main: ud2
+    .ascii " /DEFAULTLIB:program /DEFAULTLIB:ucrtbase /DEFAULTLIB:ntdll /INCLUDE:_tls_used"
     "#
 );
 
@@ -48,17 +47,6 @@ unsafe extern "C" {
     static first_initialiser: Initialiser;
     static last_initialiser: Initialiser;
     fn _initterm(first: *const Initialiser, last: *const Initialiser);
-    fn main(count: i32, arguments: *const *const u8) -> i32;
-    fn exit(status: i32) -> !;
-}
-
-/// Rust's `std` asks Windows for the arguments itself.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mainCRTStartup() -> ! {
-    unsafe {
-        _initterm(&raw const first_initialiser, &raw const last_initialiser);
-        exit(main(0, core::ptr::null()))
-    }
 }
 
 #[unsafe(no_mangle)]
