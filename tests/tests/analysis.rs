@@ -1,6 +1,6 @@
 //! Which loops the analysis finds independent, seen in the machine model's choice.
 
-use autotune_tests::lifting::{brief, lift};
+use autotune_tests::lifting::{brief, lift, llvm_ir};
 use tune_core::Config;
 use tune_loops::{AS_WRITTEN, Brief, Isa, LoopKernel, Machine, Winner, Winners};
 
@@ -318,4 +318,18 @@ fn most_of_the_cases_that_stream_weights_decide_the_width_of_panels() {
     };
     assert_eq!(widths([16, 64, 64, 16]), [false, false, true]);
     assert_eq!(widths([32, 64, 32, 16]), [false, true, false]);
+}
+
+/// Rust's `algebraic_add` and its kin give these flags. Older compilers lack them, so the flags are written in.
+#[test]
+fn algebraic_operations_are_lifted_like_plain_ones() {
+    let body = "let mut s = 0.0; for i in 0..n { s += (a[i] * b[i] - alpha) / b[i]; } c[0] = s;";
+    let (plain, probes) = llvm_ir(&format!("#[autotune] fn f({PARAMETERS}) {{ {body} }}")).unwrap();
+    let flag = |text: String, name: &str| {
+        text.replace(&format!("{name} float"), &format!("{name} reassoc nsz arcp contract float"))
+    };
+    let algebraic = ["fadd", "fsub", "fmul", "fdiv"].into_iter().fold(plain.clone(), flag);
+    assert!(algebraic.matches("reassoc").count() >= 4);
+    let lifted = |text: &str| tune_lift::Lifter::new(text).lift(&probes[0], &Some).all[0].function.to_string();
+    assert_eq!(lifted(&algebraic), lifted(&plain));
 }

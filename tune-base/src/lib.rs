@@ -39,3 +39,11 @@ pub mod subcommand {
     /// Has `cargo tune` print the [digest](crate::sources::digest) of the engine that it contains.
     pub const SOURCES: &str = "engine-sources";
 }
+
+/// The mode for a build script that was asked for `asked`. Miri cannot run generated code, and coverage is of the body.
+pub fn mode_under_checkers(asked: &str) -> &str {
+    let has_coverage = std::env::var_os("CARGO_LLVM_COV").is_some()
+        || std::env::var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("instrument-coverage"));
+    let is_default = asked.is_empty() || asked.eq_ignore_ascii_case("auto");
+    if std::env::var_os("CARGO_CFG_MIRI").is_some() || (has_coverage && is_default) { "off" } else { asked }
+}

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use tune_base::folders::{CARGO_FOLDER, cargo_folder};
-use tune_base::{FEATURES_OFF, subcommand};
+use tune_base::{FEATURES_OFF, mode_under_checkers, subcommand};
 
 use crate::engine::{Engine, FEATURES};
 use crate::foreign;
@@ -17,10 +17,11 @@ fn given(name: &str) -> Result<String, String> {
 
 pub fn run() -> Result<(), String> {
     let (package, out) = (PathBuf::from(given("CARGO_MANIFEST_DIR")?), PathBuf::from(given("OUT_DIR")?));
-    println!("cargo:rerun-if-env-changed=AUTOTUNE");
+    println!("cargo:rerun-if-env-changed=AUTOTUNE\ncargo:rerun-if-env-changed=CARGO_LLVM_COV");
     let mode = env::var_os("AUTOTUNE").unwrap_or_default().to_string_lossy().trim().to_lowercase();
+    let mode = mode_under_checkers(&mode);
     let is_optimised = given("OPT_LEVEL")? != "0";
-    let is_idle = mode == "off" || (!is_optimised && ["", "auto", "cached"].contains(&&*mode));
+    let is_idle = mode == "off" || (!is_optimised && ["", "auto", "cached"].contains(&mode));
     if is_idle && !foreign::may_have_kernel(&package) {
         return Ok(());
     }

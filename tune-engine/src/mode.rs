@@ -37,6 +37,7 @@ pub struct BuildPolicy {
 impl BuildPolicy {
     pub fn decide(cargo: &Cargo) -> Result<Self> {
         let typed = cargo.variable("AUTOTUNE").unwrap_or_else(|| "auto".into());
+        let typed = tune_base::mode_under_checkers(&typed).to_owned();
         let Some(&(_, asked)) = MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed)) else {
             return Err(Error::new(format!(
                 "`AUTOTUNE` cannot be `{typed}`; {}",

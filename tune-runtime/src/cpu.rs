@@ -130,6 +130,10 @@ impl Cpu {
         use core::arch::x86_64::__cpuid;
         use std::is_x86_feature_detected as has;
 
+        // Miri runs no assembly.
+        if cfg!(miri) {
+            return Self::new(Level::Portable, 0, 0, 0);
+        }
         let level = if !(has!("avx2") && has!("fma") && has!("f16c")) {
             Level::Portable
         } else if has!("avx512f") && has!("avx512dq") && has!("avx512vl") && has!("avx512bw") {
@@ -153,7 +157,7 @@ impl Cpu {
     /// Asks the system.
     #[cfg(all(any(feature = "std", feature = "source"), target_arch = "aarch64"))]
     pub fn detect() -> Self {
-        let [vendor, family, model] = arm::model();
+        let [vendor, family, model] = if cfg!(miri) { [0; 3] } else { arm::model() };
         Self(Self::current().0 | u32::from_be_bytes([0, vendor, family, model]))
     }
 

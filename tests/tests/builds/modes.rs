@@ -145,3 +145,17 @@ fn the_log_is_in_the_target_folder_unless_moved_and_need_not_be_writable() {
     assert_eq!(scheduled(&printed.stdout), [true, true]);
     assert!(printed.stderr.contains("set `cache` to a writable folder"), "{}", printed.stderr);
 }
+
+#[test]
+fn under_miri_and_coverage_a_release_build_leaves_the_body_as_written() {
+    let package = Package::new("checkers", &(crate::kernel("sum", 2) + "fn main() {}"));
+    let script = package.build_script();
+    let bakes = |out: &str, name: &str, value: &str| {
+        let mut command = package.as_build_script(std::process::Command::new(&script), out);
+        autotune_tests::expect_exit(0, command.env("CI", "1").env(name, value), &[]);
+        package.path(out).join("autotune-baked").exists()
+    };
+    assert!(bakes("plain", "CARGO_ENCODED_RUSTFLAGS", ""));
+    assert!(!bakes("miri", "CARGO_CFG_MIRI", ""));
+    assert!(!bakes("coverage", "CARGO_ENCODED_RUSTFLAGS", "-C\x1finstrument-coverage"));
+}
