@@ -27,10 +27,9 @@ impl Hook {
 
     /// A statement that counts a call of the kernel, and times the rest of its block.
     ///
-    /// It reads the arguments at the positions that `is_in_scope`, by their names. `observers` show what lies in structs.
-    pub fn start(&self, is_in_scope: impl Fn(usize) -> bool, observers: TokenStream) -> TokenStream {
+    /// It reads the arguments by their names. `observers` show what lies in structs.
+    pub fn start(&self, observers: TokenStream) -> TokenStream {
         let Self { opening, arguments } = self;
-        let arguments = (0..arguments.len()).filter(|&position| is_in_scope(position)).map(|at| &arguments[at]);
         quote! {
             let __autotune_call = {
                 #opening #(#arguments)* #observers

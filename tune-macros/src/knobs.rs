@@ -26,7 +26,7 @@ pub fn expand(mut syntax: Kernel) -> syn::Result<TokenStream> {
     let (watched, checks, harness) =
         (watched_variables(), kernel.type_checks(&runtime), hide_arguments(harness, &function.sig));
     let hook = Hook::of(syntax);
-    let start = hook.as_ref().map(|hook| hook.start(|_| true, TokenStream::new()));
+    let start = hook.as_ref().map(|hook| hook.start(TokenStream::new()));
     // The body's items stay in a block of their own, where the cases' expressions cannot see them.
     let mut inner = (*function.block).clone();
     inner.stmts = vec![verbatim(kernel.body(Hook::guard(hook.as_ref(), kernel.fill(dispatch)), &runtime))];

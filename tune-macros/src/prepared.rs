@@ -27,7 +27,7 @@ impl PanelCode {
     pub fn with_hook(self, hook: Option<&Hook>, observers: &TokenStream) -> Self {
         let Some(hook) = hook else { return self };
         let (is_plain, layouts) = (hook.is_plain_run(), &self.layouts);
-        let start = Some(hook.start(|_| true, observers.clone()));
+        let start = Some(hook.start(observers.clone()));
         Self { layouts: quote!(if !#is_plain { #layouts }), start, ..self }
     }
 }

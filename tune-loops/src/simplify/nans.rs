@@ -2,6 +2,8 @@
 //!
 //! Rust does not fix the bits of a NaN that arithmetic gives, and that step doubles the work of a product.
 
+use std::collections::HashMap;
+
 use crate::expr::{Expr, Exprs, Op};
 use crate::ir::{Function, Statement};
 use crate::scalar::Scalar;
@@ -10,12 +12,15 @@ use crate::scalar::Scalar;
 const MAX_PARTS: usize = 20;
 
 pub fn drop_quieting(statements: &mut [Statement], function: &mut Function) {
+    let mut known = HashMap::new();
     for statement in statements {
         statement.change(&mut |assignment| {
             assignment.value = function.exprs.rebuild(assignment.value, |exprs, expr, operands| {
                 let is_arithmetic = matches!(exprs[expr].op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::MulAdd);
-                let operands = operands.iter().map(|&it| is_arithmetic.then(|| raw(it, exprs)).flatten().unwrap_or(it));
-                let operands = Vec::from_iter(operands);
+                let mut operands = operands.to_vec();
+                for operand in operands.iter_mut().filter(|_| is_arithmetic) {
+                    *operand = *known.entry(*operand).or_insert_with_key(|&float| raw(float, exprs).unwrap_or(float));
+                }
                 exprs.with_operands(expr, &operands)
             });
         });

@@ -85,7 +85,7 @@ pub fn expand(arguments: &TokenStream, found: &Kernel, kernel: &Kernel) -> syn::
         *function.block = with_regions(&function.block, &|candidate| regions.contains(&candidate.number));
     }
     let prepared = prepared::expand(kernel, panels.with_hook(expansion.hook.as_ref(), &observers));
-    let start = expansion.hook.as_ref().map(|hook| hook.start(|_| true, observers));
+    let start = expansion.hook.as_ref().map(|hook| hook.start(observers));
     function.block.stmts.insert(0, verbatim(quote!(#watched #checks #start #code)));
     Ok(quote!(#function #original #schedule #prepared))
 }

@@ -36,6 +36,11 @@ macro_rules! for_every_vector {
                 $check::<neon::F32>();
                 $check::<neon::F64>();
             }
+            #[cfg(target_feature = "simd128")]
+            if Cpu::current().has(Level::Simd128) {
+                $check::<simd128::F32>();
+                $check::<simd128::F64>();
+            }
         }
     }};
 }

@@ -27,6 +27,10 @@ macro_rules! for_every_register {
             if Cpu::current().has(Level::Neon) {
                 $check::<tune_runtime::simd::neon::F32>();
             }
+            #[cfg(target_feature = "simd128")]
+            if Cpu::current().has(Level::Simd128) {
+                $check::<tune_runtime::simd::simd128::F32>();
+            }
         }
     }};
 }

@@ -58,7 +58,7 @@ impl Site {
         let Some(table) = *self.table.get_or_init(|| self.open()) else {
             return Call { is_plain: false, timer: None };
         };
-        let is_plain = table.0[IS_PLAIN].load(Relaxed) != 0;
+        let is_plain = self.is_plain();
         let Some((start, is_new)) = (!IS_INSIDE.get()).then(|| table.entry(arguments)).flatten() else {
             return Call { is_plain, timer: None };
         };
