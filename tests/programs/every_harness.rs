@@ -21,12 +21,12 @@ pub fn greatest(view: View<'_>) -> i32 {
     view.values.iter().fold(0, |most, &value| most.max(value >> 1))
 }
 
-/// Only its loop can be lifted.
-#[autotune(case(x = random(3000)))]
-pub fn described(x: &[f32]) -> String {
+/// Only its loop can be lifted. With 32 bits, the entry check of a `zip` has bounds next to the greatest `isize`.
+#[autotune(case(x = random(3000), y = random(3000)))]
+pub fn described(x: &[f32], y: &[f32]) -> String {
     let mut total = 0.0;
-    for value in x {
-        total += value * value;
+    for (a, b) in x.iter().zip(y) {
+        total += a * b;
     }
     format!("{total}")
 }
@@ -43,7 +43,7 @@ pub fn count(x: &[u8]) -> usize {
 pub fn main() {
     let (x, bytes) = ([1.0; 2000], [10; 100]);
     assert_eq!((sum(2000, &x), greatest(View { values: &[7; 99] })), (4000.0, 3));
-    assert_eq!((described(&x).as_str(), count(&bytes)), ("2000", 100));
+    assert_eq!((described(&x, &x).as_str(), count(&bytes)), ("2000", 100));
     if !std::env::args().any(|argument| argument == "any-schedule") {
         assert!(sum_schedule(2000, &x).contains("vectors"), "{}", sum_schedule(2000, &x));
         assert!(count_schedule(&bytes).contains("DETOURS = 0"), "{}", count_schedule(&bytes));

@@ -6,6 +6,9 @@ use crate::expr::Op;
 use crate::ir::{ArrayId, Function, Leaf, Parameter, ParameterId, ParameterType, Storage};
 use crate::poly::Poly;
 
+/// On a 32-bit target, adding a greater one to a size may overflow. Such margins say that the size does not.
+const MAX_NARROW_CONSTANT: u64 = 1 << 24;
+
 /// The fields of `Context`, with their types. Sizes that are only ever polynomials are not kept twice.
 pub fn fields(function: &Function) -> Vec<(String, String)> {
     let inputs = inputs(function).into_iter().filter(|(_, rust_type)| !["usize", "bool"].contains(&&**rust_type));
@@ -36,9 +39,8 @@ pub fn bindings(function: &Function) -> String {
 
 /// Rust for whether `margin` is negative. It leaves through `?` on overflow.
 pub fn is_negative(margin: &Poly) -> String {
-    // On a 32-bit target, no `isize` holds such a constant.
     let constant = margin.constant_term();
-    if i32::try_from(constant.unsigned_abs()).is_err() {
+    if constant.unsigned_abs() > MAX_NARROW_CONSTANT {
         let rest = margin.only(|symbols| !symbols.is_empty());
         return format!("({} as i64).saturating_add({constant}) < 0", rest.checked());
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::code::{Code, emit};
 use super::context::{bindings, is_negative};
-use crate::expr::Expr;
+use crate::expr::{Expr, Op};
 use crate::ir::{Axis, Check, Function, Statement, Storage};
 use crate::machine::Isa;
 use crate::poly::Poly;
@@ -84,7 +84,11 @@ fn inspect(code: &mut Code, statements: &[Statement], function: &Function) {
             }
             Statement::Assign(it) => code.line(printer().store(&it.to, &block(it.value), &Poly::checked)),
             Statement::Check(check) if function.exprs[check.test].ty == Scalar::Bool => {
-                emit!(code, "if {} && !{} {{ return None; }}", block(check.when), block(check.test));
+                let fails = match &function.exprs[check.test].op {
+                    Op::Holds(margin) => is_negative(margin),
+                    _ => format!("!{}", block(check.test)),
+                };
+                emit!(code, "if {} && {fails} {{ return None; }}", block(check.when));
             }
             Statement::Check(check) => emit!(code, "if {} {{ let _ = {}; }}", block(check.when), block(check.test)),
             Statement::Leave(..) | Statement::Bind(_) => {}
