@@ -71,6 +71,7 @@ fn a_command_that_fails_or_hangs_costs_its_candidate_unless_that_is_the_body_as_
 }
 
 #[test]
+#[ignore = "it builds the firmware many times; scripts/try-release runs it"]
 fn the_example_is_tuned_on_an_emulated_microcontroller() {
     let (package, example) = (Package::new("unused", ""), repository().join("examples/embedded"));
     for file in [

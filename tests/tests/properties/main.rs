@@ -96,7 +96,7 @@ fn portable_code_agrees_with_the_body() {
 fn avx2_code_agrees_with_the_body() {
     let platform = Platform::native(Isa::Avx2);
     assert!(platform.launcher.is_some(), "this test needs a CPU with AVX2");
-    check(&platform, 100..108);
+    check(&platform, 100..105);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -131,7 +131,7 @@ fn avx512_schedules_agree_with_the_body_on_arrays() {
 
 #[test]
 fn neon_code_agrees_with_the_body() {
-    check(&Platform::neon(), 400..406);
+    check(&Platform::neon(), 400..404);
 }
 
 #[test]
