@@ -225,7 +225,7 @@ impl Project {
                 target.triple
             ));
         }
-        shell.activity("preparing to measure");
+        shell.activity("trying what runs the target's programs");
         let work_dir = WorkDir::new(own_folder(&self.plan));
         let runner = tune_driver::find_runner(&self.plan, configured, &work_dir, &|warning| shell.warning(warning))?;
         self.plan.locate(&LocalExecutor::through(&runner, &work_dir), |_| true)?;

@@ -50,7 +50,8 @@ impl Loops {
 
     /// An instance for which `config` is legal.
     fn taking(&self, config: &Config) -> Option<&LoopKernel> {
-        self.layouts().find(|kernel| [Isa::Avx512, Isa::Neon].iter().any(|&isa| kernel.check(config, isa).is_ok()))
+        self.layouts()
+            .find(|kernel| [Isa::Avx512, Isa::Neon, Isa::Simd128].iter().any(|&isa| kernel.check(config, isa).is_ok()))
     }
 }
 
