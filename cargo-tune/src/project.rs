@@ -226,9 +226,10 @@ impl Project {
             ));
         }
         shell.activity("trying what runs the target's programs");
-        let work_dir = WorkDir::new(own_folder(&self.plan));
-        let runner = tune_driver::find_runner(&self.plan, configured, &work_dir, &|warning| shell.warning(warning))?;
-        self.plan.locate(&LocalExecutor::through(&runner, &work_dir), |_| true)?;
+        let warn = |warning| shell.warning(warning);
+        let runner =
+            self.with_tools(|tools| tune_driver::find_runner(&self.plan, configured, tools.work_dir, &warn))?;
+        self.plan.locate(&LocalExecutor::through(&runner, &WorkDir::new(own_folder(&self.plan))), |_| true)?;
         self.target_runner = Some(runner);
         Ok(())
     }

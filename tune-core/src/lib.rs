@@ -8,6 +8,7 @@ mod log;
 mod measure;
 mod outcome;
 mod product;
+mod purpose;
 mod queue;
 mod record;
 mod recording;
@@ -49,8 +50,9 @@ pub use self::{
     error::{Error, Result, catch_panic, fail_point},
     lock::open_lock_file,
     log::{Log, LogLine},
-    measure::{Builder, Purpose, Runner},
+    measure::{Builder, Runner},
     outcome::{Failure, FailureClass, Measurement, Outcome},
+    purpose::Purpose,
     queue::{Lineup, Queue, Returned},
     record::{Confirmed, Effort, Key, LoggedTrial, Record, Trial, WrongAnswer, rounded},
     recording::{RecordedCase, RecordedKernel, Recording, Recordings},

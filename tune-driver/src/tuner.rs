@@ -138,11 +138,21 @@ impl<'a> Tuner<'a> {
                 (self.report)(Event::Unbuilt(Error::new(format!("{error}\n{remedy}"))));
                 return Ok(None);
             }
+            Ok(Err(Fault::Case(error))) if error.to_string().contains("(SIGSEGV)") && self.is_in_plug_in(kernel) => {
+                let remedy = "if it calls its host, such as Python, move that call out of the kernel and its cases";
+                (self.report)(Event::Unbuilt(Error::new(format!("{error}\n{remedy}"))));
+                return Ok(None);
+            }
             Ok(Err(fault)) => return Err(fault),
         };
         let is_placed = error.to_string().starts_with(&kernel.heading());
         (self.report)(Event::Failed { kernel, error: if is_placed { error } else { error.at(kernel.heading()) } });
         Ok(None)
+    }
+
+    /// There the host's symbols are null in a trial.
+    fn is_in_plug_in(&self, kernel: &PlannedKernel) -> bool {
+        matches!(self.invocations.borrow().get(&kernel.root), Some(Ok(invocation)) if invocation.is_plug_in())
     }
 
     /// Whether this machine builds and loads the least of libraries. What goes wrong with workers is the fleet's fault.

@@ -102,6 +102,12 @@ impl Invocation {
         }
     }
 
+    /// Whether another program loads the crate or links it, and so may supply what it imports.
+    pub(crate) fn is_plug_in(&self) -> bool {
+        let arguments = Arguments::new(self.arguments.clone());
+        arguments.values("--crate-type").any(|kind| ["cdylib", "staticlib"].contains(&kind))
+    }
+
     /// The same call, with the arguments that `change` makes of its own.
     pub(crate) fn command(&self, change: impl FnOnce(Arguments) -> Vec<String>) -> Command {
         let mut command = Command::new(&self.program);
@@ -145,7 +151,7 @@ impl CrateCompiler<'_> {
         command.args([crate_type, "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"]);
         command.arg(self.compiler.strip_argument());
         // Apple's linker would refuse the imports that only a plug-in's host has.
-        if self.compiler.is_for_apple() {
+        if self.compiler.is_for_apple() && self.invocation.is_plug_in() {
             command.args(["-Clink-arg=-undefined", "-Clink-arg=dynamic_lookup"]);
         }
         if self.is_for_loops {
@@ -188,8 +194,8 @@ impl Compile for CrateCompiler<'_> {
                 search.retain(|word| word.starts_with("-L"));
                 self.compiler.link(HarnessCrate { library, has_variants: !self.is_for_loops, search }, None, timeout)
             }
-            Ok(()) => weak_imports::weaken(&library).map(|()| Ok(library)),
-            Err(failure) => Ok(Err(failure)),
+            Ok(()) if self.invocation.is_plug_in() => weak_imports::weaken(&library).map(|()| Ok(library)),
+            result => Ok(result.map(|()| library)),
         }
     }
 }

@@ -13,7 +13,7 @@ mod rounds;
 mod stores;
 
 use tune_loops::ir::{Function, Obstacle, Position};
-use tune_loops::{Calls, Instances, Libm};
+use tune_loops::{Calls, Instances};
 use tune_syntax::loops::{Probe, Probes};
 
 pub use tune_base::replay::{UNCHECKED, lifting_arguments};
@@ -52,7 +52,9 @@ impl<'a> Lifter<'a> {
         origin: &dyn Fn(Position) -> Option<Position>,
     ) -> Result<tune_loops::cuda::GpuKernel, Obstacle> {
         let layouts = layout::Layouts::new(&self.0);
-        let lift = |probe: &Probe, calls| relocated(execute::lift(&self.0, &layouts, probe, calls, Libm::Kept), origin);
+        let lift = |probe: &Probe, calls| {
+            relocated(execute::lift(&self.0, &layouts, probe, calls, tune_loops::Libm::Kept), origin)
+        };
         tune_loops::cuda::GpuKernel::new(probes, &lift)
     }
 

@@ -157,7 +157,8 @@ impl Cpu {
     /// Asks the system.
     #[cfg(all(any(feature = "std", feature = "source"), target_arch = "aarch64"))]
     pub fn detect() -> Self {
-        let [vendor, family, model] = if cfg!(miri) { [0; 3] } else { arm::model() };
+        let (name, [family, model]) = if cfg!(miri) { ("other", [0; 2]) } else { arm::model() };
+        let vendor = VENDORS.iter().position(|known| *known == name).unwrap_or(0) as u8;
         Self(Self::current().0 | u32::from_be_bytes([0, vendor, family, model]))
     }
 

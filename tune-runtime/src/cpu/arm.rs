@@ -1,17 +1,9 @@
 //! Which model an Arm CPU is. A program may not ask the processor, so it asks the system.
 
-extern crate std;
-
-use super::VENDORS;
-
-fn vendor(name: &str) -> u8 {
-    VENDORS.iter().position(|known| *known == name).unwrap_or(0) as u8
-}
-
 /// The vendor, and the two bytes of the part number in a core's main identification register.
 #[cfg(any(target_os = "linux", target_os = "android"))]
-pub fn model() -> [u8; 3] {
-    let Some(register) = listed_register().or_else(own_register) else { return [0; 3] };
+pub fn model() -> (&'static str, [u8; 2]) {
+    let Some(register) = listed_register().or_else(own_register) else { return ("other", [0; 2]) };
     let implementer = match register >> 24 & 0xff {
         0x41 => "arm",
         0x46 => "fujitsu",
@@ -23,12 +15,13 @@ pub fn model() -> [u8; 3] {
         0xc0 => "ampere",
         _ => "other",
     };
-    [vendor(implementer), (register >> 12 & 0xf) as u8, (register >> 4) as u8]
+    (implementer, [(register >> 12 & 0xf) as u8, (register >> 4) as u8])
 }
 
 /// That of the last core on which this thread may run. Cores of one chip may differ, and the big ones come last.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 fn listed_register() -> Option<u64> {
+    extern crate std;
     unsafe extern "C" {
         fn sched_getaffinity(thread: i32, bytes: usize, cores: *mut u64) -> i32;
     }
@@ -60,7 +53,7 @@ fn own_register() -> Option<u64> {
 
 /// The vendor, and the first two bytes of the number that Apple gives to each generation of its chips.
 #[cfg(target_vendor = "apple")]
-pub fn model() -> [u8; 3] {
+pub fn model() -> (&'static str, [u8; 2]) {
     use core::ffi::{c_char, c_void};
     unsafe extern "C" {
         fn sysctlbyname(name: *const c_char, old: *mut c_void, bytes: &mut usize, new: *mut c_void, _: usize) -> i32;
@@ -69,10 +62,10 @@ pub fn model() -> [u8; 3] {
     // SAFETY: it writes at most four bytes.
     unsafe { sysctlbyname(c"hw.cpufamily".as_ptr(), (&raw mut family).cast(), &mut 4, core::ptr::null_mut(), 0) };
     let [first, second, ..] = family.to_be_bytes();
-    [vendor("apple"), first, second]
+    ("apple", [first, second])
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
-pub fn model() -> [u8; 3] {
-    [vendor("other"), 0, 0]
+pub fn model() -> (&'static str, [u8; 2]) {
+    ("other", [0; 2])
 }
