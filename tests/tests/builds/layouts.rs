@@ -105,8 +105,8 @@ fn a_kernel_made_by_a_macro_gets_a_warning_or_under_frozen_an_error() {
 #[cfg(target_os = "linux")]
 fn a_plug_in_is_tuned_without_its_host() {
     let plug_in = "unsafe extern \"C\" { static HOST_DATA: u8; fn host_function(data: &u8); }
-        #[unsafe(no_mangle)] unsafe extern \"C\" fn start() { main(); hosted(1) }
-        #[autotune::autotune(knobs(A = [1, 2]), case(n = 1))] fn hosted(n: usize) { for _ in 0..n { unsafe { host_function(&HOST_DATA) } } }";
+        #[unsafe(no_mangle)] unsafe extern \"C\" fn start() { main(); hosted(1); }
+        #[autotune::autotune(knobs(A = [1, 2]), case(n = 1))] fn hosted(n: usize) -> usize { unsafe { host_function(&HOST_DATA) }; n }";
     let package = Package::new("plug-in", "");
     std::fs::remove_file(package.path("src/main.rs")).unwrap();
     package.write("src/lib.rs", &(autotune_tests::BOTH_KINDS.to_owned() + plug_in));
