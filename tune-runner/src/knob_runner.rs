@@ -51,6 +51,10 @@ impl<'a> KnobRunner<'a> {
     }
 
     fn ask(&mut self, on: &Reference, verb: &str, duration: Duration, artifact: &Artifact) -> Result<Seconds> {
+        self.child_context.confirmed(|| self.ask_once(on, verb, duration, artifact))
+    }
+
+    fn ask_once(&mut self, on: &Reference, verb: &str, duration: Duration, artifact: &Artifact) -> Result<Seconds> {
         let process = self.child_context.process_for(&self.harness, artifact);
         let (mut measurer, mut opened) = match self.measurers.take(process) {
             Some(running) => running,

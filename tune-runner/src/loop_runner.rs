@@ -104,6 +104,10 @@ impl<'a> LoopRunner<'a> {
     }
 
     fn ask(&mut self, request: &str, artifact: &Artifact, limit: Duration) -> Result<Seconds> {
+        self.child_context.confirmed(|| self.ask_once(request, artifact, limit))
+    }
+
+    fn ask_once(&mut self, request: &str, artifact: &Artifact, limit: Duration) -> Result<Seconds> {
         let mut measurer = self.measurer(artifact)?;
         let reply = measurer.ask(request, artifact, limit)?;
         self.delay = measurer.delay;

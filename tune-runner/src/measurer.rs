@@ -206,6 +206,14 @@ pub(crate) struct ChildContext<'a> {
 }
 
 impl ChildContext<'_> {
+    /// The result of `attempt`. Under a runner a crash counts only if it recurs, since a lost connection looks the same.
+    pub fn confirmed(self, mut attempt: impl FnMut() -> Result<Seconds>) -> Result<Seconds> {
+        match attempt()? {
+            Err(Failure { class: FailureClass::Crash, .. }) if self.target_runner.is_some() => attempt(),
+            result => Ok(result),
+        }
+    }
+
     /// The file that names the process in which `artifact` runs.
     pub fn process_for<'a>(&self, harness: &'a Harness, artifact: &'a Artifact) -> &'a Path {
         match artifact {

@@ -62,8 +62,15 @@ fn arm_cpus_get_records_of_their_own_and_run_them() {
     let (target, on) =
         (format!("--target {AARCH64}"), |cpu: &str, line: &str| package.succeeds(&format!("QEMU_CPU={cpu} {line}")));
     package.exits(2, &format!("tune {target}"), &["give the target a `runner`"]);
-    package.append(".cargo/config.toml", &format!("runner = {}", json!(AARCH64_RUNNER)));
+    // Once, it loses its connection at a variant.
+    let flaky = "[ -e dropped ] || filter='/^ask [0-9]/{e touch dropped\nQ}'\nsed -u \"$filter\" | ";
+    package.write("flaky.sh", &format!("{flaky} {} \"$@\"", AARCH64_RUNNER.join(" ")));
+    package.append(".cargo/config.toml", "runner = 'sh flaky.sh'");
     on("cortex-a72", &format!("tune {target}"));
+    assert!(
+        package.path("dropped").exists() && package.logged("trials").iter().all(|trial| trial["failure"].is_null())
+    );
+    package.edit(".cargo/config.toml", "sh flaky.sh", &AARCH64_RUNNER.join(" "));
     on("neoverse-n1", &format!("tune {target}"));
     assert_eq!(machines(&package), ["neon-arm-13-12", "neon-arm-13-8"]);
     package.succeeds(&format!("AUTOTUNE_MACHINES=neon tune check {target}"));
