@@ -4,6 +4,7 @@
 // use of CUDA, and handles belong to contexts. Its clock is made up, so that a test knows the winner.
 //
 // MOCK_GPUS       such as `90/Mock_H100/227,75/Mock_T4/64`: the capability, name and KiB of shared memory of each
+// MOCK_CROWDED    makes it say that hardly any memory is free
 // MOCK_FULL       makes it refuse memory, as if other programs had just taken all
 // MOCK_OLD        makes it refuse PTX, as a driver that is older than NVRTC does
 // MOCK_STARTS     names a file that gets a byte whenever a process starts it
@@ -128,7 +129,7 @@ EXPORT int cuDevicePrimaryCtxRetain(Device** context, int id) { return *context 
 EXPORT int cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
 EXPORT int cuCtxGetCurrent(Device** context) { return *context = current, SUCCESS; }
 EXPORT int cuCtxSetCurrent(Device* context) { return current = context, SUCCESS; }
-EXPORT int cuMemGetInfo_v2(size_t* free, size_t* total) { IN_CONTEXT; return *free = 1 << 29, *total = 1 << 30, SUCCESS; }
+EXPORT int cuMemGetInfo_v2(size_t* free, size_t* total) { IN_CONTEXT; return *free = getenv("MOCK_CROWDED") ? 99 : 1 << 29, *total = 1 << 30, SUCCESS; }
 EXPORT int cuCtxSynchronize() { IN_CONTEXT; return drain(); }
 
 EXPORT int cuStreamCreate(Stream** stream, unsigned) { IN_CONTEXT; return *stream = new Stream{current}, SUCCESS; }

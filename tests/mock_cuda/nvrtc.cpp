@@ -1,7 +1,11 @@
 // Stands in front of the real NVRTC, and notes the source of each image that it hands out.
+//
+// MOCK_MINOR      the minor version that it claims
+// MOCK_COMPILES   names a file that gets a line for each compilation, which says whether NVRTC's cache is on
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 #include <vector>
@@ -61,6 +65,13 @@ EXPORT int nvrtcCompileProgram(void* program, int count, const char** given) {
         if (option.rfind("--gpu-architecture", 0) == 0) programs[program].architecture = option.substr(equals + 1);
         if (option.rfind("-D", 0) == 0) programs[program].source.insert(0, "#define " + option.replace(equals, 1, " ").substr(2) + "\n");
     }
+    options.erase(std::remove(options.begin(), options.end(), std::string("--no-cache")), options.end());
+    const char* cache = int(options.size()) == count ? "on\n" : "off\n";
+    if (const char* file = getenv("MOCK_COMPILES")) std::ofstream(file, std::ios::app) << cache;
+    // The real one may be newer than it claims, and would start the driver.
+    int major, minor;
+    real("nvrtcVersion", &major, &minor);
+    if (major * 100 + minor >= 1209) options.push_back("--no-cache");
     // The log then has each function's registers and shared memory.
     options.push_back("--ptxas-options=-v");
     return real(__func__, program, int(options.size()), options.data());
@@ -76,6 +87,12 @@ EXPORT int nvrtcGetPTX(void* program, char* image) {
     return real(__func__, program, image);
 }
 
+EXPORT int nvrtcVersion(int* major, int* minor) {
+    int status = real(__func__, major, minor);
+    if (getenv("MOCK_MINOR")) *minor = atoi(getenv("MOCK_MINOR"));
+    return status;
+}
+
 #define PASS_ON(name) \
     EXPORT int name(void* first, void* second, void* third) { return real(#name, first, second, third); }
 PASS_ON(nvrtcAddNameExpression)
@@ -87,4 +104,3 @@ PASS_ON(nvrtcGetPTXSize)
 PASS_ON(nvrtcGetProgramLog)
 PASS_ON(nvrtcGetProgramLogSize)
 PASS_ON(nvrtcGetSupportedArchs)
-PASS_ON(nvrtcVersion)

@@ -11,10 +11,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use tune_core::{Error, Failure, OWN_HARNESS, Result, digest};
+use tune_core::{Error, Failure, Result, digest};
 use tune_runner::{Finished, WorkDir};
 
 use crate::builder::{Compile, compiled};
+use crate::trial_program::{HarnessCrate, main_source};
 
 /// How much of a compiler's output is kept.
 const MAX_OUTPUT: usize = 2000;
@@ -48,16 +49,6 @@ impl Toolchain {
     fn strip_argument(&self) -> &'static str {
         if self.is_for_apple() { "-Cstrip=none" } else { "-Cstrip=symbols" }
     }
-}
-
-/// A Rust library that exports a harness.
-#[derive(Clone)]
-pub(crate) struct HarnessCrate {
-    pub library: PathBuf,
-    /// Whether it is a knob kernel's, and so has its variants in it.
-    pub has_variants: bool,
-    /// The arguments by which rustc finds what it depends on.
-    pub search: Vec<String>,
 }
 
 /// A toolchain with the runtime built.
@@ -241,24 +232,6 @@ impl<'a> Compiler<'a> {
         }
         Ok(compiled("rustc", finished, MAX_OUTPUT))
     }
-}
-
-/// The crate that hands a harness and its variants to `tune_runtime::program`.
-fn main_source(harness: &HarnessCrate, has_loop_variants: bool) -> String {
-    let (serve, variant) = match (harness.has_variants, has_loop_variants) {
-        (true, _) => (OWN_HARNESS, "|number| Box::into_raw(Box::new(number)).cast()"),
-        (_, true) => ("serve", "|number| variants::kernel::VARIANTS[number] as _"),
-        _ => ("serve", "|_| std::ptr::null()"),
-    };
-    format!(
-        r#"extern crate tune_runtime;
-        extern crate harness;
-        extern "C" {{ fn {serve}(_: *const u8, _: &mut usize, _: *const std::ffi::c_void) -> *const u8; }}
-        fn main() {{ unsafe {{ tune_runtime::program::run({serve}, {variant}) }} }}
-        #[cfg(all(target_family = "wasm", target_os = "unknown"))]
-        #[no_mangle]
-        extern "C" fn _start() {{ main() }}"#
-    )
 }
 
 fn runtime_files(has_gpu: bool) -> impl Iterator<Item = &'static (&'static str, &'static str)> {

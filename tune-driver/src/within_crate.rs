@@ -14,7 +14,7 @@ use tune_core::{Error, Failure, Result};
 use tune_runner::{Finished, WorkDir, roles};
 use tune_syntax::{BAKED_FOLDER, PROBE_ROUND, SHIPPING, TRIAL_FOLDER};
 
-use crate::rustc::HarnessCrate;
+use crate::trial_program::HarnessCrate;
 use crate::{Compile, Compiler, DYNAMIC_C_RUNTIME, Fault, weak_imports};
 
 /// The argument that marks the rustc command to record.

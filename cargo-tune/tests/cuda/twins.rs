@@ -1,5 +1,7 @@
 //! `gpu = name`: a loop kernel's twin, beside the kernel itself.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::{Installed, LARGE, PRELUDE, SMALL, install, objects, package, records, run};
@@ -105,6 +107,25 @@ fn a_twin_is_right_in_every_mode_and_has_records_of_its_own() {
 
     package.edit("src/main.rs", "0.5;", "1.5;");
     assert_eq!(states(), [json!(["product", "stale"]), json!(["product_gpu", "stale"])]);
+}
+
+#[test]
+fn a_twin_minds_the_free_memory_and_the_version_of_nvrtc() {
+    let main = "#[autotune::autotune(gpu = twin, case(n = 999))]
+        fn halve(n: usize, x: &mut [f32]) { for i in 0..n { x[i] *= 0.5; } }
+        fn main() { let _ = (halve, twin); }";
+    let package = package("cuda-changes", main);
+    package.exits(2, "MOCK_CROWDED=1 tune twin", &["it is too large"]);
+
+    package.set("MOCK_COMPILES", package.path("compiles"));
+    let compiles_under = |minor: u32| {
+        package.write("compiles", "");
+        package.append("src/main.rs", "\n");
+        package.succeeds(&format!("MOCK_MINOR={minor} AUTOTUNE=cached build --release"));
+        BTreeSet::from_iter(package.read("compiles").lines().map(str::to_owned)).into_iter().collect::<String>()
+    };
+    // From 12.9 on, NVRTC's cache would start the driver.
+    assert_eq!([8, 8, 9].map(compiles_under), ["on", "", "off"]);
 }
 
 #[test]

@@ -38,7 +38,12 @@ fn matmul(m: usize, n: usize, k: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
     }
 }
 
-/// The largest difference between the CPU's product and the GPU's. It is NaN if any is.
+/// It is NaN if any is, where `f32::max` would pass over that.
+fn largest(differences: impl Iterator<Item = f32>) -> f32 {
+    differences.map(f32::abs).max_by(f32::total_cmp).unwrap_or(0.0)
+}
+
+/// The largest difference between the CPU's product and the GPU's.
 fn compare(m: usize, n: usize, k: usize) -> Result<f32> {
     let (a, b, mut expected) = (random(m * k), random(k * n), vec![0.0; m * n]);
     matmul(m, n, k, &a, &b, &mut expected);
@@ -53,7 +58,7 @@ fn compare(m: usize, n: usize, k: usize) -> Result<f32> {
         println!("transpose ran {}", transpose_schedule(&stream, m as u32, n as u32, &product, &mut turned));
     }
     let found = stream.clone_dtoh(&turned)?;
-    Ok((0..m * n).map(|at| (found[at % n * m + at / n] - expected[at]).abs()).max_by(f32::total_cmp).unwrap_or(0.0))
+    Ok(largest((0..m * n).map(|at| found[at % n * m + at / n] - expected[at])))
 }
 
 fn main() -> ExitCode {
@@ -68,4 +73,10 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+#[test]
+fn a_nan_is_the_largest_difference() {
+    assert!(largest([1.0, -f32::NAN, -2.0].into_iter()).is_nan());
+    assert_eq!(largest([1.0, -2.0].into_iter()), 2.0);
 }
