@@ -92,14 +92,13 @@ impl<'a> Measurer<'a> {
 
     /// Makes allocation beyond `_bytes` fail. Only Linux has such a limit.
     pub fn limit_memory(&self, _bytes: u64) {
-        if self.is_unlimited {
-            return;
-        }
-        #[cfg(target_os = "linux")]
-        // SAFETY: the limit is read during the call only, and the process is this one's child.
-        unsafe {
-            let limit = libc::rlimit { rlim_cur: _bytes as _, rlim_max: _bytes as _ };
-            libc::prlimit(self.process.id() as _, libc::RLIMIT_DATA, &limit, std::ptr::null_mut());
+        if !self.is_unlimited {
+            #[cfg(target_os = "linux")]
+            // SAFETY: the limit is read during the call only, and the process is this one's child.
+            unsafe {
+                let limit = libc::rlimit { rlim_cur: _bytes as _, rlim_max: _bytes as _ };
+                libc::prlimit(self.process.id() as _, libc::RLIMIT_DATA, &limit, std::ptr::null_mut());
+            }
         }
     }
 

@@ -25,6 +25,7 @@ pub fn selected() -> usize {
 
 pub(super) enum Request {
     Open {
+        #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "there a case runs on the program's own stack"))]
         stack: usize,
     },
     Check,
