@@ -49,6 +49,12 @@ fn every_kind_of_kernel_is_tuned_for_webassembly() {
     let has_winner = |path: &std::path::PathBuf| std::fs::read_to_string(path).unwrap().contains(r#""isa":"simd128""#);
     assert_eq!(briefs.filter(has_winner).count(), 3);
 
+    let wide = "#[autotune(case(n = 100000))] pub fn wide(n: usize, x: &mut [f32]) {
+        for i in 0..n { if i as u64 * 1_000_000 < n as u64 * 500_000 { x[i] = 1.0; } } }";
+    package.append("src/main.rs", wide);
+    let printed = package.exits(0, &format!("tune wide --target {WASM}"), &["so it runs as written"]);
+    assert!(!printed.stderr.contains("wrong answer"), "{}", printed.stderr);
+
     // Without the feature, its records are another build's and no fault.
     package.write(".cargo/config.toml", "");
     package.exits(1, &format!("tune check sum --target {WASM}"), &["is missing from autotune.json"]);

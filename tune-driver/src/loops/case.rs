@@ -173,7 +173,8 @@ impl<'a> LoopCase<'a> {
     /// Where the entry check reads data, runs it, and lengthens the slices that were left out until it passes.
     fn suit_data(&mut self, given: &[Option<i64>], room: f64) -> Result<(), Fault> {
         let Self { kernel, planned, tuner, case, .. } = *self;
-        if !(self.is_accepted && kernel.inspects()) {
+        // On a 32-bit target it also refuses sizes whose products overflow there.
+        if !(self.is_accepted && (kernel.inspects() || tuner.executor.runs_programs())) {
             return Ok(());
         }
         let longer = (4..=MAX_INDEX_BITS).map_while(|bits| kernel.sizes_for_data(given, 1 << bits));
