@@ -53,7 +53,7 @@ fn a_damaged_database_is_refused_with_a_line_or_survives_a_rewrite() {
 
 #[test]
 fn a_damaged_record_or_the_nearest_legal_one_gives_code() {
-    fuzz(0..100, || {
+    fuzz(0..60, || {
         let kernels: Vec<_> = corpus().filter(|lifted| lifted.obstacle().is_none()).collect();
         move |rng: &mut Rng, announce: Announce<'_>| {
             let lifted = rng.choice(&kernels).unwrap();

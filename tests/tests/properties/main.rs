@@ -96,7 +96,8 @@ fn portable_code_agrees_with_the_body() {
 fn avx2_code_agrees_with_the_body() {
     let platform = Platform::native(Isa::Avx2);
     assert!(platform.launcher.is_some(), "this test needs a CPU with AVX2");
-    check(&platform, 100..105);
+    // Seed 101 alone compiles for over a minute, so it is left to scripts/fuzz.
+    check(&platform, 102..110);
 }
 
 #[cfg(target_arch = "x86_64")]
