@@ -161,6 +161,17 @@ impl<'a> Compiler<'a> {
         Ok(self.finish(command, timeout)?.map(|()| output))
     }
 
+    /// Builds `source`, which must compile, into an object file.
+    pub(crate) fn object(&self, source: &str) -> Result<PathBuf> {
+        let input = self.work_dir.path(&format!("{}.rs", self.new_name()));
+        let output = input.with_extension("o");
+        fs::write(&input, source).map_err(Error::io("write", &input))?;
+        let mut command = self.command(&input, &output);
+        command.args(["--crate-type=rlib", "--emit=obj", "--edition=2021", "-Ccodegen-units=1"]);
+        self.finish(command, None)?.map_err(|failure| self.unfit("build an object", &failure))?;
+        Ok(output)
+    }
+
     /// The argument that chooses a library's type, and its file.
     pub(crate) fn output(&self, folder: &Path, name: &str) -> (&'static str, PathBuf) {
         match self.makes_programs {

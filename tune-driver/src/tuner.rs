@@ -138,7 +138,7 @@ impl<'a> Tuner<'a> {
                 (self.report)(Event::Unbuilt(Error::new(format!("{error}\n{remedy}"))));
                 return Ok(None);
             }
-            Ok(Err(Fault::Case(error))) if error.to_string().contains("(SIGSEGV)") && self.is_in_plug_in(kernel) => {
+            Ok(Err(Fault::Case(error))) if self.may_have_called_host(kernel, &error) => {
                 let remedy = "if it calls its host, such as Python, move that call out of the kernel and its cases";
                 (self.report)(Event::Unbuilt(Error::new(format!("{error}\n{remedy}"))));
                 return Ok(None);
@@ -150,9 +150,10 @@ impl<'a> Tuner<'a> {
         Ok(None)
     }
 
-    /// There the host's symbols are null in a trial.
-    fn is_in_plug_in(&self, kernel: &PlannedKernel) -> bool {
-        matches!(self.invocations.borrow().get(&kernel.root), Some(Ok(invocation)) if invocation.is_plug_in())
+    /// In a trial, a call to a plug-in's host faults. macOS calls that a bus error.
+    fn may_have_called_host(&self, kernel: &PlannedKernel, error: &Error) -> bool {
+        ["(SIGSEGV)", "(SIGBUS)"].iter().any(|signal| error.to_string().contains(signal))
+            && matches!(self.invocations.borrow().get(&kernel.root), Some(Ok(invocation)) if invocation.is_plug_in())
     }
 
     /// Whether this machine builds and loads the least of libraries. What goes wrong with workers is the fleet's fault.

@@ -3,9 +3,11 @@
 //! The crate is built once more, with this executable as a wrapper that records rustc's command for it. Each library
 //! replays that command, while the macro splices trial code into the one kernel.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -15,7 +17,7 @@ use tune_runner::{Finished, WorkDir, roles};
 use tune_syntax::{BAKED_FOLDER, PROBE_ROUND, SHIPPING, TRIAL_FOLDER};
 
 use crate::trial_program::HarnessCrate;
-use crate::{Compile, Compiler, DYNAMIC_C_RUNTIME, Fault, weak_imports};
+use crate::{Compile, Compiler, DYNAMIC_C_RUNTIME, Fault, host_imports};
 
 /// The argument that marks the rustc command to record.
 pub const RECORDED: &str = "--cfg=autotune_trial";
@@ -31,6 +33,9 @@ pub struct Invocation {
     arguments: Vec<String>,
     variables: Vec<(String, String)>,
     folder: PathBuf,
+    /// What its libraries for Apple's targets have been found to import from a host.
+    #[serde(skip)]
+    host_imports: Mutex<BTreeSet<String>>,
 }
 
 /// What the wrapper is told.
@@ -56,7 +61,8 @@ pub fn wrap_rustc() -> Option<ExitCode> {
     if words.iter().any(|word| word == RECORDED) {
         let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
         let folder = std::env::current_dir().unwrap_or_default();
-        let invocation = Invocation { program: words.remove(0), arguments: words, variables, folder };
+        let (program, host_imports) = (words.remove(0), Mutex::default());
+        let invocation = Invocation { program, arguments: words, variables, folder, host_imports };
         let _ = serde_json::to_vec(&invocation).map(|json| fs::write(file, json));
         return Some(ExitCode::FAILURE);
     }
@@ -186,15 +192,30 @@ impl Compile for CrateCompiler<'_> {
         let folder = self.compiler.work_dir.path(&self.compiler.new_name());
         let (input, (crate_type, library)) = (folder.join(&self.file), self.compiler.output(&folder, "trial"));
         fs::create_dir_all(&folder).and_then(|()| fs::write(&input, source)).map_err(Error::io("write", &input))?;
-        let mut command = self.command(crate_type, &library);
-        command.env(TRIAL_FOLDER, &folder);
-        match self.compiler.finish(command, timeout)? {
+        let host_imports = || self.invocation.host_imports.lock().expect("linking does not panic");
+        let compile = || {
+            let (mut command, names) = (self.command(crate_type, &library), host_imports().clone());
+            if !names.is_empty() {
+                let stand_ins = self.compiler.object(&host_imports::stand_ins(&names))?;
+                command.arg(format!("-Clink-arg={}", stand_ins.display()));
+            }
+            command.env(TRIAL_FOLDER, &folder);
+            self.compiler.finish(command, timeout)
+        };
+        match compile()? {
             Ok(()) if self.compiler.makes_programs => {
                 let mut search = Arguments::new(self.invocation.arguments.clone()).0;
                 search.retain(|word| word.starts_with("-L"));
                 self.compiler.link(HarnessCrate { library, has_variants: !self.is_for_loops, search }, None, timeout)
             }
-            Ok(()) if self.invocation.is_plug_in() => weak_imports::weaken(&library).map(|()| Ok(library)),
+            Ok(()) if self.invocation.is_plug_in() => {
+                let unresolved = host_imports::unresolved(&library)?;
+                if unresolved.is_empty() {
+                    return host_imports::weaken(&library).map(|()| Ok(library));
+                }
+                host_imports().extend(unresolved);
+                Ok(compile()?.map(|()| library))
+            }
             result => Ok(result.map(|()| library)),
         }
     }

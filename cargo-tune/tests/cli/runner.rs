@@ -2,13 +2,12 @@
 
 use std::process::Command;
 
-use autotune_tests::{AARCH64, AARCH64_LINKER, AARCH64_RUNNER, Package, cross_rustc, expect_exit};
+use autotune_tests::{AARCH64, AARCH64_LINKER, AARCH64_RUNNER, EVERY_HARNESS, Package, cross_rustc, expect_exit};
 use serde_json::json;
 
 use crate::{kernel, records};
 
 const WASM: &str = "wasm32-unknown-unknown";
-const EVERY_HARNESS: &str = include_str!("../../../tests/programs/every_harness.rs");
 
 fn package(name: &str, main: &str, configuration: &str) -> Package {
     let package = Package::new(name, main);
