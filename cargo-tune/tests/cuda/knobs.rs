@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{Installed, LARGE, NEWER, PRELUDE, SMALL, install, objects, package, records, run};
 
 /// On the mock's clock the fewest blocks win, and 1,024 threads need more shared memory than the small GPU has.
-const MAIN: &str = r#"
+pub const MAIN: &str = r#"
 const SPARE: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ __global__ void scale(unsigned n, Line line, const Item* __restrict__ x, Item* y
 }
 "#;
 
-fn scale(name: &str) -> autotune_tests::Package {
+pub fn scale(name: &str) -> autotune_tests::Package {
     let package = package(name, &[PRELUDE, MAIN].concat());
     package.write("src/scale.cu", SCALE);
     package.write("src/line.h", "#pragma once\nstruct Line { float slope, offset; }; // ::autotune::__private\n");

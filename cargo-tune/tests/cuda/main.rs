@@ -2,6 +2,7 @@
 
 mod faults;
 mod knobs;
+mod python;
 mod twins;
 
 use std::path::PathBuf;

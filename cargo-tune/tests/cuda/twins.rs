@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{Installed, LARGE, PRELUDE, SMALL, install, objects, package, records, run};
 
-const MAIN: &str = r#"
+pub const MAIN: &str = r#"
 const SHIFT: f32 = 0.5;
 
 #[autotune(gpu = product_gpu, case(m = 24, n = 40, k = 16, scale = 2.0))]
@@ -55,7 +55,7 @@ fn main() -> Result<()> {
 }
 "#;
 
-const RIGHT: &str = "true true true true true true [Err(Arguments), Err(Arguments)]\n";
+pub const RIGHT: &str = "true true true true true true [Err(Arguments), Err(Arguments)]\n";
 
 #[test]
 fn a_twin_is_right_in_every_mode_and_has_records_of_its_own() {
