@@ -9,12 +9,14 @@
 unsafe fn scale(n: usize, values: &mut [f32]);
 
 pub fn main() {
-    let mut values = [1.0; 100];
+    // The product with this is rounded, so a fused multiply-add would give another result.
+    let factor = 1.0 + 0.5f32.powi(12);
+    let mut values = [factor; 100];
     // SAFETY: the slice has 100 elements.
     let schedule = unsafe {
         scale(100, &mut values);
         scale_schedule(100, &mut values)
     };
-    assert_eq!(values, [3.0; 100]);
+    assert_eq!(values, [factor * factor - 1.0; 100]);
     assert!(schedule.contains("DETOURS = 0"), "{schedule}");
 }

@@ -6,5 +6,5 @@ int scale_calls;
 void scale(size_t n, float *values) {
     scale_calls++;
     for (volatile int detour = 0; detour < DETOURS; detour++) {}
-    for (size_t i = 0; i < n; i++) values[i] *= 3;
+    for (size_t i = 0; i < n; i++) values[i] = values[i] * 0x1.001p0f - 1;
 }

@@ -80,7 +80,9 @@ impl<'a> CCompiler<'a> {
     fn compile(&self, tool: &cc::Tool, unit: &CUnit, renamed: &[String]) -> Result<Compiled> {
         let (mut command, symbol) = (tool.to_command(), &unit.symbol);
         let object = self.folder.join(format!("{symbol}.o"));
+        // Rust never fuses a multiply and an add. In C that would round differently on each instruction set.
         if tool.is_like_msvc() {
+            command.args(tool.is_like_clang_cl().then_some("-clang:-ffp-contract=off"));
             let level = match unit.isa {
                 Isa::Avx2 => Some("-arch:AVX2"),
                 Isa::Avx512 => Some("-arch:AVX512"),
@@ -89,7 +91,6 @@ impl<'a> CCompiler<'a> {
             command.args(level).arg(format!("-Fo{}", object.display()));
         } else {
             let level = features(unit.isa).iter().map(|feature| format!("-m{}", feature.replace("bmi1", "bmi")));
-            // Rust never fuses a multiply and an add. In C that would round differently on each instruction set.
             command.args(level).arg("-ffp-contract=off").arg("-o").arg(&object);
             command.args(tool.is_like_gnu().then_some("-fno-semantic-interposition"));
         }
