@@ -30,6 +30,10 @@ impl Target {
         self.triple.starts_with("wasm32")
     }
 
+    pub(crate) fn may_have_32_bits(&self) -> bool {
+        !["x86_64", "aarch64"].iter().any(|arch| self.triple.starts_with(arch))
+    }
+
     /// Whether `isa` is a level of its triple that this build's flags leave off.
     pub fn has_turned_off(&self, isa: Isa) -> bool {
         self.is_wasm() && isa == Isa::Simd128 && !self.levels.contains(&isa)

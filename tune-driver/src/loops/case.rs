@@ -174,7 +174,7 @@ impl<'a> LoopCase<'a> {
     fn suit_data(&mut self, given: &[Option<i64>], room: f64) -> Result<(), Fault> {
         let Self { kernel, planned, tuner, case, .. } = *self;
         // On a 32-bit target it also refuses sizes whose products overflow there.
-        if !(self.is_accepted && (kernel.inspects() || tuner.executor.runs_programs())) {
+        if !(self.is_accepted && (kernel.inspects() || tuner.plan.target.may_have_32_bits())) {
             return Ok(());
         }
         let longer = (4..=MAX_INDEX_BITS).map_while(|bits| kernel.sizes_for_data(given, 1 << bits));
