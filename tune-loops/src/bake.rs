@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tune_core::Config;
 use tune_syntax::Part;
 
-use crate::code_budget::{Budget, Group, MAX_GUESS, Wish, spend};
+use crate::code_budget::{Budget, Group, MAX_GUESS, Wish, by_load, spend};
 use crate::emit::Linkage;
 use crate::{Branch, Isa, LoopKernel, Machine, Sizes, emit};
 
@@ -156,8 +156,7 @@ impl LoopKernel {
         let mut outgrown = BTreeSet::new();
         let cases = self.known(brief, &mut outgrown);
         let budget = Budget { size: CODE_BUDGET, may_overdraw: true, may_guess: !brief.is_distrusted };
-        let load = |&case: &usize| cases[case].weight * self.operations(&cases[case].sizes);
-        let lead = (0..cases.len()).max_by(|a, b| load(a).total_cmp(&load(b))).expect("there is a case");
+        let lead = by_load(self, &weighed(&cases))[0];
         let (mut prepared, _) = branches(self, &cases, &brief.levels, budget);
         prepared.iter_mut().for_each(|branch| self.share_layout(branch, lead));
         let has_panels = prepared.iter().any(|branch| !branch.cases.is_empty());
@@ -256,11 +255,9 @@ fn branches(kernel: &LoopKernel, cases: &[WeighedCase], levels: &[Isa], budget: 
     let mut all: Vec<_> = models.into_iter().flat_map(|(isa, model)| groups(isa, Some(model))).collect();
     all.retain(|model| of_levels.iter().all(|level| (level.isa, &level.wishes) != (model.isa, &model.wishes)));
     all.extend(of_levels);
-    let weighed = Vec::from_iter(cases.iter().map(|case| (case.sizes.clone(), case.weight)));
-    let (branches, size) = spend(kernel, &weighed, &all, budget);
-    // Where the budget leaves an extension without code, its CPUs take that of their level.
-    let is_kept = |(group, branch): &(&Group, Branch)| {
-        group.is_measured() || branch.isa == branch.isa.base() || branch.configs().any(|config| !config.is_empty())
-    };
-    (all.iter().zip(branches).filter(is_kept).map(|(_, branch)| branch).collect(), size)
+    spend(kernel, &weighed(cases), &all, budget)
+}
+
+fn weighed(cases: &[WeighedCase]) -> Vec<(Sizes, f64)> {
+    cases.iter().map(|case| (case.sizes.clone(), case.weight)).collect()
 }

@@ -84,14 +84,20 @@ struct Spender<'a> {
     bought: BTreeSet<(Config, Option<usize>)>,
 }
 
-/// A branch for each of `groups`, and the size of their code. `cases` has each case's sizes and its weight.
+/// The positions of `cases`, the heaviest first. Each has its sizes and its weight.
+pub fn by_load(kernel: &LoopKernel, cases: &[(Sizes, f64)]) -> Vec<usize> {
+    let load = |&case: &usize| cases[case].1 * kernel.operations(&cases[case].0);
+    let mut order = Vec::from_iter(0..cases.len());
+    order.sort_by(|a, b| load(b).total_cmp(&load(a)));
+    order
+}
+
+/// A branch for each of `groups`, and the size of their code. An extension that gets no code is left to its level.
 pub fn spend(kernel: &LoopKernel, cases: &[(Sizes, f64)], groups: &[Group], budget: Budget) -> (Vec<Branch>, i64) {
     let Budget { size, may_overdraw, may_guess } = budget;
     let mut spender = Spender { kernel, cases, left: size, may_overdraw, may_guess, bought: BTreeSet::new() };
     let mut shares = Vec::from_iter(groups.iter().map(Share::new));
-    let load = |&case: &usize| cases[case].1 * kernel.operations(&cases[case].0);
-    let mut by_load = Vec::from_iter(0..cases.len());
-    by_load.sort_by(|a, b| load(b).total_cmp(&load(a)));
+    let by_load = by_load(kernel, cases);
     // The lower of two levels comes first, since its code serves both.
     let mut queue = Vec::from_iter(shares.iter_mut().rev());
     queue.sort_by_key(|share| (!share.group.is_measured(), share.group.is_rare));
@@ -127,7 +133,7 @@ pub fn spend(kernel: &LoopKernel, cases: &[(Sizes, f64)], groups: &[Group], budg
             part.iter_mut().for_each(|share| spender.beyond(share));
         }
     }
-    (shares.into_iter().map(|share| spender.branch(share)).collect(), size - spender.left)
+    (shares.into_iter().filter_map(|share| spender.branch(share)).collect(), size - spender.left)
 }
 
 impl<'a> Share<'a> {
@@ -304,7 +310,7 @@ impl<'a> Spender<'a> {
         self.cases.iter().enumerate().map(serve).collect()
     }
 
-    fn branch(&mut self, mut share: Share<'a>) -> Branch {
+    fn branch(&mut self, mut share: Share<'a>) -> Option<Branch> {
         // A copy that is there already costs nothing more.
         for (case, wish) in share.group.wishes.iter().enumerate() {
             if let Wish::Borrowed(config) | Wish::Modelled(Some(config)) = wish
@@ -316,6 +322,9 @@ impl<'a> Spender<'a> {
         }
         let mut cases = self.served(&share);
         cases.extend(share.beyond);
-        Branch { isa: share.group.isa, model: share.group.model, cases, copies: share.copies }
+        let &Group { isa, model, .. } = share.group;
+        let branch = Branch { isa, model, cases, copies: share.copies };
+        let has_code = branch.configs().any(|config| !config.is_empty());
+        (has_code || isa == isa.base() || share.group.is_measured()).then_some(branch)
     }
 }

@@ -63,12 +63,15 @@ impl LoopKernel {
         let Some(variant) = self.variant(&config).ok().flatten() else { return Vec::from_iter(notes) };
         let place = |id: &AxisId| self.function.positions.get(id);
         // The chosen form may have freed a loop that the usual ones keep in order.
-        let all = &variant.form.program.stages;
-        let is_free = |id: AxisId| {
-            all.iter().any(|stage| stage.sweep.is_none() && stage.spatial.iter().any(|axis| axis.id == id))
-                && all.iter().all(|stage| stage.around.iter().all(|axis| axis.id != id))
-                && all.iter().all(|stage| stage.sweep.is_none() || stage.axes().all(|axis| axis.id != id))
-        };
+        let (mut spatial, mut ordered) = (BTreeSet::new(), BTreeSet::new());
+        for stage in &variant.form.program.stages {
+            ordered.extend(stage.around.iter().map(|axis| axis.id));
+            match stage.sweep {
+                Some(_) => ordered.extend(stage.axes().map(|axis| axis.id)),
+                None => spatial.extend(stage.spatial.iter().map(|axis| axis.id)),
+            }
+        }
+        let is_free = |id: AxisId| spatial.contains(&id) && !ordered.contains(&id);
         let (freed, in_order): (Vec<_>, Vec<_>) =
             self.others(self.units(sizes)).1.iter().partition(|dependence| is_free(dependence.axis));
         notes.retain(|note| {
