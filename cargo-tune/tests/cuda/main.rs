@@ -37,6 +37,8 @@ fn package(name: &str, main: &str) -> Package {
     for dependency in ["tune-build\"", "autotune\""] {
         package.edit("Cargo.toml", &format!("{dependency} }}"), &format!("{dependency}, features = [\"cuda\"] }}"));
     }
+    // Optimising it would take longer than most of these tests do.
+    package.edit("Cargo.toml", "[package]", "[profile.release.package.cudarc]\nopt-level = 0\n[package]");
     package.set("AUTOTUNE_BUDGET", "10m");
     package.set("AUTOTUNE_MIN_TIME", "1us");
     install(&package, Installed::Both, LARGE);
